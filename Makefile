@@ -1,0 +1,20 @@
+.PHONY: demo test lint programs manifests
+
+demo: programs ## A narrated tour on a throwaway real hub
+	cargo run --locked --quiet -- demo
+
+test: programs ## Every test, on real control planes
+	cargo test --locked
+
+lint: ## rustfmt, clippy and shellcheck
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- --deny warnings
+	cargo clippy --locked --no-default-features -- --deny warnings
+	shellcheck .ci/run hack/*.sh
+
+programs: ## Fetch etcd, kube-apiserver, kube-controller-manager and kubectl
+	@hack/programs.sh >/dev/null
+
+manifests: ## Write manifests/ from src/install/
+	rm -f manifests/*.yaml
+	cargo run --locked --quiet -- manifests --output-dir manifests

@@ -1,0 +1,156 @@
+# Written by `hubgate manifests`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: joinpolicies.hubgate.dev
+spec:
+  group: hubgate.dev
+  names: {kind: JoinPolicy, listKind: JoinPolicyList, plural: joinpolicies, singular: joinpolicy}
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    additionalPrinterColumns:
+    - {name: Priority, type: integer, jsonPath: .spec.priority}
+    - {name: Action, type: string, jsonPath: .spec.action}
+    - {name: Rejoin, type: string, jsonPath: .spec.rejoin}
+    - {name: Clusters, type: integer, jsonPath: .status.clusters}
+    - {name: Max, type: integer, jsonPath: .spec.maxClusters}
+    - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+    - {name: Expires, type: string, jsonPath: .spec.expires, priority: 1}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    schema:
+      openAPIV3Schema:
+        description: Decides which clusters may join. The matching policy of highest priority decides; on a tie, the strictest.
+        type: object
+        required: [spec]
+        properties:
+          spec:
+            description: Whom the policy is for, and what it does with them.
+            type: object
+            required: [action]
+            x-kubernetes-validations:
+            - rule: self.action != 'Refuse' || !has(self.rejoin) || self.rejoin == 'Refuse'
+              message: action Refuse refuses rejoins too
+              fieldPath: .rejoin
+            properties:
+              priority:
+                description: Higher wins.
+                type: integer
+                format: int32
+                minimum: -2147483648
+                maximum: 2147483647
+                default: 0
+              match:
+                description: Every field that is given must match. In lists, * stands for any text, and an empty list matches all.
+                type: object
+                x-kubernetes-validations:
+                - rule: >-
+                    !has(self.protocols) || size(self.protocols) == 0 || 'fleet' in self.protocols ||
+                    !(has(self.preCreated) || (has(self.workspaces) && size(self.workspaces) > 0) ||
+                    (has(self.tokens) && size(self.tokens) > 0))
+                  message: workspaces, tokens and preCreated need the protocol fleet
+                  fieldPath: .protocols
+                properties:
+                  protocols:
+                    description: Left out, it is both; or Fleet alone if workspaces, tokens or preCreated is given.
+                    type: array
+                    maxItems: 2
+                    items: {type: string, enum: [fleet, ocm]}
+                  workspaces:
+                    description: Fleet only. The namespace of the registration.
+                    type: array
+                    maxItems: 1000
+                    items: {type: string, minLength: 1, maxLength: 512}
+                  tokens:
+                    description: Fleet only. The name of the registration token that calls.
+                    type: array
+                    maxItems: 1000
+                    items: {type: string, minLength: 1, maxLength: 512}
+                  preCreated:
+                    description: Fleet only. True matches only Clusters that an operator made beforehand; false only the others.
+                    type: boolean
+                  users:
+                    description: Usernames. With neither users nor groups, an OCM Grant covers the standard bootstrap identities only.
+                    type: array
+                    maxItems: 1000
+                    items: {type: string, minLength: 1, maxLength: 512}
+                  groups:
+                    description: Groups. A caller matches by its name or by one of its groups.
+                    type: array
+                    maxItems: 1000
+                    items: {type: string, minLength: 1, maxLength: 512}
+                  clusters:
+                    description: The OCM cluster name, or the Fleet clientID.
+                    type: array
+                    maxItems: 1000
+                    items: {type: string, minLength: 1, maxLength: 512}
+              action:
+                description: Grant lifts no Hold on a name that is taken, and no action overrides a built-in refusal.
+                type: string
+                enum: [Grant, Hold, Refuse]
+              rejoin:
+                description: What happens when the cluster has joined before. WhenSilent lets any matched caller replace a silent agent.
+                type: string
+                enum: [WhenSilent, Hold, Refuse]
+              labels:
+                description: The labels of the clusters that join.
+                type: object
+                properties:
+                  allow:
+                    description: The keys that a cluster may give itself. Left out, all; empty, none.
+                    type: array
+                    maxItems: 256
+                    items: {type: string, minLength: 1, maxLength: 317}
+                  set:
+                    description: Labels that every cluster gets, and cannot change.
+                    type: object
+                    maxProperties: 64
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'
+                    x-kubernetes-validations:
+                    - rule: self.all(key, !key.startsWith('hubgate.dev/'))
+                      message: keys under hubgate.dev/ are reserved
+                    - rule: self.all(key, key.matches('^([a-z0-9][-a-z0-9.]*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                      message: each key must be a valid label key
+              maxClusters:
+                description: How many clusters may join under this policy. Beyond it, requests are held.
+                type: integer
+                format: int32
+                minimum: 0
+                maximum: 2147483647
+              expires:
+                description: From this time on, its Grant is a Hold.
+                type: string
+                format: date-time
+                x-kubernetes-validations:
+                - rule: self < timestamp('9999-01-01T00:00:00Z')
+                  message: leave expires out for a policy that never expires
+          status:
+            description: What hubgate has made of the policy.
+            type: object
+            properties:
+              clusters:
+                description: How many existing clusters joined under it.
+                type: integer
+              conditions:
+                description: Ready is False while the policy is faulty, expired or full.
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type: {type: string}
+                    status: {type: string}
+                    reason: {type: string}
+                    message: {type: string}
+                    lastTransitionTime: {type: string, format: date-time}
+                    observedGeneration: {type: integer}

@@ -1,0 +1,130 @@
+# Written by `hubgate manifests`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate:fleet
+rules:
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - clusterregistrations
+  - clusters
+  - clusterregistrationtokens
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - fleet-controller
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - rolebindings
+  - clusterrolebindings
+  verbs:
+  - get
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - clusterregistrations
+  verbs:
+  - patch
+  - delete
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - clusters
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - clusterregistrations/status
+  - clusters/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  - secrets
+  - serviceaccounts/token
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - get
+  - list
+  - create
+  - delete
+  - deletecollection
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - rolebindings
+  - clusterrolebindings
+  verbs:
+  - list
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - fleet-bundle-deployment
+  - fleet-content
+  - hubgate:fleet-credentials
+  resources:
+  - clusterroles
+  verbs:
+  - bind
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate:fleet
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: hubgate:fleet
+subjects:
+- kind: ServiceAccount
+  name: hubgate
+  namespace: hubgate-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate:fleet-credentials
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - update
+  - delete
+  - deletecollection

@@ -1,0 +1,153 @@
+# Written by `hubgate manifests`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate:viewer
+rules:
+- apiGroups:
+  - ops.hubgate.dev
+  resources:
+  - joinrequests
+  - credentials
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ops.hubgate.dev
+  resources:
+  - joinreviews
+  verbs:
+  - create
+- apiGroups:
+  - hubgate.dev
+  resources:
+  - joinpolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - clusterregistrations
+  - clusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - certificates.k8s.io
+  resources:
+  - certificatesigningrequests
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cluster.open-cluster-management.io
+  resources:
+  - managedclusters
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate:approver
+rules:
+- apiGroups:
+  - ops.hubgate.dev
+  resources:
+  - joinrequests
+  - credentials
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ops.hubgate.dev
+  resources:
+  - joinreviews
+  verbs:
+  - create
+- apiGroups:
+  - hubgate.dev
+  resources:
+  - joinpolicies
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - clusterregistrations
+  - clusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - certificates.k8s.io
+  resources:
+  - certificatesigningrequests
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cluster.open-cluster-management.io
+  resources:
+  - managedclusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - clusterregistrations
+  - clusters
+  verbs:
+  - patch
+  - approve
+- apiGroups:
+  - fleet.cattle.io
+  resources:
+  - clusterregistrationtokens
+  verbs:
+  - get
+  - list
+  - delete
+- apiGroups:
+  - certificates.k8s.io
+  resources:
+  - certificatesigningrequests/approval
+  verbs:
+  - update
+- apiGroups:
+  - certificates.k8s.io
+  resourceNames:
+  - kubernetes.io/kube-apiserver-client
+  resources:
+  - signers
+  verbs:
+  - approve
+- apiGroups:
+  - cluster.open-cluster-management.io
+  resources:
+  - managedclusters
+  verbs:
+  - patch
+  - approve
+- apiGroups:
+  - register.open-cluster-management.io
+  resources:
+  - managedclusters/accept
+  verbs:
+  - update

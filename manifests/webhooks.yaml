@@ -1,0 +1,368 @@
+# Written by `hubgate manifests`.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /mutate/clusterregistrations
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
+    name: not-hubgate-itself
+  - expression: >-
+      request.operation != 'CREATE' ||
+      (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] ||
+      object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
+      object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
+    name: create-is-ours
+  - expression: >-
+      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
+      [oldObject.metadata, object.metadata]].exists(p,
+      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
+      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
+      p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in
+      [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''),
+      oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] &&
+      (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') !=
+      oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)))
+    name: update-is-guarded
+  name: clusterregistrations.hubgate.dev
+  rules:
+  - apiGroups:
+    - fleet.cattle.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusterregistrations
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /mutate/clusters
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
+    name: not-hubgate-itself
+  - expression: >-
+      request.operation != 'CREATE' ||
+      (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
+      object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
+    name: create-is-ours
+  - expression: >-
+      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
+      [oldObject.metadata, object.metadata]].exists(p,
+      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
+      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
+      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') !=
+      oldObject.?status[?'namespace'].orValue('') && ['cluster-',
+      oldObject.?status[?'namespace'].orValue('') + ':'].exists(n,
+      request.userInfo.username.startsWith('system:serviceaccount:' + n))))
+    name: update-is-guarded
+  name: clusters.hubgate.dev
+  rules:
+  - apiGroups:
+    - fleet.cattle.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusters
+    - clusters/status
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /mutate/certificatesigningrequests
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
+    name: not-hubgate-itself
+  - expression: >-
+      request.operation != 'CREATE' || (object.spec.?signerName.orValue('') !=
+      'open-cluster-management.io/grpc' &&
+      !(request.userInfo.username.startsWith('system:open-cluster-management:' +
+      object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
+      request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')))
+    name: create-is-ours
+  - expression: >-
+      request.operation != 'UPDATE' || (object.spec.?signerName.orValue('') !=
+      'open-cluster-management.io/grpc' &&
+      !(object.spec.username.startsWith('system:open-cluster-management:' +
+      object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
+      object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata],
+      [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k,
+      k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) ||
+      p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
+      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c,
+      c.type in ['Approved', 'Denied']) &&
+      !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']))))
+    name: update-is-guarded
+  name: certificatesigningrequests.hubgate.dev
+  objectSelector:
+    matchExpressions:
+    - key: open-cluster-management.io/cluster-name
+      operator: Exists
+    - key: open-cluster-management.io/addon-name
+      operator: DoesNotExist
+  rules:
+  - apiGroups:
+    - certificates.k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - certificatesigningrequests
+    - certificatesigningrequests/approval
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /mutate/managedclusters
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
+    name: not-hubgate-itself
+  - expression: request.operation != 'CREATE' || (true)
+    name: create-is-ours
+  - expression: >-
+      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
+      [oldObject.metadata, object.metadata]].exists(p,
+      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
+      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
+      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false)
+      && !oldObject.?spec.?hubAcceptsClient.orValue(false)) ||
+      ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') &&
+      request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})))
+    name: update-is-guarded
+  name: managedclusters.hubgate.dev
+  rules:
+  - apiGroups:
+    - cluster.open-cluster-management.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - managedclusters
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /validate/clusterregistrations
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
+    name: not-hubgate-itself
+  - expression: >-
+      request.operation != 'CREATE' ||
+      (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] ||
+      object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
+      object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
+    name: create-is-ours
+  - expression: >-
+      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
+      [oldObject.metadata, object.metadata]].exists(p,
+      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
+      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
+      p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in
+      [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''),
+      oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] &&
+      (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') !=
+      oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)))
+    name: update-is-guarded
+  name: clusterregistrations.hubgate.dev
+  rules:
+  - apiGroups:
+    - fleet.cattle.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusterregistrations
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /validate/clusters
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
+    name: not-hubgate-itself
+  - expression: >-
+      request.operation != 'CREATE' ||
+      (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
+      object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
+    name: create-is-ours
+  - expression: >-
+      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
+      [oldObject.metadata, object.metadata]].exists(p,
+      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
+      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
+      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') !=
+      oldObject.?status[?'namespace'].orValue('') && ['cluster-',
+      oldObject.?status[?'namespace'].orValue('') + ':'].exists(n,
+      request.userInfo.username.startsWith('system:serviceaccount:' + n))))
+    name: update-is-guarded
+  name: clusters.hubgate.dev
+  rules:
+  - apiGroups:
+    - fleet.cattle.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusters
+    - clusters/status
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /validate/certificatesigningrequests
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
+    name: not-hubgate-itself
+  - expression: >-
+      request.operation != 'CREATE' || (object.spec.?signerName.orValue('') !=
+      'open-cluster-management.io/grpc' &&
+      !(request.userInfo.username.startsWith('system:open-cluster-management:' +
+      object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
+      request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')))
+    name: create-is-ours
+  - expression: >-
+      request.operation != 'UPDATE' || (object.spec.?signerName.orValue('') !=
+      'open-cluster-management.io/grpc' &&
+      !(object.spec.username.startsWith('system:open-cluster-management:' +
+      object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
+      object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata],
+      [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k,
+      k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) ||
+      p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
+      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c,
+      c.type in ['Approved', 'Denied']) &&
+      !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']))))
+    name: update-is-guarded
+  name: certificatesigningrequests.hubgate.dev
+  objectSelector:
+    matchExpressions:
+    - key: open-cluster-management.io/cluster-name
+      operator: Exists
+    - key: open-cluster-management.io/addon-name
+      operator: DoesNotExist
+  rules:
+  - apiGroups:
+    - certificates.k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - certificatesigningrequests
+    - certificatesigningrequests/approval
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /validate/managedclusters
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
+    name: not-hubgate-itself
+  - expression: request.operation != 'CREATE' || (true)
+    name: create-is-ours
+  - expression: >-
+      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
+      [oldObject.metadata, object.metadata]].exists(p,
+      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
+      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
+      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false)
+      && !oldObject.?spec.?hubAcceptsClient.orValue(false)) ||
+      ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') &&
+      request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})))
+    name: update-is-guarded
+  name: managedclusters.hubgate.dev
+  rules:
+  - apiGroups:
+    - cluster.open-cluster-management.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - managedclusters
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10

@@ -1,0 +1,162 @@
+//! Label and field selectors, from their text form.
+
+use std::collections::BTreeSet;
+
+use kube::core::{Expression, SelectorExt};
+
+use super::rows::Row;
+use crate::hub::text::quoted;
+use crate::kinds::syntax;
+
+const MAX_BYTES: usize = 8192;
+
+struct FieldTerm<R> {
+    value_of: fn(&R) -> String,
+    wanted: String,
+    is_negated: bool,
+}
+
+pub struct Selector<R> {
+    labels: kube::core::Selector,
+    fields: Vec<FieldTerm<R>>,
+}
+
+impl<R: Row> Selector<R> {
+    pub fn parse(labels: &str, fields: &str) -> Result<Self, String> {
+        let labels = terms(labels).and_then(|terms| terms.into_iter().map(label_term).collect());
+        let fields = terms(fields).and_then(|terms| terms.into_iter().map(field_term).collect());
+        Ok(Self {
+            labels: labels.map_err(|problem| format!("labelSelector: {problem}"))?,
+            fields: fields.map_err(|problem| format!("fieldSelector: {problem}"))?,
+        })
+    }
+
+    pub fn matches(&self, row: &R) -> bool {
+        self.labels.matches(&row.meta().labels)
+            && self.fields.iter().all(|term| ((term.value_of)(row) == term.wanted) != term.is_negated)
+    }
+}
+
+/// Splits at the commas that are neither escaped nor inside a set.
+fn terms(text: &str) -> Result<Vec<&str>, String> {
+    if text.len() > MAX_BYTES {
+        return Err(format!("it is over {MAX_BYTES} bytes"));
+    }
+    let (mut in_set, mut is_escaped) = (false, false);
+    let is_separator = |character| {
+        let was_escaped = std::mem::take(&mut is_escaped);
+        match character {
+            _ if was_escaped => {}
+            '\\' => is_escaped = true,
+            '(' | ')' => in_set = character == '(',
+            _ => return character == ',' && !in_set,
+        }
+        false
+    };
+    Ok(if text.trim().is_empty() { Vec::new() } else { text.split(is_separator).collect() })
+}
+
+/// The two sides of `=`, `==` or `!=`, and whether it was the last.
+fn comparison(term: &str) -> Option<(&str, &str, bool)> {
+    let (left, right) = term.split_once('=')?;
+    Some(match left.strip_suffix('!') {
+        Some(left) => (left.trim(), right, true),
+        None => (left.trim(), right.strip_prefix('=').unwrap_or(right), false),
+    })
+}
+
+fn label_term(term: &str) -> Result<Expression, String> {
+    let checked = |text: &str, is_valid: fn(&str) -> bool, what: &str| {
+        let text = text.trim();
+        if is_valid(text) {
+            Ok(text.to_owned())
+        } else {
+            Err(format!("{} in {} is not a label {what}", quoted(text), quoted(term)))
+        }
+    };
+    let (key, value) =
+        (|text| checked(text, syntax::is_label_key, "key"), |text| checked(text, syntax::is_label_value, "value"));
+    if let Some((head, set)) = term.trim_end().strip_suffix(')').and_then(|term| term.split_once('(')) {
+        let values = set.split(',').map(value).collect::<Result<BTreeSet<_>, _>>()?;
+        return match head.split_whitespace().collect::<Vec<_>>()[..] {
+            [name, "in"] => Ok(Expression::In(key(name)?, values)),
+            [name, "notin"] => Ok(Expression::NotIn(key(name)?, values)),
+            _ => Err(format!("{} needs a key, then in or notin, before its set", quoted(term))),
+        };
+    }
+    Ok(match (comparison(term), term.trim_start().strip_prefix('!')) {
+        (Some((left, right, false)), _) => Expression::Equal(key(left)?, value(right)?),
+        (Some((left, right, true)), _) => Expression::NotEqual(key(left)?, value(right)?),
+        (None, Some(name)) => Expression::DoesNotExist(key(name)?),
+        (None, None) => Expression::Exists(key(term)?),
+    })
+}
+
+fn field_term<R: Row>(term: &str) -> Result<FieldTerm<R>, String> {
+    let (path, escaped, is_negated) = comparison(term).ok_or_else(|| format!("{} needs =, == or !=", quoted(term)))?;
+    let Some(&(_, value_of)) = R::FIELDS.iter().find(|(known, _)| *known == path) else {
+        let known: Vec<_> = R::FIELDS.iter().map(|&(path, _)| path).collect();
+        return Err(format!("field {} is not one of {}", quoted(path), known.join(", ")));
+    };
+    let (mut characters, mut wanted) = (escaped.chars(), String::new());
+    while let Some(character) = characters.next() {
+        wanted.push(if character == '\\' {
+            characters.next().ok_or_else(|| format!("{} ends in a backslash", quoted(term)))?
+        } else {
+            character
+        });
+    }
+    Ok(FieldTerm { value_of, wanted, is_negated })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hub::credential::{Credential, CredentialSpec};
+    use crate::kinds::Meta;
+
+    fn selects(labels: &str, fields: &str) -> Result<bool, String> {
+        let spec = CredentialSpec { kind: "FleetAgent", cluster: "a,b".into(), holder: String::new() };
+        let mut row = Credential::new("row", &Meta::default(), spec, Default::default());
+        row.metadata = row.metadata.labelled("tier", "edge");
+        Selector::parse(labels, fields).map(|selector| selector.matches(&row))
+    }
+
+    #[test]
+    fn selectors_read_as_in_kubernetes() {
+        for (labels, fields, expected) in [
+            ("", "", true),
+            ("tier=edge", "", true),
+            (" tier == edge , !gone", "", true),
+            ("tier!=edge", "", false),
+            ("gone!=edge", "", true),
+            ("tier in (core, edge),tier", "", true),
+            ("tier notin (core,edge)", "", false),
+            ("tier=", "", false),
+            ("", "spec.kind=FleetAgent,status.health!=Healthy", true),
+            ("", r"spec.cluster==a\,b", true),
+            ("", "spec.holder=", true),
+            ("tier", "metadata.name=other", false),
+        ] {
+            assert_eq!(selects(labels, fields), Ok(expected), "{labels:?} {fields:?}");
+        }
+    }
+
+    #[test]
+    fn a_bad_selector_names_its_parameter_and_fault() {
+        for (labels, fields, expected) in [
+            ("a b", "", "labelSelector: \"a b\" in \"a b\" is not a label key"),
+            ("a,,b", "", "is not a label key"),
+            ("a in (b", "", "is not a label key"),
+            ("a within (b)", "", "in or notin"),
+            ("a=b=c", "", "is not a label value"),
+            (&"a,".repeat(5000), "", "over 8192 bytes"),
+            ("", "spec.secret=x", "fieldSelector: field \"spec.secret\" is not one of metadata.name"),
+            ("", "spec.kind", "needs =, == or !="),
+            ("", r"spec.kind=\", "ends in a backslash"),
+        ] {
+            let problem = selects(labels, fields).unwrap_err();
+            assert!(problem.contains(expected), "{problem}");
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The Table form that kubectl prints.
+
+use serde::{Deserialize, Serialize};
+
+use super::Item;
+use super::rows::{Column, Row};
+use crate::hub::clock::Timestamp;
+use crate::hub::text;
+use crate::kinds::Meta;
+
+const API_VERSION: &str = "meta.k8s.io/v1";
+
+#[derive(Clone, Copy, Default, Deserialize)]
+pub enum Include {
+    None,
+    #[default]
+    Metadata,
+    Object,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Table<'a, R> {
+    api_version: &'static str,
+    kind: &'static str,
+    metadata: kube::core::ListMeta,
+    column_definitions: Vec<Definition>,
+    rows: Vec<Line<'a, R>>,
+}
+
+#[derive(Serialize)]
+struct Definition {
+    name: &'static str,
+    r#type: &'static str,
+    format: &'static str,
+    description: &'static str,
+    priority: u8,
+}
+
+#[derive(Serialize)]
+struct Line<'a, R> {
+    cells: Vec<String>,
+    object: Option<Included<'a, R>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Included<'a, R> {
+    Metadata { api_version: &'static str, kind: &'static str, metadata: &'a Meta },
+    Object(Item<'a, R>),
+}
+
+/// Safe for a terminal, whatever the caller put into it.
+pub fn cell<R>(column: &Column<R>, row: &R, now: Timestamp) -> String {
+    let text = (column.cell)(row, now);
+    if text.is_empty() { "<none>".into() } else { text::printable(&text) }
+}
+
+pub fn of<R: Row>(rows: &[R], include: Include, now: Timestamp) -> Table<'_, R> {
+    let define = |column: &Column<R>| Definition {
+        name: column.name,
+        r#type: "string",
+        format: if column.name == "Name" { "name" } else { "" },
+        description: column.name,
+        priority: column.is_wide.into(),
+    };
+    let line = |row| Line {
+        cells: R::COLUMNS.iter().map(|column| cell(column, row, now)).collect(),
+        object: match include {
+            Include::None => None,
+            Include::Metadata => Some(Included::Metadata {
+                api_version: API_VERSION,
+                kind: "PartialObjectMetadata",
+                metadata: row.meta(),
+            }),
+            Include::Object => Some(Included::Object(Item::of(row))),
+        },
+    };
+    let (column_definitions, rows) = (R::COLUMNS.iter().map(define).collect(), rows.iter().map(line).collect());
+    Table { api_version: API_VERSION, kind: "Table", metadata: Default::default(), column_definitions, rows }
+}

@@ -1,0 +1,46 @@
+//! `hubgate manifests`.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+use crate::install::{DEFAULT_IMAGE, Install, Outside};
+use crate::server::Features;
+
+/// Print the install
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hubgate manifests --image registry.example.com/hubgate:0.1.0 | kubectl apply -f -
+  hubgate manifests --enable ocm --standalone ocm --output-dir deploy/
+  hubgate manifests --observe --outside laptop.example.com:10250")]
+pub struct Args {
+    #[command(flatten)]
+    features: Features,
+    /// Leave out the Deployment, and point the Service at a hubgate that runs there
+    #[arg(long, value_name = "HOST:PORT")]
+    outside: Option<Outside>,
+    /// The Deployment's container image
+    #[arg(long, default_value = DEFAULT_IMAGE)]
+    image: String,
+    /// Write a folder for `kubectl apply -k` instead
+    #[arg(long, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<()> {
+        self.features.check()?;
+        let install = Install { features: &self.features, outside: self.outside.as_ref(), image: &self.image };
+        let Some(folder) = self.output_dir else {
+            super::output::print(&install.stream()?);
+            anyhow::ensure!(super::output::has_reader(), "cannot write to standard output");
+            return Ok(());
+        };
+        std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        for file in install.folder()? {
+            let path = folder.join(file.name);
+            std::fs::write(&path, file.content).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! The command line: one file for each command.
+
+mod accept;
+mod connection;
+#[cfg(feature = "sandbox")]
+mod demo;
+mod deny;
+mod documents;
+mod join;
+mod manifests;
+mod output;
+mod policy;
+mod requests;
+mod revoke;
+#[cfg(feature = "sandbox")]
+mod sandbox;
+mod serve;
+mod verbs;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+
+use output::{note, say};
+
+/// The front door of a multi-cluster Kubernetes hub.
+#[derive(Parser)]
+#[command(name = "hubgate", version, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Args),
+    Manifests(manifests::Args),
+    Requests(requests::Args),
+    Accept(accept::Args),
+    Deny(deny::Args),
+    Revoke(revoke::Args),
+    /// Work with JoinPolicies
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Perform an agent's handshake and write its kubeconfig: a smoke test for any hub
+    #[command(subcommand)]
+    Join(join::Command),
+    #[cfg(feature = "sandbox")]
+    Sandbox(sandbox::Args),
+    /// Take a narrated tour on a throwaway hub
+    #[cfg(feature = "sandbox")]
+    Demo,
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Examples:\n  source <(hubgate completion bash)\n  hubgate completion fish > ~/.config/fish/completions/hubgate.fish"
+    )]
+    #[command(alias = "completions")]
+    Completion {
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Serve(args) => args.run().await,
+            Self::Manifests(args) => args.run(),
+            Self::Requests(args) => args.run().await,
+            Self::Accept(args) => args.run().await,
+            Self::Deny(args) => args.run().await,
+            Self::Revoke(args) => args.run().await,
+            Self::Policy(command) => command.run(),
+            Self::Join(command) => command.run().await,
+            #[cfg(feature = "sandbox")]
+            Self::Sandbox(args) => args.run().await,
+            #[cfg(feature = "sandbox")]
+            Self::Demo => demo::run().await,
+            Self::Completion { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "hubgate", &mut script);
+                output::print(&String::from_utf8(script)?);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// Runs the `hubgate` command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let result = runtime.block_on(command.run());
+        runtime.shutdown_background();
+        result
+    });
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    format!("Error: {error:#}").lines().for_each(note);
+    ExitCode::FAILURE
+}
+
+/// Completes on the first signal that asks the process to end.
+fn termination() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_are_consistent_and_each_of_serves_has_a_variable() {
+        Cli::command().debug_assert();
+        for flag in Cli::command().find_subcommand("serve").unwrap().get_arguments() {
+            let variable = format!("HUBGATE_{}", flag.get_long().unwrap().replace('-', "_").to_uppercase());
+            assert_eq!(flag.get_env(), Some(variable.as_ref()));
+        }
+    }
+}

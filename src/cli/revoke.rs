@@ -1,0 +1,201 @@
+//! `hubgate revoke`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+
+use super::verbs::inbox::{Filters, Lister};
+use super::verbs::{self, Lines, Writing};
+use super::{note, say};
+use crate::hub::clock::{self, Timestamp};
+use crate::hub::text::quoted;
+use crate::hub::{Edit, Hub, Scope};
+use crate::join::Protocol;
+use crate::join::fleet::registration;
+use crate::join::ocm::accepting;
+use crate::join::records::{Holder, REVOKED, REVOKED_BY};
+use crate::kinds::fleet::{Cluster, Registration, Token};
+use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::{Key, Kind, Meta};
+
+const CONFIRM_WITHIN: Duration = Duration::from_secs(30);
+
+/// End a cluster's rights, and keep it from simply joining again
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hubgate revoke store-17 --reason 'stolen on 3 May'
+  hubgate revoke --token stores --since 2027-05-03T14:00:00Z --dry-run
+  hubgate revoke --token stores --since 36h")]
+pub struct Args {
+    /// A Cluster's or ManagedCluster's name, or a Fleet clientID
+    #[arg(value_name = "CLUSTER", required_unless_present = "token")]
+    clusters: Vec<String>,
+    /// Delete this leaked Fleet token, and revoke the clusters that joined with it
+    #[arg(long, value_name = "NAME", requires = "since", conflicts_with_all = ["clusters", "protocol"])]
+    token: Option<String>,
+    /// When the token leaked: an RFC 3339 time, a date in UTC, or a duration ago
+    #[arg(long, value_name = "TIME", requires = "token", value_parser = moment)]
+    since: Option<Timestamp>,
+    /// Only this protocol
+    #[arg(long)]
+    protocol: Option<Protocol>,
+    /// Only this Fleet workspace
+    #[arg(short = 'n', long, visible_alias = "namespace", value_name = "NAME")]
+    workspace: Option<String>,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let ago = || clock::now().checked_sub(clock::parse_duration(text).ok()?).ok();
+    let moment = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).ok().or_else(ago);
+    match moment.ok_or("it must be like 2027-05-03T14:00:00Z, 2027-05-03 or 36h")? {
+        moment if moment > clock::now() => Err("it is in the future"),
+        moment => Ok(moment),
+    }
+}
+
+enum Target {
+    Fleet(Arc<Cluster>),
+    Ocm(Arc<ManagedCluster>),
+    Unclear(String),
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let hub = self.writing.open().await?;
+        let filters = Filters { protocol: self.protocol, workspace: self.workspace.clone(), ..Default::default() };
+        let targets = match self.token.as_ref().zip(self.since) {
+            Some((token, since)) => self.withdraw_token(&hub, &filters, token, since).await?,
+            None => self.named(&hub, &filters).await?,
+        };
+        let result = verbs::for_each(&targets, async |target, lines| self.revoke(&hub, target, lines).await).await;
+        let fleet: Vec<_> = targets
+            .iter()
+            .filter_map(|target| if let Target::Fleet(cluster) = target { Some(&**cluster) } else { None })
+            .collect();
+        if result.is_ok() && !self.writing.dry_run && !fleet.is_empty() {
+            confirm(&hub, &filters, &fleet).await?;
+        }
+        result
+    }
+
+    async fn named(&self, hub: &Hub, filters: &Filters) -> anyhow::Result<Vec<Target>> {
+        let mut lister = Lister::default();
+        let fleet = lister
+            .list::<Cluster>(hub, filters.wants(Protocol::Fleet), filters.workspaces())
+            .await?
+            .unwrap_or_default();
+        let ocm =
+            lister.list::<ManagedCluster>(hub, filters.wants(Protocol::Ocm), Scope::all()).await?.unwrap_or_default();
+        lister.demand_any()?;
+        let find = |name: &String| {
+            let fleet = fleet.iter().filter(|cluster| {
+                cluster.name() == name || cluster.spec.client_id == *name || cluster.key().to_string() == *name
+            });
+            let ocm = ocm.iter().filter(|cluster| cluster.name() == name).cloned().map(Target::Ocm);
+            let mut found = fleet.cloned().map(Target::Fleet).chain(ocm);
+            match (found.next(), found.next()) {
+                (Some(target), None) => target,
+                (None, _) => Target::Unclear(format!("there is no cluster {}", quoted(name))),
+                _ => Target::Unclear(format!(
+                    "{} names several clusters; add --protocol, or name one as WORKSPACE/NAME",
+                    quoted(name)
+                )),
+            }
+        };
+        Ok(self.clusters.iter().map(find).collect())
+    }
+
+    /// The token goes first, so that no cluster can join behind the list.
+    async fn withdraw_token(
+        &self,
+        hub: &Hub,
+        filters: &Filters,
+        name: &str,
+        since: Timestamp,
+    ) -> anyhow::Result<Vec<Target>> {
+        let scope = filters.workspaces();
+        let joined_with =
+            |cluster: &Cluster| Holder::of(&cluster.metadata).filter(|holder| holder.token.as_deref() == Some(name));
+        let tokens = hub.list_where(&scope, |token: &Token| token.name() == name).await?;
+        let users = hub.list_where(&scope, |cluster| joined_with(cluster).is_some()).await?;
+        let workspaces: std::collections::BTreeSet<_> = tokens
+            .iter()
+            .map(Kind::meta)
+            .chain(users.iter().map(Kind::meta))
+            .map(|meta| meta.namespace.as_str())
+            .collect();
+        let workspace = match workspaces.into_iter().collect::<Vec<_>>()[..] {
+            [workspace] => workspace,
+            [] => bail!("there is no token {}, and no cluster joined with one of that name", quoted(name)),
+            ref several => bail!("there is a token {name} in {}; pick one with --workspace", several.join(" and ")),
+        };
+        for token in &tokens {
+            hub.delete(token).await?;
+            say(self.writing.done(format!("deleted token {}; create it again for a new secret", token.key())));
+        }
+        let is_suspect = |cluster: &Cluster| joined_with(cluster).is_some_and(|holder| holder.at >= since);
+        let suspects = hub.list_where(&Scope::namespace(workspace), is_suspect).await?;
+        if suspects.is_empty() {
+            say(format!("No cluster has joined with it since {since:.0}."));
+        }
+        Ok(suspects.into_iter().map(|cluster| Target::Fleet(cluster.into())).collect())
+    }
+
+    async fn revoke(&self, hub: &Hub, target: &Target, lines: &mut Lines) -> anyhow::Result<()> {
+        let mark = |meta: &Meta| {
+            Edit::of(meta)
+                .annotation(REVOKED, Some(self.writing.reason.as_deref().unwrap_or("revoked")))
+                .annotation(REVOKED_BY, None)
+        };
+        match target {
+            Target::Fleet(cluster) => {
+                hub.edit(&**cluster, &mark(&cluster.metadata))
+                    .await
+                    .with_context(|| format!("Cluster {}", cluster.key()))?;
+                lines.push(self.writing.done(format!(
+                    "revoked Cluster {} (clientID {})",
+                    cluster.key(),
+                    quoted(&cluster.spec.client_id)
+                )));
+                let token =
+                    Holder::of(&cluster.metadata).and_then(|holder| holder.token).filter(|_| self.token.is_none());
+                lines.extend(token.map(|token| format!("  It joined with token {token}. If it still has that, it can ask again under another clientID: rotate the token.")));
+            }
+            Target::Ocm(cluster) => {
+                hub.edit(&**cluster, &mark(&cluster.metadata).spec(&accepting(false)))
+                    .await
+                    .with_context(|| format!("ManagedCluster {}", cluster.name()))?;
+                lines.push(self.writing.done(format!("revoked ManagedCluster {}", cluster.name())));
+                lines.push("  Its certificate stays valid, so keep the ManagedCluster: that is what keeps the name from being used again.".into());
+            }
+            Target::Unclear(why) => bail!("{why}"),
+        }
+        Ok(())
+    }
+}
+
+/// The leader deletes a revoked Cluster's registrations, and with them its rights.
+async fn confirm(hub: &Hub, filters: &Filters, clusters: &[&Cluster]) -> anyhow::Result<()> {
+    let identities: std::collections::HashSet<_> =
+        clusters.iter().map(|cluster| Key::new(&cluster.metadata.namespace, &cluster.spec.client_id)).collect();
+    let remains = |granted: &Registration| {
+        registration::is_in_use(granted)
+            && identities.contains(&Key::new(&granted.metadata.namespace, &granted.spec.client_id))
+    };
+    let started = std::time::Instant::now();
+    while let Some(granted) = hub.list_where(&filters.workspaces(), remains).await?.pop() {
+        if started.elapsed() > CONFIRM_WITHIN {
+            note(format!(
+                "To end its rights by hand: kubectl delete clusterregistration -n {} {}",
+                granted.metadata.namespace,
+                granted.name()
+            ));
+            bail!("registration {} is still there; is hubgate running, and not just observing?", granted.key());
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+    Ok(())
+}

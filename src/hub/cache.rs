@@ -1,0 +1,333 @@
+//! Watch-fed, indexed copies of one kind's objects.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use parking_lot::RwLock;
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+
+use super::{Error, Hub, Scope, metrics};
+use crate::kinds::{Key, Kind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Loading,
+    Synced,
+    /// The server does not have this kind: its CRD is not installed.
+    Absent,
+}
+
+/// Whether to trust caches or to ask the API server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Read {
+    Cached,
+    Live,
+}
+
+pub struct Index<K> {
+    pub name: &'static str,
+    pub value: fn(&K) -> Option<String>,
+}
+
+pub struct Change<'a, K> {
+    pub old: Option<&'a K>,
+    pub new: Option<&'a K>,
+    /// Found by a list, so it may have happened long ago.
+    pub listed: bool,
+}
+
+impl<K: Kind> Change<'_, K> {
+    pub fn both(&self) -> impl Iterator<Item = &K> {
+        self.old.into_iter().chain(self.new)
+    }
+
+    /// The object that was deleted, whether or not another has its name now.
+    pub fn gone(&self) -> Option<&K> {
+        self.old.filter(|old| self.new.is_none_or(|new| new.meta().uid != old.meta().uid))
+    }
+
+    /// The object that was created a moment ago.
+    pub fn created(&self) -> Option<&K> {
+        self.new.filter(|_| self.old.is_none() && !self.listed)
+    }
+
+    pub fn alters<T: PartialEq>(&self, part: impl Fn(&K) -> T) -> bool {
+        self.old.map(&part) != self.new.map(&part)
+    }
+}
+
+type Listener<K> = Box<dyn Fn(&Change<K>) + Send + Sync>;
+type IndexEntries = BTreeSet<(Box<str>, Arc<Key>)>;
+
+struct Store<K> {
+    objects: BTreeMap<Arc<Key>, Arc<K>>,
+    indexes: Vec<(Index<K>, IndexEntries)>,
+    /// The newest revision that the watch has delivered.
+    watched: u64,
+}
+
+impl<K: Kind> Store<K> {
+    fn put(&mut self, key: Key, new: Option<Arc<K>>) -> Option<Arc<K>> {
+        let (key, old) =
+            self.objects.remove_entry(&key).map_or_else(|| (key.into(), None), |(key, old)| (key, Some(old)));
+        for (index, entries) in &mut self.indexes {
+            let entry = |object: &Option<Arc<K>>| Some(((index.value)(object.as_ref()?)?.into(), key.clone()));
+            if let Some(entry) = entry(&old) {
+                entries.remove(&entry);
+            }
+            entries.extend(entry(&new));
+        }
+        metrics::CACHED
+            .with_label_values(&[K::RESOURCE.plural])
+            .add(i64::from(new.is_some()) - i64::from(old.is_some()));
+        self.objects.extend(new.map(|new| (key, new)));
+        old
+    }
+
+    fn holds_as_new(&self, key: &Key, revision: u64) -> bool {
+        self.objects.get(key).is_some_and(|held| held.meta().revision() >= revision)
+    }
+
+    fn keys<'a>(&'a self, index: &Index<K>, value: &'a str) -> impl Iterator<Item = &'a Arc<Key>> {
+        let entries = self.indexes.iter().find(|(known, _)| known.name == index.name).map(|(_, entries)| entries);
+        debug_assert!(entries.is_some(), "index {} is not registered", index.name);
+        let from = entries.into_iter().flat_map(move |entries| entries.range((value.into(), Arc::default())..));
+        from.take_while(move |(found, _)| **found == *value).map(|(_, key)| key)
+    }
+}
+
+pub struct Cache<K> {
+    store: RwLock<Store<K>>,
+    listeners: RwLock<Vec<Listener<K>>>,
+    state: watch::Sender<State>,
+    /// Asks the watch to look for an absent kind at once.
+    pub(super) wanted: Notify,
+    hub: Hub,
+}
+
+impl<K: Kind> Cache<K> {
+    pub fn on_change(&self, listener: impl Fn(&Change<K>) + Send + Sync + 'static) {
+        self.listeners.write().push(Box::new(listener));
+    }
+
+    pub fn state(&self) -> State {
+        *self.state.borrow()
+    }
+
+    /// Waits for the first list. A kind that was absent is looked for once more: its CRD may be seconds old.
+    pub async fn settled(&self) {
+        let mut state = self.state.subscribe();
+        let current = *state.borrow_and_update();
+        if current == State::Absent {
+            self.wanted.notify_one();
+        }
+        if current != State::Synced {
+            // The sender lives as long as `self`.
+            let _ = state.changed().await;
+        }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Arc<K>> {
+        self.store.read().objects.get(key).cloned()
+    }
+
+    pub async fn read(&self, key: &Key, read: Read) -> Result<Option<Arc<K>>, Error> {
+        match read {
+            Read::Cached => Ok(self.get(key)),
+            Read::Live => Ok(self.hub.get(key).await?.map(Arc::new)),
+        }
+    }
+
+    /// In order of namespace and name.
+    pub fn all(&self) -> Vec<Arc<K>> {
+        self.store.read().objects.values().cloned().collect()
+    }
+
+    pub fn find(&self, index: &Index<K>, value: &str) -> Vec<Arc<K>> {
+        let store = self.store.read();
+        store.keys(index, value).filter_map(|key| store.objects.get(key).cloned()).collect()
+    }
+
+    pub fn count(&self, index: &Index<K>, value: &str) -> usize {
+        self.store.read().keys(index, value).count()
+    }
+
+    /// Takes in the result of our own write, so that the next decision sees it before the watch does.
+    pub fn wrote(&self, object: K) -> Arc<K> {
+        let (key, revision, object) = (object.key(), object.meta().revision(), Arc::new(object));
+        let mut store = self.store.write();
+        // Once the watch is past this revision, it may also have delivered the object's deletion.
+        if revision > store.watched && !store.holds_as_new(&key, revision) {
+            let old = store.put(key, Some(object.clone()));
+            drop(store);
+            self.tell(old, Some(&object), false);
+        }
+        object
+    }
+
+    pub(super) fn applied(&self, object: K) {
+        let (key, revision) = (object.key(), object.meta().revision());
+        self.delivered(key, revision, Some(Arc::new(object)));
+    }
+
+    pub(super) fn deleted(&self, key: &Key, revision: u64) {
+        self.delivered(key.clone(), revision, None);
+    }
+
+    fn delivered(&self, key: Key, revision: u64, new: Option<Arc<K>>) {
+        let mut store = self.store.write();
+        store.watched = revision;
+        if !store.holds_as_new(&key, revision + u64::from(new.is_none())) {
+            let old = store.put(key, new.clone());
+            drop(store);
+            self.tell(old, new.as_deref(), false);
+        }
+    }
+
+    /// What a list in progress should keep for `key`: an unchanged or unreadable object stays as it is held.
+    pub(super) fn listed(&self, key: &Key, object: Option<K>) -> Option<Arc<K>> {
+        let is_current =
+            |held: &Arc<K>| object.as_ref().is_none_or(|new| new.meta().revision() == held.meta().revision());
+        self.get(key).filter(is_current).or(object.map(Arc::new))
+    }
+
+    pub(super) fn relisted(&self, objects: Vec<Arc<K>>, state: State) {
+        let mut store = self.store.write();
+        let listed: HashSet<Key> = objects.iter().map(|object| object.key()).collect();
+        let missing: Vec<Key> =
+            store.objects.keys().filter(|key| !listed.contains(&***key)).map(|key| Key::clone(key)).collect();
+        let mut changes: Vec<_> = missing.into_iter().map(|key| (store.put(key, None), None)).collect();
+        store.watched = objects.iter().map(|object| object.meta().revision()).max().unwrap_or(0);
+        for object in objects {
+            let key = object.key();
+            if !store.objects.get(&key).is_some_and(|held| Arc::ptr_eq(held, &object)) {
+                changes.push((store.put(key, Some(object.clone())), Some(object)));
+            }
+        }
+        drop(store);
+        if self.state.send_replace(state) != state {
+            tracing::info!(resource = K::RESOURCE.plural, group = K::RESOURCE.group(), ?state, "cache");
+        }
+        for (old, new) in changes {
+            self.tell(old, new.as_deref(), true);
+        }
+    }
+
+    fn tell(&self, old: Option<Arc<K>>, new: Option<&K>, listed: bool) {
+        let change = Change { old: old.as_deref(), new, listed };
+        self.listeners.read().iter().for_each(|listener| listener(&change));
+    }
+}
+
+type States = Vec<(&'static str, watch::Receiver<State>)>;
+
+/// Makes caches. They stay empty until [`Caches::start`], so that no listener misses the first list.
+pub struct Caches {
+    hub: Hub,
+    feeds: Vec<BoxFuture<'static, ()>>,
+    states: States,
+}
+
+/// The running watches of some caches, which end when this is dropped.
+pub struct Watches {
+    _feeds: JoinSet<()>,
+    states: States,
+}
+
+impl Caches {
+    pub fn new(hub: &Hub) -> Self {
+        Self { hub: hub.clone(), feeds: Vec::new(), states: Vec::new() }
+    }
+
+    pub fn watch<K: Kind>(&mut self, scope: Scope, indexes: impl IntoIterator<Item = Index<K>>) -> Arc<Cache<K>> {
+        let indexes = indexes.into_iter().map(|index| (index, BTreeSet::new())).collect();
+        let cache = Arc::new(Cache {
+            store: RwLock::new(Store { objects: BTreeMap::new(), indexes, watched: 0 }),
+            listeners: RwLock::default(),
+            state: watch::Sender::new(State::Loading),
+            wanted: Notify::new(),
+            hub: self.hub.clone(),
+        });
+        self.states.push((K::RESOURCE.plural, cache.state.subscribe()));
+        self.feeds.push(Box::pin(super::watch::feed(cache.clone(), self.hub.clone(), scope)));
+        cache
+    }
+
+    pub fn start(self) -> Watches {
+        Watches { _feeds: self.feeds.into_iter().collect(), states: self.states }
+    }
+}
+
+impl Watches {
+    /// The resources whose first list is still to come.
+    pub fn loading(&self) -> Vec<&'static str> {
+        self.states.iter().filter(|(_, state)| *state.borrow() == State::Loading).map(|&(name, _)| name).collect()
+    }
+
+    pub async fn loaded(&self) {
+        for (_, state) in &self.states {
+            let _ = state.clone().wait_for(|&state| state != State::Loading).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+
+    use super::*;
+    use crate::kinds::Meta;
+    use crate::kinds::core::Namespace;
+
+    const TEAM: Index<Namespace> =
+        Index { name: "team", value: |object| object.metadata.label("team").map(Into::into) };
+
+    /// A cache that only the test feeds: its watch is never started.
+    fn cache() -> Arc<Cache<Namespace>> {
+        let hub = Hub::new(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
+        Caches::new(&hub).watch(Scope::all(), [TEAM])
+    }
+
+    fn object(name: &str, team: &str, revision: u64) -> Namespace {
+        Namespace {
+            metadata: Meta { resource_version: revision.to_string(), ..Meta::named("", name) }.labelled("team", team),
+        }
+    }
+
+    #[tokio::test]
+    async fn an_index_follows_changes_and_matches_whole_values() {
+        let cache = cache();
+        cache.applied(object("a", "red", 1));
+        cache.applied(object("b", "red", 2));
+        cache.applied(object("b", "redder", 3));
+        assert_eq!((cache.count(&TEAM, "red"), cache.count(&TEAM, "redder")), (1, 1));
+        cache.deleted(&Key::global("a"), 4);
+        assert!(cache.find(&TEAM, "red").is_empty());
+    }
+
+    #[tokio::test]
+    async fn our_write_is_not_undone_by_an_older_event_and_revives_nothing() {
+        let cache = cache();
+        cache.wrote(object("a", "new", 5));
+        cache.applied(object("a", "old", 4));
+        assert_eq!(cache.count(&TEAM, "new"), 1);
+        cache.deleted(&Key::global("a"), 7);
+        cache.wrote(object("a", "new", 6));
+        assert!(cache.all().is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_list_reports_missed_deletions_and_keeps_what_is_unreadable() {
+        let cache = cache();
+        cache.applied(object("deleted", "red", 1));
+        cache.applied(object("unreadable", "red", 2));
+        let gone = Arc::new(Mutex::new(Vec::new()));
+        let seen = gone.clone();
+        cache.on_change(move |change| seen.lock().extend(change.gone().map(|object| object.name().to_owned())));
+        cache.relisted(cache.listed(&Key::global("unreadable"), None).into_iter().collect(), State::Synced);
+        assert_eq!(*gone.lock(), ["deleted"]);
+        assert_eq!(cache.count(&TEAM, "red"), 1);
+    }
+}

@@ -1,0 +1,284 @@
+//! Calls to an API server. Each has a deadline, is counted, and keeps bodies out of its errors.
+
+use std::time::Duration;
+
+use http::{HeaderValue, Method, Request, header};
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::Status;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::leader::Leadership;
+use super::{Edit, NAME, metrics};
+use crate::kinds::{Key, Kind, Resource, Typed, nullable};
+
+/// Shorter than a Lease, so that a call of a former leader is over before its successor starts.
+const DEADLINE: Duration = Duration::from_secs(10);
+pub(super) const PAGE_SIZE: u32 = 250;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{message}")]
+    Api { code: u16, message: String },
+    #[error("cannot reach the API server")]
+    Transport(#[from] kube::Error),
+    #[error("the API server gave no answer in {DEADLINE:?}")]
+    Timeout,
+    #[error("cannot build the request")]
+    Request(#[from] kube::core::request::Error),
+    #[error("field {0} has an unexpected form")]
+    Decode(String),
+    #[error("this replica no longer holds the Lease")]
+    NotLeader,
+}
+
+impl Error {
+    pub fn is(&self, wanted: u16) -> bool {
+        matches!(self, Self::Api { code, .. } if *code == wanted)
+    }
+}
+
+/// Parses JSON. The error names the field, never its value, which may be a secret.
+pub(super) fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(json).or_else(|_| {
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
+            .map_err(|error| Error::Decode(error.path().to_string()))
+    })
+}
+
+fn encode(body: &impl Serialize) -> Result<Vec<u8>, Error> {
+    Ok(serde_json::to_vec(body).map_err(kube::core::request::Error::SerializeBody)?)
+}
+
+/// Which objects of a kind a list, watch or deletion covers.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub namespace: String,
+    pub labels: Option<String>,
+    pub fields: Option<String>,
+}
+
+impl Scope {
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    pub fn namespace(namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..Self::default() }
+    }
+
+    pub fn object(key: &Key) -> Self {
+        Self { fields: Some(format!("metadata.name={}", key.name)), ..Self::namespace(&key.namespace) }
+    }
+
+    pub fn labelled(self, selector: impl Into<String>) -> Self {
+        Self { labels: Some(selector.into()), ..self }
+    }
+
+    fn params(&self) -> ListParams {
+        ListParams { label_selector: self.labels.clone(), field_selector: self.fields.clone(), ..Default::default() }
+    }
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: kube::core::ListMeta,
+    #[serde(deserialize_with = "nullable")]
+    items: Vec<Box<RawValue>>,
+}
+
+#[derive(Clone)]
+pub struct Hub {
+    pub(super) client: kube::Client,
+    config: std::sync::Arc<kube::Config>,
+    fence: Option<Leadership>,
+    dry_run: bool,
+}
+
+impl Hub {
+    pub fn new(mut config: kube::Config) -> Result<Self, Error> {
+        // kube would repeat a POST blindly; our queues retry with knowledge of what was done.
+        config.default_retry = false;
+        config.headers =
+            vec![(header::USER_AGENT, HeaderValue::from_static(concat!("hubgate/", env!("CARGO_PKG_VERSION"))))];
+        Ok(Self { client: config.clone().try_into()?, config: config.into(), fence: None, dry_run: false })
+    }
+
+    pub fn config(&self) -> &kube::Config {
+        &self.config
+    }
+
+    /// The same server, as the bearer of `token`.
+    pub fn as_bearer(&self, token: &str) -> Result<Self, Error> {
+        self.as_user(super::kubeconfig::token_user(token))
+    }
+
+    pub fn as_user(&self, user: kube::config::AuthInfo) -> Result<Self, Error> {
+        let mut config = self.config().clone();
+        config.auth_info = user;
+        Self::new(config)
+    }
+
+    /// A client that writes only while `leadership` holds.
+    pub fn fenced(&self, leadership: Leadership) -> Self {
+        Self { fence: Some(leadership), ..self.clone() }
+    }
+
+    /// A client whose writes pass authorisation and admission but are not stored.
+    pub fn dry_run(&self, dry_run: bool) -> Self {
+        Self { dry_run, ..self.clone() }
+    }
+
+    pub async fn get<K: Kind>(&self, key: &Key) -> Result<Option<K>, Error> {
+        let (at, params) = (at(K::RESOURCE, &key.namespace), GetParams::default());
+        let request = if K::METADATA_ONLY { at.get_metadata(&key.name, &params) } else { at.get(&key.name, &params) };
+        found(self.call(K::RESOURCE, request?).await)
+    }
+
+    pub async fn list<K: Kind>(&self, scope: &Scope) -> Result<Vec<K>, Error> {
+        self.list_where(scope, |_| true).await
+    }
+
+    /// Lists page by page and keeps what `keep` picks. An unreadable object is logged and left out.
+    pub async fn list_where<K: Kind>(&self, scope: &Scope, mut keep: impl FnMut(&K) -> bool) -> Result<Vec<K>, Error> {
+        let at = at(K::RESOURCE, &scope.namespace);
+        let mut params = scope.params().limit(PAGE_SIZE);
+        let mut kept = Vec::new();
+        loop {
+            let request = if K::METADATA_ONLY { at.list_metadata(&params) } else { at.list(&params) };
+            let page: Page = self.call(K::RESOURCE, request?).await?;
+            kept.extend(page.items.iter().filter_map(|item| super::watch::read::<K>(item).ok()).filter(&mut keep));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(kept);
+            }
+        }
+    }
+
+    /// Like [`Self::list`], but `None` where the server does not have the kind.
+    pub async fn list_if_served<K: Kind>(&self, scope: &Scope) -> Result<Option<Vec<K>>, Error> {
+        found(self.list(scope).await)
+    }
+
+    pub async fn create<K: Kind>(&self, object: &K) -> Result<K, Error> {
+        self.post(K::RESOURCE, &object.meta().namespace, &Typed::new(object)).await
+    }
+
+    /// Creates a resource for which we keep no [`Kind`], such as a review.
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        namespace: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Error> {
+        self.call(resource, at(resource, namespace).create(&self.post_params(), encode(body)?)?).await
+    }
+
+    pub async fn post_to<K: Kind, T: DeserializeOwned>(
+        &self,
+        key: &Key,
+        subresource: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Error> {
+        let at = at(K::RESOURCE, &key.namespace);
+        self.call(K::RESOURCE, at.create_subresource(subresource, &key.name, &self.post_params(), encode(body)?)?).await
+    }
+
+    /// Replaces the whole object, so only for kinds of which we hold every field that matters.
+    pub async fn replace<K: Kind>(&self, object: &K) -> Result<K, Error> {
+        let at = at(K::RESOURCE, &object.meta().namespace);
+        self.call(K::RESOURCE, at.replace(object.name(), &self.post_params(), encode(&Typed::new(object))?)?).await
+    }
+
+    pub async fn replace_part<K: Kind>(&self, object: &K, subresource: &str) -> Result<K, Error> {
+        let (at, body) = (at(K::RESOURCE, &object.meta().namespace), encode(&Typed::new(object))?);
+        self.call(K::RESOURCE, at.replace_subresource(subresource, object.name(), &self.post_params(), body)?).await
+    }
+
+    pub async fn edit<K: Kind>(&self, object: &K, edit: &Edit) -> Result<K, Error> {
+        self.patch(&object.key(), edit.subresource(), &Patch::Merge(edit)).await
+    }
+
+    pub async fn patch<K: Kind>(
+        &self,
+        key: &Key,
+        subresource: Option<&str>,
+        patch: &Patch<impl Serialize>,
+    ) -> Result<K, Error> {
+        let params = PatchParams { dry_run: self.dry_run, field_manager: Some(NAME.into()), ..Default::default() };
+        let at = at(K::RESOURCE, &key.namespace);
+        let request = match subresource {
+            Some(subresource) => at.patch_subresource(subresource, &key.name, &params, patch),
+            None => at.patch(&key.name, &params, patch),
+        };
+        self.call(K::RESOURCE, request?).await
+    }
+
+    /// Deletes this very object: one that has taken its name since is left alone.
+    pub async fn delete<K: Kind>(&self, object: &K) -> Result<(), Error> {
+        self.delete_at(object, None).await
+    }
+
+    /// Deletes the object unless it has changed, which makes a cached copy as good as a live read.
+    pub async fn delete_unchanged<K: Kind>(&self, object: &K) -> Result<(), Error> {
+        self.delete_at(object, Some(object.meta().resource_version.clone())).await
+    }
+
+    async fn delete_at<K: Kind>(&self, object: &K, resource_version: Option<String>) -> Result<(), Error> {
+        let preconditions = Preconditions { uid: Some(object.meta().uid.clone()), resource_version };
+        let params = self.delete_params().preconditions(preconditions);
+        let request = at(K::RESOURCE, &object.meta().namespace).delete(object.name(), &params)?;
+        match self.call::<IgnoredAny>(K::RESOURCE, request).await {
+            Err(error) if !error.is(404) && !error.is(409) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn delete_all<K: Kind>(&self, scope: &Scope) -> Result<(), Error> {
+        let request = at(K::RESOURCE, &scope.namespace).delete_collection(&self.delete_params(), &scope.params())?;
+        self.call::<IgnoredAny>(K::RESOURCE, request).await.map(drop)
+    }
+
+    fn post_params(&self) -> PostParams {
+        PostParams { dry_run: self.dry_run, field_manager: Some(NAME.into()) }
+    }
+
+    fn delete_params(&self) -> DeleteParams {
+        DeleteParams { dry_run: self.dry_run, ..DeleteParams::background() }
+    }
+
+    async fn call<T: DeserializeOwned>(&self, resource: Resource, request: Request<Vec<u8>>) -> Result<T, Error> {
+        let method = request.method().clone();
+        if method != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.is_held()) {
+            return Err(Error::NotLeader);
+        }
+        let exchange = async {
+            let response = self.client.send(request.map(Into::into)).await?;
+            Ok::<_, Error>((response.status(), response.into_body().collect_bytes().await?))
+        };
+        let (status, body) = tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| Error::Timeout)??;
+        metrics::API_CALLS.with_label_values(&[method.as_str(), resource.plural, status.as_str()]).inc();
+        if status.is_success() {
+            return decode(&body);
+        }
+        let message = decode::<Status>(&body).ok().map(|status| status.message).filter(|message| !message.is_empty());
+        let message = message.unwrap_or_else(|| format!("{method} {}: {status}", resource.plural));
+        Err(Error::Api { code: status.as_u16(), message })
+    }
+}
+
+fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.is(404) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn at(resource: Resource, namespace: &str) -> kube::core::Request {
+    use kube::Resource as _;
+    let gvk = kube::core::GroupVersionKind::gvk(resource.group(), resource.version(), resource.kind);
+    let resource = kube::core::ApiResource::from_gvk_with_plural(&gvk, resource.plural);
+    let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
+    kube::core::Request::new(kube::core::DynamicObject::url_path(&resource, namespace))
+}

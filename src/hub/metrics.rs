@@ -1,0 +1,49 @@
+//! Every metric that hubgate exports. No label ever holds text that a caller chose.
+
+use std::sync::LazyLock;
+
+use prometheus::core::Collector;
+use prometheus::{GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts};
+
+fn register<M: Collector + Clone + 'static>(metric: prometheus::Result<M>) -> M {
+    let metric = metric.expect("metric names and labels are constants");
+    prometheus::register(Box::new(metric.clone())).expect("each metric is registered once");
+    metric
+}
+
+macro_rules! metrics {
+    ($($static:ident: $type:ident($name:literal, $labels:expr, $help:literal);)*) => {
+        $(pub static $static: LazyLock<$type> =
+            LazyLock::new(|| register($type::new(Opts::new($name, $help), &$labels)));)*
+    };
+}
+
+metrics! {
+    API_CALLS: IntCounterVec("hubgate_api_calls_total", ["method", "resource", "code"],
+        "Calls to API servers, watches apart.");
+    CACHED: IntGaugeVec("hubgate_cache_objects", ["resource"], "Objects held in caches.");
+    DECISIONS: IntCounterVec("hubgate_decisions_total", ["protocol", "stage", "verdict", "reason"],
+        "Decisions on join requests.");
+    EVENTS_DROPPED: IntCounterVec("hubgate_events_dropped_total", ["cause"], "Events that were not written.");
+    HELD: IntGaugeVec("hubgate_held_requests", ["protocol"], "Join requests that are being held.");
+    OLDEST_HELD: GaugeVec("hubgate_oldest_held_request_seconds", ["protocol"], "Age of the oldest held request.");
+    REJECTED: IntCounterVec("hubgate_rejected_requests_total", ["cause"],
+        "Requests and connections that broke a limit or were malformed.");
+    UNREADABLE: IntCounterVec("hubgate_unreadable_objects_total", ["resource"], "Stored objects that did not parse.");
+    WATCH_ERRORS: IntCounterVec("hubgate_watch_errors_total", ["resource"], "Lists and watches that failed.");
+    WORK_ERRORS: IntCounterVec("hubgate_work_errors_total", ["queue"], "Background passes that failed and will be retried.");
+    WORK_WAITING: IntGaugeVec("hubgate_work_waiting", ["queue"], "Background passes that are due and not yet started.");
+}
+
+pub static ADMISSION_SECONDS: LazyLock<HistogramVec> = LazyLock::new(|| {
+    let buckets = vec![0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5];
+    let options = HistogramOpts::new("hubgate_admission_duration_seconds", "Time to answer a review.").buckets(buckets);
+    register(HistogramVec::new(options, &["webhook", "phase"]))
+});
+
+pub static LEADER: LazyLock<IntGauge> =
+    LazyLock::new(|| register(IntGauge::new("hubgate_leader", "1 on the replica that holds the Lease.")));
+
+pub static CERTIFICATE_EXPIRY: LazyLock<IntGauge> = LazyLock::new(|| {
+    register(IntGauge::new("hubgate_certificate_expiry_timestamp_seconds", "When the serving certificate expires."))
+});

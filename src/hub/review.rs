@@ -1,0 +1,228 @@
+//! The AdmissionReview envelope, and the description of a webhook.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::access::User;
+use super::text;
+use crate::kinds::{Kind, Meta, Resource, is_default};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    Create,
+    Update,
+}
+
+/// Has no `Debug`: an object may hold secrets.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Review<K> {
+    pub uid: String,
+    pub operation: Operation,
+    #[serde(default)]
+    pub sub_resource: String,
+    #[serde(default)]
+    pub namespace: String,
+    pub user_info: User,
+    #[serde(default)]
+    pub dry_run: Option<bool>,
+    pub object: K,
+    old_object: Option<K>,
+}
+
+impl<K: Kind> Review<K> {
+    /// The error names the field at fault.
+    pub fn parse(body: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Envelope<K> {
+            request: Review<K>,
+        }
+        let Envelope::<K> { mut request } = super::client::decode(body).map_err(|error| error.to_string())?;
+        if request.operation == Operation::Update && request.old_object.is_none() {
+            return Err("field request.oldObject is missing from an update".into());
+        }
+        request.object.meta_mut().namespace.clone_from(&request.namespace);
+        Ok(request)
+    }
+
+    /// The stored object, or `None` on a create.
+    pub fn old(&self) -> Option<&K> {
+        self.old_object.as_ref().filter(|_| self.operation == Operation::Update)
+    }
+}
+
+/// The UID of a review whose object does not parse, so that the refusal can still reach its author.
+pub fn uid_of(body: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Request {
+        uid: String,
+    }
+    #[derive(Deserialize)]
+    struct Envelope {
+        request: Request,
+    }
+    serde_json::from_slice::<Envelope>(body).ok().map(|envelope| envelope.request.uid)
+}
+
+/// A webhook's "no". Any other error means that it could not tell.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}: {message}")]
+pub struct Refusal {
+    pub reason: String,
+    /// Names the field and the remedy.
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn new(reason: &str, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into() }
+    }
+}
+
+/// A webhook's "yes".
+#[derive(Default)]
+pub struct Admitted {
+    /// The metadata that the object should have instead. Validating webhooks leave it out.
+    pub metadata: Option<Meta>,
+    pub warnings: Vec<String>,
+}
+
+impl Admitted {
+    pub fn with(metadata: Meta) -> Self {
+        Self { metadata: Some(metadata), warnings: Vec::new() }
+    }
+}
+
+/// The webhooks of one kind. They refuse by returning a [`Refusal`] as the error, and never write.
+pub trait Admit<K>: Send + Sync + 'static {
+    fn mutate(&self, review: &Review<K>) -> impl Future<Output = anyhow::Result<Admitted>> + Send;
+    fn validate(&self, review: &Review<K>) -> impl Future<Output = anyhow::Result<Admitted>> + Send;
+}
+
+/// Which requests the API server sends to a pair of webhooks.
+pub struct Hook {
+    pub resource: Resource,
+    /// Updates of this subresource are sent too.
+    pub subresource: Option<&'static str>,
+    /// Labels that an object must have, and must not have.
+    pub with_label: Option<&'static str>,
+    pub without_label: Option<&'static str>,
+    /// CEL: whether a create, and whether an update, is any of our business.
+    pub on_create: String,
+    pub on_update: String,
+}
+
+impl Hook {
+    pub fn new<K: Kind>(on_create: impl Into<String>, on_update: impl Into<String>) -> Self {
+        let (on_create, on_update) = (on_create.into(), on_update.into());
+        Self { resource: K::RESOURCE, subresource: None, with_label: None, without_label: None, on_create, on_update }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Mutate,
+    Validate,
+}
+
+impl Phase {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mutate => "mutate",
+            Self::Validate => "validate",
+        }
+    }
+
+    pub fn path(self, resource: Resource) -> String {
+        format!("/{}/{}", self.name(), resource.plural)
+    }
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Response {
+    uid: String,
+    allowed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    status: Option<Status>,
+    #[serde(skip_serializing_if = "is_default")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "is_default")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    warnings: Vec<String>,
+}
+
+impl Response {
+    pub fn allow(uid: &str, sent: &Meta, admitted: Admitted) -> Self {
+        let patch = admitted.metadata.filter(|wanted| wanted != sent).map(|wanted| {
+            let patch = json_patch::diff(&json!({ "metadata": sent }), &json!({ "metadata": wanted }));
+            STANDARD.encode(patch.to_string())
+        });
+        let warnings = admitted.warnings.iter().map(|warning| text::clipped(&text::printable(warning), 1024)).collect();
+        Self {
+            uid: uid.into(),
+            allowed: true,
+            patch_type: patch.as_ref().map(|_| "JSONPatch"),
+            patch,
+            warnings,
+            status: None,
+        }
+    }
+
+    /// Never 401 or 403, which an OCM agent swallows without a log line or a retry.
+    pub fn refuse(uid: &str, failure: &Failure) -> Self {
+        Self { uid: uid.into(), status: Some(failure.status()), ..Self::default() }
+    }
+
+    pub fn into_review(self) -> impl Serialize {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Envelope {
+            api_version: &'static str,
+            kind: &'static str,
+            response: Response,
+        }
+        Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response: self }
+    }
+}
+
+/// An error in the form that Kubernetes clients understand.
+#[derive(Debug)]
+pub struct Failure {
+    code: http::StatusCode,
+    message: String,
+}
+
+impl Failure {
+    pub fn new(code: http::StatusCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    fn status(&self) -> Status {
+        let reason = match self.code.as_u16() {
+            408 => "Timeout".into(),
+            413 => "RequestEntityTooLarge".into(),
+            422 => "Invalid".into(),
+            500 => "InternalError".into(),
+            _ => self.code.canonical_reason().unwrap_or_default().replace(' ', ""),
+        };
+        Status {
+            status: Some("Failure".into()),
+            code: Some(self.code.as_u16().into()),
+            reason: Some(reason),
+            message: Some(text::printable(&self.message)),
+            ..Default::default()
+        }
+    }
+}
+
+impl axum::response::IntoResponse for Failure {
+    fn into_response(self) -> axum::response::Response {
+        (self.code, axum::Json(self.status())).into_response()
+    }
+}

@@ -1,0 +1,42 @@
+//! Makes text that a caller chose safe to show.
+
+/// Escapes whatever could move a terminal's cursor, forge a line or reorder text.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '"' | '\'' | '\\' => shown.push(character),
+            _ => shown.extend(character.escape_debug()),
+        }
+    }
+    shown
+}
+
+/// At most `limit` bytes of `text`, with an ellipsis if some is missing.
+pub fn clipped(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.into();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))])
+}
+
+/// For use inside a sentence.
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", clipped(text, 160))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_escaped_and_letters_kept() {
+        assert_eq!(printable("a\x1b[2J\n\u{202e}\"Zürich\""), "a\\u{1b}[2J\\n\\u{202e}\"Zürich\"");
+    }
+
+    #[test]
+    fn clipping_respects_characters() {
+        assert_eq!(clipped("ééééé", 8), "éé...");
+        assert_eq!(clipped("éééé", 8), "éééé");
+    }
+}

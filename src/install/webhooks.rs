@@ -1,0 +1,80 @@
+//! The two webhook configurations. They fail closed, so each matches as little as it can.
+
+use k8s_openapi::api::admissionregistration::v1::{
+    MatchCondition, RuleWithOperations, ServiceReference, ValidatingWebhook, ValidatingWebhookConfiguration,
+    WebhookClientConfig,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+
+use super::{Documents, object_meta};
+use crate::hub::review::{Hook, Phase};
+use crate::hub::{NAME, NAMESPACE, USERNAME};
+use crate::join::{fleet, ocm};
+use crate::kinds::Kind;
+use crate::kinds::admission::{Mutating, Validating};
+use crate::server::{Features, Integration};
+
+pub fn configurations(features: &Features, port: i32) -> anyhow::Result<Documents> {
+    let by_integration = [(Integration::Fleet, fleet::install::hooks()), (Integration::Ocm, ocm::install::hooks())];
+    let hooks: Vec<_> = by_integration
+        .into_iter()
+        .filter(|(integration, _)| features.has(*integration))
+        .flat_map(|(_, hooks)| hooks)
+        .collect();
+    let mut documents = Documents::default();
+    for (phase, resource) in [(Phase::Mutate, Mutating::RESOURCE), (Phase::Validate, Validating::RESOURCE)] {
+        let webhooks = Some(hooks.iter().map(|hook| webhook(hook, phase, features.observe, port)).collect());
+        // The mutating kind has the same fields, and one more that keeps its default.
+        let mut configuration =
+            serde_json::to_value(ValidatingWebhookConfiguration { metadata: object_meta(None, NAME), webhooks })?;
+        configuration["kind"] = resource.kind.into();
+        documents.push(&configuration)?;
+    }
+    Ok(documents)
+}
+
+fn webhook(hook: &Hook, phase: Phase, observe: bool, port: i32) -> ValidatingWebhook {
+    let resource = hook.resource;
+    let strings = |items: &[&str]| Some(items.iter().map(|&item| item.to_owned()).collect::<Vec<_>>());
+    let subresource =
+        hook.subresource.filter(|_| !observe).map(|subresource| format!("{}/{subresource}", resource.plural));
+    let rule = RuleWithOperations {
+        api_groups: strings(&[resource.group()]),
+        api_versions: strings(&[resource.version()]),
+        operations: strings(if observe { &["CREATE"] } else { &["CREATE", "UPDATE"] }),
+        resources: Some([resource.plural.to_owned()].into_iter().chain(subresource).collect()),
+        scope: Some("*".into()),
+    };
+    let require = |key: Option<&str>, operator: &str| {
+        key.map(|key| LabelSelectorRequirement { key: key.into(), operator: operator.into(), values: None })
+    };
+    let labels: Vec<_> = [require(hook.with_label, "Exists"), require(hook.without_label, "DoesNotExist")]
+        .into_iter()
+        .flatten()
+        .collect();
+    let condition = |name: &str, expression| MatchCondition { name: name.into(), expression };
+    let service = ServiceReference {
+        namespace: NAMESPACE.into(),
+        name: NAME.into(),
+        path: Some(phase.path(resource)),
+        port: Some(port),
+    };
+    ValidatingWebhook {
+        name: format!("{}.hubgate.dev", resource.plural),
+        admission_review_versions: vec!["v1".into()],
+        client_config: WebhookClientConfig { service: Some(service), ..Default::default() },
+        failure_policy: Some(if observe { "Ignore" } else { "Fail" }.into()),
+        side_effects: "None".into(),
+        // An observer that hangs should cost a live hub little.
+        timeout_seconds: Some(if observe { 2 } else { 10 }),
+        rules: Some(vec![rule]),
+        object_selector: (!labels.is_empty())
+            .then(|| LabelSelector { match_expressions: Some(labels), match_labels: None }),
+        match_conditions: Some(vec![
+            condition("not-hubgate-itself", format!("request.userInfo.username != '{USERNAME}'")),
+            condition("create-is-ours", format!("request.operation != 'CREATE' || ({})", hook.on_create)),
+            condition("update-is-guarded", format!("request.operation != 'UPDATE' || ({})", hook.on_update)),
+        ]),
+        ..Default::default()
+    }
+}

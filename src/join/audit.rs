@@ -1,0 +1,105 @@
+//! The audit line. Its fields are public interface; `docs/audit.md` lists them.
+
+use super::Protocol;
+use super::records::{self, Record, Signature, Stamp};
+use super::verdict::Verdict;
+use crate::hub::metrics;
+use crate::hub::review::Review;
+use crate::kinds::{Kind, Meta};
+
+pub const TARGET: &str = "hubgate::audit";
+
+pub struct Entry<'a> {
+    protocol: Protocol,
+    stage: &'static str,
+    kind: &'static str,
+    object: &'a Meta,
+    pub stamp: &'a Stamp,
+    admission_uid: &'a str,
+    dry_run: bool,
+    signature: Option<&'a Signature>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn of_writer<K: Kind>(
+        protocol: Protocol,
+        object: &'a K,
+        stamp: &'a Stamp,
+        signature: Option<&'a Signature>,
+    ) -> Self {
+        let (kind, object, admission_uid) = (K::RESOURCE.kind, object.meta(), stamp.admission_uid.as_str());
+        Self { protocol, stage: "writer", kind, object, stamp, admission_uid, dry_run: false, signature }
+    }
+
+    pub fn of_admission<K: Kind>(protocol: Protocol, review: &'a Review<K>, stamp: &'a Stamp) -> Self {
+        let (admission_uid, dry_run) = (review.uid.as_str(), review.dry_run == Some(true));
+        Self { stage: "admission", admission_uid, dry_run, ..Self::of_writer(protocol, &review.object, stamp, None) }
+    }
+
+    pub fn log(&self) {
+        let Self { stamp, object, .. } = self;
+        let verdict = stamp.verdict.to_string();
+        if !self.dry_run {
+            metrics::DECISIONS.with_label_values(&[self.protocol.name(), self.stage, &verdict, &stamp.reason]).inc();
+        }
+        tracing::info!(
+            target: TARGET,
+            audit = 1,
+            stage = self.stage,
+            protocol = self.protocol.name(),
+            kind = self.kind,
+            namespace = object.namespace,
+            name = object.name,
+            uid = object.uid,
+            admissionUID = self.admission_uid,
+            cluster = stamp.cluster,
+            requester = stamp.requester,
+            token = stamp.token.as_deref().unwrap_or_default(),
+            verdict,
+            reason = stamp.reason,
+            policy = stamp.policy.as_deref().unwrap_or_default(),
+            decidedBy = self.signature.map_or("", |signature| &signature.by),
+            note = self.signature.and_then(|signature| signature.note.as_deref()).unwrap_or_default(),
+            dryRun = self.dry_run,
+            observed = stamp.observed,
+            message = stamp.message,
+        );
+    }
+}
+
+/// What an operator can say of a request or a cluster.
+#[derive(Clone, Copy, Debug)]
+pub enum Word {
+    Accepted,
+    Denied,
+    Revoked,
+    RevocationLifted,
+}
+
+/// Logs the word that `review` says, with the signature that it stores under `key`.
+pub fn operator_said<K: Kind>(protocol: Protocol, review: &Review<K>, cluster: &str, word: Word, key: &str) {
+    let meta = review.object.meta();
+    let signature =
+        Signature::read(meta, key).unwrap_or(Signature { by: review.user_info.username.clone(), ..Default::default() });
+    let stamp = Stamp {
+        verdict: match word {
+            Word::Accepted => Verdict::Grant,
+            Word::Denied | Word::Revoked => Verdict::Refuse,
+            Word::RevocationLifted => Verdict::Hold,
+        },
+        reason: format!("{word:?}"),
+        message: "an operator's decision".into(),
+        cluster: cluster.into(),
+        ..Stamp::of(meta).unwrap_or_default()
+    };
+    Entry { stage: "operator", signature: Some(&signature), ..Entry::of_admission(protocol, review, &stamp) }.log();
+}
+
+pub fn revocation_changed<K: Kind>(protocol: Protocol, review: &Review<K>) {
+    let word = if review.object.meta().annotation(records::REVOKED).is_some() {
+        Word::Revoked
+    } else {
+        Word::RevocationLifted
+    };
+    operator_said(protocol, review, review.object.name(), word, records::REVOKED_BY);
+}

@@ -1,0 +1,262 @@
+//! Gathers what a decision needs to know, from caches or from the API server.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use tokio::time::Instant;
+
+use super::decision::{self, Caller, CallerToken, Facts, Plan};
+use super::registration::{self, Word, age_order};
+use super::{
+    BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, CONFIG_MAP, Fleet, HELD_BY_CALLER, TOKEN_BY_ACCOUNT,
+    names, within,
+};
+use crate::hub::access::User;
+use crate::hub::cache::Read;
+use crate::hub::{Scope, clock};
+use crate::join::verdict::{Decision, Reason};
+use crate::kinds::fleet::{self, Cluster, ControllerConfig, Registration, Token};
+use crate::kinds::{Key, Kind, rbac};
+
+/// A flood would otherwise cost one list of its workspace for each refused request.
+const HELD_COUNT_LASTS: Duration = Duration::from_secs(2);
+
+/// How a registration's sender is known.
+#[derive(Clone, Copy)]
+pub(super) enum Sender<'a> {
+    /// It is calling now.
+    Admitting(&'a User),
+    /// From the sealed stamp.
+    Stored,
+}
+
+pub(super) struct Judgement {
+    pub facts: Facts,
+    pub decision: Decision<Plan>,
+}
+
+impl Fleet {
+    pub(super) async fn judge(
+        &self,
+        request: &Registration,
+        sender: Sender<'_>,
+        read: Read,
+    ) -> anyhow::Result<Judgement> {
+        let policies = &self.context.policies;
+        let (facts, in_force) = tokio::join!(self.facts(request, sender, read), policies.read(read));
+        let (mut facts, in_force) = (facts?, in_force?);
+        let decide = |facts: &Facts| {
+            policies.with_rulebook(&in_force, |book| decision::decide(request, facts, book, clock::now()))
+        };
+        let mut decision = decide(&facts);
+        // Only a list can show a pre-created Cluster that the cache lacks. A Hold mends itself; a refusal does not.
+        if read == Read::Live
+            && decision.ruling.reason == Reason::PolicyRefuse
+            && facts.clusters.is_empty()
+            && in_force.iter().any(|policy| policy.spec.match_.pre_created.is_some())
+        {
+            let workspace = Scope::namespace(&request.metadata.namespace);
+            let has_id = |cluster: &Cluster| cluster.spec.client_id == request.spec.client_id;
+            facts.clusters.extend(self.context.hub.list_where(&workspace, has_id).await?.into_iter().map(Arc::new));
+            decision = decide(&facts);
+        }
+        Ok(Judgement { facts, decision })
+    }
+
+    /// Judges on caches, and again on live reads if the first decision `needs_proof`.
+    pub(super) async fn judge_and_confirm(
+        &self,
+        request: &Registration,
+        sender: Sender<'_>,
+        needs_proof: impl Fn(&Judgement) -> bool,
+    ) -> anyhow::Result<Judgement> {
+        let cached = self.judge(request, sender, Read::Cached).await?;
+        if needs_proof(&cached) && !cached.decision.is_self_evident() {
+            self.judge(request, sender, Read::Live).await
+        } else {
+            Ok(cached)
+        }
+    }
+
+    async fn facts(&self, request: &Registration, sender: Sender<'_>, read: Read) -> anyhow::Result<Facts> {
+        let workspace = &request.metadata.namespace;
+        let (caller, word) = match sender {
+            Sender::Admitting(user) => (Some(self.caller(workspace, user, read).await?), None),
+            Sender::Stored => (self.sealed_caller(request, read).await?, Word::proven(&self.context.seal, request)),
+        };
+        let mut facts = self.facts_for(request, caller, read).await?;
+        facts.word = word;
+        if let Sender::Admitting(user) = sender {
+            facts.at_held_limit = self.at_held_limit(request, &user.username, read).await?;
+        }
+        Ok(facts)
+    }
+
+    /// The facts about the cluster that `request` names.
+    pub async fn facts_for(&self, request: &Registration, caller: Option<Caller>, read: Read) -> anyhow::Result<Facts> {
+        let (workspace, client_id) = (&request.metadata.namespace, &request.spec.client_id);
+        let token = caller.as_ref().and_then(|caller| caller.token.as_ref());
+        let new_name = names::cluster(client_id);
+        let known = self.clusters.find(&CLUSTER_BY_CLIENT_ID, &within(workspace, client_id));
+        let mut candidates: Vec<&str> = known.iter().map(|cluster| cluster.name()).collect();
+        candidates.extend(token.and_then(|token| token.imports.as_deref()).into_iter().chain([new_name.as_str()]));
+        candidates.sort_unstable();
+        candidates.dedup();
+        let (mut clusters, mut namesake) = (Vec::new(), None);
+        for name in candidates {
+            match self.clusters.read(&Key::new(workspace, name), read).await? {
+                Some(cluster) if cluster.spec.client_id == *client_id => clusters.push(cluster),
+                Some(cluster) if name == new_name => namesake = Some(cluster),
+                _ => {}
+            }
+        }
+        let name = clusters.first().map_or(new_name.as_str(), |cluster| cluster.name());
+        let namespace = Key::global(&names::cluster_namespace(workspace, name));
+        let namespace = match self.context.namespaces.get(&namespace) {
+            Some(cached)
+                if cached.metadata.is_deleting()
+                    || !decision::is_namespace_of(&cached.metadata, &Key::new(workspace, name)) =>
+            {
+                self.context.namespaces.read(&namespace, read).await?
+            }
+            unobjectionable => unobjectionable,
+        };
+        let (mut import_account, mut labelled_account) = (None, None);
+        if token.is_none() {
+            import_account =
+                self.account_of_token(workspace, &names::import_token(name)).await?.filter(|_| !clusters.is_empty());
+            let label = request.metadata.label(fleet::REGISTRATION_TOKEN).unwrap_or_default();
+            labelled_account = self.account_of_token(workspace, label).await?;
+        }
+        let siblings = self.registrations.find(&BY_CLIENT_ID, &within(workspace, client_id));
+        Ok(Facts {
+            has_grant: siblings.iter().any(|sibling| registration::is_in_use(sibling)),
+            clash: self.clash(request, read).await?,
+            ignore_labels: self.controller_config()?.ignore_cluster_registration_labels,
+            credential_namespace: self.credential_namespace.clone(),
+            silent_after: self.context.silent_after,
+            at_held_limit: None,
+            word: None,
+            caller,
+            clusters,
+            namesake,
+            namespace,
+            import_account,
+            labelled_account,
+        })
+    }
+
+    pub(super) fn controller_config(&self) -> anyhow::Result<ControllerConfig> {
+        let key = Key::new(&self.settings.system_namespace, CONFIG_MAP);
+        match self
+            .config
+            .get(&key)
+            .as_ref()
+            .and_then(|map| map.data.get("config"))
+            .filter(|text| !text.trim().is_empty())
+        {
+            Some(text) => {
+                serde_saphyr::from_str(text).with_context(|| format!("key config of ConfigMap {key} does not parse"))
+            }
+            None => Ok(ControllerConfig::default()),
+        }
+    }
+
+    /// The cache is believed when it has the token; a token that it lacks may be a moment old.
+    async fn account_of_token(&self, workspace: &str, name: &str) -> anyhow::Result<Option<String>> {
+        let key = Key::new(workspace, name);
+        let token = match self.tokens.get(&key) {
+            None if crate::kinds::syntax::is_dns_subdomain(name) => self.tokens.read(&key, Read::Live).await?,
+            cached => cached,
+        };
+        Ok(token.map(|token| names::account(&token.metadata)))
+    }
+
+    async fn caller(&self, workspace: &str, user: &User, read: Read) -> anyhow::Result<Caller> {
+        let mut caller = Caller { username: user.username.clone(), groups: user.groups.clone(), token: None };
+        let Some(account) = rbac::account_of(&user.username).filter(|account| account.namespace == workspace) else {
+            return Ok(caller);
+        };
+        let token = match self.tokens.find(&TOKEN_BY_ACCOUNT, &within(workspace, &account.name)).pop() {
+            Some(token) => Some(token),
+            None => {
+                let is_callers = |token: &Token| names::account(&token.metadata) == account.name;
+                self.context.hub.list_where(&Scope::namespace(workspace), is_callers).await?.pop().map(Arc::new)
+            }
+        };
+        if let Some(token) = token {
+            let imports = self.imported_by(&token, read).await?;
+            caller.token =
+                Some(CallerToken { name: token.name().into(), imports, is_deleted: token.metadata.is_deleting() });
+        }
+        Ok(caller)
+    }
+
+    async fn sealed_caller(&self, request: &Registration, read: Read) -> anyhow::Result<Option<Caller>> {
+        let Some(stamp) = registration::proven_stamp(&self.context.seal, request) else { return Ok(None) };
+        let user = User::new(&stamp.requester, &stamp.groups);
+        let mut caller = self.caller(&request.metadata.namespace, &user, read).await?;
+        caller.token = caller.token.or(stamp.token.map(|name| CallerToken { name, imports: None, is_deleted: true }));
+        Ok(Some(caller))
+    }
+
+    /// Fleet names an import token after the Cluster that owns it.
+    async fn imported_by(&self, token: &Token, read: Read) -> anyhow::Result<Option<String>> {
+        let Some(suffix) = token.name().strip_prefix(names::IMPORT_TOKEN_PREFIX) else { return Ok(None) };
+        let owner = token.metadata.owner_references.iter().find(|owner| Cluster::RESOURCE.is_kind_of(owner));
+        if let Some(owner) = owner.filter(|owner| names::import_token(&owner.name) == token.name()) {
+            return Ok(Some(owner.name.clone()));
+        }
+        Ok(self.clusters.read(&Key::new(&token.metadata.namespace, suffix), read).await?.map(|_| suffix.into()))
+    }
+
+    /// Another registration whose credential, or whose cluster-wide binding, has the name that this one's would.
+    async fn clash(&self, request: &Registration, read: Read) -> anyhow::Result<Option<String>> {
+        let mut rivals = self.registrations.find(&BY_CREDENTIAL, &names::credential(&request.spec));
+        rivals.retain(|rival| registration::is_in_use(rival) || age_order(rival) < age_order(request));
+        rivals.extend(
+            self.registrations
+                .find(&BY_NAME, request.name())
+                .into_iter()
+                .filter(|rival| registration::is_in_use(rival)),
+        );
+        for rival in rivals.iter().filter(|rival| rival.key() != request.key()) {
+            if self.registrations.read(&rival.key(), read).await?.is_some() {
+                return Ok(Some("another registration".into()));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn at_held_limit(&self, request: &Registration, username: &str, read: Read) -> anyhow::Result<Option<usize>> {
+        let (workspace, limit) = (&request.metadata.namespace, self.settings.max_held);
+        let caller = within(workspace, username);
+        let is_callers = |held: &Registration| registration::held_caller(held).as_deref() == Some(username);
+        // An agent that asks again replaces its own held request, so it adds nothing.
+        let asks_again = || {
+            self.registrations
+                .find(&BY_CLIENT_ID, &within(workspace, &request.spec.client_id))
+                .iter()
+                .any(|held| is_callers(held))
+        };
+        if self.registrations.count(&HELD_BY_CALLER, &caller) < limit || asks_again() {
+            return Ok(None);
+        }
+        if read == Read::Cached {
+            return Ok(Some(limit));
+        }
+        let mut counts = self.held_counts.lock().await;
+        counts.retain(|_, (counted, held)| counted.elapsed() < HELD_COUNT_LASTS && *held >= limit);
+        if !counts.contains_key(&caller) {
+            let mut held = 0;
+            let count = |stored: &Registration| {
+                held += usize::from(is_callers(stored));
+                false
+            };
+            self.context.hub.list_where(&Scope::namespace(workspace), count).await?;
+            counts.insert(caller.clone(), (Instant::now(), held));
+        }
+        Ok(counts.get(&caller).filter(|(_, held)| *held >= limit).map(|_| limit))
+    }
+}

@@ -1,0 +1,215 @@
+//! Writes a grant: the claim first, the credential last, and what lies between in parallel.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::decision::{self, Facts, Plan};
+use super::objects::{self, Objects};
+use super::registration::{self, Manager, age_order};
+use super::writer::Job;
+use super::{BY_CLIENT_ID, Fleet, within};
+use crate::hub::access::{Action, User};
+use crate::hub::owned::Foreign;
+use crate::hub::{Edit, Hub, clock};
+use crate::join::records::{self, Holder, Record, Stamp};
+use crate::kinds::core::{Secret, ServiceAccount};
+use crate::kinds::fleet::{BundleDeployment, Cluster, ClusterSpec, ClusterStatus, Registration, RegistrationStatus};
+use crate::kinds::rbac::{self, Role, RoleBinding};
+use crate::kinds::{Key, Kind, Meta};
+
+/// The agent never renews its token.
+pub const TOKEN_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+/// A token that is this much shorter than we asked for was shortened by the server, not by clock skew.
+const SKEW: Duration = Duration::from_secs(24 * 3600);
+/// How long an agent polls for its credential.
+const AGENT_PATIENCE: Duration = Duration::from_secs(30 * 60);
+
+impl Fleet {
+    /// Records the holder on the Cluster, by create or with a precondition, so that only one request wins.
+    pub(super) async fn claim(
+        &self,
+        request: &Registration,
+        facts: &Facts,
+        plan: &Plan,
+        stamp: &Stamp,
+    ) -> anyhow::Result<Arc<Cluster>> {
+        let signature = facts.word.as_ref().map(|word| &word.signature);
+        let holder = Holder::new(&request.metadata, stamp, signature, clock::now()).text();
+        let writer = &self.context.writer;
+        let claimed = match facts.clusters.first() {
+            None => {
+                let metadata =
+                    Meta { labels: plan.labels.clone(), ..Meta::named(&plan.cluster.namespace, &plan.cluster.name) };
+                let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };
+                writer
+                    .create(&Cluster {
+                        metadata: metadata.annotated(records::HOLDER, &holder),
+                        spec,
+                        ..Default::default()
+                    })
+                    .await?
+            }
+            Some(cluster)
+                if records::revoked_at(&cluster.metadata).is_none()
+                    && Holder::of(&cluster.metadata).is_some_and(|holder| holder.is_from(&request.metadata.uid)) =>
+            {
+                return Ok(cluster.clone());
+            }
+            Some(cluster) => {
+                let edit = (Edit::if_unchanged(&cluster.metadata).annotation(records::HOLDER, Some(&holder)))
+                    .annotation(records::REVOKED, None)
+                    .annotation(records::REVOKED_BY, None);
+                writer
+                    .edit(&**cluster, &plan.labels.iter().fold(edit, |edit, (key, value)| edit.label(key, Some(value))))
+                    .await?
+            }
+        };
+        Ok(self.clusters.wrote(claimed))
+    }
+
+    /// Fails with [`Foreign`] if someone else has one of the names.
+    pub(super) async fn grant(
+        &self,
+        request: &Registration,
+        cluster: &Cluster,
+        plan: &Plan,
+        stamp: &Stamp,
+    ) -> anyhow::Result<()> {
+        let (writer, objects) = (&self.context.writer, Objects::new(request, plan));
+        let is_ours = |stored: &Meta| objects.is_ours(stored);
+        let content_binding = objects.content_binding();
+        // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
+        let (stamped, token, status, check_in, reader, content) = tokio::join!(
+            self.own_and_stamp(request, cluster, stamp),
+            self.working_token(&objects, &plan.cluster),
+            self.publish_namespace(cluster),
+            self.bind(&objects, objects.check_in()),
+            self.bind_reader(&objects),
+            writer.establish(&content_binding, is_ours),
+        );
+        let (stamped, token) = (stamped?, token?);
+        status.and(check_in).and(reader).and(content)?;
+        writer.establish(&objects.credential(&self.settings.system_namespace, &token), is_ours).await?;
+        self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
+        self.supersede(request).await?;
+        let granted = RegistrationStatus { cluster_name: plan.cluster.name.clone(), granted: true };
+        self.registrations.wrote(writer.edit(request, &Edit::if_unchanged(&stamped).status(&granted)).await?);
+        Ok(())
+    }
+
+    /// Returns the registration's metadata as it is afterwards.
+    async fn own_and_stamp(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
+        let meta = &request.metadata;
+        if meta.is_owned_by(&cluster.metadata.uid) && Stamp::of(meta).as_ref() == Some(stamp) {
+            return Ok(meta.clone());
+        }
+        let edit =
+            Edit::if_unchanged(meta).owners(vec![cluster.as_owner()]).annotation(records::GRANT, Some(&stamp.text()));
+        Ok(self.registrations.wrote(self.context.writer.edit(request, &edit).await?).metadata.clone())
+    }
+
+    pub(super) async fn establish_namespace(&self, cluster: &Key) -> anyhow::Result<()> {
+        let (wanted, namespaces) = (objects::cluster_namespace(cluster), &self.context.namespaces);
+        let is_ours = |stored: &Meta| decision::is_namespace_of(stored, cluster);
+        if !namespaces.get(&wanted.key()).is_some_and(|known| is_ours(&known.metadata)) {
+            namespaces.wrote(self.context.writer.establish(&wanted, is_ours).await?);
+        }
+        Ok(())
+    }
+
+    /// Also gives the Cluster a status at all, without which the agent's check-in fails.
+    pub(super) async fn publish_namespace(&self, cluster: &Cluster) -> anyhow::Result<()> {
+        let namespace = objects::cluster_namespace(&cluster.key()).metadata.name;
+        if cluster.status.namespace != namespace {
+            let edit = Edit::of(&cluster.metadata).status(&ClusterStatus { namespace, ..Default::default() });
+            self.clusters.wrote(self.context.writer.edit(cluster, &edit).await?);
+        }
+        Ok(())
+    }
+
+    /// The Role comes first: were it someone else's, the binding would hand out its rights.
+    async fn bind(&self, objects: &Objects<'_>, (role, binding): (Role, RoleBinding)) -> anyhow::Result<()> {
+        self.context.writer.establish(&role, |stored| objects.is_ours(stored)).await?;
+        self.context.writer.establish(&binding, |stored| objects.is_ours(stored)).await?;
+        Ok(())
+    }
+
+    async fn bind_reader(&self, objects: &Objects<'_>) -> anyhow::Result<()> {
+        let mut result = Ok(());
+        for pair in objects.readers() {
+            result = self.bind(objects, pair).await;
+            if !result.as_ref().is_err_and(|error| error.is::<Foreign>()) {
+                break;
+            }
+        }
+        result
+    }
+
+    /// A token with which the agent's one attempt will succeed.
+    async fn working_token(&self, objects: &Objects<'_>, cluster: &Key) -> anyhow::Result<String> {
+        let (writer, key) = (&self.context.writer, objects.account_key());
+        let is_ours = |stored: &Meta| objects.is_ours(stored);
+        self.establish_namespace(cluster).await?;
+        let minting = async {
+            let account = writer.establish(&objects.account(), is_ours).await?;
+            anyhow::Ok((account, writer.mint(&key, TOKEN_LIFETIME).await?))
+        };
+        let binding = async {
+            writer.establish(&objects.bundle_binding(), is_ours).await?;
+            let agent = User::new(&rbac::username_of(&key), &[]);
+            let first_call = Action::on::<BundleDeployment>("list", Key::new(&key.namespace, ""));
+            let what = "the agent's rights to take effect; does ClusterRole fleet-bundle-deployment exist?";
+            poll(what, || async { Ok(self.context.hub.allows(&agent, &first_call).await?.then_some(())) }).await
+        };
+        let (minted, bound) = tokio::join!(minting, binding);
+        let (account, minted) = bound.and(minted)?;
+        if clock::between(clock::now(), minted.expires) + SKEW >= TOKEN_LIFETIME {
+            return Ok(minted.token);
+        }
+        // The account may read its own namespace's Secrets, so hubgate needs no such right.
+        self.lasting_token(&account, &self.context.hub.as_bearer(&minted.token)?).await
+    }
+
+    /// A token that never expires, from a Secret that Kubernetes fills and that goes with `account`.
+    pub(super) async fn lasting_token(&self, account: &ServiceAccount, reader: &Hub) -> anyhow::Result<String> {
+        let wanted = Secret::token_of(account);
+        poll("Kubernetes to fill a token Secret", || async {
+            let Some(stored) = reader.get::<Secret>(&wanted.key()).await? else {
+                self.context.writer.create(&wanted).await?;
+                return Ok(None);
+            };
+            // Kubernetes itself deletes a token Secret whose account has been replaced.
+            Ok(stored.text("token").filter(|_| stored.metadata.is_owned_by(&account.metadata.uid)).map(String::from))
+        })
+        .await
+    }
+
+    async fn supersede(&self, request: &Registration) -> anyhow::Result<()> {
+        // Its agent has stopped asking for this credential, so the one in use must stay.
+        if clock::between(request.metadata.created(), clock::now()) > AGENT_PATIENCE {
+            return Ok(());
+        }
+        for other in
+            self.registrations.find(&BY_CLIENT_ID, &within(&request.metadata.namespace, &request.spec.client_id))
+        {
+            if other.key() != request.key()
+                && registration::manager(&other) != Manager::Other
+                && age_order(&other) < age_order(request)
+            {
+                self.context.writer.delete(&*other).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Asks at once, and then for about two seconds at growing intervals.
+async fn poll<T, F: Future<Output = anyhow::Result<Option<T>>>>(what: &str, ask: impl Fn() -> F) -> anyhow::Result<T> {
+    for attempt in 1..=10 {
+        if let Some(answer) = ask().await? {
+            return Ok(answer);
+        }
+        tokio::time::sleep(Duration::from_millis(1 << attempt)).await;
+    }
+    anyhow::bail!("still waiting for {what}")
+}

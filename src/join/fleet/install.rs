@@ -1,0 +1,70 @@
+//! What Fleet's integration needs of the API server: webhooks and rights.
+
+use super::{CONFIG_MAP, objects};
+use crate::hub::NAME;
+use crate::hub::review::Hook;
+use crate::join::guard;
+use crate::kinds::fleet::{Cluster, GROUP, MANAGEMENT, Registration};
+use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
+
+/// hubgate binds this ClusterRole to itself in the credential namespace, which may not exist at install time.
+pub const CREDENTIALS_ROLE: &str = "hubgate:fleet-credentials";
+
+pub fn credential_rules() -> Vec<PolicyRule> {
+    vec![rule("", "secrets", "get list update delete deletecollection")]
+}
+
+pub fn hooks() -> Vec<Hook> {
+    let label = |object| format!("{object}.metadata.?labels[?'{MANAGEMENT}'].orValue('')");
+    let (new, old) = (label("object"), label("oldObject"));
+    let alters_our_keys = guard::cel_alters_our_keys();
+    let registrations = Hook::new::<Registration>(
+        format!("{new} in ['', '{NAME}'] || {}", guard::cel_has_our_keys()),
+        format!(
+            "{alters_our_keys} || ('{NAME}' in [{new}, {old}] && ({new} != {old} || object.?spec != oldObject.?spec))"
+        ),
+    );
+    let namespace = |object| format!("{object}.?status[?'namespace'].orValue('')");
+    let (new, old) = (namespace("object"), namespace("oldObject"));
+    let is_agent = format!(
+        "['cluster-', {old} + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))"
+    );
+    let clusters =
+        Hook::new::<Cluster>(guard::cel_has_our_keys(), format!("{alters_our_keys} || ({new} != {old} && {is_agent})"));
+    vec![registrations, Hook { subresource: Some("status"), ..clusters }]
+}
+
+pub fn reading_rules() -> Vec<PolicyRule> {
+    vec![
+        rule(GROUP, "clusterregistrations clusters clusterregistrationtokens", "get list watch"),
+        rule_on("", "configmaps", &[CONFIG_MAP], "list watch"),
+        rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "get"),
+    ]
+}
+
+pub fn writing_rules() -> Vec<PolicyRule> {
+    vec![
+        rule(GROUP, "clusterregistrations", "patch delete"),
+        rule(GROUP, "clusters", "create patch"),
+        rule(GROUP, "clusterregistrations/status clusters/status", "patch"),
+        rule("", "namespaces secrets serviceaccounts/token", "create"),
+        rule("", "serviceaccounts", "get list create delete deletecollection"),
+        rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "list create update patch delete deletecollection"),
+        rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, objects::CONTENT_ROLE, CREDENTIALS_ROLE], "bind"),
+    ]
+}
+
+/// Kubernetes lets hubgate define a role only if it has that role's rights itself.
+pub fn standalone_rules() -> Vec<PolicyRule> {
+    let own = vec![
+        rule(GROUP, "clusterregistrations", "create"),
+        rule(GROUP, "clusterregistrationtokens", "delete"),
+        rule(GROUP, "clusterregistrationtokens/status", "patch"),
+        rule("", "namespaces", "delete"),
+        rule("", "secrets", "get update patch delete"),
+        rule("", "serviceaccounts", "patch"),
+        rule(rbac::GROUP, "clusterroles", "create"),
+        rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, objects::CONTENT_ROLE], "get"),
+    ];
+    [own, objects::bundle_rules(), objects::content_rules()].concat()
+}

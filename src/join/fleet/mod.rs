@@ -1,0 +1,108 @@
+//! Rancher Fleet: decides on ClusterRegistrations, writes their grants and takes them back.
+
+mod admission;
+mod cluster_admission;
+mod credentials;
+pub mod decision;
+mod facts;
+mod grant;
+pub mod install;
+pub mod names;
+mod objects;
+pub mod registration;
+mod revoke;
+mod standalone;
+mod sweep;
+mod tokens;
+mod writer;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Context, policies};
+use crate::hub::Scope;
+use crate::hub::cache::{Cache, Caches, Index};
+use crate::hub::queue::Queue;
+use crate::kinds::core::ConfigMap;
+use crate::kinds::fleet::{Cluster, Registration, Token};
+use crate::kinds::{Key, Kind};
+
+pub const DEFAULT_SYSTEM_NAMESPACE: &str = "cattle-fleet-system";
+const CONFIG_MAP: &str = "fleet-controller";
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub standalone: bool,
+    pub system_namespace: String,
+    pub max_held: usize,
+    pub held_ttl: Duration,
+    pub credential_ttl: Duration,
+    pub sweep_after: Duration,
+}
+
+/// The value under which the objects of one workspace are indexed.
+fn within(workspace: &str, value: &str) -> String {
+    format!("{workspace}/{value}")
+}
+
+const CLUSTER_BY_CLIENT_ID: Index<Cluster> =
+    Index { name: "clientID", value: |cluster| Some(within(&cluster.metadata.namespace, &cluster.spec.client_id)) };
+const TOKEN_BY_ACCOUNT: Index<Token> =
+    Index { name: "account", value: |token| Some(within(&token.metadata.namespace, &names::account(&token.metadata))) };
+const BY_CLIENT_ID: Index<Registration> =
+    Index { name: "clientID", value: |request| Some(within(&request.metadata.namespace, &request.spec.client_id)) };
+const BY_CREDENTIAL: Index<Registration> =
+    Index { name: "credential", value: |request| Some(names::credential(&request.spec)) };
+const BY_NAME: Index<Registration> = Index { name: "name", value: |request| Some(request.name().into()) };
+const HELD_BY_CALLER: Index<Registration> = Index {
+    name: "held",
+    value: |request| Some(within(&request.metadata.namespace, &registration::held_caller(request)?)),
+};
+const UNGRANTED: Index<Registration> =
+    Index { name: "ungranted", value: |request| (!request.status.granted).then(String::new) };
+
+pub struct Fleet {
+    context: Context,
+    settings: Settings,
+    credential_namespace: String,
+    pub registrations: Arc<Cache<Registration>>,
+    pub clusters: Arc<Cache<Cluster>>,
+    tokens: Arc<Cache<Token>>,
+    config: Arc<Cache<ConfigMap>>,
+    pub queue: Queue<writer::Job>,
+    /// The last live count of each flooding caller's held requests.
+    held_counts: tokio::sync::Mutex<HashMap<String, (tokio::time::Instant, usize)>>,
+}
+
+impl Fleet {
+    pub fn new(context: Context, settings: Settings, caches: &mut Caches) -> Arc<Self> {
+        let fleet = Arc::new(Self {
+            registrations: caches
+                .watch(Scope::all(), [BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, HELD_BY_CALLER, UNGRANTED]),
+            clusters: caches.watch(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()]),
+            tokens: caches.watch(Scope::all(), [TOKEN_BY_ACCOUNT]),
+            config: caches.watch(Scope::object(&Key::new(&settings.system_namespace, CONFIG_MAP)), []),
+            credential_namespace: names::credential_namespace(&settings.system_namespace),
+            queue: Queue::new("fleet"),
+            held_counts: Default::default(),
+            context,
+            settings,
+        });
+        fleet.context.policies.count_in(&fleet.clusters);
+        if !fleet.context.observe {
+            fleet.listen();
+        }
+        fleet
+    }
+
+    /// Waits until the caches know of CRDs that were installed a moment ago.
+    async fn settled(&self) {
+        let policies = &self.context.policies.cache;
+        tokio::join!(self.registrations.settled(), self.clusters.settled(), self.tokens.settled(), policies.settled());
+    }
+
+    pub fn ungranted(&self) -> Vec<Arc<Registration>> {
+        self.registrations.find(&UNGRANTED, "")
+    }
+}

@@ -1,0 +1,191 @@
+//! What a stored registration says about itself.
+
+use serde::Serialize;
+
+use super::names;
+use crate::hub::NAME;
+use crate::hub::clock::Timestamp;
+use crate::join::Protocol;
+use crate::join::records::{self, Record, Signature, Stamp};
+use crate::join::request::{JoinRequest, State};
+use crate::join::seal::Seal;
+use crate::join::verdict::Verdict;
+use crate::kinds::fleet::{MANAGEMENT, Registration};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Manager {
+    Hubgate,
+    Fleet,
+    Other,
+}
+
+pub fn manager(registration: &Registration) -> Manager {
+    match registration.metadata.label(MANAGEMENT) {
+        None | Some("") => Manager::Fleet,
+        Some(NAME) => Manager::Hubgate,
+        Some(_) => Manager::Other,
+    }
+}
+
+pub fn is_restored(registration: &Registration) -> bool {
+    registration.metadata.annotation(records::RESTORED).is_some()
+}
+
+/// Whether a working credential may depend on it. A restore drops the status, but not the credential.
+pub fn is_in_use(registration: &Registration) -> bool {
+    registration.status.granted || is_restored(registration)
+}
+
+pub fn is_pending(registration: &Registration) -> bool {
+    !is_in_use(registration) && !registration.metadata.is_deleting()
+}
+
+/// Who sent it, if it is waiting with a verdict other than Grant.
+pub fn held_caller(registration: &Registration) -> Option<String> {
+    let stamp = is_pending(registration).then(|| Stamp::of(&registration.metadata))??;
+    (stamp.verdict != Verdict::Grant && !stamp.observed).then_some(stamp.requester)
+}
+
+/// A total order by age. Creation times alone have whole seconds.
+pub fn age_order(registration: &Registration) -> (Timestamp, Option<Timestamp>, String) {
+    let meta = &registration.metadata;
+    (meta.creation_timestamp.unwrap_or(Timestamp::MAX), Stamp::of(meta).map(|stamp| stamp.at), meta.name.clone())
+}
+
+fn sender_content<'a>(registration: &'a Registration, stamp: &'a Stamp) -> impl Serialize + 'a {
+    ("sender", &stamp.requester, &stamp.groups, &stamp.token, &registration.metadata.namespace, &registration.spec)
+}
+
+pub fn sealed(seal: &Seal, registration: &Registration, stamp: Stamp) -> Stamp {
+    let seal = seal.over(&sender_content(registration, &stamp));
+    Stamp { seal, ..stamp }
+}
+
+/// Its stamp, if that proves who sent this very spec to this workspace.
+pub fn proven_stamp(seal: &Seal, registration: &Registration) -> Option<Stamp> {
+    Stamp::of(&registration.metadata)
+        .filter(|stamp| seal.holds(stamp.seal.as_deref(), &sender_content(registration, stamp)))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Accept,
+    Deny,
+}
+
+impl Answer {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Accept => "accept",
+            Self::Deny => "deny",
+        }
+    }
+
+    pub fn of(registration: &Registration) -> Option<Self> {
+        let text = registration.metadata.annotation(records::DECISION)?;
+        [Self::Accept, Self::Deny].into_iter().find(|answer| answer.text() == text)
+    }
+}
+
+/// An operator's decision on one registration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Word {
+    pub answer: Answer,
+    pub signature: Signature,
+}
+
+impl Word {
+    fn content<'a>(&'a self, registration: &'a Registration) -> impl Serialize + 'a {
+        let (meta, Signature { by, at, note, .. }) = (&registration.metadata, &self.signature);
+        ("decision", self.answer.text(), by, at, note, &meta.uid, &meta.namespace, &registration.spec)
+    }
+
+    pub fn proven(seal: &Seal, registration: &Registration) -> Option<Self> {
+        let signature = Signature::read(&registration.metadata, records::DECIDED)?;
+        let word = Self { answer: Answer::of(registration)?, signature };
+        let holds = seal.holds(word.signature.seal.as_deref(), &word.content(registration));
+        holds.then_some(word)
+    }
+
+    /// The signature to store on `registration`.
+    pub fn sealed_for(&self, seal: &Seal, registration: &Registration) -> Signature {
+        Signature { seal: seal.over(&self.content(registration)), ..self.signature.clone() }
+    }
+}
+
+pub fn view(registration: &Registration) -> JoinRequest {
+    let meta = &registration.metadata;
+    let stamp = Stamp::of(meta);
+    let state = match &stamp {
+        _ if is_restored(registration) => State::Restored,
+        Some(stamp) if stamp.observed => State::of(stamp),
+        _ if registration.status.granted => State::Granted,
+        Some(stamp) => State::of(stamp),
+        None if manager(registration) == Manager::Hubgate => State::Held,
+        None => State::Unmanaged,
+    };
+    let (prefix, decided) = (format!("fleet.{}", meta.namespace), Signature::read(meta, records::DECIDED));
+    let mut view = JoinRequest::new(Protocol::Fleet, &prefix, meta, state, stamp.unwrap_or_default(), decided);
+    view.spec.client_id.clone_from(&registration.spec.client_id);
+    if !registration.status.cluster_name.is_empty() {
+        view.spec.cluster.clone_from(&registration.status.cluster_name);
+    } else if view.spec.cluster.is_empty() {
+        view.spec.cluster = names::cluster(&registration.spec.client_id);
+    }
+    view
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::Meta;
+
+    fn signed() -> (Seal, Registration) {
+        let seal = Seal::default();
+        seal.set_key(b"key");
+        let mut request =
+            Registration { metadata: Meta { uid: "1".into(), ..Meta::named("shops", "r") }, ..Default::default() };
+        let stamp = sealed(&seal, &request, Stamp { requester: "till".into(), ..Default::default() });
+        let word = Word { answer: Answer::Accept, signature: Signature::new("operator", Timestamp::UNIX_EPOCH, None) };
+        let signature = word.sealed_for(&seal, &request);
+        request.metadata = (request.metadata.annotated(records::GRANT, &stamp.text()))
+            .annotated(records::DECISION, "accept")
+            .annotated(records::DECIDED, &signature.text());
+        (seal, request)
+    }
+
+    #[test]
+    fn a_seal_holds_only_for_what_it_was_made_over() {
+        fn rewrite(request: &mut Registration, from: &str, to: &str) {
+            request.metadata.annotations.values_mut().for_each(|value| *value = value.replace(from, to));
+        }
+        type Tamper = fn(&mut Registration);
+        let cases: [(&str, Tamper, bool, bool); 8] = [
+            ("untouched", |_| {}, true, true),
+            ("another UID", |request| request.metadata.uid = "2".into(), true, false),
+            ("another workspace", |request| request.metadata.namespace = "other".into(), false, false),
+            ("another clientID", |request| request.spec.client_id = "other".into(), false, false),
+            ("another clientRandom", |request| request.spec.client_random.0 = "other".into(), false, false),
+            ("another caller", |request| rewrite(request, "till", "thief"), false, true),
+            ("another operator", |request| rewrite(request, "operator", "thief"), true, false),
+            ("another answer", |request| rewrite(request, "accept", "deny"), true, false),
+        ];
+        for (case, tamper, stamp_holds, word_holds) in cases {
+            let (seal, mut request) = signed();
+            tamper(&mut request);
+            let found = (proven_stamp(&seal, &request).is_some(), Word::proven(&seal, &request).is_some());
+            assert_eq!(found, (stamp_holds, word_holds), "{case}");
+        }
+    }
+
+    /// The expected value comes from `openssl dgst -sha256 -hmac key`.
+    #[test]
+    fn stored_seals_keep_their_format() {
+        let (seal, request) = signed();
+        assert_eq!(proven_stamp(&seal, &request).unwrap().seal.unwrap(), "ToJ86wm5fK3CKAKT6oEdtX65X8qfjPaoZXRwaWyfcDQ");
+        assert_eq!(
+            Word::proven(&seal, &request).unwrap().signature.seal.unwrap(),
+            "1ok6g862jER8eSqn8FI3+d45plMhkTUnaFEw+FlGje4"
+        );
+    }
+}

@@ -1,0 +1,347 @@
+//! The leader's loop: which changes wake it, and one pass over the registrations of one cluster identity.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::decision::{self, Plan};
+use super::facts::{Judgement, Sender};
+use super::registration::{self, Manager, Word, age_order, is_in_use, is_pending};
+use super::revoke::Granted;
+use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, names, objects, within};
+use crate::hub::cache::{Change, Read};
+use crate::hub::owned::Foreign;
+use crate::hub::queue::{Concurrency, Pass, Work};
+use crate::hub::{Edit, clock};
+use crate::join::Protocol;
+use crate::join::audit::Entry;
+use crate::join::records::{self, Holder, Record, Stamp};
+use crate::join::verdict::{Decision, Reason, Verdict};
+use crate::kinds::fleet::{self, Cluster, Registration};
+use crate::kinds::rbac::ClusterRoleBinding;
+use crate::kinds::{Head, Key, Kind};
+
+/// A grant has up to five calls in flight, and the API server is the scarce part.
+const CONCURRENCY: Concurrency = Concurrency { total: 12, per_lane: 8 };
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Job {
+    /// All registrations of one clientID in one workspace, so that they are judged one at a time.
+    Identity {
+        workspace: String,
+        client_id: String,
+    },
+    Revoke(Box<Granted>),
+    /// Stand-alone: a Cluster's namespace.
+    Cluster(Key),
+    /// Stand-alone: a token's objects and its expiry.
+    Token(Key),
+    Prepare,
+    ExpireCredentials,
+    Sweep,
+}
+
+impl Job {
+    fn identity(workspace: &str, client_id: &str) -> Self {
+        Self::Identity { workspace: workspace.into(), client_id: client_id.into() }
+    }
+
+    fn of(registration: &Registration) -> Self {
+        Self::identity(&registration.metadata.namespace, &registration.spec.client_id)
+    }
+}
+
+impl Work for Job {
+    fn lane(&self) -> &str {
+        match self {
+            Self::Identity { workspace, .. } => workspace,
+            // No workspace can have these names.
+            Self::Revoke(_) => "(revoke)",
+            Self::Cluster(_) => "(clusters)",
+            Self::Token(_) => "(tokens)",
+            Self::Prepare | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
+        }
+    }
+}
+
+impl Fleet {
+    /// Stand-alone, what Fleet's controller left behind is ours too.
+    pub(super) fn manages(&self, registration: &Registration) -> bool {
+        match registration::manager(registration) {
+            Manager::Hubgate => true,
+            Manager::Fleet => self.settings.standalone,
+            Manager::Other => false,
+        }
+    }
+
+    pub(super) fn listen(self: &Arc<Self>) {
+        let fleet = self.clone();
+        self.registrations.on_change(move |change| fleet.registration_changed(change));
+        let fleet = self.clone();
+        self.clusters.on_change(move |change| fleet.cluster_changed(change));
+        let fleet = self.clone();
+        self.tokens.on_change(move |change| {
+            if change.gone().is_some() {
+                fleet.judge_again();
+            }
+            if let Some(token) = change.new.filter(|_| fleet.settings.standalone) {
+                fleet.queue.add(Job::Token(token.key()));
+            }
+        });
+        let fleet = self.clone();
+        self.config.on_change(move |_| fleet.refresh_tokens());
+        let fleet = self.clone();
+        self.context.namespaces.on_change(move |change| {
+            if change.gone().is_some_and(|namespace| namespace.metadata.label(fleet::MANAGED).is_some()) {
+                fleet.judge_again();
+            }
+            if change.both().any(|namespace| namespace.name() == fleet.credential_namespace) {
+                fleet.queue.add(Job::Prepare);
+            }
+        });
+        let fleet = self.clone();
+        self.context.policies.on_change(move || fleet.judge_again());
+    }
+
+    fn registration_changed(&self, change: &Change<Registration>) {
+        if let Some(granted) = change.gone().filter(|gone| self.manages(gone)).and_then(Granted::by) {
+            self.queue.add(Job::Revoke(granted.into()));
+        }
+        if let Some(new) = change.new.filter(|new| !new.status.granted && self.manages(new)) {
+            self.queue.add(Job::of(new));
+        }
+        if let Some(created) = change.created().filter(|created| is_pending(created))
+            && let Some(stamp) = Stamp::of(&created.metadata).filter(|stamp| stamp.verdict == Verdict::Hold)
+        {
+            self.context.announce(created, &stamp);
+        }
+    }
+
+    fn cluster_changed(&self, change: &Change<Cluster>) {
+        for cluster in change.both() {
+            self.queue.add(Job::identity(&cluster.metadata.namespace, &cluster.spec.client_id));
+            if self.settings.standalone
+                && change.alters(|cluster| (cluster.metadata.is_deleting(), cluster.status.namespace.clone()))
+            {
+                self.queue.add(Job::Cluster(cluster.key()));
+            }
+        }
+    }
+
+    fn judge_again(&self) {
+        self.ungranted().iter().for_each(|registration| self.queue.add(Job::of(registration)));
+    }
+
+    fn refresh_tokens(&self) {
+        if self.settings.standalone {
+            self.tokens.all().iter().for_each(|token| self.queue.add(Job::Token(token.key())));
+        }
+    }
+
+    /// Runs until leadership ends and the future is dropped.
+    pub async fn lead(&self) {
+        [Job::Prepare, Job::ExpireCredentials, Job::Sweep].into_iter().for_each(|job| self.queue.add(job));
+        self.judge_again();
+        self.refresh_tokens();
+        for cluster in self.clusters.all() {
+            self.cluster_changed(&Change { old: None, new: Some(&cluster), listed: true });
+        }
+        self.queue.run(CONCURRENCY, |job| self.work(job)).await;
+    }
+
+    async fn work(&self, job: Job) -> Pass {
+        match job {
+            Job::Identity { workspace, client_id } => self.settle(&within(&workspace, &client_id)).await,
+            Job::Revoke(granted) => self.revoke_deleted(&granted).await.map(|()| None),
+            Job::Cluster(key) => self.keep_cluster_namespace(&key).await,
+            Job::Token(key) => self.keep_token(&key).await,
+            Job::Prepare => self.prepare().await,
+            Job::ExpireCredentials => self.expire_credentials().await,
+            Job::Sweep => self.sweep().await,
+        }
+    }
+
+    async fn settle(&self, identity: &str) -> Pass {
+        let mut all = self.registrations.find(&BY_CLIENT_ID, identity);
+        all.retain(|registration| registration::manager(registration) != Manager::Other);
+        if all.is_empty() {
+            return Ok(None);
+        }
+        self.settled().await;
+        all.sort_by_cached_key(|registration| age_order(registration));
+        if let [cluster] = &self.clusters.find(&CLUSTER_BY_CLIENT_ID, identity)[..] {
+            self.enforce_revocation(cluster, &all).await?;
+            self.adopt_restored(cluster, &all).await?;
+        }
+        all.retain(|registration| is_pending(registration) && self.manages(registration));
+        let mut waits = Vec::new();
+        for request in self.fold_held(all).await? {
+            // A grant earlier in this pass may have superseded it, or this one may be newer by now.
+            if self.registrations.get(&request.key()).is_some_and(|current| is_pending(&current)) {
+                waits.extend(self.settle_one(&request).await?);
+            }
+        }
+        Ok(waits.into_iter().min())
+    }
+
+    async fn enforce_revocation(&self, cluster: &Cluster, all: &[Arc<Registration>]) -> anyhow::Result<()> {
+        // Fleet's finalizer holds a deleted Cluster, and with it its registrations, for ever once Fleet is gone.
+        let has_ended = |cluster: &Cluster| {
+            records::revoked_at(&cluster.metadata).is_some()
+                || (self.settings.standalone && cluster.metadata.is_deleting())
+        };
+        let in_use: Vec<_> = all.iter().filter(|registration| is_in_use(registration)).collect();
+        if has_ended(cluster)
+            && !in_use.is_empty()
+            && self.clusters.read(&cluster.key(), Read::Live).await?.is_some_and(|live| has_ended(&live))
+        {
+            for registration in in_use {
+                self.context.writer.delete(&**registration).await?;
+            }
+            self.context.events.publish(
+                cluster,
+                crate::hub::events::Severity::Warning,
+                "Revoked",
+                "its registrations were deleted",
+            );
+        }
+        Ok(())
+    }
+
+    /// A restore may bring a registration before its Cluster.
+    async fn adopt_restored(&self, cluster: &Cluster, all: &[Arc<Registration>]) -> anyhow::Result<()> {
+        let is_orphan = |registration: &Registration| {
+            registration::is_restored(registration) && registration.metadata.owner_references.is_empty()
+        };
+        for orphan in all.iter().filter(|registration| is_orphan(registration) && self.manages(registration)) {
+            if let Some(owner) = self.clusters.read(&cluster.key(), Read::Live).await? {
+                self.context
+                    .writer
+                    .edit(&**orphan, &Edit::if_unchanged(&orphan.metadata).owners(vec![owner.as_owner()]))
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps each caller's newest held request, which inherits the decision on those that it replaces.
+    async fn fold_held(&self, pending: Vec<Arc<Registration>>) -> anyhow::Result<Vec<Arc<Registration>>> {
+        let (seal, writer) = (&self.context.seal, &self.context.writer);
+        let (mut kept, mut by_caller) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for request in pending {
+            match registration::held_caller(&request).filter(|_| registration::proven_stamp(seal, &request).is_some()) {
+                Some(caller) => by_caller.entry(caller).or_default().push(request),
+                None => kept.push(request),
+            }
+        }
+        for mut older in by_caller.into_values() {
+            let Some(mut newest) = older.pop() else { continue };
+            let inherited =
+                older.iter().filter_map(|request| Word::proven(seal, request)).max_by_key(|word| word.signature.at);
+            if let Some(word) = inherited.filter(|_| Word::proven(seal, &newest).is_none()) {
+                let edit = (Edit::if_unchanged(&newest.metadata)
+                    .annotation(records::DECISION, Some(word.answer.text())))
+                .annotation(records::REASON, word.signature.note.as_deref())
+                .annotation(records::DECIDED, Some(&word.sealed_for(seal, &newest).text()));
+                newest = self.registrations.wrote(writer.edit(&*newest, &edit).await?);
+            }
+            for request in older {
+                writer.delete_unchanged(&*request).await?;
+            }
+            kept.push(newest);
+        }
+        kept.sort_by_cached_key(|request| age_order(request));
+        Ok(kept)
+    }
+
+    async fn settle_one(&self, request: &Registration) -> Pass {
+        let stamp = Stamp::of(&request.metadata).unwrap_or_default();
+        // Only the writer's own calls can find some collisions, so judging again would try for ever.
+        if stamp.reason == Reason::NameCollision.code() && !stamp.observed {
+            return self.expire_held(request).await;
+        }
+        // A grant on an existing Cluster needs no live read: its claim fails if the cache was behind.
+        let is_news =
+            |cached: &Judgement| cached.decision.verdict() != Verdict::Grant && !stamp.shows(&cached.decision);
+        let mut judgement = self.judge_and_confirm(request, Sender::Stored, is_news).await?;
+        let mut turn = None;
+        if judgement.decision.verdict() == Verdict::Grant {
+            turn = self.context.policies.take_turn(judgement.decision.policy.as_deref()).await;
+            if turn.is_some() {
+                judgement = self.judge_and_confirm(request, Sender::Stored, is_news).await?;
+            }
+        }
+        let Judgement { facts, decision } = judgement;
+        let Some(plan) = decision.plan() else {
+            drop(turn);
+            self.record(request, &decision, facts.clusters.first().map(AsRef::as_ref)).await?;
+            let expiry = self.expire_held(request).await?;
+            let quiet =
+                facts.clusters.iter().flat_map(|cluster| [cluster.last_seen(), Some(decision::quiet_since(cluster))]);
+            return Ok(self.context.next_change(quiet.flatten()).into_iter().chain(expiry).min());
+        };
+        let stamp = stamp.showing(&decision);
+        let cluster = self.claim(request, &facts, plan, &stamp).await?;
+        drop(turn);
+        match self.grant(request, &cluster, plan, &stamp).await {
+            Ok(()) => self.context.report(
+                request,
+                &Entry::of_writer(Protocol::Fleet, request, &stamp, facts.word.as_ref().map(|word| &word.signature)),
+            ),
+            Err(error) => {
+                let Foreign { kind, key } = error.downcast()?;
+                let refusal = Reason::NameCollision.because(decision::clash_message(&format!("{kind} {key}")));
+                let current = self.registrations.read(&request.key(), Read::Live).await?;
+                if let Some(current) = current.filter(|current| current.metadata.uid == request.metadata.uid) {
+                    self.record(&current, &Decision::refused(refusal, &decision.cluster), Some(&cluster)).await?;
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Stamps a Hold or a refusal that is news, and takes back whatever a grant had begun to write.
+    async fn record(
+        &self,
+        request: &Registration,
+        decision: &Decision<Plan>,
+        cluster: Option<&Cluster>,
+    ) -> anyhow::Result<()> {
+        let stamp = Stamp::of(&request.metadata).unwrap_or_default();
+        if stamp.shows(decision) {
+            return Ok(());
+        }
+        if cluster
+            .and_then(|cluster| Holder::of(&cluster.metadata))
+            .is_some_and(|holder| holder.is_from(&request.metadata.uid))
+        {
+            self.revoke(&Granted::new(request, &decision.cluster)).await?;
+        }
+        let stamp = stamp.showing(decision);
+        let edit = Edit::if_unchanged(&request.metadata).annotation(records::GRANT, Some(&stamp.text()));
+        self.registrations.wrote(self.context.writer.edit(request, &edit).await?);
+        let signature = Word::proven(&self.context.seal, request).map(|word| word.signature);
+        self.context.report(request, &Entry::of_writer(Protocol::Fleet, request, &stamp, signature.as_ref()));
+        Ok(())
+    }
+
+    /// Deletes a request that has waited too long, or says how long it has left.
+    async fn expire_held(&self, request: &Registration) -> anyhow::Result<Option<Duration>> {
+        let left = clock::between(clock::now(), clock::after(request.metadata.created(), self.settings.held_ttl));
+        if !left.is_zero() {
+            return Ok(Some(left));
+        }
+        // One that Fleet granted, restored with neither status nor owner, looks held while its agent is at work.
+        let binding = self
+            .context
+            .hub
+            .get::<Head<ClusterRoleBinding>>(&Key::global(&names::content_binding(request.name())))
+            .await?;
+        if binding
+            .is_none_or(|binding| binding.metadata.label(fleet::HASH) != Some(&objects::grant_hash(&request.key())))
+        {
+            self.context.writer.delete_unchanged(request).await?;
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,93 @@
+//! Who may join. Each protocol has one pure decision, which its two webhooks and its writer all run.
+
+pub mod audit;
+pub mod fleet;
+pub mod guard;
+pub mod ocm;
+pub mod overview;
+pub mod policies;
+pub mod policy;
+pub mod records;
+pub mod request;
+pub mod seal;
+pub mod trial;
+pub mod verdict;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::hub::Hub;
+use crate::hub::cache::Cache;
+use crate::hub::clock::{self, Timestamp};
+use crate::hub::events::{Events, Severity};
+use crate::kinds::core::Namespace;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    Fleet,
+    Ocm,
+}
+
+impl Protocol {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fleet => "fleet",
+            Self::Ocm => "ocm",
+        }
+    }
+}
+
+pub const DEFAULT_SILENT_AFTER: Duration = Duration::from_secs(3600);
+
+/// What both protocols share.
+#[derive(Clone)]
+pub struct Context {
+    /// For reads and access reviews, on every replica.
+    pub hub: Hub,
+    /// For writes, which it refuses unless this replica leads.
+    pub writer: Hub,
+    pub events: Events,
+    pub policies: Arc<policies::Policies>,
+    pub namespaces: Arc<Cache<Namespace>>,
+    pub seal: seal::Seal,
+    pub observe: bool,
+    pub silent_after: Duration,
+}
+
+impl Context {
+    /// How long until time alone can change a held request's verdict: an agent falls silent, or a policy expires.
+    /// A moment that has only just passed counts, as the verdict may be from before it.
+    pub fn next_change(&self, quiet_since: impl IntoIterator<Item = Timestamp>) -> Option<Duration> {
+        const JUST: Duration = Duration::from_secs(1);
+        let silences = quiet_since.into_iter().map(|since| clock::after(since, self.silent_after));
+        let expiries = self.policies.cache.all().into_iter().filter_map(|policy| policy.spec.expires);
+        let now = clock::now();
+        let next = silences.chain(expiries).filter(|&moment| clock::after(moment, JUST) > now).min()?;
+        Some(clock::between(now, next).max(JUST))
+    }
+
+    /// Records what the writer did: one audit line and one Event.
+    pub fn report(&self, about: &impl crate::kinds::Kind, entry: &audit::Entry) {
+        entry.log();
+        self.announce(about, entry.stamp);
+    }
+
+    pub fn announce(&self, about: &impl crate::kinds::Kind, stamp: &records::Stamp) {
+        let (severity, reason) = match stamp.verdict {
+            verdict::Verdict::Grant => (Severity::Normal, "Granted"),
+            verdict::Verdict::Hold => (Severity::Warning, "Held"),
+            verdict::Verdict::Refuse => (Severity::Warning, "Refused"),
+        };
+        self.events.publish(about, severity, reason, &format!("{}: {}", stamp.reason, stamp.message));
+    }
+}
+
+/// A file of upstream's own output, from the folder in `HUBGATE_TEST_VECTORS` when that is set.
+#[cfg(test)]
+fn test_vector<T: serde::de::DeserializeOwned>(name: &str) -> Option<T> {
+    let path = std::path::Path::new(&std::env::var_os("HUBGATE_TEST_VECTORS")?).join(name);
+    Some(serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap())
+}

@@ -1,0 +1,90 @@
+//! The certificates of OCM's agents, as operators see them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{BY_CLUSTER, Ocm, decision};
+use crate::hub::Edit;
+use crate::hub::clock::{self, Timestamp};
+use crate::hub::credential::{Credential, CredentialSpec, CredentialStatus, Health};
+use crate::hub::queue::Pass;
+use crate::join::records::{self, Holder, Record};
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::{self, ManagedCluster};
+use crate::kinds::{Key, Kind};
+
+/// An [`Issued`]. Kubernetes deletes a CSR an hour after its approval, and the certificate with it.
+const CERTIFICATE: &str = "hubgate.dev/certificate";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Issued {
+    issued: Timestamp,
+    expires: Timestamp,
+    subject: String,
+}
+
+impl Record for Issued {}
+
+fn issued_for(csr: &Csr) -> Option<Issued> {
+    let block = pem::parse(&csr.status.certificate.as_ref()?.0).ok()?;
+    let (_, certificate) = x509_parser::parse_x509_certificate(block.contents()).ok()?;
+    let validity = certificate.validity();
+    Some(Issued {
+        issued: Timestamp::from_second(validity.not_before.timestamp()).ok()?,
+        expires: Timestamp::from_second(validity.not_after.timestamp()).ok()?,
+        subject: certificate.subject().iter_common_name().next()?.as_str().ok()?.into(),
+    })
+}
+
+impl Ocm {
+    fn newest_certificate(&self, cluster: &ManagedCluster) -> Option<Issued> {
+        let csrs = self.csrs.find(&BY_CLUSTER, cluster.name());
+        csrs.iter().filter_map(|csr| issued_for(csr)).chain(Issued::read(&cluster.metadata, CERTIFICATE)).max()
+    }
+
+    pub(super) async fn record_certificate(&self, name: &str) -> Pass {
+        if let Some(cluster) =
+            self.clusters.get(&Key::global(name)).filter(|cluster| Holder::of(&cluster.metadata).is_some())
+            && let Some(newest) = self.newest_certificate(&cluster)
+            && Issued::read(&cluster.metadata, CERTIFICATE).as_ref() != Some(&newest)
+        {
+            self.edit(&cluster, Edit::of(&cluster.metadata).annotation(CERTIFICATE, Some(&newest.text()))).await?;
+        }
+        Ok(None)
+    }
+
+    pub fn credentials(&self, now: Timestamp) -> Vec<Credential> {
+        let has_certificate = |cluster: &ManagedCluster| {
+            decision::was_accepted(cluster) && cluster.metadata.annotation(ocm::AWS_ARN).is_none()
+        };
+        self.clusters
+            .all()
+            .iter()
+            .filter(|cluster| has_certificate(cluster))
+            .map(|cluster| self.credential(cluster, now))
+            .collect()
+    }
+
+    fn credential(&self, cluster: &ManagedCluster, now: Timestamp) -> Credential {
+        let certificate = self.newest_certificate(cluster);
+        let (issued, expires) =
+            certificate.as_ref().map(|certificate| (certificate.issued, certificate.expires)).unzip();
+        let (health, message) = match cluster.condition(ocm::AVAILABLE) {
+            _ if records::revoked_at(&cluster.metadata).is_some() => (Health::Revoked, ""),
+            _ if !cluster.spec.hub_accepts_client => (Health::Revoked, "spec.hubAcceptsClient is switched off"),
+            _ if expires.is_some_and(|expires| expires <= now) => (Health::Expired, ""),
+            Some(available) if available.is_true() => (Health::Healthy, ""),
+            Some(_) => (Health::Silent, "the cluster is not available"),
+            None => (Health::Pending, "the agent has not reported yet"),
+        };
+        // The agent renews once a quarter to a fifth of the life is left.
+        let next_rotation =
+            issued.zip(expires).map(|(issued, expires)| clock::after(issued, clock::between(issued, expires) / 4 * 3));
+        let spec = CredentialSpec {
+            kind: "OCMAgent",
+            cluster: cluster.name().into(),
+            holder: certificate.map(|certificate| certificate.subject).unwrap_or_default(),
+        };
+        let status = CredentialStatus { health, message: message.into(), issued, expires, next_rotation };
+        Credential::new(&format!("ocm.{}", cluster.name()), &cluster.metadata, spec, status)
+    }
+}

@@ -1,0 +1,138 @@
+use proptest::prelude::*;
+use proptest::sample::subsequence;
+
+use super::*;
+use crate::join::policy::tests::{NOW, any_policies, minutes_ago, policies, rulebook, seeded, shuffled_policies};
+use crate::join::records::{Record, Stamped};
+use crate::join::verdict::Verdict;
+use crate::kinds::Meta;
+use crate::kinds::core::Condition;
+use Twist::*;
+
+/// One way in which a request differs from a new cluster's, sent by the bootstrap account.
+#[derive(Clone, Copy, Debug)]
+enum Twist {
+    Stranger,
+    Accepting,
+    AcceptedOnce,
+    JoinedBeforeHubgate,
+    HeldByThisKey,
+    HeldByOtherKey,
+    OtherKeyApproved,
+    Alive,
+    WasRevoked,
+    Aws,
+    Deleting,
+    OwnNamespace,
+    ForeignNamespace,
+}
+
+const TWISTS: [Twist; 13] = [
+    Stranger,
+    Accepting,
+    AcceptedOnce,
+    JoinedBeforeHubgate,
+    HeldByThisKey,
+    HeldByOtherKey,
+    OtherKeyApproved,
+    Alive,
+    WasRevoked,
+    Aws,
+    Deleting,
+    OwnNamespace,
+    ForeignNamespace,
+];
+
+fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
+    let (mut cluster, mut caller) = (ManagedCluster::default(), User::new(identity::BOOTSTRAP_ACCOUNT, &[]));
+    let mut facts = Facts { silent_after: Duration::from_secs(3600), ..Default::default() };
+    let holder = |key: &str| Holder { key: Some(key.into()), at: minutes_ago(500), ..Default::default() }.text();
+    let namespace = |of| Some(Namespace { metadata: Meta::default().labelled(ocm::CLUSTER_NAME, of) }.into());
+    for twist in twists {
+        let mut annotate = |key: &str, value| _ = cluster.metadata.annotations.insert(key.into(), value);
+        match twist {
+            Stranger => caller.username = "system:bootstrap:abcdef".into(),
+            Accepting => cluster.spec.hub_accepts_client = true,
+            AcceptedOnce => annotate(records::ACCEPTED, String::new()),
+            JoinedBeforeHubgate => cluster.status.conditions.push(Condition::new(ocm::JOINED, true, "", "", NOW)),
+            HeldByThisKey => annotate(records::HOLDER, holder("key")),
+            HeldByOtherKey => annotate(records::HOLDER, holder("other")),
+            OtherKeyApproved => facts.approved_keys.push("other".into()),
+            Alive => facts.heartbeat = Some(minutes_ago(59)),
+            WasRevoked => annotate(records::REVOKED, String::new()),
+            Aws => annotate(ocm::AWS_ARN, String::new()),
+            Deleting => cluster.metadata.deletion_timestamp = Some(NOW),
+            OwnNamespace => facts.namespace = namespace("store-1"),
+            ForeignNamespace => facts.namespace = namespace("other"),
+        }
+    }
+    facts.cluster = Some(cluster.into());
+    decide(
+        &Request { cluster: "store-1", key: Some("key"), uid: "uid", caller: &caller },
+        &facts,
+        &rulebook(in_force),
+        NOW,
+    )
+}
+
+#[test]
+fn the_table() {
+    let (grant, silent) = ("action: Grant", "action: Grant, rejoin: WhenSilent");
+    let table: &[(&[&str], &[Twist], Reason)] = &[
+        (&[], &[], Reason::AwaitingApproval),
+        (&[], &[Accepting, HeldByOtherKey], Reason::ClusterTaken),
+        (&[grant], &[], Reason::PolicyGrant),
+        (&[grant], &[Accepting, OwnNamespace], Reason::PolicyGrant),
+        (&[grant], &[Accepting, HeldByThisKey], Reason::PolicyGrant),
+        (&[grant], &[Stranger], Reason::AwaitingApproval),
+        (&["action: Grant, match: {users: ['system:bootstrap:*']}"], &[Stranger], Reason::PolicyGrant),
+        (&[grant], &[Accepting, HeldByOtherKey], Reason::ClusterTaken),
+        (&[grant], &[OtherKeyApproved], Reason::ClusterTaken),
+        (&[grant], &[Accepting, JoinedBeforeHubgate], Reason::ClusterTaken),
+        (&[grant], &[ForeignNamespace], Reason::NamespaceTaken),
+        (&[grant], &[AcceptedOnce, HeldByThisKey], Reason::SwitchedOff),
+        (&[grant], &[JoinedBeforeHubgate], Reason::SwitchedOff),
+        (&[grant], &[WasRevoked], Reason::Revoked),
+        (&[grant], &[Aws], Reason::AwsIdentity),
+        (&[grant], &[Deleting], Reason::ClusterDeleting),
+        (&[silent], &[Accepting, HeldByOtherKey], Reason::Rejoin),
+        (&[silent], &[Accepting, HeldByOtherKey, Alive], Reason::ClusterTaken),
+        (&[silent], &[Accepting, JoinedBeforeHubgate], Reason::ClusterTaken),
+        (&["action: Hold, rejoin: WhenSilent"], &[Stranger, Accepting, HeldByOtherKey], Reason::ClusterTaken),
+        (&["action: Grant, rejoin: Refuse"], &[Accepting, HeldByOtherKey], Reason::RejoinRefused),
+        (&["action: Hold"], &[], Reason::PolicyHold),
+        (&["action: Refuse"], &[Stranger], Reason::PolicyRefuse),
+        (&["action: Grant, maxClusters: 2"], &[], Reason::PolicyFull),
+        (&["action: Grant, expires: 2020-01-01T00:00:00Z"], &[], Reason::PolicyExpired),
+    ];
+    for (specs, twists, expected) in table {
+        assert_eq!(decided(twists, &policies(specs)).ruling.reason, *expected, "{specs:?} {twists:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn only_rejoin_lifts_a_hold_that_has_a_cause(twists in subsequence(TWISTS.to_vec(), 0..4), in_force in any_policies()) {
+        let (built_in, amended) = (decided(&twists, &[]).ruling.reason, decided(&twists, &in_force));
+        if amended.verdict() == Verdict::Grant {
+            let reasons = (built_in, amended.ruling.reason);
+            prop_assert!(matches!(reasons, (Reason::AwaitingApproval, Reason::PolicyGrant) | (Reason::ClusterTaken, Reason::Rejoin)), "{reasons:?}");
+        }
+    }
+
+    #[test]
+    fn the_order_of_policies_does_not_matter(twists in subsequence(TWISTS.to_vec(), 0..4), (one, other) in shuffled_policies()) {
+        prop_assert_eq!(decided(&twists, &one), decided(&twists, &other));
+    }
+
+    #[test]
+    fn a_plan_names_no_other_cluster(in_force in any_policies()) {
+        for granted in decided(&[], &in_force).plan().into_iter().flat_map(Stamped::rules) {
+            let is_about_clusters = granted.rule.api_groups == Some(vec![ocm::GROUP.into()]);
+            prop_assert!(["", "store-1"].contains(&granted.namespace.as_str()));
+            prop_assert_eq!(granted.rule.resource_names, is_about_clusters.then(|| vec!["store-1".to_owned()]));
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Open Cluster Management: vets and approves an agent's CSR, and accepts its ManagedCluster.
+
+mod admission;
+pub mod choice;
+mod cluster_admission;
+mod credentials;
+pub mod decision;
+pub mod identity;
+pub mod install;
+mod rights;
+mod standalone;
+pub mod vetting;
+pub mod view;
+mod writer;
+
+use std::sync::Arc;
+
+use super::policy::Rejoin;
+use super::verdict::Decision;
+use super::{Context, policies};
+use crate::hub::access::User;
+use crate::hub::cache::{Cache, Caches, Index, Read};
+use crate::hub::queue::Queue;
+use crate::hub::{Scope, clock};
+use crate::kinds::certificates::Csr;
+use crate::kinds::core::Lease;
+use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, LEASE, ManagedCluster};
+use crate::kinds::{Key, Kind, syntax};
+use decision::{Facts, Plan};
+pub use writer::{accepting, conclude};
+
+const BY_CLUSTER: Index<Csr> = Index { name: "cluster", value: |csr| identity::cluster_of(csr).map(Into::into) };
+
+/// The CSRs that may be an agent's.
+pub fn agent_csrs() -> Scope {
+    Scope::all().labelled(format!("{CLUSTER_NAME},!{ADDON_NAME}"))
+}
+
+pub struct Ocm {
+    context: Context,
+    standalone: bool,
+    pub csrs: Arc<Cache<Csr>>,
+    pub clusters: Arc<Cache<ManagedCluster>>,
+    pub queue: Queue<writer::Job>,
+}
+
+struct Judgement {
+    facts: Facts,
+    decision: Decision<Plan>,
+}
+
+impl Ocm {
+    pub fn new(context: Context, standalone: bool, caches: &mut Caches) -> Arc<Self> {
+        let (csrs, clusters) =
+            (caches.watch(agent_csrs(), [BY_CLUSTER]), caches.watch(Scope::all(), [policies::by_policy()]));
+        context.policies.count_in(&clusters);
+        let ocm = Arc::new(Self { context, standalone, csrs, clusters, queue: Queue::new("ocm") });
+        if !ocm.context.observe {
+            ocm.listen();
+        }
+        ocm
+    }
+
+    async fn settled(&self) {
+        tokio::join!(self.clusters.settled(), self.context.policies.cache.settled());
+    }
+
+    pub async fn facts(&self, name: &str, read: Read) -> anyhow::Result<Facts> {
+        let mut facts = Facts { silent_after: self.context.silent_after, ..Default::default() };
+        if !syntax::is_dns_label(name) {
+            return Ok(facts);
+        }
+        let key = Key::global(name);
+        facts.cluster = self.clusters.read(&key, read).await?;
+        if self.context.namespaces.get(&key).is_some() {
+            facts.namespace = self.context.namespaces.read(&key, read).await?;
+        }
+        for csr in self
+            .csrs
+            .find(&BY_CLUSTER, name)
+            .iter()
+            .filter(|csr| csr.approval().is_some() && identity::is_first_time(csr))
+        {
+            if let Some(csr) = self.csrs.read(&csr.key(), read).await? {
+                facts.approved_keys.extend(vetting::describe(&csr).map(|agent| agent.key));
+            }
+        }
+        let wants_heartbeat =
+            || self.context.policies.cache.all().iter().any(|policy| policy.spec.rejoin == Some(Rejoin::WhenSilent));
+        if facts.cluster.as_deref().is_some_and(decision::was_accepted) && wants_heartbeat() {
+            let lease = self.context.hub.get::<Lease>(&Key::new(name, LEASE)).await?;
+            facts.heartbeat = lease.and_then(|lease| lease.spec.renew_time).map(|time| time.0);
+        }
+        Ok(facts)
+    }
+
+    async fn judge(&self, csr: &Csr, caller: &User, read: Read) -> anyhow::Result<Judgement> {
+        let name = identity::cluster_of(csr).unwrap_or_default();
+        let agent = match vetting::vet(csr) {
+            Ok(agent) => agent,
+            Err(refusal) => {
+                return Ok(Judgement { facts: Facts::default(), decision: Decision::refused(refusal, name) });
+            }
+        };
+        let policies = &self.context.policies;
+        let (facts, in_force) = tokio::join!(self.facts(name, read), policies.read(read));
+        let (facts, in_force) = (facts?, in_force?);
+        let request = decision::Request { cluster: name, key: Some(&agent.key), uid: &csr.metadata.uid, caller };
+        let decision = policies.with_rulebook(&in_force, |book| decision::decide(&request, &facts, book, clock::now()));
+        Ok(Judgement { facts, decision })
+    }
+
+    /// Judges on caches, and again on live reads if the first decision `needs_proof`.
+    async fn judge_and_confirm(
+        &self,
+        csr: &Csr,
+        caller: &User,
+        needs_proof: impl Fn(&Decision<Plan>) -> bool,
+    ) -> anyhow::Result<Judgement> {
+        let cached = self.judge(csr, caller, Read::Cached).await?;
+        if needs_proof(&cached.decision) && !cached.decision.is_self_evident() {
+            self.judge(csr, caller, Read::Live).await
+        } else {
+            Ok(cached)
+        }
+    }
+}

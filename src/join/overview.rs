@@ -1,0 +1,56 @@
+//! Both protocols at a glance, from this replica's caches.
+
+use std::sync::Arc;
+
+use super::Protocol;
+use super::fleet::{Fleet, registration};
+use super::ocm::{Ocm, view};
+use super::policies::Policies;
+use super::request::{JoinRequest, State};
+use crate::hub::clock::{self, Timestamp};
+use crate::hub::credential::Credential;
+use crate::hub::metrics;
+
+#[derive(Clone)]
+pub struct Joins {
+    pub policies: Arc<Policies>,
+    pub fleet: Option<Arc<Fleet>>,
+    pub ocm: Option<Arc<Ocm>>,
+}
+
+impl Joins {
+    pub fn requests(&self) -> Vec<JoinRequest> {
+        let registrations = self.fleet.iter().flat_map(|fleet| fleet.registrations.all());
+        registrations.map(|request| registration::view(&request)).chain(self.ocm_requests()).collect()
+    }
+
+    fn ocm_requests(&self) -> impl Iterator<Item = JoinRequest> {
+        let csrs = self.ocm.iter().flat_map(|ocm| ocm.csrs.all()).filter_map(|csr| view::of_csr(&csr));
+        csrs.chain(
+            self.ocm.iter().flat_map(|ocm| ocm.clusters.all()).filter_map(|cluster| view::of_aws_cluster(&cluster)),
+        )
+    }
+
+    pub fn credentials(&self, now: Timestamp) -> Vec<Credential> {
+        let fleet = self.fleet.iter().flat_map(|fleet| fleet.credentials(now));
+        fleet.chain(self.ocm.iter().flat_map(|ocm| ocm.credentials(now))).collect()
+    }
+
+    /// Brings the gauges of held requests up to date.
+    pub fn measure(&self, now: Timestamp) {
+        let ungranted =
+            self.fleet.iter().flat_map(|fleet| fleet.ungranted()).map(|request| registration::view(&request));
+        let held: Vec<_> = (ungranted.chain(self.ocm_requests()).filter(|request| request.status.state == State::Held))
+            .map(|request| (request.spec.protocol, request.metadata.created()))
+            .collect();
+        for protocol in [Protocol::Fleet, Protocol::Ocm] {
+            let ages = held.iter().filter(|(of, _)| *of == protocol).map(|&(_, created)| clock::between(created, now));
+            metrics::HELD
+                .with_label_values(&[protocol.name()])
+                .set(ages.clone().count().try_into().unwrap_or(i64::MAX));
+            metrics::OLDEST_HELD
+                .with_label_values(&[protocol.name()])
+                .set(ages.max().unwrap_or_default().as_secs_f64());
+        }
+    }
+}

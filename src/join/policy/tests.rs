@@ -1,0 +1,150 @@
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+pub const NOW: Timestamp = Timestamp::constant(1_900_000_000, 0);
+
+pub fn minutes_ago(minutes: i64) -> Timestamp {
+    NOW - jiff::SignedDuration::from_mins(minutes)
+}
+
+pub fn seeded() -> ProptestConfig {
+    ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(0x68_7562), failure_persistence: None, ..Default::default() }
+}
+
+/// Policies named `p0`, `p1` and so on, from the insides of their specs.
+pub fn policies(specs: &[&str]) -> Vec<Arc<Policy>> {
+    let parse = |spec| serde_saphyr::from_str(&format!("{{{spec}}}")).unwrap();
+    named(specs.iter().map(parse))
+}
+
+fn named(specs: impl IntoIterator<Item = PolicySpec>) -> Vec<Arc<Policy>> {
+    let policy =
+        |(index, spec)| Policy { metadata: Meta::named("", &format!("p{index}")), spec, ..Default::default() }.into();
+    specs.into_iter().enumerate().map(policy).collect()
+}
+
+/// Each policy has two clusters already.
+pub fn rulebook(policies: &[Arc<Policy>]) -> Rulebook<'_> {
+    Rulebook { policies, claims: &|_| 2 }
+}
+
+/// From few values, so that ties and overlaps are common.
+pub fn any_policies() -> impl Strategy<Value = Vec<Arc<Policy>>> {
+    let patterns = || prop_oneof![3 => Just(Vec::new()), 1 => subsequence(["*", "store*", "other"].map(String::from).to_vec(), 1..3)];
+    let protocols = subsequence(vec![Protocol::Fleet, Protocol::Ocm], 0..=2);
+    let wanted = (protocols, patterns(), patterns(), patterns(), option::weighted(0.2, any::<bool>())).prop_map(
+        |(protocols, tokens, users, clusters, pre_created)| Match {
+            protocols,
+            tokens,
+            users,
+            clusters,
+            pre_created,
+            ..Default::default()
+        },
+    );
+    let action = select(vec![Verdict::Grant, Verdict::Grant, Verdict::Hold, Verdict::Refuse]);
+    let rejoin = option::of(select(vec![Rejoin::WhenSilent, Rejoin::Hold, Rejoin::Refuse]));
+    let expires = option::weighted(0.3, (-1..2_i64).prop_map(minutes_ago));
+    let spec = (0..2, wanted, action, rejoin, option::of(patterns()), option::of(1..5_u32), expires).prop_map(
+        |(priority, match_, action, rejoin, allow, max_clusters, expires)| PolicySpec {
+            priority,
+            match_,
+            action,
+            rejoin,
+            labels: LabelRules { allow, set: Map::new() },
+            max_clusters,
+            expires,
+        },
+    );
+    prop::collection::vec(spec, 0..6).prop_map(named)
+}
+
+/// The same policies in two orders.
+pub fn shuffled_policies() -> impl Strategy<Value = (Vec<Arc<Policy>>, Vec<Arc<Policy>>)> {
+    any_policies().prop_flat_map(|policies| (Just(policies.clone()), Just(policies).prop_shuffle()))
+}
+
+#[test]
+fn a_star_is_the_only_wildcard() {
+    for (pattern, text, expected) in [
+        ("store-*", "store-1", true),
+        ("store-*", "store-", true),
+        ("store-*", "my-store-1", false),
+        ("*-eu-*", "a-eu-b", true),
+        ("a*a", "a", false),
+        ("a*b*b", "ab", false),
+        ("a*b*c", "acbc", true),
+        ("**", "", true),
+        ("s?ore.[1]", "store-1", false),
+        ("store", "Store", false),
+    ] {
+        assert_eq!(glob(pattern, text), expected, "{pattern} {text}");
+    }
+}
+
+#[test]
+fn every_given_field_must_match() {
+    let groups = ["edge".to_owned()];
+    let applicant = |via| Applicant { username: "till", groups: &groups, cluster: "store-1", via };
+    let applicants = [
+        applicant(Via::Fleet { workspace: "shops", token: Some("north"), pre_created: false }),
+        applicant(Via::Fleet { workspace: "shops", token: None, pre_created: true }),
+        applicant(Via::Ocm { is_bootstrap: true }),
+        applicant(Via::Ocm { is_bootstrap: false }),
+    ];
+    for (wanted, expected) in [
+        ("", [true, true, true, false]),
+        ("protocols: [ocm]", [false, false, true, false]),
+        ("workspaces: [shops]", [true, true, false, false]),
+        ("workspaces: [plants]", [false; 4]),
+        ("tokens: ['*']", [true, false, false, false]),
+        ("protocols: [fleet, ocm], tokens: [south]", [false, false, true, false]),
+        ("preCreated: true", [false, true, false, false]),
+        ("preCreated: false", [true, false, false, false]),
+        ("users: [till]", [true; 4]),
+        ("users: [other], groups: [edge]", [true; 4]),
+        ("groups: [core]", [false; 4]),
+        ("users: [till], clusters: ['plant-*']", [false; 4]),
+    ] {
+        let policy = &policies(&[&format!("action: Grant, match: {{{wanted}}}")])[0];
+        assert_eq!(applicants.each_ref().map(|applicant| policy.matches(applicant)), expected, "{wanted}");
+    }
+    assert!(
+        policies(&["action: Refuse"])[0].matches(&applicants[3]),
+        "only a Grant is limited to bootstrap identities"
+    );
+}
+
+#[test]
+fn priority_decides_and_then_strictness() {
+    let applicant = Applicant { username: "", groups: &[], cluster: "", via: Via::Ocm { is_bootstrap: true } };
+    for (specs, expected) in [
+        (["action: Refuse", "action: Grant, priority: 1"], "p1"),
+        (["action: Hold, priority: -1", "action: Grant"], "p1"),
+        (["action: Grant", "action: Hold"], "p1"),
+        (["action: Hold", "action: Refuse"], "p1"),
+        (["action: Grant", "action: Grant, expires: 2020-01-01T00:00:00Z"], "p1"),
+        (["action: Grant, rejoin: WhenSilent", "action: Grant"], "p1"),
+        (["action: Grant, maxClusters: 9", "action: Grant, maxClusters: 8"], "p1"),
+        (["action: Grant", "action: Grant"], "p0"),
+    ] {
+        assert_eq!(rulebook(&policies(&specs)).select(&applicant, NOW).map(Kind::name), Some(expected), "{specs:?}");
+    }
+}
+
+#[test]
+fn faults_name_their_field() {
+    for (spec, field) in [
+        ("action: Grant, match: {protocols: [ocm], tokens: [t]}", "match.protocols"),
+        ("action: Grant, match: {clusters: ['']}", "match.clusters"),
+        ("action: Refuse, rejoin: WhenSilent", "rejoin"),
+        ("action: Grant, labels: {set: {hubgate.dev/x: a}}", "labels.set"),
+        ("action: Grant, labels: {set: {tier: 'a b'}}", "labels.set"),
+    ] {
+        assert_eq!(policies(&[spec])[0].spec.faults().iter().map(|fault| &fault.field).collect::<Vec<_>>(), [field]);
+    }
+}

@@ -1,0 +1,262 @@
+//! What hubgate stores in annotations. Every later release must read these as they are.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::verdict::{Decision, Verdict};
+use crate::hub::access::User;
+use crate::hub::clock::Timestamp;
+use crate::kinds::rbac::{PolicyRule, Subject};
+use crate::kinds::{Meta, is_default};
+
+/// A [`Stamp`].
+pub const GRANT: &str = "hubgate.dev/grant";
+/// A [`Holder`].
+pub const HOLDER: &str = "hubgate.dev/holder";
+/// An operator's `accept` or `deny`, the reason for it, and their [`Signature`].
+pub const DECISION: &str = "hubgate.dev/decision";
+pub const REASON: &str = "hubgate.dev/reason";
+pub const DECIDED: &str = "hubgate.dev/decided";
+/// Why an operator revoked a cluster, and their [`Signature`].
+pub const REVOKED: &str = "hubgate.dev/revoked";
+pub const REVOKED_BY: &str = "hubgate.dev/revoked-by";
+/// The [`Signature`] of whoever last switched a ManagedCluster on.
+pub const ACCEPTED: &str = "hubgate.dev/accepted";
+/// When a registration arrived from a backup.
+pub const RESTORED: &str = "hubgate.dev/restored";
+
+const FORMAT: u32 = 1;
+
+pub trait Record: Serialize + DeserializeOwned {
+    fn read(meta: &Meta, key: &str) -> Option<Self> {
+        serde_json::from_str(meta.annotation(key)?).ok()
+    }
+
+    fn text(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}
+
+impl Record for Stamp {}
+impl Record for Holder {}
+impl Record for Signature {}
+
+/// The latest decision on a request, and who sent it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Stamp {
+    pub format: u32,
+    pub verdict: Verdict,
+    pub reason: String,
+    pub message: String,
+    pub requester: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub groups: Vec<String>,
+    /// The Fleet token that `requester` is the account of.
+    #[serde(skip_serializing_if = "is_default")]
+    pub token: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub policy: Option<String>,
+    pub cluster: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules: Vec<GrantedRule>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub credential: Option<Credential>,
+    /// The keys of the labels that a ManagedCluster's agent gave it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub asserted_labels: Vec<String>,
+    /// Written under `--observe`, so nothing came of it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub observed: bool,
+    pub at: Timestamp,
+    #[serde(rename = "admissionUID", skip_serializing_if = "is_default")]
+    pub admission_uid: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub seal: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GrantedRule {
+    /// Left out where the rule holds in the whole cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace: String,
+    #[serde(flatten)]
+    pub rule: PolicyRule,
+}
+
+impl GrantedRule {
+    pub fn all_in(namespace: &str, rules: Vec<PolicyRule>) -> impl Iterator<Item = Self> {
+        rules.into_iter().map(move |rule| Self { namespace: namespace.into(), rule })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Credential {
+    pub namespace: String,
+    pub name: String,
+    pub keys: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reader: Option<Subject>,
+}
+
+/// A plan, as a stamp shows it.
+pub trait Stamped {
+    fn rules(&self) -> Vec<GrantedRule>;
+
+    fn credential(&self) -> Option<Credential> {
+        None
+    }
+}
+
+impl Stamp {
+    pub fn of(meta: &Meta) -> Option<Self> {
+        Self::read(meta, GRANT)
+    }
+
+    /// Who asked, and when. The decision comes with [`Self::showing`].
+    pub fn sent_by(caller: &User, admission_uid: &str, at: Timestamp) -> Self {
+        let (requester, groups) = (caller.username.clone(), caller.groups.clone());
+        Self { requester, groups, admission_uid: admission_uid.into(), at, ..Self::default() }
+    }
+
+    pub fn showing(self, decision: &Decision<impl Stamped>) -> Self {
+        Self {
+            format: FORMAT,
+            verdict: decision.verdict(),
+            reason: decision.ruling.reason.code().into(),
+            message: decision.ruling.message.clone(),
+            policy: decision.policy.clone(),
+            cluster: decision.cluster.clone(),
+            rules: decision.plan().map(Stamped::rules).unwrap_or_default(),
+            credential: decision.plan().and_then(Stamped::credential),
+            observed: false,
+            ..self
+        }
+    }
+
+    /// Whether writing `decision` would tell a reader nothing new.
+    pub fn shows<Plan>(&self, decision: &Decision<Plan>) -> bool {
+        (self.reason.as_str(), &self.policy, &self.cluster, self.observed)
+            == (decision.ruling.reason.code(), &decision.policy, &decision.cluster, false)
+    }
+
+    /// What the caller should hear about a request that was stored.
+    pub fn warning(&self) -> Option<String> {
+        let Self { verdict, reason, message, .. } = self;
+        match (self.observed, verdict) {
+            (true, _) => {
+                Some(format!("hubgate is only observing; its verdict would be {verdict}. {reason}: {message}"))
+            }
+            (false, Verdict::Hold) => Some(format!("hubgate is holding this request. {reason}: {message}")),
+            (false, _) => None,
+        }
+    }
+}
+
+/// Who joined as a cluster, when, and on whose authority. It outlives the request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Holder {
+    pub format: u32,
+    pub requester: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub token: Option<String>,
+    /// The fingerprint of an OCM agent's first key.
+    #[serde(skip_serializing_if = "is_default")]
+    pub key: Option<String>,
+    pub request: String,
+    #[serde(rename = "requestUID")]
+    pub request_uid: String,
+    pub at: Timestamp,
+    pub reason: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub policy: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub decided_by: Option<String>,
+    /// The operator's own words.
+    #[serde(skip_serializing_if = "is_default")]
+    pub note: Option<String>,
+}
+
+impl Holder {
+    /// An unreadable record still means that the name is taken, by nobody we know.
+    pub fn of(meta: &Meta) -> Option<Self> {
+        meta.annotation(HOLDER).map(|_| Self::read(meta, HOLDER).unwrap_or_default())
+    }
+
+    pub fn new(request: &Meta, stamp: &Stamp, signature: Option<&Signature>, at: Timestamp) -> Self {
+        Self {
+            format: FORMAT,
+            requester: stamp.requester.clone(),
+            token: stamp.token.clone(),
+            key: None,
+            request: request.name.clone(),
+            request_uid: request.uid.clone(),
+            at,
+            reason: stamp.reason.clone(),
+            policy: stamp.policy.clone(),
+            decided_by: signature.map(|signature| signature.by.clone()),
+            note: signature.and_then(|signature| signature.note.clone()),
+        }
+    }
+
+    /// Whether the stored request with this UID made the claim.
+    pub fn is_from(&self, uid: &str) -> bool {
+        !uid.is_empty() && self.request_uid == uid
+    }
+}
+
+/// Who said an operator's word, as the API server authenticated them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Signature {
+    pub by: String,
+    pub at: Timestamp,
+    #[serde(skip_serializing_if = "is_default")]
+    pub note: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub seal: Option<String>,
+}
+
+impl Signature {
+    pub fn new(by: &str, at: Timestamp, note: Option<&str>) -> Self {
+        Self { by: by.into(), at, note: note.filter(|note| !note.is_empty()).map(Into::into), seal: None }
+    }
+}
+
+/// When the cluster was revoked, if it is. A mark with no signature counts as older than any decision.
+pub fn revoked_at(cluster: &Meta) -> Option<Timestamp> {
+    cluster.annotation(REVOKED).map(|_| Signature::read(cluster, REVOKED_BY).unwrap_or_default().at)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn opens_whole<R: Record>(stored: &str) {
+        let record = R::read(&Meta::default().annotated("key", stored), "key").expect(stored);
+        assert_eq!(record.text(), stored);
+    }
+
+    #[test]
+    fn records_of_format_1_open_whole() {
+        opens_whole::<Stamp>(concat!(
+            r#"{"format":1,"verdict":"Grant","reason":"NewCluster","message":"m","requester":"u","groups":["g"],"#,
+            r#""token":"t","policy":"p","cluster":"c","rules":[{"namespace":"n","apiGroups":[""],"resources":["r"],"#,
+            r#""verbs":["get"]}],"credential":{"namespace":"n","name":"c-1","keys":["token"],"reader":"#,
+            r#"{"kind":"ServiceAccount","name":"a","namespace":"n"}},"assertedLabels":["l"],"observed":true,"#,
+            r#""at":"2026-01-02T03:04:05.678Z","admissionUID":"a","seal":"s"}"#
+        ));
+        opens_whole::<Holder>(concat!(
+            r#"{"format":1,"requester":"u","token":"t","key":"k","request":"r","requestUID":"i","#,
+            r#""at":"2026-01-02T03:04:05Z","reason":"Accepted","policy":"p","decidedBy":"o","note":"n"}"#
+        ));
+        opens_whole::<Signature>(r#"{"by":"o","at":"2026-01-02T03:04:05Z","note":"n","seal":"s"}"#);
+    }
+
+    #[test]
+    fn an_unreadable_holder_still_takes_the_name() {
+        let holder = Holder::of(&Meta::default().annotated(HOLDER, "{")).expect("taken");
+        assert!(!holder.is_from(""));
+    }
+}

@@ -1,0 +1,133 @@
+//! One join request of either protocol, as operators see it.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::Protocol;
+use super::records::{Signature, Stamp};
+use super::verdict::{Reason, Verdict};
+use crate::hub::clock::Timestamp;
+use crate::kinds::{Meta, is_default};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[value(rename_all = "PascalCase")]
+pub enum State {
+    /// Granted, and not yet written.
+    Pending,
+    Granted,
+    #[default]
+    Held,
+    Denied,
+    Refused,
+    Restored,
+    /// Left to another controller.
+    Unmanaged,
+    WouldGrant,
+    WouldHold,
+    WouldRefuse,
+}
+
+impl State {
+    /// The state of a request that has a stamp and no final outcome.
+    pub fn of(stamp: &Stamp) -> Self {
+        match (stamp.observed, stamp.verdict) {
+            (true, Verdict::Grant) => Self::WouldGrant,
+            (true, Verdict::Hold) => Self::WouldHold,
+            (true, Verdict::Refuse) => Self::WouldRefuse,
+            (false, Verdict::Grant) => Self::Pending,
+            (false, Verdict::Hold) => Self::Held,
+            (false, Verdict::Refuse) if stamp.reason == Reason::Denied.code() => Self::Denied,
+            (false, Verdict::Refuse) => Self::Refused,
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct JoinRequest {
+    pub metadata: Meta,
+    pub spec: RequestSpec,
+    pub status: RequestStatus,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestSpec {
+    pub protocol: Protocol,
+    #[serde(skip_serializing_if = "is_default")]
+    pub workspace: String,
+    /// The name of the registration, CSR or ManagedCluster.
+    pub request: String,
+    pub cluster: String,
+    #[serde(rename = "clientID", skip_serializing_if = "is_default")]
+    pub client_id: String,
+    pub requester: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub token: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub subject: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub key_fingerprint: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestStatus {
+    pub state: State,
+    pub reason: String,
+    pub message: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub policy: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub decided_by: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub decided_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub note: String,
+}
+
+impl JoinRequest {
+    /// `prefix` keeps the names of different kinds and workspaces apart.
+    pub fn new(
+        protocol: Protocol,
+        prefix: &str,
+        source: &Meta,
+        state: State,
+        stamp: Stamp,
+        decided: Option<Signature>,
+    ) -> Self {
+        let metadata = Meta {
+            uid: source.uid.clone(),
+            resource_version: source.resource_version.clone(),
+            creation_timestamp: source.creation_timestamp,
+            labels: source.labels.clone(),
+            ..Meta::named("", &format!("{prefix}.{}", source.name))
+        };
+        let spec = RequestSpec {
+            protocol,
+            workspace: source.namespace.clone(),
+            request: source.name.clone(),
+            cluster: stamp.cluster,
+            client_id: String::new(),
+            requester: stamp.requester,
+            token: stamp.token.unwrap_or_default(),
+            subject: String::new(),
+            key_fingerprint: String::new(),
+        };
+        let decided_at = decided.as_ref().map(|signature| signature.at);
+        let Signature { by: decided_by, note, .. } = decided.unwrap_or_default();
+        let (policy, note) = (stamp.policy.unwrap_or_default(), note.unwrap_or_default());
+        let status =
+            RequestStatus { state, reason: stamp.reason, message: stamp.message, policy, decided_by, decided_at, note };
+        let metadata = metadata
+            .labelled("hubgate.dev/protocol", protocol.name())
+            .labelled("hubgate.dev/state", &state.to_string());
+        Self { metadata, spec, status }
+    }
+}

@@ -1,0 +1,148 @@
+//! Verdicts and their reason codes.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::hub::review::Refusal;
+
+/// Ordered by strictness.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Verdict {
+    Grant,
+    #[default]
+    Hold,
+    Refuse,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+macro_rules! reasons {
+    ($($verdict:ident: $($reason:ident),+;)+) => {
+        /// Why a verdict fell. The names are public interface; `docs/reasons.md` explains each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Reason {
+            $($($reason,)+)+
+        }
+
+        impl Reason {
+            #[cfg(test)]
+            const ALL: &[Self] = &[$($(Self::$reason,)+)+];
+
+            pub fn verdict(self) -> Verdict {
+                match self {
+                    $($(Self::$reason)|+ => Verdict::$verdict,)+
+                }
+            }
+
+            pub fn code(self) -> &'static str {
+                match self {
+                    $($(Self::$reason => stringify!($reason),)+)+
+                }
+            }
+        }
+    };
+}
+
+reasons! {
+    Grant: NewCluster, PreCreated, ImportToken, Rejoin, PolicyGrant, Accepted, Renewal;
+    Hold: AwaitingApproval, ClusterTaken, ClusterDeleting, ManagerInitiated, NamespaceTaken, Revoked, SwitchedOff,
+        AwsIdentity, TokenDeleted, Unsealed, PolicyHold, PolicyExpired, PolicyFaulty, PolicyFull;
+    Refuse: EmptyClientID, OversizedClientID, AmbiguousClientID, InvalidClientRandom, InvalidLabels, NameCollision,
+        ForeignImportToken, TooManyHeld, MalformedRequest, WrongSubject, ExtraGroup, SecondCommonName,
+        UnexpectedExtension, WrongSigner, WrongUsage, WeakKey, BadSignature, InvalidName, ReservedName, InsecureURL,
+        PolicyRefuse, RejoinRefused, Denied;
+}
+
+impl Reason {
+    /// `message` says what is so and what to do next.
+    pub fn because(self, message: impl Into<String>) -> Ruling {
+        Ruling { reason: self, message: message.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ruling {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Ruling {
+    pub fn verdict(&self) -> Verdict {
+        self.reason.verdict()
+    }
+}
+
+impl From<Ruling> for Refusal {
+    fn from(ruling: Ruling) -> Self {
+        Self::new(ruling.reason.code(), ruling.message)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision<Plan> {
+    pub ruling: Ruling,
+    pub cluster: String,
+    pub policy: Option<String>,
+    /// Present with a Grant, and only then.
+    plan: Option<Plan>,
+}
+
+impl<Plan> Decision<Plan> {
+    pub fn new(ruling: Ruling, cluster: &str, policy: Option<&str>, plan: impl FnOnce() -> Plan) -> Self {
+        let plan = (ruling.verdict() == Verdict::Grant).then(plan);
+        Self { ruling, cluster: cluster.into(), policy: policy.map(Into::into), plan }
+    }
+
+    /// A refusal that no policy has a say in.
+    pub fn refused(ruling: Ruling, cluster: &str) -> Self {
+        debug_assert_eq!(ruling.verdict(), Verdict::Refuse);
+        Self { ruling, cluster: cluster.into(), policy: None, plan: None }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.ruling.verdict()
+    }
+
+    pub fn plan(&self) -> Option<&Plan> {
+        self.plan.as_ref()
+    }
+
+    /// Whether it follows from the request alone, so that no live read could change it.
+    pub fn is_self_evident(&self) -> bool {
+        use Reason::*;
+        self.verdict() == Verdict::Refuse
+            && !matches!(
+                self.ruling.reason,
+                AmbiguousClientID
+                    | InvalidLabels
+                    | NameCollision
+                    | ForeignImportToken
+                    | TooManyHeld
+                    | PolicyRefuse
+                    | RejoinRefused
+                    | Denied
+            )
+    }
+
+    pub fn refusal(&self) -> Result<(), Refusal> {
+        if self.verdict() == Verdict::Refuse { Err(self.ruling.clone().into()) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_every_reason_with_its_verdict() {
+        let manual = include_str!("../../docs/reasons.md");
+        for reason in Reason::ALL {
+            assert!(manual.contains(&format!("| `{}` | {} |", reason.code(), reason.verdict())), "{reason:?}");
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Certificate signing requests.
+
+use k8s_openapi::ByteString;
+use serde::{Deserialize, Serialize};
+
+use super::core::Condition;
+use super::{Meta, is_default, kind, nullable};
+
+pub const CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Csr {
+    pub metadata: Meta,
+    pub spec: CsrSpec,
+    pub status: CsrStatus,
+}
+kind!(Csr, "certificates.k8s.io/v1", "CertificateSigningRequest", "certificatesigningrequests");
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CsrSpec {
+    #[serde(deserialize_with = "nullable")]
+    pub request: ByteString,
+    pub signer_name: String,
+    pub usages: Vec<String>,
+    /// Filled in by the API server after mutating admission: until then it is the sender's claim.
+    #[serde(skip_serializing_if = "is_default")]
+    pub username: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub groups: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CsrStatus {
+    #[serde(skip_serializing_if = "is_default")]
+    pub conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub certificate: Option<ByteString>,
+}
+
+impl Csr {
+    fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
+    /// Its approval, unless signing has failed since.
+    pub fn approval(&self) -> Option<&Condition> {
+        self.condition("Approved").filter(|_| self.rejection().is_none())
+    }
+
+    pub fn rejection(&self) -> Option<&Condition> {
+        self.condition("Denied").or_else(|| self.condition("Failed"))
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.approval().is_none() && self.rejection().is_none()
+    }
+}

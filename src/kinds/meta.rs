@@ -1,0 +1,115 @@
+//! Object metadata without `managedFields` and without a layer of `Option`s.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use serde::{Deserialize, Serialize};
+
+use super::{is_default, nullable};
+
+pub type Map = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub generate_name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub namespace: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub uid: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub resource_version: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub generation: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub creation_timestamp: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub deletion_timestamp: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
+    pub labels: Map,
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
+    pub annotations: Map,
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
+    pub owner_references: Vec<OwnerReference>,
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
+    pub finalizers: Vec<String>,
+}
+
+impl Meta {
+    pub fn named(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into(), ..Self::default() }
+    }
+
+    pub fn labelled(mut self, key: &str, value: &str) -> Self {
+        self.labels.insert(key.into(), value.into());
+        self
+    }
+
+    pub fn annotated(mut self, key: &str, value: &str) -> Self {
+        self.annotations.insert(key.into(), value.into());
+        self
+    }
+
+    pub fn owned_by(mut self, owner: OwnerReference) -> Self {
+        self.owner_references.push(owner);
+        self
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn created(&self) -> Timestamp {
+        self.creation_timestamp.unwrap_or_default()
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    pub fn is_owned_by(&self, uid: &str) -> bool {
+        self.owner_references.iter().any(|owner| owner.uid == uid)
+    }
+
+    /// The resource version as a number, which orders the versions of one kind.
+    pub fn revision(&self) -> u64 {
+        self.resource_version.parse().unwrap_or(0)
+    }
+}
+
+/// Names one object of a known kind. The namespace is empty for a cluster-scoped one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Key {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn global(name: &str) -> Self {
+        Self::new("", name)
+    }
+
+    /// Reads what `Display` writes.
+    pub fn parse(text: &str) -> Self {
+        text.split_once('/').map_or_else(|| Self::global(text), |(namespace, name)| Self::new(namespace, name))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.namespace.is_empty() { f.write_str(&self.name) } else { write!(f, "{}/{}", self.namespace, self.name) }
+    }
+}

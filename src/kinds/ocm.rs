@@ -1,0 +1,58 @@
+//! Open Cluster Management's kinds and keys.
+
+use serde::{Deserialize, Serialize};
+
+use super::core::Condition;
+use super::{Meta, is_default, kind, nullable};
+
+pub const GROUP: &str = "cluster.open-cluster-management.io";
+pub const REGISTER_GROUP: &str = "register.open-cluster-management.io";
+
+pub const CLUSTER_NAME: &str = "open-cluster-management.io/cluster-name";
+pub const ADDON_NAME: &str = "open-cluster-management.io/addon-name";
+pub const CLUSTER_SET: &str = "cluster.open-cluster-management.io/clusterset";
+pub const AWS_ARN: &str = "agent.open-cluster-management.io/managed-cluster-arn";
+pub const GRPC_SIGNER: &str = "open-cluster-management.io/grpc";
+pub const LEASE: &str = "managed-cluster-lease";
+
+pub const HUB_ACCEPTED: &str = "HubAcceptedManagedCluster";
+pub const JOINED: &str = "ManagedClusterJoined";
+pub const AVAILABLE: &str = "ManagedClusterConditionAvailable";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ManagedCluster {
+    pub metadata: Meta,
+    #[serde(deserialize_with = "nullable")]
+    pub spec: ManagedClusterSpec,
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub status: ManagedClusterStatus,
+}
+kind!(ManagedCluster, "cluster.open-cluster-management.io/v1", "ManagedCluster", "managedclusters");
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ManagedClusterSpec {
+    pub hub_accepts_client: bool,
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub managed_cluster_client_configs: Vec<ClientConfig>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClientConfig {
+    pub url: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ManagedClusterStatus {
+    #[serde(deserialize_with = "nullable")]
+    pub conditions: Vec<Condition>,
+}
+
+impl ManagedCluster {
+    pub fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+}

@@ -1,0 +1,116 @@
+//! Roles and bindings.
+
+use std::collections::BTreeSet;
+
+pub use k8s_openapi::api::rbac::v1::{PolicyRule, RoleRef, Subject};
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Kind, Meta, kind, nullable};
+
+pub const GROUP: &str = "rbac.authorization.k8s.io";
+const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
+
+/// Defines a role and its binding, which have one shape in a namespace and in the cluster.
+macro_rules! role_and_binding {
+    ($role:ident, $binding:ident) => {
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct $role {
+            pub metadata: Meta,
+            #[serde(deserialize_with = "nullable")]
+            pub rules: Vec<PolicyRule>,
+        }
+
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        pub struct $binding {
+            pub metadata: Meta,
+            pub role_ref: RoleRef,
+            #[serde(deserialize_with = "nullable")]
+            pub subjects: Vec<Subject>,
+        }
+
+        impl $binding {
+            /// Binds the role of kind `R` that is called `role`.
+            pub fn new<R: Kind>(metadata: Meta, role: &str, subjects: Vec<Subject>) -> Self {
+                let role_ref = RoleRef { api_group: GROUP.into(), kind: R::RESOURCE.kind.into(), name: role.into() };
+                Self { metadata, role_ref, subjects }
+            }
+        }
+    };
+}
+role_and_binding!(Role, RoleBinding);
+role_and_binding!(ClusterRole, ClusterRoleBinding);
+kind!(Role, API_VERSION, "Role", "roles");
+kind!(ClusterRole, API_VERSION, "ClusterRole", "clusterroles");
+kind!(RoleBinding, API_VERSION, "RoleBinding", "rolebindings");
+kind!(ClusterRoleBinding, API_VERSION, "ClusterRoleBinding", "clusterrolebindings");
+
+/// A rule from space-separated `resources` and `verbs`.
+pub fn rule(group: &str, resources: &str, verbs: &str) -> PolicyRule {
+    let words = |text: &str| text.split(' ').map(String::from).collect();
+    PolicyRule {
+        api_groups: Some(vec![group.into()]),
+        resources: Some(words(resources)),
+        verbs: words(verbs),
+        ..Default::default()
+    }
+}
+
+/// A rule for the objects called `names` alone.
+pub fn rule_on(group: &str, resources: &str, names: &[&str], verbs: &str) -> PolicyRule {
+    PolicyRule {
+        resource_names: Some(names.iter().map(|&name| name.into()).collect()),
+        ..rule(group, resources, verbs)
+    }
+}
+
+pub fn account(key: &Key) -> Subject {
+    let (namespace, name) = (Some(key.namespace.clone()), key.name.clone());
+    Subject { kind: "ServiceAccount".into(), name, namespace, api_group: None }
+}
+
+pub fn group(name: &str) -> Subject {
+    Subject { kind: "Group".into(), name: name.into(), namespace: None, api_group: Some(GROUP.into()) }
+}
+
+/// The subject that authenticates as `username`.
+pub fn user(username: &str) -> Subject {
+    account_of(username).map_or_else(|| Subject { kind: "User".into(), ..group(username) }, |key| account(&key))
+}
+
+pub fn account_of(username: &str) -> Option<Key> {
+    let (namespace, name) = username.strip_prefix("system:serviceaccount:")?.split_once(':')?;
+    Some(Key::new(namespace, name))
+}
+
+pub fn username_of(account: &Key) -> String {
+    format!("system:serviceaccount:{}:{}", account.namespace, account.name)
+}
+
+/// One verb on one resource. An empty name means every object.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Right<'a> {
+    pub group: &'a str,
+    pub resource: &'a str,
+    pub name: &'a str,
+    pub verb: &'a str,
+}
+
+/// What `rules` allow, however they are ordered and grouped.
+pub fn spelled_out(rules: &[PolicyRule]) -> BTreeSet<Right<'_>> {
+    fn or_any(list: &Option<Vec<String>>) -> Vec<&str> {
+        list.as_ref().filter(|list| !list.is_empty()).map_or(vec![""], |list| list.iter().map(String::as_str).collect())
+    }
+    let mut rights = BTreeSet::new();
+    for rule in rules {
+        for group in or_any(&rule.api_groups) {
+            for resource in or_any(&rule.resources) {
+                for name in or_any(&rule.resource_names) {
+                    rights.extend(rule.verbs.iter().map(|verb| Right { group, resource, name, verb }));
+                }
+            }
+        }
+    }
+    rights
+}

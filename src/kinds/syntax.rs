@@ -1,0 +1,54 @@
+//! Kubernetes' rules for names and labels.
+
+/// Non-empty, alphanumeric at both ends, with `inner` characters allowed between.
+fn is_word(text: &str, alphanumeric: fn(&u8) -> bool, inner: &[u8]) -> bool {
+    let bytes = text.as_bytes();
+    bytes.first().is_some_and(alphanumeric)
+        && bytes.last().is_some_and(alphanumeric)
+        && bytes.iter().all(|byte| alphanumeric(byte) || inner.contains(byte))
+}
+
+pub fn is_lower_alphanumeric(byte: &u8) -> bool {
+    byte.is_ascii_lowercase() || byte.is_ascii_digit()
+}
+
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && is_word(text, is_lower_alphanumeric, b"-")
+}
+
+pub fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(|part| is_word(part, is_lower_alphanumeric, b"-"))
+}
+
+pub fn is_label_value(text: &str) -> bool {
+    text.is_empty() || (text.len() <= 63 && is_word(text, u8::is_ascii_alphanumeric, b"-_."))
+}
+
+pub fn is_label_key(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_names_apart() {
+        let long = "a".repeat(64);
+        for (text, dns_label, label_key, label_value) in [
+            ("edge-1", true, true, true),
+            ("", false, false, true),
+            ("Edge_1.a", false, true, true),
+            ("-edge", false, false, false),
+            ("example.com/tier", false, true, false),
+            ("Example.com/tier", false, false, false),
+            ("a/b/c", false, false, false),
+            ("é", false, false, false),
+            (&long, false, false, false),
+        ] {
+            let found = (is_dns_label(text), is_label_key(text), is_label_value(text));
+            assert_eq!(found, (dns_label, label_key, label_value), "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! etcd, kube-apiserver and kube-controller-manager on loopback.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use rcgen::{DnType, ExtendedKeyUsagePurpose, KeyPair};
+
+use super::process::{Process, Workdir, free_port, run};
+use crate::hub::{clock, kubeconfig};
+use crate::server::certificates::{Pair, params};
+
+const LIFE: Duration = Duration::from_secs(365 * 86_400);
+
+struct Programs {
+    etcd: PathBuf,
+    api_server: PathBuf,
+    controller_manager: PathBuf,
+    kubectl: PathBuf,
+}
+
+impl Programs {
+    fn find() -> anyhow::Result<Self> {
+        let mut script = Command::new("bash");
+        let output = script
+            .args(["-c", include_str!("../../hack/programs.sh")])
+            .stderr(Stdio::inherit())
+            .output()
+            .context("cannot run bash")?;
+        let paths =
+            String::from_utf8(output.stdout)?.lines().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
+        let [etcd, api_server, controller_manager, kubectl] =
+            paths.try_into().ok().context("cannot get the control plane's programs")?;
+        Ok(Self { etcd, api_server, controller_manager, kubectl })
+    }
+}
+
+pub struct ControlPlane {
+    // Fields are dropped in order: clients before their servers.
+    controller_manager: Option<Process>,
+    api_server: Option<Process>,
+    etcd: Process,
+    api_server_flags: Vec<String>,
+    programs: Programs,
+    pub url: String,
+    /// The cluster's CA, in PEM.
+    pub authority: String,
+    /// An administrator's.
+    pub kubeconfig: PathBuf,
+    pub workdir: Arc<Workdir>,
+}
+
+impl ControlPlane {
+    /// Starts all but the controller manager.
+    pub fn start(extra_flags: &[String]) -> anyhow::Result<Self> {
+        let (programs, workdir) = (Programs::find()?, Workdir::new()?);
+        let (port, etcd_url) = (free_port()?, format!("http://127.0.0.1:{}", free_port()?));
+        let etcd_flags = format!(
+            "--data-dir=etcd --listen-client-urls={etcd_url} --advertise-client-urls={etcd_url} --listen-peer-urls=http://127.0.0.1:{}",
+            free_port()?
+        );
+        let etcd = workdir.spawn("etcd", Command::new(&programs.etcd).args(etcd_flags.split(' ')))?;
+        let (authority, admin) = write_keys(&workdir)?;
+        let flags = format!(
+            "--etcd-servers={etcd_url} --bind-address=127.0.0.1 --secure-port={port} --advertise-address=127.0.0.1
+            --endpoint-reconciler-type=none --service-cluster-ip-range=127.96.0.0/16
+            --tls-cert-file=apiserver.crt --tls-private-key-file=apiserver.key --client-ca-file=ca.crt
+            --authorization-mode=RBAC --enable-bootstrap-token-auth
+            --enable-admission-plugins=OwnerReferencesPermissionEnforcement
+            --service-account-issuer=https://kubernetes.default.svc
+            --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key
+            --requestheader-client-ca-file=front-proxy-ca.crt --requestheader-allowed-names=front-proxy
+            --requestheader-username-headers=X-Remote-User --requestheader-group-headers=X-Remote-Group
+            --requestheader-extra-headers-prefix=X-Remote-Extra-
+            --proxy-client-cert-file=front-proxy.crt --proxy-client-key-file=front-proxy.key"
+        );
+        let mut plane = Self {
+            controller_manager: None,
+            api_server: None,
+            etcd,
+            api_server_flags: flags.split_whitespace().map(String::from).chain(extra_flags.iter().cloned()).collect(),
+            programs,
+            url: format!("https://127.0.0.1:{port}"),
+            authority: authority.certificate,
+            kubeconfig: PathBuf::new(),
+            workdir,
+        };
+        plane.kubeconfig =
+            plane.write_kubeconfig("admin", kubeconfig::certificate_user(admin.certificate.as_bytes(), &admin.key))?;
+        plane.restart_api_server()?;
+        Ok(plane)
+    }
+
+    pub fn restart_api_server(&mut self) -> anyhow::Result<()> {
+        self.api_server = None;
+        let mut process = self
+            .workdir
+            .spawn("kube-apiserver", Command::new(&self.programs.api_server).args(&self.api_server_flags))?;
+        process.wait_until(|| self.run_kubectl("get --raw /readyz", "").map(drop))?;
+        self.api_server = Some(process);
+        Ok(())
+    }
+
+    /// Best started once the CRDs are there: the garbage collector looks for new kinds only twice a minute.
+    pub fn start_controllers(&mut self) -> anyhow::Result<()> {
+        let flags = "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false --kube-api-qps=500 --kube-api-burst=1000
+            --controllers=garbagecollector,namespace,serviceaccount,serviceaccount-token,csrsigning,clusterrole-aggregation
+            --service-account-private-key-file=accounts.key --root-ca-file=ca.crt
+            --cluster-signing-cert-file=ca.crt --cluster-signing-key-file=ca.key";
+        let mut process = self.workdir.spawn(
+            "kube-controller-manager",
+            Command::new(&self.programs.controller_manager).args(flags.split_whitespace()),
+        )?;
+        process.wait_until(|| self.run_kubectl("get serviceaccount default", "").map(drop))?;
+        self.controller_manager = Some(process);
+        Ok(())
+    }
+
+    /// Fails if one of the programs has ended.
+    pub fn check(&mut self) -> anyhow::Result<()> {
+        [Some(&mut self.etcd), self.api_server.as_mut(), self.controller_manager.as_mut()]
+            .into_iter()
+            .flatten()
+            .try_for_each(Process::check)
+    }
+
+    pub fn kubectl_path(&self) -> &Path {
+        &self.programs.kubectl
+    }
+
+    /// As the administrator, unless a later `--kubeconfig` says otherwise.
+    pub fn kubectl(&self) -> Command {
+        let mut command = Command::new(&self.programs.kubectl);
+        command.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.workdir.path.join("cache"));
+        command
+    }
+
+    /// `arguments` are split at spaces.
+    pub fn run_kubectl(&self, arguments: &str, input: &str) -> anyhow::Result<String> {
+        run(self.kubectl().args(arguments.split_whitespace()), input)
+    }
+
+    pub fn apply(&self, manifests: &str) -> anyhow::Result<()> {
+        self.run_kubectl("apply --server-side --force-conflicts -f -", manifests).map(drop)
+    }
+
+    /// Returns the path of a kubeconfig for the ServiceAccount.
+    pub fn sign_in(&self, namespace: &str, account: &str) -> anyhow::Result<PathBuf> {
+        let token =
+            self.run_kubectl(&format!("create token {account} --namespace {namespace} --duration 8760h"), "")?;
+        self.write_kubeconfig(&format!("{namespace}.{account}"), kubeconfig::token_user(token.trim()))
+    }
+
+    fn write_kubeconfig(&self, name: &str, user: kube::config::AuthInfo) -> anyhow::Result<PathBuf> {
+        let mut config = kube::Config::new(self.url.parse()?);
+        config.root_cert = Some(vec![pem::parse(&self.authority)?.into_contents()]);
+        let path = self.workdir.path.join(format!("{name}.kubeconfig"));
+        kubeconfig::PrivateFile::prepare(&path)?.write(&kubeconfig::render(&config, user, "default")?)?;
+        Ok(path)
+    }
+}
+
+/// Returns the cluster's CA and an administrator's certificate.
+fn write_keys(workdir: &Workdir) -> anyhow::Result<(Pair, Pair)> {
+    use ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
+    let now = clock::now();
+    let (authority, front_proxy_authority) =
+        (Pair::authority("sandbox", now, LIFE)?, Pair::authority("front-proxy", now, LIFE)?);
+    let api_server = authority.issue(params("kube-apiserver", &["127.0.0.1", "localhost"], now, LIFE)?, ServerAuth)?;
+    let front_proxy = front_proxy_authority.issue(params("front-proxy", &[], now, LIFE)?, ClientAuth)?;
+    for (name, pair) in [
+        ("ca", &authority),
+        ("apiserver", &api_server),
+        ("front-proxy-ca", &front_proxy_authority),
+        ("front-proxy", &front_proxy),
+    ] {
+        workdir.write(&format!("{name}.crt"), &pair.certificate)?;
+        workdir.write(&format!("{name}.key"), &pair.key)?;
+    }
+    let accounts = KeyPair::generate()?;
+    workdir.write("accounts.key", &accounts.serialize_pem())?;
+    workdir.write("accounts.pub", &accounts.public_key_pem())?;
+    let mut admin = params("admin", &[], now, LIFE)?;
+    admin.distinguished_name.push(DnType::OrganizationName, "system:masters");
+    let admin = authority.issue(admin, ClientAuth)?;
+    Ok((authority, admin))
+}

@@ -1,0 +1,176 @@
+//! A throwaway real hub on this machine, with hubgate installed from its own manifests and run under its own account.
+
+mod control_plane;
+mod crds;
+mod process;
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Context;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::json;
+
+use crate::hub::{NAME, NAMESPACE};
+use crate::server::API_SERVICE;
+pub use control_plane::ControlPlane;
+pub use crds::Project;
+pub use process::{Process, free_port, run};
+
+#[derive(Clone)]
+pub struct Options {
+    /// The hubgate binary.
+    pub program: PathBuf,
+    /// For both `hubgate manifests` and `hubgate serve`.
+    pub features: Vec<String>,
+    pub serve_flags: Vec<String>,
+    pub api_server_flags: Vec<String>,
+    /// Whose CRDs to install, and the folder of their real ones.
+    pub projects: Vec<Project>,
+    pub real_crds: Option<PathBuf>,
+}
+
+impl Options {
+    pub fn new(program: PathBuf, features: Vec<String>) -> Self {
+        let projects = vec![Project::Fleet, Project::Ocm];
+        Self { program, features, serve_flags: Vec::new(), api_server_flags: Vec::new(), projects, real_crds: None }
+    }
+}
+
+/// One `hubgate serve`.
+pub struct Replica {
+    pub process: Process,
+    pub port: u16,
+    pub metrics_port: u16,
+}
+
+impl Replica {
+    /// The body of a successful answer from the plain port.
+    pub fn get(&self, path: &str) -> anyhow::Result<String> {
+        get(self.metrics_port, path)
+    }
+
+    pub fn wait_until_ready(&mut self) -> anyhow::Result<()> {
+        self.process.wait_until(|| get(self.metrics_port, "/readyz").map(drop))
+    }
+}
+
+fn get(port: u16, path: &str) -> anyhow::Result<String> {
+    let (mut stream, mut response) = (TcpStream::connect((Ipv4Addr::LOCALHOST, port))?, String::new());
+    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
+    stream.read_to_string(&mut response)?;
+    let (head, body) = response.split_once("\r\n\r\n").context("not an HTTP response")?;
+    anyhow::ensure!(head.split(' ').nth(1) == Some("200"), "{}", body.trim());
+    Ok(body.into())
+}
+
+pub struct Sandbox {
+    pub server: Option<Replica>,
+    pub hub: ControlPlane,
+    pub options: Options,
+    /// Where the API server calls hubgate.
+    pub port: u16,
+}
+
+impl Sandbox {
+    pub fn start(options: Options) -> anyhow::Result<Self> {
+        let mut sandbox = Self::without_hubgate(options)?;
+        sandbox.install()?;
+        sandbox.serve()?;
+        Ok(sandbox)
+    }
+
+    pub fn without_hubgate(options: Options) -> anyhow::Result<Self> {
+        let mut hub = ControlPlane::start(&options.api_server_flags)?;
+        hub.install_crds(&options.projects, options.real_crds.as_deref())?;
+        hub.start_controllers()?;
+        let config = json!({ "apiServerURL": hub.url, "apiServerCA": STANDARD.encode(&hub.authority) });
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": { "name": "fleet-controller", "namespace": "cattle-fleet-system" },
+            "data": { "config": config.to_string() },
+        });
+        hub.apply(&format!("{}---\n{config}", include_str!("seed.yaml")))?;
+        Ok(Self { server: None, hub, options, port: free_port()? })
+    }
+
+    /// hubgate, as the hub's administrator and with none of our own `HUBGATE_` variables.
+    pub fn hubgate(&self) -> Command {
+        let mut command = Command::new(&self.options.program);
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HUBGATE_")) {
+            command.env_remove(name);
+        }
+        command.env("KUBECONFIG", &self.hub.kubeconfig);
+        command
+    }
+
+    pub fn install(&self) -> anyhow::Result<()> {
+        let outside = format!("--outside=localhost:{}", self.port);
+        self.hub.apply(&run(self.hubgate().args(["manifests", &outside]).args(&self.options.features), "")?)?;
+        self.hub.await_crds()
+    }
+
+    /// Starts a replica, which is not yet ready.
+    pub fn spawn_replica(&self, name: &str, port: u16) -> anyhow::Result<Replica> {
+        let (mut command, metrics_port) = (self.hubgate(), free_port()?);
+        command.args([
+            "serve",
+            &format!("--listen=127.0.0.1:{port}"),
+            &format!("--metrics-listen=127.0.0.1:{metrics_port}"),
+        ]);
+        command
+            .args(&self.options.features)
+            .args(&self.options.serve_flags)
+            .env("KUBECONFIG", self.hub.sign_in(NAMESPACE, NAME)?);
+        Ok(Replica { process: self.hub.workdir.spawn(name, &mut command)?, port, metrics_port })
+    }
+
+    /// Starts hubgate, and waits until the API server reaches it.
+    pub fn serve(&mut self) -> anyhow::Result<()> {
+        let mut replica = self.spawn_replica(NAME, self.port)?;
+        replica.wait_until_ready()?;
+        replica.process.wait_until(|| self.reaches_hubgate())?;
+        self.server = Some(replica);
+        Ok(())
+    }
+
+    pub fn reaches_hubgate(&self) -> anyhow::Result<()> {
+        if !self.hub.run_kubectl(&format!("get apiservice {API_SERVICE} --ignore-not-found"), "")?.is_empty() {
+            self.hub.run_kubectl(
+                &format!("get --raw /apis/{}/joinrequests?fieldSelector=metadata.name=none", crate::api::API_VERSION),
+                "",
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Stops hubgate as Kubernetes would.
+    pub fn stop(&mut self) -> anyhow::Result<()> {
+        let mut process = self.server.take().context("hubgate is not running")?.process;
+        process.signal("TERM")?;
+        let status = process.wait()?;
+        anyhow::ensure!(status.success(), "hubgate ended with {status}");
+        Ok(())
+    }
+
+    /// A kubeconfig with which OCM agents can ask to join.
+    pub fn ocm_bootstrap(&self) -> anyhow::Result<PathBuf> {
+        self.hub.sign_in("open-cluster-management", "agent-registration-bootstrap")
+    }
+
+    /// Creates a Fleet token in `fleet-default`, and waits for a stand-alone hubgate to supply it.
+    pub fn fleet_token(&self, name: &str) -> anyhow::Result<()> {
+        let metadata = json!({ "name": name, "namespace": "fleet-default" });
+        self.hub.apply(&json!({ "apiVersion": "fleet.cattle.io/v1alpha1", "kind": "ClusterRegistrationToken", "metadata": metadata }).to_string())?;
+        self.hub
+            .run_kubectl(
+                &format!("wait -n fleet-default clusterregistrationtoken/{name} --for=jsonpath={{.status.secretName}}"),
+                "",
+            )
+            .map(drop)
+    }
+}

@@ -1,0 +1,170 @@
+//! A scratch folder and the processes that run in it. Neither outlives us, even if we are killed.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Write;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use parking_lot::Mutex;
+
+/// Reads lists of process IDs until its input closes, which the kernel sees to when we end in any way.
+const JANITOR: &str =
+    r#"while read -r line; do pids=$line; done; [ -z "$pids" ] || { kill -9 $pids; sleep 1; }; rm -rf "$0""#;
+const START_WITHIN: Duration = Duration::from_secs(120);
+
+pub struct Workdir {
+    pub path: PathBuf,
+    janitor: Mutex<(Child, BTreeSet<u32>)>,
+}
+
+impl Workdir {
+    pub fn new() -> anyhow::Result<Arc<Self>> {
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let path = tempfile::Builder::new().prefix("hubgate-").permissions(private).tempdir()?.keep();
+        let mut janitor = Command::new("sh");
+        // In a group of its own, like every process here, so that Ctrl-C reaches us alone.
+        janitor
+            .args(["-c", JANITOR])
+            .arg(&path)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0);
+        Ok(Arc::new(Self { janitor: Mutex::new((janitor.spawn().context("cannot run sh")?, BTreeSet::new())), path }))
+    }
+
+    pub fn write(&self, name: &str, content: &str) -> anyhow::Result<PathBuf> {
+        let path = self.path.join(name);
+        std::fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    /// Runs `command` in this folder, with its output appended to `<name>.log`.
+    pub fn spawn(self: &Arc<Self>, name: &str, command: &mut Command) -> anyhow::Result<Process> {
+        let log = self.path.join(format!("{name}.log"));
+        let output = File::options().create(true).append(true).open(&log)?;
+        command
+            .current_dir(&self.path)
+            .stdin(Stdio::null())
+            .stdout(output.try_clone()?)
+            .stderr(output)
+            .process_group(0);
+        let child = command.spawn().with_context(|| format!("cannot start {name}"))?;
+        self.track(child.id(), true);
+        Ok(Process { name: name.into(), child, log, workdir: self.clone() })
+    }
+
+    fn track(&self, pid: u32, is_running: bool) {
+        let (janitor, pids) = &mut *self.janitor.lock();
+        if is_running {
+            pids.insert(pid)
+        } else {
+            pids.remove(&pid)
+        };
+        let line = pids.iter().map(u32::to_string).collect::<Vec<_>>().join(" ") + "\n";
+        janitor.stdin.iter_mut().for_each(|input| drop(input.write_all(line.as_bytes())));
+    }
+}
+
+impl Drop for Workdir {
+    fn drop(&mut self) {
+        // Waiting closes its input.
+        let _ = self.janitor.get_mut().0.wait();
+    }
+}
+
+/// Killed when dropped.
+pub struct Process {
+    name: String,
+    child: Child,
+    pub log: PathBuf,
+    workdir: Arc<Workdir>,
+}
+
+impl Process {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// `signal` is a name such as `TERM`.
+    pub fn signal(&self, signal: &str) -> anyhow::Result<()> {
+        run(Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, signal, &self.id().to_string()]), "").map(drop)
+    }
+
+    pub fn wait(&mut self) -> anyhow::Result<ExitStatus> {
+        let status = self.child.wait();
+        self.workdir.track(self.id(), false);
+        Ok(status?)
+    }
+
+    /// Fails, with the end of the log, if the process has ended.
+    pub fn check(&mut self) -> anyhow::Result<()> {
+        let Some(status) = self.child.try_wait()? else { return Ok(()) };
+        self.workdir.track(self.id(), false);
+        anyhow::bail!("{} ended with {status}:\n{}", self.name, tail(&self.log))
+    }
+
+    pub fn wait_until(&mut self, mut is_ready: impl FnMut() -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let started = Instant::now();
+        while let Err(error) = is_ready() {
+            self.check()?;
+            anyhow::ensure!(
+                started.elapsed() < START_WITHIN,
+                "{} is not ready: {error:#}\n{}",
+                self.name,
+                tail(&self.log)
+            );
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.wait();
+    }
+}
+
+fn tail(log: &Path) -> String {
+    let text = std::fs::read_to_string(log).unwrap_or_default();
+    let lines: Vec<_> = text.lines().collect();
+    lines[lines.len().saturating_sub(10)..].join("\n")
+}
+
+/// Runs `command` to its end with `input`, and returns its output.
+pub fn run(command: &mut Command, input: &str) -> anyhow::Result<String> {
+    let program = command.get_program().display().to_string();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .with_context(|| format!("cannot run {program}"))?;
+    let mut pipe = child.stdin.take();
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || pipe.as_mut().map(|pipe| pipe.write_all(input.as_bytes())));
+        child.wait_with_output()
+    })?;
+    anyhow::ensure!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Below the range for outgoing connections, one of which could otherwise take the port before it is bound.
+pub fn free_port() -> anyhow::Result<u16> {
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    let candidates = (0..1000)
+        .map(|_| 20_000 + ((std::process::id() % 120 * 100 + TRIED.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16);
+    candidates
+        .into_iter()
+        .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
+        .context("no free port on loopback")
+}

@@ -1,0 +1,175 @@
+//! Keeps hubgate's Secret, serves the certificate in it, and tells the API server to trust its CA.
+//!
+//! Every replica does this. They agree because each write is a create or a compare-and-swap.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use k8s_openapi::ByteString;
+use kube::api::Patch;
+use serde_json::json;
+use tokio::sync::{Notify, watch};
+
+use super::certificates::{Certificates, Pair};
+use super::tls::ServingCertificate;
+use super::{Integration, Options};
+use crate::hub::cache::{Cache, Caches};
+use crate::hub::{Edit, Hub, MANAGED_BY, NAME, NAMESPACE, Scope, clock, metrics};
+use crate::join::seal::Seal;
+use crate::kinds::admission::{ApiService, Mutating, Trust, Validating, Webhook};
+use crate::kinds::core::Secret;
+use crate::kinds::{Key, Kind, Meta};
+
+pub const API_SERVICE: &str = "v1alpha1.ops.hubgate.dev";
+const SEAL_KEY: &str = "seal.key";
+const SEAL_KEY_BYTES: usize = 32;
+const READ_FILES_EVERY: Duration = Duration::from_secs(2);
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+
+pub struct Identity {
+    hub: Hub,
+    seal: Seal,
+    ttl: Duration,
+    files: Option<PathBuf>,
+    pub certificate: Arc<ServingCertificate>,
+    mutating: Arc<Cache<Mutating>>,
+    validating: Arc<Cache<Validating>>,
+    api_service: Option<Arc<Cache<ApiService>>>,
+    changed: Arc<Notify>,
+    established: watch::Sender<bool>,
+}
+
+impl Identity {
+    pub fn new(options: &Options, hub: &Hub, seal: &Seal, caches: &mut Caches) -> Self {
+        fn follow<K: Kind>(caches: &mut Caches, key: Key, changed: &Arc<Notify>) -> Arc<Cache<K>> {
+            let (cache, changed) = (caches.watch::<K>(Scope::object(&key), []), changed.clone());
+            cache.on_change(move |_| changed.notify_one());
+            cache
+        }
+        let changed = Arc::default();
+        follow::<Secret>(caches, Key::new(NAMESPACE, NAME), &changed);
+        Self {
+            hub: hub.clone(),
+            seal: seal.clone(),
+            ttl: options.certificate_ttl,
+            files: options.tls_dir.clone(),
+            certificate: Arc::default(),
+            mutating: follow(caches, Key::global(NAME), &changed),
+            validating: follow(caches, Key::global(NAME), &changed),
+            api_service: options
+                .features
+                .has(Integration::Api)
+                .then(|| follow(caches, Key::global(API_SERVICE), &changed)),
+            changed,
+            established: watch::Sender::new(false),
+        }
+    }
+
+    pub fn is_established(&self) -> bool {
+        *self.established.borrow()
+    }
+
+    pub async fn established(&self) {
+        let _ = self.established.subscribe().wait_for(|&established| established).await;
+    }
+
+    pub async fn keep(&self) {
+        self.mutating.settled().await;
+        self.validating.settled().await;
+        let mut last =
+            Secret { metadata: Meta::named(NAMESPACE, NAME).labelled(MANAGED_BY, NAME), ..Default::default() };
+        loop {
+            let wait = match self.pass(&mut last).await {
+                Ok(()) if self.files.is_some() => READ_FILES_EVERY,
+                Ok(()) => (self.ttl / 24).min(Duration::from_secs(3600)),
+                // Another replica was first, and the watch is about to say so.
+                Err(error) if error.downcast_ref::<crate::hub::Error>().is_some_and(|error| error.is(409)) => {
+                    RETRY_AFTER
+                }
+                Err(error) => {
+                    tracing::warn!(error = format!("{error:#}"), "cannot keep the serving certificate");
+                    RETRY_AFTER * 4
+                }
+            };
+            let _ = tokio::time::timeout(wait, self.changed.notified()).await;
+        }
+    }
+
+    /// `last` is the Secret as last seen. If it has been deleted it is put back, so that seals and trust survive.
+    async fn pass(&self, last: &mut Secret) -> anyhow::Result<()> {
+        let stored = self.hub.get::<Secret>(&last.key()).await?;
+        let mut wanted = stored.clone().unwrap_or_else(|| last.clone());
+        if wanted.data.get(SEAL_KEY).is_none_or(|key| key.0.len() < SEAL_KEY_BYTES) {
+            let mut key = vec![0; SEAL_KEY_BYTES];
+            aws_lc_rs::rand::fill(&mut key)?;
+            wanted.data.insert(SEAL_KEY.into(), last.data.get(SEAL_KEY).cloned().unwrap_or(ByteString(key)));
+        }
+        let certificates = match &self.files {
+            Some(folder) => read_files(folder)?,
+            None => renew(&mut wanted, self.ttl)?,
+        };
+        match stored {
+            None => drop(self.hub.create(&wanted).await?),
+            Some(stored) if stored != wanted => drop(self.hub.replace(&wanted).await?),
+            Some(_) => {}
+        }
+        last.data = wanted.data;
+        last.data.get(SEAL_KEY).into_iter().for_each(|key| self.seal.set_key(&key.0));
+        let serving = certificates.serving.load().context("cannot use tls.crt and tls.key")?;
+        self.certificate.0.store(Some(serving.into()));
+        metrics::CERTIFICATE_EXPIRY.set(certificates.serving.expires().unwrap_or_default().as_second());
+        if !certificates.authorities.certificate.is_empty() {
+            self.publish(&Trust { ca_bundle: ByteString(certificates.authorities.certificate.into()) }).await?;
+        }
+        self.established.send_replace(true);
+        Ok(())
+    }
+
+    async fn publish(&self, trust: &Trust) -> anyhow::Result<()> {
+        for configuration in self.mutating.all() {
+            self.publish_to(&*configuration, &configuration.webhooks, trust).await?;
+        }
+        for configuration in self.validating.all() {
+            self.publish_to(&*configuration, &configuration.webhooks, trust).await?;
+        }
+        for service in self.api_service.iter().flat_map(|cache| cache.all()).filter(|service| service.spec != *trust) {
+            self.hub.edit(&*service, &Edit::if_unchanged(&service.metadata).spec(trust)).await?;
+        }
+        Ok(())
+    }
+
+    async fn publish_to<K: Kind>(&self, configuration: &K, webhooks: &[Webhook], trust: &Trust) -> anyhow::Result<()> {
+        if webhooks.iter().any(|webhook| webhook.client_config != *trust) {
+            let webhooks: Vec<_> =
+                webhooks.iter().map(|webhook| Webhook { client_config: trust.clone(), ..webhook.clone() }).collect();
+            let patch = json!({ "metadata": { "resourceVersion": configuration.meta().resource_version }, "webhooks": webhooks });
+            self.hub.patch::<K>(&configuration.key(), None, &Patch::Strategic(patch)).await?;
+        }
+        Ok(())
+    }
+}
+
+fn renew(secret: &mut Secret, ttl: Duration) -> anyhow::Result<Certificates> {
+    let text = |key: String| secret.text(&key).unwrap_or_default().to_owned();
+    let pair = |name| Pair { certificate: text(format!("{name}.crt")), key: text(format!("{name}.key")) };
+    let renewed = Certificates { authorities: pair("ca"), serving: pair("tls") }.renewed(ttl, clock::now())?;
+    for (name, pair) in [("ca", &renewed.authorities), ("tls", &renewed.serving)] {
+        secret.data.insert(format!("{name}.crt"), ByteString(pair.certificate.clone().into()));
+        secret.data.insert(format!("{name}.key"), ByteString(pair.key.clone().into()));
+    }
+    Ok(renewed)
+}
+
+fn read_files(folder: &Path) -> anyhow::Result<Certificates> {
+    let read = |name| {
+        std::fs::read_to_string(folder.join(name))
+            .with_context(|| format!("cannot read {name} in {}", folder.display()))
+    };
+    let authorities = if folder.join("ca.crt").exists() { read("ca.crt")? } else { String::new() };
+    Ok(Certificates {
+        authorities: Pair { certificate: authorities, key: String::new() },
+        serving: Pair { certificate: read("tls.crt")?, key: read("tls.key")? },
+    })
+}

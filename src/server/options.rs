@@ -1,0 +1,136 @@
+//! What `hubgate serve` can be told.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+
+use crate::hub::clock::parse_duration;
+use crate::join::fleet;
+use crate::kinds::syntax;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Integration {
+    /// Rancher Fleet's ClusterRegistrations
+    Fleet,
+    /// Open Cluster Management's CSRs and ManagedClusters
+    Ocm,
+    /// The aggregated API
+    Api,
+}
+
+impl Integration {
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+    }
+
+    /// Whether it has an upstream controller whose part hubgate can take.
+    pub fn can_stand_alone(self) -> bool {
+        matches!(self, Self::Fleet | Self::Ocm)
+    }
+}
+
+/// What decides both what the server does and what its manifests hold.
+#[derive(Clone, Debug, Args)]
+pub struct Features {
+    /// The integrations to run
+    #[arg(long, env = "HUBGATE_ENABLE", value_delimiter = ',', default_value = "fleet,ocm,api", value_name = "LIST")]
+    pub enable: Vec<Integration>,
+    /// The integrations whose upstream controller is absent, so that hubgate does its part too
+    #[arg(long, env = "HUBGATE_STANDALONE", value_delimiter = ',', value_name = "LIST")]
+    pub standalone: Vec<Integration>,
+    /// Only stamp and warn: refuse nothing, write nothing, and fail open
+    #[arg(long, env = "HUBGATE_OBSERVE", value_parser = clap::builder::BoolishValueParser::new())]
+    pub observe: bool,
+    /// The namespace of Fleet's controller
+    #[arg(long, env = "HUBGATE_FLEET_NAMESPACE", default_value = fleet::DEFAULT_SYSTEM_NAMESPACE, value_name = "NAME")]
+    pub fleet_namespace: String,
+}
+
+impl Features {
+    pub fn check(&self) -> anyhow::Result<()> {
+        for &integration in &self.standalone {
+            let name = integration.name();
+            anyhow::ensure!(
+                integration.can_stand_alone(),
+                "--standalone {name}: it has no upstream controller to stand in for"
+            );
+            anyhow::ensure!(self.has(integration), "--standalone {name} needs {name} in --enable");
+        }
+        let is_valid = [&self.fleet_namespace, &fleet::names::credential_namespace(&self.fleet_namespace)]
+            .into_iter()
+            .all(|name| syntax::is_dns_label(name));
+        anyhow::ensure!(is_valid, "--fleet-namespace {:?} does not give valid namespace names", self.fleet_namespace);
+        Ok(())
+    }
+
+    pub fn has(&self, integration: Integration) -> bool {
+        self.enable.contains(&integration)
+    }
+
+    pub fn is_standalone(&self, integration: Integration) -> bool {
+        self.standalone.contains(&integration)
+    }
+
+    /// The flags that give these features.
+    pub fn flags(&self) -> Vec<String> {
+        let list = |flag, integrations: &[Integration]| {
+            let names: Vec<_> = integrations.iter().map(|integration| integration.name()).collect();
+            (!names.is_empty()).then(|| format!("--{flag}={}", names.join(",")))
+        };
+        let namespace = (self.fleet_namespace != fleet::DEFAULT_SYSTEM_NAMESPACE)
+            .then(|| format!("--fleet-namespace={}", self.fleet_namespace));
+        [
+            list("enable", &self.enable),
+            list("standalone", &self.standalone),
+            self.observe.then(|| "--observe".into()),
+            namespace,
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+}
+
+fn at_least<const SECONDS: u64>(text: &str) -> Result<Duration, String> {
+    Some(parse_duration(text)?)
+        .filter(|duration| duration.as_secs() >= SECONDS)
+        .ok_or_else(|| format!("it must be at least {SECONDS}s"))
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub features: Features,
+    /// Where webhooks and the aggregated API are served, over TLS
+    #[arg(long, env = "HUBGATE_LISTEN", default_value = "0.0.0.0:10250", value_name = "ADDR")]
+    pub listen: SocketAddr,
+    /// Where /healthz, /readyz and /metrics are served
+    #[arg(long, env = "HUBGATE_METRICS_LISTEN", default_value = "0.0.0.0:8080", value_name = "ADDR")]
+    pub metrics_listen: SocketAddr,
+    /// How long an agent must be silent before another may replace it
+    #[arg(long, env = "HUBGATE_SILENT_AFTER", default_value = "1h", value_parser = at_least::<1>, value_name = "DURATION")]
+    pub silent_after: Duration,
+    /// How many Fleet requests one caller may have held
+    #[arg(long, env = "HUBGATE_MAX_HELD", default_value = "5000", value_name = "N")]
+    pub max_held: std::num::NonZeroUsize,
+    /// How long a Fleet request is held before it is deleted
+    #[arg(long, env = "HUBGATE_HELD_TTL", default_value = "24h", value_parser = at_least::<1>, value_name = "DURATION")]
+    pub held_ttl: Duration,
+    /// How long a Fleet agent can fetch its credential
+    #[arg(long, env = "HUBGATE_CREDENTIAL_TTL", default_value = "40m", value_parser = at_least::<1>, value_name = "DURATION")]
+    pub credential_ttl: Duration,
+    /// How often orphans are swept, and how old they must be
+    #[arg(long, env = "HUBGATE_SWEEP_AFTER", default_value = "10m", value_parser = at_least::<1>, value_name = "DURATION")]
+    pub sweep_after: Duration,
+    /// The life of a serving certificate; the CA lives five times as long
+    #[arg(long, env = "HUBGATE_CERTIFICATE_TTL", default_value = "8760h", value_parser = at_least::<6>, value_name = "DURATION")]
+    pub certificate_ttl: Duration,
+    /// Serve tls.crt and tls.key from this folder, and publish its ca.crt if there is one
+    #[arg(long, env = "HUBGATE_TLS_DIR", value_name = "DIR")]
+    pub tls_dir: Option<PathBuf>,
+    /// error, warn, info or debug; audit lines are always written
+    #[arg(long, env = "HUBGATE_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    pub log_level: tracing::Level,
+}

@@ -1,0 +1,108 @@
+//! Routes reviews to their webhooks. `--observe` is enforced here, in one place, for all of them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::response::IntoResponse;
+use axum::routing::post;
+use axum::{Json, Router};
+use http::StatusCode;
+
+use crate::hub::body::{Body, rejected};
+use crate::hub::metrics;
+use crate::hub::review::{self, Admit, Admitted, Failure, Phase, Refusal, Response, Review};
+use crate::hub::text::quoted;
+use crate::join::records::GRANT;
+use crate::kinds::Kind;
+
+/// Under the API server's ten seconds, so that the caller hears our reason and not its timeout.
+const ANSWER_WITHIN: Duration = Duration::from_secs(8);
+
+pub struct Table {
+    router: Router,
+    observe: bool,
+}
+
+impl Table {
+    pub fn new(observe: bool) -> Self {
+        Self { router: Router::new(), observe }
+    }
+
+    pub fn with<K: Kind>(mut self, webhook: &Arc<impl Admit<K>>) -> Self {
+        for phase in [Phase::Mutate, Phase::Validate] {
+            let (webhook, observe) = (webhook.clone(), self.observe);
+            let seconds = metrics::ADMISSION_SECONDS.with_label_values(&[K::RESOURCE.plural, phase.name()]);
+            let handler = async move |body: Body| {
+                let _timer = seconds.start_timer();
+                answer(&*webhook, phase, observe, &body.bytes)
+                    .await
+                    .map(|response| Json(response.into_review()))
+                    .into_response()
+            };
+            self.router = self.router.route(&phase.path(K::RESOURCE), post(handler));
+        }
+        self
+    }
+
+    pub fn into_router(self) -> Router {
+        self.router
+    }
+}
+
+async fn answer<K: Kind>(
+    webhook: &impl Admit<K>,
+    phase: Phase,
+    observe: bool,
+    body: &[u8],
+) -> Result<Response, Failure> {
+    let review = match Review::<K>::parse(body) {
+        Ok(review) => review,
+        Err(problem) => {
+            let failure = rejected(
+                "malformed",
+                StatusCode::BAD_REQUEST,
+                format!("not an AdmissionReview of a {}: {problem}", K::RESOURCE.kind),
+            );
+            return match review::uid_of(body) {
+                Some(uid) if observe => Ok(Response::allow(&uid, &Default::default(), Admitted::default())),
+                Some(uid) => Ok(Response::refuse(&uid, &failure)),
+                None => Err(failure),
+            };
+        }
+    };
+    let judging =
+        async { if phase == Phase::Mutate { webhook.mutate(&review).await } else { webhook.validate(&review).await } };
+    let result = tokio::time::timeout(ANSWER_WITHIN, judging)
+        .await
+        .unwrap_or_else(|_| Err(anyhow::anyhow!("no answer in {ANSWER_WITHIN:?}")));
+    let result = result.map_err(|error| match error.downcast::<Refusal>() {
+        Ok(refusal) => Failure::new(
+            StatusCode::UNPROCESSABLE_ENTITY,
+            format!("{refusal} (caller {})", quoted(&review.user_info.username)),
+        ),
+        Err(error) => {
+            tracing::warn!(
+                kind = K::RESOURCE.kind,
+                admissionUID = review.uid,
+                error = format!("{error:#}"),
+                "cannot judge a review"
+            );
+            Failure::new(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                format!("hubgate could not decide, so try again: {error:#}"),
+            )
+        }
+    });
+    Ok(match result {
+        _ if observe => {
+            Response::allow(&review.uid, review.object.meta(), only_the_stamp(&review, result.unwrap_or_default()))
+        }
+        Ok(admitted) => Response::allow(&review.uid, review.object.meta(), admitted),
+        Err(failure) => Response::refuse(&review.uid, &failure),
+    })
+}
+
+fn only_the_stamp<K: Kind>(review: &Review<K>, admitted: Admitted) -> Admitted {
+    let stamp = admitted.metadata.as_ref().and_then(|wanted| wanted.annotation(GRANT));
+    Admitted { metadata: stamp.map(|stamp| review.object.meta().clone().annotated(GRANT, stamp)), ..admitted }
+}

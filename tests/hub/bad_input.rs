@@ -1,0 +1,124 @@
+//! Straight at the server: what breaks a limit gets a clear error, and harms no other request.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::sync::Arc;
+
+use crate::support::fleet::{self, Workspace};
+use crate::support::*;
+
+const MUTATE: &str = "/mutate/clusterregistrations";
+
+fn review(object: &str) -> Vec<u8> {
+    format!(r#"{{"request":{{"uid":"u","operation":"CREATE","namespace":"shops","userInfo":{{"username":"u"}},"object":{object}}}}}"#).into()
+}
+
+fn post(body: Vec<u8>) -> Reply {
+    STANDALONE.direct().try_send(http::Request::post(MUTATE), body).unwrap()
+}
+
+/// Sends `bytes`, says no more, and returns all that comes back until the server closes.
+fn say_and_listen(bytes: &[u8]) -> String {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add_parsable_certificates(STANDALONE.direct().config.root_cert.unwrap().into_iter().map(Into::into));
+    let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let config =
+        config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
+    let connection = rustls::ClientConnection::new(Arc::new(config), SERVICE.try_into().unwrap()).unwrap();
+    let mut stream = rustls::StreamOwned::new(connection, connect());
+    stream.write_all(bytes).unwrap();
+    let mut answer = Vec::new();
+    let end = stream.read_to_end(&mut answer);
+    assert!(!end.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock), "the server never closed");
+    String::from_utf8(answer).unwrap()
+}
+
+fn connect() -> TcpStream {
+    let stream = TcpStream::connect(("127.0.0.1", STANDALONE.sandbox.port)).unwrap();
+    stream.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    stream
+}
+
+#[test]
+fn a_malformed_review_is_told_what_is_wrong() {
+    for body in [&b""[..], b"{", b"[]", b"{}", b"\xff\xfe", br#"{"request":null}"#] {
+        post(body.into()).fails(400, "not an AdmissionReview");
+    }
+    let response = post(review(r#"{"spec":{"clusterLabels":["planted-nonce"]}}"#)).ok()["response"].clone();
+    assert_eq!(
+        (&response["uid"], &response["allowed"], &response["status"]["code"]),
+        (&json!("u"), &json!(false), &json!(400))
+    );
+    assert!(
+        text(&response["status"]["message"])
+            .ends_with("field request.object.spec.clusterLabels has an unexpected form")
+    );
+    STANDALONE.direct().get(MUTATE).fails(405, "verb");
+    STANDALONE.direct().get("/mutate/pods").fails(404, "could not find");
+}
+
+#[test]
+fn the_limits_lie_above_what_an_api_server_sends() {
+    let nested = |depth: usize| review(&format!(r#"{{"extra":{}{}}}"#, "[".repeat(depth), "]".repeat(depth)));
+    assert_eq!(post(nested(10_000)).ok()["response"]["allowed"], true);
+    post(nested(1_000_000)).fails(400, "nested deeper than 10050");
+    assert_eq!(post(review(&format!(r#"{{"extra":"{}"}}"#, "x".repeat(7 << 20)))).ok()["response"]["allowed"], true);
+    let oversized = format!("POST {MUTATE} HTTP/1.1\r\nhost: h\r\ncontent-length: {}\r\n\r\n", (16 << 20) + 1);
+    assert_has(&say_and_listen(oversized.as_bytes()), &["413", "over 16 MiB"]);
+}
+
+#[test]
+fn slow_and_idle_clients_are_dropped_while_others_are_served() {
+    let workspace = Workspace::new(&STANDALONE, "slow");
+    let token = workspace.token("stores");
+    let mut idle: Vec<_> = (0..200).map(|_| connect()).collect();
+    let unfinished = ["", "POST /mu", "POST /mutate/clusters HTTP/1.1\r\nhost: h\r\ncontent-length: 9\r\n\r\n{"];
+    std::thread::scope(|scope| {
+        let listeners = unfinished.map(|bytes| scope.spawn(move || say_and_listen(bytes.as_bytes())));
+        workspace.join(&token, "till", "NewCluster");
+        let [silent, headless, bodiless] = listeners.map(|listener| listener.join().unwrap());
+        assert_eq!([silent, headless], ["", ""]);
+        assert_has(&bodiless, &["408", "did not arrive"]);
+    });
+    idle.iter_mut().for_each(|stream| assert_eq!(stream.read(&mut [0]).unwrap(), 0));
+}
+
+#[test]
+fn no_secret_reaches_a_log_an_event_a_metric_a_stamp_or_the_api() {
+    let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "secrets"));
+    let (token, other) = (workspace.token("stores"), workspace.token("other"));
+    let agent = workspace.join(&token, "till", "NewCluster");
+    let held = workspace.held(&other, "till", "ClusterTaken");
+    let refusal = workspace.register(&token, "").refused("EmptyClientID");
+    let events = eventually(|| {
+        when(hub.kubectl("get events -n secrets -o json", "").ok(), |events| {
+            events.contains("Granted") && events.contains("Held")
+        })
+    });
+    let own = hub.admin.get("/api/v1/namespaces/hubgate-system/secrets/hubgate").ok();
+    let secrets = [
+        decoded(&agent.credential["data"]["token"]),
+        text(&workspace.values("stores")["token"]).into(),
+        text(&own["data"]["seal.key"]).into(),
+        fleet::NONCE.into(),
+        "PRIVATE KEY".into(),
+    ];
+    let records = [&agent.request, &held, &hub.admin.get(&agent.cluster_path).ok()]
+        .map(|object| object["metadata"]["annotations"].to_string())
+        .concat();
+    let shown = [
+        hub.log("hubgate"),
+        events,
+        hub.metrics(),
+        records,
+        refusal,
+        hub.kubectl("get joinrequests,credentials -o json", "").ok(),
+        hub.hubgate("requests -o json").ok(),
+    ];
+    for (index, shown) in shown.iter().enumerate() {
+        assert!(
+            shown.len() > 100 && secrets.iter().all(|secret| !shown.contains(secret)),
+            "output {index} is empty or leaks"
+        );
+    }
+}

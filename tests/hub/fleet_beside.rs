@@ -1,0 +1,116 @@
+//! Fleet, beside its controller and with short times: expiry, the sweep and the limits.
+
+use crate::support::fleet::*;
+use crate::support::*;
+
+#[test]
+fn the_credential_expires_and_its_token_outlives_a_server_that_shortens_tokens() {
+    let workspace = Workspace::new(&BESIDE, "expiry");
+    let (admin, token) = (&workspace.admin, workspace.token("stores"));
+    let agent = workspace.join(&token, "till", "NewCluster");
+    let secret = format!(
+        "/api/v1/namespaces/{}/secrets/{}-{}-token",
+        agent.namespace,
+        name(&agent.request),
+        text(&agent.request["metadata"]["uid"])
+    );
+    assert_eq!(admin.get(&secret).ok()["data"]["token"], agent.credential["data"]["token"]);
+    let left = eventually(|| when(granted_objects(admin, &agent), |objects| !objects.concat().contains(CREDENTIALS)));
+    assert_eq!(left.len(), 5, "{left:?}");
+    token.until_code(&credential_path(&agent.request), 403);
+    agent.still_works();
+    admin.delete(&workspace.path_of(&agent.request)).ok();
+    admin.until_code(&secret, 404);
+}
+
+#[test]
+fn fleets_own_part_is_left_to_fleet() {
+    let workspace = Workspace::new(&BESIDE, "beside");
+    let (cluster, token) = (workspace.cluster("waiting", json!({ "clientID": "waiting" })), workspace.token("stores"));
+    workspace.join(&token, "till", "NewCluster");
+    assert_eq!(workspace.admin.get(&workspace.path("clusters/waiting")).ok(), cluster);
+    workspace.admin.get("/api/v1/namespaces/beside/secrets/stores").fails(404, "not found");
+    workspace.admin.get(&format!("{RBAC}/clusterroles/fleet-content")).fails(404, "not found");
+}
+
+#[test]
+fn a_status_namespace_is_not_taken_on_trust() {
+    let workspace = Workspace::new(&BESIDE, "trust");
+    workspace.cluster("till", json!({ "clientID": "id" }));
+    workspace
+        .admin
+        .patch(&workspace.path("clusters/till/status"), json!({ "status": { "namespace": "kube-system" } }))
+        .ok();
+    let agent = workspace.join(&workspace.token("stores"), "id", "PreCreated");
+    assert_eq!(agent.namespace, format!("cluster-trust-till-{}", &sha256("trust::till")[..12]));
+    assert_eq!(workspace.admin.get(&agent.cluster_path).ok()["status"]["namespace"], agent.namespace);
+    agent.client.has_rights(&[], &["get core secrets kube-system/x"]);
+}
+
+#[test]
+fn held_requests_are_limited_replaced_and_expired() {
+    let workspace = Workspace::new(&BESIDE, "limit");
+    let (admin, token) = (&workspace.admin, workspace.token("stores"));
+    BESIDE.policy("limit", json!({ "action": "Hold", "match": { "workspaces": ["limit"] } }));
+    let [first, second] = ["a", "b"].map(|id| workspace.held(&token, id, "PolicyHold"));
+    eventually(|| {
+        when(token.post(&workspace.path("clusterregistrations?dryRun=All"), &registration("c")), |reply| {
+            reply.code == 422
+        })
+    })
+    .refused("TooManyHeld");
+    let again = workspace.held(&token, "a", "PolicyHold");
+    admin.until_code(&workspace.path_of(&first), 404);
+    workspace.held(&workspace.token("other"), "c", "PolicyHold");
+    [second, again].iter().for_each(|request| drop(admin.until_code(&workspace.path_of(request), 404)));
+    workspace.held(&token, "c", "PolicyHold");
+}
+
+#[test]
+fn a_held_holder_is_granted_when_time_makes_its_agent_silent() {
+    let workspace = Workspace::new(&BESIDE, "silence");
+    let token = workspace.token("stores");
+    let agent = workspace.join(&token, "till", "NewCluster");
+    agent.check_in(-3);
+    workspace.collect(&token, &workspace.held(&token, "till", "ClusterTaken"));
+    agent.is_cut_off();
+}
+
+#[test]
+fn the_sweep_takes_our_orphans_and_nothing_else() {
+    let workspace = Workspace::new(&BESIDE, "sweep");
+    let (admin, token) = (&workspace.admin, workspace.token("stores"));
+    let (gone, living) = (workspace.join(&token, "gone", "NewCluster"), workspace.join(&token, "living", "NewCluster"));
+    let bindings = format!("{RBAC}/clusterrolebindings");
+    let binding = exported(admin.get(&format!("{bindings}/{}-content", name(&gone.request))).ok());
+    admin.delete(&workspace.path_of(&gone.request)).ok();
+    eventually(|| when(granted_objects(admin, &gone), Vec::is_empty));
+
+    let fleets =
+        json!({ "name": "made-by-fleet", "labels": { "app.kubernetes.io/managed-by": null }, "annotations": null });
+    admin.post(&bindings, &with(binding.clone(), json!({ "metadata": fleets }))).ok();
+    admin.post(&bindings, &with(binding, json!({ "metadata": { "name": "orphan" } }))).ok();
+    admin.until_code(&format!("{bindings}/orphan"), 404);
+    admin.get(&format!("{bindings}/made-by-fleet")).ok();
+    admin.get(&format!("{bindings}/{}-content", name(&living.request))).ok();
+    living.still_works();
+}
+
+#[test]
+fn hubgate_has_no_rights_that_it_does_not_need() {
+    BESIDE.admin.impersonating("system:serviceaccount:hubgate-system:hubgate", &[]).has_rights(
+        &[&format!("get core secrets {CREDENTIALS}/x"), "get core secrets hubgate-system/hubgate"],
+        &[
+            "get core secrets kube-system/x",
+            "get core secrets hubgate-system/other",
+            "list core secrets /",
+            "delete core namespaces /x",
+            "create rbac.authorization.k8s.io clusterroles /",
+            "bind rbac.authorization.k8s.io clusterroles /cluster-admin",
+            "escalate rbac.authorization.k8s.io roles /",
+            "patch admissionregistration.k8s.io mutatingwebhookconfigurations /other",
+            "approve certificates.k8s.io signers /example.com",
+            "delete fleet.cattle.io clusters /",
+        ],
+    );
+}

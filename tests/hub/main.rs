@@ -1,0 +1,13 @@
+//! Tests on real control planes, with hubgate under its shipped RBAC. One binary, so that they can share hubs.
+
+mod accept;
+mod api;
+mod bad_input;
+mod commands;
+mod fleet;
+mod fleet_beside;
+mod ocm;
+mod outage;
+mod policy;
+mod support;
+mod verbs;

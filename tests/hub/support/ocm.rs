@@ -1,0 +1,96 @@
+//! An OCM agent.
+
+use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
+
+use super::*;
+
+pub const CSRS: &str = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
+pub const CLUSTERS: &str = "/apis/cluster.open-cluster-management.io/v1/managedclusters";
+pub const PREFIX: &str = "system:open-cluster-management";
+pub const BOOTSTRAP: &str = "system:serviceaccount:open-cluster-management:agent-registration-bootstrap";
+pub const ARN: &str = "agent.open-cluster-management.io/managed-cluster-arn";
+
+pub fn bootstrap(hub: &Hub) -> Client {
+    hub.admin.impersonating(BOOTSTRAP, &[])
+}
+
+pub fn managed_cluster(name: &str) -> Value {
+    json!({ "apiVersion": "cluster.open-cluster-management.io/v1", "kind": "ManagedCluster", "metadata": { "name": name }, "spec": { "hubAcceptsClient": false } })
+}
+
+pub fn accepts(accepts: bool) -> Value {
+    json!({ "spec": { "hubAcceptsClient": accepts } })
+}
+
+pub fn csr(cluster: &str, pem: &str) -> Value {
+    json!({
+        "metadata": { "generateName": format!("{cluster}-"), "labels": { "open-cluster-management.io/cluster-name": cluster } },
+        "spec": { "request": encoded(pem), "signerName": "kubernetes.io/kube-apiserver-client", "usages": ["digital signature", "key encipherment", "client auth"] },
+    })
+}
+
+pub fn path_of(csr: &Value) -> String {
+    format!("{CSRS}/{}", name(csr))
+}
+
+/// `Approved`, `Denied` or `Pending`.
+pub fn outcome(admin: &Client, csr: &Value) -> String {
+    admin.get(&path_of(csr)).ok()["status"]["conditions"][0]["type"].as_str().unwrap_or("Pending").into()
+}
+
+pub struct Agent {
+    pub cluster: String,
+    pub common_name: String,
+    pub path: String,
+    pub caller: Client,
+    key: KeyPair,
+}
+
+impl Agent {
+    pub fn new(hub: &Hub, cluster: &str, id: &str) -> Self {
+        let (common_name, path) = (format!("{PREFIX}:{cluster}:{id}"), format!("{CLUSTERS}/{cluster}"));
+        Self { cluster: cluster.into(), common_name, path, caller: bootstrap(hub), key: KeyPair::generate().unwrap() }
+    }
+
+    /// An agent whose ManagedCluster and CSR are stored.
+    pub fn arrive(hub: &Hub, cluster: &str) -> (Self, Value) {
+        let agent = Self::new(hub, cluster, "a");
+        agent.caller.post(CLUSTERS, &managed_cluster(cluster)).ok();
+        let request = agent.ask();
+        (agent, request)
+    }
+
+    /// Accepted by the administrator.
+    pub fn joined(hub: &Hub, cluster: &str) -> (Self, Client) {
+        let (agent, request) = Self::arrive(hub, cluster);
+        hub.hubgate(&format!("accept -c {cluster}")).ok();
+        let client = agent.collect(&request);
+        hub.admin.until(&agent.path, |cluster| !record(cluster, "holder").is_null());
+        (agent, client)
+    }
+
+    pub fn csr(&self) -> Value {
+        let mut params = CertificateParams::default();
+        params.distinguished_name = DistinguishedName::new();
+        params.distinguished_name.push(DnType::OrganizationName, format!("{PREFIX}:{}", self.cluster));
+        params.distinguished_name.push(DnType::CommonName, &self.common_name);
+        csr(&self.cluster, &params.serialize_request(&self.key).unwrap().pem().unwrap())
+    }
+
+    pub fn ask(&self) -> Value {
+        self.caller.post(CSRS, &self.csr()).ok()
+    }
+
+    pub fn fingerprint(&self) -> String {
+        let der = pem::parse(self.key.public_key_pem()).unwrap().into_contents();
+        format!("sha256:{}", hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &der)))
+    }
+
+    /// Waits for the certificate and for acceptance.
+    #[track_caller]
+    pub fn collect(&self, request: &Value) -> Client {
+        let issued = self.caller.until(&path_of(request), |csr| csr["status"]["certificate"].is_string());
+        self.caller.until(&self.path, |cluster| cluster["spec"]["hubAcceptsClient"] == true);
+        self.caller.with_certificate(&decoded(&issued["status"]["certificate"]), &self.key.serialize_pem())
+    }
+}
