@@ -1,10 +1,13 @@
-.PHONY: demo test lint programs manifests
+.PHONY: demo test bench lint programs manifests
 
 demo: programs ## A narrated tour on a throwaway real hub
 	cargo run --locked --quiet -- demo
 
 test: programs ## Every test, on real control planes
 	cargo test --locked
+
+bench: programs ## The figures in docs/performance.md
+	cargo bench --locked --bench hub
 
 lint: ## rustfmt, clippy and shellcheck
 	cargo fmt --check

@@ -9,5 +9,6 @@ mod fleet_beside;
 mod ocm;
 mod outage;
 mod policy;
+mod recipes;
 mod support;
 mod verbs;

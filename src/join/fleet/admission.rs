@@ -158,8 +158,8 @@ impl Fleet {
             check_guarded(old, new)?;
         }
         if guard::alters_any(&old.metadata, &new.metadata, &DECISION_KEYS) {
-            guard::demand_signed(&self.context.hub, review, DECISION, DECIDED).await?;
             self.check_decidable(old, &new.metadata)?;
+            guard::demand_signed(&self.context.hub, review, DECISION, DECIDED).await?;
             let word = match Answer::of(new) {
                 Some(Answer::Accept) => audit::Word::Accepted,
                 Some(Answer::Deny) => audit::Word::Denied,

@@ -221,7 +221,7 @@ impl Ocm {
         drop(turn);
         let mut approved = csr.clone();
         approved.metadata.annotations.insert(records::GRANT.into(), stamp.text());
-        crate::join::guard::set_owner(&mut approved.metadata, Some(&*cluster));
+
         self.csrs.wrote(conclude(&self.context.writer, &approved, "Approved", "HubgateApprove", &stamp.message).await?);
         self.context.report(csr, &Entry::of_writer(Protocol::Ocm, csr, &stamp, None));
         if !decision::was_accepted(&cluster) {

@@ -53,7 +53,7 @@ pub fn play_fleets_start(admin: &Client) {
 pub struct Workspace {
     pub admin: Client,
     pub name: String,
-    is_standalone: bool,
+    pub is_standalone: bool,
 }
 
 /// A cluster that has joined.
