@@ -69,7 +69,7 @@ fn webhook(hook: &Hook, phase: Phase, observe: bool, port: i32) -> ValidatingWeb
         timeout_seconds: Some(if observe { 2 } else { 10 }),
         rules: Some(vec![rule]),
         object_selector: (!labels.is_empty())
-            .then(|| LabelSelector { match_expressions: Some(labels), match_labels: None }),
+            .then_some(LabelSelector { match_expressions: Some(labels), match_labels: None }),
         match_conditions: Some(vec![
             condition("not-hubgate-itself", format!("request.userInfo.username != '{USERNAME}'")),
             condition("create-is-ours", format!("request.operation != 'CREATE' || ({})", hook.on_create)),
