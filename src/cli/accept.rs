@@ -14,8 +14,9 @@ use crate::join::fleet::registration::Answer;
 use crate::join::ocm::choice::{self, Candidate, Choice, Exclusion};
 use crate::join::ocm::{accepting, conclude};
 use crate::join::records::{self, Holder, Stamp};
-use crate::join::request::State;
+use crate::join::request::{JoinRequest, State};
 use crate::join::verdict::Reason;
+use crate::kinds::fleet::Cluster;
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::{Key, Kind};
 
@@ -56,18 +57,13 @@ struct NotYet(String);
 
 impl Args {
     pub async fn run(mut self) -> anyhow::Result<()> {
-        if self.wait || self.skip_approve_check || self.picking.picks(false).is_narrowed() {
-            ensure!(
-                self.filters.wants(Protocol::Ocm),
-                "--wait, --requesters, --key and --skip-approve-check are for OCM clusters"
-            );
+        if self.picking.picks(false).is_narrowed() {
+            ensure!(self.filters.wants(Protocol::Ocm), "--requesters and --key are for OCM clusters");
             self.filters.protocol = Some(Protocol::Ocm);
         }
         let hub = self.writing.open().await?;
-        let targets = self.names.resolve(&Inbox::read(&hub, &self.filters).await?, &self.filters);
-        if targets.is_empty() {
-            super::note("No request is held.");
-        }
+        let targets = self.names.resolve(&Inbox::read(&hub, &self.filters).await?, &self.filters, self.wait);
+
         verbs::for_each(&targets, async |target, lines| match target {
             Target::Fleet(requests) => self.accept_fleet(&hub, requests, lines).await,
             Target::Ocm(target) => self.await_ocm(&hub, target, lines).await,
@@ -77,6 +73,15 @@ impl Args {
     }
 
     async fn accept_fleet(&self, hub: &Hub, requests: &[FleetRequest], lines: &mut Lines) -> anyhow::Result<()> {
+        if let Some(why) = requests
+            .iter()
+            .map(|request| self.needs_a_name(request.is_bulk, &request.view, false))
+            .collect::<Option<Vec<_>>>()
+            .and_then(|mut all| all.pop())
+        {
+            lines.push(why);
+            return Ok(());
+        }
         let in_state = |states: &[State]| -> Vec<_> {
             let is_alive = |request: &&FleetRequest| request.view.status.reason != Reason::TokenDeleted.code();
             requests.iter().filter(|request| states.contains(&request.view.status.state)).filter(is_alive).collect()
@@ -85,6 +90,13 @@ impl Args {
         // A denial is reversed only where nothing else can be meant.
         let waiting = if held.is_empty() && admitted.is_empty() { in_state(&[State::Denied]) } else { held };
         let Some(newest) = waiting.last() else {
+            if let Some(denied) = requests.last().filter(|request| request.view.status.state == State::Denied) {
+                bail!(
+                    "{} was denied; to let it replace the agent that has joined: hubgate accept {}",
+                    denied.describe(),
+                    denied.view.metadata.name
+                );
+            }
             lines.extend(admitted.iter().map(|request| format!("{} is already granted", request.describe())));
             return match requests
                 .last()
@@ -106,20 +118,47 @@ impl Args {
             bail!("rival requests for {cluster}; nothing was changed");
         }
         let key = Key::new(&newest.view.spec.workspace, cluster);
-        let is_revoked = hub
-            .get::<crate::kinds::fleet::Cluster>(&key)
-            .await?
-            .is_some_and(|stored| records::revoked_at(&stored.metadata).is_some());
+        let stored = hub.get::<Cluster>(&key).await?;
+        let is_revoked = stored.as_ref().is_some_and(|stored| records::revoked_at(&stored.metadata).is_some());
+        let has_joined =
+            stored.is_some_and(|stored| Holder::of(&stored.metadata).is_some() || stored.last_seen().is_some());
+        if let Some(why) = self.needs_a_name(newest.is_bulk, &newest.view, has_joined) {
+            lines.push(why);
+            return Ok(());
+        }
         ensure!(
             self.force || !is_revoked,
             "Cluster {key} was revoked, and this may be the same device again; --force admits it"
         );
+        let replacing = if has_joined { ", in place of its present agent" } else { "" };
         newest.answer(hub, Answer::Accept, self.writing.reason.as_deref()).await?;
-        lines.push(self.writing.done(format!("{} accepted as Cluster {key}", newest.describe())));
+        lines.push(self.writing.done(format!("{} accepted as Cluster {key}{replacing}", newest.describe())));
         Ok(())
     }
 
+    /// A glob must not sweep up a request that would displace an agent, or that is held for a cause of its own.
+    fn needs_a_name(&self, is_bulk: bool, request: &JoinRequest, has_joined: bool) -> Option<String> {
+        use Reason::{AwaitingApproval, PolicyExpired, PolicyFaulty, PolicyFull, PolicyHold};
+        let (name, reason) = (&request.metadata.name, &request.status.reason);
+        let is_routine = !has_joined
+            && [AwaitingApproval, PolicyHold, PolicyExpired, PolicyFaulty, PolicyFull]
+                .iter()
+                .any(|routine| routine.code() == reason);
+        (is_bulk && !is_routine && self.filters.held_for.is_none()).then(|| {
+            format!(
+                "{name} skipped: it is for cluster {} and held as {reason}; name it, or add --held-for {reason}",
+                request.spec.cluster
+            )
+        })
+    }
+
     async fn await_ocm(&self, hub: &Hub, target: &OcmTarget, lines: &mut Lines) -> anyhow::Result<()> {
+        if let Some(why) =
+            target.requests().iter().find_map(|request| self.needs_a_name(target.is_bulk, request, false))
+        {
+            lines.push(why);
+            return Ok(());
+        }
         let deadline = Instant::now() + Duration::from_secs(self.timeout.into());
         loop {
             match verbs::despite_conflicts(lines, async |lines| self.accept_ocm(hub, target, lines).await).await {
@@ -141,9 +180,10 @@ impl Args {
             picks.requesters =
                 csrs.iter().filter_map(crate::join::ocm::vetting::describe).map(|agent| agent.common_name).collect();
         }
-        let choice = choice::choose(&cluster, &csrs, &picks);
+        let mut choice = choice::choose(&cluster, &csrs, &picks);
         self.show(&cluster, &choice, lines);
         ensure!(!choice.is_contested, "more than one key claims cluster {name}; nothing was changed");
+        choice.candidates.retain(|candidate| target.means(candidate.csr));
         if choice.candidates.is_empty() {
             let has_joined = Holder::of(&cluster.metadata).is_some() || cluster.condition(ocm::JOINED).is_some();
             let arn = cluster.metadata.annotation(ocm::AWS_ARN);

@@ -39,10 +39,8 @@ impl Args {
             self.filters.protocol = Some(Protocol::Ocm);
         }
         let hub = self.writing.open().await?;
-        let targets = self.names.resolve(&Inbox::read(&hub, &self.filters).await?, &self.filters);
-        if targets.is_empty() {
-            super::note("No request is held.");
-        }
+        let targets = self.names.resolve(&Inbox::read(&hub, &self.filters).await?, &self.filters, false);
+
         verbs::for_each(&targets, async |target, lines| match target {
             Target::Fleet(requests) => self.deny_fleet(&hub, requests, lines).await,
             Target::Ocm(target) => {
@@ -80,6 +78,7 @@ impl Args {
         let (picks, reason) = (self.picking.picks(true), self.writing.reason.as_deref());
         let is_picked = |csr: &&Csr| {
             identity::is_first_time(csr)
+                && target.means(csr)
                 && vetting::describe(csr).map_or(!picks.is_narrowed(), |agent| picks.covers(&agent))
         };
         for csr in target.csrs(hub).await?.iter().filter(is_picked) {

@@ -83,6 +83,11 @@ impl Document {
         self.value[field].as_str().unwrap_or_default()
     }
 
+    /// The value at a JSON pointer.
+    pub fn at(&self, pointer: &str) -> Option<&Value> {
+        self.value.pointer(pointer)
+    }
+
     /// `file:line` of the field, or of the nearest one around it.
     pub fn place(&self, path: &str) -> String {
         format!(
@@ -117,7 +122,7 @@ impl Document {
     }
 }
 
-/// Reads a file, standard input for `-`, or the YAML and JSON files of a folder.
+/// Reads a file, standard input for `-`, or the YAML and JSON files below a folder.
 pub fn read(path: &Path) -> anyhow::Result<Vec<Document>> {
     let (file, mut documents) = (path.display().to_string(), Vec::new());
     let unreadable = || format!("cannot read {file}");
@@ -128,9 +133,13 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Document>> {
             .map(|entry| Ok(entry?.path()))
             .collect::<std::io::Result<Vec<_>>>()?;
         paths.sort();
-        for path in paths.iter().filter(|path| {
-            path.extension().is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
-        }) {
+        let is_manifest = |path: &Path| {
+            let is_yaml = path
+                .extension()
+                .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known));
+            is_yaml && path.file_stem().is_some_and(|stem| stem != "kustomization")
+        };
+        for path in paths.iter().filter(|path| is_manifest(path) || (path.is_dir() && !path.is_symlink())) {
             documents.extend(read(path)?);
         }
         return Ok(documents);

@@ -76,6 +76,7 @@ impl<'a> Suite<'a> {
             demand_version(Policy::RESOURCE.api_version)?;
             let WrittenPolicy { metadata, spec, .. } = document.parse()?;
             let mut mistakes = in_spec(spec.faults());
+            mistakes.extend(slips(document));
             if !syntax::is_dns_subdomain(&metadata.name) {
                 mistakes
                     .push(document.mistake("metadata.name", format!("{} is not a valid name", quoted(&metadata.name))));
@@ -108,6 +109,30 @@ impl<'a> Suite<'a> {
             Ok(Vec::new())
         }
     }
+}
+
+/// What reads as a policy here, but would be refused by a hub or match more than its author meant.
+fn slips(policy: &Document) -> Vec<String> {
+    const METADATA: &str = "name namespace labels annotations uid resourceVersion generation creationTimestamp managedFields finalizers ownerReferences";
+    let entries = |pointer| policy.at(pointer).and_then(|value| value.as_object()).into_iter().flatten();
+    let misplaced = entries("/metadata").filter(|(key, _)| !METADATA.split(' ').any(|known| known == *key));
+    let misplaced = misplaced.map(|(key, _)| policy.mistake(&format!("metadata.{key}"), "unknown field"));
+    let emptied = entries("/spec/match").filter(|(_, value)| value.is_null());
+    let emptied = emptied.map(|(key, _)| {
+        policy.mistake(
+            &format!("spec.match.{key}"),
+            "it has no value, so it would match everything; remove it or write []",
+        )
+    });
+    let is_rfc_3339 = |time: &str| {
+        matches!(time.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', ..])
+            && !time.ends_with(']')
+    };
+    let expires = policy.at("/spec/expires").and_then(|value| value.as_str()).filter(|time| !is_rfc_3339(time));
+    misplaced
+        .chain(emptied)
+        .chain(expires.map(|_| policy.mistake("spec.expires", "write it like 2027-03-01T00:00:00Z")))
+        .collect()
 }
 
 #[derive(Serialize)]

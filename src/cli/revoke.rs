@@ -1,5 +1,6 @@
 //! `hubgate revoke`.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,8 +15,8 @@ use crate::hub::{Edit, Hub, Scope};
 use crate::join::Protocol;
 use crate::join::fleet::registration;
 use crate::join::ocm::accepting;
-use crate::join::records::{Holder, REVOKED, REVOKED_BY};
-use crate::kinds::fleet::{Cluster, Registration, Token};
+use crate::join::records::{Holder, REVOKED, REVOKED_BY, Record, Signature, Stamp};
+use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration, Token};
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Key, Kind, Meta};
 
@@ -121,7 +122,7 @@ impl Args {
             |cluster: &Cluster| Holder::of(&cluster.metadata).filter(|holder| holder.token.as_deref() == Some(name));
         let tokens = hub.list_where(&scope, |token: &Token| token.name() == name).await?;
         let users = hub.list_where(&scope, |cluster| joined_with(cluster).is_some()).await?;
-        let workspaces: std::collections::BTreeSet<_> = tokens
+        let workspaces: BTreeSet<_> = tokens
             .iter()
             .map(Kind::meta)
             .chain(users.iter().map(Kind::meta))
@@ -136,12 +137,37 @@ impl Args {
             hub.delete(token).await?;
             say(self.writing.done(format!("deleted token {}; create it again for a new secret", token.key())));
         }
-        let is_suspect = |cluster: &Cluster| joined_with(cluster).is_some_and(|holder| holder.at >= since);
-        let suspects = hub.list_where(&Scope::namespace(workspace), is_suspect).await?;
+        let scope = Scope::namespace(workspace);
+        let is_recent =
+            |granted: &Registration| registration::is_in_use(granted) && granted.metadata.created() >= since;
+        let recent: HashMap<_, _> = hub
+            .list_where(&scope, is_recent)
+            .await?
+            .into_iter()
+            .map(|granted| (registration::cluster_of(&granted), granted.metadata))
+            .collect();
+        let suspect = |cluster: Cluster| {
+            let is_suspect = match Holder::of(&cluster.metadata) {
+                Some(holder) => holder.token.as_deref() == Some(name) && holder.at >= since,
+                // Fleet admitted it. Only a stamp proves the token; the label is the agent's own claim.
+                None => match (recent.get(cluster.name())?, recent.get(cluster.name()).and_then(Stamp::of)) {
+                    (_, Some(stamp)) => stamp.token.as_deref() == Some(name),
+                    (granted, None) if granted.label(REGISTRATION_TOKEN) == Some(name) => true,
+                    _ => {
+                        return Some(Target::Unclear(format!(
+                            "Fleet admitted Cluster {} in that time, with a token that cannot be told; check it yourself",
+                            cluster.key()
+                        )));
+                    }
+                },
+            };
+            is_suspect.then(|| Target::Fleet(cluster.into()))
+        };
+        let suspects: Vec<_> = hub.list(&scope).await?.into_iter().filter_map(suspect).collect();
         if suspects.is_empty() {
             say(format!("No cluster has joined with it since {since:.0}."));
         }
-        Ok(suspects.into_iter().map(|cluster| Target::Fleet(cluster.into())).collect())
+        Ok(suspects)
     }
 
     async fn revoke(&self, hub: &Hub, target: &Target, lines: &mut Lines) -> anyhow::Result<()> {
@@ -150,6 +176,18 @@ impl Args {
                 .annotation(REVOKED, Some(self.writing.reason.as_deref().unwrap_or("revoked")))
                 .annotation(REVOKED_BY, None)
         };
+        let stored = match target {
+            Target::Fleet(cluster) => cluster.meta(),
+            Target::Ocm(cluster) => cluster.meta(),
+            Target::Unclear(why) => bail!("{why}"),
+        };
+        // A second revocation would sign over the first one's record.
+        if let Some(Signature { by, at, .. }) =
+            Signature::read(stored, REVOKED_BY).filter(|_| stored.annotation(REVOKED).is_some())
+        {
+            lines.push(format!("{} was already revoked by {by} at {at:.0}", stored.name));
+            return Ok(());
+        }
         match target {
             Target::Fleet(cluster) => {
                 hub.edit(&**cluster, &mark(&cluster.metadata))
@@ -171,7 +209,7 @@ impl Args {
                 lines.push(self.writing.done(format!("revoked ManagedCluster {}", cluster.name())));
                 lines.push("  Its certificate stays valid, so keep the ManagedCluster: that is what keeps the name from being used again.".into());
             }
-            Target::Unclear(why) => bail!("{why}"),
+            Target::Unclear(_) => {}
         }
         Ok(())
     }
@@ -179,11 +217,10 @@ impl Args {
 
 /// The leader deletes a revoked Cluster's registrations, and with them its rights.
 async fn confirm(hub: &Hub, filters: &Filters, clusters: &[&Cluster]) -> anyhow::Result<()> {
-    let identities: std::collections::HashSet<_> =
-        clusters.iter().map(|cluster| Key::new(&cluster.metadata.namespace, &cluster.spec.client_id)).collect();
+    let revoked: HashSet<_> = clusters.iter().map(|cluster| cluster.key()).collect();
     let remains = |granted: &Registration| {
         registration::is_in_use(granted)
-            && identities.contains(&Key::new(&granted.metadata.namespace, &granted.spec.client_id))
+            && revoked.contains(&Key::new(&granted.metadata.namespace, &registration::cluster_of(granted)))
     };
     let started = std::time::Instant::now();
     while let Some(granted) = hub.list_where(&filters.workspaces(), remains).await?.pop() {

@@ -88,6 +88,17 @@ impl Hub {
         Ok(self.mend(wanted, stored).await?)
     }
 
+    /// Removes the finalizers of a controller whose part we have taken, which nobody else would.
+    pub async fn release<K: Kind>(&self, object: &K, finalizers: &[&str]) -> Result<(), Error> {
+        let meta = object.meta();
+        let others: Vec<_> =
+            meta.finalizers.iter().filter(|name| !finalizers.contains(&name.as_str())).cloned().collect();
+        if others != meta.finalizers {
+            self.edit(object, &super::Edit::if_unchanged(meta).finalizers(others)).await?;
+        }
+        Ok(())
+    }
+
     async fn mend<K: Content>(&self, wanted: &K, stored: K) -> Result<K, Error> {
         let owners = &wanted.meta().owner_references;
         // After a restore or a re-creation, the garbage collector would take an object with its former owner's UID.

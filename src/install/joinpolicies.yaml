@@ -116,7 +116,7 @@ spec:
                     x-kubernetes-validations:
                     - rule: self.all(key, !key.startsWith('hubgate.dev/'))
                       message: keys under hubgate.dev/ are reserved
-                    - rule: self.all(key, key.matches('^([a-z0-9][-a-z0-9.]*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                    - rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                       message: each key must be a valid label key
               maxClusters:
                 description: How many clusters may join under this policy. Beyond it, requests are held.

@@ -241,7 +241,7 @@ pub struct Fault {
 }
 
 impl PolicySpec {
-    /// What the types cannot rule out. The CRD's schema has the same rules.
+    /// What the types cannot rule out. A hub's schema refuses these too.
     pub fn faults(&self) -> Vec<Fault> {
         let mut faults = Vec::new();
         let mut fault = |field: &str, problem: String| faults.push(Fault { field: field.into(), problem });
@@ -263,6 +263,12 @@ impl PolicySpec {
         }
         if self.action == Verdict::Refuse && self.rejoin.is_some_and(|rejoin| rejoin != Rejoin::Refuse) {
             fault("rejoin", "action Refuse refuses rejoins too".into());
+        }
+        if self.labels.allow.iter().flatten().any(String::is_empty) {
+            fault("labels.allow", "an empty pattern matches nothing".into());
+        }
+        if self.max_clusters.is_some_and(|limit| i32::try_from(limit).is_err()) {
+            fault("maxClusters", format!("it must be at most {}", i32::MAX));
         }
         for (key, value) in &self.labels.set {
             if !syntax::is_label_key(key) || key.starts_with(KEY_PREFIX) {

@@ -18,6 +18,7 @@ pub const REGISTRATION_NAMESPACE: &str = "fleet.cattle.io/cluster-registration-n
 pub const REGISTRATION_TOKEN: &str = "fleet.cattle.io/registration-token";
 pub const AGENT_POD: &str = "fleet.cattle.io/created-by-agent-pod";
 pub const MANAGEMENT: &str = "fleet.cattle.io/cluster-management";
+pub const FINALIZER: &str = "fleet.cattle.io/cluster-finalizer";
 pub const HASH: &str = "objectset.rio.cattle.io/hash";
 pub const OWNER_GVK: &str = "objectset.rio.cattle.io/owner-gvk";
 pub const OWNER_NAME: &str = "objectset.rio.cattle.io/owner-name";

@@ -13,6 +13,12 @@ pub const ADDON_NAME: &str = "open-cluster-management.io/addon-name";
 pub const CLUSTER_SET: &str = "cluster.open-cluster-management.io/clusterset";
 pub const AWS_ARN: &str = "agent.open-cluster-management.io/managed-cluster-arn";
 pub const GRPC_SIGNER: &str = "open-cluster-management.io/grpc";
+/// What OCM's controller puts on a ManagedCluster and on its work binding, and alone would remove.
+pub const FINALIZERS: [&str; 3] = [
+    "cluster.open-cluster-management.io/resource-cleanup",
+    "cluster.open-cluster-management.io/api-resource-cleanup",
+    "cluster.open-cluster-management.io/manifest-work-cleanup",
+];
 pub const LEASE: &str = "managed-cluster-lease";
 
 pub const HUB_ACCEPTED: &str = "HubAcceptedManagedCluster";

@@ -369,3 +369,34 @@ fn a_token_gets_its_values_and_ends_with_its_ttl() {
     admin.get(&workspace.path("clusterregistrationtokens/lasting")).ok();
     agent.still_works();
 }
+
+#[test]
+fn a_registration_deleted_during_its_grant_leaves_no_account() {
+    let workspace = Workspace::new(&STANDALONE, "brief");
+    let (admin, token) = (&workspace.admin, workspace.token("stores"));
+    for index in 0..15 {
+        admin.delete(&workspace.path_of(&workspace.register(&token, &format!("till-{index}")).ok())).ok();
+    }
+    workspace.join(&token, "last", "NewCluster");
+    let is_ours = |account: &&Value| {
+        account["metadata"]["annotations"]["fleet.cattle.io/cluster-registration-namespace"] == "brief"
+    };
+    eventually(|| {
+        when(admin.list("/api/v1/serviceaccounts").iter().filter(is_ours).count(), |&accounts| accounts == 1)
+    });
+}
+
+#[test]
+fn the_finalizers_of_absent_controllers_hold_nothing_up() {
+    let workspace = Workspace::new(&STANDALONE, "leftover");
+    let (plant, _) = crate::support::ocm::Agent::arrive(&STANDALONE, "leftover");
+    workspace.cluster("till", json!({ "clientID": "id" }));
+    for (path, finalizer) in [
+        (workspace.path("clusters/till"), "fleet.cattle.io/cluster-finalizer"),
+        (plant.path, "cluster.open-cluster-management.io/resource-cleanup"),
+    ] {
+        workspace.admin.patch(&path, json!({ "metadata": { "finalizers": [finalizer] } })).ok();
+        workspace.admin.delete(&path).ok();
+        workspace.admin.until_code(&path, 404);
+    }
+}

@@ -154,3 +154,14 @@ fn stand_alone_an_accepted_agent_gets_its_rights_and_loses_them() {
     client.has_rights(&[], &[&rights[..], &[&watches_itself]].concat());
     admin.get("/api/v1/namespaces/plant").ok();
 }
+
+#[test]
+fn an_approval_does_not_accept_an_aws_identity_that_arrives_after_it() {
+    let agent = Agent::new(&BESIDE, "late-aws", "a");
+    BESIDE.kubectl(&format!("certificate approve {}", name(&agent.ask())), "").ok();
+    agent.caller.post(CLUSTERS, &with(managed_cluster("late-aws"), annotations(json!({ ARN: "unchecked" })))).ok();
+    assert_eq!(
+        BESIDE.admin.until(&agent.path, |cluster| !record(cluster, "holder").is_null())["spec"]["hubAcceptsClient"],
+        false
+    );
+}

@@ -99,7 +99,7 @@ fn many_are_decided_at_once_but_rivals_and_namesakes_never() {
     workspace.collect(&token, &requests[0]);
 
     let borrower = workspace.held(&token, "bulk-plant", "PolicyHold");
-    hub.hubgate("accept -c bulk-plant").fails("names several clusters");
+    hub.hubgate("accept -c bulk-plant").fails("can mean several clusters");
     hub.hubgate("deny --all -n bulk --reason cleanup").ok();
     [stray, borrower].iter().for_each(|request| drop(workspace.until_verdict(request, "Refuse/Denied")));
     hub.hubgate("deny bulk-1").fails("hubgate revoke");
@@ -208,4 +208,51 @@ fn requests_can_be_watched_and_a_callers_text_stays_text() {
     let listed: Value = serde_saphyr::from_str(&hub.hubgate("requests -n watch -o yaml").quietly()).unwrap();
     assert_eq!(listed["items"][0]["spec"]["clientID"], hostile);
     assert_has(&hub.hubgate("completion bash").quietly(), &["--requesters"]);
+}
+
+#[test]
+fn a_glob_displaces_no_agent_and_a_denial_outlasts_a_retry() {
+    let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "careful"));
+    let token = workspace.token("stores");
+    let agent = workspace.join(&token, "careful-1", "NewCluster");
+    agent.check_in(0);
+    let claim = workspace.held(&token, "careful-1", "ClusterTaken");
+    hub.admin.create_namespace("careful-payments");
+    let (_, csr) = ocm::Agent::arrive(hub, "careful-payments");
+    assert_has(
+        &hub.hubgate("accept careful-* --force").quietly(),
+        &["--held-for ClusterTaken", "--held-for NamespaceTaken"],
+    );
+    assert_eq!(
+        (record(&hub.admin.get(&workspace.path_of(&claim)).ok(), "decided"), outcome(&hub.admin, &csr)),
+        (Value::Null, "Pending".into())
+    );
+    assert_has(
+        &hub.hubgate("accept careful-* --held-for ClusterTaken --dry-run").quietly(),
+        &["in place of its present agent"],
+    );
+
+    hub.hubgate("deny careful-1").ok();
+    workspace.until_verdict(&claim, "Refuse/Denied");
+    agent.check_in(2 * 3600);
+    let retry = workspace.register(&token, "careful-1").ok();
+    workspace.until_verdict(&retry, "Refuse/Denied");
+    agent.still_works();
+    hub.hubgate("accept careful-1").fails(&format!("hubgate accept fleet.careful.{}", name(&retry)));
+}
+
+#[test]
+fn a_revocation_gets_past_a_finalizer_and_an_edited_client_id_and_is_signed_once() {
+    let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "stubborn"));
+    let token = workspace.token("stores");
+    let request = with(
+        crate::support::fleet::registration("stubborn"),
+        json!({ "metadata": { "finalizers": ["example.com/keep"] } }),
+    );
+    let agent = workspace.collect(&token, &workspace.send(&token, request).ok());
+    hub.admin.patch(&agent.cluster_path, json!({ "spec": { "clientID": "edited" } })).ok();
+    hub.hubgate(&format!("revoke {} --reason theft", agent.cluster)).ok();
+    agent.is_cut_off();
+    assert_has(&hub.hubgate(&format!("revoke {}", agent.cluster)).ok(), &["already revoked"]);
+    assert_eq!(record(&hub.admin.get(&agent.cluster_path).ok(), "revoked-by")["note"], "theft");
 }

@@ -28,6 +28,9 @@ pub struct Filters {
     /// Only what this JoinPolicy matched
     #[arg(long, value_name = "NAME")]
     pub policy: Option<String>,
+    /// Only requests with this reason code, such as ClusterTaken
+    #[arg(long, value_name = "REASON")]
+    pub held_for: Option<String>,
 }
 
 impl Filters {
@@ -40,9 +43,15 @@ impl Filters {
         Scope::namespace(self.workspace.as_deref().unwrap_or_default())
     }
 
+    /// Whether they can tell one CSR of a cluster from another.
+    pub fn picks_requests(&self) -> bool {
+        self.policy.is_some() || self.held_for.is_some()
+    }
+
     pub fn keeps(&self, request: &JoinRequest) -> bool {
         self.token.as_ref().is_none_or(|token| !request.spec.token.is_empty() && glob(token, &request.spec.token))
             && self.policy.as_ref().is_none_or(|policy| *policy == request.status.policy)
+            && self.held_for.as_ref().is_none_or(|reason| *reason == request.status.reason)
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Names {
 pub struct FleetRequest {
     pub registration: Arc<Registration>,
     pub view: JoinRequest,
+    /// Picked by a glob or `--all`, not by name.
+    pub is_bulk: bool,
 }
 
 impl FleetRequest {
@@ -61,11 +63,14 @@ pub enum Target {
     Unclear(String),
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default)]
 pub struct OcmTarget {
     pub cluster: String,
     /// Set if one CSR was named.
     pub csr: Option<String>,
+    /// The requests that were meant, if that is not all of the cluster's. The others still count as rivals.
+    only: Option<Vec<JoinRequest>>,
+    pub is_bulk: bool,
 }
 
 impl OcmTarget {
@@ -77,20 +82,31 @@ impl OcmTarget {
             })
             .await?)
     }
+
+    pub fn means(&self, csr: &Csr) -> bool {
+        self.only.as_ref().is_none_or(|meant| meant.iter().any(|request| request.spec.request == csr.name()))
+    }
+
+    pub fn requests(&self) -> &[JoinRequest] {
+        self.only.as_deref().unwrap_or_default()
+    }
 }
 
 #[derive(Default)]
 struct Found {
     /// By workspace and clientID, and then by name.
     fleet: BTreeMap<(String, String), BTreeMap<String, FleetRequest>>,
-    ocm: BTreeSet<OcmTarget>,
+    /// By cluster, and by CSR if one was named.
+    ocm: BTreeMap<(String, Option<String>), OcmTarget>,
 }
 
 impl Names {
-    pub fn resolve(&self, inbox: &Inbox, filters: &Filters) -> Vec<Target> {
+    /// `expects_ocm` says that a name may be that of an OCM cluster which is yet to arrive.
+    pub fn resolve(&self, inbox: &Inbox, filters: &Filters, expects_ocm: bool) -> Vec<Target> {
         let with_view = |stored: &Arc<Registration>| FleetRequest {
             registration: stored.clone(),
             view: registration::view(stored),
+            is_bulk: false,
         };
         let fleet: Vec<_> = inbox
             .registrations
@@ -104,18 +120,18 @@ impl Names {
             self.names.iter().chain(&self.clusters).map(String::as_str).chain(self.all.then_some("*")).collect();
         let (mut all, mut targets) = (Found::default(), Vec::new());
         for name in names {
-            let mut found = find(name, &fleet, &ocm);
+            let mut found = find(name, &fleet, &ocm, filters);
             let is_glob = name.contains('*');
             let is_managed_cluster = inbox.clusters.iter().flatten().any(|cluster| cluster.name() == name);
             // It may be yet to arrive, or its CSR long gone. A Fleet caller must not be able to borrow its name.
-            let may_be_ocm = inbox.csrs.is_some() && filters.policy.is_none() && syntax::is_dns_label(name);
-            if found.ocm.is_empty() && may_be_ocm && (is_managed_cluster || found.fleet.is_empty()) {
-                found.ocm.insert(OcmTarget { cluster: name.into(), csr: None });
+            let may_be_ocm = inbox.csrs.is_some() && !filters.picks_requests() && syntax::is_dns_label(name);
+            if found.ocm.is_empty() && may_be_ocm && (is_managed_cluster || expects_ocm || found.fleet.is_empty()) {
+                found.ocm.insert((name.into(), None), OcmTarget { cluster: name.into(), ..Default::default() });
             }
             match found.fleet.len() + found.ocm.len() {
                 0 if !self.all => targets.push(Target::Unclear(format!("no request matches {}", quoted(name)))),
                 2.. if !is_glob => targets.push(Target::Unclear(format!(
-                    "{} names several clusters; add --protocol or --workspace, or use a request's name from `hubgate requests`",
+                    "{} can mean several clusters; add --protocol or --workspace, or use a request's name from `hubgate requests`",
                     shell_word(name)
                 ))),
                 _ => {
@@ -129,12 +145,20 @@ impl Names {
             requests.sort_by_cached_key(|request| registration::age_order(&request.registration));
             targets.push(Target::Fleet(requests));
         }
-        targets.extend(all.ocm.into_iter().map(Target::Ocm));
+        targets.extend(all.ocm.into_values().map(Target::Ocm));
+        if targets.is_empty() {
+            let held = inbox.requests().filter(|request| request.status.state == State::Held).count();
+            crate::cli::note(if held == 0 {
+                "No request is held.".into()
+            } else {
+                format!("None of the {held} held requests passes the filters.")
+            });
+        }
         targets
     }
 }
 
-fn find(name: &str, fleet: &[FleetRequest], ocm: &[JoinRequest]) -> Found {
+fn find(name: &str, fleet: &[FleetRequest], ocm: &[JoinRequest], filters: &Filters) -> Found {
     let is_own_name = |request: &JoinRequest| request.metadata.name == name;
     // A full name is exact, whatever clientID another caller has chosen.
     let is_exact = fleet.iter().map(|request| &request.view).chain(ocm).any(is_own_name);
@@ -149,17 +173,23 @@ fn find(name: &str, fleet: &[FleetRequest], ocm: &[JoinRequest]) -> Found {
             .into_iter()
             .any(|known| known == name),
     };
-    let mut found = Found::default();
+    let (mut found, is_bulk) = (Found::default(), !is_exact && name.contains('*'));
     for request in fleet.iter().filter(|request| is_meant(&request.view)) {
         let identity = (request.view.spec.workspace.clone(), request.view.spec.client_id.clone());
-        found.fleet.entry(identity).or_default().insert(request.view.metadata.name.clone(), request.clone());
+        found
+            .fleet
+            .entry(identity)
+            .or_default()
+            .insert(request.view.metadata.name.clone(), FleetRequest { is_bulk, ..request.clone() });
     }
     for request in ocm.iter().filter(|request| is_meant(request)) {
         let names_csr = !name.contains('*') && request.spec.cluster != name && !request.spec.key_fingerprint.is_empty();
-        found.ocm.insert(OcmTarget {
-            cluster: request.spec.cluster.clone(),
-            csr: names_csr.then(|| request.spec.request.clone()),
-        });
+        let (cluster, csr) = (request.spec.cluster.clone(), names_csr.then(|| request.spec.request.clone()));
+        let target =
+            found.ocm.entry((cluster.clone(), csr.clone())).or_insert(OcmTarget { cluster, csr, only: None, is_bulk });
+        if is_bulk || filters.picks_requests() {
+            target.only.get_or_insert_default().push(request.clone());
+        }
     }
     found
 }

@@ -165,7 +165,7 @@ impl Fleet {
                 Some(Answer::Deny) => audit::Word::Denied,
                 None => return Ok(Admitted::default()),
             };
-            audit::operator_said(Protocol::Fleet, review, &registration::view(new).spec.cluster, word, DECIDED);
+            audit::operator_said(Protocol::Fleet, review, &registration::cluster_of(new), word, DECIDED);
         }
         Ok(Admitted::default())
     }

@@ -172,9 +172,9 @@ impl<'a> Case<'a> {
                 "spec.clientID gives the name of Cluster {name}, which has another clientID; choose a different one"
             ));
         }
-        if !syntax::is_dns_label(&namespace) {
+        if !syntax::is_dns_label(&namespace) || !syntax::is_label_value(name) {
             let message = format!(
-                "spec.clientID names Cluster {name}, whose namespace {namespace} would be invalid; create it again without dots in its name"
+                "spec.clientID names Cluster {name}, which gives no valid namespace or label; create it again under a name of at most 63 characters, without dots"
             );
             return Err(Reason::NameCollision.because(message));
         }

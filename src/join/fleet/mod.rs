@@ -54,6 +54,13 @@ const BY_CLIENT_ID: Index<Registration> =
     Index { name: "clientID", value: |request| Some(within(&request.metadata.namespace, &request.spec.client_id)) };
 const BY_CREDENTIAL: Index<Registration> =
     Index { name: "credential", value: |request| Some(names::credential(&request.spec)) };
+const IN_USE_BY_CLUSTER: Index<Registration> = Index {
+    name: "cluster",
+    value: |request| {
+        registration::is_in_use(request)
+            .then(|| within(&request.metadata.namespace, &registration::cluster_of(request)))
+    },
+};
 const BY_NAME: Index<Registration> = Index { name: "name", value: |request| Some(request.name().into()) };
 const HELD_BY_CALLER: Index<Registration> = Index {
     name: "held",
@@ -78,8 +85,10 @@ pub struct Fleet {
 impl Fleet {
     pub fn new(context: Context, settings: Settings, caches: &mut Caches) -> Arc<Self> {
         let fleet = Arc::new(Self {
-            registrations: caches
-                .watch(Scope::all(), [BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, HELD_BY_CALLER, UNGRANTED]),
+            registrations: caches.watch(
+                Scope::all(),
+                [BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, HELD_BY_CALLER, IN_USE_BY_CLUSTER, UNGRANTED],
+            ),
             clusters: caches.watch(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()]),
             tokens: caches.watch(Scope::all(), [TOKEN_BY_ACCOUNT]),
             config: caches.watch(Scope::object(&Key::new(&settings.system_namespace, CONFIG_MAP)), []),

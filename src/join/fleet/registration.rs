@@ -10,7 +10,8 @@ use crate::join::records::{self, Record, Signature, Stamp};
 use crate::join::request::{JoinRequest, State};
 use crate::join::seal::Seal;
 use crate::join::verdict::Verdict;
-use crate::kinds::fleet::{MANAGEMENT, Registration};
+use crate::kinds::Kind;
+use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
@@ -32,12 +33,28 @@ pub fn is_restored(registration: &Registration) -> bool {
 }
 
 /// Whether a working credential may depend on it. A restore drops the status, but not the credential.
-pub fn is_in_use(registration: &Registration) -> bool {
+pub fn was_granted(registration: &Registration) -> bool {
     registration.status.granted || is_restored(registration)
 }
 
+/// A registration that someone's finalizer keeps is as good as deleted.
+pub fn is_in_use(registration: &Registration) -> bool {
+    was_granted(registration) && !registration.metadata.is_deleting()
+}
+
 pub fn is_pending(registration: &Registration) -> bool {
-    !is_in_use(registration) && !registration.metadata.is_deleting()
+    !was_granted(registration) && !registration.metadata.is_deleting()
+}
+
+/// The Cluster that it is for, even if that one's clientID has been edited since.
+pub fn cluster_of(registration: &Registration) -> String {
+    let meta = &registration.metadata;
+    let owner = || {
+        meta.owner_references.iter().find(|owner| Cluster::RESOURCE.is_kind_of(owner)).map(|owner| owner.name.clone())
+    };
+    let stated = Some(registration.status.cluster_name.clone()).filter(|name| !name.is_empty());
+    let known = stated.or_else(|| Stamp::of(meta).map(|stamp| stamp.cluster)).or_else(owner);
+    known.filter(|name| !name.is_empty()).unwrap_or_else(|| names::cluster(&registration.spec.client_id))
 }
 
 /// Who sent it, if it is waiting with a verdict other than Grant.
@@ -127,11 +144,7 @@ pub fn view(registration: &Registration) -> JoinRequest {
     let (prefix, decided) = (format!("fleet.{}", meta.namespace), Signature::read(meta, records::DECIDED));
     let mut view = JoinRequest::new(Protocol::Fleet, &prefix, meta, state, stamp.unwrap_or_default(), decided);
     view.spec.client_id.clone_from(&registration.spec.client_id);
-    if !registration.status.cluster_name.is_empty() {
-        view.spec.cluster.clone_from(&registration.status.cluster_name);
-    } else if view.spec.cluster.is_empty() {
-        view.spec.cluster = names::cluster(&registration.spec.client_id);
-    }
+    view.spec.cluster = cluster_of(registration);
     view
 }
 

@@ -28,8 +28,8 @@ impl Granted {
     /// `None` if nothing can have been written for it.
     pub(super) fn by(registration: &Registration) -> Option<Self> {
         let was_begun = Stamp::of(&registration.metadata).is_some_and(|stamp| stamp.verdict == Verdict::Grant);
-        (was_begun || registration::is_in_use(registration))
-            .then(|| Self::new(registration, &registration::view(registration).spec.cluster))
+        (was_begun || registration::was_granted(registration))
+            .then(|| Self::new(registration, &registration::cluster_of(registration)))
     }
 
     fn within(&self, scope: Scope) -> Scope {
@@ -39,7 +39,8 @@ impl Granted {
 
 impl Fleet {
     pub(super) async fn revoke_deleted(&self, granted: &Granted) -> anyhow::Result<()> {
-        let Some(successor) = self.registrations.read(&granted.registration, Read::Live).await? else {
+        let live = self.registrations.read(&granted.registration, Read::Live).await?;
+        let Some(successor) = live.filter(|live| !live.metadata.is_deleting()) else {
             return Ok(self.revoke(granted).await?);
         };
         // A new registration has the name, and so the hash label. Without their account, the old bindings are void.

@@ -40,7 +40,11 @@ impl Fleet {
     pub(super) async fn keep_cluster_namespace(&self, key: &Key) -> Pass {
         let namespace = objects::cluster_namespace(key).key();
         let Some(cluster) = self.clusters.get(key).filter(|cluster| !cluster.metadata.is_deleting()) else {
-            return self.remove_cluster_namespace(key, &namespace).await.map(|()| None);
+            self.remove_cluster_namespace(key, &namespace).await?;
+            if let Some(going) = self.clusters.get(key).filter(|cluster| cluster.metadata.is_deleting()) {
+                self.context.writer.release(&*going, &[fleet::FINALIZER]).await?;
+            }
+            return Ok(None);
         };
         // The label hands a Cluster's namespace to another controller.
         if cluster.metadata.label(fleet::MANAGEMENT).is_some_and(|manager| !["", NAME].contains(&manager)) {

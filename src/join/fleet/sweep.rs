@@ -113,11 +113,13 @@ impl Fleet {
     async fn sweep_kind<K: Kind>(&self) -> anyhow::Result<()> {
         let looks_orphaned = |object: &Head<K>| {
             self.is_old_enough(&object.metadata)
-                && self.granted_for(&object.metadata).is_some_and(|owner| self.registrations.get(&owner).is_none())
+                && self.granted_for(&object.metadata).is_some_and(|owner| {
+                    self.registrations.get(&owner).is_none_or(|known| known.metadata.is_deleting())
+                })
         };
         for object in self.context.hub.list_where(&self.granted_objects(""), looks_orphaned).await? {
             if let Some(owner) = self.granted_for(&object.metadata)
-                && self.registrations.read(&owner, Read::Live).await?.is_none()
+                && self.registrations.read(&owner, Read::Live).await?.is_none_or(|live| live.metadata.is_deleting())
             {
                 tracing::info!(kind = K::RESOURCE.kind, object = %object.key(), registration = %owner, "sweeping an orphan");
                 self.context.writer.delete(&object).await?;

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::decision::{self, Plan};
 use super::facts::{Judgement, Sender};
-use super::registration::{self, Manager, Word, age_order, is_in_use, is_pending};
+use super::registration::{self, Manager, Word, age_order, is_pending};
 use super::revoke::Granted;
-use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, names, objects, within};
+use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, IN_USE_BY_CLUSTER, names, objects, within};
 use crate::hub::cache::{Change, Read};
 use crate::hub::owned::Foreign;
 use crate::hub::queue::{Concurrency, Pass, Work};
@@ -104,7 +104,9 @@ impl Fleet {
     }
 
     fn registration_changed(&self, change: &Change<Registration>) {
-        if let Some(granted) = change.gone().filter(|gone| self.manages(gone)).and_then(Granted::by) {
+        let going = change.new.filter(|new| new.metadata.is_deleting());
+        for granted in change.gone().into_iter().chain(going).filter(|gone| self.manages(gone)).filter_map(Granted::by)
+        {
             self.queue.add(Job::Revoke(granted.into()));
         }
         if let Some(new) = change.new.filter(|new| !new.status.granted && self.manages(new)) {
@@ -162,6 +164,10 @@ impl Fleet {
     }
 
     async fn settle(&self, identity: &str) -> Pass {
+        let clusters = self.clusters.find(&CLUSTER_BY_CLIENT_ID, identity);
+        for cluster in &clusters {
+            self.enforce_revocation(cluster).await?;
+        }
         let mut all = self.registrations.find(&BY_CLIENT_ID, identity);
         all.retain(|registration| registration::manager(registration) != Manager::Other);
         if all.is_empty() {
@@ -169,8 +175,7 @@ impl Fleet {
         }
         self.settled().await;
         all.sort_by_cached_key(|registration| age_order(registration));
-        if let [cluster] = &self.clusters.find(&CLUSTER_BY_CLIENT_ID, identity)[..] {
-            self.enforce_revocation(cluster, &all).await?;
+        if let [cluster] = &clusters[..] {
             self.adopt_restored(cluster, &all).await?;
         }
         all.retain(|registration| is_pending(registration) && self.manages(registration));
@@ -184,19 +189,15 @@ impl Fleet {
         Ok(waits.into_iter().min())
     }
 
-    async fn enforce_revocation(&self, cluster: &Cluster, all: &[Arc<Registration>]) -> anyhow::Result<()> {
-        // Fleet's finalizer holds a deleted Cluster, and with it its registrations, for ever once Fleet is gone.
-        let has_ended = |cluster: &Cluster| {
-            records::revoked_at(&cluster.metadata).is_some()
-                || (self.settings.standalone && cluster.metadata.is_deleting())
-        };
-        let in_use: Vec<_> = all.iter().filter(|registration| is_in_use(registration)).collect();
-        if has_ended(cluster)
-            && !in_use.is_empty()
-            && self.clusters.read(&cluster.key(), Read::Live).await?.is_some_and(|live| has_ended(&live))
+    async fn enforce_revocation(&self, cluster: &Cluster) -> anyhow::Result<()> {
+        let is_revoked = |cluster: &Cluster| records::revoked_at(&cluster.metadata).is_some();
+        let mut in_use = self.registrations.find(&IN_USE_BY_CLUSTER, &cluster.key().to_string());
+        in_use.retain(|registration| is_revoked(cluster) && registration::manager(registration) != Manager::Other);
+        if !in_use.is_empty()
+            && self.clusters.read(&cluster.key(), Read::Live).await?.is_some_and(|live| is_revoked(&live))
         {
             for registration in in_use {
-                self.context.writer.delete(&**registration).await?;
+                self.context.writer.delete(&*registration).await?;
             }
             self.context.events.publish(
                 cluster,
@@ -224,18 +225,21 @@ impl Fleet {
         Ok(())
     }
 
-    /// Keeps each caller's newest held request, which inherits the decision on those that it replaces.
+    /// A caller's newest request replaces its held ones and inherits the decision on them: asking again escapes no denial.
     async fn fold_held(&self, pending: Vec<Arc<Registration>>) -> anyhow::Result<Vec<Arc<Registration>>> {
         let (seal, writer) = (&self.context.seal, &self.context.writer);
         let (mut kept, mut by_caller) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for request in pending {
-            match registration::held_caller(&request).filter(|_| registration::proven_stamp(seal, &request).is_some()) {
-                Some(caller) => by_caller.entry(caller).or_default().push(request),
+            match registration::proven_stamp(seal, &request) {
+                Some(stamp) => by_caller.entry(stamp.requester).or_default().push(request),
                 None => kept.push(request),
             }
         }
-        for mut older in by_caller.into_values() {
-            let Some(mut newest) = older.pop() else { continue };
+        for mut requests in by_caller.into_values() {
+            let Some(mut newest) = requests.pop() else { continue };
+            let (older, being_granted): (Vec<_>, Vec<_>) =
+                requests.into_iter().partition(|request| registration::held_caller(request).is_some());
+            kept.extend(being_granted);
             let inherited =
                 older.iter().filter_map(|request| Word::proven(seal, request)).max_by_key(|word| word.signature.at);
             if let Some(word) = inherited.filter(|_| Word::proven(seal, &newest).is_none()) {
@@ -256,10 +260,6 @@ impl Fleet {
 
     async fn settle_one(&self, request: &Registration) -> Pass {
         let stamp = Stamp::of(&request.metadata).unwrap_or_default();
-        // Only the writer's own calls can find some collisions, so judging again would try for ever.
-        if stamp.reason == Reason::NameCollision.code() && !stamp.observed {
-            return self.expire_held(request).await;
-        }
         // A grant on an existing Cluster needs no live read: its claim fails if the cache was behind.
         let is_news =
             |cached: &Judgement| cached.decision.verdict() != Verdict::Grant && !stamp.shows(&cached.decision);
@@ -272,6 +272,12 @@ impl Fleet {
             }
         }
         let Judgement { facts, decision } = judgement;
+        // Only the writer's own calls can find some collisions, so granting again would go on for ever.
+        let has_collided = stamp.reason == Reason::NameCollision.code()
+            && has_claimed(request, facts.clusters.first().map(AsRef::as_ref));
+        if has_collided {
+            return self.expire_held(request).await;
+        }
         let Some(plan) = decision.plan() else {
             drop(turn);
             self.record(request, &decision, facts.clusters.first().map(AsRef::as_ref)).await?;
@@ -289,12 +295,18 @@ impl Fleet {
                 &Entry::of_writer(Protocol::Fleet, request, &stamp, facts.word.as_ref().map(|word| &word.signature)),
             ),
             Err(error) => {
+                let current = self.registrations.read(&request.key(), Read::Live).await;
+                let is_alive = |current: &Arc<Registration>| {
+                    current.metadata.uid == request.metadata.uid && !current.metadata.is_deleting()
+                };
+                let Some(current) = current?.filter(is_alive) else {
+                    // Its deletion was acted on while we were still writing.
+                    self.queue.add(Job::Revoke(Granted::new(request, &decision.cluster).into()));
+                    return Ok(None);
+                };
                 let Foreign { kind, key } = error.downcast()?;
                 let refusal = Reason::NameCollision.because(decision::clash_message(&format!("{kind} {key}")));
-                let current = self.registrations.read(&request.key(), Read::Live).await?;
-                if let Some(current) = current.filter(|current| current.metadata.uid == request.metadata.uid) {
-                    self.record(&current, &Decision::refused(refusal, &decision.cluster), Some(&cluster)).await?;
-                }
+                self.record(&current, &Decision::refused(refusal, &decision.cluster), Some(&cluster)).await?;
             }
         }
         Ok(None)
@@ -311,10 +323,7 @@ impl Fleet {
         if stamp.shows(decision) {
             return Ok(());
         }
-        if cluster
-            .and_then(|cluster| Holder::of(&cluster.metadata))
-            .is_some_and(|holder| holder.is_from(&request.metadata.uid))
-        {
+        if has_claimed(request, cluster) {
             self.revoke(&Granted::new(request, &decision.cluster)).await?;
         }
         let stamp = stamp.showing(decision);
@@ -344,4 +353,10 @@ impl Fleet {
         }
         Ok(None)
     }
+}
+
+fn has_claimed(request: &Registration, cluster: Option<&Cluster>) -> bool {
+    cluster
+        .and_then(|cluster| Holder::of(&cluster.metadata))
+        .is_some_and(|holder| holder.is_from(&request.metadata.uid))
 }

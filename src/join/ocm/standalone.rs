@@ -25,8 +25,6 @@ use crate::kinds::{Head, Key, Kind, Meta};
 
 /// Roles and bindings are not watched, so one that someone removes comes back this late.
 const REPAIR_EVERY: Duration = Duration::from_secs(3600);
-/// Only OCM's controller would ever remove this, and until then a deleted binding still grants.
-const WORK_FINALIZER: &str = "cluster.open-cluster-management.io/manifest-work-cleanup";
 
 fn binding_key(cluster: &str, role: &str) -> Key {
     Key::new(cluster, &role_name(&format!("{cluster}:{role}")))
@@ -77,11 +75,15 @@ impl Ocm {
             _ => self.clusters.read(&key, Read::Live).await?,
         };
         let Some(cluster) =
-            cluster.filter(|cluster| !cluster.metadata.is_deleting() && decision::was_accepted(cluster))
+            cluster.clone().filter(|cluster| !cluster.metadata.is_deleting() && decision::was_accepted(cluster))
         else {
             self.remove_bindings(name).await?;
             self.remove::<ClusterRoleBinding>(&Key::global(&role_name(name)), name).await?;
-            return self.remove::<ClusterRole>(&Key::global(&role_name(name)), name).await.map(|()| None);
+            self.remove::<ClusterRole>(&Key::global(&role_name(name)), name).await?;
+            if let Some(going) = cluster.filter(|cluster| cluster.metadata.is_deleting()) {
+                self.context.writer.release(&*going, &ocm::FINALIZERS).await?;
+            }
+            return Ok(None);
         };
         let accepted =
             |status, reason, message: &str| Condition::new(ocm::HUB_ACCEPTED, status, reason, message, clock::now());
@@ -157,11 +159,8 @@ impl Ocm {
         if let Some(stored) =
             writer.get::<Head<K>>(key).await?.filter(|stored| stored.metadata.label(CLUSTER_NAME) == Some(cluster))
         {
-            let finalizers: Vec<_> =
-                stored.metadata.finalizers.iter().filter(|name| *name != WORK_FINALIZER).cloned().collect();
-            if finalizers != stored.metadata.finalizers {
-                writer.edit(&stored, &Edit::if_unchanged(&stored.metadata).finalizers(finalizers)).await?;
-            }
+            // Until its finalizer goes, a deleted binding still grants.
+            writer.release(&stored, &ocm::FINALIZERS).await?;
             writer.delete(&stored).await?;
         }
         Ok(())

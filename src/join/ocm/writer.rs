@@ -15,7 +15,7 @@ use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
-use crate::kinds::ocm::{ManagedCluster, ManagedClusterSpec};
+use crate::kinds::ocm::{AWS_ARN, ManagedCluster, ManagedClusterSpec};
 use crate::kinds::{Key, Kind};
 
 const CONCURRENCY: Concurrency = Concurrency { total: 24, per_lane: 16 };
@@ -88,7 +88,10 @@ impl Ocm {
         let standing = |cluster: &ManagedCluster| {
             (cluster.metadata.uid.clone(), cluster.spec.hub_accepts_client, cluster.metadata.is_deleting())
         };
-        if self.standalone && change.alters(standing) && change.both().any(decision::was_accepted) {
+        if self.standalone
+            && change.alters(standing)
+            && (cluster.metadata.is_deleting() || change.both().any(decision::was_accepted))
+        {
             self.queue.add(Job::Rights(cluster.name().into()));
         }
     }
@@ -156,7 +159,7 @@ impl Ocm {
         {
             return self.follow_approval(cluster, csr, &signature).await;
         }
-        if !decision::was_accepted(cluster)
+        if is_ours_to_accept(cluster)
             && approved().any(|csr| holder.as_ref().is_some_and(|holder| holder.is_from(&csr.metadata.uid)))
         {
             self.edit(cluster, accept_once(cluster, Edit::if_unchanged(&cluster.metadata), None)).await?;
@@ -224,7 +227,7 @@ impl Ocm {
 
         self.csrs.wrote(conclude(&self.context.writer, &approved, "Approved", "HubgateApprove", &stamp.message).await?);
         self.context.report(csr, &Entry::of_writer(Protocol::Ocm, csr, &stamp, None));
-        if !decision::was_accepted(&cluster) {
+        if is_ours_to_accept(&cluster) {
             self.edit(&cluster, accept_once(&cluster, Edit::if_unchanged(&cluster.metadata), None)).await?;
         }
         Ok(None)
@@ -274,9 +277,13 @@ fn claim(cluster: &ManagedCluster, holder: &Holder, rules: &LabelRules) -> Edit 
     dropped.chain(set).fold(edit, |edit, (key, value)| edit.label(key, value))
 }
 
-/// Once a cluster has been accepted, a `false` is an operator's word.
+/// Once a cluster has been accepted, a `false` is an operator's word. Approving a CSR says nothing of an AWS identity.
+fn is_ours_to_accept(cluster: &ManagedCluster) -> bool {
+    !decision::was_accepted(cluster) && cluster.metadata.annotation(AWS_ARN).is_none()
+}
+
 fn accept_once(cluster: &ManagedCluster, edit: Edit, signature: Option<&Signature>) -> Edit {
-    if decision::was_accepted(cluster) {
+    if !is_ours_to_accept(cluster) {
         return edit;
     }
     let signature = signature.cloned().unwrap_or_else(|| Signature::new(USERNAME, clock::now(), None));

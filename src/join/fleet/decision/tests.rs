@@ -18,6 +18,7 @@ enum Twist {
     BadLabel,
     Exists,
     Dotted,
+    LongName,
     HasKubeconfig,
     HeldByCaller,
     HeldByOther,
@@ -43,7 +44,8 @@ enum Twist {
     Deny,
 }
 
-const TWISTS: [Twist; 29] = [
+const TWISTS: [Twist; 30] = [
+    LongName,
     EmptyId,
     LongId,
     EmptyRandom,
@@ -118,6 +120,7 @@ fn situation(twists: &[Twist]) -> (Registration, Facts) {
             BadLabel => request.spec.cluster_labels = [("a b".into(), "c".into())].into(),
             Exists => _ = cluster(&mut facts),
             Dotted => cluster(&mut facts).metadata.name = "a.b".into(),
+            LongName => cluster(&mut facts).metadata.name = "a".repeat(64),
             HasKubeconfig => cluster(&mut facts).spec.kube_config_secret = "kubeconfig".into(),
             HeldByCaller => annotate(&mut facts, records::HOLDER, holder("stores").text()),
             HeldByOther => annotate(&mut facts, records::HOLDER, holder("other").text()),
@@ -170,6 +173,7 @@ fn the_table_with_no_policy() {
         (&[Twin], Reason::AmbiguousClientID),
         (&[Namesake], Reason::NameCollision),
         (&[ForeignNamespace], Reason::NameCollision),
+        (&[LongName], Reason::NameCollision),
         (&[Dotted], Reason::NameCollision),
         (&[Clash, Accept], Reason::NameCollision),
         (&[OtherImport], Reason::ForeignImportToken),
