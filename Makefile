@@ -4,6 +4,7 @@ demo: programs ## A narrated tour on a throwaway real hub
 	cargo run --locked --quiet -- demo
 
 test: programs ## Every test, on real control planes
+	@for tool in argocd helm promtool; do hack/programs.sh $$tool >/dev/null || exit; done
 	cargo test --locked
 
 bench: programs ## The figures in docs/performance.md

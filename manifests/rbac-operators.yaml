@@ -24,6 +24,7 @@ rules:
   - hubgate.dev
   resources:
   - joinpolicies
+  - argocdexports
   verbs:
   - get
   - list
@@ -79,6 +80,7 @@ rules:
   - hubgate.dev
   resources:
   - joinpolicies
+  - argocdexports
   verbs:
   - get
   - list

@@ -3,6 +3,7 @@
 
 mod api;
 mod cli;
+mod deliver;
 mod hub;
 mod install;
 mod join;

@@ -31,7 +31,14 @@ impl Api {
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> anyhow::Result<Value> {
-        let request = http::Request::post(path).header("content-type", "application/json");
+        self.send(http::Request::post(path).header("content-type", "application/json"), body).await
+    }
+
+    pub async fn patch(&self, path: &str, patch: &Value) -> anyhow::Result<Value> {
+        self.send(http::Request::patch(path).header("content-type", "application/merge-patch+json"), patch).await
+    }
+
+    async fn send(&self, request: http::request::Builder, body: &Value) -> anyhow::Result<Value> {
         Ok(self.client.request(request.body(body.to_string().into())?).await?)
     }
 }

@@ -1,7 +1,8 @@
-//! Measures hubgate on a sandbox. `cargo bench -- NAME...` runs the named measures alone.
+//! Measures hubgate on a sandbox. `cargo bench -- NAME...` runs only some of `secrets`, `join` and `list`.
 
 mod api;
 mod fleet;
+mod secrets;
 
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,12 @@ async fn main() -> anyhow::Result<()> {
     let is_wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
     let mut options = Options::new(env!("CARGO_BIN_EXE_hubgate").into(), vec!["--standalone=fleet".into()]);
     options.real_crds = std::env::var_os("HUBGATE_TEST_CRDS").map(Into::into);
+    if is_wanted("secrets") {
+        secrets::measure(options.clone()).await?;
+    }
+    if !is_wanted("join") && !is_wanted("list") {
+        return Ok(());
+    }
     options.serve_flags.push(format!("--max-held={}", 2 * REQUESTS));
     let sandbox = Sandbox::start(options)?;
     let token = fleet::token(&sandbox, &Api::from_kubeconfig(&sandbox.hub.kubeconfig).await?, "bench").await?;

@@ -12,6 +12,7 @@ mod output;
 mod policy;
 mod requests;
 mod revoke;
+mod rotate;
 #[cfg(feature = "sandbox")]
 mod sandbox;
 mod serve;
@@ -40,6 +41,7 @@ enum Command {
     Accept(accept::Args),
     Deny(deny::Args),
     Revoke(revoke::Args),
+    Rotate(rotate::Args),
     /// Work with JoinPolicies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -70,6 +72,7 @@ impl Command {
             Self::Accept(args) => args.run().await,
             Self::Deny(args) => args.run().await,
             Self::Revoke(args) => args.run().await,
+            Self::Rotate(args) => args.run().await,
             Self::Policy(command) => command.run(),
             Self::Join(command) => command.run().await,
             #[cfg(feature = "sandbox")]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{note, say};
-use crate::sandbox::{Options, Sandbox};
+use crate::sandbox::{ControlPlane, Options, Project, Sandbox};
 use crate::server::{Features, Integration};
 
 /// Start a throwaway real hub with hubgate installed, until Ctrl-C
@@ -14,6 +14,7 @@ use crate::server::{Features, Integration};
 
 Examples:
   hubgate sandbox
+  hubgate sandbox --enable argocd,azure,project-secrets,api     with a member cluster
   hubgate sandbox --enable ocm -- --log-level debug"
 )]
 pub struct Args {
@@ -41,11 +42,12 @@ impl Args {
         let options = Options {
             serve_flags: self.serve_flags,
             real_crds: self.crds,
+            projects: Project::ALL.into(),
             ..Options::new(std::env::current_exe()?, features.flags())
         };
         let mut termination = std::pin::pin!(super::termination()?);
         note("Starting etcd, kube-apiserver, kube-controller-manager and hubgate...");
-        let mut sandbox = tokio::select! {
+        let (mut sandbox, _member) = tokio::select! {
             started = tokio::task::spawn_blocking(move || start(options, &features)) => started??,
             () = &mut termination => return Ok(()),
         };
@@ -57,7 +59,7 @@ impl Args {
     }
 }
 
-fn start(options: Options, features: &Features) -> anyhow::Result<Sandbox> {
+fn start(options: Options, features: &Features) -> anyhow::Result<(Sandbox, Option<ControlPlane>)> {
     let sandbox = Sandbox::start(options)?;
     let mut hints = vec![format!("{} get joinpolicies", sandbox.hub.kubectl_path().display())];
     if features.is_standalone(Integration::Fleet) && !features.observe {
@@ -71,9 +73,15 @@ fn start(options: Options, features: &Features) -> anyhow::Result<Sandbox> {
         ));
         hints.push("hubgate accept -c edge-1 --wait".into());
     }
+    let member = features.delivers().then(ControlPlane::start_member).transpose()?;
+    if let Some(member) = &member {
+        sandbox.introduce(member)?;
+        note("A member cluster is known to the hub as Cluster API's default/member and as Rancher's c-member.");
+        hints.push(format!("kubectl --kubeconfig {} get namespaces", member.kubeconfig.display()));
+    }
     note(format!("The hub is up, with its logs in {}. Ctrl-C removes it all.", sandbox.hub.workdir.path.display()));
     note("In another terminal, run the `export` line below, and then try:");
     hints.iter().for_each(|hint| note(format!("  {hint}")));
     say(format!("export KUBECONFIG={}", sandbox.hub.kubeconfig.display()));
-    Ok(sandbox)
+    Ok((sandbox, member))
 }

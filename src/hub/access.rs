@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
+use k8s_openapi::api::authentication::v1::{BoundObjectReference, TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
 use serde::Deserialize;
 
 use super::clock::Timestamp;
 use super::{Error, Hub};
-use crate::kinds::core::ServiceAccount;
+use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::{Key, Kind, Resource, nullable};
 
 const REVIEWS: Resource =
@@ -83,9 +83,19 @@ impl Hub {
         Ok(answer.status.is_some_and(|status| status.allowed))
     }
 
-    /// The server may shorten `lifetime`.
-    pub async fn mint(&self, account: &Key, lifetime: Duration) -> Result<Minted, Error> {
-        let spec = TokenRequestSpec { expiration_seconds: lifetime.as_secs().try_into().ok(), ..Default::default() };
+    /// The server may shorten `lifetime`. A token with an `anchor` ends when that Secret is deleted.
+    pub async fn mint(&self, account: &Key, lifetime: Duration, anchor: Option<&Secret>) -> Result<Minted, Error> {
+        let bound_object_ref = anchor.map(|secret| BoundObjectReference {
+            api_version: Some(Secret::RESOURCE.api_version.into()),
+            kind: Some(Secret::RESOURCE.kind.into()),
+            name: Some(secret.name().into()),
+            uid: Some(secret.metadata.uid.clone()),
+        });
+        let spec = TokenRequestSpec {
+            expiration_seconds: lifetime.as_secs().try_into().ok(),
+            bound_object_ref,
+            ..Default::default()
+        };
         let request = TokenRequest { spec, ..Default::default() };
         let answer: TokenRequest = self.post_to::<ServiceAccount, _>(account, "token", &request).await?;
         let status = answer.status.filter(|status| !status.token.is_empty());

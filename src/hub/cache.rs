@@ -59,9 +59,10 @@ impl<K: Kind> Change<'_, K> {
 }
 
 type Listener<K> = Box<dyn Fn(&Change<K>) + Send + Sync>;
+type TouchListener = Box<dyn Fn(Option<&Key>) + Send + Sync>;
 type IndexEntries = BTreeSet<(Box<str>, Arc<Key>)>;
 
-struct Store<K> {
+struct Store<K: Kind> {
     objects: BTreeMap<Arc<Key>, Arc<K>>,
     indexes: Vec<(Index<K>, IndexEntries)>,
     /// The newest revision that the watch has delivered.
@@ -98,9 +99,18 @@ impl<K: Kind> Store<K> {
     }
 }
 
-pub struct Cache<K> {
+impl<K: Kind> Drop for Store<K> {
+    fn drop(&mut self) {
+        metrics::CACHED.with_label_values(&[K::RESOURCE.plural]).sub(self.objects.len() as i64);
+    }
+}
+
+pub struct Cache<K: Kind> {
     store: RwLock<Store<K>>,
     listeners: RwLock<Vec<Listener<K>>>,
+    touch_listeners: RwLock<Vec<TouchListener>>,
+    /// What to keep of an object, if anything.
+    retain: fn(K) -> Option<K>,
     state: watch::Sender<State>,
     /// Asks the watch to look for an absent kind at once.
     pub(super) wanted: Notify,
@@ -110,6 +120,15 @@ pub struct Cache<K> {
 impl<K: Kind> Cache<K> {
     pub fn on_change(&self, listener: impl Fn(&Change<K>) + Send + Sync + 'static) {
         self.listeners.write().push(Box::new(listener));
+    }
+
+    /// Hears of every write, even to an object that is not kept. `None` says that any may have been missed.
+    pub fn on_touch(&self, listener: impl Fn(Option<&Key>) + Send + Sync + 'static) {
+        self.touch_listeners.write().push(Box::new(listener));
+    }
+
+    fn touched(&self, key: Option<&Key>) {
+        self.touch_listeners.read().iter().for_each(|listener| listener(key));
     }
 
     pub fn state(&self) -> State {
@@ -169,28 +188,30 @@ impl<K: Kind> Cache<K> {
 
     pub(super) fn applied(&self, object: K) {
         let (key, revision) = (object.key(), object.meta().revision());
-        self.delivered(key, revision, Some(Arc::new(object)));
+        self.delivered(&key, revision, (self.retain)(object).map(Arc::new));
     }
 
     pub(super) fn deleted(&self, key: &Key, revision: u64) {
-        self.delivered(key.clone(), revision, None);
+        self.delivered(key, revision, None);
     }
 
-    fn delivered(&self, key: Key, revision: u64, new: Option<Arc<K>>) {
+    fn delivered(&self, key: &Key, revision: u64, new: Option<Arc<K>>) {
         let mut store = self.store.write();
         store.watched = revision;
-        if !store.holds_as_new(&key, revision + u64::from(new.is_none())) {
-            let old = store.put(key, new.clone());
-            drop(store);
+        let is_news = !store.holds_as_new(key, revision.saturating_add(new.is_none().into()));
+        let old = is_news.then(|| store.put(key.clone(), new.clone()));
+        drop(store);
+        if let Some(old) = old.filter(|old| old.is_some() || new.is_some()) {
             self.tell(old, new.as_deref(), false);
         }
+        self.touched(Some(key));
     }
 
     /// What a list in progress should keep for `key`: an unchanged or unreadable object stays as it is held.
     pub(super) fn listed(&self, key: &Key, object: Option<K>) -> Option<Arc<K>> {
         let is_current =
             |held: &Arc<K>| object.as_ref().is_none_or(|new| new.meta().revision() == held.meta().revision());
-        self.get(key).filter(is_current).or(object.map(Arc::new))
+        self.get(key).filter(is_current).or_else(|| object.and_then(self.retain).map(Arc::new))
     }
 
     pub(super) fn relisted(&self, objects: Vec<Arc<K>>, state: State) {
@@ -212,6 +233,9 @@ impl<K: Kind> Cache<K> {
         }
         for (old, new) in changes {
             self.tell(old, new.as_deref(), true);
+        }
+        if state == State::Synced {
+            self.touched(None);
         }
     }
 
@@ -242,10 +266,22 @@ impl Caches {
     }
 
     pub fn watch<K: Kind>(&mut self, scope: Scope, indexes: impl IntoIterator<Item = Index<K>>) -> Arc<Cache<K>> {
+        self.watch_some(scope, indexes, Some)
+    }
+
+    /// Keeps only what `retain` returns.
+    pub fn watch_some<K: Kind>(
+        &mut self,
+        scope: Scope,
+        indexes: impl IntoIterator<Item = Index<K>>,
+        retain: fn(K) -> Option<K>,
+    ) -> Arc<Cache<K>> {
         let indexes = indexes.into_iter().map(|index| (index, BTreeSet::new())).collect();
         let cache = Arc::new(Cache {
             store: RwLock::new(Store { objects: BTreeMap::new(), indexes, watched: 0 }),
             listeners: RwLock::default(),
+            touch_listeners: RwLock::default(),
+            retain,
             state: watch::Sender::new(State::Loading),
             wanted: Notify::new(),
             hub: self.hub.clone(),

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use http::{HeaderValue, Method, Request, header};
+use http::{HeaderValue, Method, Request, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Bytes;
 use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Status;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -15,15 +17,18 @@ use crate::kinds::{Key, Kind, Resource, Typed, nullable};
 
 /// Shorter than a Lease, so that a call of a former leader is over before its successor starts.
 const DEADLINE: Duration = Duration::from_secs(10);
+/// Ends a list that hangs. Longer than any watch lasts.
+const SILENCE: Duration = Duration::from_secs(60);
+const MAX_REPLY_BYTES: usize = 64 << 20;
 pub(super) const PAGE_SIZE: u32 = 250;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{message}")]
     Api { code: u16, message: String },
-    #[error("cannot reach the API server")]
+    #[error("cannot reach the server")]
     Transport(#[from] kube::Error),
-    #[error("the API server gave no answer in {DEADLINE:?}")]
+    #[error("the server gave no answer in {DEADLINE:?}")]
     Timeout,
     #[error("cannot build the request")]
     Request(#[from] kube::core::request::Error),
@@ -40,7 +45,7 @@ impl Error {
 }
 
 /// Parses JSON. The error names the field, never its value, which may be a secret.
-pub(super) fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
+pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
     serde_json::from_slice(json).or_else(|_| {
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
             .map_err(|error| Error::Decode(error.path().to_string()))
@@ -100,8 +105,11 @@ impl Hub {
     pub fn new(mut config: kube::Config) -> Result<Self, Error> {
         // kube would repeat a POST blindly; our queues retry with knowledge of what was done.
         config.default_retry = false;
-        config.headers =
-            vec![(header::USER_AGENT, HeaderValue::from_static(concat!("hubgate/", env!("CARGO_PKG_VERSION"))))];
+        config.read_timeout = Some(SILENCE);
+        config.headers.retain(|(name, _)| name != header::USER_AGENT);
+        config
+            .headers
+            .push((header::USER_AGENT, HeaderValue::from_static(concat!("hubgate/", env!("CARGO_PKG_VERSION")))));
         Ok(Self { client: config.clone().try_into()?, config: config.into(), fence: None, dry_run: false })
     }
 
@@ -125,15 +133,26 @@ impl Hub {
         Self { fence: Some(leadership), ..self.clone() }
     }
 
+    /// A client of another server, behind the same fence.
+    pub fn towards(&self, config: kube::Config) -> Result<Self, Error> {
+        Ok(Self { fence: self.fence.clone(), ..Self::new(config)? })
+    }
+
     /// A client whose writes pass authorisation and admission but are not stored.
     pub fn dry_run(&self, dry_run: bool) -> Self {
         Self { dry_run, ..self.clone() }
     }
 
     pub async fn get<K: Kind>(&self, key: &Key) -> Result<Option<K>, Error> {
-        let (at, params) = (at(K::RESOURCE, &key.namespace), GetParams::default());
-        let request = if K::METADATA_ONLY { at.get_metadata(&key.name, &params) } else { at.get(&key.name, &params) };
-        found(self.call(K::RESOURCE, request?).await)
+        for resource in [K::RESOURCE].into_iter().chain(K::OLDER) {
+            let (at, params) = (at(resource, &key.namespace), GetParams::default());
+            let request =
+                if K::METADATA_ONLY { at.get_metadata(&key.name, &params) } else { at.get(&key.name, &params) };
+            if let Some(object) = found(self.call(resource, request?).await)? {
+                return Ok(Some(object));
+            }
+        }
+        Ok(None)
     }
 
     pub async fn list<K: Kind>(&self, scope: &Scope) -> Result<Vec<K>, Error> {
@@ -248,17 +267,25 @@ impl Hub {
         DeleteParams { dry_run: self.dry_run, ..DeleteParams::background() }
     }
 
-    async fn call<T: DeserializeOwned>(&self, resource: Resource, request: Request<Vec<u8>>) -> Result<T, Error> {
+    /// Sends any request, counted under `label`, and returns the answer whatever its status.
+    pub async fn exchange(&self, label: &'static str, request: Request<Vec<u8>>) -> Result<(StatusCode, Bytes), Error> {
         let method = request.method().clone();
         if method != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.is_held()) {
             return Err(Error::NotLeader);
         }
         let exchange = async {
-            let response = self.client.send(request.map(Into::into)).await?;
-            Ok::<_, Error>((response.status(), response.into_body().collect_bytes().await?))
+            let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
+            let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(kube::Error::Service)?;
+            Ok::<_, Error>((head.status, body.to_bytes()))
         };
         let (status, body) = tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| Error::Timeout)??;
-        metrics::API_CALLS.with_label_values(&[method.as_str(), resource.plural, status.as_str()]).inc();
+        metrics::API_CALLS.with_label_values(&[method.as_str(), label, status.as_str()]).inc();
+        Ok((status, body))
+    }
+
+    async fn call<T: DeserializeOwned>(&self, resource: Resource, request: Request<Vec<u8>>) -> Result<T, Error> {
+        let method = request.method().clone();
+        let (status, body) = self.exchange(resource.plural, request).await?;
         if status.is_success() {
             return decode(&body);
         }

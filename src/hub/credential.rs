@@ -35,7 +35,7 @@ pub struct CredentialStatus {
     pub next_rotation: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 pub enum Health {
     Healthy,
     #[default]
@@ -43,11 +43,23 @@ pub enum Health {
     Silent,
     Revoked,
     Expired,
+    Paused,
+    /// Nothing keeps it fresh any more.
+    Unmanaged,
+    Conflict,
+    Unreachable,
+    Failing,
 }
 
 impl fmt::Display for Health {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
+    }
+}
+
+impl CredentialStatus {
+    pub fn healthy() -> Self {
+        Self { health: Health::Healthy, ..Self::default() }
     }
 }
 

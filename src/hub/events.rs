@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::leader::Leadership;
 use super::{Hub, NAME, clock, metrics, text};
-use crate::kinds::{Kind, Resource};
+use crate::kinds::Resource;
 
 const EVENTS: Resource = Resource { api_version: "events.k8s.io/v1", kind: "Event", plural: "events" };
 /// Beyond this many unwritten Events, new ones are dropped and counted.
@@ -48,14 +48,10 @@ impl Events {
     }
 
     /// Does nothing on a replica that is not the leader.
-    pub fn publish(&self, about: &impl Kind, severity: Severity, reason: &str, note: &str) {
+    pub fn publish(&self, about: ObjectReference, severity: Severity, reason: &str, note: &str) {
         if self.leadership.is_held() {
             let note = text::clipped(&text::printable(note), NOTE_BYTES);
-            if self
-                .backlog
-                .try_send(Notice { about: about.reference(), severity, reason: reason.into(), note })
-                .is_err()
-            {
+            if self.backlog.try_send(Notice { about, severity, reason: reason.into(), note }).is_err() {
                 metrics::EVENTS_DROPPED.with_label_values(&["backlog"]).inc();
             }
         }

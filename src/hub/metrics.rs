@@ -22,6 +22,9 @@ metrics! {
     API_CALLS: IntCounterVec("hubgate_api_calls_total", ["method", "resource", "code"],
         "Calls to API servers, watches apart.");
     CACHED: IntGaugeVec("hubgate_cache_objects", ["resource"], "Objects held in caches.");
+    DELIVERED: IntGaugeVec("hubgate_delivered_credentials", ["kind", "health"], "Credentials that leave the hub.");
+    DELIVERED_EXPIRY: IntGaugeVec("hubgate_credential_expiry_timestamp_seconds", ["kind", "credential"],
+        "When a delivered credential expires.");
     DECISIONS: IntCounterVec("hubgate_decisions_total", ["protocol", "stage", "verdict", "reason"],
         "Decisions on join requests.");
     EVENTS_DROPPED: IntCounterVec("hubgate_events_dropped_total", ["cause"], "Events that were not written.");

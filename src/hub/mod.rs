@@ -8,6 +8,7 @@ pub mod clock;
 pub mod credential;
 mod edit;
 pub mod events;
+pub mod hash;
 pub mod kubeconfig;
 pub mod leader;
 pub mod metrics;
@@ -17,7 +18,7 @@ pub mod review;
 pub mod text;
 mod watch;
 
-pub use client::{Error, Hub, Scope};
+pub use client::{Error, Hub, Scope, decode};
 pub use edit::Edit;
 
 /// The name of hubgate's ServiceAccount, Service, Deployment, Secret, Lease and webhook configurations.

@@ -99,13 +99,18 @@ impl Admitted {
 
 /// The webhooks of one kind. They refuse by returning a [`Refusal`] as the error, and never write.
 pub trait Admit<K>: Send + Sync + 'static {
-    fn mutate(&self, review: &Review<K>) -> impl Future<Output = anyhow::Result<Admitted>> + Send;
+    fn mutate(&self, _review: &Review<K>) -> impl Future<Output = anyhow::Result<Admitted>> + Send {
+        async { Ok(Admitted::default()) }
+    }
+
     fn validate(&self, review: &Review<K>) -> impl Future<Output = anyhow::Result<Admitted>> + Send;
 }
 
 /// Which requests the API server sends to a pair of webhooks.
 pub struct Hook {
     pub resource: Resource,
+    /// Whether there is a mutating webhook too.
+    pub mutates: bool,
     /// Updates of this subresource are sent too.
     pub subresource: Option<&'static str>,
     /// Labels that an object must have, and must not have.
@@ -119,7 +124,15 @@ pub struct Hook {
 impl Hook {
     pub fn new<K: Kind>(on_create: impl Into<String>, on_update: impl Into<String>) -> Self {
         let (on_create, on_update) = (on_create.into(), on_update.into());
-        Self { resource: K::RESOURCE, subresource: None, with_label: None, without_label: None, on_create, on_update }
+        Self {
+            resource: K::RESOURCE,
+            mutates: true,
+            subresource: None,
+            with_label: None,
+            without_label: None,
+            on_create,
+            on_update,
+        }
     }
 }
 

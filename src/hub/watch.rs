@@ -14,10 +14,10 @@ use serde_json::value::RawValue;
 use super::cache::{Cache, State};
 use super::client::{PAGE_SIZE, decode};
 use super::{Hub, Scope, metrics};
-use crate::kinds::{Key, Kind};
+use crate::kinds::{Key, Kind, Resource};
 
 /// The server ends each watch after this long. One that outlives it has gone silent, and kube reconnects.
-const WATCH_SECONDS: u32 = 60;
+const WATCH_SECONDS: u32 = 30;
 const LOOK_FOR_KIND_EVERY: Duration = Duration::from_secs(3);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -85,23 +85,23 @@ impl<'de, K: Kind> Deserialize<'de> for Watched<K> {
 }
 
 impl<K: Kind> kube::Resource for Watched<K> {
-    type DynamicType = ();
+    type DynamicType = Resource;
     type Scope = kube::core::DynamicResourceScope;
 
-    fn kind((): &()) -> Cow<'_, str> {
-        K::RESOURCE.kind.into()
+    fn kind(resource: &Resource) -> Cow<'_, str> {
+        resource.kind.into()
     }
 
-    fn group((): &()) -> Cow<'_, str> {
-        K::RESOURCE.group().into()
+    fn group(resource: &Resource) -> Cow<'_, str> {
+        resource.group().into()
     }
 
-    fn version((): &()) -> Cow<'_, str> {
-        K::RESOURCE.version().into()
+    fn version(resource: &Resource) -> Cow<'_, str> {
+        resource.version().into()
     }
 
-    fn plural((): &()) -> Cow<'_, str> {
-        K::RESOURCE.plural.into()
+    fn plural(resource: &Resource) -> Cow<'_, str> {
+        resource.plural.into()
     }
 
     fn metadata_api() -> bool {
@@ -119,15 +119,17 @@ impl<K: Kind> kube::Resource for Watched<K> {
 
 /// Runs until it is dropped.
 pub(super) async fn feed<K: Kind>(cache: Arc<Cache<K>>, hub: Hub, scope: Scope) {
-    let api = match scope.namespace.as_str() {
-        "" => kube::Api::<Watched<K>>::all(hub.client),
-        namespace => kube::Api::namespaced_with(hub.client, namespace, &()),
+    let api = |resource: &Resource| match scope.namespace.as_str() {
+        "" => kube::Api::<Watched<K>>::all_with(hub.client.clone(), resource),
+        namespace => kube::Api::namespaced_with(hub.client.clone(), namespace, resource),
     };
     let config = watcher::Config { label_selector: scope.labels, field_selector: scope.fields, ..Default::default() }
         .timeout(WATCH_SECONDS)
         .page_size(PAGE_SIZE);
     loop {
-        follow(&cache, api.clone(), config.clone()).await;
+        for resource in [K::RESOURCE].into_iter().chain(K::OLDER) {
+            follow(&cache, api(&resource), config.clone()).await;
+        }
         cache.relisted(Vec::new(), State::Absent);
         tokio::select! {
             () = tokio::time::sleep(LOOK_FOR_KIND_EVERY) => {}

@@ -86,10 +86,10 @@ fn object_meta(namespace: Option<&str>, name: &str) -> ObjectMeta {
 impl Install<'_> {
     /// In the order in which they should be applied: what calls hubgate comes last.
     pub fn files(&self) -> anyhow::Result<Vec<File>> {
-        let mut files = vec![
-            ("base".to_owned(), self.base()?),
-            ("crds".into(), Documents(vec![include_str!("joinpolicies.yaml").into()])),
-        ];
+        let exports = self.features.has(Integration::Argocd).then_some(include_str!("argocdexports.yaml"));
+        let crds =
+            Documents([include_str!("joinpolicies.yaml")].into_iter().chain(exports).map(String::from).collect());
+        let mut files = vec![("base".to_owned(), self.base()?), ("crds".into(), crds)];
         let mut enabled = self.features.enable.clone();
         enabled.sort_unstable();
         enabled.dedup();

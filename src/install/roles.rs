@@ -2,6 +2,7 @@
 
 use super::{Documents, meta};
 use crate::api;
+use crate::deliver::{self, argocd, azure, ledger, project_secrets};
 use crate::hub::{NAME, NAMESPACE, USERNAME};
 use crate::join::{fleet, ocm};
 use crate::kinds::certificates::CLIENT_SIGNER;
@@ -36,6 +37,12 @@ pub fn of_server(features: &Features) -> anyhow::Result<Documents> {
         ),
     ];
     let mut at_home = vec![rule("", "secrets", "create"), rule_on("", "secrets", &[NAME], "get list watch update")];
+    if features.delivers() {
+        at_home.extend([
+            rule("", "configmaps", "create"),
+            rule_on("", "configmaps", &[ledger::CONFIG_MAP], "list watch update"),
+        ]);
+    }
     if !features.observe {
         everywhere
             .extend([rule("hubgate.dev", "joinpolicies/status", "patch"), rule("events.k8s.io", "events", "create")]);
@@ -52,6 +59,13 @@ pub fn of_server(features: &Features) -> anyhow::Result<Documents> {
 
 pub fn of_integration(integration: Integration, features: &Features) -> anyhow::Result<Documents> {
     let (mut documents, name) = (Documents::default(), format!("{NAME}:{}", integration.name()));
+    let delivering = |reading, writing, verbs| {
+        (
+            [reading, deliver::secret_rules("get list watch")].concat(),
+            [writing, deliver::secret_rules(verbs)].concat(),
+            Vec::new(),
+        )
+    };
     let (reading, writing, standalone) = match integration {
         Integration::Fleet => {
             (fleet::install::reading_rules(), fleet::install::writing_rules(), fleet::install::standalone_rules())
@@ -59,6 +73,11 @@ pub fn of_integration(integration: Integration, features: &Features) -> anyhow::
         Integration::Ocm => {
             (ocm::install::reading_rules(), ocm::install::writing_rules(), ocm::install::standalone_rules())
         }
+        Integration::Argocd => {
+            delivering(argocd::install::reading_rules(), argocd::install::writing_rules(), "create update patch delete")
+        }
+        Integration::Azure => delivering(azure::install::reading_rules(), Vec::new(), "create update delete"),
+        Integration::ProjectSecrets => delivering(project_secrets::reading_rules(), Vec::new(), "create update delete"),
         Integration::Api => (
             vec![rule_on("apiregistration.k8s.io", "apiservices", &[API_SERVICE], "list watch patch")],
             Vec::new(),
@@ -95,7 +114,7 @@ pub fn for_operators() -> anyhow::Result<Documents> {
     let viewer = vec![
         rule(api::GROUP, "joinrequests credentials", "get list"),
         rule(api::GROUP, "joinreviews", "create"),
-        rule("hubgate.dev", "joinpolicies", "get list watch"),
+        rule("hubgate.dev", "joinpolicies argocdexports", "get list watch"),
         rule(FLEET, "clusterregistrations clusters", "get list watch"),
         rule(CERTIFICATES, "certificatesigningrequests", "get list watch"),
         rule(OCM, "managedclusters", "get list watch"),

@@ -7,6 +7,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
 use super::{Documents, object_meta};
+use crate::deliver::azure;
 use crate::hub::review::{Hook, Phase};
 use crate::hub::{NAME, NAMESPACE, USERNAME};
 use crate::join::{fleet, ocm};
@@ -15,7 +16,11 @@ use crate::kinds::admission::{Mutating, Validating};
 use crate::server::{Features, Integration};
 
 pub fn configurations(features: &Features, port: i32) -> anyhow::Result<Documents> {
-    let by_integration = [(Integration::Fleet, fleet::install::hooks()), (Integration::Ocm, ocm::install::hooks())];
+    let by_integration = [
+        (Integration::Fleet, fleet::install::hooks()),
+        (Integration::Ocm, ocm::install::hooks()),
+        (Integration::Azure, azure::install::hooks()),
+    ];
     let hooks: Vec<_> = by_integration
         .into_iter()
         .filter(|(integration, _)| features.has(*integration))
@@ -23,7 +28,13 @@ pub fn configurations(features: &Features, port: i32) -> anyhow::Result<Document
         .collect();
     let mut documents = Documents::default();
     for (phase, resource) in [(Phase::Mutate, Mutating::RESOURCE), (Phase::Validate, Validating::RESOURCE)] {
-        let webhooks = Some(hooks.iter().map(|hook| webhook(hook, phase, features.observe, port)).collect());
+        let webhooks = Some(
+            hooks
+                .iter()
+                .filter(|hook| hook.mutates || phase == Phase::Validate)
+                .map(|hook| webhook(hook, phase, features.observe, port))
+                .collect(),
+        );
         // The mutating kind has the same fields, and one more that keeps its default.
         let mut configuration =
             serde_json::to_value(ValidatingWebhookConfiguration { metadata: object_meta(None, NAME), webhooks })?;

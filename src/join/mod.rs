@@ -81,7 +81,7 @@ impl Context {
             verdict::Verdict::Hold => (Severity::Warning, "Held"),
             verdict::Verdict::Refuse => (Severity::Warning, "Refused"),
         };
-        self.events.publish(about, severity, reason, &format!("{}: {}", stamp.reason, stamp.message));
+        self.events.publish(about.reference(), severity, reason, &format!("{}: {}", stamp.reason, stamp.message));
     }
 }
 

@@ -1,11 +1,11 @@
 //! What hubgate stores in annotations. Every later release must read these as they are.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::verdict::{Decision, Verdict};
 use crate::hub::access::User;
 use crate::hub::clock::Timestamp;
+pub use crate::kinds::Record;
 use crate::kinds::rbac::{PolicyRule, Subject};
 use crate::kinds::{Meta, is_default};
 
@@ -26,16 +26,6 @@ pub const ACCEPTED: &str = "hubgate.dev/accepted";
 pub const RESTORED: &str = "hubgate.dev/restored";
 
 const FORMAT: u32 = 1;
-
-pub trait Record: Serialize + DeserializeOwned {
-    fn read(meta: &Meta, key: &str) -> Option<Self> {
-        serde_json::from_str(meta.annotation(key)?).ok()
-    }
-
-    fn text(&self) -> String {
-        serde_json::to_string(self).unwrap_or_default()
-    }
-}
 
 impl Record for Stamp {}
 impl Record for Holder {}

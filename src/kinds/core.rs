@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Map, Meta, is_default, kind, nullable};
 
+pub const OPAQUE: &str = "Opaque";
 pub const ACCOUNT_TOKEN_TYPE: &str = "kubernetes.io/service-account-token";
 
 /// Has no `Debug`, so that its data cannot reach a log.
@@ -20,13 +21,15 @@ pub struct Secret {
     pub type_: String,
     #[serde(deserialize_with = "nullable")]
     pub data: BTreeMap<String, ByteString>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub immutable: bool,
 }
 kind!(Secret, "v1", "Secret", "secrets");
 
 impl Secret {
     pub fn new<'a>(metadata: Meta, type_: &str, data: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let data = data.into_iter().map(|(key, value)| (key.to_owned(), ByteString(value.into()))).collect();
-        Self { metadata, type_: type_.into(), data }
+        Self { metadata, type_: type_.into(), data, immutable: false }
     }
 
     /// A Secret for Kubernetes to fill with a token of `account` that never expires.

@@ -82,6 +82,8 @@ pub struct ClusterSpec {
     pub client_id: String,
     #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
     pub kube_config_secret: String,
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub kube_config_secret_namespace: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

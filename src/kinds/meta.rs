@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference};
 use serde::{Deserialize, Serialize};
 
 use super::{is_default, nullable};
@@ -74,6 +74,12 @@ impl Meta {
 
     pub fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
+    }
+
+    /// An invalid selector matches nothing.
+    pub fn is_selected_by(&self, selector: &LabelSelector) -> bool {
+        kube::core::Selector::try_from(selector.clone())
+            .is_ok_and(|selector| kube::core::SelectorExt::matches(&selector, &self.labels))
     }
 
     pub fn is_owned_by(&self, uid: &str) -> bool {

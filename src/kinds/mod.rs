@@ -1,13 +1,18 @@
 //! Other projects' types, with only the fields that hubgate uses.
 
 pub mod admission;
+pub mod azure;
 pub mod certificates;
+pub mod cluster_api;
 pub mod core;
 pub mod fleet;
 mod meta;
 pub mod ocm;
+pub mod rancher;
 pub mod rbac;
+mod record;
 pub mod syntax;
+pub mod verrazzano;
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -15,6 +20,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use meta::{Key, Map, Meta};
+pub use record::Record;
 
 /// Where a kind lives in the API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +47,8 @@ impl Resource {
 
 pub trait Kind: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
     const RESOURCE: Resource;
+    /// Where to look on a server that does not have [`Self::RESOURCE`]'s version yet.
+    const OLDER: Option<Resource> = None;
     /// Ask the API server for metadata alone.
     const METADATA_ONLY: bool = false;
 
@@ -80,10 +88,12 @@ pub trait Kind: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
 
 /// Implements [`Kind`] for a struct with a `metadata` field.
 macro_rules! kind {
-    ($type:ty, $api_version:expr, $kind:literal, $plural:literal) => {
+    ($type:ty, $api_version:expr, $kind:literal, $plural:literal $(, older: $older:literal)?) => {
         impl $crate::kinds::Kind for $type {
             const RESOURCE: $crate::kinds::Resource =
                 $crate::kinds::Resource { api_version: $api_version, kind: $kind, plural: $plural };
+            $(const OLDER: Option<$crate::kinds::Resource> =
+                Some($crate::kinds::Resource { api_version: $older, kind: $kind, plural: $plural });)?
 
             fn meta(&self) -> &$crate::kinds::Meta {
                 &self.metadata

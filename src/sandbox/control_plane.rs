@@ -93,6 +93,13 @@ impl ControlPlane {
         Ok(plane)
     }
 
+    /// A cluster for credentials to be delivered to, or made for.
+    pub fn start_member() -> anyhow::Result<Self> {
+        let mut member = Self::start(&[])?;
+        member.start_controllers()?;
+        Ok(member)
+    }
+
     pub fn restart_api_server(&mut self) -> anyhow::Result<()> {
         self.api_server = None;
         let mut process = self

@@ -157,6 +157,19 @@ impl Sandbox {
         Ok(())
     }
 
+    /// Makes `member` known to the hub as the Cluster API Cluster `default/member`, and as Rancher's cluster `c-member`.
+    pub fn introduce(&self, member: &ControlPlane) -> anyhow::Result<()> {
+        let kubeconfig = STANDARD.encode(std::fs::read(&member.kubeconfig)?);
+        self.hub.apply(&include_str!("member.yaml").replace("KUBECONFIG", &kubeconfig))?;
+        let initialised = json!({ "status": { "initialization": { "controlPlaneInitialized": true } } });
+        self.hub
+            .run_kubectl(
+                &format!("patch clusters.cluster.x-k8s.io member --subresource=status --type=merge -p {initialised}"),
+                "",
+            )
+            .map(drop)
+    }
+
     /// A kubeconfig with which OCM agents can ask to join.
     pub fn ocm_bootstrap(&self) -> anyhow::Result<PathBuf> {
         self.hub.sign_in("open-cluster-management", "agent-registration-bootstrap")

@@ -16,6 +16,12 @@ pub enum Integration {
     Fleet,
     /// Open Cluster Management's CSRs and ManagedClusters
     Ocm,
+    /// Registers clusters in Argo CD, with tokens that rotate
+    Argocd,
+    /// Derives Azure Service Operator's Secrets from Cluster API's identities
+    Azure,
+    /// Copies a Rancher project's Secrets into its namespaces
+    ProjectSecrets,
     /// The aggregated API
     Api,
 }
@@ -27,7 +33,7 @@ impl Integration {
 
     /// Whether it has an upstream controller whose part hubgate can take.
     pub fn can_stand_alone(self) -> bool {
-        matches!(self, Self::Fleet | Self::Ocm)
+        matches!(self, Self::Fleet | Self::Ocm | Self::Azure | Self::ProjectSecrets)
     }
 }
 
@@ -69,6 +75,13 @@ impl Features {
         self.enable.contains(&integration)
     }
 
+    /// Whether any credential leaves the hub.
+    pub fn delivers(&self) -> bool {
+        [Integration::Argocd, Integration::Azure, Integration::ProjectSecrets]
+            .into_iter()
+            .any(|integration| self.has(integration))
+    }
+
     pub fn is_standalone(&self, integration: Integration) -> bool {
         self.standalone.contains(&integration)
     }
@@ -92,6 +105,8 @@ impl Features {
         .collect()
     }
 }
+
+const VERRAZZANO_INGRESS: &str = "ingress-controller-ingress-nginx-controller.verrazzano-ingress-nginx";
 
 fn at_least<const SECONDS: u64>(text: &str) -> Result<Duration, String> {
     Some(parse_duration(text)?)
@@ -124,6 +139,21 @@ pub struct Options {
     /// How often orphans are swept, and how old they must be
     #[arg(long, env = "HUBGATE_SWEEP_AFTER", default_value = "10m", value_parser = at_least::<1>, value_name = "DURATION")]
     pub sweep_after: Duration,
+    /// How often each Argo CD token is tried, to find one that has died
+    #[arg(long, env = "HUBGATE_ARGOCD_CHECK_EVERY", default_value = "3m", value_parser = at_least::<1>, value_name = "DURATION")]
+    pub argocd_check_every: Duration,
+    /// Where Verrazzano's Rancher is dialled: its ingress controller's Service
+    #[arg(long, env = "HUBGATE_VERRAZZANO_INGRESS_HOST", default_value = VERRAZZANO_INGRESS, value_name = "HOST[:PORT]")]
+    pub verrazzano_ingress_host: String,
+    /// Serve only the Azure clusters whose label cluster.x-k8s.io/watch-filter has this value
+    #[arg(long, env = "HUBGATE_WATCH_FILTER", value_name = "VALUE")]
+    pub watch_filter: Option<String>,
+    /// For Azure clusters that name no subscription [default: AZURE_SUBSCRIPTION_ID, as for CAPZ]
+    #[arg(long, env = "HUBGATE_AZURE_SUBSCRIPTION_ID", value_name = "ID")]
+    pub azure_subscription_id: Option<String>,
+    /// The one folder that an Azure identity's certPath may lead into
+    #[arg(long, env = "HUBGATE_AZURE_CERTIFICATE_DIR", value_name = "DIR")]
+    pub azure_certificate_dir: Option<PathBuf>,
     /// The life of a serving certificate; the CA lives five times as long
     #[arg(long, env = "HUBGATE_CERTIFICATE_TTL", default_value = "8760h", value_parser = at_least::<6>, value_name = "DURATION")]
     pub certificate_ttl: Duration,

@@ -114,6 +114,9 @@ fn the_demo_runs_anywhere() {
             "read its own ManagedCluster",
             "region=north,tier=edge",
             "kubectl get joinrequests",
+            "rotated the token",
+            "member-aso-secret has the new value",
+            "ProjectSecret",
         ],
     );
 }
@@ -121,7 +124,7 @@ fn the_demo_runs_anywhere() {
 #[test]
 fn programs_from_the_official_releases_must_match_their_checksums() {
     const RELEASES: &str = r#"
-        for tool in bash curl sha256sum tar gzip awk uname mkdir rm chmod flock touch; do ln -s "$(command -v $tool)" .; done
+        for tool in bash curl sha256sum tar gzip awk uname mkdir rm mv chmod flock touch; do ln -s "$(command -v $tool)" .; done
         for arch in amd64 arm64; do
           mkdir -p v1.34.3/bin/linux/$arch v3.6.4 etcd-v3.6.4-linux-$arch
           for program in kube-apiserver kube-controller-manager kubectl; do
@@ -140,8 +143,8 @@ fn programs_from_the_official_releases_must_match_their_checksums() {
     shell(RELEASES);
     let fetched: String = fetch("good").ok().lines().map(|path| std::fs::read_to_string(path).unwrap()).collect();
     assert_eq!(fetched, "etcd\nkube-apiserver\nkube-controller-manager\nkubectl\n");
-    shell("for file in v3.6.4/*.tar.gz; do echo >> $file; done");
-    fetch("bad").fails("tar.gz does not match its published checksum");
     shell("for file in v1.34.3/bin/linux/*/kubectl; do echo >> $file; done");
     fetch("bad").fails("kubectl does not match its published checksum");
+    shell("for file in v3.6.4/*.tar.gz; do echo >> $file; done");
+    fetch("bad").fails("tar.gz does not match its published checksum");
 }

@@ -2,6 +2,9 @@
 
 mod accept;
 mod api;
+mod argocd;
+mod argocd_rancher;
+mod azure;
 mod bad_input;
 mod commands;
 mod fleet;
@@ -9,6 +12,7 @@ mod fleet_beside;
 mod ocm;
 mod outage;
 mod policy;
+mod project_secrets;
 mod recipes;
 mod support;
 mod verbs;

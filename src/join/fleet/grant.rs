@@ -152,7 +152,7 @@ impl Fleet {
         self.establish_namespace(cluster).await?;
         let minting = async {
             let account = writer.establish(&objects.account(), is_ours).await?;
-            anyhow::Ok((account, writer.mint(&key, TOKEN_LIFETIME).await?))
+            anyhow::Ok((account, writer.mint(&key, TOKEN_LIFETIME, None).await?))
         };
         let binding = async {
             writer.establish(&objects.bundle_binding(), is_ours).await?;

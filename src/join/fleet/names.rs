@@ -1,17 +1,14 @@
 //! The names that Fleet derives, which stock agents and controllers derive too. Lengths count bytes.
 
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 
+use crate::hub::hash::sha256;
 use crate::kinds::fleet::RegistrationSpec;
 use crate::kinds::{Key, Meta, Resource, syntax};
 
 /// Fleet hashes no more of a clientID than this, so longer ones would collide.
 pub const HASHED_BYTES: usize = 100;
 pub const IMPORT_TOKEN_PREFIX: &str = "import-token-";
-
-fn sha256(bytes: &[u8]) -> String {
-    hex::encode(digest(&SHA256, bytes))
-}
 
 /// Joins `parts` with dashes, and shortens the result to 63 bytes with a hash.
 pub fn safe(parts: &[&str]) -> String {

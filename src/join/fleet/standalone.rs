@@ -55,12 +55,12 @@ impl Fleet {
         }
         if !syntax::is_dns_label(&namespace.name) {
             let note = format!("its namespace {namespace} would be invalid; create it again without dots in its name");
-            self.context.events.publish(&*cluster, Severity::Warning, "NameCollision", &note);
+            self.context.events.publish(cluster.reference(), Severity::Warning, "NameCollision", &note);
             return Ok(None);
         }
         if let Err(error) = self.establish_namespace(key).await {
             self.context.events.publish(
-                &*cluster,
+                cluster.reference(),
                 Severity::Warning,
                 "NameCollision",
                 &error.downcast::<Foreign>()?.to_string(),

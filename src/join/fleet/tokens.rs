@@ -45,7 +45,7 @@ impl Fleet {
 
     fn give_up(&self, token: &Token, reason: &str, note: &str) -> Option<std::time::Duration> {
         tracing::warn!(token = %token.key(), reason, note, "cannot supply a token");
-        self.context.events.publish(token, Severity::Warning, reason, note);
+        self.context.events.publish(token.reference(), Severity::Warning, reason, note);
         None
     }
 

@@ -200,7 +200,7 @@ impl Fleet {
                 self.context.writer.delete(&*registration).await?;
             }
             self.context.events.publish(
-                cluster,
+                cluster.reference(),
                 crate::hub::events::Severity::Warning,
                 "Revoked",
                 "its registrations were deleted",

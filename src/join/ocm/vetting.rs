@@ -1,12 +1,12 @@
 //! Judges the whole of a CSR. Whatever is repeated, unknown or undecodable is refused, never skipped.
 
-use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::signature::{self, UnparsedPublicKey};
 use x509_parser::oid_registry as oid;
 use x509_parser::prelude::{FromDer, X509CertificationRequest};
 use x509_parser::public_key::PublicKey;
 
 use super::identity::{self, ALL_AGENTS, PREFIX};
+use crate::hub::hash::sha256;
 use crate::hub::text::quoted;
 use crate::join::verdict::{Reason, Ruling};
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr};
@@ -130,7 +130,7 @@ fn read_agent(request: &X509CertificationRequest) -> Result<Agent, Ruling> {
             Reason::SecondCommonName.because("the subject in spec.request has more than one CN; send exactly one")
         );
     }
-    Ok(Agent { common_name, groups, key: format!("sha256:{}", hex::encode(digest(&SHA256, info.subject_pki.raw))) })
+    Ok(Agent { common_name, groups, key: format!("sha256:{}", sha256(info.subject_pki.raw)) })
 }
 
 /// The content of each DER element in `content`. x509-parser stops quietly at a part that it cannot read, which

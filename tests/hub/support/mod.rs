@@ -1,8 +1,11 @@
 //! The shared hubs, and the words that tests are written in.
 
 mod client;
+pub mod delivery;
 pub mod fleet;
 pub mod ocm;
+pub mod rancher;
+pub mod relay;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -10,7 +13,7 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub use client::{Client, Reply, decoded, encoded};
+pub use client::{Client, RUNTIME, Reply, decoded, encoded};
 use hubgate::sandbox::{Options, Sandbox};
 pub use serde_json::{Value, json};
 
@@ -228,6 +231,11 @@ pub fn exported(object: Value) -> Value {
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+}
+
+/// The path of `argocd`, `helm` or `promtool`, fetched if need be.
+pub fn tool(name: &str) -> String {
+    Ran::of(Command::new("hack/programs.sh").arg(name), "").ok().trim().into()
 }
 
 pub fn in_parallel<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {

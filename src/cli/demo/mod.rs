@@ -1,5 +1,7 @@
 //! `hubgate demo`: the main job, narrated, on a sandbox. Each step checks what it tells.
 
+mod delivery;
+
 use std::io::IsTerminal;
 use std::time::Instant;
 
@@ -15,7 +17,7 @@ use crate::join::verdict::Reason;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::BundleDeployment;
 use crate::kinds::{Key, Map, Meta};
-use crate::sandbox::{self, Options, Sandbox};
+use crate::sandbox::{self, ControlPlane, Options, Project, Sandbox};
 
 const POLICY: &str = "\
 apiVersion: hubgate.dev/v1alpha1
@@ -31,7 +33,9 @@ spec:
 pub async fn run() -> anyhow::Result<()> {
     let started = Instant::now();
     heading("A real hub: etcd, kube-apiserver and kube-controller-manager, with hubgate in front");
-    let options = Options::new(std::env::current_exe()?, vec!["--standalone=fleet,ocm".into()]);
+    let features =
+        ["--enable=fleet,ocm,argocd,azure,project-secrets,api", "--standalone=fleet,ocm"].map(String::from).into();
+    let options = Options { projects: Project::ALL.into(), ..Options::new(std::env::current_exe()?, features) };
     let sandbox = tokio::task::spawn_blocking(|| Sandbox::start(options)).await??;
     say(format!("   Up at {} after {:.1} s.", sandbox.hub.url, started.elapsed().as_secs_f64()));
     let tour = Tour {
@@ -39,10 +43,17 @@ pub async fn run() -> anyhow::Result<()> {
         bootstrap: connect(&sandbox.ocm_bootstrap()?).await?,
         sandbox,
     };
+    let member = tokio::task::spawn_blocking(ControlPlane::start_member);
     tour.fleet().await?;
     tour.ocm().await?;
     tour.policy().await?;
-    drop(tour);
+    let member = member.await??;
+    tour.argocd(&member).await?;
+    tour.secrets(&member)?;
+    heading("All of it in kubectl");
+    tour.kubectl("get joinrequests")?;
+    tour.kubectl("get credentials")?;
+    drop((tour, member));
     say("");
     say(format!(
         "That took {:.0} s, and the hub is gone again. `hubgate sandbox` starts one to play with.",
@@ -163,10 +174,6 @@ impl Tour {
         stamp_of(&request.metadata, Reason::PolicyGrant)?;
         agent.collect(&request).await?;
         indented("edge-1 has joined. It asked for the labels region=north and env=prod:");
-        self.kubectl("get managedcluster edge-1 --show-labels")?;
-
-        heading("All of it in kubectl");
-        self.kubectl("get joinrequests")?;
-        self.kubectl("get credentials")
+        self.kubectl("get managedcluster edge-1 --show-labels")
     }
 }

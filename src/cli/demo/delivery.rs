@@ -1,0 +1,66 @@
+//! The part of the tour in which credentials leave the hub.
+
+use anyhow::{Context, ensure};
+
+use super::{Tour, connect, heading, indented};
+use crate::deliver::argocd::secret::{EXPORT, TokenRecord};
+use crate::deliver::member;
+use crate::hub::Scope;
+use crate::kinds::Kind;
+use crate::kinds::core::Secret;
+use crate::sandbox::{self, ControlPlane};
+
+impl Tour {
+    pub(super) async fn argocd(&self, member: &ControlPlane) -> anyhow::Result<()> {
+        heading("A second real cluster arrives in Argo CD, with a token that rotates");
+        self.sandbox.introduce(member)?;
+        self.sandbox.hub.apply(include_str!("../../../docs/examples/export.yaml"))?;
+        self.sandbox.hub.run_kubectl("wait argocdexport/production --for=condition=Ready", "")?;
+        self.kubectl("get argocdexports")?;
+        let first = self.try_argocds_token(member).await?;
+        indented("$ hubgate rotate member");
+        indented(&sandbox::run(self.sandbox.hubgate().args(["rotate", "member"]), "")?);
+        ensure!(self.try_argocds_token(member).await? != first, "the token did not change");
+        Ok(())
+    }
+
+    /// Returns the token's name.
+    async fn try_argocds_token(&self, member: &ControlPlane) -> anyhow::Result<String> {
+        let secret = self
+            .admin
+            .list::<Secret>(&Scope::namespace("argocd").labelled(EXPORT))
+            .await?
+            .pop()
+            .context("Argo CD has no Secret")?;
+        let (record, config) =
+            TokenRecord::of(&secret).zip(secret.text("config")).context("its Secret has no token")?;
+        let config: serde_json::Value = serde_json::from_str(config)?;
+        member::probe(
+            &connect(&member.kubeconfig).await?.as_bearer(config["bearerToken"].as_str().unwrap_or_default())?,
+            "",
+            None,
+        )
+        .await?;
+        indented(&format!("Token {} in Secret {} works on {}.", record.id, secret.key(), record.server));
+        Ok(record.id)
+    }
+
+    pub(super) fn secrets(&self, member: &ControlPlane) -> anyhow::Result<()> {
+        let hub = &self.sandbox.hub;
+        heading("An Azure cluster's Secret follows its identity");
+        let uid = hub.run_kubectl("get clusters.cluster.x-k8s.io member -o jsonpath={.metadata.uid}", "")?;
+        hub.apply(&include_str!("azure.yaml").replace("CLUSTER_UID", &uid))?;
+        hub.run_kubectl("wait secret/member-aso-secret --for=create", "")?;
+        self.kubectl(r#"patch secret principal -p {"stringData":{"clientSecret":"new"}}"#)?;
+        hub.run_kubectl("wait secret/member-aso-secret --for=jsonpath={.data.AZURE_CLIENT_SECRET}=bmV3", "")?;
+        indented("Secret member-aso-secret has the new value.");
+
+        heading("A project's Secret reaches a new namespace of the member");
+        hub.apply(include_str!("project.yaml"))?;
+        member.apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: checkout, annotations: {field.cattle.io/projectId: 'c-member:p-shop'}}")?;
+        member.run_kubectl("wait secret/registry -n checkout --for=create", "")?;
+        indented("$ kubectl get secrets -n checkout     # on the member");
+        indented(&member.run_kubectl("get secrets -n checkout", "")?);
+        Ok(())
+    }
+}

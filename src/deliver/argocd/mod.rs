@@ -1,0 +1,76 @@
+//! Registers clusters in Argo CD with short-lived tokens, and rotates them.
+
+mod account;
+pub mod export;
+pub mod install;
+mod issuer;
+mod rancher;
+mod registration;
+mod report;
+pub mod secret;
+pub mod source;
+mod verrazzano;
+mod writer;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::Context;
+use crate::hub::Scope;
+use crate::hub::cache::{Cache, Caches, Index};
+use crate::hub::queue::Queue;
+use crate::kinds::core::Secret;
+use export::Export;
+use source::{SourceId, Sources};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// How often a token that is not due is tried.
+    pub check_every: Duration,
+    pub verrazzano_ingress_host: String,
+}
+
+const BY_SOURCE: Index<Secret> =
+    Index { name: "source", value: |secret| secret.metadata.annotation(super::SOURCE).map(Into::into) };
+const BY_SERVER: Index<Secret> = Index { name: "server", value: |secret| secret::server_of(secret).map(Into::into) };
+const BY_NAME: Index<Secret> = Index { name: "name", value: |secret| secret.text("name").map(Into::into) };
+
+pub struct ArgoCd {
+    context: Context,
+    settings: Settings,
+    exports: Arc<Cache<Export>>,
+    sources: Sources,
+    /// The Secrets that we wrote, even if `argocd cluster rm` has taken Argo CD's label off.
+    ours: Arc<Cache<Secret>>,
+    /// Every cluster Secret that Argo CD reads.
+    registered: Arc<Cache<Secret>>,
+    pub queue: Queue<writer::Job>,
+    sessions: rancher::Sessions,
+    /// The clusters whose deletion this replica saw, and whether each was paused then.
+    departed: Mutex<HashMap<SourceId, bool>>,
+    /// The servers and names that a first write is under way for, each with its Argo CD's namespace.
+    reserved: Mutex<HashMap<(String, String), SourceId>>,
+}
+
+impl ArgoCd {
+    pub fn new(context: &Context, settings: Settings, caches: &mut Caches) -> Arc<Self> {
+        let argocd = Arc::new(Self {
+            context: context.clone(),
+            settings,
+            exports: caches.watch(Scope::all(), []),
+            sources: Sources::new(caches),
+            ours: caches.watch(Scope::all().labelled(secret::EXPORT), [BY_SOURCE, BY_SERVER]),
+            registered: caches
+                .watch(Scope::all().labelled(format!("{}=cluster", secret::SECRET_TYPE)), [BY_SERVER, BY_NAME]),
+            queue: Queue::new("argocd"),
+            sessions: Default::default(),
+            departed: Mutex::default(),
+            reserved: Mutex::default(),
+        });
+        argocd.listen();
+        argocd
+    }
+}

@@ -1,0 +1,107 @@
+//! Tokens for one cluster behind Rancher's proxy.
+
+mod bindings;
+mod session;
+mod tokens;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::ArgoCd;
+use super::export::Export;
+use super::issuer::Issued;
+use crate::deliver::ledger::Problem;
+use crate::deliver::member::Address;
+use crate::hub::text::quoted;
+use crate::kinds::core::Secret;
+use crate::kinds::{Key, syntax};
+pub use bindings::ensure as ensure_binding;
+pub use session::{Login, Server, Session, Sessions};
+
+pub struct Proxied {
+    pub address: Address,
+    cluster: String,
+    /// Marks this cluster's tokens in Rancher.
+    description: String,
+    /// Owns the tokens.
+    owner: Arc<Session>,
+    /// Verrazzano has another user bind the role.
+    pub registrar: Option<super::verrazzano::Registrar>,
+}
+
+impl Proxied {
+    pub fn new(rancher: &Address, cluster: &str, mark: &str, owner: Arc<Session>) -> anyhow::Result<Self> {
+        anyhow::ensure!(syntax::is_dns_label(cluster), "{} is not a Rancher cluster ID", quoted(cluster));
+        let address = Address { url: format!("{}/k8s/clusters/{cluster}", rancher.url), ..rancher.clone() };
+        Ok(Self {
+            address,
+            cluster: cluster.into(),
+            description: format!("hubgate Argo CD {mark}"),
+            owner,
+            registrar: None,
+        })
+    }
+
+    pub async fn try_token(&self, token: &str) -> anyhow::Result<()> {
+        self.owner.probe(&format!("/k8s/clusters/{}", self.cluster), token).await
+    }
+
+    /// Returns the binding, if it is one that we created.
+    pub async fn grant(&self, role: &str, former: Option<&str>) -> anyhow::Result<Option<String>> {
+        if let Some(registrar) = &self.registrar {
+            return registrar.grant(&self.cluster, role, former).await;
+        }
+        let user = tokens::list(&self.owner).await?.into_iter().map(|token| token.user).find(|user| !user.is_empty());
+        bindings::ensure(
+            &self.owner,
+            &user.context("Rancher lists no token that says who we are")?,
+            &self.cluster,
+            role,
+            former,
+        )
+        .await
+    }
+
+    pub async fn unbind(&self, binding: Option<&str>) -> anyhow::Result<()> {
+        bindings::remove(self.registrar.as_ref().map_or(&self.owner, |registrar| &registrar.admin), binding).await
+    }
+
+    pub async fn mint(&self, ttl: Duration) -> anyhow::Result<Issued> {
+        tokens::mint(&self.owner, &self.cluster, &self.description, ttl).await
+    }
+
+    pub async fn revoke_where(&self, is_due: &(dyn Fn(&str) -> bool + Sync)) -> anyhow::Result<()> {
+        for token in tokens::list(&self.owner).await? {
+            if token.description == self.description && is_due(&token.id) {
+                tokens::revoke(&self.owner, &token.id).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl ArgoCd {
+    pub(super) async fn through_rancher(
+        &self,
+        export: Option<&Export>,
+        cluster: &str,
+        mark: String,
+    ) -> anyhow::Result<Proxied> {
+        let spec = export.and_then(|export| export.spec.rancher.as_ref()).context("no export says where Rancher is")?;
+        let key = Key::new(&spec.credentials_secret_ref.namespace, &spec.credentials_secret_ref.name);
+        let unusable = |why: &str| Problem::failing("NoCredentials", format!("Secret {key} {why}"));
+        let secret = self.context.hub.get::<Secret>(&key).await?.ok_or_else(|| unusable("does not exist"))?;
+        let login = match (secret.text("token"), secret.text("username"), secret.text("password")) {
+            (Some(key), ..) => Login::ApiKey(key.trim().into()),
+            (None, Some(username), Some(password)) => {
+                Login::Password { username: username.trim().into(), password: password.into() }
+            }
+            _ => return Err(unusable("needs key token, or keys username and password").into()),
+        };
+        let rancher = Address::new(&spec.url, secret.text("ca.crt").unwrap_or_default());
+        let session = self.sessions.of(&self.context.writer, Server { dial: rancher.clone(), host: None }, login)?;
+        Proxied::new(&rancher, cluster, &mark, session)
+    }
+}

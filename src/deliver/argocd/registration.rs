@@ -1,0 +1,233 @@
+//! Keeps one cluster's Secret in one Argo CD. A token is tried before it is published, and outlives its successor's
+//! arrival by a grace period.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::export::{Export, Terms};
+use super::issuer::Issuer;
+use super::secret::{self, Place, ROTATE, TokenRecord};
+use super::source::{Route, Source, SourceId};
+use super::{ArgoCd, BY_NAME, BY_SERVER, BY_SOURCE};
+use crate::deliver::courier;
+use crate::deliver::ledger::Problem;
+use crate::hub::credential::Health;
+use crate::hub::hash::fingerprint;
+use crate::hub::{self, clock};
+use crate::kinds::core::{Namespace, Secret};
+use crate::kinds::{Head, Key, Kind, verrazzano};
+
+/// However often it is rotated within one grace period, a cluster has no more old tokens than this.
+const MAX_RETIRED: usize = 3;
+/// Rancher's controllers take a moment to act on a new binding.
+const TRIES_OF_A_NEW_TOKEN: u32 = 6;
+
+fn answered(error: &anyhow::Error, code: u16) -> bool {
+    error.downcast_ref::<hub::Error>().is_some_and(|error| error.is(code))
+}
+
+impl ArgoCd {
+    /// Returns how long until there is something to do.
+    pub(super) async fn register(&self, export: &Export, source: &Source) -> anyhow::Result<Duration> {
+        let (route, terms, namespace) =
+            (source.route.as_ref().map_err(Clone::clone)?, export.terms(), &export.spec.argocd.namespace);
+        let issuer = self.issuer(route, Some(export), secret::mark(&source.id, namespace)).await?;
+        let address = issuer.address();
+        let mut place = self.place(export, source, &address.url).await?;
+        let current = |place: &Place| {
+            let stored = place.stored.as_deref()?;
+            secret::current_token(stored, &address.url, &terms, clock::now()).zip(TokenRecord::of(stored))
+        };
+        let kept = match current(&place) {
+            Some((token, record)) => keep(&issuer, &terms, &token, record).await?.map(|record| (token, record)),
+            None => None,
+        };
+        let (token, record) = match kept {
+            Some(kept) => kept,
+            None => {
+                self.confirm(&place).await?;
+                renew(&issuer, &terms, route, place.stored.as_deref()).await?
+            }
+        };
+        let wanted = secret::wanted(
+            export,
+            source,
+            &place,
+            address,
+            &token,
+            &TokenRecord { route: route.clone(), ..record.clone() },
+        );
+        let uid = place.stored.as_ref().map(|stored| stored.metadata.uid.clone());
+        let is_ours = |stored: &Secret| Some(&stored.metadata.uid) == uid.as_ref();
+        if let Some(written) =
+            self.context.courier.deliver(&self.context.writer, &wanted, place.stored.take(), is_ours).await?
+        {
+            self.registered.wrote(written.clone());
+            self.ours.wrote(written);
+        }
+        let next = record.grace_ends(&terms).into_iter().fold(record.due(&terms), Ord::min);
+        Ok(clock::between(clock::now(), next).min(self.settings.check_every))
+    }
+
+    /// Nothing is minted on the word of a cache.
+    async fn confirm(&self, place: &Place) -> Result<(), hub::Error> {
+        let live = self.context.hub.get::<Head<Secret>>(&place.key).await?;
+        if live.map(|live| live.metadata.revision()) == place.stored.as_ref().map(|stored| stored.metadata.revision()) {
+            return Ok(());
+        }
+        Err(hub::Error::Api { code: 409, message: format!("Secret {} has just changed", place.key) })
+    }
+
+    /// Finds the Secret to write, and makes sure that no other has its server.
+    async fn place(&self, export: &Export, source: &Source, server: &str) -> anyhow::Result<Place> {
+        let namespace = &export.spec.argocd.namespace;
+        let is_here = |stored: &Arc<Secret>| stored.metadata.namespace == *namespace;
+        let is_this = |stored: &Secret| secret::source_of(stored).as_ref() == Some(&source.id);
+        let is_verrazzanos = |stored: &Secret| stored.metadata.annotation(verrazzano::CREATED).is_some();
+        let is_free = |stored: &Secret| secret::source_of(stored).is_none();
+        let mut stored = self.ours.find(&BY_SOURCE, &source.id.to_string()).into_iter().find(is_here);
+        if stored.as_deref().and_then(secret::server_of) != Some(server) {
+            self.reserve(namespace, server, &source.id).map_err(|other| duplicate(server, &other.to_string()))?;
+            let same_server = [self.ours.find(&BY_SERVER, server), self.registered.find(&BY_SERVER, server)].concat();
+            for other in same_server.into_iter().filter(is_here) {
+                match &stored {
+                    Some(stored) if stored.key() == other.key() => {}
+                    None if is_this(&other) || (is_free(&other) && (export.spec.adopt || is_verrazzanos(&other))) => {
+                        stored = Some(other)
+                    }
+                    None if is_free(&other) => {
+                        return Err(
+                            duplicate(server, &format!("Secret {}; spec.adopt takes that over", other.key())).into()
+                        );
+                    }
+                    _ => return Err(duplicate(server, &format!("Secret {}", other.key())).into()),
+                }
+            }
+        }
+        let key = stored.as_ref().map_or_else(|| secret::default_key(&source.id, namespace), |stored| stored.key());
+        if stored.is_none() {
+            stored = self.context.hub.get::<Secret>(&key).await?.map(Arc::new);
+            if let Some(foreign) =
+                stored.as_deref().filter(|found| !(is_this(found) || (is_free(found) && is_verrazzanos(found))))
+            {
+                return Err(courier::conflict(foreign).into());
+            }
+        }
+        // A write that is bound to fail should cost no token.
+        if stored.is_none() && self.context.hub.get::<Namespace>(&Key::global(namespace)).await?.is_none() {
+            return Err(Problem::new(
+                Health::Pending,
+                "NoNamespace",
+                format!("waiting for Argo CD's namespace {namespace}"),
+            )
+            .into());
+        }
+        let name = stored
+            .as_deref()
+            .and_then(|stored| stored.text("name"))
+            .map_or_else(|| self.free_name(source, &key), Into::into);
+        Ok(Place { key, stored, name })
+    }
+
+    /// Two clusters of one name would make Argo CD refuse both.
+    fn free_name(&self, source: &Source, secret: &Key) -> String {
+        let name = &source.display_name;
+        let is_taken =
+            self.registered.find(&BY_NAME, name).iter().any(|other| other.metadata.namespace == secret.namespace);
+        if !is_taken && self.reserve(&secret.namespace, name, &source.id).is_ok() {
+            return name.clone();
+        }
+        let Key { namespace, name: own } = &source.id.key;
+        if namespace.is_empty() { format!("{name}-{own}") } else { format!("{namespace}-{name}") }
+    }
+
+    /// Held until the end of this source's pass, by when the caches know of its Secret.
+    fn reserve(&self, namespace: &str, what: &str, id: &SourceId) -> Result<(), SourceId> {
+        let holder = self.reserved.lock().entry((namespace.into(), what.into())).or_insert_with(|| id.clone()).clone();
+        if holder == *id { Ok(()) } else { Err(holder) }
+    }
+}
+
+fn duplicate(server: &str, other: &str) -> Problem {
+    Problem::new(Health::Conflict, "DuplicateServer", format!("{server} is already registered through {other}"))
+}
+
+/// Looks after a token that is not due. `None` if it turns out to be dead.
+async fn keep(
+    issuer: &Issuer,
+    terms: &Terms,
+    token: &str,
+    mut record: TokenRecord,
+) -> anyhow::Result<Option<TokenRecord>> {
+    let tried = issuer.try_token(token).await;
+    if tried.as_ref().is_err_and(|error| answered(error, 401)) {
+        return Ok(None);
+    }
+    // Any other answer may mean that its rights are gone; and Verrazzano's status tells more by this way.
+    let was_refused = tried.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(hub::Error::Api { .. })));
+    if was_refused || (&record.rights.role, &record.rights.namespaces) != (&terms.role, &terms.namespaces) {
+        record.rights = issuer.grant(terms, Some(&record.rights)).await?;
+        try_patiently(issuer, token).await?;
+    } else {
+        tried?;
+    }
+    if record.grace_ends(terms).is_some_and(|end| end <= clock::now()) {
+        issuer.revoke_all_but(std::slice::from_ref(&record.id)).await.context("cannot revoke the old token")?;
+        record.retired.clear();
+    }
+    Ok(Some(record))
+}
+
+async fn renew(
+    issuer: &Issuer,
+    terms: &Terms,
+    route: &Route,
+    stored: Option<&Secret>,
+) -> anyhow::Result<(String, TokenRecord)> {
+    let old = stored.and_then(TokenRecord::of);
+    let rights = issuer.grant(terms, old.as_ref().map(|old| &old.rights)).await?;
+    let mut retired: Vec<_> = old.into_iter().flat_map(|old| old.retired.into_iter().chain([old.id])).collect();
+    retired.drain(..retired.len().saturating_sub(MAX_RETIRED));
+    // First, so that what a failed attempt left behind cannot pile up. With an unreadable record, one of the marked
+    // tokens is in use and we cannot tell which, so all get the grace period.
+    let is_unrecorded =
+        retired.is_empty() && stored.is_some_and(|stored| stored.metadata.annotation(secret::TOKEN).is_some());
+    if is_unrecorded {
+        retired.push("unknown".into());
+    } else {
+        issuer.revoke_all_but(&retired).await?;
+    }
+    let issued = issuer.mint(terms.ttl).await?;
+    if let Err(error) = try_patiently(issuer, &issued.token).await {
+        // If this fails too, the next attempt starts with it.
+        let _ = issuer.revoke(&issued.id).await;
+        return Err(error.context("a new token does not work"));
+    }
+    tracing::info!(server = issuer.address().url, token = issued.id, "minted a token for Argo CD");
+    let record = TokenRecord {
+        fingerprint: fingerprint(&issued.token),
+        id: issued.id,
+        issued: issued.at,
+        expires: clock::after(issued.at, issued.life),
+        server: issuer.address().url.clone(),
+        route: route.clone(),
+        rotate: stored.and_then(|stored| stored.metadata.annotation(ROTATE)).map(Into::into),
+        rights,
+        retired,
+    };
+    Ok((issued.token, record))
+}
+
+async fn try_patiently(issuer: &Issuer, token: &str) -> anyhow::Result<()> {
+    for attempt in 1..TRIES_OF_A_NEW_TOKEN {
+        match issuer.try_token(token).await {
+            Err(error) if answered(&error, 401) || answered(&error, 403) => {
+                tokio::time::sleep(Duration::from_millis(50 << attempt)).await
+            }
+            result => return result,
+        }
+    }
+    issuer.try_token(token).await
+}

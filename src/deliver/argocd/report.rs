@@ -1,0 +1,139 @@
+//! How exported clusters are doing: rows for `kubectl get credentials`, and each export's status.
+
+use std::collections::BTreeMap;
+
+use super::ArgoCd;
+use super::export::ExportStatus;
+use super::secret::{self, TokenRecord};
+use super::source::SourceId;
+use crate::deliver::ledger::Problems;
+use crate::hub::Edit;
+use crate::hub::clock::{self, Timestamp};
+use crate::hub::credential::{Credential, CredentialSpec, CredentialStatus, Health};
+use crate::hub::queue::Pass;
+use crate::kinds::core::Condition;
+use crate::kinds::{Key, Kind, Meta};
+
+/// How many clusters a condition names.
+const NAMED: usize = 3;
+
+pub fn credential_name(argocd_namespace: &str, id: &SourceId) -> String {
+    format!("argocd.{argocd_namespace}.{}", id.to_string().replace('/', "."))
+}
+
+fn row(id: &SourceId, cluster: &str, holder: &Meta, status: CredentialStatus) -> Credential {
+    let spec = CredentialSpec {
+        kind: "ArgoCD",
+        cluster: cluster.into(),
+        holder: Key::new(&holder.namespace, &holder.name).to_string(),
+    };
+    Credential::new(&credential_name(&holder.namespace, id), holder, spec, status)
+}
+
+impl ArgoCd {
+    pub fn credentials(&self, problems: &Problems, now: Timestamp) -> Vec<Credential> {
+        let mut stored: BTreeMap<_, _> = self
+            .ours
+            .all()
+            .into_iter()
+            .filter_map(|ours| Some(((ours.metadata.namespace.clone(), secret::source_of(&ours)?), ours)))
+            .collect();
+        let dates = |record: Option<&TokenRecord>| CredentialStatus {
+            issued: record.map(|record| record.issued),
+            expires: record.map(|record| record.expires),
+            ..Default::default()
+        };
+        let mut rows = Vec::new();
+        for export in self.exports.all() {
+            let (namespace, terms) = (&export.spec.argocd.namespace, export.terms());
+            for source in self.sources.all(export.spec.source.kind) {
+                if self.exports_of(&source).get(namespace).is_none_or(|winner| winner.name() != export.name()) {
+                    continue;
+                }
+                let secret = stored.remove(&(namespace.clone(), source.id.clone()));
+                let record = secret.as_deref().and_then(TokenRecord::of);
+                let health = record.as_ref().map_or(Health::Pending, |record| {
+                    if record.expires <= now { Health::Expired } else { Health::Healthy }
+                });
+                let status = CredentialStatus {
+                    health,
+                    next_rotation: record.as_ref().map(|record| record.due(&terms)),
+                    ..dates(record.as_ref())
+                };
+                let status = match source.route.as_ref().err().or(problems.get(&credential_name(namespace, &source.id)))
+                {
+                    Some(problem) => problem.shown_in(status),
+                    None => status,
+                };
+                let holder = secret.map_or_else(
+                    || Meta::named(namespace, &secret::default_key(&source.id, namespace).name),
+                    |secret| secret.metadata.clone(),
+                );
+                let mut row = row(&source.id, &source.display_name, &holder, status);
+                row.metadata = row.metadata.labelled(secret::EXPORT, export.name());
+                rows.push(row);
+            }
+        }
+        for ((_, id), secret) in stored {
+            let status = CredentialStatus {
+                health: Health::Unmanaged,
+                message: "no export selects its cluster, so its token is not renewed".into(),
+                ..dates(TokenRecord::of(&secret).as_ref())
+            };
+            rows.push(row(&id, secret.text("name").unwrap_or_default(), &secret.metadata, status));
+        }
+        rows
+    }
+
+    pub(super) async fn report_status(&self, name: &str) -> Pass {
+        let Some(export) = self.exports.get(&Key::global(name)) else { return Ok(None) };
+        let (now, kind) = (clock::now(), export.spec.source.kind);
+        let mut rows = self.credentials(&self.context.ledger.found(), now);
+        rows.retain(|row| row.metadata.label(secret::EXPORT) == Some(name));
+        let clusters =
+            self.sources.all(kind).iter().filter(|source| export.selects(source) && !source.meta.is_deleting()).count();
+        let (ready, troubled): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.status.health == Health::Healthy);
+        let (pending, failing): (Vec<_>, Vec<_>) =
+            troubled.into_iter().partition(|row| matches!(row.status.health, Health::Pending | Health::Paused));
+        let overlapping = clusters.saturating_sub(rows.len());
+        let named = |rows: &[&Credential]| {
+            rows.iter()
+                .take(NAMED)
+                .map(|row| format!("{}: {}", row.spec.cluster, row.status.message))
+                .collect::<Vec<_>>()
+                .join("; ")
+        };
+        let (reason, message) = match () {
+            () if kube::core::Selector::try_from(export.spec.source.selector.clone()).is_err() => {
+                ("InvalidSelector", "spec.source.selector is invalid".into())
+            }
+            () if !self.sources.is_served(kind) => {
+                ("SourceNotInstalled", "the hub does not have the CRD of spec.source.kind".into())
+            }
+            () if !failing.is_empty() => ("Failing", named(&failing)),
+            () if overlapping > 0 => {
+                ("Overlap", format!("an older export registers {overlapping} of its clusters in this Argo CD"))
+            }
+            () if !pending.is_empty() => ("Pending", named(&pending)),
+            () => ("Registered", "every selected cluster is registered".into()),
+        };
+        let condition = Condition {
+            observed_generation: export.metadata.generation,
+            ..Condition::new("Ready", reason == "Registered", reason, &message, now)
+        };
+        let conditions = condition.set_in(&export.status.conditions);
+        let status = ExportStatus {
+            clusters,
+            ready: ready.len(),
+            pending: pending.len(),
+            failed: failing.len() + overlapping,
+            conditions,
+        };
+        if status != export.status {
+            self.exports.wrote(
+                self.context.writer.edit(&*export, &Edit::if_unchanged(&export.metadata).status(&status)).await?,
+            );
+        }
+        Ok(Some(self.settings.check_every))
+    }
+}

@@ -1,0 +1,75 @@
+//! Credentials that leave the hub. Each integration says which Secrets it wants; one mechanism makes them so.
+
+pub mod argocd;
+pub mod azure;
+mod courier;
+pub mod ledger;
+pub mod member;
+pub mod overview;
+pub mod project_secrets;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::hub::cache::{Cache, Caches, Index};
+use crate::hub::events::Events;
+use crate::hub::queue::Pass;
+use crate::hub::{Hub, Scope};
+use crate::kinds::Head;
+use crate::kinds::core::{Namespace, Secret};
+use crate::kinds::rbac::{PolicyRule, rule};
+
+/// Names what a delivered Secret was made from, and so marks it as ours.
+pub const SOURCE: &str = "hubgate.dev/source";
+
+const BY_NAMESPACE: Index<Head<Secret>> =
+    Index { name: "namespace", value: |secret| Some(secret.metadata.namespace.clone()) };
+
+/// Sources and copies can be in any namespace, and RBAC cannot select by label.
+pub fn secret_rules(verbs: &str) -> Vec<PolicyRule> {
+    vec![rule("", "secrets", verbs)]
+}
+
+/// A problem whose cause we watch needs no retry: its remedy wakes us. A write that was undone does.
+fn retry_unless_watched(result: Pass) -> Pass {
+    result.or_else(|error| match error.downcast_ref::<ledger::Problem>() {
+        Some(problem) if problem.reason != courier::REVERTED => Ok(None),
+        _ => Err(error),
+    })
+}
+
+/// What the integrations share.
+#[derive(Clone)]
+pub struct Context {
+    pub hub: Hub,
+    /// Refuses to write unless this replica leads. So do the clients of members that are made from it.
+    pub writer: Hub,
+    pub ledger: Arc<ledger::Ledger>,
+    /// Tells of each write to any Secret on the hub, and never holds one's data. It keeps only possible project secrets' marks.
+    secrets: Arc<Cache<Head<Secret>>>,
+    namespaces: Arc<Cache<Namespace>>,
+    courier: Arc<courier::Courier>,
+    /// How old an orphan must be before it is taken for one: a restore may bring it before its source.
+    sweep_after: Duration,
+}
+
+impl Context {
+    pub fn new(
+        hub: &Hub,
+        writer: &Hub,
+        events: &Events,
+        namespaces: &Arc<Cache<Namespace>>,
+        sweep_after: Duration,
+        caches: &mut Caches,
+    ) -> Self {
+        Self {
+            hub: hub.clone(),
+            writer: writer.clone(),
+            ledger: ledger::Ledger::new(events, caches).into(),
+            secrets: caches.watch_some(Scope::all(), [BY_NAMESPACE], project_secrets::copy::marks_of),
+            namespaces: namespaces.clone(),
+            courier: Arc::default(),
+            sweep_after,
+        }
+    }
+}

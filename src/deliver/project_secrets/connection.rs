@@ -1,0 +1,189 @@
+//! The leader's connection to one cluster: how it is reached, its watches, and whether it answers.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::writer::Job;
+use super::{BY_CLUSTER, BY_CLUSTER_ID, ProjectSecrets, copy, member_name};
+use crate::deliver::BY_NAMESPACE;
+use crate::deliver::ledger::Problem;
+use crate::deliver::member::{self, Member};
+use crate::hub::cache::{Cache, Caches, Change, Index, Watches};
+use crate::hub::credential::Health;
+use crate::hub::queue::{Pass, Queue};
+use crate::hub::{Hub, NAMESPACE, Scope};
+use crate::kinds::core::{Namespace, Secret};
+use crate::kinds::{Head, Key, Kind};
+
+const LOCAL: &str = "local";
+const PROBE_EVERY: Duration = Duration::from_secs(10);
+const LIST_WITHIN: Duration = Duration::from_secs(60);
+
+pub const BY_PROJECT_ID: Index<Namespace> =
+    Index { name: "project", value: |namespace| namespace.metadata.annotation(copy::PROJECT_ID).map(Into::into) };
+
+fn by_namespace<K: Kind>() -> Index<K> {
+    Index { name: "namespace", value: |object| Some(object.meta().namespace.clone()) }
+}
+
+pub struct Connection {
+    pub member: Hub,
+    pub namespaces: Arc<Cache<Namespace>>,
+    /// Our copies, whole.
+    pub copies: Arc<Cache<Secret>>,
+    /// Stand-alone: the copies that Rancher left, which have no label to select them by.
+    inherited: Option<Arc<Cache<Head<Secret>>>>,
+    watches: Watches,
+    kubeconfig: String,
+    is_down: AtomicBool,
+}
+
+impl Connection {
+    fn open(cluster: &str, member: Hub, kubeconfig: String, standalone: bool, queue: &Arc<Queue<Job>>) -> Self {
+        fn wake<K: Kind>(
+            cache: &Cache<K>,
+            cluster: &str,
+            queue: &Arc<Queue<Job>>,
+            namespace_of: fn(&Change<K>) -> Option<String>,
+        ) {
+            let (cluster, queue) = (cluster.to_owned(), queue.clone());
+            cache.on_change(move |change| {
+                namespace_of(change)
+                    .into_iter()
+                    .for_each(|name| queue.add(Job::Namespace { cluster: cluster.clone(), name }))
+            });
+        }
+        fn around<K: Kind>(change: &Change<K>) -> Option<String> {
+            change.both().next().map(|secret| secret.meta().namespace.clone())
+        }
+        let without_values = |mut secret: Head<Secret>| {
+            let is_inherited = secret.metadata.label(copy::COPY).is_none() && copy::is_copy(&secret.metadata, true);
+            secret.metadata.annotations.clear();
+            is_inherited.then_some(secret)
+        };
+        let mut caches = Caches::new(&member);
+        let namespaces = caches.watch(Scope::all(), [BY_PROJECT_ID]);
+        let copies = caches.watch(Scope::all().labelled(copy::COPY), [by_namespace()]);
+        let inherited = standalone.then(|| caches.watch_some(Scope::all(), [by_namespace()], without_values));
+        wake(&namespaces, cluster, queue, |change| {
+            change
+                .both()
+                .find(|namespace| namespace.metadata.annotation(copy::PROJECT_ID).is_some())
+                .map(|namespace| namespace.name().into())
+        });
+        wake(&copies, cluster, queue, around);
+        inherited.iter().for_each(|inherited| wake(inherited, cluster, queue, around));
+        Self { member, namespaces, copies, inherited, watches: caches.start(), kubeconfig, is_down: false.into() }
+    }
+
+    /// Whether its caches can be believed.
+    pub fn is_up(&self) -> bool {
+        !self.is_down.load(Ordering::Relaxed) && self.watches.loading().is_empty()
+    }
+
+    pub fn copies_in(&self, namespace: &str) -> Vec<Key> {
+        let inherited =
+            self.inherited.iter().flat_map(|cache| cache.find(&by_namespace(), namespace)).map(|secret| secret.key());
+        self.copies.find(&by_namespace(), namespace).iter().map(|secret| secret.key()).chain(inherited).collect()
+    }
+
+    /// Those that are in a project or have a copy.
+    pub fn namespaces_of_interest(&self) -> Vec<String> {
+        let is_of_interest = |namespace: &Arc<Namespace>| {
+            namespace.metadata.annotation(copy::PROJECT_ID).is_some() || !self.copies_in(namespace.name()).is_empty()
+        };
+        self.namespaces.all().into_iter().filter(is_of_interest).map(|namespace| namespace.name().into()).collect()
+    }
+
+    fn has_copies(&self) -> bool {
+        !self.copies.all().is_empty() || self.inherited.as_ref().is_some_and(|cache| !cache.all().is_empty())
+    }
+}
+
+impl ProjectSecrets {
+    pub(super) fn connection(&self, cluster: &str) -> Option<Arc<Connection>> {
+        self.connections.lock().get(cluster).cloned()
+    }
+
+    /// An operator's own Secret comes first, so that it can stand in for Rancher's.
+    fn kubeconfig_of(&self, cluster: &str) -> Option<Key> {
+        let own = self
+            .context
+            .secrets
+            .find(&BY_NAMESPACE, NAMESPACE)
+            .into_iter()
+            .find(|secret| secret.metadata.label(copy::MEMBER) == Some(cluster));
+        let provisioned = || {
+            self.provisioned
+                .find(&BY_CLUSTER_ID, cluster)
+                .into_iter()
+                .find(|found| !found.status.client_secret_name.is_empty() && cluster != LOCAL)
+        };
+        own.map(|secret| secret.key()).or_else(|| {
+            provisioned().map(|found| Key::new(&found.metadata.namespace, &found.status.client_secret_name))
+        })
+    }
+
+    /// A cluster with no source is visited once, for copies that are left over, and then let go.
+    pub(super) async fn keep_connected(&self, cluster: &str) -> Pass {
+        let sources: Vec<_> =
+            self.projects.find(&BY_CLUSTER, cluster).iter().flat_map(|project| self.sources_of(project)).collect();
+        let result = self.connect(cluster).await;
+        match sources.first() {
+            Some(source) => self.context.ledger.note(
+                &member_name(cluster),
+                "",
+                source.reference(),
+                result.as_ref().err().map(Problem::of),
+            ),
+            None => self.context.ledger.forget(|credential, _| credential == member_name(cluster)),
+        }
+        if result.is_err() {
+            self.connection(cluster).iter().for_each(|connection| connection.is_down.store(true, Ordering::Relaxed));
+        }
+        match result {
+            Ok(connection) if !sources.is_empty() || connection.has_copies() => return Ok(Some(PROBE_EVERY)),
+            Err(error) if !error.is::<Problem>() => return Err(error),
+            _ => self.connections.lock().remove(cluster),
+        };
+        Ok(None)
+    }
+
+    async fn connect(&self, cluster: &str) -> anyhow::Result<Arc<Connection>> {
+        let member = match self.kubeconfig_of(cluster) {
+            Some(key) => Some(Member::read(&self.context.hub, &key).await?),
+            None if cluster == LOCAL => None,
+            None => {
+                let message = format!(
+                    "cluster {cluster} has no provisioning Cluster with a kubeconfig, and no Secret in {NAMESPACE} is labelled {}={cluster}",
+                    copy::MEMBER
+                );
+                return Err(Problem::new(Health::Unreachable, "NoRoute", message).into());
+            }
+        };
+        let kubeconfig = member.as_ref().map(|member| member.fingerprint.clone()).unwrap_or_default();
+        if let Some(known) = self.connection(cluster).filter(|known| known.kubeconfig == kubeconfig && known.is_up()) {
+            member::probe(&known.member, "", None).await?;
+            return Ok(known);
+        }
+        // After an outage the watches start afresh, with a list that shows whatever was missed.
+        let member = member
+            .map_or_else(|| Ok(self.context.writer.clone()), |member| self.context.writer.towards(member.config))?;
+        member::probe(&member, "", None).await?;
+        let connection = Arc::new(Connection::open(cluster, member, kubeconfig, self.standalone, &self.queue));
+        let late = |_| {
+            anyhow::anyhow!(
+                "the cluster has not listed its {}; may its kubeconfig list and watch them?",
+                connection.watches.loading().join(" and ")
+            )
+        };
+        tokio::time::timeout(LIST_WITHIN, connection.watches.loaded()).await.map_err(late)?;
+        self.connections.lock().insert(cluster.into(), connection.clone());
+        connection
+            .namespaces_of_interest()
+            .into_iter()
+            .for_each(|name| self.queue.add(Job::Namespace { cluster: cluster.into(), name }));
+        Ok(connection)
+    }
+}

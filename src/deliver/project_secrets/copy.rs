@@ -1,0 +1,188 @@
+//! Which Secrets are sources, which namespaces get them, and what a copy holds. All pure.
+
+use crate::deliver::SOURCE;
+use crate::deliver::courier::Wanted;
+use crate::hub::{KEY_PREFIX, NAMESPACE};
+use crate::kinds::core::{ACCOUNT_TOKEN_TYPE, Secret};
+use crate::kinds::rancher::Project;
+use crate::kinds::{Head, Key, Kind, Map, Meta};
+
+/// Labels: on a source of hubgate's own, on every copy that hubgate writes, and on a member's kubeconfig.
+pub const OWN_SOURCE: &str = "hubgate.dev/project-secret";
+pub const COPY: &str = "hubgate.dev/project-secret-copy";
+pub const MEMBER: &str = "hubgate.dev/member";
+
+pub const PROJECT_ID: &str = "field.cattle.io/projectId";
+const RANCHER_SOURCE: &str = "management.cattle.io/project-scoped-secret";
+const RANCHER_MARKERS: [&str; 2] = ["secret.user.cattle.io/secret", "management.cattle.io/project-scoped-secret-copy"];
+const IGNORE: &str = "management.cattle.io/project-scoped-secret-ignore-namespaces";
+const CREATOR: &str = "cattle.io/creator";
+const SYSTEM_NAMESPACE: &str = "management.cattle.io/system-namespace";
+const PULL_SECRET: &str = "management.cattle.io/rancher-managed-pull-secret";
+const MAX_PATTERN_BYTES: usize = 1 << 20;
+
+/// Keys that start so stay behind: they hold the source's values, or would make another tool claim or prune the copy.
+const NOT_COPIED: [&str; 19] = [
+    KEY_PREFIX,
+    PROJECT_ID,
+    CREATOR,
+    "lifecycle.cattle.io/",
+    "objectset.rio.cattle.io/",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "app.kubernetes.io/managed-by",
+    "app.kubernetes.io/instance",
+    "applyset.kubernetes.io/",
+    "config.k8s.io/owning-inventory",
+    "argocd.argoproj.io/tracking-id",
+    "argocd.argoproj.io/instance",
+    "argocd.argoproj.io/installation-id",
+    "meta.helm.sh/",
+    "helm.sh/",
+    "helm.toolkit.fluxcd.io/",
+    "kustomize.toolkit.fluxcd.io/",
+    "kapp.k14s.io/",
+    "reconcile.external-secrets.io/",
+];
+
+fn has_ranchers_marker(secret: &Meta) -> bool {
+    RANCHER_MARKERS.iter().any(|marker| secret.annotation(marker) == Some("true"))
+}
+
+/// Whether a Secret in a member is a copy that we may change and delete.
+pub fn is_copy(secret: &Meta, standalone: bool) -> bool {
+    let is_ours = secret.label(COPY).is_some() || secret.annotation(COPY).is_some();
+    is_ours || (standalone && has_ranchers_marker(secret) && secret.label(PULL_SECRET).is_none())
+}
+
+/// What to remember of a Secret on the hub: the few marks of one that may be a source or a member's kubeconfig.
+pub fn marks_of(mut secret: Head<Secret>) -> Option<Head<Secret>> {
+    let meta = &mut secret.metadata;
+    let is_candidate = [OWN_SOURCE, RANCHER_SOURCE].iter().any(|label| meta.label(label).is_some())
+        || meta.label(CREATOR) == Some("norman")
+        || meta.annotation(PROJECT_ID).is_some()
+        || (meta.namespace == NAMESPACE && meta.label(MEMBER).is_some());
+    if !is_candidate || is_copy(meta, true) {
+        return None;
+    }
+    meta.labels.retain(|key, _| [OWN_SOURCE, RANCHER_SOURCE, CREATOR, MEMBER].contains(&key.as_str()));
+    meta.annotations.retain(|key, _| key == PROJECT_ID);
+    Some(secret)
+}
+
+/// `secret` is in the project's backing namespace, whose metadata is `backing`.
+pub fn is_source(secret: &Meta, project: &Project, backing: Option<&Meta>, standalone: bool) -> bool {
+    let is_current = secret.label(RANCHER_SOURCE) == Some(project.name());
+    let is_own_project = |id| project_named(id, project.cluster()) == Some(project.key());
+    // Rancher's labeller writes a project ID on every Secret of a namespace that is itself in some project.
+    let is_old = secret.label(CREATOR) == Some("norman")
+        || (secret.annotation(PROJECT_ID).is_some_and(is_own_project)
+            && backing.is_some_and(|backing| backing.annotation(SYSTEM_NAMESPACE) == Some("true")));
+    let is_own = secret.label(OWN_SOURCE) == Some("true");
+    // Beside Rancher, a Secret that it copies itself is not ours, or the two would fight over each copy.
+    let is_ranchers = secret.label(RANCHER_SOURCE).is_some() || secret.label(CREATOR) == Some("norman");
+    !is_copy(secret, true)
+        && !secret.is_deleting()
+        && if standalone { is_own || is_current || is_old } else { is_own && !is_ranchers }
+}
+
+/// The Project that an ID names, if both halves fit a namespace of `cluster`.
+pub fn project_named(id: &str, cluster: &str) -> Option<Key> {
+    let (claimed, project) = id.split_once(':')?;
+    (claimed == cluster && crate::kinds::syntax::is_dns_subdomain(&project.to_lowercase()))
+        .then(|| Key::new(cluster, project))
+}
+
+/// As in Rancher, an entry with a `*` is an unanchored regular expression, not a glob.
+fn ignores(source: &Meta, namespace: &str) -> bool {
+    let matches = |entry| {
+        regex::RegexBuilder::new(entry)
+            .size_limit(MAX_PATTERN_BYTES)
+            .build()
+            .is_ok_and(|pattern| pattern.is_match(namespace))
+    };
+    source
+        .annotation(IGNORE)
+        .unwrap_or_default()
+        .split(',')
+        .map(str::trim)
+        .any(|entry| entry == namespace || (entry.contains('*') && matches(entry)))
+}
+
+/// A token would hand a hub account's rights to the project.
+pub fn is_copyable(source: &Secret) -> bool {
+    source.type_ != ACCOUNT_TOKEN_TYPE
+}
+
+/// `None` if this namespace gets no copy.
+pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: bool) -> Option<Wanted> {
+    if !is_copyable(source) || ignores(&source.metadata, namespace) {
+        return None;
+    }
+    let travelling = |map: &Map| {
+        map.clone().into_iter().filter(|(key, _)| !NOT_COPIED.iter().any(|prefix| key.starts_with(prefix))).collect()
+    };
+    let mut metadata = Meta {
+        labels: travelling(&source.metadata.labels),
+        annotations: travelling(&source.metadata.annotations),
+        ..Meta::named(namespace, source.name())
+    };
+    // Marked twice, so that a copy which loses one mark is repaired and not taken for someone else's.
+    metadata = metadata.labelled(COPY, "true").annotated(COPY, "true").annotated(SOURCE, &source.key().to_string());
+    if standalone {
+        metadata =
+            RANCHER_MARKERS.iter().fold(metadata.labelled(RANCHER_SOURCE, project.name()), |metadata, marker| {
+                metadata.annotated(marker, "true")
+            });
+    }
+    Some(Wanted::exactly(Secret { metadata, immutable: false, ..source.clone() }).remembering_keys())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_halves_of_a_project_id_must_fit() {
+        assert_eq!(project_named("c-1:p-1", "c-1"), Some(Key::new("c-1", "p-1")));
+        for id in ["c-2:p-1", "p-1", "", "c-1:", ":p-1", "c-1:p-1:x", "c-1:../x"] {
+            assert_eq!(project_named(id, "c-1"), None, "{id}");
+        }
+    }
+
+    #[test]
+    fn the_ignore_list_reads_as_in_rancher() {
+        for (list, namespace, expected) in [
+            ("a, b", "b", true),
+            ("a", "ab", false),
+            ("kube-*", "my-kube", true),
+            ("^dev-.*", "my-dev-1", false),
+            ("*", "a", false),
+            ("", "a", false),
+        ] {
+            assert_eq!(ignores(&Meta::default().annotated(IGNORE, list), namespace), expected, "{list} {namespace}");
+        }
+    }
+
+    #[test]
+    fn what_counts_as_a_source_depends_on_who_else_copies() {
+        let project = Project { metadata: Meta::named("c-1", "p-1"), ..Default::default() };
+        let (system, plain) = (Meta::default().annotated(SYSTEM_NAMESPACE, "true"), Meta::default);
+        for (secret, backing, beside, standalone) in [
+            (plain(), &system, false, false),
+            (plain().labelled(OWN_SOURCE, "true"), &plain(), true, true),
+            (plain().labelled(OWN_SOURCE, "true").labelled(RANCHER_SOURCE, "p-1"), &plain(), false, true),
+            (plain().labelled(RANCHER_SOURCE, "p-2"), &system, false, false),
+            (plain().labelled(RANCHER_SOURCE, "p-1").annotated(RANCHER_MARKERS[1], "true"), &system, false, false),
+            (plain().labelled(CREATOR, "norman"), &plain(), false, true),
+            (plain().annotated(PROJECT_ID, "c-1:p-1"), &system, false, true),
+            (plain().annotated(PROJECT_ID, "c-1:p-1"), &plain(), false, false),
+            (plain().annotated(PROJECT_ID, "c-2:p-1"), &system, false, false),
+        ] {
+            assert_eq!(
+                [false, true].map(|mode| is_source(&secret, &project, Some(backing), mode)),
+                [beside, standalone],
+                "{secret:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Copies a Rancher project's Secrets into that project's namespaces in its cluster.
+
+mod connection;
+pub mod copy;
+mod writer;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::Context;
+use super::ledger::Problems;
+use crate::hub::Scope;
+use crate::hub::cache::{Cache, Caches, Index};
+use crate::hub::credential::{Credential, CredentialSpec, CredentialStatus};
+use crate::hub::queue::Queue;
+use crate::kinds::core::Secret;
+use crate::kinds::rancher::{self, Project, ProvisioningCluster};
+use crate::kinds::rbac::{PolicyRule, rule};
+use crate::kinds::{Head, Key, Kind};
+
+const BY_BACKING_NAMESPACE: Index<Project> =
+    Index { name: "backing", value: |project| Some(project.backing_namespace().into()) };
+const BY_CLUSTER: Index<Project> = Index { name: "cluster", value: |project| Some(project.cluster().into()) };
+const BY_CLUSTER_ID: Index<ProvisioningCluster> =
+    Index { name: "id", value: |cluster| Some(cluster.status.cluster_name.clone()) };
+const BY_KUBECONFIG: Index<ProvisioningCluster> = Index {
+    name: "kubeconfig",
+    value: |cluster| Some(Key::new(&cluster.metadata.namespace, &cluster.status.client_secret_name).to_string()),
+};
+
+pub fn reading_rules() -> Vec<PolicyRule> {
+    vec![
+        rule(rancher::GROUP, "projects", "get list watch"),
+        rule(ProvisioningCluster::RESOURCE.group(), "clusters", "list watch"),
+    ]
+}
+
+pub struct ProjectSecrets {
+    context: Context,
+    standalone: bool,
+    projects: Arc<Cache<Project>>,
+    provisioned: Arc<Cache<ProvisioningCluster>>,
+    pub queue: Arc<Queue<writer::Job>>,
+    /// By cluster ID. Only the leader has any.
+    connections: Mutex<HashMap<String, Arc<connection::Connection>>>,
+    /// The sources with their data, each fetched once for all of its copies.
+    contents: tokio::sync::Mutex<HashMap<Key, Arc<Secret>>>,
+}
+
+fn credential_name(source: &Key) -> String {
+    format!("project-secret.{}.{}", source.namespace, source.name)
+}
+
+/// Not a credential of its own: its problem is shown on each of the cluster's.
+fn member_name(cluster: &str) -> String {
+    format!("member.{cluster}")
+}
+
+impl ProjectSecrets {
+    pub fn new(context: &Context, standalone: bool, caches: &mut Caches) -> Arc<Self> {
+        let secrets = Arc::new(Self {
+            context: context.clone(),
+            standalone,
+            projects: caches.watch(Scope::all(), [BY_BACKING_NAMESPACE, BY_CLUSTER]),
+            provisioned: caches.watch(Scope::all(), [BY_CLUSTER_ID, BY_KUBECONFIG]),
+            queue: Queue::new("project-secrets").into(),
+            connections: Mutex::default(),
+            contents: Default::default(),
+        });
+        secrets.listen();
+        secrets
+    }
+
+    fn is_source(&self, secret: &crate::kinds::Meta, project: &Project) -> bool {
+        let backing = self.context.namespaces.get(&Key::global(project.backing_namespace()));
+        copy::is_source(secret, project, backing.as_ref().map(|namespace| &namespace.metadata), self.standalone)
+    }
+
+    fn sources_of(&self, project: &Project) -> Vec<Arc<Head<Secret>>> {
+        let mut candidates = self.context.secrets.find(&super::BY_NAMESPACE, project.backing_namespace());
+        candidates.retain(|candidate| self.is_source(&candidate.metadata, project));
+        candidates
+    }
+
+    pub fn credentials(&self, problems: &Problems) -> Vec<Credential> {
+        let mut rows = std::collections::BTreeMap::new();
+        for project in self.projects.all() {
+            for source in self.sources_of(&project) {
+                let name = credential_name(&source.key());
+                let problem = problems.get(&member_name(project.cluster())).or(problems.get(&name));
+                let status =
+                    problem.map_or_else(CredentialStatus::healthy, |problem| problem.shown_in(Default::default()));
+                let spec = CredentialSpec {
+                    kind: "ProjectSecret",
+                    cluster: project.cluster().into(),
+                    holder: format!("{}:{}", project.cluster(), project.name()),
+                };
+                rows.insert(name.clone(), Credential::new(&name, &source.metadata, spec, status));
+            }
+        }
+        rows.into_values().collect()
+    }
+}

@@ -1,0 +1,164 @@
+//! The table of webhooks and loops, which wires up the enabled integrations.
+
+use axum::Router;
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+use http::StatusCode;
+
+use super::{Features, Integration, Options, webhooks};
+use crate::api::Api;
+use crate::deliver::argocd::{self, ArgoCd};
+use crate::deliver::azure::{self, Azure};
+use crate::deliver::overview::Deliveries;
+use crate::deliver::project_secrets::ProjectSecrets;
+use crate::hub::cache::Caches;
+use crate::hub::credential::Credential;
+use crate::hub::events::Events;
+use crate::hub::leader::Leadership;
+use crate::hub::review::Failure;
+use crate::hub::{Hub, Scope, clock};
+use crate::join::fleet::{self, Fleet};
+use crate::join::ocm::Ocm;
+use crate::join::overview::Joins;
+use crate::join::policies::Policies;
+use crate::join::seal::Seal;
+use crate::kinds::azure::{AzureCluster, ControlPlane, Identity};
+use crate::kinds::certificates::Csr;
+use crate::kinds::fleet::{Cluster, Registration};
+use crate::kinds::ocm::ManagedCluster;
+use crate::{deliver, join};
+
+/// Everything that the enabled integrations consist of.
+#[derive(Clone)]
+pub struct Parts {
+    deliveries: Option<Deliveries>,
+    joins: Joins,
+    writer: Hub,
+}
+
+impl Parts {
+    pub fn new(options: &Options, hub: &Hub, leadership: &Leadership, seal: &Seal, caches: &mut Caches) -> Self {
+        let features = &options.features;
+        let context = join::Context {
+            hub: hub.clone(),
+            writer: hub.fenced(leadership.clone()),
+            events: Events::start(hub, leadership),
+            policies: Policies::new(hub, caches),
+            namespaces: caches.watch(Scope::all(), []),
+            seal: seal.clone(),
+            observe: features.observe,
+            silent_after: options.silent_after,
+        };
+        let settings = fleet::Settings {
+            standalone: features.is_standalone(Integration::Fleet),
+            system_namespace: features.fleet_namespace.clone(),
+            max_held: options.max_held.get(),
+            held_ttl: options.held_ttl,
+            credential_ttl: options.credential_ttl,
+            sweep_after: options.sweep_after,
+        };
+        let fleet = features.has(Integration::Fleet).then(|| Fleet::new(context.clone(), settings, caches));
+        let ocm = features
+            .has(Integration::Ocm)
+            .then(|| Ocm::new(context.clone(), features.is_standalone(Integration::Ocm), caches));
+        let deliveries = features.delivers().then(|| deliveries(options, &context));
+        Self { deliveries, joins: Joins { policies: context.policies, fleet, ocm }, writer: context.writer }
+    }
+
+    pub fn router(&self, features: &Features, hub: &Hub, caches: &mut Caches) -> Router {
+        let mut hooks = webhooks::Table::new(features.observe);
+        if let Some(fleet) = &self.joins.fleet {
+            hooks = hooks.with::<Registration>(fleet).with::<Cluster>(fleet);
+        }
+        if let Some(ocm) = &self.joins.ocm {
+            hooks = hooks.with::<Csr>(ocm).with::<ManagedCluster>(ocm);
+        }
+        if let Some(azure) = self.deliveries.as_ref().and_then(|deliveries| deliveries.azure.as_ref()) {
+            hooks = hooks.with::<AzureCluster>(azure).with::<ControlPlane>(azure).with::<Identity>(azure);
+        }
+        let mut router = hooks.into_router();
+        if features.has(Integration::Api) {
+            let parts = self.clone();
+            router = router.merge(Api::router(hub, caches, self.joins.clone(), Box::new(move || parts.credentials())));
+        }
+        router
+            .fallback(async || Failure::new(StatusCode::NOT_FOUND, "the server could not find the requested resource"))
+            .method_not_allowed_fallback(async || {
+                Failure::new(StatusCode::METHOD_NOT_ALLOWED, "this resource does not have that verb")
+            })
+    }
+
+    fn credentials(&self) -> Vec<Credential> {
+        let now = clock::now();
+        self.joins
+            .credentials(now)
+            .into_iter()
+            .chain(self.deliveries.iter().flat_map(|deliveries| deliveries.credentials(now)))
+            .collect()
+    }
+
+    /// Brings the gauges that are computed on demand up to date.
+    pub fn measure(&self) {
+        self.joins.measure(clock::now());
+        self.deliveries.iter().for_each(|deliveries| deliveries.measure(clock::now()));
+    }
+
+    /// Each loop as it runs on the leader, and as it runs elsewhere.
+    fn loops(&self) -> Vec<(BoxFuture<'_, ()>, BoxFuture<'_, ()>)> {
+        let Joins { policies, fleet, ocm } = &self.joins;
+        let mut loops = vec![(policies.report_status(&self.writer).boxed(), policies.queue.stand_by().boxed())];
+        loops.extend(fleet.as_ref().map(|fleet| (fleet.lead().boxed(), fleet.queue.stand_by().boxed())));
+        loops.extend(ocm.as_ref().map(|ocm| (ocm.lead().boxed(), ocm.queue.stand_by().boxed())));
+        loops.extend(
+            self.deliveries.as_ref().map(|deliveries| (deliveries.lead().boxed(), deliveries.stand_by().boxed())),
+        );
+        loops
+    }
+
+    pub async fn write_while_leading(&self, leadership: &Leadership) {
+        loop {
+            let (leading, standing_by): (Vec<_>, Vec<_>) = self.loops().into_iter().unzip();
+            // Standing by is polled first: it takes back the passes that the end of the last term cut short.
+            tokio::select! {
+                biased;
+                _ = join_all(standing_by) => {}
+                () = leadership.acquired() => {}
+            }
+            tokio::select! {
+                _ = join_all(leading) => {}
+                () = leadership.lost() => {}
+            }
+        }
+    }
+}
+
+fn deliveries(options: &Options, shared: &join::Context) -> Deliveries {
+    let (features, mut caches) = (&options.features, Caches::new(&shared.hub));
+    let context = deliver::Context::new(
+        &shared.hub,
+        &shared.writer,
+        &shared.events,
+        &shared.namespaces,
+        options.sweep_after,
+        &mut caches,
+    );
+    let argocd = argocd::Settings {
+        check_every: options.argocd_check_every,
+        verrazzano_ingress_host: options.verrazzano_ingress_host.clone(),
+    };
+    let azure = azure::Settings {
+        watch_filter: options.watch_filter.clone().filter(|filter| !filter.is_empty()),
+        subscription_id: options.azure_subscription_id.clone().or_else(|| std::env::var("AZURE_SUBSCRIPTION_ID").ok()),
+        certificate_dir: options.azure_certificate_dir.clone(),
+    };
+    let standalone = features.is_standalone(Integration::ProjectSecrets);
+    Deliveries {
+        argocd: features.has(Integration::Argocd).then(|| ArgoCd::new(&context, argocd, &mut caches)),
+        azure: features.has(Integration::Azure).then(|| Azure::new(&context, azure, &mut caches)),
+        project_secrets: features
+            .has(Integration::ProjectSecrets)
+            .then(|| ProjectSecrets::new(&context, standalone, &mut caches)),
+        watches: caches.start().into(),
+        context,
+    }
+}

@@ -1,0 +1,231 @@
+//! Argo CD's Secrets from Rancher and Verrazzano, against a fake Rancher.
+
+use crate::support::delivery::*;
+use crate::support::rancher::{Fault, HOST, PASSWORD, Rancher};
+use crate::support::*;
+
+/// An export of one ready cluster, whose ID is `c-NAME`.
+fn exported_from(rancher: &Rancher, name: &str, login: Value) -> (Export<'static>, String) {
+    let export = Export::prepare(&DELIVERY, name);
+    DELIVERY.admin.put_secret(
+        name,
+        "rancher",
+        json!({ "stringData": with(login, json!({ "ca.crt": rancher.authority })) }),
+    );
+    export.create("Rancher", json!({ "rancher": { "url": rancher.url(), "credentialsSecretRef": { "namespace": name, "name": "rancher" } } }));
+    let status = json!({ "agentImage": "agent", "conditions": [{ "type": "Ready", "status": "True" }] });
+    let cluster = export.selected(object(
+        "management.cattle.io/v3",
+        "Cluster",
+        "",
+        &format!("c-{name}"),
+        json!({ "spec": { "displayName": name }, "status": status }),
+    ));
+    (export, cluster)
+}
+
+fn password() -> Value {
+    json!({ "username": "robot", "password": PASSWORD })
+}
+
+#[test]
+fn each_rancher_and_each_kind_of_credential_gives_scoped_tokens_that_rotate() {
+    for (minor, key_is_ext, mints_ext) in
+        [(7, None, false), (7, Some(false), false), (14, None, false), (14, Some(true), true), (16, None, true)]
+    {
+        let (rancher, name) = (Rancher::start(minor), format!("v{minor}-{}", key_is_ext.map_or("password", |_| "key")));
+        let id = format!("c-{name}");
+        rancher.world().max_ttl = Some(3_600_000);
+        let key = key_is_ext.map(|is_ext| rancher.api_key("u-robot", is_ext));
+        let (export, cluster) = exported_from(
+            &rancher,
+            &name,
+            key.as_ref().map_or(password(), |key| json!({ "token": format!("{key}\n") })),
+        );
+        let first = export.secret(&name, |_| true);
+        let minted = rancher.token(&token(&first)).unwrap();
+        assert_eq!((minted.cluster.as_ref(), minted.is_ext), (Some(&id), mints_ext), "{name}");
+        assert_eq!(
+            (&data(&first)["server"], decoded(&config(&first)["tlsClientConfig"]["caData"])),
+            (&json!(format!("{}/k8s/clusters/{id}", rancher.url())), rancher.authority.clone())
+        );
+        let time = |field: &str| text(&record(&first, "token")[field]).parse::<jiff::Timestamp>().unwrap();
+        assert_eq!(time("expires").duration_since(time("issued")).as_secs(), 3600, "the clamped life counts");
+        assert_eq!(rancher.world().bindings[0]["roleTemplateId"], "cluster-owner");
+
+        DELIVERY.hubgate(&format!("rotate {id}")).ok();
+        eventually(|| when(rancher.token(&token(&first)), Option::is_none));
+        assert!(rancher.token(&token(&export.rotated(&first))).is_some());
+        DELIVERY.admin.delete(&cluster).ok();
+        // Only an API key is left: no token, login or binding of ours.
+        eventually(|| {
+            let world = rancher.world();
+            when((world.tokens.len(), world.bindings.len(), world.mints), |&left| {
+                left == (usize::from(key.is_some()), 0, 2)
+            })
+        });
+        assert_eq!(export.secrets(), [] as [Value; 0]);
+    }
+}
+
+#[test]
+fn a_binding_is_matched_by_role_across_pages_and_one_that_is_not_ours_stays() {
+    let rancher = Rancher::start(14);
+    let binding = |(index, role)| json!({ "id": format!("c-paged:crtb-old-{index}"), "userId": "u-robot", "clusterId": "c-paged", "roleTemplateId": role });
+    rancher.world().bindings.extend(["a", "b", "c", "d", "cluster-owner"].into_iter().enumerate().map(binding));
+    let (export, cluster) = exported_from(&rancher, "paged", password());
+    export.secret("paged", |_| true);
+    assert_eq!(rancher.world().bindings.len(), 5);
+    let role = |role| DELIVERY.admin.patch(&export.path, json!({ "spec": { "token": { "role": role } } })).ok();
+    role("unknown");
+    export.reports("Failing", "cannot bind role template unknown");
+    role("read-only");
+    export.secret("paged", |secret| record(secret, "token")["rights"]["role"] == "read-only");
+    assert_eq!(rancher.world().bindings.len(), 6);
+    DELIVERY.admin.delete(&cluster).ok();
+    eventually(|| when(rancher.world().bindings.len(), |&left| left == 5));
+}
+
+#[test]
+fn whatever_rancher_answers_the_last_good_secret_stays_and_no_tokens_pile_up() {
+    let (hub, rancher) = (&*DELIVERY, Rancher::start(14));
+    let (export, _) = exported_from(&rancher, "moody", json!({ "token": rancher.api_key("u-robot", false) }));
+    let good = export.secret("moody", |_| true);
+    let faults = [
+        (Fault::Status(503), "503"),
+        (Fault::Status(401), "401"),
+        (Fault::Nonsense, "makes no sense"),
+        (Fault::LostMint, "500 Internal Server Error to POST /v3/tokens"),
+        (Fault::AgentDisconnected, "a new token does not work"),
+    ];
+    for (index, (fault, why)) in faults.into_iter().enumerate() {
+        rancher.world().fault = Some(fault);
+        hub.admin.patch(&path_of(&good), annotations(json!({ "hubgate.dev/rotate": index.to_string() }))).ok();
+        let status = export.reports("Failing", why);
+        assert!(!status.to_string().contains("planted"));
+        assert_eq!(token(&export.secret("moody", |_| true)), token(&good));
+        assert!(rancher.token(&token(&good)).is_some() && rancher.tokens_for("c-moody") <= 2);
+    }
+    rancher.world().fault = None;
+    let renewed = export.rotated(&good);
+    eventually(|| when(rancher.tokens_for("c-moody"), |&tokens| tokens == 1));
+    rancher.world().tokens.retain(|_, token| token.cluster.is_none());
+    export.rotated(&renewed);
+
+    hub.admin.put_secret("moody", "rancher", json!({ "stringData": password() }));
+    export.reports("Failing", "UnknownIssuer");
+    assert!(
+        !hub.log("hubgate").contains("planted") && !hub.kubectl("get events -A -o json", "").ok().contains("planted")
+    );
+}
+
+#[test]
+fn verrazzanos_flow_row_by_row() {
+    let (hub, admin, rancher) = (&*DELIVERY, &DELIVERY.admin, &*VERRAZZANOS_RANCHER);
+    let export = Export::prepare(hub, "vz");
+    ["cattle-system", "verrazzano-mc", "verrazzano-system"]
+        .iter()
+        .for_each(|namespace| drop(admin.create_namespace(namespace)));
+    let set_password = |namespace, name, password| {
+        admin.put_secret(namespace, name, json!({ "stringData": { "password": password } }))
+    };
+    set_password("cattle-system", "rancher-admin-secret", "wrong");
+    set_password("verrazzano-mc", "verrazzano-argocd-secret", "wrong");
+    admin.put_secret(
+        "verrazzano-system",
+        "verrazzano-tls-ca",
+        json!({ "stringData": { "cacerts.pem": rancher.authority } }),
+    );
+    hub.kubectl(&format!("create ingress rancher -n cattle-system --rule {HOST}/=rancher:80"), "").ok();
+    let install =
+        admin.create(&object("install.verrazzano.io/v1beta1", "Verrazzano", "default", "vz", json!({ "spec": {} })));
+    let server = format!("https://{HOST}/k8s/clusters/c-vz");
+    let upstreams = json!({
+        "metadata": { "labels": { "argocd.argoproj.io/secret-type": "cluster" }, "annotations": { "verrazzano.io/create-timestamp": "2999-01-01T00:00:00Z" } },
+        "stringData": { "name": "managed1", "server": server, "config": r#"{"bearerToken":"a shared login token"}"# },
+    });
+    let upstreams = admin.put_secret("vz", "managed1-argocd-cluster-secret", upstreams);
+    export.create("Verrazzano", json!({}));
+    let cluster = export.selected(object(
+        "clusters.verrazzano.io/v1alpha1",
+        "VerrazzanoManagedCluster",
+        "verrazzano-mc",
+        "managed1",
+        json!({ "spec": {} }),
+    ));
+    // Verrazzano's own resources are looked at on each pass, and any change to the cluster starts one.
+    let says = |status: &str, message: &str| {
+        admin.patch(&cluster, labels(json!({ "step": crate::support::fleet::sha256(message)[..8] }))).ok();
+        let is_said = |said: &Value| said["status"] == status && text(&said["message"]).contains(message);
+        admin.until(&cluster, |cluster| is_said(&cluster["status"]["argoCDRegistration"]))
+    };
+    let pending = "PendingRancherClusterRegistration";
+
+    export.reports("Pending", "Argo CD is not enabled");
+    assert_eq!(admin.get(&cluster).ok()["status"], Value::Null);
+    admin
+        .patch(
+            &install,
+            json!({ "spec": { "components": { "argoCD": { "enabled": true }, "rancher": { "enabled": false } } } }),
+        )
+        .ok();
+    says(pending, "Skipping Argo CD cluster registration due to Rancher not installed");
+    admin.patch(&install, json!({ "spec": { "components": { "rancher": null } } })).ok();
+    says(pending, "Waiting for Rancher manifest to be applied on the managed cluster");
+    admin
+        .patch(
+            &format!("{cluster}/status"),
+            json!({ "status": { "rancherRegistration": { "status": "Completed", "clusterID": "c-vz" } } }),
+        )
+        .ok();
+    says("Failed", "rancherUrl");
+    admin
+        .patch(
+            &format!("{install}/status"),
+            json!({ "status": { "instance": { "rancherUrl": format!("https://{HOST}") } } }),
+        )
+        .ok();
+    says("Failed", "cannot log in to Rancher as admin");
+    set_password("cattle-system", "rancher-admin-secret", PASSWORD);
+    says(pending, "404 Not Found to GET /v3/clusters/c-vz");
+    rancher.world().clusters.insert("c-vz".into(), ("active", ""));
+    says(pending, "Waiting for managed cluster with id c-vz to become active before registering in Argo CD");
+    rancher.world().clusters.insert("c-vz".into(), ("active", "agent"));
+    says("Failed", "Failed to update Argo CD ClusterRoleBindingTemplate");
+    admin.create(&object(
+        "management.cattle.io/v3",
+        "User",
+        "",
+        "u-vz-argocd-reg",
+        json!({ "username": "vz-argoCD-reg" }),
+    ));
+    says("Failed", "Failed to create Argo CD cluster secret");
+    set_password("verrazzano-mc", "verrazzano-argocd-secret", PASSWORD);
+    let completed = says("Completed", "Successfully registered managed cluster in ArgoCD");
+
+    let secret = export.secret("managed1", |_| true);
+    assert_eq!((&secret["metadata"]["uid"], &data(&secret)["server"]), (&upstreams["metadata"]["uid"], &json!(server)));
+    assert_eq!(decoded(&config(&secret)["tlsClientConfig"]["caData"]).trim(), rancher.authority.trim());
+    let minted = rancher.token(&token(&secret)).unwrap();
+    assert_eq!(
+        (minted.user.as_str(), minted.cluster.as_deref(), minted.ttl),
+        ("u-vz-argocd-reg", Some("c-vz"), 240 * 60_000)
+    );
+    let time = |key: &str| {
+        text(&secret["metadata"]["annotations"][format!("verrazzano.io/{key}-timestamp")])
+            .parse::<jiff::Timestamp>()
+            .unwrap()
+    };
+    assert_eq!(
+        (time("expires-at").duration_since(time("create")).as_mins(), rancher.world().last_host.as_str()),
+        (240, HOST)
+    );
+    eventually(|| when(rancher.world().tokens.len(), |&tokens| tokens == 1));
+    assert_eq!(admin.get(&cluster).ok(), completed, "a pass that finds nothing new writes nothing");
+
+    admin.patch(&path_of(&secret), annotations(json!({ "verrazzano.io/expires-at-timestamp": "soon" }))).ok();
+    export.rotated(&secret);
+    admin.delete(&cluster).ok();
+    admin.until_code(&path_of(&secret), 404);
+    eventually(|| when(rancher.tokens_for("c-vz"), |&tokens| tokens == 0));
+}

@@ -1,0 +1,209 @@
+//! The hub and the member on which credentials are delivered.
+
+use std::sync::LazyLock;
+
+use hubgate::sandbox::{ControlPlane, Options, Project};
+
+use super::rancher::Rancher;
+use super::relay::Relay;
+use super::*;
+
+pub const EXPORTS: &str = "/apis/hubgate.dev/v1alpha1/argocdexports";
+pub const CAPI: &str = "cluster.x-k8s.io/v1beta2";
+pub const ENABLE: &str = "--enable=argocd,azure,project-secrets,api";
+
+/// The Rancher of Verrazzano's time, which hubgate must know of when it starts.
+pub static VERRAZZANOS_RANCHER: LazyLock<Rancher> = LazyLock::new(|| Rancher::start(7));
+
+/// Project secrets stand alone.
+pub static DELIVERY: LazyLock<Hub> = LazyLock::new(|| {
+    let flags = format!(
+        "--argocd-check-every=2s --sweep-after=3s --azure-subscription-id=fallback --log-level=debug --verrazzano-ingress-host=127.0.0.1:{}",
+        VERRAZZANOS_RANCHER.port
+    );
+    Hub::start(Options {
+        projects: Project::ALL.into(),
+        ..options(&format!("{ENABLE} --standalone=project-secrets"), &flags)
+    })
+});
+
+pub static MEMBER: LazyLock<Member> = LazyLock::new(|| {
+    let plane = ControlPlane::start_member().unwrap();
+    Member { admin: Client::from_kubeconfig(&plane.kubeconfig), plane }
+});
+
+pub struct Member {
+    pub plane: ControlPlane,
+    pub admin: Client,
+}
+
+impl Member {
+    pub fn port(&self) -> u16 {
+        self.admin.config.cluster_url.port_u16().unwrap()
+    }
+
+    /// A way to the member that has a server address of its own, and its administrator's kubeconfig.
+    pub fn relayed(&self) -> (Relay, String) {
+        let relay = Relay::to(&[self.port()]);
+        let kubeconfig = std::fs::read_to_string(&self.plane.kubeconfig)
+            .unwrap()
+            .replace(&self.plane.url, &format!("https://127.0.0.1:{}", relay.port));
+        (relay, kubeconfig)
+    }
+}
+
+pub fn secret_path(namespace: &str, name: &str) -> String {
+    format!("/api/v1/namespaces/{namespace}/secrets/{name}")
+}
+
+/// A Secret's data, decoded.
+pub fn data(secret: &Value) -> Value {
+    secret["data"].as_object().into_iter().flatten().map(|(key, value)| (key.clone(), decoded(value))).collect()
+}
+
+pub fn object(api_version: &str, kind: &str, namespace: &str, name: &str, rest: Value) -> Value {
+    with(json!({ "apiVersion": api_version, "kind": kind, "metadata": { "namespace": namespace, "name": name } }), rest)
+}
+
+impl Client {
+    pub fn put_secret(&self, namespace: &str, name: &str, rest: Value) -> Value {
+        let secret = object("v1", "Secret", namespace, name, rest);
+        match self.post(&secret_path(namespace, ""), &secret) {
+            Reply { code: 409, .. } => self.put(&secret_path(namespace, name), &secret).ok(),
+            created => created.ok(),
+        }
+    }
+
+    /// Creates an object of another project, with its status. Returns its path.
+    pub fn create(&self, object: &Value) -> String {
+        let plural = text(&object["kind"]).to_lowercase().replace("identity", "identitie") + "s";
+        let namespace = object["metadata"]["namespace"]
+            .as_str()
+            .filter(|name| !name.is_empty())
+            .map(|name| format!("namespaces/{name}/"));
+        let collection = format!("/apis/{}/{}{plural}", text(&object["apiVersion"]), namespace.unwrap_or_default());
+        let path = format!("{collection}/{}", name(object));
+        if self.post(&collection, object).ok()["status"].is_null() && !object["status"].is_null() {
+            self.patch(&format!("{path}/status"), json!({ "status": object["status"] })).ok();
+        }
+        path
+    }
+}
+
+impl Hub {
+    /// Waits until `kubectl get credentials` shows this health, with `message` in its message.
+    #[track_caller]
+    pub fn credential_is(&self, name: &str, health: &str, message: &str) -> Value {
+        self.admin.until(&format!("/apis/ops.hubgate.dev/v1alpha1/credentials/{name}"), |row| {
+            row["status"]["health"] == health && row["status"]["message"].as_str().unwrap_or_default().contains(message)
+        })
+    }
+
+    #[track_caller]
+    pub fn has_event(&self, namespace: &str, severity: &str, reason: &str) {
+        self.admin.until(
+            &format!("/api/v1/namespaces/{namespace}/events?fieldSelector=type={severity},reason={reason}"),
+            |list| list["items"][0].is_object(),
+        );
+    }
+
+    /// The sum of the API calls whose labels include all of `labels`.
+    pub fn calls(&self, labels: &[&str]) -> u64 {
+        let metrics = self.metrics();
+        let counted = metrics.lines().filter(|line| {
+            line.starts_with("hubgate_api_calls_total") && labels.iter().all(|label| line.contains(label))
+        });
+        counted.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+    }
+
+    /// Every call that could change something, the Lease's renewal and access reviews apart.
+    pub fn writes(&self) -> u64 {
+        let besides_reads = |resource| self.calls(&[resource]) - self.calls(&[resource, "\"GET\""]);
+        besides_reads("") - besides_reads("\"leases\"") - besides_reads("subjectaccessreviews")
+    }
+}
+
+/// An export, and an Argo CD namespace of the same name, for the clusters labelled `export=NAME`.
+pub struct Export<'a> {
+    pub hub: &'a Hub,
+    pub name: String,
+    pub path: String,
+}
+
+impl<'a> Export<'a> {
+    /// The namespace alone, so that it can be filled first.
+    pub fn prepare(hub: &'a Hub, name: &str) -> Self {
+        hub.admin.create_namespace(name);
+        Self { hub, name: name.into(), path: format!("{EXPORTS}/{name}") }
+    }
+
+    pub fn create(&self, kind: &str, spec: Value) {
+        let source = json!({ "kind": kind, "selector": { "matchLabels": { "export": self.name } } });
+        let spec = with(
+            json!({ "source": source, "argoCD": { "namespace": self.name }, "token": { "gracePeriod": "4s" } }),
+            spec,
+        );
+        self.hub.admin.create(&object("hubgate.dev/v1alpha1", "ArgoCDExport", "", &self.name, json!({ "spec": spec })));
+    }
+
+    pub fn selected(&self, cluster: Value) -> String {
+        self.hub.admin.create(&with(cluster, labels(json!({ "export": self.name }))))
+    }
+
+    /// A Cluster API Cluster in this namespace. Returns its path.
+    pub fn cluster(&self, name: &str, kubeconfig: &str) -> String {
+        self.hub.admin.put_secret(
+            &self.name,
+            &format!("{name}-kubeconfig"),
+            json!({ "stringData": { "value": kubeconfig } }),
+        );
+        self.selected(object(
+            CAPI,
+            "Cluster",
+            &self.name,
+            name,
+            json!({ "spec": { "paused": false }, "status": { "initialization": { "controlPlaneInitialized": true } } }),
+        ))
+    }
+
+    pub fn secrets(&self) -> Vec<Value> {
+        self.hub.admin.list(&format!(
+            "/api/v1/namespaces/{}/secrets?labelSelector=argocd.argoproj.io/secret-type=cluster",
+            self.name
+        ))
+    }
+
+    /// Waits for the Secret that Argo CD knows as `cluster`.
+    #[track_caller]
+    pub fn secret(&self, cluster: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        let find = || {
+            self.secrets().into_iter().find(|secret| {
+                data(secret)["name"] == cluster && !record(secret, "token").is_null() && is_wanted(secret)
+            })
+        };
+        eventually(|| find().ok_or_else(|| self.hub.admin.get(&self.path).body["status"].to_string()))
+    }
+
+    #[track_caller]
+    pub fn rotated(&self, old: &Value) -> Value {
+        self.secret(text(&data(old)["name"]), |new| token(new) != token(old))
+    }
+
+    #[track_caller]
+    pub fn reports(&self, reason: &str, message: &str) -> Value {
+        let is_reported = |ready: &Value| ready["reason"] == reason && text(&ready["message"]).contains(message);
+        self.hub.admin.until(&self.path, |export| is_reported(&export["status"]["conditions"][0]))["status"].clone()
+    }
+}
+
+pub fn config(secret: &Value) -> Value {
+    serde_json::from_str(&decoded(&secret["data"]["config"])).unwrap()
+}
+
+pub fn token(secret: &Value) -> String {
+    text(&config(secret)["bearerToken"]).into()
+}
+
+pub fn path_of(secret: &Value) -> String {
+    secret_path(text(&secret["metadata"]["namespace"]), name(secret))
+}
