@@ -1,4 +1,4 @@
-.PHONY: demo test bench lint programs manifests
+.PHONY: demo test chaos fuzz bench lint programs manifests
 
 demo: programs ## A narrated tour on a throwaway real hub
 	cargo run --locked --quiet -- demo
@@ -6,6 +6,16 @@ demo: programs ## A narrated tour on a throwaway real hub
 test: programs ## Every test, on real control planes
 	@for tool in argocd helm promtool; do hack/programs.sh $$tool >/dev/null || exit; done
 	cargo test --locked
+
+chaos: programs ## The failure tests that take minutes
+	cargo test --locked --test hub -- --ignored --nocapture
+
+FUZZ_SECONDS ?= 60
+fuzz: ## Each reader of outside input in turn; needs cargo-fuzz
+	for target in review csr selector kubeconfig; do \
+	  mkdir -p fuzz/corpus/$$target && cargo fuzz run --sanitizer none $(FUZZ_FLAGS) $$target fuzz/corpus/$$target fuzz/seeds/$$target \
+	    -- -max_total_time=$(FUZZ_SECONDS) -timeout=5 -rss_limit_mb=1024 || exit; \
+	done
 
 bench: programs ## The figures in docs/performance.md
 	cargo bench --locked --bench hub
@@ -19,6 +29,7 @@ lint: ## rustfmt, clippy and shellcheck
 programs: ## Fetch etcd, kube-apiserver, kube-controller-manager and kubectl
 	@hack/programs.sh >/dev/null
 
-manifests: ## Write manifests/ from src/install/
+manifests: ## Write manifests/ and the chart's parts from src/install/
 	rm -f manifests/*.yaml
 	cargo run --locked --quiet -- manifests --output-dir manifests
+	cargo run --locked --quiet -- manifests --chart-parts >charts/hubgate/parts.yaml

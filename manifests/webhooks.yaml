@@ -2,6 +2,8 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
+  annotations:
+    hubgate.dev/flags: --enable=fleet,ocm,api
   labels:
     app.kubernetes.io/name: hubgate
   name: hubgate
@@ -186,6 +188,8 @@ webhooks:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
+  annotations:
+    hubgate.dev/flags: --enable=fleet,ocm,api
   labels:
     app.kubernetes.io/name: hubgate
   name: hubgate

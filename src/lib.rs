@@ -4,6 +4,8 @@
 mod api;
 mod cli;
 mod deliver;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
 mod hub;
 mod install;
 mod join;

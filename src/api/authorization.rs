@@ -19,7 +19,7 @@ const REMEMBER_AT_MOST: usize = 1024;
 
 pub struct Authorizer {
     hub: Hub,
-    allowed: Mutex<HashMap<(User, Action), Instant>>,
+    allowed: Mutex<HashMap<(User, Action<'static>), Instant>>,
 }
 
 impl Authorizer {

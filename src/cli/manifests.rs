@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use crate::install::{DEFAULT_IMAGE, Install, Outside};
+use crate::install::{DEFAULT_IMAGE, Install, Outside, chart};
 use crate::server::Features;
 
 /// Print the install
@@ -25,6 +25,9 @@ pub struct Args {
     /// Write a folder for `kubectl apply -k` instead
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
+    /// Print the parts of the Helm chart instead
+    #[arg(long, hide = true)]
+    chart_parts: bool,
 }
 
 impl Args {
@@ -32,7 +35,7 @@ impl Args {
         self.features.check()?;
         let install = Install { features: &self.features, outside: self.outside.as_ref(), image: &self.image };
         let Some(folder) = self.output_dir else {
-            super::output::print(&install.stream()?);
+            super::output::print(&if self.chart_parts { chart::parts()? } else { install.stream()? });
             anyhow::ensure!(super::output::has_reader(), "cannot write to standard output");
             return Ok(());
         };

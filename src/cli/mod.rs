@@ -5,6 +5,7 @@ mod connection;
 #[cfg(feature = "sandbox")]
 mod demo;
 mod deny;
+mod doctor;
 mod documents;
 mod join;
 mod manifests;
@@ -16,6 +17,7 @@ mod rotate;
 #[cfg(feature = "sandbox")]
 mod sandbox;
 mod serve;
+mod uninstall;
 mod verbs;
 
 use std::process::ExitCode;
@@ -42,6 +44,8 @@ enum Command {
     Deny(deny::Args),
     Revoke(revoke::Args),
     Rotate(rotate::Args),
+    Doctor(doctor::Args),
+    Uninstall(uninstall::Args),
     /// Work with JoinPolicies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -73,6 +77,8 @@ impl Command {
             Self::Deny(args) => args.run().await,
             Self::Revoke(args) => args.run().await,
             Self::Rotate(args) => args.run().await,
+            Self::Doctor(args) => args.run().await,
+            Self::Uninstall(args) => args.run().await,
             Self::Policy(command) => command.run(),
             Self::Join(command) => command.run().await,
             #[cfg(feature = "sandbox")]

@@ -40,16 +40,22 @@ pub struct Wanted {
     is_shared: bool,
     /// The type of a stored one stays as it is.
     is_of_any_type: bool,
+    /// Tells a fresh reason to write the same content from a write that was undone.
+    occasion: String,
 }
 
 impl Wanted {
     /// Type and data are ours alone. A label or annotation that is no longer wanted stays, unless its key was remembered.
     pub fn exactly(secret: Secret) -> Self {
-        Self { secret, is_shared: false, is_of_any_type: false }
+        Self { secret, is_shared: false, is_of_any_type: false, occasion: String::new() }
     }
 
     pub fn shared(secret: Secret) -> Self {
-        Self { secret, is_shared: true, is_of_any_type: true }.remembering_keys()
+        Self { is_shared: true, ..Self::exactly(secret).of_any_type() }.remembering_keys()
+    }
+
+    pub fn because_of(self, occasion: String) -> Self {
+        Self { occasion, ..self }
     }
 
     pub fn of_any_type(self) -> Self {
@@ -159,6 +165,7 @@ impl Courier {
                 _ => hash::fingerprint(serde_json::to_vec(&(
                     writer.config().cluster_url.to_string(),
                     Typed::new(&wanted.secret),
+                    &wanted.occasion,
                 ))?),
             };
             self.check_pace(&identity, wanted)?;

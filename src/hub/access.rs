@@ -35,15 +35,15 @@ impl User {
 
 /// Something that a user may be allowed to do. An empty name or namespace means all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Action {
-    pub verb: &'static str,
-    pub group: &'static str,
+pub struct Action<'a> {
+    pub verb: &'a str,
+    pub group: &'a str,
     /// With its subresource after a slash, if it has one.
-    pub resource: &'static str,
+    pub resource: &'a str,
     pub object: Key,
 }
 
-impl Action {
+impl Action<'_> {
     pub fn on<K: Kind>(verb: &'static str, object: Key) -> Self {
         Self { verb, group: K::RESOURCE.group(), resource: K::RESOURCE.plural, object }
     }
@@ -69,7 +69,7 @@ pub struct Minted {
 }
 
 impl Hub {
-    pub async fn allows(&self, user: &User, action: &Action) -> Result<bool, Error> {
+    pub async fn allows(&self, user: &User, action: &Action<'_>) -> Result<bool, Error> {
         let spec = SubjectAccessReviewSpec {
             user: Some(user.username.clone()),
             uid: Some(user.uid.clone()),

@@ -1,5 +1,6 @@
 //! Renders the install. This is the source of `manifests/`, which `make manifests` writes and a test compares.
 
+pub mod chart;
 mod roles;
 mod webhooks;
 
@@ -18,8 +19,12 @@ use crate::kinds::core::{Namespace, ServiceAccount};
 use crate::kinds::{Kind, Meta, Typed, syntax};
 use crate::server::{API_SERVICE, Features, Integration};
 
+pub use roles::own_rules;
+
 pub const DEFAULT_IMAGE: &str = concat!("hubgate:", env!("CARGO_PKG_VERSION"));
-const APP_LABEL: &str = "app.kubernetes.io/name";
+/// On the webhook configurations: the flags that the install was made for, which `doctor` checks it against.
+pub const FLAGS: &str = "hubgate.dev/flags";
+pub const APP_LABEL: &str = "app.kubernetes.io/name";
 
 /// Where the API server can reach a hubgate that runs outside the cluster.
 #[derive(Clone, Debug)]

@@ -12,19 +12,46 @@ use crate::server::{API_SERVICE, Features, Integration};
 
 const CERTIFICATES: &str = "certificates.k8s.io";
 
-impl Documents {
-    fn grant_everywhere(&mut self, name: &str, rules: Vec<PolicyRule>) -> anyhow::Result<()> {
-        self.push_object(&ClusterRole { metadata: meta("", name), rules })?;
-        self.push_object(&ClusterRoleBinding::new::<ClusterRole>(meta("", name), name, vec![rbac::user(USERNAME)]))
-    }
+/// Rules with the namespace that they hold in, which is empty for the whole cluster.
+type Rights = Vec<(&'static str, Vec<PolicyRule>)>;
 
-    fn grant_in(&mut self, namespace: &str, name: &str, rules: Vec<PolicyRule>) -> anyhow::Result<()> {
-        self.push_object(&Role { metadata: meta(namespace, name), rules })?;
-        self.push_object(&RoleBinding::new::<Role>(meta(namespace, name), name, vec![rbac::user(USERNAME)]))
+/// All that hubgate's account needs.
+pub fn own_rules(features: &Features) -> Rights {
+    let of_integrations = features.enable.iter().flat_map(|&integration| integration_rights(integration, features));
+    server_rights(features).into_iter().chain(of_integrations).collect()
+}
+
+fn granted(name: &str, rights: Rights) -> anyhow::Result<Documents> {
+    let mut documents = Documents::default();
+    for (namespace, rules) in rights {
+        let (metadata, subjects) = (meta(namespace, name), vec![rbac::user(USERNAME)]);
+        if namespace.is_empty() {
+            documents.push_object(&ClusterRole { metadata: metadata.clone(), rules })?;
+            documents.push_object(&ClusterRoleBinding::new::<ClusterRole>(metadata, name, subjects))?;
+        } else {
+            documents.push_object(&Role { metadata: metadata.clone(), rules })?;
+            documents.push_object(&RoleBinding::new::<Role>(metadata, name, subjects))?;
+        }
     }
+    Ok(documents)
 }
 
 pub fn of_server(features: &Features) -> anyhow::Result<Documents> {
+    granted(NAME, server_rights(features))
+}
+
+pub fn of_integration(integration: Integration, features: &Features) -> anyhow::Result<Documents> {
+    let mut documents = granted(&format!("{NAME}:{}", integration.name()), integration_rights(integration, features))?;
+    if integration == Integration::Fleet && !features.observe {
+        documents.push_object(&ClusterRole {
+            metadata: meta("", fleet::install::CREDENTIALS_ROLE),
+            rules: fleet::install::credential_rules(),
+        })?;
+    }
+    Ok(documents)
+}
+
+fn server_rights(features: &Features) -> Rights {
     let mut everywhere = vec![
         rule("", "namespaces", "get list watch"),
         rule("hubgate.dev", "joinpolicies", "get list watch"),
@@ -51,14 +78,10 @@ pub fn of_server(features: &Features) -> anyhow::Result<Documents> {
             rule_on("coordination.k8s.io", "leases", &[NAME], "get update"),
         ]);
     }
-    let mut documents = Documents::default();
-    documents.grant_everywhere(NAME, everywhere)?;
-    documents.grant_in(NAMESPACE, NAME, at_home)?;
-    Ok(documents)
+    vec![("", everywhere), (NAMESPACE, at_home)]
 }
 
-pub fn of_integration(integration: Integration, features: &Features) -> anyhow::Result<Documents> {
-    let (mut documents, name) = (Documents::default(), format!("{NAME}:{}", integration.name()));
+fn integration_rights(integration: Integration, features: &Features) -> Rights {
     let delivering = |reading, writing, verbs| {
         (
             [reading, deliver::secret_rules("get list watch")].concat(),
@@ -89,25 +112,10 @@ pub fn of_integration(integration: Integration, features: &Features) -> anyhow::
         (writing, !features.observe),
         (standalone, !features.observe && features.is_standalone(integration)),
     ];
-    documents.grant_everywhere(
-        &name,
-        wanted.into_iter().filter(|(_, is_wanted)| *is_wanted).flat_map(|(rules, _)| rules).collect(),
-    )?;
-    match integration {
-        Integration::Fleet if !features.observe => {
-            documents.push_object(&ClusterRole {
-                metadata: meta("", fleet::install::CREDENTIALS_ROLE),
-                rules: fleet::install::credential_rules(),
-            })?;
-        }
-        Integration::Api => documents.grant_in(
-            "kube-system",
-            &name,
-            vec![rule_on("", "configmaps", &[api::CONFIG_MAP], "list watch")],
-        )?,
-        _ => {}
-    }
-    Ok(documents)
+    let everywhere = wanted.into_iter().filter(|(_, is_wanted)| *is_wanted).flat_map(|(rules, _)| rules).collect();
+    let front_proxy = (integration == Integration::Api)
+        .then(|| ("kube-system", vec![rule_on("", "configmaps", &[api::CONFIG_MAP], "list watch")]));
+    [("", everywhere)].into_iter().chain(front_proxy).collect()
 }
 
 pub fn for_operators() -> anyhow::Result<Documents> {

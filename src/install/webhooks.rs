@@ -39,6 +39,7 @@ pub fn configurations(features: &Features, port: i32) -> anyhow::Result<Document
         let mut configuration =
             serde_json::to_value(ValidatingWebhookConfiguration { metadata: object_meta(None, NAME), webhooks })?;
         configuration["kind"] = resource.kind.into();
+        configuration["metadata"]["annotations"][super::FLAGS] = features.flags().join(" ").into();
         documents.push(&configuration)?;
     }
     Ok(documents)

@@ -13,6 +13,7 @@ pub mod rbac;
 mod record;
 pub mod syntax;
 pub mod verrazzano;
+pub mod workloads;
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;

@@ -116,7 +116,12 @@ impl Sandbox {
 
     /// Starts a replica, which is not yet ready.
     pub fn spawn_replica(&self, name: &str, port: u16) -> anyhow::Result<Replica> {
-        let (mut command, metrics_port) = (self.hubgate(), free_port()?);
+        self.spawn_through(self.hubgate(), name, port)
+    }
+
+    /// The same, with a `command` that runs hubgate with the arguments that are added to it.
+    pub fn spawn_through(&self, mut command: Command, name: &str, port: u16) -> anyhow::Result<Replica> {
+        let metrics_port = free_port()?;
         command.args([
             "serve",
             &format!("--listen=127.0.0.1:{port}"),

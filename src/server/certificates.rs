@@ -113,7 +113,7 @@ impl Certificates {
     }
 }
 
-fn is_signed_by_any(leaf: &Pair, authorities: &[pem::Pem]) -> bool {
+pub fn is_signed_by_any(leaf: &Pair, authorities: &[pem::Pem]) -> bool {
     let Ok(leaf) = pem::parse(&leaf.certificate) else { return false };
     authorities.iter().any(|block| {
         inspect(block, |authority| inspect(&leaf, |leaf| leaf.verify_signature(Some(authority.public_key())).ok()))

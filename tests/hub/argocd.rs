@@ -94,8 +94,25 @@ fn a_token_is_replaced_when_due_when_dead_and_when_its_record_is_garbled() {
     export.rotated(&secret);
     let secret = settled();
     admin.patch(&path_of(&secret), annotations(json!({ "hubgate.dev/token": r#"{"issued":"yesterday"}"# }))).ok();
-    export.rotated(&secret);
-    assert_eq!(anchors_of(&settled()), 1);
+    assert_eq!(
+        record(&export.rotated(&secret), "token")["retired"],
+        json!([record(&secret, "token")["id"]]),
+        "the token in use gets its grace"
+    );
+    let secret = settled();
+    assert_eq!(anchors_of(&secret), 1);
+    let binding =
+        format!("{RBAC}/clusterrolebindings/{}", text(&record(&secret, "token")["id"]).rsplit_once('-').unwrap().0);
+    MEMBER.admin.delete(&binding).ok();
+    MEMBER.admin.until_code(&binding, 200);
+    admin
+        .patch(
+            &export.path,
+            json!({ "spec": { "argoCD": { "namespaces": ["default"] }, "token": { "role": "admn" } } }),
+        )
+        .ok();
+    export.reports("Failing", "no ClusterRole admn");
+    MEMBER.admin.get(&binding).ok();
 }
 
 #[test]
@@ -265,7 +282,7 @@ fn the_schema_catches_mistakes_and_takes_the_documented_examples() {
 fn an_older_cluster_api_works_and_a_restart_over_200_clusters_writes_nothing() {
     let mut hub = Hub::start(Options {
         projects: vec![Project::OldClusterApi],
-        ..options("--enable=argocd", "--argocd-check-every=5s")
+        ..options("--enable=argocd", "--argocd-check-every=15s")
     });
     let (export, relays) = (Export::prepare(&hub, "many"), (0..200).map(|_| MEMBER.relayed()).collect::<Vec<_>>());
     for (index, (_, kubeconfig)) in relays.iter().enumerate() {

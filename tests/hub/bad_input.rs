@@ -17,15 +17,19 @@ fn post(body: Vec<u8>) -> Reply {
     STANDALONE.direct().try_send(http::Request::post(MUTATE), body).unwrap()
 }
 
-/// Sends `bytes`, says no more, and returns all that comes back until the server closes.
-fn say_and_listen(bytes: &[u8]) -> String {
+pub fn connect_to(hub: &Hub) -> impl Read + Write + use<> {
     let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(STANDALONE.direct().config.root_cert.unwrap().into_iter().map(Into::into));
+    roots.add_parsable_certificates(hub.direct().config.root_cert.unwrap().into_iter().map(Into::into));
     let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     let config =
         config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
     let connection = rustls::ClientConnection::new(Arc::new(config), SERVICE.try_into().unwrap()).unwrap();
-    let mut stream = rustls::StreamOwned::new(connection, connect());
+    rustls::StreamOwned::new(connection, connect(hub))
+}
+
+/// Sends `bytes`, says no more, and returns all that comes back until the server closes.
+fn say_and_listen(bytes: &[u8]) -> String {
+    let mut stream = connect_to(&STANDALONE);
     stream.write_all(bytes).unwrap();
     let mut answer = Vec::new();
     let end = stream.read_to_end(&mut answer);
@@ -33,8 +37,8 @@ fn say_and_listen(bytes: &[u8]) -> String {
     String::from_utf8(answer).unwrap()
 }
 
-fn connect() -> TcpStream {
-    let stream = TcpStream::connect(("127.0.0.1", STANDALONE.sandbox.port)).unwrap();
+fn connect(hub: &Hub) -> TcpStream {
+    let stream = TcpStream::connect(("127.0.0.1", hub.sandbox.port)).unwrap();
     stream.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
     stream
 }
@@ -71,7 +75,7 @@ fn the_limits_lie_above_what_an_api_server_sends() {
 fn slow_and_idle_clients_are_dropped_while_others_are_served() {
     let workspace = Workspace::new(&STANDALONE, "slow");
     let token = workspace.token("stores");
-    let mut idle: Vec<_> = (0..200).map(|_| connect()).collect();
+    let mut idle: Vec<_> = (0..200).map(|_| connect(&STANDALONE)).collect();
     let unfinished = ["", "POST /mu", "POST /mutate/clusters HTTP/1.1\r\nhost: h\r\ncontent-length: 9\r\n\r\n{"];
     std::thread::scope(|scope| {
         let listeners = unfinished.map(|bytes| scope.spawn(move || say_and_listen(bytes.as_bytes())));
@@ -121,4 +125,31 @@ fn no_secret_reaches_a_log_an_event_a_metric_a_stamp_or_the_api() {
             "output {index} is empty or leaks"
         );
     }
+}
+
+#[test]
+fn under_a_memory_cap_floods_are_refused_while_clusters_join() {
+    let mut hub = Hub::on(hubgate::sandbox::Sandbox::without_hubgate(options("--standalone=fleet", "")).unwrap());
+    hub.sandbox.install().unwrap();
+    let mut capped = std::process::Command::new("sh");
+    capped.args(["-c", r#"ulimit -d 262144 && exec "$0" "$@""#, PROGRAM]).env("TOKIO_WORKER_THREADS", "2");
+    let mut replica = hub.sandbox.spawn_through(capped, "hubgate", hub.sandbox.port).unwrap();
+    replica.wait_until_ready().unwrap();
+    hub.sandbox.server = Some(replica);
+    let (workspace, direct) = (Workspace::new(&hub, "shops"), hub.direct());
+    let token = workspace.token("stores");
+    let idle: Vec<_> = (0..950).map(|_| TcpStream::connect(("127.0.0.1", hub.sandbox.port)).unwrap()).collect();
+    in_parallel(24, |index| {
+        if index == 0 {
+            return (0..5).for_each(|till| drop(workspace.join(&token, &format!("till-{till}"), "NewCluster")));
+        }
+        let body = if index % 2 == 0 { vec![b'['; 15 << 20] } else { vec![b' '; 17 << 20] };
+        // The server may answer and close while the body is still being sent.
+        if let Ok(reply) = direct.try_send(http::Request::post(MUTATE), body) {
+            assert!([400, 408, 413, 429].contains(&reply.code), "{reply:?}");
+        }
+    });
+    drop(idle);
+    workspace.join(&token, "afterwards", "NewCluster");
+    assert_has(&hub.metrics(), &["cause=\"connections\"", "cause=\"large\""]);
 }

@@ -8,11 +8,11 @@ use std::process::{Command, Stdio};
 use crate::support::fleet::Workspace;
 use crate::support::*;
 
-fn offline(arguments: &str) -> Ran {
+pub fn offline(arguments: &str) -> Ran {
     Ran::of(Command::new(PROGRAM).args(arguments.split_whitespace()), "")
 }
 
-fn objects(yaml: &str) -> Vec<Value> {
+pub fn objects(yaml: &str) -> Vec<Value> {
     let mut objects: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();
     objects.sort_by_key(|object| format!("{} {}", object["kind"], object["metadata"]));
     objects

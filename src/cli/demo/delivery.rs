@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 
 use super::{Tour, connect, heading, indented};
-use crate::deliver::argocd::secret::{EXPORT, TokenRecord};
+use crate::deliver::argocd::secret::{EXPORT, TokenRecord, bearer_token};
 use crate::deliver::member;
 use crate::hub::Scope;
 use crate::kinds::Kind;
@@ -32,15 +32,9 @@ impl Tour {
             .await?
             .pop()
             .context("Argo CD has no Secret")?;
-        let (record, config) =
-            TokenRecord::of(&secret).zip(secret.text("config")).context("its Secret has no token")?;
-        let config: serde_json::Value = serde_json::from_str(config)?;
-        member::probe(
-            &connect(&member.kubeconfig).await?.as_bearer(config["bearerToken"].as_str().unwrap_or_default())?,
-            "",
-            None,
-        )
-        .await?;
+        let (record, token) = TokenRecord::of(&secret).zip(bearer_token(&secret)).context("its Secret has no token")?;
+
+        member::probe(&connect(&member.kubeconfig).await?.as_bearer(&token)?, "", None).await?;
         indented(&format!("Token {} in Secret {} works on {}.", record.id, secret.key(), record.server));
         Ok(record.id)
     }

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use super::export::Terms;
 use super::issuer::Issued;
@@ -35,6 +37,13 @@ impl Account {
         Meta::named(namespace, &self.key().name).labelled(MARK, &self.mark).labelled(MANAGED_BY, NAME)
     }
 
+    /// The Secret that a token says it is bound to.
+    pub fn anchor_of(token: &str) -> Option<String> {
+        let claims: serde_json::Value =
+            serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
+        claims["kubernetes.io"]["secret"]["name"].as_str().map(Into::into)
+    }
+
     pub async fn try_token(&self, token: &str) -> anyhow::Result<()> {
         member::probe(&self.member.as_bearer(token)?, "", None).await
     }
@@ -47,9 +56,9 @@ impl Account {
             .converge(&ServiceAccount { metadata: self.meta(NAMESPACE) }, is_ours)
             .await
             .context("cannot make the account on the member")?;
+        let role = self.member.get::<Head<ClusterRole>>(&Key::global(&terms.role)).await?;
+        anyhow::ensure!(role.is_some(), "the member has no ClusterRole {}", terms.role);
         if terms.namespaces.is_empty() {
-            let role = self.member.get::<Head<ClusterRole>>(&Key::global(&terms.role)).await?;
-            anyhow::ensure!(role.is_some(), "the member has no ClusterRole {}", terms.role);
             self.member
                 .converge(&ClusterRoleBinding::new::<ClusterRole>(self.meta(""), &terms.role, subjects()), is_ours)
                 .await?;

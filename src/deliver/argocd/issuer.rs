@@ -43,6 +43,16 @@ impl Issuer {
         either!(self, issuer => &issuer.address)
     }
 
+    /// The name of `token`, if it has the form of this issuer's.
+    pub fn id_of(&self, token: &str) -> Option<String> {
+        match self {
+            Self::Member(_) => Account::anchor_of(token),
+            Self::Rancher(_) => {
+                token.split_once(':').map(|(name, _)| name).filter(|name| name.contains("token-")).map(Into::into)
+            }
+        }
+    }
+
     /// Uses `token` as Argo CD will.
     pub async fn try_token(&self, token: &str) -> anyhow::Result<()> {
         either!(self, issuer => issuer.try_token(token).await)

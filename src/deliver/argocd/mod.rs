@@ -49,6 +49,7 @@ pub struct ArgoCd {
     registered: Arc<Cache<Secret>>,
     pub queue: Queue<writer::Job>,
     sessions: rancher::Sessions,
+    made_bindings: rancher::MadeBindings,
     /// The clusters whose deletion this replica saw, and whether each was paused then.
     departed: Mutex<HashMap<SourceId, bool>>,
     /// The servers and names that a first write is under way for, each with its Argo CD's namespace.
@@ -67,6 +68,7 @@ impl ArgoCd {
                 .watch(Scope::all().labelled(format!("{}=cluster", secret::SECRET_TYPE)), [BY_SERVER, BY_NAME]),
             queue: Queue::new("argocd"),
             sessions: Default::default(),
+            made_bindings: Default::default(),
             departed: Mutex::default(),
             reserved: Mutex::default(),
         });

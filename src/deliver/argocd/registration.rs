@@ -4,14 +4,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::Context as _;
 
 use super::export::{Export, Terms};
 use super::issuer::Issuer;
 use super::secret::{self, Place, ROTATE, TokenRecord};
 use super::source::{Route, Source, SourceId};
 use super::{ArgoCd, BY_NAME, BY_SERVER, BY_SOURCE};
-use crate::deliver::courier;
+use crate::deliver::Context;
+use crate::deliver::courier::{self, Wanted};
 use crate::deliver::ledger::Problem;
 use crate::hub::credential::Health;
 use crate::hub::hash::fingerprint;
@@ -35,7 +36,7 @@ impl ArgoCd {
             (source.route.as_ref().map_err(Clone::clone)?, export.terms(), &export.spec.argocd.namespace);
         let issuer = self.issuer(route, Some(export), secret::mark(&source.id, namespace)).await?;
         let address = issuer.address();
-        let mut place = self.place(export, source, &address.url).await?;
+        let place = self.place(export, source, &address.url).await?;
         let current = |place: &Place| {
             let stored = place.stored.as_deref()?;
             secret::current_token(stored, &address.url, &terms, clock::now()).zip(TokenRecord::of(stored))
@@ -51,24 +52,36 @@ impl ArgoCd {
                 renew(&issuer, &terms, route, place.stored.as_deref()).await?
             }
         };
-        let wanted = secret::wanted(
-            export,
-            source,
-            &place,
-            address,
-            &token,
-            &TokenRecord { route: route.clone(), ..record.clone() },
-        );
-        let uid = place.stored.as_ref().map(|stored| stored.metadata.uid.clone());
-        let is_ours = |stored: &Secret| Some(&stored.metadata.uid) == uid.as_ref();
-        if let Some(written) =
-            self.context.courier.deliver(&self.context.writer, &wanted, place.stored.take(), is_ours).await?
-        {
-            self.registered.wrote(written.clone());
-            self.ours.wrote(written);
-        }
+        let record = TokenRecord { route: route.clone(), ..record };
+        self.publish(place, |place| secret::wanted(export, source, place, address, &token, &record)).await?;
         let next = record.grace_ends(&terms).into_iter().fold(record.due(&terms), Ord::min);
         Ok(clock::between(clock::now(), next).min(self.settings.check_every))
+    }
+
+    /// `wanted` starts from the stored `config`, so it is asked again whenever someone has changed that meanwhile.
+    async fn publish(&self, mut place: Place, wanted: impl Fn(&Place) -> Wanted) -> anyhow::Result<()> {
+        let Context { hub, writer, courier, .. } = &self.context;
+        let basis = |stored: &Secret| (stored.metadata.uid.clone(), stored.data.get("config").cloned());
+        loop {
+            let before = place.stored.as_deref().map(basis);
+            match courier
+                .deliver(writer, &wanted(&place), place.stored.clone(), |stored| Some(basis(stored)) == before)
+                .await
+            {
+                Ok(None) => return Ok(()),
+                Ok(Some(written)) => {
+                    self.registered.wrote(written.clone());
+                    self.ours.wrote(written);
+                    return Ok(());
+                }
+                Err(error) => {
+                    let was_edited = |live: &Secret| {
+                        before.as_ref().is_some_and(|before| before.0 == live.metadata.uid && *before != basis(live))
+                    };
+                    place.stored = Some(hub.get(&place.key).await?.filter(was_edited).ok_or(error)?.into());
+                }
+            }
+        }
     }
 
     /// Nothing is minted on the word of a cache.
@@ -172,6 +185,10 @@ async fn keep(
         try_patiently(issuer, token).await?;
     } else {
         tried?;
+        // A member lets any account in, so only a look at the binding shows that it is gone. That only reads.
+        if matches!(issuer, Issuer::Member(_)) {
+            issuer.grant(terms, Some(&record.rights)).await?;
+        }
     }
     if record.grace_ends(terms).is_some_and(|end| end <= clock::now()) {
         issuer.revoke_all_but(std::slice::from_ref(&record.id)).await.context("cannot revoke the old token")?;
@@ -189,16 +206,14 @@ async fn renew(
     let old = stored.and_then(TokenRecord::of);
     let rights = issuer.grant(terms, old.as_ref().map(|old| &old.rights)).await?;
     let mut retired: Vec<_> = old.into_iter().flat_map(|old| old.retired.into_iter().chain([old.id])).collect();
-    retired.drain(..retired.len().saturating_sub(MAX_RETIRED));
-    // First, so that what a failed attempt left behind cannot pile up. With an unreadable record, one of the marked
-    // tokens is in use and we cannot tell which, so all get the grace period.
-    let is_unrecorded =
-        retired.is_empty() && stored.is_some_and(|stored| stored.metadata.annotation(secret::TOKEN).is_some());
-    if is_unrecorded {
-        retired.push("unknown".into());
-    } else {
-        issuer.revoke_all_but(&retired).await?;
+    // The record may be unreadable, or Argo CD may have put an older token back: the Secret says which is in use.
+    if let Some(in_use) = stored.and_then(secret::bearer_token).and_then(|token| issuer.id_of(&token)) {
+        retired.retain(|id| *id != in_use);
+        retired.push(in_use);
     }
+    retired.drain(..retired.len().saturating_sub(MAX_RETIRED));
+    // First, so that what a failed attempt left behind cannot pile up.
+    issuer.revoke_all_but(&retired).await?;
     let issued = issuer.mint(terms.ttl).await?;
     if let Err(error) = try_patiently(issuer, &issued.token).await {
         // If this fails too, the next attempt starts with it.

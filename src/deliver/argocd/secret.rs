@@ -67,7 +67,11 @@ pub struct Rights {
 
 impl TokenRecord {
     pub fn of(secret: &Secret) -> Option<Self> {
-        Self::read(&secret.metadata, TOKEN)
+        Self::on(&secret.metadata)
+    }
+
+    pub fn on(secret: &Meta) -> Option<Self> {
+        Self::read(secret, TOKEN)
     }
 
     /// `renewBefore` shrinks with a life that the issuer shortened. Up to a twentieth of jitter spreads the
@@ -96,10 +100,14 @@ fn config_of(secret: Option<&Secret>) -> Map<String, Value> {
     secret.and_then(|secret| serde_json::from_str(secret.text("config")?).ok()).unwrap_or_default()
 }
 
+pub fn bearer_token(stored: &Secret) -> Option<String> {
+    config_of(Some(stored)).get("bearerToken")?.as_str().map(Into::into)
+}
+
 /// The token that can stay, or `None` if a new one is due. Whatever is missing or malformed means "due".
 pub fn current_token(stored: &Secret, server: &str, terms: &Terms, now: Timestamp) -> Option<String> {
     let (record, meta) = (TokenRecord::of(stored)?, &stored.metadata);
-    let token = config_of(Some(stored)).get("bearerToken")?.as_str()?.to_owned();
+    let token = bearer_token(stored)?;
     let is_time = |key| meta.annotation(key).is_some_and(|text| text.parse::<Timestamp>().is_ok());
     let is_good = record.fingerprint == fingerprint(&token)
         && record.server == server

@@ -94,7 +94,7 @@ impl ArgoCd {
             .await
             .map_err(because(NO_RANCHER))?;
         let owner = self.session_of(&server, OWNER, Key::new("verrazzano-mc", "verrazzano-argocd-secret")).await?;
-        let mut proxied = Proxied::new(&rancher, cluster, &mark, owner)?;
+        let mut proxied = Proxied::new(&rancher, cluster, &mark, owner, &self.made_bindings)?;
         proxied.registrar = Some(Registrar { hub: self.context.hub.clone(), admin });
         Ok(proxied)
     }

@@ -208,6 +208,11 @@ impl Azure {
                 Fetched { secret: hub.get(source).await?, file: Vec::new() }
             }
         };
+        let occasion = format!(
+            "{} {:?}",
+            identity.metadata.resource_version,
+            fetched.secret.as_ref().map(|source| source.metadata.revision())
+        );
         let proof = secret::proof(&method, fetched, stored.as_ref())?;
         let wanted = Wanted::exactly(secret::wanted(
             owner,
@@ -216,7 +221,8 @@ impl Azure {
             self.settings.subscription_id.as_deref(),
             proof,
         )?)
-        .of_any_type();
+        .of_any_type()
+        .because_of(occasion);
         self.context
             .courier
             .deliver(&self.context.writer, &wanted, stored.map(Arc::new), |stored| secret::is_owned(stored, cluster))

@@ -179,6 +179,7 @@ impl ProjectSecrets {
             )
         };
         tokio::time::timeout(LIST_WITHIN, connection.watches.loaded()).await.map_err(late)?;
+        self.context.ledger.forget(|_, part| part.strip_prefix(cluster).is_some_and(|rest| rest.starts_with('/')));
         self.connections.lock().insert(cluster.into(), connection.clone());
         connection
             .namespaces_of_interest()

@@ -104,8 +104,11 @@ impl ProjectSecrets {
         });
         let this = self.clone();
         self.context.secrets.on_touch(move |key| {
-            let users = key.into_iter().flat_map(|key| this.provisioned.find(&BY_KUBECONFIG, &key.to_string()));
-            users.for_each(|cluster| this.queue.add(Job::Cluster(cluster.status.cluster_name.clone())));
+            let Some(key) = key else { return this.wake_clusters() };
+            this.provisioned
+                .find(&BY_KUBECONFIG, &key.to_string())
+                .iter()
+                .for_each(|cluster| this.queue.add(Job::Cluster(cluster.status.cluster_name.clone())));
         });
     }
 
@@ -222,6 +225,8 @@ impl ProjectSecrets {
         else {
             return Ok(false);
         };
+        let namespace_uid = connection.namespaces.get(&Key::global(namespace)).map(|found| found.metadata.uid.clone());
+        let wanted = wanted.because_of(format!("{namespace_uid:?} {}", content.metadata.resource_version));
         let known = connection.copies.get(&Key::new(namespace, source.name()));
         let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, self.standalone);
         if let Some(written) = self.context.courier.deliver(&connection.member, &wanted, known, is_ours).await? {

@@ -4,6 +4,7 @@ mod client;
 pub mod delivery;
 pub mod fleet;
 pub mod ocm;
+pub mod pair;
 pub mod rancher;
 pub mod relay;
 

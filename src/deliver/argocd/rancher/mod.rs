@@ -20,6 +20,9 @@ use crate::kinds::{Key, syntax};
 pub use bindings::ensure as ensure_binding;
 pub use session::{Login, Server, Session, Sessions};
 
+/// The bindings that we created, by mark: one may not be on record yet, if the pass that made it failed later.
+pub type MadeBindings = Arc<parking_lot::Mutex<std::collections::HashMap<String, String>>>;
+
 pub struct Proxied {
     pub address: Address,
     cluster: String,
@@ -27,12 +30,19 @@ pub struct Proxied {
     description: String,
     /// Owns the tokens.
     owner: Arc<Session>,
+    made: MadeBindings,
     /// Verrazzano has another user bind the role.
     pub registrar: Option<super::verrazzano::Registrar>,
 }
 
 impl Proxied {
-    pub fn new(rancher: &Address, cluster: &str, mark: &str, owner: Arc<Session>) -> anyhow::Result<Self> {
+    pub fn new(
+        rancher: &Address,
+        cluster: &str,
+        mark: &str,
+        owner: Arc<Session>,
+        made: &MadeBindings,
+    ) -> anyhow::Result<Self> {
         anyhow::ensure!(syntax::is_dns_label(cluster), "{} is not a Rancher cluster ID", quoted(cluster));
         let address = Address { url: format!("{}/k8s/clusters/{cluster}", rancher.url), ..rancher.clone() };
         Ok(Self {
@@ -40,6 +50,7 @@ impl Proxied {
             cluster: cluster.into(),
             description: format!("hubgate Argo CD {mark}"),
             owner,
+            made: made.clone(),
             registrar: None,
         })
     }
@@ -49,7 +60,14 @@ impl Proxied {
     }
 
     /// Returns the binding, if it is one that we created.
-    pub async fn grant(&self, role: &str, former: Option<&str>) -> anyhow::Result<Option<String>> {
+    pub async fn grant(&self, role: &str, recorded: Option<&str>) -> anyhow::Result<Option<String>> {
+        let made = self.made.lock().get(&self.description).cloned();
+        let ours = self.bind(role, made.as_deref().or(recorded)).await?;
+        self.made.lock().extend(ours.clone().map(|binding| (self.description.clone(), binding)));
+        Ok(ours)
+    }
+
+    async fn bind(&self, role: &str, former: Option<&str>) -> anyhow::Result<Option<String>> {
         if let Some(registrar) = &self.registrar {
             return registrar.grant(&self.cluster, role, former).await;
         }
@@ -102,6 +120,6 @@ impl ArgoCd {
         };
         let rancher = Address::new(&spec.url, secret.text("ca.crt").unwrap_or_default());
         let session = self.sessions.of(&self.context.writer, Server { dial: rancher.clone(), host: None }, login)?;
-        Proxied::new(&rancher, cluster, &mark, session)
+        Proxied::new(&rancher, cluster, &mark, session, &self.made_bindings)
     }
 }

@@ -1,0 +1,161 @@
+//! The checks of hubgate itself.
+
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt};
+
+use super::{Check, Patient, ailment};
+use crate::api::API_VERSION;
+use crate::deliver::member;
+use crate::hub::access::{Action, User};
+use crate::hub::leader::LEASE_SECONDS;
+use crate::hub::{NAME, NAMESPACE, USERNAME, clock};
+use crate::install::own_rules;
+use crate::join::records::Stamp;
+use crate::kinds::admission::{ApiService, Mutating};
+use crate::kinds::core::{Lease, Secret};
+use crate::kinds::fleet::Registration;
+use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::rbac::spelled_out;
+use crate::kinds::{Key, Kind, Meta};
+use crate::server::certificates::{Pair, is_signed_by_any};
+use crate::server::{API_SERVICE, Integration};
+
+const REACH: &str = "see `kubectl -n hubgate-system get pods`, and that API servers can reach their port 10250";
+const REAPPLY: &str = "apply `hubgate manifests` again, with the same flags";
+const RENEW: &str = "delete keys tls.crt and tls.key from Secret hubgate-system/hubgate, and see that hubgate runs";
+
+impl Patient {
+    /// Sends a dry run that hubgate must refuse, or stamp if it only observes. `false` if the hub lacks the kind.
+    async fn probe<K: Kind>(&self, doomed: K) -> anyhow::Result<bool> {
+        match self.hub.dry_run(true).create(&doomed).await {
+            Err(error) if error.is(404) => Ok(false),
+            Err(error) if error.is(422) && error.to_string().contains("hubgate.dev") => Ok(true),
+            Err(error) if error.is(500) => ailment(error.to_string(), REACH),
+            Ok(stored) if self.features.observe && Stamp::of(stored.meta()).is_some() => Ok(true),
+            Ok(_) => ailment(
+                format!("a dry run of a {} went past hubgate", K::RESOURCE.kind),
+                if self.features.observe { REACH } else { REAPPLY },
+            ),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(super) async fn webhooks_answer(&self) -> Check {
+        if self.hub.get::<Mutating>(&Key::global(NAME)).await?.is_none() {
+            return ailment("the MutatingWebhookConfiguration is missing", REAPPLY);
+        }
+        let fleet = self.features.has(Integration::Fleet)
+            && self
+                .probe(Registration { metadata: Meta::named("default", "hubgate-doctor"), ..Default::default() })
+                .await?;
+        let ocm = self.features.has(Integration::Ocm)
+            && self.probe(ManagedCluster { metadata: Meta::named("", "work"), ..Default::default() }).await?;
+        Ok(if fleet || ocm { "the API server reaches them" } else { "not tried, as neither Fleet nor OCM is live" }
+            .into())
+    }
+
+    pub(super) async fn api_answers(&self) -> Check {
+        if !self.features.has(Integration::Api) {
+            return Ok("not enabled".into());
+        }
+        let Some(service) = self.hub.get::<ApiService>(&Key::global(API_SERVICE)).await? else {
+            return ailment("the APIService is missing", REAPPLY);
+        };
+        let request = member::request(
+            http::Method::GET,
+            &format!("/apis/{API_VERSION}/credentials?fieldSelector=metadata.name=none"),
+            None,
+            Vec::new(),
+        )?;
+        let (status, _) = self.hub.exchange("credentials", request).await?;
+        if status.is_success() {
+            return Ok("the aggregated API answers".into());
+        }
+        let why = service
+            .status
+            .conditions
+            .iter()
+            .filter(|condition| !condition.is_true())
+            .map(|condition| format!(" ({})", condition.message));
+        ailment(
+            format!("it answers {status}{}, so namespaces cannot finish deleting", why.collect::<String>()),
+            format!("{REACH}; in an emergency, `kubectl delete apiservice {API_SERVICE}`"),
+        )
+    }
+
+    pub(super) async fn certificate_is_trusted(&self) -> Check {
+        let bundles = || {
+            self.webhooks
+                .webhooks
+                .iter()
+                .map(|webhook| pem::parse_many(&webhook.client_config.ca_bundle.0).unwrap_or_default())
+        };
+        if bundles().any(|bundle| bundle.is_empty()) {
+            return ailment(
+                "a webhook has no caBundle",
+                "start hubgate, which publishes it; with --tls-dir, put ca.crt there",
+            );
+        }
+        let Some(secret) = self.hub.get::<Secret>(&Key::new(NAMESPACE, NAME)).await? else {
+            return ailment("Secret hubgate-system/hubgate is missing", "start hubgate, which makes it");
+        };
+        let Some(certificate) = secret.text("tls.crt") else {
+            return Ok("it is mounted, so only the two checks above try it".into());
+        };
+        let serving = Pair { certificate: certificate.into(), key: String::new() };
+        match serving.expires() {
+            Some(expires) if expires <= clock::now() => ailment(format!("it expired at {expires}"), RENEW),
+            Some(expires) if bundles().all(|bundle| is_signed_by_any(&serving, &bundle)) => {
+                Ok(format!("trusted, and valid until {expires}"))
+            }
+            _ => ailment("the caBundle does not trust the certificate in hubgate's Secret", RENEW),
+        }
+    }
+
+    pub(super) async fn has_its_rights(&self) -> Check {
+        let account = User::new(USERNAME, &["system:serviceaccounts".into(), "system:authenticated".into()]);
+        let rules = own_rules(&self.features);
+        let rights = rules
+            .iter()
+            .flat_map(|(namespace, rules)| spelled_out(rules).into_iter().map(move |right| (namespace, right)));
+        let ask = async |(namespace, right): (&&str, crate::kinds::rbac::Right<'_>)| {
+            let action = Action {
+                verb: right.verb,
+                group: right.group,
+                resource: right.resource,
+                object: Key::new(namespace, right.name),
+            };
+            anyhow::Ok(
+                (!self.hub.allows(&account, &action).await?).then(|| format!("{} {}", right.verb, right.resource)),
+            )
+        };
+        let answers: Vec<_> = futures::stream::iter(rights).map(ask).buffered(8).try_collect().await?;
+        let missing: Vec<_> = answers.iter().flatten().map(String::as_str).collect();
+        if missing.is_empty() {
+            return Ok(format!("it has all {} rights that it needs", answers.len()));
+        }
+        ailment(
+            format!("it lacks {} rights, such as {}", missing.len(), missing[..missing.len().min(3)].join(", ")),
+            REAPPLY,
+        )
+    }
+
+    pub(super) async fn has_a_leader(&self) -> Check {
+        if self.features.observe {
+            return Ok("none is needed under --observe".into());
+        }
+        let spec = self.hub.get::<Lease>(&Key::new(NAMESPACE, NAME)).await?.unwrap_or_default().spec;
+        // Twice the term, as this machine's clock is not the leader's.
+        let is_fresh = spec.renew_time.is_some_and(|renewed| {
+            clock::between(renewed.0, clock::now()) < Duration::from_secs(LEASE_SECONDS.into()) * 2
+        });
+        match spec.holder_identity.filter(|_| is_fresh) {
+            Some(leader) => Ok(format!("{leader} holds the Lease")),
+            None => ailment(
+                "nobody holds the Lease, so nothing is granted or rotated",
+                "see `kubectl -n hubgate-system logs deployment/hubgate`",
+            ),
+        }
+    }
+}

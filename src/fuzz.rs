@@ -1,0 +1,68 @@
+//! Entry points for `fuzz/`: each reader of outside input, which must not panic or hang on anything.
+
+use crate::api::selector::Selector;
+use crate::deliver::member::Member;
+use crate::hub::review::{self, Admitted, Response, Review};
+use crate::join::fleet::{decision, registration};
+use crate::join::ocm::vetting;
+use crate::join::policy::Rulebook;
+use crate::join::request::JoinRequest;
+use crate::kinds::certificates::{CLIENT_SIGNER, Csr, CsrSpec};
+use crate::kinds::fleet::Registration;
+use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
+use crate::kinds::{Kind, Meta};
+
+/// Each returns whether the input was accepted.
+pub fn review(input: &[u8]) -> bool {
+    fn answered<K: Kind>(input: &[u8]) -> Option<K> {
+        let review = Review::<K>::parse(input).ok()?;
+        Response::allow(
+            &review.uid,
+            review.object.meta(),
+            Admitted::with(crate::join::guard::without_our_keys(review.object.meta())),
+        );
+        Some(review.object)
+    }
+    review::uid_of(input);
+    answered::<Csr>(input).map(|csr| vetting::vet(&csr));
+    answered::<ManagedCluster>(input).map(|cluster| crate::join::ocm::view::of_aws_cluster(&cluster));
+    answered::<Registration>(input).is_some_and(|request| {
+        registration::view(&request);
+        let facts = decision::Facts { caller: Some(Default::default()), ..Default::default() };
+        decision::decide(&request, &facts, &Rulebook { policies: &[], claims: &|_| 0 }, Default::default())
+            .plan()
+            .is_some()
+    })
+}
+
+/// Takes DER, which a fuzzer can vary to more effect than PEM.
+pub fn csr(input: &[u8]) -> bool {
+    let request = k8s_openapi::ByteString(pem::encode(&pem::Pem::new("CERTIFICATE REQUEST", input)).into());
+    let spec = CsrSpec {
+        request,
+        signer_name: CLIENT_SIGNER.into(),
+        usages: vetting::USAGES.map(String::from).into(),
+        ..Default::default()
+    };
+    vetting::vet(&Csr { metadata: Meta::default().labelled(CLUSTER_NAME, "c1"), spec, ..Default::default() }).is_ok()
+}
+
+pub fn selector(input: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(input);
+    Selector::<JoinRequest>::parse(&text, "").is_ok() | Selector::<JoinRequest>::parse("", &text).is_ok()
+}
+
+pub fn kubeconfig(input: &[u8]) -> bool {
+    Member::parse(&String::from_utf8_lossy(input)).is_ok()
+}
+
+#[test]
+fn every_seed_is_accepted_so_that_fuzzing_starts_deep() {
+    for (target, accepts) in
+        [("review", review as fn(&[u8]) -> bool), ("csr", csr), ("selector", selector), ("kubeconfig", kubeconfig)]
+    {
+        for seed in std::fs::read_dir(format!("fuzz/seeds/{target}")).unwrap().map(|entry| entry.unwrap().path()) {
+            assert!(accepts(&std::fs::read(&seed).unwrap()), "{}", seed.display());
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Installing on a hub in use, restoring onto another, `doctor` and `uninstall`.
+
+use hubgate::sandbox::{Options, Project, Sandbox};
+
+use crate::support::delivery::{Export, MEMBER};
+use crate::support::fleet::{self, Workspace};
+use crate::support::ocm::{self, CLUSTERS, CSRS};
+use crate::support::*;
+
+const GRANTED: [&str; 4] = [
+    "/api/v1/serviceaccounts",
+    "/apis/rbac.authorization.k8s.io/v1/roles",
+    "/apis/rbac.authorization.k8s.io/v1/rolebindings",
+    "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+];
+
+/// Objects as a backup holds them, without owners, each with the path to create it at.
+fn backup(admin: &Client, lists: &[&str], is_wanted: impl Fn(&Value) -> bool) -> Vec<(String, Value)> {
+    let of_list = |list: &&str| {
+        let (api, resource) = list.rsplit_once('/').unwrap();
+        let placed = |object: Value| {
+            let namespace =
+                object["metadata"]["namespace"].as_str().map(|name| format!("namespaces/{name}/")).unwrap_or_default();
+            (
+                format!("{api}/{namespace}{resource}"),
+                with(exported(object), json!({ "metadata": { "ownerReferences": null } })),
+            )
+        };
+        admin.list(list).into_iter().filter(&is_wanted).map(placed).collect::<Vec<_>>()
+    };
+    lists.iter().flat_map(of_list).collect()
+}
+
+/// Returns once hubgate has run two whole sweeps.
+fn after_sweeps(hub: &Hub) {
+    let lists = || hub.calls(&["\"GET\"", "\"serviceaccounts\""]);
+    let before = lists();
+    eventually(|| when(lists(), |&lists| lists >= before + 3));
+}
+
+#[test]
+fn a_restore_keeps_holders_and_nothing_is_granted_expired_or_swept_by_mistake() {
+    let workspace = Workspace::new(&STANDALONE, "saved");
+    let (token, other) = (workspace.token("stores"), workspace.token("other"));
+    let agent = workspace.join(&token, "till", "NewCluster");
+    workspace.held(&other, "till", "ClusterTaken");
+    let (plant, _) = ocm::Agent::joined(&STANDALONE, "saved");
+    let is_saved = |object: &Value| {
+        let meta = &object["metadata"];
+        meta["name"] == "saved"
+            || meta["name"] == agent.namespace
+            || meta["name"] == fleet::CREDENTIALS
+            || meta["annotations"]["hubgate.dev/registration"].as_str().is_some_and(|key| key.starts_with("saved/"))
+            || (meta["namespace"] == "saved" && object["kind"].is_string())
+    };
+    let (registrations, clusters) =
+        (format!("{}/clusterregistrations", fleet::API), format!("{}/clusters", fleet::API));
+    // The worst order: what was granted first, and each request before its Cluster.
+    let saved = backup(
+        &workspace.admin,
+        &[&["/api/v1/namespaces"][..], &GRANTED, &[&registrations, &clusters, CLUSTERS]].concat(),
+        is_saved,
+    );
+    let target = Hub::start(options("", "--sweep-after=5s --held-ttl=1s"));
+    let restored: Vec<_> = saved
+        .iter()
+        .map(|(path, object)| (format!("{path}/{}", name(object)), target.admin.post(path, object).ok()))
+        .collect();
+    assert_eq!(restored.len(), 14);
+    after_sweeps(&target);
+    for (path, created) in &restored {
+        let now = target.admin.get(path).ok();
+        assert_eq!(
+            (&now["metadata"]["annotations"], &now["status"]),
+            (&created["metadata"]["annotations"], &created["status"]),
+            "{path}"
+        );
+    }
+    for path in [&agent.cluster_path, &plant.path] {
+        assert_eq!(record(&target.admin.get(path).ok(), "holder"), record(&workspace.admin.get(path).ok(), "holder"));
+    }
+    assert_eq!(target.admin.list(&format!("/api/v1/namespaces/{}/secrets", fleet::CREDENTIALS)), [] as [Value; 0]);
+}
+
+#[test]
+fn installing_on_a_hub_full_of_upstreams_objects_changes_none() {
+    for features in ["", "--standalone=fleet,ocm"] {
+        let mut hub = Hub::on(Sandbox::without_hubgate(options(features, "--sweep-after=1s --held-ttl=1s")).unwrap());
+        hub.sandbox.hub.apply(include_str!("../data/upstream.yaml")).unwrap();
+        let (admin, at) = (hub.admin.clone(), |rest| format!("{}/namespaces/shops/{rest}/status", fleet::API));
+        admin
+            .patch(
+                &at("clusterregistrations/request-1"),
+                json!({ "status": { "granted": true, "clusterName": "till" } }),
+            )
+            .ok();
+        admin.patch(&at("clusters/till"), json!({ "status": { "namespace": "cluster-shops-till-42e21ef46434" } })).ok();
+        let accepted = json!({ "type": "HubAcceptedManagedCluster", "status": "True", "reason": "HubClusterAdminAccepted", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z" });
+        admin.patch(&format!("{CLUSTERS}/plant/status"), json!({ "status": { "conditions": [accepted] } })).ok();
+        let (_, approved) = ocm::Agent::arrive(&hub, "not-accepted");
+        hub.kubectl(&format!("certificate approve {}", name(&approved)), "").ok();
+        admin.until(&ocm::path_of(&approved), |csr| csr["status"]["certificate"].is_string());
+        ocm::Agent::arrive(&hub, "waiting");
+        let lists = [
+            format!("{}/clusterregistrations", fleet::API),
+            format!("{}/clusters", fleet::API),
+            CLUSTERS.into(),
+            CSRS.into(),
+            "/api/v1/namespaces".into(),
+        ];
+        let everything =
+            || lists.iter().map(String::as_str).chain(GRANTED).flat_map(|list| admin.list(list)).collect::<Vec<_>>();
+        let before = everything();
+        hub.sandbox.install().unwrap();
+        hub.sandbox.serve().unwrap();
+        after_sweeps(&hub);
+        let after = everything();
+        before.iter().for_each(|object| assert!(after.contains(object), "{features}: {object} changed"));
+    }
+}
+
+#[test]
+fn doctor_names_each_ailment_with_a_remedy() {
+    let mut hub = Hub::start(options("--standalone=fleet,ocm", ""));
+    eventually(|| when(hub.hubgate("doctor"), |ran| ran.code == Some(0)));
+    let finds = |hub: &Hub, ailments: &[&str]| {
+        let said = eventually(|| {
+            when(hub.hubgate("doctor"), |ran| {
+                ailments.iter().all(|ailment| ran.out.contains(&format!("FAIL  {ailment}")))
+            })
+        })
+        .fails("checks failed");
+        assert_eq!(said.matches("FAIL").count(), said.matches("remedy: ").count());
+    };
+    let (ocm, controller) = ("open-cluster-management-hub", "cluster-manager-registration-controller");
+    hub.admin.create_namespace(ocm);
+    hub.kubectl("create deployment fleet-controller -n cattle-fleet-system --image rancher/fleet:v0.12.4", "").ok();
+    hub.kubectl(&format!("create deployment {controller} -n {ocm} --image registration"), "").ok();
+    let gate = json!([{ "op": "add", "path": "/spec/template/spec/containers/0/args", "value": ["--feature-gates=ManagedClusterAutoApproval=true"] }]);
+    hub.kubectl(&format!("patch deployment {controller} -n {ocm} --type json -p {gate}"), "").ok();
+    hub.kubectl("delete clusterrolebinding hubgate:ocm", "").ok();
+    finds(
+        &hub,
+        &["mode: hubgate stands alone for fleet", "fleet-version: Fleet 0.12", "ocm-auto-approval", "rbac: it lacks"],
+    );
+
+    hub.sandbox.stop().unwrap();
+    hub.sandbox.options.features.clear();
+    hub.sandbox.install().unwrap();
+    hub.kubectl("delete deployment fleet-controller -n cattle-fleet-system", "").ok();
+    let left = json!({ "metadata": { "finalizers": ["fleet.cattle.io/cluster-finalizer"] } });
+    hub.admin
+        .post(
+            &format!("{}/namespaces/default/clusters", fleet::API),
+            &with(fleet::object("Cluster", "left", json!({})), left),
+        )
+        .ok();
+    finds(
+        &hub,
+        &[
+            "webhooks: Internal error",
+            "api: it answers 503",
+            "leader: nobody",
+            "mode: hubgate runs beside fleet",
+            "finalizers: 1 objects",
+        ],
+    );
+}
+
+#[test]
+fn uninstall_works_with_the_server_down_and_leaves_credentials_working() {
+    let projects = vec![Project::Fleet, Project::ClusterApi];
+    let mut hub = Hub::start(Options { projects, ..options("--standalone=fleet --enable=fleet,argocd,api", "") });
+    let (admin, workspace) = (hub.admin.clone(), Workspace::new(&hub, "shops"));
+    let token = workspace.token("stores");
+    let agent = workspace.join(&token, "till", "NewCluster");
+    let held = workspace.held(&workspace.token("other"), "till", "ClusterTaken");
+    let (export, (_relay, kubeconfig)) = (Export::prepare(&hub, "leaving"), MEMBER.relayed());
+    export.create("ClusterAPI", json!({}));
+    export.cluster("c", &kubeconfig);
+    let exported = export.secret("c", |_| true);
+    // With no right to create Clusters, a request that was admitted stays pending.
+    hub.kubectl("delete clusterrolebinding hubgate:fleet", "").ok();
+    admin
+        .impersonating("system:serviceaccount:hubgate-system:hubgate", &[])
+        .has_rights(&[], &["create fleet.cattle.io clusters /"]);
+    let pending = workspace.register(&token, "new").ok();
+    hub.sandbox.stop().unwrap();
+
+    assert_has(&hub.hubgate("uninstall").fails("--held release"), &[name(&held)]);
+    assert_has(&hub.hubgate("uninstall --held delete --dry-run").quietly(), &["(dry run)"]);
+    hub.kubectl("get apiservice v1alpha1.ops.hubgate.dev", "").ok();
+    let said = hub.hubgate("uninstall --held delete").quietly();
+    let order: Vec<_> = said.lines().skip(1).take(3).map(|line| line.split(' ').nth(1).unwrap()).collect();
+    assert_eq!(order, ["APIService", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]);
+    assert_has(&said, &[&format!("The first runs out at {}", &text(&record(&exported, "token")["expires"])[..16])]);
+    assert_eq!(admin.get(&workspace.path_of(&pending)).ok()["metadata"]["labels"], Value::Null);
+    admin.get(&workspace.path_of(&held)).fails(404, "not found");
+    agent.still_works();
+    MEMBER.admin.with_token(&crate::support::delivery::token(&exported)).get("/api/v1/namespaces").ok();
+    workspace.register(&token, "later").ok();
+    assert!(
+        !hub.kubectl("get clusterroles,clusterrolebindings,roles,rolebindings -A -o name", "").ok().contains("hubgate")
+    );
+    hub.kubectl("get argocdexport leaving", "").ok();
+    hub.hubgate("uninstall --purge").quietly();
+    admin.until_code("/api/v1/namespaces/hubgate-system", 404);
+}
