@@ -61,3 +61,7 @@ tests:
     - exp_labels: {severity: critical}
       exp_annotations:
         summary: The serving certificate ends within a week, and joins will fail then. Run hubgate doctor.
+- input_series: [{series: hubgate_observing, values: 1x120}]
+  interval: 1m
+  alert_rule_test:
+  - {alertname: HubgateNoLeader, eval_time: 90m}

@@ -21,7 +21,7 @@ groups:
     annotations:
       summary: A delivered credential was not rotated, and ends within 30 minutes. See kubectl get credentials -o wide.
   - alert: HubgateNoLeader
-    expr: (max(hubgate_leader) or vector(0)) < 1
+    expr: (max(hubgate_leader) or vector(0)) < 1 unless on () hubgate_observing == 1
     for: 2m
     labels: {severity: critical}
     annotations:

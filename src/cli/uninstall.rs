@@ -10,7 +10,7 @@ use crate::deliver::argocd::secret::{EXPORT, TokenRecord};
 use crate::hub::{Edit, Hub, NAME, NAMESPACE, Scope};
 use crate::install::APP_LABEL;
 use crate::join::fleet::install::CREDENTIALS_ROLE;
-use crate::join::fleet::registration;
+use crate::join::fleet::{carries_a_grant, registration};
 use crate::join::records::GRANT;
 use crate::join::request::State;
 use crate::kinds::admission::{ApiService, Mutating, Validating};
@@ -131,8 +131,12 @@ impl Args {
             released.append(&mut held);
         }
         for request in held {
-            hub.delete_unchanged(&request).await?;
-            self.done(format!("deleted ClusterRegistration {}", request.key()));
+            if carries_a_grant(hub, &request).await? {
+                say(format!("kept ClusterRegistration {}, which an agent's rights depend on", request.key()));
+            } else {
+                hub.delete(&request).await?;
+                self.done(format!("deleted ClusterRegistration {}", request.key()));
+            }
         }
         for request in released {
             let (edit, started) =

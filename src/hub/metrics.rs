@@ -47,6 +47,9 @@ pub static ADMISSION_SECONDS: LazyLock<HistogramVec> = LazyLock::new(|| {
 pub static LEADER: LazyLock<IntGauge> =
     LazyLock::new(|| register(IntGauge::new("hubgate_leader", "1 on the replica that holds the Lease.")));
 
+pub static OBSERVING: LazyLock<IntGauge> =
+    LazyLock::new(|| register(IntGauge::new("hubgate_observing", "1 under --observe, which needs no leader.")));
+
 pub static CERTIFICATE_EXPIRY: LazyLock<IntGauge> = LazyLock::new(|| {
     register(IntGauge::new("hubgate_certificate_expiry_timestamp_seconds", "When the serving certificate expires."))
 });

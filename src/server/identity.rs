@@ -107,7 +107,11 @@ impl Identity {
             wanted.data.insert(SEAL_KEY.into(), last.data.get(SEAL_KEY).cloned().unwrap_or(ByteString(key)));
         }
         let certificates = match &self.files {
-            Some(folder) => read_files(folder)?,
+            Some(folder) => {
+                // A certificate from before the switch is no longer served, and must not look as if it were.
+                wanted.data.retain(|key, _| key == SEAL_KEY);
+                read_files(folder)?
+            }
             None => renew(&mut wanted, self.ttl)?,
         };
         match stored {

@@ -25,6 +25,7 @@ use parts::Parts;
 
 /// Serves until `stop` is cancelled, then hands over the Lease and drains.
 pub async fn run(options: Options, hub: Hub, stop: CancellationToken) -> anyhow::Result<()> {
+    crate::hub::metrics::OBSERVING.set(options.features.observe.into());
     let bind = async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
     let (secure, plain) = (bind(options.listen).await?, bind(options.metrics_listen).await?);
     let (leadership, seal, mut caches) = (Leadership::default(), Seal::default(), Caches::new(&hub));

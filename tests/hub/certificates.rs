@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use hubgate::sandbox::Sandbox;
-
 use crate::support::fleet::{self, Workspace};
 use crate::support::pair::Pair;
 use crate::support::*;
@@ -65,7 +63,10 @@ fn mounted_files_are_served_and_reloaded() {
         encoded(std::fs::read(folder.path().join("ca.crt")).unwrap())
     };
     let first = issue();
-    let hub = Hub::on(Sandbox::start(options("", &format!("--tls-dir={}", folder.path().display()))).unwrap());
+    let mut hub = Hub::start(options("", ""));
+    hub.sandbox.stop().unwrap();
+    hub.sandbox.options.serve_flags.push(format!("--tls-dir={}", folder.path().display()));
+    hub.sandbox.serve().unwrap();
     let workspace = Workspace::new(&hub, "shops");
     for authority in [Some(first), None] {
         let authority = authority.unwrap_or_else(issue);
@@ -74,6 +75,7 @@ fn mounted_files_are_served_and_reloaded() {
         eventually(|| when(probe(&workspace), |reply| reply.code == 201));
     }
     assert_eq!(hub.admin.get(SECRET).ok()["data"]["tls.key"], Value::Null);
+    assert_has(&hub.hubgate("doctor").out, &["ok    certificate: it is mounted"]);
     for overlay in ["own-ca", "cert-manager"] {
         assert_has(
             &hub.kubectl(&format!("kustomize certs/{overlay}"), "").quietly(),

@@ -10,6 +10,8 @@ use crate::support::fleet::{self, CREDENTIALS, Workspace};
 use crate::support::pair::Pair;
 use crate::support::*;
 
+const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/hubgate-system/leases/hubgate";
+
 /// Asks until a request is stored, as an agent does.
 fn persist(workspace: &Workspace, token: &Client, client_id: &str) -> Value {
     let ask = || {
@@ -112,6 +114,7 @@ fn five_hundred_joins_survive_kills_a_pause_and_a_stop() {
 fn sigterm_lets_a_request_in_flight_finish() {
     use std::io::{Read, Write};
     let mut hub = Hub::start(options("", ""));
+    hub.admin.until(LEASE, |lease| lease["spec"]["holderIdentity"].is_string());
     let mut stream = crate::bad_input::connect_to(&hub);
     let body = br#"{"request":{"uid":"in-flight","operation":"CREATE","userInfo":{},"object":{}}}"#;
     write!(
@@ -131,6 +134,9 @@ fn sigterm_lets_a_request_in_flight_finish() {
     let _ = stream.read_to_string(&mut answer);
     assert_has(&answer, &["200 OK", "in-flight"]);
     assert!(server.process.wait().unwrap().success());
+    // The next leader need not wait for the Lease to run out.
+    let lease = hub.admin.get(LEASE).ok()["spec"].clone();
+    assert_eq!((&lease["holderIdentity"], &lease["leaseDurationSeconds"]), (&Value::Null, &json!(15)));
 }
 
 #[test]

@@ -179,6 +179,20 @@ fn uninstall_works_with_the_server_down_and_leaves_credentials_working() {
     export.create("ClusterAPI", json!({}));
     export.cluster("c", &kubeconfig);
     let exported = export.secret("c", |_| true);
+    // A registration that came back from a backup without its past looks held, while its rights are in use.
+    let hash = aws_lc_rs::digest::digest(
+        &aws_lc_rs::digest::SHA1_FOR_LEGACY_USE_ONLY,
+        b"cluster-registrationfleet.cattle.io/v1alpha1, Kind=ClusterRegistrationin-useshops",
+    );
+    let metadata = json!({ "name": "in-use-content", "labels": { "objectset.rio.cattle.io/hash": hex::encode(hash) } });
+    admin
+        .post(
+            GRANTED[3],
+            &json!({ "metadata": metadata, "roleRef": { "kind": "ClusterRole", "name": "fleet-content" } }),
+        )
+        .ok();
+    let in_use =
+        workspace.send(&admin, with(fleet::registration("till"), json!({ "metadata": { "name": "in-use" } }))).ok();
     // With no right to create Clusters, a request that was admitted stays pending.
     hub.kubectl("delete clusterrolebinding hubgate:fleet", "").ok();
     admin
@@ -191,11 +205,12 @@ fn uninstall_works_with_the_server_down_and_leaves_credentials_working() {
     assert_has(&hub.hubgate("uninstall --held delete --dry-run").quietly(), &["(dry run)"]);
     hub.kubectl("get apiservice v1alpha1.ops.hubgate.dev", "").ok();
     let said = hub.hubgate("uninstall --held delete").quietly();
-    let order: Vec<_> = said.lines().skip(1).take(3).map(|line| line.split(' ').nth(1).unwrap()).collect();
+    let order: Vec<_> = said.lines().skip(2).take(3).map(|line| line.split(' ').nth(1).unwrap()).collect();
     assert_eq!(order, ["APIService", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]);
     assert_has(&said, &[&format!("The first runs out at {}", &text(&record(&exported, "token")["expires"])[..16])]);
     assert_eq!(admin.get(&workspace.path_of(&pending)).ok()["metadata"]["labels"], Value::Null);
     admin.get(&workspace.path_of(&held)).fails(404, "not found");
+    admin.get(&workspace.path_of(&in_use)).ok();
     agent.still_works();
     MEMBER.admin.with_token(&crate::support::delivery::token(&exported)).get("/api/v1/namespaces").ok();
     workspace.register(&token, "later").ok();

@@ -72,11 +72,8 @@ fn helm_installs_upgrades_and_uninstalls_and_applying_twice_changes_nothing() {
     workspace.join(&token, "after", "NewCluster");
     assert_has(&hub.kubectl("get clusterrole hubgate:ocm -o yaml", "").ok(), &["manifestworks"]);
     run("uninstall hubgate");
-    assert!(
-        !hub.kubectl("get validatingwebhookconfigurations,apiservices,clusterroles -o name", "")
-            .ok()
-            .contains("hubgate:")
-    );
+    let kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations,apiservices,clusterroles";
+    assert_eq!(hub.kubectl(&format!("get {kinds} -l app.kubernetes.io/name=hubgate -o name"), "").ok(), "");
     hub.admin.get(&format!("{POLICIES}/kept")).ok();
 
     let manifests = offline(&format!("manifests --standalone fleet --outside localhost:{}", hub.sandbox.port)).ok();

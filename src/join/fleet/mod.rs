@@ -27,6 +27,7 @@ use crate::hub::queue::Queue;
 use crate::kinds::core::ConfigMap;
 use crate::kinds::fleet::{Cluster, Registration, Token};
 use crate::kinds::{Key, Kind};
+pub use revoke::carries_a_grant;
 
 pub const DEFAULT_SYSTEM_NAMESPACE: &str = "cattle-fleet-system";
 const CONFIG_MAP: &str = "fleet-controller";

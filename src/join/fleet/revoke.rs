@@ -2,13 +2,13 @@
 
 use super::{Fleet, names, objects, registration};
 use crate::hub::cache::Read;
-use crate::hub::{Error, Scope};
+use crate::hub::{Error, Hub, Scope};
 use crate::join::records::Stamp;
 use crate::join::verdict::Verdict;
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{HASH, Registration};
 use crate::kinds::rbac::{ClusterRoleBinding, Role, RoleBinding};
-use crate::kinds::{Key, Kind};
+use crate::kinds::{Head, Key, Kind};
 
 /// Enough of a registration to find its objects once it is gone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +35,13 @@ impl Granted {
     fn within(&self, scope: Scope) -> Scope {
         scope.labelled(format!("{HASH}={}", objects::grant_hash(&self.registration)))
     }
+}
+
+/// A registration that Fleet granted, restored with neither status nor owner, looks held while its agent is at work.
+pub async fn carries_a_grant(hub: &Hub, registration: &Registration) -> Result<bool, Error> {
+    let binding =
+        hub.get::<Head<ClusterRoleBinding>>(&Key::global(&names::content_binding(registration.name()))).await?;
+    Ok(binding.is_some_and(|binding| binding.metadata.label(HASH) == Some(&objects::grant_hash(&registration.key()))))
 }
 
 impl Fleet {

@@ -8,7 +8,7 @@ use super::decision::{self, Plan};
 use super::facts::{Judgement, Sender};
 use super::registration::{self, Manager, Word, age_order, is_pending};
 use super::revoke::Granted;
-use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, IN_USE_BY_CLUSTER, names, objects, within};
+use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, IN_USE_BY_CLUSTER, within};
 use crate::hub::cache::{Change, Read};
 use crate::hub::owned::Foreign;
 use crate::hub::queue::{Concurrency, Pass, Work};
@@ -18,8 +18,7 @@ use crate::join::audit::Entry;
 use crate::join::records::{self, Holder, Record, Stamp};
 use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::fleet::{self, Cluster, Registration};
-use crate::kinds::rbac::ClusterRoleBinding;
-use crate::kinds::{Head, Key, Kind};
+use crate::kinds::{Key, Kind};
 
 /// A grant has up to five calls in flight, and the API server is the scarce part.
 const CONCURRENCY: Concurrency = Concurrency { total: 12, per_lane: 8 };
@@ -340,15 +339,7 @@ impl Fleet {
         if !left.is_zero() {
             return Ok(Some(left));
         }
-        // One that Fleet granted, restored with neither status nor owner, looks held while its agent is at work.
-        let binding = self
-            .context
-            .hub
-            .get::<Head<ClusterRoleBinding>>(&Key::global(&names::content_binding(request.name())))
-            .await?;
-        if binding
-            .is_none_or(|binding| binding.metadata.label(fleet::HASH) != Some(&objects::grant_hash(&request.key())))
-        {
+        if !super::carries_a_grant(&self.context.hub, request).await? {
             self.context.writer.delete_unchanged(request).await?;
         }
         Ok(None)
