@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = hubgate::fuzz::review(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    hubgate::fuzz::review(input);
+});
