@@ -5,7 +5,8 @@ demo: programs ## A narrated tour on a throwaway real hub
 
 test: programs ## Every test, on real control planes
 	@for tool in argocd helm promtool; do hack/programs.sh $$tool >/dev/null || exit; done
-	cargo test --locked
+	@# The flood tests hold more connections than the usual soft limit allows.
+	ulimit -n "$$(ulimit -Hn)" && cargo test --locked
 
 chaos: programs ## The failure tests that take minutes
 	cargo test --locked --test hub -- --ignored --nocapture

@@ -218,6 +218,6 @@ fn uninstall_works_with_the_server_down_and_leaves_credentials_working() {
         !hub.kubectl("get clusterroles,clusterrolebindings,roles,rolebindings -A -o name", "").ok().contains("hubgate")
     );
     hub.kubectl("get argocdexport leaving", "").ok();
-    hub.hubgate("uninstall --purge").quietly();
+    assert_has(&hub.hubgate("uninstall --purge --held delete").quietly(), &["kept ClusterRegistration shops/in-use"]);
     admin.until_code("/api/v1/namespaces/hubgate-system", 404);
 }

@@ -109,18 +109,23 @@ impl Hub {
 
     /// The sum of the API calls whose labels include all of `labels`.
     pub fn calls(&self, labels: &[&str]) -> u64 {
-        let metrics = self.metrics();
-        let counted = metrics.lines().filter(|line| {
-            line.starts_with("hubgate_api_calls_total") && labels.iter().all(|label| line.contains(label))
-        });
-        counted.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+        calls_in(&self.metrics(), labels)
     }
 
     /// Every call that could change something, the Lease's renewal and access reviews apart.
     pub fn writes(&self) -> u64 {
-        let besides_reads = |resource| self.calls(&[resource]) - self.calls(&[resource, "\"GET\""]);
+        // One scrape, as the counters move between two.
+        let metrics = self.metrics();
+        let besides_reads = |resource| calls_in(&metrics, &[resource]) - calls_in(&metrics, &[resource, "\"GET\""]);
         besides_reads("") - besides_reads("\"leases\"") - besides_reads("subjectaccessreviews")
     }
+}
+
+fn calls_in(metrics: &str, labels: &[&str]) -> u64 {
+    let counted = metrics
+        .lines()
+        .filter(|line| line.starts_with("hubgate_api_calls_total") && labels.iter().all(|label| line.contains(label)));
+    counted.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
 }
 
 /// An export, and an Argo CD namespace of the same name, for the clusters labelled `export=NAME`.
