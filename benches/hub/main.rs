@@ -1,71 +1,122 @@
-//! Measures hubgate on a sandbox. `cargo bench -- NAME...` runs only some of `secrets`, `join` and `list`.
+//! Measures hubgate on real control planes, beside a bare writer. `docs/performance.md` describes the method.
 
 mod api;
+mod arrivals;
+mod calls;
+mod chart;
 mod fleet;
+mod hub;
+mod joins;
+mod latencies;
+mod ocm;
+mod pace;
+mod report;
+mod reviews;
+mod scale;
 mod secrets;
 
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::time::Duration;
 
-use anyhow::ensure;
-use futures::{StreamExt, TryStreamExt};
-use hubgate::sandbox::{Options, Sandbox};
-use serde_json::json;
+use anyhow::Context;
+use clap::{Parser, ValueEnum};
 
-use api::Api;
+use report::Report;
 
-const JOINS: usize = 100;
-const REQUESTS: usize = 10_000;
+/// Fails on a wrong result or a call beyond its budget. A missed target is reported, and fails nothing.
+#[derive(Parser)]
+struct Args {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// Run at full size, as `cargo bench` does. `cargo test --bench hub` only shows that everything works
+    #[arg(long)]
+    bench: bool,
+    /// How often each writer runs each burst
+    #[arg(long)]
+    rounds: Option<std::num::NonZeroUsize>,
+}
 
-#[tokio::main]
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Part {
+    Fleet,
+    Ocm,
+    FanOut,
+    Secrets,
+    Scale,
+}
+
+pub struct Size {
+    rounds: usize,
+    /// In each round.
+    single_joins: usize,
+    fleet_burst: usize,
+    ocm_burst: usize,
+    namespaces: usize,
+    unrelated_secrets: usize,
+    clusters: usize,
+    reviews: usize,
+    rest: Duration,
+}
+
+const FULL: Size = Size {
+    rounds: 4,
+    single_joins: 50,
+    fleet_burst: 1000,
+    ocm_burst: 500,
+    namespaces: 1000,
+    unrelated_secrets: 50_000,
+    clusters: 10_000,
+    reviews: 100_000,
+    // Longer than a watch lasts, and than any wait that follows a join.
+    rest: Duration::from_secs(45),
+};
+
+const SMALL: Size = Size {
+    rounds: 1,
+    single_joins: 10,
+    fleet_burst: 24,
+    ocm_burst: 24,
+    namespaces: 24,
+    unrelated_secrets: 24,
+    clusters: 60,
+    reviews: 200,
+    rest: Duration::from_secs(3),
+};
+
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let names: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let is_wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
-    let mut options = Options::new(env!("CARGO_BIN_EXE_hubgate").into(), vec!["--standalone=fleet".into()]);
-    options.real_crds = std::env::var_os("HUBGATE_TEST_CRDS").map(Into::into);
-    if is_wanted("secrets") {
-        secrets::measure(options.clone()).await?;
+    let args = Args::parse();
+    let mut size = if args.bench { FULL } else { SMALL };
+    size.rounds = args.rounds.map_or(size.rounds, Into::into);
+    let (mut report, mut failures) = (Report::on(machine()?), Vec::new());
+    println!("{}\n\n| Measure | Result | Target | Detail |\n|---|---|---|---|", report.machine);
+    for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
+        let result = match part {
+            Part::Fleet => joins::fleet(&size, &mut report).await,
+            Part::Ocm => joins::ocm(&size, &mut report).await,
+            Part::FanOut => secrets::fan_out(&size, &mut report).await,
+            Part::Secrets => secrets::single(&size, &mut report).await,
+            Part::Scale => scale::measure(&size, &mut report).await,
+        };
+        failures.extend(result.err().map(|error| format!("{part:?}: {error:#}")));
     }
-    if !is_wanted("join") && !is_wanted("list") {
-        return Ok(());
-    }
-    options.serve_flags.push(format!("--max-held={}", 2 * REQUESTS));
-    let sandbox = Sandbox::start(options)?;
-    let token = fleet::token(&sandbox, &Api::from_kubeconfig(&sandbox.hub.kubeconfig).await?, "bench").await?;
-    if is_wanted("join") {
-        let mut times = Vec::new();
-        for index in 0..JOINS {
-            tokio::time::sleep(Duration::from_millis(200)).await;
-            times.push(fleet::join(&token, &format!("idle-{index}")).await?);
-        }
-        report("One Fleet join, create to working credential", times);
-    }
-    if is_wanted("list") {
-        report("kubectl get joinrequests over 10,000 requests", list(&sandbox, &token).await?);
-    }
+    report.histograms.iter().for_each(|histogram| print!("\n{histogram}"));
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(if args.bench { "bench" } else { "small-bench" });
+    std::fs::create_dir_all(&folder)?;
+    std::fs::write(folder.join("results.json"), serde_json::to_string_pretty(&report)?)?;
+    std::fs::write(folder.join("performance.svg"), chart::svg(&report))?;
+    println!("\nresults.json and performance.svg are in {}", folder.display());
+    anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(())
 }
 
-async fn list(sandbox: &Sandbox, token: &Api) -> anyhow::Result<Vec<Duration>> {
-    let policy = json!({ "apiVersion": "hubgate.dev/v1alpha1", "kind": "JoinPolicy", "metadata": { "name": "hold" }, "spec": { "action": "Hold" } });
-    sandbox.hub.apply(&policy.to_string())?;
-    let register = async |index| fleet::register(token, &format!("held-{index}")).await.map(drop);
-    futures::stream::iter(0..REQUESTS).map(register).buffer_unordered(16).try_collect::<()>().await?;
-    tokio::time::sleep(Duration::from_secs(10)).await;
-    let once = |_| {
-        let started = Instant::now();
-        let lines = sandbox.hub.run_kubectl("get joinrequests", "")?.lines().count();
-        ensure!(lines > REQUESTS, "only {lines} lines");
-        Ok(started.elapsed())
-    };
-    (0..10).map(once).collect()
-}
-
-fn report(measure: &str, mut times: Vec<Duration>) {
-    times.sort();
-    println!(
-        "{measure}: median {:.0?}, slowest {:.0?} of {}",
-        times[times.len() / 2],
-        times[times.len() - 1],
-        times.len()
-    );
+fn machine() -> anyhow::Result<String> {
+    let processors = std::fs::read_to_string("/proc/cpuinfo").context("the benchmark needs Linux")?;
+    let model = processors.lines().find_map(|line| Some(line.strip_prefix("model name")?.split_once(": ")?.1));
+    let crds = if hub::options("").real_crds.is_some() { "real" } else { "stand-in" };
+    Ok(format!(
+        "{} cores ({}), with {crds} CRDs",
+        std::thread::available_parallelism()?,
+        model.unwrap_or("model unknown")
+    ))
 }

@@ -1,81 +1,146 @@
-//! How soon Secrets follow their source, and what unrelated ones cost.
+//! How soon Secrets follow their source, to one place and to many, and what unrelated ones cost.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use futures::{StreamExt, TryStreamExt};
-use hubgate::sandbox::{ControlPlane, Options, Project, Sandbox};
+use http::Method;
+use hubgate::sandbox::{ControlPlane, Options, Project};
 use serde_json::{Value, json};
 
-use crate::api::Api;
-use crate::report;
+use crate::Size;
+use crate::api::{Api, as_sent};
+use crate::calls::COPY;
+use crate::hub::{Hub, Writer, options};
+use crate::pace::{burst, fastest_width, fresh, until};
+use crate::report::{Race, Report, Target};
 
-const RUNS: usize = 50;
-const UNRELATED: usize = 50_000;
+const SOURCES: &str = "/api/v1/namespaces/c-member-p-shop/secrets";
+const COPY_LABEL: &str = "hubgate.dev/project-secret-copy";
+const POLL_EVERY: Duration = Duration::from_millis(2);
+/// A watch of our own would cost the member as much as hubgate's does.
+const SCRAPE_EVERY: Duration = Duration::from_millis(20);
+const WIDTH: usize = 32;
 
-pub async fn measure(options: Options) -> anyhow::Result<()> {
-    let features = vec!["--enable=azure,project-secrets,api".into()];
-    let mut sandbox = Sandbox::start(Options { features, projects: Project::ALL.into(), ..options })?;
+/// A hub with one member, on which project `p-shop` has the Secret `registry`.
+async fn hub_and_member() -> anyhow::Result<(Hub, ControlPlane, Api)> {
+    let hub =
+        Hub::start(Options { projects: Project::ALL.into(), ..options("--enable=azure,project-secrets,api") }).await?;
     let member = ControlPlane::start_member()?;
-    sandbox.introduce(&member)?;
-    let uid = sandbox.hub.run_kubectl("get clusters.cluster.x-k8s.io member -o jsonpath={.metadata.uid}", "")?;
-    sandbox.hub.apply(&include_str!("../../src/cli/demo/azure.yaml").replace("CLUSTER_UID", &uid))?;
-    sandbox.hub.apply(include_str!("../../src/cli/demo/project.yaml"))?;
-    let (hub, member) =
-        (Api::from_kubeconfig(&sandbox.hub.kubeconfig).await?, Api::from_kubeconfig(&member.kubeconfig).await?);
+    hub.sandbox.introduce(&member)?;
+    hub.sandbox.hub.apply(include_str!("../../src/cli/demo/project.yaml"))?;
+    hub.quiet().await?;
+    let api = Api::from_kubeconfig(&member.kubeconfig).await?;
+    Ok((hub, member, api))
+}
+
+async fn add_to_project(member: &Api, namespace: &str) -> anyhow::Result<()> {
+    let metadata = json!({ "name": namespace, "annotations": { "field.cattle.io/projectId": "c-member:p-shop" } });
+    member.post("/api/v1/namespaces", &json!({ "metadata": metadata })).await.map(drop)
+}
+
+async fn arrival(api: &Api, path: &str, is_wanted: impl Fn(&Value) -> bool) -> anyhow::Result<Value> {
+    until(POLL_EVERY, async || Some(api.get(path).await?).filter(&is_wanted).context("it is out of date")).await
+}
+
+pub async fn single(size: &Size, report: &mut Report) -> anyhow::Result<()> {
+    let (mut hub, _running, member) = hub_and_member().await?;
+    let uid = hub.sandbox.hub.run_kubectl("get clusters.cluster.x-k8s.io member -o jsonpath={.metadata.uid}", "")?;
+    hub.sandbox.hub.apply(&include_str!("../../src/cli/demo/azure.yaml").replace("CLUSTER_UID", &uid))?;
+    hub.quiet().await?;
     let (mut copied, mut rotated) = (Vec::new(), Vec::new());
-    for run in 0..RUNS {
-        tokio::time::sleep(Duration::from_millis(if run == 0 { 3000 } else { 100 })).await;
-        let (name, started) = (format!("run-{run}"), Instant::now());
-        member.post("/api/v1/namespaces", &json!({ "metadata": { "name": name, "annotations": { "field.cattle.io/projectId": "c-member:p-shop" } } })).await?;
-        copied.push(arrival(&member, &format!("/api/v1/namespaces/{name}/secrets/registry"), started, |_| true).await?);
+    for _ in 0..size.single_joins {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        let (name, started) = (fresh("shop"), Instant::now());
+        add_to_project(&member, &name).await?;
+        arrival(&member, &format!("/api/v1/namespaces/{name}/secrets/registry"), |_| true).await?;
+        copied.push(started.elapsed());
         let (value, started) = (STANDARD.encode(&name), Instant::now());
-        hub.patch("/api/v1/namespaces/default/secrets/principal", &json!({ "data": { "clientSecret": value } }))
+        hub.admin
+            .patch("/api/v1/namespaces/default/secrets/principal", &json!({ "data": { "clientSecret": value } }))
             .await?;
         let is_new = |secret: &Value| secret["data"]["AZURE_CLIENT_SECRET"] == value;
-        rotated.push(arrival(&hub, "/api/v1/namespaces/default/secrets/member-aso-secret", started, is_new).await?);
+        arrival(&hub.admin, "/api/v1/namespaces/default/secrets/member-aso-secret", is_new).await?;
+        rotated.push(started.elapsed());
     }
-    report("A new namespace has its project's Secret", copied);
-    report("A rotated Azure secret has arrived", rotated);
+    report.quantile(
+        "A new namespace has its project's Secret, median",
+        &copied.into_iter().collect(),
+        0.5,
+        Target::None,
+    );
+    report.quantile("A rotated Azure secret has arrived, median", &rotated.into_iter().collect(), 0.5, Target::None);
 
-    let before = resident_mebibytes(&sandbox)?;
-    let create = async |index| {
-        let secret =
-            json!({ "metadata": { "name": format!("unrelated-{index}") }, "stringData": { "key": "x".repeat(1024) } });
-        hub.post("/api/v1/namespaces/default/secrets", &secret).await.map(drop)
-    };
-    futures::stream::iter(0..UNRELATED).map(create).buffer_unordered(32).try_collect::<()>().await?;
-    let watched = resident_mebibytes(&sandbox)?;
-    sandbox.stop()?;
-    sandbox.serve()?;
-    sandbox.hub.run_kubectl("wait credential/project-secret.c-member-p-shop.registry --for=create --timeout=5m", "")?;
-    let listed = resident_mebibytes(&sandbox)?;
-    println!(
-        "Resident memory: {before} MiB; {watched} MiB with {UNRELATED} unrelated Secrets; {listed} MiB after a restart on them"
+    let before = hub.resident_mebibytes()?;
+    burst("Unrelated Secrets", size.unrelated_secrets, WIDTH, async |_| {
+        let secret = json!({ "metadata": { "name": fresh("unrelated") }, "stringData": { "key": "x".repeat(1024) } });
+        hub.admin.send(Method::POST, "/api/v1/namespaces/default/secrets", secret.to_string()).await.map(drop)
+    })
+    .await?;
+    let watched = hub.resident_mebibytes()?;
+    hub.sandbox.stop()?;
+    hub.sandbox.serve()?;
+    hub.sandbox
+        .hub
+        .run_kubectl("wait credential/project-secret.c-member-p-shop.registry --for=create --timeout=5m", "")?;
+    let detail = format!("{before:.1} MiB before, {:.1} MiB after a restart", hub.resident_mebibytes()?);
+    report.figure(
+        &format!("Resident memory with {} unrelated Secrets", size.unrelated_secrets),
+        watched,
+        " MiB",
+        Target::None,
+        &detail,
     );
     Ok(())
 }
 
-async fn arrival(
-    api: &Api,
-    path: &str,
-    started: Instant,
-    is_wanted: impl Fn(&Value) -> bool,
-) -> anyhow::Result<Duration> {
-    while !api.get(path).await.is_ok_and(|found| is_wanted(&found)) {
-        ensure!(started.elapsed() < Duration::from_secs(60), "{path} never arrived");
-        tokio::time::sleep(Duration::from_millis(2)).await;
+/// Both writers use the member's own kubeconfig.
+pub async fn fan_out(size: &Size, report: &mut Report) -> anyhow::Result<()> {
+    let (hub, _running, member) = hub_and_member().await?;
+    let namespaces: Vec<_> = (0..size.namespaces).map(|_| fresh("shop")).collect();
+    let count = namespaces.len();
+    let before = hub.calls()?;
+    burst("Member namespaces", count, WIDTH, async |index| add_to_project(&member, &namespaces[index]).await).await?;
+    hub.calls_within(&before, &COPY, count).await?;
+    let source = as_sent(hub.admin.get(&format!("{SOURCES}/registry")).await?);
+    let mut copy = as_sent(member.get(&format!("/api/v1/namespaces/{}/secrets/registry", namespaces[0])).await?);
+    // Under another label, so that hubgate's watch does not carry the bare writer's copies.
+    copy["metadata"]["labels"] = json!({ COPY_LABEL.replace("hubgate", "example"): "true" });
+    copy["metadata"]["namespace"].take();
+    let bare = async |width| {
+        let mut copy = copy.clone();
+        copy["metadata"]["name"] = fresh("bare").into();
+        let body = copy.to_string();
+        burst("Copies by the bare writer", count, width, async |index| {
+            member
+                .send(Method::POST, &format!("/api/v1/namespaces/{}/secrets", namespaces[index]), body.clone())
+                .await
+                .map(drop)
+        })
+        .await
+    };
+    let copies = async || anyhow::Ok(member.list(&format!("/api/v1/secrets?labelSelector={COPY_LABEL}")).await?.len());
+    let mut race = Race::new(count, fastest_width(&bare).await?);
+    // Short bursts are noisy, and cheap to repeat.
+    for writer in (0..2 * size.rounds).flat_map(Writer::in_turn) {
+        if writer == Writer::Bare {
+            hub.quiet().await?;
+            race.bare.push(bare(race.width).await?);
+            continue;
+        }
+        hub.admin.send(Method::DELETE, &format!("{SOURCES}/registry"), "").await?;
+        hub.quiet().await?;
+        ensure!(copies().await? == 0, "copies are left over");
+        let (before, started) = (hub.calls()?, Instant::now());
+        hub.admin.post(SOURCES, &source).await?;
+        let is_done =
+            async || hub.calls()?.since(&before).cover(&COPY, count).then_some(()).context("copies are missing");
+        until(SCRAPE_EVERY, is_done).await?;
+        race.hubgate.push(started.elapsed());
+        report.calls("Fan-out", hub.calls_within(&before, &COPY, count).await?);
+        ensure!(copies().await? == count, "copies are missing");
     }
-    Ok(started.elapsed())
-}
-
-fn resident_mebibytes(sandbox: &Sandbox) -> anyhow::Result<u64> {
-    let metrics = sandbox.server.as_ref().context("hubgate is not running")?.get("/metrics")?;
-    let bytes = metrics
-        .lines()
-        .find_map(|line| line.strip_prefix("process_resident_memory_bytes "))
-        .context("no memory metric")?;
-    Ok(bytes.parse::<u64>()? >> 20)
+    report.race(&format!("One source to {count} member namespaces"), &race, Target::AtLeast(0.85));
+    Ok(())
 }

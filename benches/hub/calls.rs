@@ -1,0 +1,89 @@
+//! hubgate's API calls, as its metrics count them, and what each kind of work may cost.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, ensure};
+use serde::Serialize;
+
+/// Exactly these writes for each piece of work, and at most this many reads.
+pub struct Budget {
+    writes: &'static [(&'static str, u64)],
+    reads: u64,
+}
+
+pub const FLEET_JOIN: Budget = Budget {
+    writes: &[
+        ("POST clusters", 1),
+        ("PATCH clusters", 1),
+        ("PATCH clusterregistrations", 2),
+        ("POST namespaces", 1),
+        // The account, and its token.
+        ("POST serviceaccounts", 2),
+        ("POST roles", 2),
+        ("POST rolebindings", 3),
+        ("POST clusterrolebindings", 1),
+        ("POST secrets", 1),
+        ("POST events", 1),
+    ],
+    reads: 0,
+};
+pub const OCM_JOIN: Budget = Budget {
+    // The claim, the acceptance, and later the certificate's dates.
+    writes: &[("PATCH managedclusters", 3), ("PUT certificatesigningrequests", 1), ("POST events", 1)],
+    reads: 1,
+};
+pub const COPY: Budget = Budget { writes: &[("POST secrets", 1)], reads: 0 };
+
+/// How many of these there are depends on time: a grant asks until its rights work, and a policy's count is batched.
+const TIMED: [&str; 2] = ["POST subjectaccessreviews", "PATCH joinpolicies"];
+
+/// By method and resource, whatever the answer. The Lease is left out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Calls(BTreeMap<String, u64>);
+
+impl Calls {
+    pub fn parse(metrics: &str) -> anyhow::Result<Self> {
+        let mut calls = BTreeMap::new();
+        for line in metrics.lines().filter(|line| line.starts_with("hubgate_api_calls_total")) {
+            let label = |name: &str| Some(line.split_once(&format!("{name}=\""))?.1.split_once('"')?.0);
+            let ((method, resource), (_, count)) =
+                label("method").zip(label("resource")).zip(line.rsplit_once(' ')).context("an unreadable metric")?;
+            if resource != "leases" {
+                *calls.entry(format!("{method} {resource}")).or_default() += count.parse::<u64>()?;
+            }
+        }
+        Ok(Self(calls))
+    }
+
+    pub fn of(&self, call: &str) -> u64 {
+        self.0.get(call).copied().unwrap_or(0)
+    }
+
+    pub fn since(&self, earlier: &Self) -> Self {
+        let more = self.0.iter().map(|(call, count)| (call.clone(), count - earlier.of(call)));
+        Self(more.filter(|&(_, count)| count > 0).collect())
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.values().sum()
+    }
+
+    pub fn writes(&self) -> Self {
+        Self(self.0.clone().into_iter().filter(|(call, _)| !call.starts_with("GET")).collect())
+    }
+
+    /// Whether all of the writes that `count` pieces of work need have been made.
+    pub fn cover(&self, budget: &Budget, count: usize) -> bool {
+        budget.writes.iter().all(|(call, each)| self.of(call) >= each * count as u64)
+    }
+
+    pub fn check(&self, budget: &Budget, count: usize) -> anyhow::Result<()> {
+        let (count, mut writes) = (count as u64, self.writes());
+        // Periodic upkeep reads a little too, but one more read for each piece of work must not pass.
+        let reads_fit = self.total() - writes.total() < (budget.reads + 1) * count;
+        writes.0.retain(|call, _| !TIMED.contains(&call.as_str()));
+        let allowed = Self(budget.writes.iter().map(|&(call, each)| (call.into(), each * count)).collect());
+        ensure!(writes == allowed && reads_fit, "{count} pieces of work took {:?}, not {:?}", self.0, allowed.0);
+        Ok(())
+    }
+}

@@ -1,0 +1,129 @@
+//! Fleet joins, through hubgate or by the bare writer. The agent's three calls are the same in both.
+
+mod bare;
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use http::Method;
+use serde_json::{Value, json};
+
+use crate::api::{Api, decoded, text};
+use crate::arrivals::Arrivals;
+use crate::hub::Hub;
+use crate::pace::{self, fresh, until};
+pub use bare::Bare;
+
+const API: &str = "/apis/fleet.cattle.io/v1alpha1";
+const CREDENTIALS: &str = "/api/v1/namespaces/cattle-fleet-clusters-system/secrets";
+const TOKEN: &str = "stores";
+/// As long as the stock agent's.
+const CLIENT_RANDOM: &str = "bcdfghjklmnpqrstvwxz2456789bcdfghjklmnpqrstvwxz2456789";
+const RETRY_AFTER: Duration = Duration::from_millis(1);
+
+fn sha256(text: &str) -> String {
+    hex::encode(digest(&SHA256, text.as_bytes()))
+}
+
+fn credential_name(client_id: &str) -> String {
+    format!("c-{}", &sha256(&format!("{client_id}{CLIENT_RANDOM}"))[..61])
+}
+
+/// As long as the UID that the stock agent uses.
+pub fn fresh_client_id() -> String {
+    fresh("00000000-0000-4000-8000-0000")
+}
+
+/// What the stock agent sends.
+pub fn registration(client_id: &str) -> Value {
+    let labels = json!({ "env": "prod", "region": "north", "fleet.cattle.io/created-by-agent-pod": "fleet-agent-5d8c7b9f6-x2k4q" });
+    json!({
+        "apiVersion": "fleet.cattle.io/v1alpha1",
+        "kind": "ClusterRegistration",
+        "metadata": { "generateName": "request-", "labels": { "fleet.cattle.io/registration-token": TOKEN } },
+        "spec": { "clientID": client_id, "clientRandom": CLIENT_RANDOM, "clusterLabels": labels },
+    })
+}
+
+/// How long the create took, and how long it was until the credential worked.
+pub struct Timing {
+    pub create: Duration,
+    pub join: Duration,
+}
+
+/// The agents of one workspace, which share a registration token.
+pub struct Agents {
+    pub workspace: String,
+    pub token: Api,
+    /// Credentials that failed their first use. A stock agent would have lost a minute.
+    pub failed_first_uses: Cell<usize>,
+}
+
+impl Agents {
+    /// Needs hubgate, which supplies the token.
+    pub async fn new(hub: &Hub, workspace: &str) -> anyhow::Result<Self> {
+        let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": workspace } });
+        hub.sandbox.hub.apply(&namespace.to_string())?;
+        let token = json!({ "apiVersion": "fleet.cattle.io/v1alpha1", "kind": "ClusterRegistrationToken", "metadata": { "name": TOKEN } });
+        hub.admin.post(&format!("{API}/namespaces/{workspace}/clusterregistrationtokens"), &token).await?;
+        let path = format!("/api/v1/namespaces/{workspace}/secrets/{TOKEN}");
+        let secret = until(Duration::from_millis(50), async || hub.admin.get(&path).await).await?;
+        let values: Value = serde_saphyr::from_str(&decoded(&secret["data"]["values"])?)?;
+        let token = hub.admin.with_token(text(&values["token"])?);
+        Ok(Self { workspace: workspace.into(), token, failed_first_uses: Cell::new(0) })
+    }
+
+    fn path(&self, resource: &str) -> String {
+        format!("{API}/namespaces/{}/{resource}", self.workspace)
+    }
+
+    async fn register(&self, client_id: &str) -> anyhow::Result<Value> {
+        self.token.post(&self.path("clusterregistrations"), &registration(client_id)).await
+    }
+
+    async fn use_credential(&self, client_id: &str) -> anyhow::Result<()> {
+        let path = format!("{CREDENTIALS}/{}", credential_name(client_id));
+        let data = &until(RETRY_AFTER, async || self.token.get(&path).await).await?["data"];
+        let agent = self.token.with_token(&decoded(&data["token"])?);
+        let path = format!("{API}/namespaces/{}/bundledeployments", decoded(&data["deploymentNamespace"])?);
+        if agent.send(Method::GET, &path, "").await.is_err() {
+            self.failed_first_uses.update(|count| count + 1);
+            until(RETRY_AFTER, async || agent.send(Method::GET, &path, "").await).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Joins that hubgate grants.
+pub struct Gated<'a> {
+    agents: &'a Agents,
+    credentials: Arrivals,
+}
+
+impl<'a> Gated<'a> {
+    pub async fn new(hub: &Hub, agents: &'a Agents) -> anyhow::Result<Self> {
+        Ok(Self { agents, credentials: Arrivals::watch(&hub.admin, CREDENTIALS, |_| true).await? })
+    }
+
+    /// Creates the registration, and returns it with the rest of the join.
+    async fn begin(&self, client_id: String) -> anyhow::Result<(Value, impl Future<Output = anyhow::Result<()>>)> {
+        let arrival = self.credentials.of(&credential_name(&client_id));
+        let registration = self.agents.register(&client_id).await?;
+        Ok((registration, async move {
+            arrival.await?;
+            self.agents.use_credential(&client_id).await
+        }))
+    }
+
+    pub async fn join(&self) -> anyhow::Result<Timing> {
+        let started = Instant::now();
+        let (_, rest) = self.begin(fresh_client_id()).await?;
+        let create = started.elapsed();
+        rest.await.map(|()| Timing { create, join: started.elapsed() })
+    }
+
+    pub async fn burst(&self, what: &str, count: usize, width: usize) -> anyhow::Result<Duration> {
+        pace::staged_burst(what, count, width, async |_| Ok(self.begin(fresh_client_id()).await?.1)).await
+    }
+}

@@ -1,0 +1,133 @@
+//! The hub under test, with or without hubgate, and what can be read off hubgate's process.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use hubgate::sandbox::{Options, Replica, Sandbox};
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+use tokio::time::sleep;
+
+use crate::api::Api;
+use crate::calls::{Budget, Calls};
+use crate::pace::until;
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writer {
+    Hubgate,
+    Bare,
+}
+
+impl Writer {
+    /// Whoever goes second meets a fuller server, so they take turns.
+    pub fn in_turn(round: usize) -> [Self; 2] {
+        if round.is_multiple_of(2) { [Self::Hubgate, Self::Bare] } else { [Self::Bare, Self::Hubgate] }
+    }
+}
+
+pub struct Hub {
+    pub sandbox: Sandbox,
+    /// The cheapest caller there is: a static token in `system:masters`, so no certificate, RBAC or rate limit.
+    pub admin: Api,
+    _tokens: NamedTempFile,
+}
+
+pub fn options(features: &str) -> Options {
+    let real_crds = std::env::var_os("HUBGATE_TEST_CRDS").map(Into::into);
+    Options { real_crds, ..Options::new(env!("CARGO_BIN_EXE_hubgate").into(), vec![features.into()]) }
+}
+
+impl Hub {
+    pub async fn start(mut options: Options) -> anyhow::Result<Self> {
+        let (tokens, mut secret) = (NamedTempFile::new()?, [0; 16]);
+        aws_lc_rs::rand::fill(&mut secret).ok().context("no random bytes")?;
+        let token = hex::encode(secret);
+        std::fs::write(&tokens, format!("{token},bench,bench,system:masters\n"))?;
+        options.api_server_flags.push(format!("--token-auth-file={}", tokens.path().display()));
+        let sandbox = Sandbox::start(options)?;
+        let admin = Api::anonymous(&sandbox.hub.kubeconfig).await?.with_token(&token);
+        Ok(Self { sandbox, admin, _tokens: tokens })
+    }
+
+    /// For the bare writer, hubgate is stopped and the API server has no webhook at all.
+    pub async fn hand_to(&mut self, writer: Writer) -> anyhow::Result<()> {
+        match (writer, self.sandbox.server.is_some()) {
+            (Writer::Bare, true) => {
+                let parts = "apiservice/v1alpha1.ops.hubgate.dev validatingwebhookconfiguration/hubgate mutatingwebhookconfiguration/hubgate";
+                self.sandbox.hub.run_kubectl(&format!("delete {parts}"), "")?;
+                self.sandbox.stop()?;
+            }
+            (Writer::Hubgate, false) => {
+                self.sandbox.install()?;
+                self.sandbox.serve()?;
+            }
+            _ => {}
+        }
+        match writer {
+            Writer::Hubgate => self.quiet().await,
+            Writer::Bare => Ok(sleep(Duration::from_secs(1)).await),
+        }
+    }
+
+    /// Creates a JoinPolicy.
+    pub async fn policy(&self, name: &str, spec: Value) -> anyhow::Result<()> {
+        let policy = json!({ "apiVersion": "hubgate.dev/v1alpha1", "kind": "JoinPolicy", "metadata": { "name": name }, "spec": spec });
+        self.admin.post("/apis/hubgate.dev/v1alpha1/joinpolicies", &policy).await.map(drop)
+    }
+
+    pub fn hubgate(&self) -> anyhow::Result<&Replica> {
+        self.sandbox.server.as_ref().context("hubgate is not running")
+    }
+
+    pub fn calls(&self) -> anyhow::Result<Calls> {
+        Calls::parse(&self.hubgate()?.get("/metrics")?)
+    }
+
+    /// Waits until hubgate leads and has made no call for a second.
+    pub async fn quiet(&self) -> anyhow::Result<()> {
+        until(Duration::ZERO, async || {
+            let metrics = self.hubgate()?.get("/metrics")?;
+            sleep(Duration::from_secs(1)).await;
+            ensure!(
+                metrics.contains("\nhubgate_leader 1") && Calls::parse(&metrics)? == self.calls()?,
+                "hubgate is busy"
+            );
+            Ok(())
+        })
+        .await
+    }
+
+    /// Waits for the writes that `count` pieces of work need, some of which hubgate puts off.
+    pub async fn await_writes(&self, before: &Calls, budget: &Budget, count: usize) -> anyhow::Result<()> {
+        until(LOOK_EVERY, async || {
+            let calls = self.calls()?.since(before);
+            ensure!(calls.cover(budget, count), "writes are missing from {calls:?}");
+            Ok(())
+        })
+        .await
+    }
+
+    /// The calls since `before`, once there are no more to come. Fails unless they fit the budget.
+    pub async fn calls_within(&self, before: &Calls, budget: &Budget, count: usize) -> anyhow::Result<Calls> {
+        self.await_writes(before, budget, count).await?;
+        self.quiet().await?;
+        let calls = self.calls()?.since(before);
+        calls.check(budget, count).map(|()| calls)
+    }
+
+    pub fn resident_mebibytes(&self) -> anyhow::Result<f64> {
+        let metrics = self.hubgate()?.get("/metrics")?;
+        let bytes = metrics.lines().find_map(|line| line.strip_prefix("process_resident_memory_bytes "));
+        Ok(bytes.context("no memory metric")?.parse::<f64>()? / f64::from(1 << 20))
+    }
+
+    /// From the kernel, because the metric has whole seconds only.
+    pub fn cpu_time(&self) -> anyhow::Result<Duration> {
+        const TICK: Duration = Duration::from_millis(10);
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.hubgate()?.process.id()))?;
+        let user_and_system = stat.split(' ').skip(13).take(2).map(str::parse::<u32>);
+        Ok(TICK * user_and_system.sum::<Result<u32, _>>()?)
+    }
+}

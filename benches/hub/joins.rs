@@ -1,0 +1,102 @@
+//! Joins through hubgate beside the bare writer's. Each round has a new hub, on which both do the same work.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+
+use crate::Size;
+use crate::calls::{FLEET_JOIN, OCM_JOIN};
+use crate::fleet::{Agents, Bare, Gated, Timing};
+use crate::hub::{Hub, Writer, options};
+use crate::latencies::Latencies;
+use crate::ocm::Ocm;
+use crate::pace::{fastest_width, progress};
+use crate::report::{Race, Report, Target};
+
+/// Lets the server fall idle between two single joins.
+const PAUSE: Duration = Duration::from_millis(200);
+/// Single joins that open connections and fill the API server's caches, and are not counted.
+const WARM_UP: usize = 3;
+
+async fn hub() -> anyhow::Result<Hub> {
+    Hub::start(options("--standalone=fleet")).await
+}
+
+pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
+    let width = {
+        let mut hub = hub().await?;
+        let agents = Agents::new(&hub, "fleet-default").await?;
+        let bare = Bare::learn(&hub, &agents).await?;
+        hub.hand_to(Writer::Bare).await?;
+        fastest_width(async |width| bare.burst(size.fleet_burst / 4, width).await).await?
+    };
+    let (mut gated_times, mut bare_times, mut race) = (Vec::new(), Vec::new(), Race::new(size.fleet_burst, width));
+    let mut failed_first_uses = 0;
+    for round in 0..size.rounds {
+        let mut hub = hub().await?;
+        let agents = Agents::new(&hub, "fleet-default").await?;
+        let bare = Bare::learn(&hub, &agents).await?;
+        for writer in Writer::in_turn(round) {
+            hub.hand_to(writer).await?;
+            if writer == Writer::Bare {
+                bare_times.extend(one_by_one(size, async || bare.join().await).await?);
+                agents.failed_first_uses.take();
+            } else {
+                let (gated, before) = (Gated::new(&hub, &agents).await?, hub.calls()?);
+                gated_times.extend(one_by_one(size, async || gated.join().await).await?);
+                hub.calls_within(&before, &FLEET_JOIN, WARM_UP + size.single_joins).await?;
+                failed_first_uses += agents.failed_first_uses.take();
+            }
+        }
+        for writer in Writer::in_turn(round) {
+            hub.hand_to(writer).await?;
+            if writer == Writer::Bare {
+                race.bare.push(bare.burst(race.count, width).await?);
+                agents.failed_first_uses.take();
+            } else {
+                let (gated, before) = (Gated::new(&hub, &agents).await?, hub.calls()?);
+                race.hubgate.push(gated.burst("Fleet joins through hubgate", race.count, width).await?);
+                report.calls("Fleet burst", hub.calls_within(&before, &FLEET_JOIN, race.count).await?);
+                failed_first_uses += agents.failed_first_uses.take();
+            }
+        }
+    }
+    let both = |part: fn(&Timing) -> Duration| {
+        [&gated_times, &bare_times].map(|times| times.iter().map(part).collect::<Latencies>())
+    };
+    report.medians("One Fleet join", both(|timing| timing.join), Target::AtMost(1.25));
+    report.medians("A create through both webhooks", both(|timing| timing.create), Target::AtMost(1.75));
+    report.race(&format!("Burst of {} Fleet joins", race.count), &race, Target::AtLeast(0.85));
+    report.figure("Credentials that failed their first use", failed_first_uses as f64, "", Target::AtMost(0.0), "");
+    ensure!(failed_first_uses == 0, "a credential failed its first use");
+    Ok(())
+}
+
+async fn one_by_one(size: &Size, join: impl AsyncFn() -> anyhow::Result<Timing>) -> anyhow::Result<Vec<Timing>> {
+    let mut times = Vec::new();
+    for _ in progress("Single Fleet joins", WARM_UP + size.single_joins).wrap_iter(0..WARM_UP + size.single_joins) {
+        tokio::time::sleep(PAUSE).await;
+        times.push(join().await?);
+    }
+    Ok(times.split_off(WARM_UP))
+}
+
+pub async fn ocm(size: &Size, report: &mut Report) -> anyhow::Result<()> {
+    let mut hub = hub().await?;
+    let ocm = Ocm::learn(&hub).await?;
+    hub.hand_to(Writer::Bare).await?;
+    let width = fastest_width(async |width| ocm.bare_burst(&hub, size.ocm_burst / 2, width).await).await?;
+    let mut race = Race::new(size.ocm_burst, width);
+    for writer in (0..size.rounds).flat_map(Writer::in_turn) {
+        hub.hand_to(writer).await?;
+        if writer == Writer::Bare {
+            race.bare.push(ocm.bare_burst(&hub, race.count, width).await?);
+        } else {
+            let before = hub.calls()?;
+            race.hubgate.push(ocm.gated_burst(&hub, race.count, width).await?);
+            report.calls("OCM burst", hub.calls_within(&before, &OCM_JOIN, race.count).await?);
+        }
+    }
+    report.race(&format!("Burst of {} OCM joins", race.count), &race, Target::AtLeast(0.5));
+    Ok(())
+}

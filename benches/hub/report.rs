@@ -1,0 +1,120 @@
+//! The results: each is printed as it comes, and all are kept for the JSON and the chart.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::calls::Calls;
+use crate::latencies::{Histogram, Latencies};
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Target {
+    None,
+    AtMost(f64),
+    AtLeast(f64),
+}
+
+#[derive(Serialize)]
+pub struct Figure {
+    pub measure: String,
+    pub value: f64,
+    pub unit: &'static str,
+    pub target: Target,
+    pub missed: bool,
+    pub detail: String,
+}
+
+impl Figure {
+    /// With three or more significant digits, and its unit.
+    pub fn shown(&self, value: f64) -> String {
+        let decimals = if value == 0.0 { 0 } else { [10.0, 100.0].into_iter().filter(|&step| value < step).count() };
+        format!("{value:.decimals$}{}", self.unit)
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let target = match self.target {
+            Target::None => String::new(),
+            Target::AtMost(limit) => format!("at most {limit}{}", self.unit),
+            Target::AtLeast(limit) => format!("at least {limit}{}", self.unit),
+        };
+        let missed = if self.missed { ", missed" } else { "" };
+        write!(f, "| {} | {}{missed} | {target} | {} |", self.measure, self.shown(self.value), self.detail)
+    }
+}
+
+/// The times that each writer took for the same burst, one for each round.
+pub struct Race {
+    pub count: usize,
+    pub width: usize,
+    pub hubgate: Vec<Duration>,
+    pub bare: Vec<Duration>,
+}
+
+impl Race {
+    pub fn new(count: usize, width: usize) -> Self {
+        Self { count, width, hubgate: Vec::new(), bare: Vec::new() }
+    }
+
+    /// Over all rounds, and in words with the slowest and the fastest.
+    fn rate(&self, times: &[Duration]) -> (f64, String) {
+        let rate = |time: Option<&Duration>| self.count as f64 / time.map_or(f64::NAN, Duration::as_secs_f64);
+        let overall = times.len() as f64 * rate(Some(&times.iter().sum()));
+        (overall, format!("{overall:.1} a second ({:.0} to {:.0})", rate(times.iter().max()), rate(times.iter().min())))
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub machine: String,
+    pub figures: Vec<Figure>,
+    pub histograms: Vec<Histogram>,
+    /// hubgate's calls in the last round of each burst.
+    calls: BTreeMap<&'static str, Calls>,
+}
+
+impl Report {
+    pub fn on(machine: String) -> Self {
+        Self { machine, ..Self::default() }
+    }
+
+    pub fn figure(&mut self, measure: &str, value: f64, unit: &'static str, target: Target, detail: &str) {
+        let is_met = match target {
+            Target::None => true,
+            Target::AtMost(limit) => value <= limit,
+            Target::AtLeast(limit) => value >= limit,
+        };
+        let figure = Figure { measure: measure.into(), value, unit, target, missed: !is_met, detail: detail.into() };
+        println!("{figure}");
+        self.figures.push(figure);
+    }
+
+    pub fn calls(&mut self, burst: &'static str, calls: Calls) {
+        self.calls.insert(burst, calls);
+    }
+
+    /// One quantile of `times`, which `measure` names.
+    pub fn quantile(&mut self, measure: &str, times: &Latencies, share: f64, target: Target) {
+        let (median, slowest) = (times.quantile(0.5), times.quantile(1.0));
+        let detail = format!("median {median:.2} ms, slowest {slowest:.0} ms of {}", times.count());
+        self.figure(measure, times.quantile(share), " ms", target, &detail);
+        self.histograms.push(times.histogram(measure));
+    }
+
+    pub fn medians(&mut self, measure: &str, [hubgate, bare]: [Latencies; 2], target: Target) {
+        let (ours, theirs) = (hubgate.quantile(0.5), bare.quantile(0.5));
+        let detail = format!("{ours:.1} ms against {theirs:.1} ms, {} each", hubgate.count());
+        self.figure(&format!("{measure}, median"), ours / theirs, " x", target, &detail);
+        self.histograms.push(hubgate.histogram(&format!("{measure}: hubgate")));
+        self.histograms.push(bare.histogram(&format!("{measure}: bare writer")));
+    }
+
+    pub fn race(&mut self, measure: &str, race: &Race, target: Target) {
+        let ((ours, said), (theirs, against)) = (race.rate(&race.hubgate), race.rate(&race.bare));
+        self.figure(measure, ours / theirs, " x", target, &format!("{said} against {against}, {} at once", race.width));
+    }
+}
