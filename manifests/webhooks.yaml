@@ -18,25 +18,8 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-    name: not-hubgate-itself
-  - expression: >-
-      request.operation != 'CREATE' ||
-      (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] ||
-      object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-      object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-    name: create-is-ours
-  - expression: >-
-      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-      [oldObject.metadata, object.metadata]].exists(p,
-      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-      p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in
-      [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''),
-      oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] &&
-      (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') !=
-      oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)))
-    name: update-is-guarded
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec))))"
+    name: is-hubgates-business
   name: clusterregistrations.hubgate.dev
   rules:
   - apiGroups:
@@ -61,23 +44,8 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-    name: not-hubgate-itself
-  - expression: >-
-      request.operation != 'CREATE' ||
-      (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-      object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-    name: create-is-ours
-  - expression: >-
-      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-      [oldObject.metadata, object.metadata]].exists(p,
-      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') !=
-      oldObject.?status[?'namespace'].orValue('') && ['cluster-',
-      oldObject.?status[?'namespace'].orValue('') + ':'].exists(n,
-      request.userInfo.username.startsWith('system:serviceaccount:' + n))))
-    name: update-is-guarded
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n)))))"
+    name: is-hubgates-business
   name: clusters.hubgate.dev
   rules:
   - apiGroups:
@@ -103,28 +71,8 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-    name: not-hubgate-itself
-  - expression: >-
-      request.operation != 'CREATE' || (object.spec.?signerName.orValue('') !=
-      'open-cluster-management.io/grpc' &&
-      !(request.userInfo.username.startsWith('system:open-cluster-management:' +
-      object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-      request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')))
-    name: create-is-ours
-  - expression: >-
-      request.operation != 'UPDATE' || (object.spec.?signerName.orValue('') !=
-      'open-cluster-management.io/grpc' &&
-      !(object.spec.username.startsWith('system:open-cluster-management:' +
-      object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-      object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata],
-      [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k,
-      k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) ||
-      p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c,
-      c.type in ['Approved', 'Denied']) &&
-      !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']))))
-    name: update-is-guarded
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+    name: is-hubgates-business
   name: certificatesigningrequests.hubgate.dev
   objectSelector:
     matchExpressions:
@@ -156,20 +104,8 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-    name: not-hubgate-itself
-  - expression: request.operation != 'CREATE' || (true)
-    name: create-is-ours
-  - expression: >-
-      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-      [oldObject.metadata, object.metadata]].exists(p,
-      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false)
-      && !oldObject.?spec.?hubAcceptsClient.orValue(false)) ||
-      ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') &&
-      request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})))
-    name: update-is-guarded
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+    name: is-hubgates-business
   name: managedclusters.hubgate.dev
   rules:
   - apiGroups:
@@ -204,25 +140,8 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-    name: not-hubgate-itself
-  - expression: >-
-      request.operation != 'CREATE' ||
-      (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] ||
-      object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-      object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-    name: create-is-ours
-  - expression: >-
-      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-      [oldObject.metadata, object.metadata]].exists(p,
-      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-      p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in
-      [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''),
-      oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] &&
-      (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') !=
-      oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)))
-    name: update-is-guarded
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec))))"
+    name: is-hubgates-business
   name: clusterregistrations.hubgate.dev
   rules:
   - apiGroups:
@@ -247,23 +166,8 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-    name: not-hubgate-itself
-  - expression: >-
-      request.operation != 'CREATE' ||
-      (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-      object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-    name: create-is-ours
-  - expression: >-
-      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-      [oldObject.metadata, object.metadata]].exists(p,
-      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') !=
-      oldObject.?status[?'namespace'].orValue('') && ['cluster-',
-      oldObject.?status[?'namespace'].orValue('') + ':'].exists(n,
-      request.userInfo.username.startsWith('system:serviceaccount:' + n))))
-    name: update-is-guarded
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n)))))"
+    name: is-hubgates-business
   name: clusters.hubgate.dev
   rules:
   - apiGroups:
@@ -289,28 +193,8 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-    name: not-hubgate-itself
-  - expression: >-
-      request.operation != 'CREATE' || (object.spec.?signerName.orValue('') !=
-      'open-cluster-management.io/grpc' &&
-      !(request.userInfo.username.startsWith('system:open-cluster-management:' +
-      object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-      request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')))
-    name: create-is-ours
-  - expression: >-
-      request.operation != 'UPDATE' || (object.spec.?signerName.orValue('') !=
-      'open-cluster-management.io/grpc' &&
-      !(object.spec.username.startsWith('system:open-cluster-management:' +
-      object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-      object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata],
-      [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k,
-      k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) ||
-      p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c,
-      c.type in ['Approved', 'Denied']) &&
-      !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']))))
-    name: update-is-guarded
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+    name: is-hubgates-business
   name: certificatesigningrequests.hubgate.dev
   objectSelector:
     matchExpressions:
@@ -342,20 +226,8 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-    name: not-hubgate-itself
-  - expression: request.operation != 'CREATE' || (true)
-    name: create-is-ours
-  - expression: >-
-      request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-      [oldObject.metadata, object.metadata]].exists(p,
-      p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-      p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-      p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false)
-      && !oldObject.?spec.?hubAcceptsClient.orValue(false)) ||
-      ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') &&
-      request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})))
-    name: update-is-guarded
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+    name: is-hubgates-business
   name: managedclusters.hubgate.dev
   rules:
   - apiGroups:

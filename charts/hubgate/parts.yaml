@@ -1398,6 +1398,13 @@ modes:
         - clusterroles
         verbs:
         - bind
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        verbs:
+        - escalate
+        - bind
     - apiVersion: rbac.authorization.k8s.io/v1
       kind: ClusterRoleBinding
       metadata:
@@ -1634,14 +1641,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: request.operation != 'CREATE' || (object.?spec.?identityRef.hasValue())
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || (object.?spec.?identityRef !=
-            oldObject.?spec.?identityRef)
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
+          name: is-hubgates-business
         name: azureclusters.hubgate.dev
         rules:
         - apiGroups:
@@ -1666,14 +1667,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: request.operation != 'CREATE' || (object.?spec.?identityRef.hasValue())
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || (object.?spec.?identityRef !=
-            oldObject.?spec.?identityRef)
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
+          name: is-hubgates-business
         name: azuremanagedcontrolplanes.hubgate.dev
         rules:
         - apiGroups:
@@ -1698,12 +1693,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: request.operation != 'CREATE' || (true)
-          name: create-is-ours
-        - expression: request.operation != 'UPDATE' || (object.?spec != oldObject.?spec)
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : (object.?spec != oldObject.?spec))"
+          name: is-hubgates-business
         name: azureclusteridentities.hubgate.dev
         rules:
         - apiGroups:
@@ -1738,25 +1729,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' ||
-            (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] ||
-            object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-            object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in
-            [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''),
-            oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] &&
-            (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') !=
-            oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec))))"
+          name: is-hubgates-business
         name: clusterregistrations.hubgate.dev
         rules:
         - apiGroups:
@@ -1781,23 +1755,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' ||
-            (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-            object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') !=
-            oldObject.?status[?'namespace'].orValue('') && ['cluster-',
-            oldObject.?status[?'namespace'].orValue('') + ':'].exists(n,
-            request.userInfo.username.startsWith('system:serviceaccount:' + n))))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n)))))"
+          name: is-hubgates-business
         name: clusters.hubgate.dev
         rules:
         - apiGroups:
@@ -1832,25 +1791,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' ||
-            (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] ||
-            object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-            object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in
-            [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''),
-            oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] &&
-            (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') !=
-            oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec))))"
+          name: is-hubgates-business
         name: clusterregistrations.hubgate.dev
         rules:
         - apiGroups:
@@ -1875,23 +1817,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' ||
-            (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-            object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') !=
-            oldObject.?status[?'namespace'].orValue('') && ['cluster-',
-            oldObject.?status[?'namespace'].orValue('') + ':'].exists(n,
-            request.userInfo.username.startsWith('system:serviceaccount:' + n))))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n)))))"
+          name: is-hubgates-business
         name: clusters.hubgate.dev
         rules:
         - apiGroups:
@@ -1927,28 +1854,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' || (object.spec.?signerName.orValue('') !=
-            'open-cluster-management.io/grpc' &&
-            !(request.userInfo.username.startsWith('system:open-cluster-management:' +
-            object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-            request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || (object.spec.?signerName.orValue('') !=
-            'open-cluster-management.io/grpc' &&
-            !(object.spec.username.startsWith('system:open-cluster-management:' +
-            object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-            object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k,
-            k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) ||
-            p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c,
-            c.type in ['Approved', 'Denied']) &&
-            !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']))))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+          name: is-hubgates-business
         name: certificatesigningrequests.hubgate.dev
         objectSelector:
           matchExpressions:
@@ -1980,20 +1887,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: request.operation != 'CREATE' || (true)
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false)
-            && !oldObject.?spec.?hubAcceptsClient.orValue(false)) ||
-            ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') &&
-            request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+          name: is-hubgates-business
         name: managedclusters.hubgate.dev
         rules:
         - apiGroups:
@@ -2027,28 +1922,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' || (object.spec.?signerName.orValue('') !=
-            'open-cluster-management.io/grpc' &&
-            !(request.userInfo.username.startsWith('system:open-cluster-management:' +
-            object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-            request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || (object.spec.?signerName.orValue('') !=
-            'open-cluster-management.io/grpc' &&
-            !(object.spec.username.startsWith('system:open-cluster-management:' +
-            object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-            object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k,
-            k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) ||
-            p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c,
-            c.type in ['Approved', 'Denied']) &&
-            !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']))))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+          name: is-hubgates-business
         name: certificatesigningrequests.hubgate.dev
         objectSelector:
           matchExpressions:
@@ -2080,20 +1955,8 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: request.operation != 'CREATE' || (true)
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false)
-            && !oldObject.?spec.?hubAcceptsClient.orValue(false)) ||
-            ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') &&
-            request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+          name: is-hubgates-business
         name: managedclusters.hubgate.dev
         rules:
         - apiGroups:
@@ -2805,14 +2668,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: request.operation != 'CREATE' || (object.?spec.?identityRef.hasValue())
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || (object.?spec.?identityRef !=
-            oldObject.?spec.?identityRef)
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
+          name: is-hubgates-business
         name: azureclusters.hubgate.dev
         rules:
         - apiGroups:
@@ -2836,14 +2693,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: request.operation != 'CREATE' || (object.?spec.?identityRef.hasValue())
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || (object.?spec.?identityRef !=
-            oldObject.?spec.?identityRef)
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
+          name: is-hubgates-business
         name: azuremanagedcontrolplanes.hubgate.dev
         rules:
         - apiGroups:
@@ -2867,12 +2718,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: request.operation != 'CREATE' || (true)
-          name: create-is-ours
-        - expression: request.operation != 'UPDATE' || (object.?spec != oldObject.?spec)
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : (object.?spec != oldObject.?spec))"
+          name: is-hubgates-business
         name: azureclusteridentities.hubgate.dev
         rules:
         - apiGroups:
@@ -2906,25 +2753,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' ||
-            (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] ||
-            object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-            object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in
-            [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''),
-            oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] &&
-            (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') !=
-            oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec))))"
+          name: is-hubgates-business
         name: clusterregistrations.hubgate.dev
         rules:
         - apiGroups:
@@ -2948,23 +2778,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' ||
-            (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-            object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') !=
-            oldObject.?status[?'namespace'].orValue('') && ['cluster-',
-            oldObject.?status[?'namespace'].orValue('') + ':'].exists(n,
-            request.userInfo.username.startsWith('system:serviceaccount:' + n))))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n)))))"
+          name: is-hubgates-business
         name: clusters.hubgate.dev
         rules:
         - apiGroups:
@@ -2997,25 +2812,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' ||
-            (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] ||
-            object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-            object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in
-            [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''),
-            oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] &&
-            (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') !=
-            oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec))))"
+          name: is-hubgates-business
         name: clusterregistrations.hubgate.dev
         rules:
         - apiGroups:
@@ -3039,23 +2837,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' ||
-            (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) ||
-            object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') !=
-            oldObject.?status[?'namespace'].orValue('') && ['cluster-',
-            oldObject.?status[?'namespace'].orValue('') + ':'].exists(n,
-            request.userInfo.username.startsWith('system:serviceaccount:' + n))))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n)))))"
+          name: is-hubgates-business
         name: clusters.hubgate.dev
         rules:
         - apiGroups:
@@ -3089,28 +2872,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' || (object.spec.?signerName.orValue('') !=
-            'open-cluster-management.io/grpc' &&
-            !(request.userInfo.username.startsWith('system:open-cluster-management:' +
-            object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-            request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || (object.spec.?signerName.orValue('') !=
-            'open-cluster-management.io/grpc' &&
-            !(object.spec.username.startsWith('system:open-cluster-management:' +
-            object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-            object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k,
-            k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) ||
-            p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c,
-            c.type in ['Approved', 'Denied']) &&
-            !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']))))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+          name: is-hubgates-business
         name: certificatesigningrequests.hubgate.dev
         objectSelector:
           matchExpressions:
@@ -3140,20 +2903,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: request.operation != 'CREATE' || (true)
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false)
-            && !oldObject.?spec.?hubAcceptsClient.orValue(false)) ||
-            ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') &&
-            request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+          name: is-hubgates-business
         name: managedclusters.hubgate.dev
         rules:
         - apiGroups:
@@ -3186,28 +2937,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: >-
-            request.operation != 'CREATE' || (object.spec.?signerName.orValue('') !=
-            'open-cluster-management.io/grpc' &&
-            !(request.userInfo.username.startsWith('system:open-cluster-management:' +
-            object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-            request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')))
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || (object.spec.?signerName.orValue('') !=
-            'open-cluster-management.io/grpc' &&
-            !(object.spec.username.startsWith('system:open-cluster-management:' +
-            object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') &&
-            object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k,
-            k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) ||
-            p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c,
-            c.type in ['Approved', 'Denied']) &&
-            !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']))))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+          name: is-hubgates-business
         name: certificatesigningrequests.hubgate.dev
         objectSelector:
           matchExpressions:
@@ -3237,20 +2968,8 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate'
-          name: not-hubgate-itself
-        - expression: request.operation != 'CREATE' || (true)
-          name: create-is-ours
-        - expression: >-
-            request.operation != 'UPDATE' || ([[object.metadata, oldObject.metadata],
-            [oldObject.metadata, object.metadata]].exists(p,
-            p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] !=
-            p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') &&
-            p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false)
-            && !oldObject.?spec.?hubAcceptsClient.orValue(false)) ||
-            ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') &&
-            request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})))
-          name: update-is-guarded
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+          name: is-hubgates-business
         name: managedclusters.hubgate.dev
         rules:
         - apiGroups:
@@ -3613,11 +3332,12 @@ modes:
         verbs:
         - bind
       - apiGroups:
-        - fleet.cattle.io
+        - rbac.authorization.k8s.io
         resources:
-        - clusterregistrations
+        - roles
         verbs:
-        - create
+        - escalate
+        - bind
       - apiGroups:
         - fleet.cattle.io
         resources:
@@ -3809,6 +3529,12 @@ modes:
         verbs:
         - create
       - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters/status
+        verbs:
+        - patch
+      - apiGroups:
         - rbac.authorization.k8s.io
         resources:
         - clusterroles
@@ -3821,99 +3547,12 @@ modes:
         - patch
         - delete
       - apiGroups:
-        - certificates.k8s.io
+        - rbac.authorization.k8s.io
         resources:
-        - certificatesigningrequests
+        - clusterroles
         verbs:
-        - create
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - register.open-cluster-management.io
-        resources:
-        - managedclusters/clientcertificates
-        verbs:
-        - renew
-      - apiGroups:
-        - cluster.open-cluster-management.io
-        resources:
-        - managedclusters
-        verbs:
-        - get
-        - list
-        - update
-        - watch
-      - apiGroups:
-        - cluster.open-cluster-management.io
-        resources:
-        - managedclusters/status
-        verbs:
-        - patch
-        - update
-      - apiGroups:
-        - coordination.k8s.io
-        resources:
-        - leases
-        verbs:
-        - get
-        - list
-        - watch
-        - update
-      - apiGroups:
-        - addon.open-cluster-management.io
-        resources:
-        - managedclusteraddons
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - addon.open-cluster-management.io
-        resources:
-        - managedclusteraddons/status
-        verbs:
-        - patch
-        - update
-      - apiGroups:
-        - events.k8s.io
-        resources:
-        - events
-        verbs:
-        - create
-      - apiGroups:
-        - ""
-        resources:
-        - events
-        verbs:
-        - create
-        - patch
-        - update
-      - apiGroups:
-        - events.k8s.io
-        resources:
-        - events
-        verbs:
-        - create
-        - patch
-        - update
-      - apiGroups:
-        - work.open-cluster-management.io
-        resources:
-        - manifestworks
-        verbs:
-        - get
-        - list
-        - watch
-        - update
-        - patch
-      - apiGroups:
-        - work.open-cluster-management.io
-        resources:
-        - manifestworks/status
-        verbs:
-        - patch
-        - update
+        - escalate
+        - bind
     - apiVersion: rbac.authorization.k8s.io/v1
       kind: ClusterRoleBinding
       metadata:

@@ -32,7 +32,7 @@ impl<R: Row> Selector<R> {
     }
 
     pub fn matches(&self, row: &R) -> bool {
-        self.labels.matches(&row.meta().labels)
+        self.labels.matches(&row.meta().label_map())
             && self.fields.iter().all(|term| ((term.value_of)(row) == term.wanted) != term.is_negated)
     }
 }

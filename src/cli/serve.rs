@@ -34,6 +34,7 @@ impl Args {
             termination.await;
             stopping.cancel();
         });
-        server::run(self.options, Connection::default().open().await?, stop).await
+        // As a task, the writer shares a thread with its connections; on this one, each call would wake two threads.
+        tokio::spawn(server::run(self.options, Connection::default().open().await?, stop)).await?
     }
 }

@@ -1,6 +1,6 @@
 //! Makes one Secret what an integration wants it to be, in the hub or in a member.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -76,9 +76,13 @@ impl Wanted {
 
     /// `stored` with our fields as we want them, and everyone else's as they are.
     fn over(&self, stored: &Secret) -> Secret {
-        fn overlay<V: Clone>(map: &mut BTreeMap<String, V>, former: &[String], wanted: &BTreeMap<String, V>) {
-            map.retain(|key, _| !former.contains(key));
-            map.extend(wanted.clone());
+        fn overlay<V, M: Clone + IntoIterator<Item = (String, V)> + FromIterator<(String, V)>>(
+            map: &mut M,
+            former: &[String],
+            wanted: &M,
+        ) {
+            let others = map.clone().into_iter().filter(|(key, _)| !former.contains(key));
+            *map = others.chain(wanted.clone()).collect();
         }
         let (wanted, mut merged) = (&self.secret, stored.clone());
         let former = OwnKeys::read(&stored.metadata, KEYS).unwrap_or_default();

@@ -66,7 +66,7 @@ impl Context {
             hub: hub.clone(),
             writer: writer.clone(),
             ledger: ledger::Ledger::new(events, caches).into(),
-            secrets: caches.watch_some(Scope::all(), [BY_NAMESPACE], project_secrets::copy::marks_of),
+            secrets: caches.watch_some(Scope::all(), [BY_NAMESPACE], project_secrets::copy::keep_marks),
             namespaces: namespaces.clone(),
             courier: Arc::default(),
             sweep_after,

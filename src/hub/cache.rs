@@ -1,7 +1,7 @@
 //! Watch-fed, indexed copies of one kind's objects.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
 use parking_lot::RwLock;
@@ -58,6 +58,8 @@ impl<K: Kind> Change<'_, K> {
     }
 }
 
+/// Cuts an object down to what is worth keeping, and says whether to keep it at all.
+type Retain<K> = fn(&mut K) -> bool;
 type Listener<K> = Box<dyn Fn(&Change<K>) + Send + Sync>;
 type TouchListener = Box<dyn Fn(Option<&Key>) + Send + Sync>;
 type IndexEntries = BTreeSet<(Box<str>, Arc<Key>)>;
@@ -67,10 +69,12 @@ struct Store<K: Kind> {
     indexes: Vec<(Index<K>, IndexEntries)>,
     /// The newest revision that the watch has delivered.
     watched: u64,
+    snapshot: OnceLock<Arc<[Arc<K>]>>,
 }
 
 impl<K: Kind> Store<K> {
     fn put(&mut self, key: Key, new: Option<Arc<K>>) -> Option<Arc<K>> {
+        self.snapshot.take();
         let (key, old) =
             self.objects.remove_entry(&key).map_or_else(|| (key.into(), None), |(key, old)| (key, Some(old)));
         for (index, entries) in &mut self.indexes {
@@ -109,8 +113,7 @@ pub struct Cache<K: Kind> {
     store: RwLock<Store<K>>,
     listeners: RwLock<Vec<Listener<K>>>,
     touch_listeners: RwLock<Vec<TouchListener>>,
-    /// What to keep of an object, if anything.
-    retain: fn(K) -> Option<K>,
+    retain: Retain<K>,
     state: watch::Sender<State>,
     /// Asks the watch to look for an absent kind at once.
     pub(super) wanted: Notify,
@@ -164,6 +167,12 @@ impl<K: Kind> Cache<K> {
         self.store.read().objects.values().cloned().collect()
     }
 
+    /// The same, shared until the next change: for a few objects that every request needs.
+    pub fn snapshot(&self) -> Arc<[Arc<K>]> {
+        let store = self.store.read();
+        store.snapshot.get_or_init(|| store.objects.values().cloned().collect()).clone()
+    }
+
     pub fn find(&self, index: &Index<K>, value: &str) -> Vec<Arc<K>> {
         let store = self.store.read();
         store.keys(index, value).filter_map(|key| store.objects.get(key).cloned()).collect()
@@ -174,11 +183,12 @@ impl<K: Kind> Cache<K> {
     }
 
     /// Takes in the result of our own write, so that the next decision sees it before the watch does.
-    pub fn wrote(&self, object: K) -> Arc<K> {
+    pub fn wrote(&self, mut object: K) -> Arc<K> {
+        let is_kept = (self.retain)(&mut object);
         let (key, revision, object) = (object.key(), object.meta().revision(), Arc::new(object));
         let mut store = self.store.write();
         // Once the watch is past this revision, it may also have delivered the object's deletion.
-        if revision > store.watched && !store.holds_as_new(&key, revision) {
+        if is_kept && revision > store.watched && !store.holds_as_new(&key, revision) {
             let old = store.put(key, Some(object.clone()));
             drop(store);
             self.tell(old, Some(&object), false);
@@ -188,7 +198,11 @@ impl<K: Kind> Cache<K> {
 
     pub(super) fn applied(&self, object: K) {
         let (key, revision) = (object.key(), object.meta().revision());
-        self.delivered(&key, revision, (self.retain)(object).map(Arc::new));
+        self.delivered(&key, revision, self.kept(object));
+    }
+
+    fn kept(&self, mut object: K) -> Option<Arc<K>> {
+        (self.retain)(&mut object).then(|| object.into())
     }
 
     pub(super) fn deleted(&self, key: &Key, revision: u64) {
@@ -211,7 +225,7 @@ impl<K: Kind> Cache<K> {
     pub(super) fn listed(&self, key: &Key, object: Option<K>) -> Option<Arc<K>> {
         let is_current =
             |held: &Arc<K>| object.as_ref().is_none_or(|new| new.meta().revision() == held.meta().revision());
-        self.get(key).filter(is_current).or_else(|| object.and_then(self.retain).map(Arc::new))
+        self.get(key).filter(is_current).or_else(|| self.kept(object?))
     }
 
     pub(super) fn relisted(&self, objects: Vec<Arc<K>>, state: State) {
@@ -266,19 +280,19 @@ impl Caches {
     }
 
     pub fn watch<K: Kind>(&mut self, scope: Scope, indexes: impl IntoIterator<Item = Index<K>>) -> Arc<Cache<K>> {
-        self.watch_some(scope, indexes, Some)
+        self.watch_some(scope, indexes, |_| true)
     }
 
-    /// Keeps only what `retain` returns.
+    /// Keeps only what `retain` leaves. An object that was cut down is fit for a patch, and never for a replace.
     pub fn watch_some<K: Kind>(
         &mut self,
         scope: Scope,
         indexes: impl IntoIterator<Item = Index<K>>,
-        retain: fn(K) -> Option<K>,
+        retain: Retain<K>,
     ) -> Arc<Cache<K>> {
         let indexes = indexes.into_iter().map(|index| (index, BTreeSet::new())).collect();
         let cache = Arc::new(Cache {
-            store: RwLock::new(Store { objects: BTreeMap::new(), indexes, watched: 0 }),
+            store: RwLock::new(Store { objects: BTreeMap::new(), indexes, watched: 0, snapshot: OnceLock::new() }),
             listeners: RwLock::default(),
             touch_listeners: RwLock::default(),
             retain,
@@ -336,7 +350,9 @@ mod tests {
     async fn an_index_follows_changes_and_matches_whole_values() {
         let cache = cache();
         cache.applied(object("a", "red", 1));
+        assert_eq!(cache.snapshot().len(), 1);
         cache.applied(object("b", "red", 2));
+        assert_eq!(cache.snapshot().len(), 2);
         cache.applied(object("b", "redder", 3));
         assert_eq!((cache.count(&TEAM, "red"), cache.count(&TEAM, "redder")), (1, 1));
         cache.deleted(&Key::global("a"), 4);

@@ -285,7 +285,8 @@ impl Hub {
 
     async fn call<T: DeserializeOwned>(&self, resource: Resource, request: Request<Vec<u8>>) -> Result<T, Error> {
         let method = request.method().clone();
-        let (status, body) = self.exchange(resource.plural, request).await?;
+        // Boxed, or every future that might make a call would carry its room, and be copied with it.
+        let (status, body) = Box::pin(self.exchange(resource.plural, request)).await?;
         if status.is_success() {
             return decode(&body);
         }

@@ -15,6 +15,7 @@ pub mod metrics;
 pub mod owned;
 pub mod queue;
 pub mod review;
+mod stretch;
 pub mod text;
 mod watch;
 

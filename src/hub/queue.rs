@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::stretch::Stretch;
 use super::{Error, metrics};
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
@@ -31,6 +32,14 @@ pub type Pass = anyhow::Result<Option<Duration>>;
 pub struct Concurrency {
     pub total: usize,
     pub per_lane: usize,
+    /// How many more than both may run while the API server keeps up.
+    pub stretch: usize,
+}
+
+impl Concurrency {
+    pub const fn fixed(total: usize, per_lane: usize) -> Self {
+        Self { total, per_lane, stretch: 0 }
+    }
 }
 
 enum Stage {
@@ -173,18 +182,23 @@ impl<W: Work> Queue<W> {
 
     /// Runs `pass` on each item until the future is dropped.
     pub async fn run<F: Future<Output = Pass>>(&self, concurrency: Concurrency, pass: impl Fn(W) -> F) {
-        let mut running = FuturesUnordered::new();
+        let (mut running, mut stretch) = (FuturesUnordered::new(), Stretch::up_to(concurrency.stretch));
+        let waiting_gauge = metrics::WORK_WAITING.with_label_values(&[self.name]);
         loop {
             let next_alarm = self.state.lock().ring_alarms();
-            while running.len() < concurrency.total {
-                let Some(work) = self.state.lock().start_next(concurrency.per_lane) else { break };
-                let passing = pass(work.clone());
-                running.push(async move { (work, passing.await) });
+            while running.len() < concurrency.total + stretch.extra {
+                let Some(work) = self.state.lock().start_next(concurrency.per_lane + stretch.extra) else { break };
+                let (passing, started) = (pass(work.clone()), stretch.begin());
+                running.push(async move { (work, passing.await, started) });
             }
             let waiting = self.state.lock().stages.len() - running.len();
-            metrics::WORK_WAITING.with_label_values(&[self.name]).set(waiting.try_into().unwrap_or(i64::MAX));
+            waiting_gauge.set(waiting.try_into().unwrap_or(i64::MAX));
             tokio::select! {
-                Some((work, result)) = running.next() => self.finish(work, result),
+                Some((work, result, started)) = running.next() => {
+                    let was_throttled = result.as_ref().is_err_and(|error| has_code(error, 429));
+                    stretch.end(started, was_throttled, waiting > 0);
+                    self.finish(work, result);
+                }
                 () = self.changed.notified() => {}
                 () = tokio::time::sleep_until(next_alarm.unwrap_or_else(|| Instant::now() + LONGEST_WAIT)) => {}
             }
@@ -195,14 +209,13 @@ impl<W: Work> Queue<W> {
         let mut state = self.state.lock();
         let failures = state.failures.remove(&work).unwrap_or(0);
         let wait = result.unwrap_or_else(|error| {
-            let is = |code| error.downcast_ref::<Error>().is_some_and(|error| error.is(code));
             // A first conflict or two only mean that someone else wrote first.
-            if !is(409) || failures > 2 {
+            if !has_code(&error, 409) || failures > 2 {
                 metrics::WORK_ERRORS.with_label_values(&[self.name]).inc();
                 tracing::warn!(queue = self.name, ?work, error = format!("{error:#}"), "will retry");
             }
             state.failures.insert(work.clone(), failures + 1);
-            let first = if is(429) { FIRST_RETRY_WHEN_THROTTLED } else { FIRST_RETRY };
+            let first = if has_code(&error, 429) { FIRST_RETRY_WHEN_THROTTLED } else { FIRST_RETRY };
             Some(first.saturating_mul(1 << failures.min(16)).min(LAST_RETRY))
         });
         if let Some(wait) = wait {
@@ -212,8 +225,14 @@ impl<W: Work> Queue<W> {
     }
 }
 
+fn has_code(error: &anyhow::Error, code: u16) -> bool {
+    error.downcast_ref::<Error>().is_some_and(|error| error.is(code))
+}
+
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use super::*;
 
     impl Work for (&'static str, u32) {
@@ -229,7 +248,7 @@ mod tests {
         pass: impl AsyncFn((&'static str, u32)) -> Pass,
     ) -> Vec<(&'static str, u128)> {
         let (started, start) = (Mutex::new(Vec::new()), Instant::now());
-        let run = queue.run(Concurrency { total, per_lane: 1 }, |work| {
+        let run = queue.run(Concurrency::fixed(total, 1), |work| {
             started.lock().push((work.0, start.elapsed().as_millis()));
             pass(work)
         });
@@ -260,5 +279,39 @@ mod tests {
         let throttled = async |_| Err(Error::Api { code: 429, message: "slow down".into() }.into());
         let times: Vec<_> = passes(&queue, 1, throttled).await.into_iter().map(|(_, at)| at).collect();
         assert_eq!(times, [0, 1000, 3000, 7000, 15000, 31000]);
+    }
+
+    /// A server that shares its time among all passes in flight, and refuses any beyond `seats`.
+    /// Returns the most that were in flight once the queue had found its pace.
+    async fn peak_on_server(pass_alone: Duration, seats: u32) -> u32 {
+        let (queue, in_flight, peak, start) = (Queue::new("test"), Cell::new(0), Cell::new(0), Instant::now());
+        (0..50_000).for_each(|number| queue.add(("a", number)));
+        let run = queue.run(Concurrency { total: 6, per_lane: 4, stretch: 24 }, async |_| {
+            if start.elapsed() > Duration::from_secs(10) {
+                peak.set(peak.get().max(in_flight.get() + 1));
+            }
+            if in_flight.get() >= seats {
+                return Err(Error::Api { code: 429, message: "slow down".into() }.into());
+            }
+            in_flight.update(|count| count + 1);
+            tokio::time::sleep(pass_alone * in_flight.get()).await;
+            in_flight.update(|count| count - 1);
+            Ok(None)
+        });
+        tokio::time::timeout(Duration::from_secs(60), run).await.unwrap_err();
+        peak.get()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn concurrency_stretches_only_while_the_server_keeps_up() {
+        for (case, pass_alone_ms, seats, expected) in [
+            ("a quick server", 10, 100, 28..=28),
+            ("one that is slow beyond ten", 60, 100, 7..=12),
+            ("a slow one", 1100, 100, 4..=4),
+            ("one that throttles", 10, 8, 9..=9),
+        ] {
+            let peak = peak_on_server(Duration::from_millis(pass_alone_ms), seats).await;
+            assert!(expected.contains(&peak), "{case}: {peak}");
+        }
     }
 }

@@ -83,7 +83,7 @@ fn object_meta(namespace: Option<&str>, name: &str) -> ObjectMeta {
     ObjectMeta {
         name: Some(name.into()),
         namespace: namespace.map(Into::into),
-        labels: Some(meta("", "").labels),
+        labels: Some(meta("", "").label_map()),
         ..Default::default()
     }
 }
@@ -156,7 +156,7 @@ impl Install<'_> {
         };
         let spec = match self.outside {
             None => ServiceSpec {
-                selector: Some(meta("", "").labels),
+                selector: Some(meta("", "").label_map()),
                 ports: Some(vec![port("https", 443), port("metrics", 8080)]),
                 ..Default::default()
             },

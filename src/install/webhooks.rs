@@ -64,7 +64,11 @@ fn webhook(hook: &Hook, phase: Phase, observe: bool, port: i32) -> ValidatingWeb
         .into_iter()
         .flatten()
         .collect();
-    let condition = |name: &str, expression| MatchCondition { name: name.into(), expression };
+    // One condition, because the API server evaluates all of several, even for hubgate's own writes.
+    let Hook { on_create, on_update, .. } = hook;
+    let expression = format!(
+        "request.userInfo.username != '{USERNAME}' && (request.operation == 'CREATE' ? ({on_create}) : ({on_update}))"
+    );
     let service = ServiceReference {
         namespace: NAMESPACE.into(),
         name: NAME.into(),
@@ -82,11 +86,7 @@ fn webhook(hook: &Hook, phase: Phase, observe: bool, port: i32) -> ValidatingWeb
         rules: Some(vec![rule]),
         object_selector: (!labels.is_empty())
             .then_some(LabelSelector { match_expressions: Some(labels), match_labels: None }),
-        match_conditions: Some(vec![
-            condition("not-hubgate-itself", format!("request.userInfo.username != '{USERNAME}'")),
-            condition("create-is-ours", format!("request.operation != 'CREATE' || ({})", hook.on_create)),
-            condition("update-is-guarded", format!("request.operation != 'UPDATE' || ({})", hook.on_update)),
-        ]),
+        match_conditions: Some(vec![MatchCondition { name: "is-hubgates-business".into(), expression }]),
         ..Default::default()
     }
 }

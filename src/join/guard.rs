@@ -4,7 +4,7 @@ use super::records::{REVOKED, REVOKED_BY, Record, Signature};
 use crate::hub::access::Action;
 use crate::hub::review::{Refusal, Review};
 use crate::hub::{Hub, KEY_PREFIX, clock};
-use crate::kinds::{Key, Kind, Map, Meta};
+use crate::kinds::{Key, Kind, Marks, Meta};
 
 /// The limit on an operator's reason, which is copied into records and Events.
 const NOTE_BYTES: usize = 1024;
@@ -30,6 +30,12 @@ fn is_ours(key: &str) -> bool {
     key.starts_with(KEY_PREFIX)
 }
 
+/// For the caches of hooked kinds, of whose annotations only ours are read.
+pub fn trim<K: Kind>(object: &mut K) -> bool {
+    object.meta_mut().trim(is_ours);
+    true
+}
+
 pub fn without_our_keys(meta: &Meta) -> Meta {
     let mut meta = meta.clone();
     meta.labels.retain(|key, _| !is_ours(key));
@@ -38,7 +44,7 @@ pub fn without_our_keys(meta: &Meta) -> Meta {
 }
 
 /// The keys that are in one map and not, with the same value, in the other.
-pub fn altered<'a>(old: &'a Map, new: &'a Map) -> impl Iterator<Item = &'a str> {
+pub fn altered<'a>(old: &'a Marks, new: &'a Marks) -> impl Iterator<Item = &'a str> {
     let removed = old.keys().filter(|key| !new.contains_key(*key));
     new.keys().filter(|key| old.get(*key) != new.get(*key)).chain(removed).map(String::as_str)
 }

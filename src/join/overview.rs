@@ -10,6 +10,7 @@ use super::request::{JoinRequest, State};
 use crate::hub::clock::{self, Timestamp};
 use crate::hub::credential::Credential;
 use crate::hub::metrics;
+use crate::kinds::certificates::Csr;
 
 #[derive(Clone)]
 pub struct Joins {
@@ -21,11 +22,12 @@ pub struct Joins {
 impl Joins {
     pub fn requests(&self) -> Vec<JoinRequest> {
         let registrations = self.fleet.iter().flat_map(|fleet| fleet.registrations.all());
-        registrations.map(|request| registration::view(&request)).chain(self.ocm_requests()).collect()
+        registrations.map(|request| registration::view(&request)).chain(self.ocm_requests(|_| true)).collect()
     }
 
-    fn ocm_requests(&self) -> impl Iterator<Item = JoinRequest> {
-        let csrs = self.ocm.iter().flat_map(|ocm| ocm.csrs.all()).filter_map(|csr| view::of_csr(&csr));
+    fn ocm_requests(&self, is_wanted: fn(&Csr) -> bool) -> impl Iterator<Item = JoinRequest> {
+        let csrs = self.ocm.iter().flat_map(|ocm| ocm.csrs.all()).filter(move |csr| is_wanted(csr));
+        let csrs = csrs.filter_map(|csr| view::of_csr(&csr));
         csrs.chain(
             self.ocm.iter().flat_map(|ocm| ocm.clusters.all()).filter_map(|cluster| view::of_aws_cluster(&cluster)),
         )
@@ -40,9 +42,10 @@ impl Joins {
     pub fn measure(&self, now: Timestamp) {
         let ungranted =
             self.fleet.iter().flat_map(|fleet| fleet.ungranted()).map(|request| registration::view(&request));
-        let held: Vec<_> = (ungranted.chain(self.ocm_requests()).filter(|request| request.status.state == State::Held))
-            .map(|request| (request.spec.protocol, request.metadata.created()))
-            .collect();
+        let held: Vec<_> =
+            (ungranted.chain(self.ocm_requests(Csr::is_pending)).filter(|request| request.status.state == State::Held))
+                .map(|request| (request.spec.protocol, request.metadata.created()))
+                .collect();
         for protocol in [Protocol::Fleet, Protocol::Ocm] {
             let ages = held.iter().filter(|(of, _)| *of == protocol).map(|&(_, created)| clock::between(created, now));
             metrics::HELD

@@ -84,9 +84,9 @@ impl Policies {
         self.counters.read().iter().map(|count| count(policy)).sum()
     }
 
-    pub async fn read(&self, read: Read) -> Result<Vec<Arc<Policy>>, Error> {
+    pub async fn read(&self, read: Read) -> Result<Arc<[Arc<Policy>]>, Error> {
         Ok(match read {
-            Read::Cached => self.cache.all(),
+            Read::Cached => self.cache.snapshot(),
             Read::Live => self.hub.list_if_served(&Scope::all()).await?.into_iter().flatten().map(Arc::new).collect(),
         })
     }
@@ -106,7 +106,7 @@ impl Policies {
 
     pub async fn report_status(&self, writer: &Hub) {
         self.cache.all().iter().for_each(|policy| self.queue.add(Report(policy.name().into())));
-        self.queue.run(Concurrency { total: 2, per_lane: 2 }, |Report(name)| self.report(writer, name)).await;
+        self.queue.run(Concurrency::fixed(2, 2), |Report(name)| self.report(writer, name)).await;
     }
 
     async fn report(&self, writer: &Hub, name: String) -> Pass {

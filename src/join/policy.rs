@@ -157,6 +157,10 @@ impl Policy {
     fn matches(&self, applicant: &Applicant) -> bool {
         let wanted = &self.spec.match_;
         let admits = |patterns: &[String], text| patterns.is_empty() || any_glob(patterns, text);
+        // First, because it is what most often tells many policies apart.
+        if !admits(&wanted.clusters, applicant.cluster) {
+            return false;
+        }
         let names_callers = !wanted.users.is_empty() || !wanted.groups.is_empty();
         let fits_protocol = match applicant.via {
             Via::Fleet { workspace, token, pre_created } => {
@@ -173,7 +177,6 @@ impl Policy {
             }
         };
         fits_protocol
-            && admits(&wanted.clusters, applicant.cluster)
             && (!names_callers
                 || any_glob(&wanted.users, applicant.username)
                 || applicant.groups.iter().any(|group| any_glob(&wanted.groups, group)))
@@ -300,10 +303,19 @@ fn any_glob(patterns: &[String], text: &str) -> bool {
 
 /// `*` stands for any run of characters; everything else stands for itself.
 pub fn glob(pattern: &str, text: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
-    between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
+    // By bytes and with no searcher to set up, as each review tries every pattern of every policy.
+    let (mut pattern, mut text) = (pattern.as_bytes(), text.as_bytes());
+    // What follows the last star, and the text that this star has not taken.
+    let mut last_star: Option<(&[u8], &[u8])> = None;
+    loop {
+        match (pattern, text, last_star) {
+            ([b'*'], ..) | ([], [], _) => return true,
+            ([b'*', rest @ ..], ..) => (pattern, last_star) = (rest, Some((rest, text))),
+            ([wanted, rest @ ..], [found, more @ ..], _) if wanted == found => (pattern, text) = (rest, more),
+            (.., Some((rest, [_, more @ ..]))) => (pattern, text, last_star) = (rest, more, Some((rest, more))),
+            _ => return false,
+        }
+    }
 }
 
 #[cfg(test)]

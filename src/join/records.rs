@@ -110,6 +110,11 @@ impl Stamp {
     }
 
     pub fn showing(self, decision: &Decision<impl Stamped>) -> Self {
+        self.ruled(decision).planned(decision)
+    }
+
+    /// With the decision but not its plan, which is enough for an audit line.
+    pub fn ruled<Plan>(self, decision: &Decision<Plan>) -> Self {
         Self {
             format: FORMAT,
             verdict: decision.verdict(),
@@ -117,9 +122,16 @@ impl Stamp {
             message: decision.ruling.message.clone(),
             policy: decision.policy.clone(),
             cluster: decision.cluster.clone(),
-            rules: decision.plan().map(Stamped::rules).unwrap_or_default(),
-            credential: decision.plan().and_then(Stamped::credential),
             observed: false,
+            ..self
+        }
+    }
+
+    pub fn planned(self, decision: &Decision<impl Stamped>) -> Self {
+        let plan = decision.plan();
+        Self {
+            rules: plan.map(Stamped::rules).unwrap_or_default(),
+            credential: plan.and_then(Stamped::credential),
             ..self
         }
     }

@@ -1,9 +1,10 @@
 //! Rancher Fleet's kinds and keys.
 
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Map, Meta, is_default, kind, nullable};
 
@@ -141,6 +142,28 @@ pub struct BundleDeployment {
     pub metadata: Meta,
 }
 kind!(BundleDeployment, API_VERSION, "BundleDeployment", "bundledeployments");
+
+/// The ConfigMap `fleet-controller`, parsed when it arrives and not for each decision.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ControllerConfigMap {
+    pub metadata: Meta,
+    #[serde(skip_serializing)]
+    pub data: ControllerData,
+}
+kind!(ControllerConfigMap, "v1", "ConfigMap", "configmaps");
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ControllerData {
+    #[serde(deserialize_with = "parsed")]
+    pub config: Option<Result<Arc<ControllerConfig>, String>>,
+}
+
+fn parsed<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Result<Arc<ControllerConfig>, String>>, D::Error> {
+    let text = Some(String::deserialize(text)?).filter(|text| !text.trim().is_empty());
+    Ok(text.map(|text| serde_saphyr::from_str(&text).map_err(|error| error.to_string())))
+}
 
 /// Key `config` of the ConfigMap `fleet-controller`.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::{is_default, nullable};
 
 pub type Map = BTreeMap<String, String>;
+/// Labels or annotations, as a sorted vector: caches hold many, and the smallest B-tree takes half a kilobyte.
+/// An empty one serialises as a list, so it must be skipped.
+pub type Marks = litemap::LiteMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -31,9 +34,9 @@ pub struct Meta {
     #[serde(skip_serializing_if = "is_default")]
     pub deletion_timestamp: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
-    pub labels: Map,
+    pub labels: Marks,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
-    pub annotations: Map,
+    pub annotations: Marks,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
     pub owner_references: Vec<OwnerReference>,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
@@ -64,8 +67,19 @@ impl Meta {
         self.labels.get(key).map(String::as_str)
     }
 
+    pub fn label_map(&self) -> Map {
+        Map::from_iter(self.labels.clone())
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(String::as_str)
+    }
+
+    /// For a cache: drops the annotations that are not read, and all spare capacity.
+    pub fn trim(&mut self, is_read: impl Fn(&str) -> bool) {
+        self.annotations.retain(|key, _| is_read(key));
+        self.generate_name.clear();
+        *self = self.clone();
     }
 
     pub fn created(&self) -> Timestamp {
@@ -79,7 +93,7 @@ impl Meta {
     /// An invalid selector matches nothing.
     pub fn is_selected_by(&self, selector: &LabelSelector) -> bool {
         kube::core::Selector::try_from(selector.clone())
-            .is_ok_and(|selector| kube::core::SelectorExt::matches(&selector, &self.labels))
+            .is_ok_and(|selector| kube::core::SelectorExt::matches(&selector, &self.label_map()))
     }
 
     pub fn is_owned_by(&self, uid: &str) -> bool {

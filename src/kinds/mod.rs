@@ -20,7 +20,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use meta::{Key, Map, Meta};
+pub use meta::{Key, Map, Marks, Meta};
 pub use record::Record;
 
 /// Where a kind lives in the API.

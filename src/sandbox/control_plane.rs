@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use rcgen::{DnType, ExtendedKeyUsagePurpose, KeyPair};
+use rcgen::{DnType, ExtendedKeyUsagePurpose};
 
 use super::process::{Process, Workdir, free_port, run};
 use crate::hub::{clock, kubeconfig};
-use crate::server::certificates::{Pair, params};
+use crate::server::certificates::{Pair, new_key, params};
 
 const LIFE: Duration = Duration::from_secs(365 * 86_400);
 
@@ -186,7 +186,7 @@ fn write_keys(workdir: &Workdir) -> anyhow::Result<(Pair, Pair)> {
         workdir.write(&format!("{name}.crt"), &pair.certificate)?;
         workdir.write(&format!("{name}.key"), &pair.key)?;
     }
-    let accounts = KeyPair::generate()?;
+    let accounts = new_key()?;
     workdir.write("accounts.key", &accounts.serialize_pem())?;
     workdir.write("accounts.pub", &accounts.public_key_pem())?;
     let mut admin = params("admin", &[], now, LIFE)?;

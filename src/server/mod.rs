@@ -51,7 +51,7 @@ pub async fn run(options: Options, hub: Hub, stop: CancellationToken) -> anyhow:
             tracing::warn!(%error, "cannot hand over the Lease; it will run out instead");
         }
     }
-    serving.await?;
+    tokio::join!(serving, parts.events.flush()).0?;
     tracing::info!("stopped");
     Ok(())
 }

@@ -24,7 +24,8 @@ use crate::join::policies::Policies;
 use crate::join::seal::Seal;
 use crate::kinds::azure::{AzureCluster, ControlPlane, Identity};
 use crate::kinds::certificates::Csr;
-use crate::kinds::fleet::{Cluster, Registration};
+use crate::kinds::core::Namespace;
+use crate::kinds::fleet::{CLUSTER, CLUSTER_NAMESPACE, Cluster, Registration};
 use crate::kinds::ocm::ManagedCluster;
 use crate::{deliver, join};
 
@@ -34,6 +35,7 @@ pub struct Parts {
     deliveries: Option<Deliveries>,
     joins: Joins,
     writer: Hub,
+    pub events: Events,
 }
 
 impl Parts {
@@ -44,7 +46,7 @@ impl Parts {
             writer: hub.fenced(leadership.clone()),
             events: Events::start(hub, leadership),
             policies: Policies::new(hub, caches),
-            namespaces: caches.watch(Scope::all(), []),
+            namespaces: caches.watch_some(Scope::all(), [], trim_namespace),
             seal: seal.clone(),
             observe: features.observe,
             silent_after: options.silent_after,
@@ -62,7 +64,12 @@ impl Parts {
             .has(Integration::Ocm)
             .then(|| Ocm::new(context.clone(), features.is_standalone(Integration::Ocm), caches));
         let deliveries = features.delivers().then(|| deliveries(options, &context));
-        Self { deliveries, joins: Joins { policies: context.policies, fleet, ocm }, writer: context.writer }
+        Self {
+            deliveries,
+            joins: Joins { policies: context.policies, fleet, ocm },
+            writer: context.writer,
+            events: context.events,
+        }
     }
 
     pub fn router(&self, features: &Features, hub: &Hub, caches: &mut Caches) -> Router {
@@ -130,6 +137,13 @@ impl Parts {
             }
         }
     }
+}
+
+/// All integrations share one cache of namespaces. Any label may be selected on, but few annotations are read.
+fn trim_namespace(namespace: &mut Namespace) -> bool {
+    let read = [CLUSTER, CLUSTER_NAMESPACE, deliver::project_secrets::copy::SYSTEM_NAMESPACE];
+    namespace.metadata.trim(|annotation| read.contains(&annotation));
+    true
 }
 
 fn deliveries(options: &Options, shared: &join::Context) -> Deliveries {

@@ -31,7 +31,7 @@ fn the_manifests_folder_is_what_the_binary_prints_and_a_hub_takes_it() {
 #[test]
 fn the_manifests_follow_the_flags() {
     let ocm = offline("manifests --enable ocm --standalone ocm").quietly();
-    assert_has(&ocm, &["--enable=ocm", "--standalone=ocm", "manifestworks", "kind: Deployment"]);
+    assert_has(&ocm, &["--enable=ocm", "--standalone=ocm", "managedclusters/status", "kind: Deployment"]);
     assert!(
         ["hubgate:fleet", "clusterregistrations.hubgate.dev", "APIService", "caBundle"]
             .iter()
@@ -39,7 +39,7 @@ fn the_manifests_follow_the_flags() {
     );
     let outside = offline("manifests --outside hub.example.com:9443").quietly();
     assert_has(&outside, &["externalName: hub.example.com", "port: 9443"]);
-    assert!(!outside.contains("kind: Deployment") && !outside.contains("manifestworks"));
+    assert!(!outside.contains("kind: Deployment") && !outside.contains("managedclusters/status"));
     offline("manifests --enable ocm --standalone fleet").fails("needs fleet in --enable");
     assert_has(&offline("manifests --outside nowhere").err, &["HOST:PORT"]);
 }

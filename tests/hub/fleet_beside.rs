@@ -107,7 +107,7 @@ fn hubgate_has_no_rights_that_it_does_not_need() {
             "delete core namespaces /x",
             "create rbac.authorization.k8s.io clusterroles /",
             "bind rbac.authorization.k8s.io clusterroles /cluster-admin",
-            "escalate rbac.authorization.k8s.io roles /",
+            "escalate rbac.authorization.k8s.io clusterroles /",
             "patch admissionregistration.k8s.io mutatingwebhookconfigurations /other",
             "approve certificates.k8s.io signers /example.com",
             "delete fleet.cattle.io clusters /",

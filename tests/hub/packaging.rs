@@ -70,7 +70,7 @@ fn helm_installs_upgrades_and_uninstalls_and_applying_twice_changes_nothing() {
     run(&format!("upgrade {chart} --set standalone={{fleet,ocm}}"));
     assert_eq!(webhooks(), before, "the upgrade touched the webhooks or their caBundle");
     workspace.join(&token, "after", "NewCluster");
-    assert_has(&hub.kubectl("get clusterrole hubgate:ocm -o yaml", "").ok(), &["manifestworks"]);
+    assert_has(&hub.kubectl("get clusterrole hubgate:ocm -o yaml", "").ok(), &["managedclusters/status"]);
     run("uninstall hubgate");
     let kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations,apiservices,clusterroles";
     assert_eq!(hub.kubectl(&format!("get {kinds} -l app.kubernetes.io/name=hubgate -o name"), "").ok(), "");

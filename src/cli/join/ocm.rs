@@ -11,6 +11,7 @@ use crate::join::ocm::vetting::USAGES;
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr, CsrSpec};
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
 use crate::kinds::{Key, Kind, Map, Meta};
+use crate::server::certificates::new_key;
 
 /// Ask for a certificate as an Open Cluster Management agent does
 #[derive(clap::Args)]
@@ -52,14 +53,16 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(hub: Hub, cluster: &str, id: &str) -> anyhow::Result<Self> {
-        Ok(Self { hub, cluster: cluster.into(), id: id.into(), key: KeyPair::generate()? })
+        Ok(Self { hub, cluster: cluster.into(), id: id.into(), key: new_key()? })
     }
 
     /// Creates the ManagedCluster, or uses the one that is there.
     pub async fn introduce(&self, labels: Map) -> anyhow::Result<()> {
         if self.hub.get::<ManagedCluster>(&Key::global(&self.cluster)).await?.is_none() {
-            let cluster =
-                ManagedCluster { metadata: Meta { labels, ..Meta::named("", &self.cluster) }, ..Default::default() };
+            let cluster = ManagedCluster {
+                metadata: Meta { labels: labels.into_iter().collect(), ..Meta::named("", &self.cluster) },
+                ..Default::default()
+            };
             self.hub
                 .create(&cluster)
                 .await

@@ -180,8 +180,8 @@ impl Exportable for verrazzano::ManagedCluster {
 }
 
 /// A Cluster that registered itself has no kubeconfig, and a hub may have thousands of those.
-fn with_kubeconfig(cluster: fleet::Cluster) -> Option<fleet::Cluster> {
-    (!cluster.spec.kube_config_secret.is_empty()).then_some(cluster)
+fn has_kubeconfig(cluster: &mut fleet::Cluster) -> bool {
+    !cluster.spec.kube_config_secret.is_empty()
 }
 
 const BY_KUBECONFIG: Index<fleet::Cluster> =
@@ -212,7 +212,7 @@ impl Sources {
             verrazzano: caches.watch(Scope::all(), []),
             rancher: caches.watch(Scope::all(), []),
             cluster_api: caches.watch(Scope::all(), []),
-            fleet: caches.watch_some(Scope::all(), [BY_KUBECONFIG], with_kubeconfig),
+            fleet: caches.watch_some(Scope::all(), [BY_KUBECONFIG], has_kubeconfig),
         }
     }
 

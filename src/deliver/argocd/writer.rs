@@ -16,7 +16,7 @@ use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
 
 /// Each cluster is a lane, and most of a pass is waiting: many can hang on dead members and leave room.
-const CONCURRENCY: Concurrency = Concurrency { total: 256, per_lane: 2 };
+const CONCURRENCY: Concurrency = Concurrency::fixed(256, 2);
 const STATUS_DELAY: Duration = Duration::from_millis(300);
 const LOG_OUT_AFTER: Duration = Duration::from_secs(5);
 

@@ -17,7 +17,7 @@ use crate::kinds::azure::{AzureCluster, ControlPlane, Owner};
 use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::{Key, Kind, cluster_api};
 
-const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 8 };
+const CONCURRENCY: Concurrency = Concurrency::fixed(16, 8);
 const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
 const EXTERNALLY_MANAGED: &str = "cluster.x-k8s.io/managed-by";
 /// Nothing tells us when a mounted file changes.

@@ -57,10 +57,10 @@ impl Connection {
         fn around<K: Kind>(change: &Change<K>) -> Option<String> {
             change.both().next().map(|secret| secret.meta().namespace.clone())
         }
-        let without_values = |mut secret: Head<Secret>| {
+        let without_values = |secret: &mut Head<Secret>| {
             let is_inherited = secret.metadata.label(copy::COPY).is_none() && copy::is_copy(&secret.metadata, true);
             secret.metadata.annotations.clear();
-            is_inherited.then_some(secret)
+            is_inherited
         };
         let mut caches = Caches::new(&member);
         let namespaces = caches.watch(Scope::all(), [BY_PROJECT_ID]);

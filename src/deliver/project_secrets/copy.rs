@@ -5,7 +5,7 @@ use crate::deliver::courier::Wanted;
 use crate::hub::{KEY_PREFIX, NAMESPACE};
 use crate::kinds::core::{ACCOUNT_TOKEN_TYPE, Secret};
 use crate::kinds::rancher::Project;
-use crate::kinds::{Head, Key, Kind, Map, Meta};
+use crate::kinds::{Head, Key, Kind, Marks, Meta};
 
 /// Labels: on a source of hubgate's own, on every copy that hubgate writes, and on a member's kubeconfig.
 pub const OWN_SOURCE: &str = "hubgate.dev/project-secret";
@@ -17,7 +17,7 @@ const RANCHER_SOURCE: &str = "management.cattle.io/project-scoped-secret";
 const RANCHER_MARKERS: [&str; 2] = ["secret.user.cattle.io/secret", "management.cattle.io/project-scoped-secret-copy"];
 const IGNORE: &str = "management.cattle.io/project-scoped-secret-ignore-namespaces";
 const CREATOR: &str = "cattle.io/creator";
-const SYSTEM_NAMESPACE: &str = "management.cattle.io/system-namespace";
+pub const SYSTEM_NAMESPACE: &str = "management.cattle.io/system-namespace";
 const PULL_SECRET: &str = "management.cattle.io/rancher-managed-pull-secret";
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 
@@ -55,18 +55,18 @@ pub fn is_copy(secret: &Meta, standalone: bool) -> bool {
 }
 
 /// What to remember of a Secret on the hub: the few marks of one that may be a source or a member's kubeconfig.
-pub fn marks_of(mut secret: Head<Secret>) -> Option<Head<Secret>> {
+pub fn keep_marks(secret: &mut Head<Secret>) -> bool {
     let meta = &mut secret.metadata;
     let is_candidate = [OWN_SOURCE, RANCHER_SOURCE].iter().any(|label| meta.label(label).is_some())
         || meta.label(CREATOR) == Some("norman")
         || meta.annotation(PROJECT_ID).is_some()
         || (meta.namespace == NAMESPACE && meta.label(MEMBER).is_some());
     if !is_candidate || is_copy(meta, true) {
-        return None;
+        return false;
     }
     meta.labels.retain(|key, _| [OWN_SOURCE, RANCHER_SOURCE, CREATOR, MEMBER].contains(&key.as_str()));
-    meta.annotations.retain(|key, _| key == PROJECT_ID);
-    Some(secret)
+    meta.trim(|annotation| annotation == PROJECT_ID);
+    true
 }
 
 /// `secret` is in the project's backing namespace, whose metadata is `backing`.
@@ -118,7 +118,7 @@ pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: b
     if !is_copyable(source) || ignores(&source.metadata, namespace) {
         return None;
     }
-    let travelling = |map: &Map| {
+    let travelling = |map: &Marks| {
         map.clone().into_iter().filter(|(key, _)| !NOT_COPIED.iter().any(|prefix| key.starts_with(prefix))).collect()
     };
     let mut metadata = Meta {

@@ -13,7 +13,7 @@ use crate::kinds::rancher::Project;
 use crate::kinds::{Head, Key, Kind};
 
 /// Each cluster is a lane, so one that hangs takes only its own places.
-const CONCURRENCY: Concurrency = Concurrency { total: 1024, per_lane: 16 };
+const CONCURRENCY: Concurrency = Concurrency::fixed(4096, 64);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Job {

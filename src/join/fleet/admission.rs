@@ -36,7 +36,8 @@ impl Admit<Registration> for Fleet {
             |cached: &Judgement| cached.decision.verdict() == Verdict::Hold || !cached.facts.clusters.is_empty();
         let judgement =
             self.judge_and_confirm(&review.object, Sender::Admitting(&review.user_info), needs_proof).await?;
-        let stamp = registration::sealed(&self.context.seal, &review.object, self.stamp(review, &judgement));
+        let stamp = self.stamp(review, &judgement).planned(&judgement.decision);
+        let stamp = registration::sealed(&self.context.seal, &review.object, stamp);
         guard::set_owner(&mut metadata, judgement.facts.clusters.first().map(AsRef::as_ref));
         let dropped = judgement.decision.plan().filter(|_| !self.context.observe).map(|plan| &plan.dropped_labels);
         let warnings =
@@ -67,14 +68,16 @@ impl Admit<Registration> for Fleet {
         }
         Entry::of_admission(Protocol::Fleet, review, &self.stamp(review, &judgement)).log();
         judgement.decision.refusal()?;
-        let is_stamped = |stamp: Stamp| stamp.requester == review.user_info.username;
-        if registration::manager(request) != Manager::Hubgate || !Stamp::of(&request.metadata).is_some_and(is_stamped) {
+        let is_ours = |stamp: &Stamp| {
+            registration::manager(request) == Manager::Hubgate && stamp.requester == review.user_info.username
+        };
+        let Some(stamp) = Stamp::of(&request.metadata).filter(is_ours) else {
             let message = format!(
                 "metadata.labels[{MANAGEMENT}] or the stamp is not as hubgate sets it; check that its mutating webhook is installed and that no later one undoes its work"
             );
             return Err(Refusal::new("NotStamped", message).into());
-        }
-        let is_unsealed = registration::proven_stamp(&self.context.seal, request).is_none();
+        };
+        let is_unsealed = !registration::is_proven(&self.context.seal, request, &stamp);
         let warning = is_unsealed
             .then(|| "another webhook changed the spec after hubgate sealed it, so the request will be held".into());
         Ok(Admitted { metadata: None, warnings: warning.into_iter().collect() })
@@ -84,7 +87,7 @@ impl Admit<Registration> for Fleet {
 impl Fleet {
     fn stamp(&self, review: &Review<Registration>, judgement: &Judgement) -> Stamp {
         let token = judgement.facts.caller.as_ref().and_then(|caller| Some(caller.token.as_ref()?.name.clone()));
-        let stamp = Stamp::sent_by(&review.user_info, &review.uid, clock::now()).showing(&judgement.decision);
+        let stamp = Stamp::sent_by(&review.user_info, &review.uid, clock::now()).ruled(&judgement.decision);
         Stamp { token, observed: self.context.observe, ..stamp }
     }
 

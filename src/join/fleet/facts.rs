@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context as _;
 use tokio::time::Instant;
 
 use super::decision::{self, Caller, CallerToken, Facts, Plan};
@@ -147,20 +146,11 @@ impl Fleet {
         })
     }
 
-    pub(super) fn controller_config(&self) -> anyhow::Result<ControllerConfig> {
+    pub(super) fn controller_config(&self) -> anyhow::Result<Arc<ControllerConfig>> {
         let key = Key::new(&self.settings.system_namespace, CONFIG_MAP);
-        match self
-            .config
-            .get(&key)
-            .as_ref()
-            .and_then(|map| map.data.get("config"))
-            .filter(|text| !text.trim().is_empty())
-        {
-            Some(text) => {
-                serde_saphyr::from_str(text).with_context(|| format!("key config of ConfigMap {key} does not parse"))
-            }
-            None => Ok(ControllerConfig::default()),
-        }
+        let parsed =
+            self.config.get(&key).and_then(|map| map.data.config.clone()).unwrap_or_else(|| Ok(Arc::default()));
+        parsed.map_err(|problem| anyhow::anyhow!("key config of ConfigMap {key} does not parse: {problem}"))
     }
 
     /// The cache is believed when it has the token; a token that it lacks may be a moment old.

@@ -38,8 +38,10 @@ impl Fleet {
         let writer = &self.context.writer;
         let claimed = match facts.clusters.first() {
             None => {
-                let metadata =
-                    Meta { labels: plan.labels.clone(), ..Meta::named(&plan.cluster.namespace, &plan.cluster.name) };
+                let metadata = Meta {
+                    labels: plan.labels.clone().into_iter().collect(),
+                    ..Meta::named(&plan.cluster.namespace, &plan.cluster.name)
+                };
                 let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };
                 writer
                     .create(&Cluster {
@@ -77,18 +79,16 @@ impl Fleet {
     ) -> anyhow::Result<()> {
         let (writer, objects) = (&self.context.writer, Objects::new(request, plan));
         let is_ours = |stored: &Meta| objects.is_ours(stored);
-        let content_binding = objects.content_binding();
         // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
-        let (stamped, token, status, check_in, reader, content) = tokio::join!(
-            self.own_and_stamp(request, cluster, stamp),
+        let (token, stamped, status, check_in, reader) = tokio::join!(
             self.working_token(&objects, &plan.cluster),
+            self.own_and_stamp(request, cluster, stamp),
             self.publish_namespace(cluster),
             self.bind(&objects, objects.check_in()),
             self.bind_reader(&objects),
-            writer.establish(&content_binding, is_ours),
         );
         let (stamped, token) = (stamped?, token?);
-        status.and(check_in).and(reader).and(content)?;
+        status.and(check_in).and(reader)?;
         writer.establish(&objects.credential(&self.settings.system_namespace, &token), is_ours).await?;
         self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
         self.supersede(request).await?;
@@ -150,19 +150,20 @@ impl Fleet {
         let (writer, key) = (&self.context.writer, objects.account_key());
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         self.establish_namespace(cluster).await?;
+        // In between on purpose: the API server sleeps for 50 ms on a create in a namespace that its cache lacks.
+        writer.establish(&objects.content_binding(), is_ours).await?;
         let minting = async {
             let account = writer.establish(&objects.account(), is_ours).await?;
             anyhow::Ok((account, writer.mint(&key, TOKEN_LIFETIME, None).await?))
         };
-        let binding = async {
-            writer.establish(&objects.bundle_binding(), is_ours).await?;
-            let agent = User::new(&rbac::username_of(&key), &[]);
-            let first_call = Action::on::<BundleDeployment>("list", Key::new(&key.namespace, ""));
-            let what = "the agent's rights to take effect; does ClusterRole fleet-bundle-deployment exist?";
-            poll(what, || async { Ok(self.context.hub.allows(&agent, &first_call).await?.then_some(())) }).await
-        };
-        let (minted, bound) = tokio::join!(minting, binding);
+        let binding = objects.bundle_binding();
+        let (minted, bound) = tokio::join!(minting, writer.establish(&binding, is_ours));
         let (account, minted) = bound.and(minted)?;
+        // Asked last, when the first answer is nearly always yes.
+        let agent = User::new(&rbac::username_of(&key), &[]);
+        let first_call = Action::on::<BundleDeployment>("list", Key::new(&key.namespace, ""));
+        let what = "the agent's rights to take effect; does ClusterRole fleet-bundle-deployment exist?";
+        poll(what, || async { Ok(self.context.hub.allows(&agent, &first_call).await?.then_some(())) }).await?;
         if clock::between(clock::now(), minted.expires) + SKEW >= TOKEN_LIFETIME {
             return Ok(minted.token);
         }

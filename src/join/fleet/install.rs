@@ -51,13 +51,14 @@ pub fn writing_rules() -> Vec<PolicyRule> {
         rule("", "serviceaccounts", "get list create delete deletecollection"),
         rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "list create update patch delete deletecollection"),
         rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, objects::CONTENT_ROLE, CREDENTIALS_ROLE], "bind"),
+        // Without these, the API server reads every ClusterRoleBinding from etcd for each Role and binding that we write.
+        rule(rbac::GROUP, "roles", "escalate bind"),
     ]
 }
 
-/// Kubernetes lets hubgate define a role only if it has that role's rights itself.
+/// Kubernetes lets hubgate define the two ClusterRoles only if it has their rights itself.
 pub fn standalone_rules() -> Vec<PolicyRule> {
     let own = vec![
-        rule(GROUP, "clusterregistrations", "create"),
         rule(GROUP, "clusterregistrationtokens", "delete"),
         rule(GROUP, "clusterregistrationtokens/status", "patch"),
         rule("", "namespaces", "delete"),

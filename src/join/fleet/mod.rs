@@ -20,12 +20,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Context, policies};
+use super::{Context, guard, policies};
 use crate::hub::Scope;
 use crate::hub::cache::{Cache, Caches, Index};
 use crate::hub::queue::Queue;
-use crate::kinds::core::ConfigMap;
-use crate::kinds::fleet::{Cluster, Registration, Token};
+use crate::kinds::fleet::{Cluster, ControllerConfigMap, Registration, Token};
 use crate::kinds::{Key, Kind};
 pub use revoke::carries_a_grant;
 
@@ -77,7 +76,7 @@ pub struct Fleet {
     pub registrations: Arc<Cache<Registration>>,
     pub clusters: Arc<Cache<Cluster>>,
     tokens: Arc<Cache<Token>>,
-    config: Arc<Cache<ConfigMap>>,
+    config: Arc<Cache<ControllerConfigMap>>,
     pub queue: Queue<writer::Job>,
     /// The last live count of each flooding caller's held requests.
     held_counts: tokio::sync::Mutex<HashMap<String, (tokio::time::Instant, usize)>>,
@@ -86,11 +85,12 @@ pub struct Fleet {
 impl Fleet {
     pub fn new(context: Context, settings: Settings, caches: &mut Caches) -> Arc<Self> {
         let fleet = Arc::new(Self {
-            registrations: caches.watch(
+            registrations: caches.watch_some(
                 Scope::all(),
                 [BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, HELD_BY_CALLER, IN_USE_BY_CLUSTER, UNGRANTED],
+                registration::trim,
             ),
-            clusters: caches.watch(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()]),
+            clusters: caches.watch_some(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()], guard::trim),
             tokens: caches.watch(Scope::all(), [TOKEN_BY_ACCOUNT]),
             config: caches.watch(Scope::object(&Key::new(&settings.system_namespace, CONFIG_MAP)), []),
             credential_namespace: names::credential_namespace(&settings.system_namespace),

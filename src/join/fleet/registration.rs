@@ -5,11 +5,11 @@ use serde::Serialize;
 use super::names;
 use crate::hub::NAME;
 use crate::hub::clock::Timestamp;
-use crate::join::Protocol;
 use crate::join::records::{self, Record, Signature, Stamp};
 use crate::join::request::{JoinRequest, State};
 use crate::join::seal::Seal;
 use crate::join::verdict::Verdict;
+use crate::join::{Protocol, guard};
 use crate::kinds::Kind;
 use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration};
 
@@ -63,6 +63,19 @@ pub fn held_caller(registration: &Registration) -> Option<String> {
     (stamp.verdict != Verdict::Grant && !stamp.observed).then_some(stamp.requester)
 }
 
+/// For the cache. A granted registration is never judged again, so its plan, seal and asserted labels can go.
+pub fn trim(registration: &mut Registration) -> bool {
+    if registration.status.granted {
+        registration.spec.cluster_labels = Default::default();
+        if let Some(stamp) = Stamp::of(&registration.metadata) {
+            let (rules, credential, groups, admission_uid, seal) = Default::default();
+            let shown = Stamp { rules, credential, groups, admission_uid, seal, ..stamp };
+            registration.metadata.annotations.insert(records::GRANT.into(), shown.text());
+        }
+    }
+    guard::trim(registration)
+}
+
 /// A total order by age. Creation times alone have whole seconds.
 pub fn age_order(registration: &Registration) -> (Timestamp, Option<Timestamp>, String) {
     let meta = &registration.metadata;
@@ -78,10 +91,13 @@ pub fn sealed(seal: &Seal, registration: &Registration, stamp: Stamp) -> Stamp {
     Stamp { seal, ..stamp }
 }
 
-/// Its stamp, if that proves who sent this very spec to this workspace.
+/// Whether `stamp` proves who sent this very spec to this workspace.
+pub fn is_proven(seal: &Seal, registration: &Registration, stamp: &Stamp) -> bool {
+    seal.holds(stamp.seal.as_deref(), &sender_content(registration, stamp))
+}
+
 pub fn proven_stamp(seal: &Seal, registration: &Registration) -> Option<Stamp> {
-    Stamp::of(&registration.metadata)
-        .filter(|stamp| seal.holds(stamp.seal.as_deref(), &sender_content(registration, stamp)))
+    Stamp::of(&registration.metadata).filter(|stamp| is_proven(seal, registration, stamp))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,7 +186,7 @@ mod tests {
     #[test]
     fn a_seal_holds_only_for_what_it_was_made_over() {
         fn rewrite(request: &mut Registration, from: &str, to: &str) {
-            request.metadata.annotations.values_mut().for_each(|value| *value = value.replace(from, to));
+            request.metadata.annotations.iter_mut().for_each(|(_, value)| *value = value.replace(from, to));
         }
         type Tamper = fn(&mut Registration);
         let cases: [(&str, Tamper, bool, bool); 8] = [
@@ -189,6 +205,20 @@ mod tests {
             let found = (proven_stamp(&seal, &request).is_some(), Word::proven(&seal, &request).is_some());
             assert_eq!(found, (stamp_holds, word_holds), "{case}");
         }
+    }
+
+    #[test]
+    fn the_cache_keeps_a_pending_one_provable_and_a_granted_one_showable() {
+        let (seal, mut request) = signed();
+        request.metadata = request.metadata.annotated("example.com/large", "x");
+        trim(&mut request);
+        assert_eq!(request.metadata.annotation("example.com/large"), None);
+        assert!(proven_stamp(&seal, &request).is_some() && Word::proven(&seal, &request).is_some());
+        request.status.granted = true;
+        let whole = request.clone();
+        trim(&mut request);
+        assert_eq!(Stamp::of(&request.metadata).unwrap().seal, None);
+        assert_eq!((view(&request), age_order(&request)), (view(&whole), age_order(&whole)));
     }
 
     /// The expected value comes from `openssl dgst -sha256 -hmac key`.

@@ -79,8 +79,8 @@ impl Fleet {
         let system_namespace =
             Some(self.settings.system_namespace.clone()).filter(|name| name != DEFAULT_SYSTEM_NAMESPACE);
         Ok(serde_saphyr::to_string(&AgentValues {
-            api_server_ca: String::from_utf8(config.api_server_ca.0)?,
-            api_server_url: config.api_server_url,
+            api_server_ca: String::from_utf8(config.api_server_ca.0.clone())?,
+            api_server_url: config.api_server_url.clone(),
             cluster_namespace: token.metadata.namespace.clone(),
             internal: AgentInternals { system_namespace: system_namespace.unwrap_or_default() },
             system_registration_namespace: self.credential_namespace.clone(),

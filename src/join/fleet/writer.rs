@@ -21,7 +21,7 @@ use crate::kinds::fleet::{self, Cluster, Registration};
 use crate::kinds::{Key, Kind};
 
 /// A grant has up to five calls in flight, and the API server is the scarce part.
-const CONCURRENCY: Concurrency = Concurrency { total: 12, per_lane: 8 };
+const CONCURRENCY: Concurrency = Concurrency { total: 8, per_lane: 4, stretch: 36 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Job {

@@ -49,7 +49,7 @@ impl Admit<Csr> for Ocm {
         self.settled().await;
         let judgement =
             self.judge_and_confirm(csr, &review.user_info, |cached| cached.verdict() == Verdict::Hold).await?;
-        let stamp = self.stamp(review, &judgement.decision);
+        let stamp = self.stamp(review, &judgement.decision).planned(&judgement.decision);
         let mut metadata = guard::without_our_keys(&csr.metadata).annotated(records::GRANT, &stamp.text());
         let owner = match stamp.verdict {
             Verdict::Grant => self.clusters.read(&Key::global(&stamp.cluster), Read::Live).await?,
@@ -81,7 +81,7 @@ impl Ocm {
     pub(super) fn stamp<K>(&self, review: &Review<K>, decision: &Decision<decision::Plan>) -> Stamp {
         Stamp {
             observed: self.context.observe,
-            ..Stamp::sent_by(&review.user_info, &review.uid, clock::now()).showing(decision)
+            ..Stamp::sent_by(&review.user_info, &review.uid, clock::now()).ruled(decision)
         }
     }
 

@@ -15,7 +15,7 @@ use crate::join::records::{ACCEPTED, GRANT, Holder, REASON, REVOKED, REVOKED_BY,
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
 use crate::join::{Protocol, guard};
 use crate::kinds::ocm::{self, ManagedCluster};
-use crate::kinds::{Key, Kind, Meta};
+use crate::kinds::{Key, Kind, Marks, Meta};
 
 fn switches_on(review: &Review<ManagedCluster>) -> bool {
     review.object.spec.hub_accepts_client && review.old().is_none_or(|old| !old.spec.hub_accepts_client)
@@ -61,16 +61,12 @@ impl Admit<ManagedCluster> for Ocm {
         if is_operators {
             return Ok(Admitted::with(metadata));
         }
-        let dropped: Vec<_> = metadata
-            .labels
-            .extract_if(.., |key, value| !decision::may_assert(&rules, key, Some(value)))
-            .map(|(key, _)| key)
-            .collect();
-        let stamp = Stamp {
-            asserted_labels: metadata.labels.keys().cloned().collect(),
-            rules: Vec::new(),
-            ..self.stamp(review, &decision)
-        };
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            metadata.labels.into_iter().partition(|(key, value)| decision::may_assert(&rules, key, Some(value)));
+        let dropped: Vec<_> = dropped.into_iter().map(|(key, _)| key).collect();
+        metadata.labels = Marks::from_iter(kept);
+        let stamp =
+            Stamp { asserted_labels: metadata.labels.keys().cloned().collect(), ..self.stamp(review, &decision) };
         // The CSR's warning says that the join is held; a cluster that sends none needs its own.
         let is_news = stamp.observed || decision.ruling.reason == Reason::AwsIdentity;
         let warnings = stamp

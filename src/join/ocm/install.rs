@@ -1,6 +1,6 @@
 //! What OCM's integration needs of the API server: webhooks and rights.
 
-use super::{identity, rights};
+use super::identity;
 use crate::hub::review::Hook;
 use crate::join::guard;
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr};
@@ -63,17 +63,13 @@ pub fn writing_rules() -> Vec<PolicyRule> {
     ]
 }
 
-/// Kubernetes lets hubgate define or bind a role only if it has that role's rights itself.
 pub fn standalone_rules() -> Vec<PolicyRule> {
-    let own = [
+    vec![
         rule("", "namespaces", "create"),
         rule("coordination.k8s.io", "leases", "create"),
+        rule(GROUP, "managedclusters/status", "patch"),
         rule(rbac::GROUP, "clusterroles clusterrolebindings rolebindings", "get create update patch delete"),
-    ];
-    let for_any_cluster =
-        rights::accepted_rules("").into_iter().map(|rule| PolicyRule { resource_names: None, ..rule });
-    own.into_iter()
-        .chain(for_any_cluster)
-        .chain(rights::shared_roles().into_iter().flat_map(|(_, rules)| rules))
-        .collect()
+        // Holding the agents' rights instead would have the API server read every ClusterRoleBinding for each write.
+        rule(rbac::GROUP, "clusterroles", "escalate bind"),
+    ]
 }

@@ -21,10 +21,10 @@ use super::{Context, policies};
 use crate::hub::access::User;
 use crate::hub::cache::{Cache, Caches, Index, Read};
 use crate::hub::queue::Queue;
-use crate::hub::{Scope, clock};
+use crate::hub::{KEY_PREFIX, Scope, clock};
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Lease;
-use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, LEASE, ManagedCluster};
+use crate::kinds::ocm::{ADDON_NAME, AWS_ARN, CLUSTER_NAME, LEASE, ManagedCluster};
 use crate::kinds::{Key, Kind, syntax};
 use decision::{Facts, Plan};
 pub use writer::{accepting, conclude};
@@ -34,6 +34,12 @@ const BY_CLUSTER: Index<Csr> = Index { name: "cluster", value: |csr| identity::c
 /// The CSRs that may be an agent's.
 pub fn agent_csrs() -> Scope {
     Scope::all().labelled(format!("{CLUSTER_NAME},!{ADDON_NAME}"))
+}
+
+/// CSRs are cached whole, as an approval replaces one.
+fn trim_cluster(cluster: &mut ManagedCluster) -> bool {
+    cluster.metadata.trim(|annotation| annotation.starts_with(KEY_PREFIX) || annotation == AWS_ARN);
+    true
 }
 
 pub struct Ocm {
@@ -51,8 +57,10 @@ struct Judgement {
 
 impl Ocm {
     pub fn new(context: Context, standalone: bool, caches: &mut Caches) -> Arc<Self> {
-        let (csrs, clusters) =
-            (caches.watch(agent_csrs(), [BY_CLUSTER]), caches.watch(Scope::all(), [policies::by_policy()]));
+        let (csrs, clusters) = (
+            caches.watch(agent_csrs(), [BY_CLUSTER]),
+            caches.watch_some(Scope::all(), [policies::by_policy()], trim_cluster),
+        );
         context.policies.count_in(&clusters);
         let ocm = Arc::new(Self { context, standalone, csrs, clusters, queue: Queue::new("ocm") });
         if !ocm.context.observe {
@@ -85,8 +93,9 @@ impl Ocm {
                 facts.approved_keys.extend(vetting::describe(&csr).map(|agent| agent.key));
             }
         }
-        let wants_heartbeat =
-            || self.context.policies.cache.all().iter().any(|policy| policy.spec.rejoin == Some(Rejoin::WhenSilent));
+        let wants_heartbeat = || {
+            self.context.policies.cache.snapshot().iter().any(|policy| policy.spec.rejoin == Some(Rejoin::WhenSilent))
+        };
         if facts.cluster.as_deref().is_some_and(decision::was_accepted) && wants_heartbeat() {
             let lease = self.context.hub.get::<Lease>(&Key::new(name, LEASE)).await?;
             facts.heartbeat = lease.and_then(|lease| lease.spec.renew_time).map(|time| time.0);

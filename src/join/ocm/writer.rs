@@ -18,7 +18,7 @@ use crate::kinds::core::Condition;
 use crate::kinds::ocm::{AWS_ARN, ManagedCluster, ManagedClusterSpec};
 use crate::kinds::{Key, Kind};
 
-const CONCURRENCY: Concurrency = Concurrency { total: 24, per_lane: 16 };
+const CONCURRENCY: Concurrency = Concurrency { total: 24, per_lane: 16, stretch: 48 };
 /// Keeps a write that nobody waits for out of a burst of joins.
 const RECORD_CERTIFICATE_AFTER: Duration = Duration::from_secs(15);
 
@@ -170,7 +170,7 @@ impl Ocm {
     async fn follow_approval(&self, cluster: &ManagedCluster, csr: &Csr, signature: &Signature) -> anyhow::Result<()> {
         let Ok(agent) = vetting::vet(csr) else { return Ok(()) };
         let (sender, policies) = (identity::sender(csr), &self.context.policies);
-        let in_force = policies.cache.all();
+        let in_force = policies.cache.snapshot();
         let policy = policies.with_rulebook(&in_force, |book| {
             book.select(&decision::applicant(cluster.name(), &sender), clock::now()).cloned()
         });

@@ -81,6 +81,11 @@ fn a_star_is_the_only_wildcard() {
         ("**", "", true),
         ("s?ore.[1]", "store-1", false),
         ("store", "Store", false),
+        ("store", "store", true),
+        ("store", "store-1", false),
+        ("*", "*a", true),
+        ("é*", "è", false),
+        ("é*é", "éé", true),
     ] {
         assert_eq!(glob(pattern, text), expected, "{pattern} {text}");
     }
@@ -146,5 +151,15 @@ fn faults_name_their_field() {
         ("action: Grant, labels: {set: {tier: 'a b'}}", "labels.set"),
     ] {
         assert_eq!(policies(&[spec])[0].spec.faults().iter().map(|fault| &fault.field).collect::<Vec<_>>(), [field]);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_glob_matches_what_its_regular_expression_does(pattern in "[aéè*]{0,6}", text in "[aéè*]{0,7}") {
+        let expression = regex::Regex::new(&format!("^{}$", pattern.replace('*', ".*"))).unwrap();
+        prop_assert_eq!(glob(&pattern, &text), expression.is_match(&text));
     }
 }
