@@ -7,6 +7,8 @@ test: programs ## Every test, on real control planes
 	@for tool in argocd helm promtool; do hack/programs.sh $$tool >/dev/null || exit; done
 	@# The flood tests hold more connections than the usual soft limit allows.
 	ulimit -n "$$(ulimit -Hn)" && cargo test --locked
+	@# The benchmark at a small size, which asserts on hubgate's API calls.
+	cargo test --locked --bench hub
 
 chaos: programs ## The failure tests that take minutes
 	cargo test --locked --test hub -- --ignored --nocapture
@@ -18,8 +20,8 @@ fuzz: ## Each reader of outside input in turn; needs cargo-fuzz
 	    -- -max_total_time=$(FUZZ_SECONDS) -timeout=5 -rss_limit_mb=1024 || exit; \
 	done
 
-bench: programs ## The figures in docs/performance.md
-	cargo bench --locked --bench hub
+bench: programs ## The figures in docs/performance.md; BENCH=--help lists the parts and options
+	ulimit -n "$$(ulimit -Hn)" && cargo bench --locked --bench hub -- $(BENCH)
 
 lint: ## rustfmt, clippy and shellcheck
 	cargo fmt --check

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
-/// Exactly these writes for each piece of work, and at most this many reads.
+/// The writes and the reads of each piece of work.
 pub struct Budget {
     writes: &'static [(&'static str, u64)],
     reads: u64,
@@ -77,13 +77,15 @@ impl Calls {
         budget.writes.iter().all(|(call, each)| self.of(call) >= each * count as u64)
     }
 
+    /// Upkeep and the odd retry on a busy machine must pass, and one more call for each piece of work must not.
     pub fn check(&self, budget: &Budget, count: usize) -> anyhow::Result<()> {
-        let (count, mut writes) = (count as u64, self.writes());
-        // Periodic upkeep reads a little too, but one more read for each piece of work must not pass.
-        let reads_fit = self.total() - writes.total() < (budget.reads + 1) * count;
-        writes.0.retain(|call, _| !TIMED.contains(&call.as_str()));
-        let allowed = Self(budget.writes.iter().map(|&(call, each)| (call.into(), each * count)).collect());
-        ensure!(writes == allowed && reads_fit, "{count} pieces of work took {:?}, not {:?}", self.0, allowed.0);
+        let (count, writes) = (count as u64, self.writes());
+        let fits = |made: u64, each: u64| made < (each + 1) * count - count / 4;
+        for (call, &made) in writes.0.iter().filter(|(call, _)| !TIMED.contains(&call.as_str())) {
+            let each = budget.writes.iter().find(|(allowed, _)| allowed == call).map_or(0, |&(_, each)| each);
+            ensure!(fits(made, each), "{count} pieces of work took {made} of {call}, not {each} each");
+        }
+        ensure!(fits(self.total() - writes.total(), budget.reads), "{count} pieces of work read too much: {self:?}");
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use http::Method;
 use hubgate::sandbox::{Options, Replica, Sandbox};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -10,6 +11,7 @@ use tokio::time::sleep;
 
 use crate::api::Api;
 use crate::calls::{Budget, Calls};
+use crate::ocm;
 use crate::pace::until;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -65,10 +67,21 @@ impl Hub {
             }
             _ => {}
         }
-        match writer {
-            Writer::Hubgate => self.quiet().await,
-            Writer::Bare => Ok(sleep(Duration::from_secs(1)).await),
-        }
+        // The API server learns of its webhooks through a watch.
+        until(LOOK_EVERY, async || {
+            let probe =
+                self.admin.post(&format!("{}?dryRun=All", ocm::CLUSTERS), &ocm::managed_cluster("probe")).await?;
+            ensure!(probe["metadata"]["annotations"].is_object() == (writer == Writer::Hubgate), "the webhooks lag");
+            Ok(())
+        })
+        .await?;
+        sleep(Duration::from_secs(1)).await;
+        if writer == Writer::Hubgate { self.quiet().await } else { Ok(()) }
+    }
+
+    pub fn account(&self, namespace: &str, name: &str) -> anyhow::Result<Api> {
+        let token = self.sandbox.hub.run_kubectl(&format!("create token {name} --namespace {namespace}"), "")?;
+        Ok(self.admin.with_token(token.trim()))
     }
 
     /// Creates a JoinPolicy.
@@ -117,10 +130,27 @@ impl Hub {
         calls.check(budget, count).map(|()| calls)
     }
 
-    pub fn resident_mebibytes(&self) -> anyhow::Result<f64> {
-        let metrics = self.hubgate()?.get("/metrics")?;
-        let bytes = metrics.lines().find_map(|line| line.strip_prefix("process_resident_memory_bytes "));
-        Ok(bytes.context("no memory metric")?.parse::<f64>()? / f64::from(1 << 20))
+    /// How often the API server has read all ClusterRoleBindings, which it does unasked for a writer that may not escalate.
+    pub async fn binding_lists(&self) -> anyhow::Result<u64> {
+        let metrics = self.admin.send(Method::GET, "/metrics", "").await?;
+        let is_wanted = |line: &&str| {
+            ["apiserver_storage_list_total{", "apiserver_cache_list_total{"].iter().any(|name| line.starts_with(name))
+                && line.contains("clusterrolebindings")
+        };
+        let counts = str::from_utf8(&metrics)?.lines().filter(is_wanted).filter_map(|line| line.rsplit(' ').next());
+        Some(counts.map(str::parse::<u64>).sum::<Result<_, _>>()?)
+            .filter(|&lists| lists > 0)
+            .context("no metric of lists")
+    }
+
+    /// In MiB: all that is resident, and the part of it that is pages of the program and its libraries.
+    pub fn memory(&self) -> anyhow::Result<(f64, f64)> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.hubgate()?.process.id()))?;
+        let field = |name| {
+            let kibibytes = status.lines().find_map(|line| line.strip_prefix(name)?.trim().strip_suffix(" kB"));
+            anyhow::Ok(kibibytes.context("no memory figure")?.parse::<f64>()? / 1024.0)
+        };
+        Ok((field("VmRSS:")?, field("RssFile:")?))
     }
 
     /// From the kernel, because the metric has whole seconds only.

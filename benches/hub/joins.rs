@@ -1,4 +1,4 @@
-//! Joins through hubgate beside the bare writer's. Each round has a new hub, on which both do the same work.
+//! Joins through hubgate beside the bare writer's.
 
 use std::time::Duration;
 
@@ -6,10 +6,10 @@ use anyhow::ensure;
 
 use crate::Size;
 use crate::calls::{FLEET_JOIN, OCM_JOIN};
-use crate::fleet::{Agents, Bare, Gated, Timing};
+use crate::fleet::{Agents, Bare, Gated, Timing, forget_content_bindings};
 use crate::hub::{Hub, Writer, options};
 use crate::latencies::Latencies;
-use crate::ocm::Ocm;
+use crate::ocm::{self, Ocm};
 use crate::pace::{fastest_width, progress};
 use crate::report::{Race, Report, Target};
 
@@ -22,20 +22,28 @@ async fn hub() -> anyhow::Result<Hub> {
     Hub::start(options("--standalone=fleet")).await
 }
 
-pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
+/// Each round has a new hub, as its namespaces take long to delete.
+pub async fn fleet(size: &Size, same_account: bool, report: &mut Report) -> anyhow::Result<()> {
     let width = {
         let mut hub = hub().await?;
         let agents = Agents::new(&hub, "fleet-default").await?;
         let bare = Bare::learn(&hub, &agents).await?;
         hub.hand_to(Writer::Bare).await?;
-        fastest_width(async |width| bare.burst(size.fleet_burst / 4, width).await).await?
+        let trial = async |width| {
+            forget_content_bindings(&hub).await?;
+            bare.burst(size.fleet_burst / 4, width).await
+        };
+        fastest_width(trial).await?
     };
     let (mut gated_times, mut bare_times, mut race) = (Vec::new(), Vec::new(), Race::new(size.fleet_burst, width));
     let mut failed_first_uses = 0;
     for round in 0..size.rounds {
         let mut hub = hub().await?;
         let agents = Agents::new(&hub, "fleet-default").await?;
-        let bare = Bare::learn(&hub, &agents).await?;
+        let mut bare = Bare::learn(&hub, &agents).await?;
+        if same_account {
+            bare.caller = hub.account("hubgate-system", "hubgate")?;
+        }
         for writer in Writer::in_turn(round) {
             hub.hand_to(writer).await?;
             if writer == Writer::Bare {
@@ -49,13 +57,17 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
             }
         }
         for writer in Writer::in_turn(round) {
+            forget_content_bindings(&hub).await?;
             hub.hand_to(writer).await?;
             if writer == Writer::Bare {
                 race.bare.push(bare.burst(race.count, width).await?);
                 agents.failed_first_uses.take();
             } else {
                 let (gated, before) = (Gated::new(&hub, &agents).await?, hub.calls()?);
+                let lists = hub.binding_lists().await?;
                 race.hubgate.push(gated.burst("Fleet joins through hubgate", race.count, width).await?);
+                let lists = hub.binding_lists().await? - lists;
+                ensure!(lists < race.count as u64, "the API server read all ClusterRoleBindings {lists} times");
                 report.calls("Fleet burst", hub.calls_within(&before, &FLEET_JOIN, race.count).await?);
                 failed_first_uses += agents.failed_first_uses.take();
             }
@@ -85,9 +97,14 @@ pub async fn ocm(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let mut hub = hub().await?;
     let ocm = Ocm::learn(&hub).await?;
     hub.hand_to(Writer::Bare).await?;
-    let width = fastest_width(async |width| ocm.bare_burst(&hub, size.ocm_burst / 2, width).await).await?;
+    let trial = async |width| {
+        ocm::clear(&hub).await?;
+        ocm.bare_burst(&hub, size.ocm_burst / 2, width).await
+    };
+    let width = fastest_width(trial).await?;
     let mut race = Race::new(size.ocm_burst, width);
     for writer in (0..size.rounds).flat_map(Writer::in_turn) {
+        ocm::clear(&hub).await?;
         hub.hand_to(writer).await?;
         if writer == Writer::Bare {
             race.bare.push(ocm.bare_burst(&hub, race.count, width).await?);

@@ -31,9 +31,15 @@ struct Args {
     /// Run at full size, as `cargo bench` does. `cargo test --bench hub` only shows that everything works
     #[arg(long)]
     bench: bool,
+    /// Have Fleet's bare writer call as hubgate's account, which shows how much of the gap is RBAC
+    #[arg(long)]
+    same_account: bool,
     /// How often each writer runs each burst
     #[arg(long)]
     rounds: Option<std::num::NonZeroUsize>,
+    /// How many clusters `scale` joins
+    #[arg(long, value_parser = clap::value_parser!(u32).range(60..))]
+    clusters: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -67,8 +73,8 @@ const FULL: Size = Size {
     unrelated_secrets: 50_000,
     clusters: 10_000,
     reviews: 100_000,
-    // Longer than a watch lasts, and than any wait that follows a join.
-    rest: Duration::from_secs(45),
+    // Longer than a watch lasts, and than the minute between two checks of hubgate's own binding.
+    rest: Duration::from_secs(65),
 };
 
 const SMALL: Size = Size {
@@ -88,11 +94,12 @@ async fn main() -> anyhow::Result<()> {
     let args = Args::parse();
     let mut size = if args.bench { FULL } else { SMALL };
     size.rounds = args.rounds.map_or(size.rounds, Into::into);
+    size.clusters = args.clusters.map_or(size.clusters, |clusters| clusters as usize);
     let (mut report, mut failures) = (Report::on(machine()?), Vec::new());
     println!("{}\n\n| Measure | Result | Target | Detail |\n|---|---|---|---|", report.machine);
     for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
         let result = match part {
-            Part::Fleet => joins::fleet(&size, &mut report).await,
+            Part::Fleet => joins::fleet(&size, args.same_account, &mut report).await,
             Part::Ocm => joins::ocm(&size, &mut report).await,
             Part::FanOut => secrets::fan_out(&size, &mut report).await,
             Part::Secrets => secrets::single(&size, &mut report).await,

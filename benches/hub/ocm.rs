@@ -16,7 +16,7 @@ use crate::hub::Hub;
 use crate::pace::{self, fresh};
 
 const CSRS: &str = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
-const CLUSTERS: &str = "/apis/cluster.open-cluster-management.io/v1/managedclusters";
+pub const CLUSTERS: &str = "/apis/cluster.open-cluster-management.io/v1/managedclusters";
 const PREFIX: &str = "system:open-cluster-management";
 const CLUSTER_NAME: &str = "open-cluster-management.io/cluster-name";
 pub const BOOTSTRAP: &str = "system:serviceaccount:open-cluster-management:agent-registration-bootstrap";
@@ -26,11 +26,28 @@ pub fn csr(cluster: &str) -> anyhow::Result<Value> {
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::OrganizationName, format!("{PREFIX}:{cluster}"));
     params.distinguished_name.push(DnType::CommonName, format!("{PREFIX}:{cluster}:agent"));
-    let request = STANDARD.encode(params.serialize_request(&KeyPair::generate()?)?.pem()?);
+    // The stock agent's kind of key.
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    let request = STANDARD.encode(params.serialize_request(&key)?.pem()?);
     Ok(json!({
         "metadata": { "generateName": format!("{cluster}-"), "labels": { CLUSTER_NAME: cluster } },
         "spec": { "request": request, "signerName": "kubernetes.io/kube-apiserver-client", "usages": ["digital signature", "key encipherment", "client auth"] },
     }))
+}
+
+pub fn managed_cluster(name: &str) -> Value {
+    json!({
+        "apiVersion": "cluster.open-cluster-management.io/v1",
+        "kind": "ManagedCluster",
+        "metadata": { "name": name },
+        "spec": { "hubAcceptsClient": false, "managedClusterClientConfigs": [{ "url": format!("https://{name}.example.com:6443") }] },
+    })
+}
+
+/// So that no burst inherits CSRs that are still to be signed, or that hubgate would adopt.
+pub async fn clear(hub: &Hub) -> anyhow::Result<()> {
+    hub.admin.send(Method::DELETE, CSRS, "").await?;
+    hub.admin.send(Method::DELETE, CLUSTERS, "").await.map(drop)
 }
 
 /// Names with their CSRs, which are signed before the clock starts.
@@ -50,10 +67,8 @@ impl Ocm {
     pub async fn learn(hub: &Hub) -> anyhow::Result<Self> {
         hub.policy("edges", json!({ "action": "Grant", "match": { "protocols": ["ocm"], "clusters": ["edge-*"] } }))
             .await?;
-        let token =
-            hub.sandbox.hub.run_kubectl("create token agent-registration-bootstrap -n open-cluster-management", "")?;
-        let mut ocm =
-            Self { bootstrap: hub.admin.with_token(token.trim()), on_csr: Value::Null, on_cluster: Value::Null };
+        let bootstrap = hub.account("open-cluster-management", "agent-registration-bootstrap")?;
+        let mut ocm = Self { bootstrap, on_csr: Value::Null, on_cluster: Value::Null };
         hub.quiet().await?;
         let before = hub.calls()?;
         ocm.gated_burst(hub, 1, 1).await?;
@@ -68,13 +83,7 @@ impl Ocm {
 
     /// Returns the stored CSR.
     async fn apply(&self, (name, csr): &(String, Value)) -> anyhow::Result<Value> {
-        let cluster = json!({
-            "apiVersion": "cluster.open-cluster-management.io/v1",
-            "kind": "ManagedCluster",
-            "metadata": { "name": name },
-            "spec": { "hubAcceptsClient": false, "managedClusterClientConfigs": [{ "url": format!("https://{name}.example.com:6443") }] },
-        });
-        self.bootstrap.send(Method::POST, CLUSTERS, cluster.to_string()).await?;
+        self.bootstrap.send(Method::POST, CLUSTERS, managed_cluster(name).to_string()).await?;
         self.bootstrap.post(CSRS, csr).await
     }
 

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// Only ends a run that would hang.
-pub const PATIENCE: Duration = Duration::from_secs(1200);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 const WIDTHS: [usize; 5] = [8, 16, 32, 64, 128];
 
 pub fn progress(what: &str, count: usize) -> ProgressBar {
@@ -55,10 +55,22 @@ pub async fn fastest_width(trial: impl AsyncFn(usize) -> anyhow::Result<Duration
 
 /// Repeats `attempt` until it succeeds.
 pub async fn until<T>(pause: Duration, attempt: impl AsyncFn() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    retry(|_| pause, attempt).await
+}
+
+/// The same, with each pause as long as all before it, so that a busy server is seldom asked in vain.
+pub async fn backing_off<T>(attempt: impl AsyncFn() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    retry(|waited| waited, attempt).await
+}
+
+async fn retry<T>(
+    pause_after: impl Fn(Duration) -> Duration,
+    attempt: impl AsyncFn() -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
     let started = Instant::now();
     loop {
         match attempt().await {
-            Err(_) if started.elapsed() < PATIENCE / 10 => tokio::time::sleep(pause).await,
+            Err(_) if started.elapsed() < PATIENCE => tokio::time::sleep(pause_after(started.elapsed())).await,
             result => return result,
         }
     }

@@ -22,9 +22,9 @@ const CONNECTIONS: usize = 4;
 const UID: &str = "6f1c2a52-6f0e-4c57-9f6b-3d1f0c9b7a11";
 
 pub async fn measure(hub: &Hub, agents: &Agents, size: &Size, report: &mut Report) -> anyhow::Result<()> {
-    // The name alone tells the policies apart, so each review is tried against every field of every one.
+    // Only the group tells the policies apart. It is looked at last, so a review meets every field of every one.
     for region in 0..POLICIES {
-        let matching = json!({ "protocols": ["fleet", "ocm"], "workspaces": ["fleet-*"], "tokens": ["*"], "clusters": [format!("region-{region}-*")] });
+        let matching = json!({ "protocols": ["fleet", "ocm"], "workspaces": ["fleet-*"], "tokens": ["*"], "clusters": ["store-*"], "groups": [format!("region-{region}")] });
         let labels = json!({ "allow": ["env", "region"], "set": { "tier": "edge" } });
         hub.policy(&format!("region-{region}"), json!({ "action": "Grant", "match": matching, "labels": labels }))
             .await?;
@@ -38,7 +38,12 @@ pub async fn measure(hub: &Hub, agents: &Agents, size: &Size, report: &mut Repor
     let (direct, before) = (direct(hub).await?, hub.calls()?);
     let (mut unstamped, mut stamped, mut csrs) = (Vec::new(), Vec::new(), Vec::new());
     for region in 0..POLICIES {
-        let name = fresh(&format!("region-{region}"));
+        let name = fresh("store");
+        let [token, bootstrap] = [&token, &bootstrap].map(|user| {
+            let mut user = user.clone();
+            user["groups"].as_array_mut().into_iter().for_each(|groups| groups.push(format!("region-{region}").into()));
+            user
+        });
         let mut registration = as_received(fleet::registration(&name));
         unstamped.push(review("clusterregistrations", &agents.workspace, &token, &registration));
         stamp(&direct, &mut registration, &unstamped[region]).await?;
@@ -60,6 +65,7 @@ pub async fn measure(hub: &Hub, agents: &Agents, size: &Size, report: &mut Repor
         sent += times.count();
         report.quantile(&format!("{what}, p99"), &times, 0.99, Target::AtMost(2.0));
     }
+    ensure!(!hub.hubgate()?.get("/metrics")?.contains(r#"verdict="Hold""#), "a review was held");
     let calls = hub.calls()?.since(&before);
     ensure!(calls.total() < (sent / 3) as u64, "{sent} reviews took {calls:?}");
     Ok(())

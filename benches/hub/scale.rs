@@ -3,31 +3,37 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
+use hubgate::sandbox::Options;
 use tokio::time::sleep;
 
 use crate::calls::FLEET_JOIN;
 use crate::fleet::{Agents, Gated};
 use crate::hub::{Hub, options};
 use crate::latencies::Latencies;
+use crate::pace::burst;
 use crate::report::{Report, Target};
 use crate::{Size, reviews};
 
 const WIDTH: usize = 32;
-const FLOOD_WIDTH: usize = 128;
 const PROBE_EVERY: Duration = Duration::from_millis(500);
 
-/// hubgate's milliseconds of CPU and its API calls, for each join.
+/// What hubgate spends on each join. CPU is in milliseconds.
 struct Cost {
     cpu: f64,
     calls: f64,
+    joins_a_second: f64,
 }
 
 pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
-    let mut hub = Hub::start(options("--standalone=fleet")).await?;
+    // Every ten minutes, the sweep would fall into one measurement or another by chance. The restart measures it.
+    let mut hub =
+        Hub::start(Options { serve_flags: vec!["--sweep-after=2h".into()], ..options("--standalone=fleet") }).await?;
     let (agents, flooders) = (Agents::new(&hub, "fleet-default").await?, Agents::new(&hub, "flooded").await?);
     let memory = async |hub: &Hub, report: &mut Report, when: &str, limit| {
         hub.quiet().await?;
-        report.figure(&format!("Resident memory {when}"), hub.resident_mebibytes()?, " MiB", Target::AtMost(limit), "");
+        let (resident, program) = hub.memory()?;
+        let detail = format!("{program:.1} MiB of it is the program's own pages");
+        report.figure(&format!("Resident memory {when}"), resident, " MiB", Target::AtMost(limit), &detail);
         anyhow::Ok(())
     };
     memory(&hub, report, "when idle", 25.0).await?;
@@ -35,10 +41,10 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     cost(&hub, &gated, batch).await?;
     memory(&hub, report, &format!("after {batch} joins"), 40.0).await?;
     cost(&hub, &gated, batch).await?;
-    let early = cost(&hub, &gated, batch).await?;
+    let early = (cost(&hub, &gated, batch).await?, cpu_of_single_joins(&hub, &gated, batch / 3).await?);
 
     let probes = flood(&gated, &Gated::new(&hub, &flooders).await?, size.clusters / 2).await?;
-    let joined = 3 * batch + size.clusters / 2 + probes.count();
+    let joined = 3 * batch + batch / 3 + size.clusters / 2 + probes.count();
     report.quantile(
         &format!("Slowest join beside a flood of {}", size.clusters / 2),
         &probes,
@@ -47,43 +53,55 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     );
     gated.burst("Filling the hub", size.clusters.saturating_sub(joined), WIDTH).await?;
     memory(&hub, report, &format!("with {} clusters", size.clusters), 100.0).await?;
-    let late = cost(&hub, &gated, batch).await?;
-    for (what, early, late, unit) in [("CPU", early.cpu, late.cpu, " ms"), ("API calls", early.calls, late.calls, "")] {
-        let (measure, detail) = (
-            format!("{what} for each join, from {} to {} clusters", 2 * batch, size.clusters),
-            format!("{early:.2}{unit}, then {late:.2}{unit}"),
+    let late = (cost(&hub, &gated, batch).await?, cpu_of_single_joins(&hub, &gated, batch / 3).await?);
+    for (what, early, late, unit) in [
+        ("CPU for each join of a burst", early.0.cpu, late.0.cpu, " ms"),
+        ("CPU for each single join", early.1, late.1, " ms"),
+        ("API calls for each join", early.0.calls, late.0.calls, ""),
+    ] {
+        let measure = format!("{what}, {} to {} clusters", 2 * batch, size.clusters);
+        report.figure(
+            &measure,
+            late / early,
+            " x",
+            Target::AtMost(1.2),
+            &format!("{early:.2}{unit}, then {late:.2}{unit}"),
         );
-        report.figure(&measure, late / early, " x", Target::AtMost(1.2), &detail);
     }
+    let detail = format!("{:.1} a second at {}", early.0.joins_a_second, 2 * batch);
+    report.figure(
+        &format!("Fleet joins at {} clusters", size.clusters),
+        late.0.joins_a_second,
+        "/s",
+        Target::None,
+        &detail,
+    );
     let failed = agents.failed_first_uses.get() + flooders.failed_first_uses.get();
     ensure!(failed == 0, "{failed} credentials failed their first use");
     drop(gated);
-
-    let before = hub.calls()?;
-    sleep(size.rest).await;
-    let at_rest = hub.calls()?.since(&before).writes();
-    report.figure(
-        "Writes at rest, the Lease apart",
-        at_rest.total() as f64,
-        "",
-        Target::AtMost(0.0),
-        &format!("in {:?}", size.rest),
-    );
     reviews::measure(&hub, &agents, size, report).await?;
+
+    let (before, cpu) = (hub.calls()?, hub.cpu_time()?);
+    sleep(size.rest).await;
+    let (at_rest, rest) = (hub.calls()?.since(&before).writes(), format!("in {:?}", size.rest));
+    let detail = format!("{rest}, with {:?} of CPU", hub.cpu_time()? - cpu);
+    report.figure("Writes at rest, the Lease apart", at_rest.total() as f64, "", Target::AtMost(0.0), &detail);
     report.quantile("kubectl get joinrequests, median", &list(&hub, size)?, 0.5, Target::None);
 
+    // Everything is old enough for the sweep to judge it.
+    hub.sandbox.options.serve_flags = vec![format!("--sweep-after={}s", size.rest.as_secs())];
     let ready = restart(&mut hub)?;
-    report.figure("Ready after a restart", ready.as_secs_f64(), " s", Target::AtMost(10.0), "");
+    hub.quiet().await?;
+    let detail = format!(
+        "{:.1} s of CPU and {} calls until the first sweep is over",
+        hub.cpu_time()?.as_secs_f64(),
+        hub.calls()?.total()
+    );
+    report.figure("Ready after a restart", ready.as_secs_f64(), " s", Target::AtMost(10.0), &detail);
     sleep(size.rest).await;
     memory(&hub, report, "after a restart", 100.0).await?;
     let restarted = hub.calls()?.writes();
-    report.figure(
-        "Writes after a restart, the Lease apart",
-        restarted.total() as f64,
-        "",
-        Target::AtMost(0.0),
-        &format!("in {:?}", size.rest),
-    );
+    report.figure("Writes after a restart, the Lease apart", restarted.total() as f64, "", Target::AtMost(0.0), &rest);
     ensure!(
         at_rest.total() + restarted.total() == 0,
         "hubgate wrote {at_rest:?} at rest, and {restarted:?} after a restart"
@@ -94,16 +112,28 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
 /// Of `count` more joins, with the Events that follow them.
 async fn cost(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Result<Cost> {
     let (before, cpu) = (hub.calls()?, hub.cpu_time()?);
-    gated.burst("Fleet joins through hubgate", count, WIDTH).await?;
+    let took = gated.burst("Fleet joins through hubgate", count, WIDTH).await?;
     hub.await_writes(&before, &FLEET_JOIN, count).await?;
     let (calls, cpu) = (hub.calls()?.since(&before), hub.cpu_time()? - cpu);
-    Ok(Cost { cpu: cpu.as_secs_f64() * 1e3 / count as f64, calls: calls.total() as f64 / count as f64 })
+    Ok(Cost {
+        cpu: cpu.as_secs_f64() * 1e3 / count as f64,
+        calls: calls.total() as f64 / count as f64,
+        joins_a_second: count as f64 / took.as_secs_f64(),
+    })
+}
+
+/// A burst runs narrower on a fuller hub, and each wake-up serves fewer calls. One at a time, only the size differs.
+async fn cpu_of_single_joins(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Result<f64> {
+    let (before, cpu) = (hub.calls()?, hub.cpu_time()?);
+    burst("Single Fleet joins", count, 1, async |_| gated.join().await.map(drop)).await?;
+    hub.await_writes(&before, &FLEET_JOIN, count).await?;
+    Ok((hub.cpu_time()? - cpu).as_secs_f64() * 1e3 / count as f64)
 }
 
 /// Times one join after another until the last of the flood's requests, all of them grantable, has its credential.
 async fn flood(bystander: &Gated<'_>, flooder: &Gated<'_>, count: usize) -> anyhow::Result<Latencies> {
     let is_over = std::cell::Cell::new(false);
-    let flooding = async { flooder.burst("A flood", count, FLOOD_WIDTH).await.map(|_| is_over.set(true)) };
+    let flooding = async { flooder.burst("A flood", count, WIDTH).await.map(|_| is_over.set(true)) };
     let probing = async {
         let mut times = Vec::new();
         while !is_over.get() {

@@ -20,7 +20,7 @@ const SOURCES: &str = "/api/v1/namespaces/c-member-p-shop/secrets";
 const COPY_LABEL: &str = "hubgate.dev/project-secret-copy";
 const POLL_EVERY: Duration = Duration::from_millis(2);
 /// A watch of our own would cost the member as much as hubgate's does.
-const SCRAPE_EVERY: Duration = Duration::from_millis(20);
+const SCRAPE_EVERY: Duration = Duration::from_millis(50);
 const WIDTH: usize = 32;
 
 /// A hub with one member, on which project `p-shop` has the Secret `registry`.
@@ -72,19 +72,19 @@ pub async fn single(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     );
     report.quantile("A rotated Azure secret has arrived, median", &rotated.into_iter().collect(), 0.5, Target::None);
 
-    let before = hub.resident_mebibytes()?;
+    let before = hub.memory()?.0;
     burst("Unrelated Secrets", size.unrelated_secrets, WIDTH, async |_| {
         let secret = json!({ "metadata": { "name": fresh("unrelated") }, "stringData": { "key": "x".repeat(1024) } });
         hub.admin.send(Method::POST, "/api/v1/namespaces/default/secrets", secret.to_string()).await.map(drop)
     })
     .await?;
-    let watched = hub.resident_mebibytes()?;
+    let watched = hub.memory()?.0;
     hub.sandbox.stop()?;
     hub.sandbox.serve()?;
     hub.sandbox
         .hub
         .run_kubectl("wait credential/project-secret.c-member-p-shop.registry --for=create --timeout=5m", "")?;
-    let detail = format!("{before:.1} MiB before, {:.1} MiB after a restart", hub.resident_mebibytes()?);
+    let detail = format!("{before:.1} MiB before, {:.1} MiB after a restart", hub.memory()?.0);
     report.figure(
         &format!("Resident memory with {} unrelated Secrets", size.unrelated_secrets),
         watched,
@@ -131,7 +131,7 @@ pub async fn fan_out(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         }
         hub.admin.send(Method::DELETE, &format!("{SOURCES}/registry"), "").await?;
         hub.quiet().await?;
-        ensure!(copies().await? == 0, "copies are left over");
+        until(SCRAPE_EVERY, async || (copies().await? == 0).then_some(()).context("copies are left over")).await?;
         let (before, started) = (hub.calls()?, Instant::now());
         hub.admin.post(SOURCES, &source).await?;
         let is_done =

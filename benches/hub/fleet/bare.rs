@@ -8,12 +8,11 @@ use futures::future::try_join_all;
 use http::Method;
 use serde_json::{Map, Value, json};
 
-use super::{Agents, CREDENTIALS, Gated, Timing, credential_name, fresh_client_id, sha256};
+use super::{Agents, CREDENTIALS, Gated, RBAC, Timing, credential_name, fresh_client_id, sha256};
 use crate::api::{Api, as_sent, decoded, text};
 use crate::hub::Hub;
 use crate::pace::{self, until};
 
-const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const TEN_YEARS: &str = r#"{"spec":{"expirationSeconds":315360000}}"#;
 /// Stand for the values that only an earlier write of the same grant can tell.
 const CLUSTER_UID: &str = "(cluster UID)";
@@ -72,7 +71,7 @@ impl Write {
 }
 
 pub struct Bare<'a> {
-    admin: Api,
+    pub caller: Api,
     agents: &'a Agents,
     sample: Names,
     cluster: Write,
@@ -106,7 +105,9 @@ impl<'a> Bare<'a> {
         let cluster = admin.get(&cluster_path).await?;
         let granted = async |api: &str, resource: &str| {
             let path = format!("{api}/{resource}?labelSelector=objectset.rio.cattle.io/hash={}", sample.hash);
-            anyhow::Ok(Vec::from_iter(admin.list(&path).await?.into_iter().map(|found| Write::create(api, resource, found))))
+            anyhow::Ok(Vec::from_iter(
+                admin.list(&path).await?.into_iter().map(|found| Write::create(api, resource, found)),
+            ))
         };
         let only = |mut writes: Vec<Write>| {
             writes.pop().filter(|_| writes.is_empty()).context("a grant has changed its shape")
@@ -147,7 +148,7 @@ impl<'a> Bare<'a> {
             account,
             credential: Write::new(Method::POST, CREDENTIALS, secret),
             granted: status(&registration_path, &registration),
-            admin: admin.clone(),
+            caller: admin.clone(),
             agents,
             sample,
         })
@@ -166,7 +167,7 @@ impl<'a> Bare<'a> {
                 .fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
         };
         let fill = async |write: &Write, blank: &str, value: &str| {
-            self.admin
+            self.caller
                 .send(write.method.clone(), &renamed(&write.path), renamed(&write.body).replace(blank, value))
                 .await
         };

@@ -12,15 +12,15 @@ use serde_json::{Value, json};
 use crate::api::{Api, decoded, text};
 use crate::arrivals::Arrivals;
 use crate::hub::Hub;
-use crate::pace::{self, fresh, until};
+use crate::pace::{self, backing_off, fresh, until};
 pub use bare::Bare;
 
 const API: &str = "/apis/fleet.cattle.io/v1alpha1";
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const CREDENTIALS: &str = "/api/v1/namespaces/cattle-fleet-clusters-system/secrets";
 const TOKEN: &str = "stores";
 /// As long as the stock agent's.
 const CLIENT_RANDOM: &str = "bcdfghjklmnpqrstvwxz2456789bcdfghjklmnpqrstvwxz2456789";
-const RETRY_AFTER: Duration = Duration::from_millis(1);
 
 fn sha256(text: &str) -> String {
     hex::encode(digest(&SHA256, text.as_bytes()))
@@ -44,6 +44,12 @@ pub fn registration(client_id: &str) -> Value {
         "metadata": { "generateName": "request-", "labels": { "fleet.cattle.io/registration-token": TOKEN } },
         "spec": { "clientID": client_id, "clientRandom": CLIENT_RANDOM, "clusterLabels": labels },
     })
+}
+
+/// The API server goes through all ClusterRoleBindings to authorise a call, so a burst should not meet those of the last.
+pub async fn forget_content_bindings(hub: &Hub) -> anyhow::Result<()> {
+    let path = format!("{RBAC}/clusterrolebindings?labelSelector=fleet.cattle.io/managed");
+    hub.admin.send(Method::DELETE, &path, "").await.map(drop)
 }
 
 /// How long the create took, and how long it was until the credential worked.
@@ -79,17 +85,20 @@ impl Agents {
     }
 
     async fn register(&self, client_id: &str) -> anyhow::Result<Value> {
-        self.token.post(&self.path("clusterregistrations"), &registration(client_id)).await
+        let mut registration = registration(client_id);
+        // Among thousands, two workspaces would now and then draw the same name, and one agent would have to ask again.
+        registration["metadata"]["generateName"] = format!("{:.7}-", self.workspace).into();
+        self.token.post(&self.path("clusterregistrations"), &registration).await
     }
 
     async fn use_credential(&self, client_id: &str) -> anyhow::Result<()> {
         let path = format!("{CREDENTIALS}/{}", credential_name(client_id));
-        let data = &until(RETRY_AFTER, async || self.token.get(&path).await).await?["data"];
+        let data = &backing_off(async || self.token.get(&path).await).await?["data"];
         let agent = self.token.with_token(&decoded(&data["token"])?);
         let path = format!("{API}/namespaces/{}/bundledeployments", decoded(&data["deploymentNamespace"])?);
         if agent.send(Method::GET, &path, "").await.is_err() {
             self.failed_first_uses.update(|count| count + 1);
-            until(RETRY_AFTER, async || agent.send(Method::GET, &path, "").await).await?;
+            backing_off(async || agent.send(Method::GET, &path, "").await).await?;
         }
         Ok(())
     }
