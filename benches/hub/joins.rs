@@ -23,7 +23,7 @@ async fn hub() -> anyhow::Result<Hub> {
 }
 
 /// Each round has a new hub, as its namespaces take long to delete.
-pub async fn fleet(size: &Size, same_account: bool, report: &mut Report) -> anyhow::Result<()> {
+pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let width = {
         let mut hub = hub().await?;
         let agents = Agents::new(&hub, "fleet-default").await?;
@@ -40,10 +40,7 @@ pub async fn fleet(size: &Size, same_account: bool, report: &mut Report) -> anyh
     for round in 0..size.rounds {
         let mut hub = hub().await?;
         let agents = Agents::new(&hub, "fleet-default").await?;
-        let mut bare = Bare::learn(&hub, &agents).await?;
-        if same_account {
-            bare.caller = hub.account("hubgate-system", "hubgate")?;
-        }
+        let bare = Bare::learn(&hub, &agents).await?;
         for writer in Writer::in_turn(round) {
             hub.hand_to(writer).await?;
             if writer == Writer::Bare {

@@ -31,9 +31,6 @@ struct Args {
     /// Run at full size, as `cargo bench` does. `cargo test --bench hub` only shows that everything works
     #[arg(long)]
     bench: bool,
-    /// Have Fleet's bare writer call as hubgate's account, which shows how much of the gap is RBAC
-    #[arg(long)]
-    same_account: bool,
     /// How often each writer runs each burst
     #[arg(long)]
     rounds: Option<std::num::NonZeroUsize>,
@@ -99,7 +96,7 @@ async fn main() -> anyhow::Result<()> {
     println!("{}\n\n| Measure | Result | Target | Detail |\n|---|---|---|---|", report.machine);
     for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
         let result = match part {
-            Part::Fleet => joins::fleet(&size, args.same_account, &mut report).await,
+            Part::Fleet => joins::fleet(&size, &mut report).await,
             Part::Ocm => joins::ocm(&size, &mut report).await,
             Part::FanOut => secrets::fan_out(&size, &mut report).await,
             Part::Secrets => secrets::single(&size, &mut report).await,

@@ -71,7 +71,7 @@ impl Write {
 }
 
 pub struct Bare<'a> {
-    pub caller: Api,
+    admin: Api,
     agents: &'a Agents,
     sample: Names,
     cluster: Write,
@@ -148,7 +148,7 @@ impl<'a> Bare<'a> {
             account,
             credential: Write::new(Method::POST, CREDENTIALS, secret),
             granted: status(&registration_path, &registration),
-            caller: admin.clone(),
+            admin: admin.clone(),
             agents,
             sample,
         })
@@ -167,7 +167,7 @@ impl<'a> Bare<'a> {
                 .fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
         };
         let fill = async |write: &Write, blank: &str, value: &str| {
-            self.caller
+            self.admin
                 .send(write.method.clone(), &renamed(&write.path), renamed(&write.body).replace(blank, value))
                 .await
         };
