@@ -38,10 +38,10 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     };
     memory(&hub, report, "when idle", 25.0).await?;
     let (gated, batch) = (Gated::new(&hub, &agents).await?, size.clusters / 20);
-    cost(&hub, &gated, batch).await?;
+    cost_in_burst(&hub, &gated, batch).await?;
     memory(&hub, report, &format!("after {batch} joins"), 40.0).await?;
-    cost(&hub, &gated, batch).await?;
-    let early = (cost(&hub, &gated, batch).await?, cpu_of_single_joins(&hub, &gated, batch / 3).await?);
+    cost_in_burst(&hub, &gated, batch).await?;
+    let early = (cost_in_burst(&hub, &gated, batch).await?, cpu_of_single_joins(&hub, &gated, batch / 3).await?);
 
     let probes = flood(&gated, &Gated::new(&hub, &flooders).await?, size.clusters / 2).await?;
     let joined = 3 * batch + batch / 3 + size.clusters / 2 + probes.count();
@@ -53,7 +53,7 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     );
     gated.burst("Filling the hub", size.clusters.saturating_sub(joined), WIDTH).await?;
     memory(&hub, report, &format!("with {} clusters", size.clusters), 100.0).await?;
-    let late = (cost(&hub, &gated, batch).await?, cpu_of_single_joins(&hub, &gated, batch / 3).await?);
+    let late = (cost_in_burst(&hub, &gated, batch).await?, cpu_of_single_joins(&hub, &gated, batch / 3).await?);
     for (what, early, late, unit) in [
         ("CPU for each join of a burst", early.0.cpu, late.0.cpu, " ms"),
         ("CPU for each single join", early.1, late.1, " ms"),
@@ -109,10 +109,14 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Of `count` more joins, with the Events that follow them.
-async fn cost(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Result<Cost> {
+/// Of the `count` joins that `joining` makes, with the Events that follow them.
+async fn cost(
+    hub: &Hub,
+    count: usize,
+    joining: impl Future<Output = anyhow::Result<Duration>>,
+) -> anyhow::Result<Cost> {
     let (before, cpu) = (hub.calls()?, hub.cpu_time()?);
-    let took = gated.burst("Fleet joins through hubgate", count, WIDTH).await?;
+    let took = joining.await?;
     hub.await_writes(&before, &FLEET_JOIN, count).await?;
     let (calls, cpu) = (hub.calls()?.since(&before), hub.cpu_time()? - cpu);
     Ok(Cost {
@@ -122,12 +126,13 @@ async fn cost(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Result<Cost
     })
 }
 
+async fn cost_in_burst(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Result<Cost> {
+    cost(hub, count, gated.burst("Fleet joins through hubgate", count, WIDTH)).await
+}
+
 /// A burst runs narrower on a fuller hub, and each wake-up serves fewer calls. One at a time, only the size differs.
 async fn cpu_of_single_joins(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Result<f64> {
-    let (before, cpu) = (hub.calls()?, hub.cpu_time()?);
-    burst("Single Fleet joins", count, 1, async |_| gated.join().await.map(drop)).await?;
-    hub.await_writes(&before, &FLEET_JOIN, count).await?;
-    Ok((hub.cpu_time()? - cpu).as_secs_f64() * 1e3 / count as f64)
+    Ok(cost(hub, count, burst("Single Fleet joins", count, 1, async |_| gated.join().await.map(drop))).await?.cpu)
 }
 
 /// Times one join after another until the last of the flood's requests, all of them grantable, has its credential.

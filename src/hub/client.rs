@@ -44,6 +44,11 @@ impl Error {
     }
 }
 
+/// Whether `error` is a server's answer with this status code.
+pub fn answered(error: &anyhow::Error, code: u16) -> bool {
+    error.downcast_ref::<Error>().is_some_and(|error| error.is(code))
+}
+
 /// Parses JSON. The error names the field, never its value, which may be a secret.
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
     serde_json::from_slice(json).or_else(|_| {

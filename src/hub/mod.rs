@@ -19,7 +19,7 @@ mod stretch;
 pub mod text;
 mod watch;
 
-pub use client::{Error, Hub, Scope, decode};
+pub use client::{Error, Hub, Scope, answered, decode};
 pub use edit::Edit;
 
 /// The name of hubgate's ServiceAccount, Service, Deployment, Secret, Lease and webhook configurations.

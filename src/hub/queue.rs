@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::stretch::Stretch;
-use super::{Error, metrics};
+use super::{answered, metrics};
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 const FIRST_RETRY_WHEN_THROTTLED: Duration = Duration::from_secs(1);
@@ -195,7 +195,7 @@ impl<W: Work> Queue<W> {
             waiting_gauge.set(waiting.try_into().unwrap_or(i64::MAX));
             tokio::select! {
                 Some((work, result, started)) = running.next() => {
-                    let was_throttled = result.as_ref().is_err_and(|error| has_code(error, 429));
+                    let was_throttled = result.as_ref().is_err_and(|error| answered(error, 429));
                     stretch.end(started, was_throttled, waiting > 0);
                     self.finish(work, result);
                 }
@@ -210,12 +210,12 @@ impl<W: Work> Queue<W> {
         let failures = state.failures.remove(&work).unwrap_or(0);
         let wait = result.unwrap_or_else(|error| {
             // A first conflict or two only mean that someone else wrote first.
-            if !has_code(&error, 409) || failures > 2 {
+            if !answered(&error, 409) || failures > 2 {
                 metrics::WORK_ERRORS.with_label_values(&[self.name]).inc();
                 tracing::warn!(queue = self.name, ?work, error = format!("{error:#}"), "will retry");
             }
             state.failures.insert(work.clone(), failures + 1);
-            let first = if has_code(&error, 429) { FIRST_RETRY_WHEN_THROTTLED } else { FIRST_RETRY };
+            let first = if answered(&error, 429) { FIRST_RETRY_WHEN_THROTTLED } else { FIRST_RETRY };
             Some(first.saturating_mul(1 << failures.min(16)).min(LAST_RETRY))
         });
         if let Some(wait) = wait {
@@ -225,15 +225,12 @@ impl<W: Work> Queue<W> {
     }
 }
 
-fn has_code(error: &anyhow::Error, code: u16) -> bool {
-    error.downcast_ref::<Error>().is_some_and(|error| error.is(code))
-}
-
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
 
     use super::*;
+    use crate::hub::Error;
 
     impl Work for (&'static str, u32) {
         fn lane(&self) -> &str {

@@ -16,7 +16,7 @@ use crate::deliver::courier::{self, Wanted};
 use crate::deliver::ledger::Problem;
 use crate::hub::credential::Health;
 use crate::hub::hash::fingerprint;
-use crate::hub::{self, clock};
+use crate::hub::{self, answered, clock};
 use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::{Head, Key, Kind, verrazzano};
 
@@ -24,10 +24,6 @@ use crate::kinds::{Head, Key, Kind, verrazzano};
 const MAX_RETIRED: usize = 3;
 /// Rancher's controllers take a moment to act on a new binding.
 const TRIES_OF_A_NEW_TOKEN: u32 = 6;
-
-fn answered(error: &anyhow::Error, code: u16) -> bool {
-    error.downcast_ref::<hub::Error>().is_some_and(|error| error.is(code))
-}
 
 impl ArgoCd {
     /// Returns how long until there is something to do.

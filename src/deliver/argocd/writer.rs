@@ -11,7 +11,7 @@ use super::{ArgoCd, BY_SOURCE, report};
 use crate::deliver::ledger::Problem;
 use crate::hub::cache::Read;
 use crate::hub::queue::{Concurrency, Pass, Work};
-use crate::hub::{self, Edit, clock};
+use crate::hub::{Edit, answered, clock};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
 
@@ -154,10 +154,7 @@ impl ArgoCd {
             for (namespace, export) in &exports {
                 let result = self.register(export, source).await;
                 // A lost race is over in a moment, and nothing to tell anyone.
-                if !result
-                    .as_ref()
-                    .is_err_and(|error| error.downcast_ref::<hub::Error>().is_some_and(|error| error.is(409)))
-                {
+                if !result.as_ref().is_err_and(|error| answered(error, 409)) {
                     let problem = result.as_ref().err().map(Problem::of);
                     self.context.ledger.note(
                         &report::credential_name(namespace, id),
