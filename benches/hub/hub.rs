@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use crate::api::Api;
 use crate::calls::{Budget, Calls};
-use crate::ocm;
+use crate::{cpu, ocm};
 use crate::pace::until;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -155,9 +155,6 @@ impl Hub {
 
     /// From the kernel, because the metric has whole seconds only.
     pub fn cpu_time(&self) -> anyhow::Result<Duration> {
-        const TICK: Duration = Duration::from_millis(10);
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.hubgate()?.process.id()))?;
-        let user_and_system = stat.split(' ').skip(13).take(2).map(str::parse::<u32>);
-        Ok(TICK * user_and_system.sum::<Result<u32, _>>()?)
+        Ok(cpu::of_process(self.hubgate()?.process.id())?.1)
     }
 }

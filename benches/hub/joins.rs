@@ -11,7 +11,8 @@ use crate::hub::{Hub, Writer, options};
 use crate::latencies::Latencies;
 use crate::ocm::{self, Ocm};
 use crate::pace::{fastest_width, progress};
-use crate::report::{Race, Report, Target};
+use crate::race::Race;
+use crate::report::{Report, Target};
 
 /// Lets the server fall idle between two single joins.
 const PAUSE: Duration = Duration::from_millis(200);
@@ -57,12 +58,12 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
             forget_content_bindings(&hub).await?;
             hub.hand_to(writer).await?;
             if writer == Writer::Bare {
-                race.bare.push(bare.burst(race.count, width).await?);
+                race.bare.run(bare.burst(race.count, width)).await?;
                 agents.failed_first_uses.take();
             } else {
                 let (gated, before) = (Gated::new(&hub, &agents).await?, hub.calls()?);
                 let lists = hub.binding_lists().await?;
-                race.hubgate.push(gated.burst("Fleet joins through hubgate", race.count, width).await?);
+                race.hubgate.run(gated.burst("Fleet joins through hubgate", race.count, width)).await?;
                 let lists = hub.binding_lists().await? - lists;
                 ensure!(lists < race.count as u64, "the API server read all ClusterRoleBindings {lists} times");
                 report.calls("Fleet burst", hub.calls_within(&before, &FLEET_JOIN, race.count).await?);
@@ -104,10 +105,10 @@ pub async fn ocm(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         ocm::clear(&hub).await?;
         hub.hand_to(writer).await?;
         if writer == Writer::Bare {
-            race.bare.push(ocm.bare_burst(&hub, race.count, width).await?);
+            race.bare.run(ocm.bare_burst(&hub, race.count, width)).await?;
         } else {
             let before = hub.calls()?;
-            race.hubgate.push(ocm.gated_burst(&hub, race.count, width).await?);
+            race.hubgate.run(ocm.gated_burst(&hub, race.count, width)).await?;
             report.calls("OCM burst", hub.calls_within(&before, &OCM_JOIN, race.count).await?);
         }
     }

@@ -4,12 +4,14 @@ mod api;
 mod arrivals;
 mod calls;
 mod chart;
+mod cpu;
 mod fleet;
 mod hub;
 mod joins;
 mod latencies;
 mod ocm;
 mod pace;
+mod race;
 mod report;
 mod reviews;
 mod scale;
@@ -104,6 +106,7 @@ async fn main() -> anyhow::Result<()> {
         };
         failures.extend(result.err().map(|error| format!("{part:?}: {error:#}")));
     }
+    report.costs.iter().for_each(|cost| print!("\n{cost}"));
     report.histograms.iter().for_each(|histogram| print!("\n{histogram}"));
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(if args.bench { "bench" } else { "small-bench" });
     std::fs::create_dir_all(&folder)?;

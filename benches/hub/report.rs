@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::time::Duration;
 
 use serde::Serialize;
 
 use crate::calls::Calls;
 use crate::latencies::{Histogram, Latencies};
+use crate::race::{Cost, Race};
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -47,31 +47,11 @@ impl fmt::Display for Figure {
     }
 }
 
-/// The times that each writer took for the same burst, one for each round.
-pub struct Race {
-    pub count: usize,
-    pub width: usize,
-    pub hubgate: Vec<Duration>,
-    pub bare: Vec<Duration>,
-}
-
-impl Race {
-    pub fn new(count: usize, width: usize) -> Self {
-        Self { count, width, hubgate: Vec::new(), bare: Vec::new() }
-    }
-
-    /// Over all rounds, and in words with the slowest and the fastest.
-    fn rate(&self, times: &[Duration]) -> (f64, String) {
-        let rate = |time: Option<&Duration>| self.count as f64 / time.map_or(f64::NAN, Duration::as_secs_f64);
-        let overall = times.len() as f64 * rate(Some(&times.iter().sum()));
-        (overall, format!("{overall:.1} a second ({:.0} to {:.0})", rate(times.iter().max()), rate(times.iter().min())))
-    }
-}
-
 #[derive(Default, Serialize)]
 pub struct Report {
     pub machine: String,
     pub figures: Vec<Figure>,
+    pub costs: Vec<Cost>,
     pub histograms: Vec<Histogram>,
     /// hubgate's calls in the last round of each burst.
     calls: BTreeMap<&'static str, Calls>,
@@ -116,5 +96,6 @@ impl Report {
     pub fn race(&mut self, measure: &str, race: &Race, target: Target) {
         let ((ours, said), (theirs, against)) = (race.rate(&race.hubgate), race.rate(&race.bare));
         self.figure(measure, ours / theirs, " x", target, &format!("{said} against {against}, {} at once", race.width));
+        self.costs.push(race.cost(measure));
     }
 }

@@ -14,7 +14,8 @@ use crate::api::{Api, as_sent};
 use crate::calls::COPY;
 use crate::hub::{Hub, Writer, options};
 use crate::pace::{burst, fastest_width, fresh, until};
-use crate::report::{Race, Report, Target};
+use crate::race::Race;
+use crate::report::{Report, Target};
 
 const SOURCES: &str = "/api/v1/namespaces/c-member-p-shop/secrets";
 const COPY_LABEL: &str = "hubgate.dev/project-secret-copy";
@@ -126,18 +127,21 @@ pub async fn fan_out(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     for writer in (0..2 * size.rounds).flat_map(Writer::in_turn) {
         if writer == Writer::Bare {
             hub.quiet().await?;
-            race.bare.push(bare(race.width).await?);
+            race.bare.run(bare(race.width)).await?;
             continue;
         }
         hub.admin.send(Method::DELETE, &format!("{SOURCES}/registry"), "").await?;
         hub.quiet().await?;
         until(SCRAPE_EVERY, async || (copies().await? == 0).then_some(()).context("copies are left over")).await?;
-        let (before, started) = (hub.calls()?, Instant::now());
-        hub.admin.post(SOURCES, &source).await?;
+        let before = hub.calls()?;
         let is_done =
             async || hub.calls()?.since(&before).cover(&COPY, count).then_some(()).context("copies are missing");
-        until(SCRAPE_EVERY, is_done).await?;
-        race.hubgate.push(started.elapsed());
+        let copying = async {
+            let started = Instant::now();
+            hub.admin.post(SOURCES, &source).await?;
+            until(SCRAPE_EVERY, is_done).await.map(|()| started.elapsed())
+        };
+        race.hubgate.run(copying).await?;
         report.calls("Fan-out", hub.calls_within(&before, &COPY, count).await?);
         ensure!(copies().await? == count, "copies are missing");
     }
