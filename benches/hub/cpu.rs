@@ -16,7 +16,7 @@ pub fn of_process(id: u32) -> anyhow::Result<(String, Duration)> {
     Ok((program.into(), TICK * user_and_system.sum::<Result<u32, _>>()?))
 }
 
-/// By program.
+/// By program, with the time that the machine was idle or its host had taken a core away.
 #[derive(Default)]
 pub struct Cpu(BTreeMap<String, Duration>);
 
@@ -28,6 +28,10 @@ impl Cpu {
             let (program, time) = of_process(child.parse()?)?;
             *used.entry(program).or_default() += time;
         }
+        let machine = std::fs::read_to_string("/proc/stat")?;
+        let ticks =
+            |field| machine.split_whitespace().nth(field).context("no CPU figure")?.parse::<u32>().context("no number");
+        used.extend([("(idle)".into(), TICK * ticks(4)? + TICK * ticks(5)?), ("(stolen)".into(), TICK * ticks(8)?)]);
         Ok(Self(used))
     }
 

@@ -11,8 +11,8 @@ use tokio::time::sleep;
 
 use crate::api::Api;
 use crate::calls::{Budget, Calls};
-use crate::{cpu, ocm};
 use crate::pace::until;
+use crate::{cpu, ocm};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 

@@ -15,7 +15,8 @@ use crate::report::{Report, Target};
 use crate::{Size, reviews};
 
 const WIDTH: usize = 32;
-const PROBE_EVERY: Duration = Duration::from_millis(500);
+/// Long enough for the flood to be back at its full width when the next join comes.
+const PROBE_EVERY: Duration = Duration::from_secs(2);
 
 /// What hubgate spends on each join. CPU is in milliseconds.
 struct Cost {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::Size;
 use crate::api::{Api, as_sent};
-use crate::calls::COPY;
+use crate::calls::{COPY, Calls};
 use crate::hub::{Hub, Writer, options};
 use crate::pace::{burst, fastest_width, fresh, until};
 use crate::race::Race;
@@ -20,8 +20,8 @@ use crate::report::{Report, Target};
 const SOURCES: &str = "/api/v1/namespaces/c-member-p-shop/secrets";
 const COPY_LABEL: &str = "hubgate.dev/project-secret-copy";
 const POLL_EVERY: Duration = Duration::from_millis(2);
-/// A watch of our own would cost the member as much as hubgate's does.
-const SCRAPE_EVERY: Duration = Duration::from_millis(50);
+/// Less than any writer takes for one copy.
+const SHORTEST_COPY: Duration = Duration::from_micros(300);
 const WIDTH: usize = 32;
 
 /// A hub with one member, on which project `p-shop` has the Secret `registry`.
@@ -96,6 +96,19 @@ pub async fn single(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Asks hubgate's metrics, more often towards the end. A watch would cost the member as much as hubgate's does.
+async fn await_copies(hub: &Hub, before: &Calls, count: usize) -> anyhow::Result<()> {
+    until(POLL_EVERY, async || {
+        let missing = (count as u64).saturating_sub(hub.calls()?.since(before).of("POST secrets"));
+        if missing == 0 {
+            return Ok(());
+        }
+        tokio::time::sleep(SHORTEST_COPY * missing as u32).await;
+        anyhow::bail!("{missing} copies are missing")
+    })
+    .await
+}
+
 /// Both writers use the member's own kubeconfig.
 pub async fn fan_out(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let (hub, _running, member) = hub_and_member().await?;
@@ -132,14 +145,12 @@ pub async fn fan_out(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         }
         hub.admin.send(Method::DELETE, &format!("{SOURCES}/registry"), "").await?;
         hub.quiet().await?;
-        until(SCRAPE_EVERY, async || (copies().await? == 0).then_some(()).context("copies are left over")).await?;
+        until(25 * POLL_EVERY, async || (copies().await? == 0).then_some(()).context("copies are left over")).await?;
         let before = hub.calls()?;
-        let is_done =
-            async || hub.calls()?.since(&before).cover(&COPY, count).then_some(()).context("copies are missing");
         let copying = async {
             let started = Instant::now();
             hub.admin.post(SOURCES, &source).await?;
-            until(SCRAPE_EVERY, is_done).await.map(|()| started.elapsed())
+            await_copies(&hub, &before, count).await.map(|()| started.elapsed())
         };
         race.hubgate.run(copying).await?;
         report.calls("Fan-out", hub.calls_within(&before, &COPY, count).await?);

@@ -23,6 +23,7 @@ mod verbs;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 
 use output::{note, say};
@@ -99,7 +100,9 @@ impl Command {
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let result = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+    let mut runtime =
+        if matches!(command, Command::Serve(_)) { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let result = runtime.enable_all().build().map_err(anyhow::Error::from).and_then(|runtime| {
         let result = runtime.block_on(command.run());
         runtime.shutdown_background();
         result

@@ -34,7 +34,9 @@ impl Args {
             termination.await;
             stopping.cancel();
         });
-        // As a task, the writer shares a thread with its connections; on this one, each call would wake two threads.
-        tokio::spawn(server::run(self.options, Connection::default().open().await?, stop)).await?
+        let (hub, workers) = (Connection::default().open().await?, tokio::runtime::Runtime::new()?);
+        let result = server::run(self.options, hub, workers.handle(), stop).await;
+        workers.shutdown_background();
+        result
     }
 }

@@ -140,6 +140,9 @@ impl<K: Kind> Cache<K> {
 
     /// Waits for the first list. A kind that was absent is looked for once more: its CRD may be seconds old.
     pub async fn settled(&self) {
+        if self.state() == State::Synced {
+            return;
+        }
         let mut state = self.state.subscribe();
         let current = *state.borrow_and_update();
         if current == State::Absent {
@@ -158,7 +161,7 @@ impl<K: Kind> Cache<K> {
     pub async fn read(&self, key: &Key, read: Read) -> Result<Option<Arc<K>>, Error> {
         match read {
             Read::Cached => Ok(self.get(key)),
-            Read::Live => Ok(self.hub.get(key).await?.map(Arc::new)),
+            Read::Live => Ok(Box::pin(self.hub.get(key)).await?.map(Arc::new)),
         }
     }
 

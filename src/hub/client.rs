@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::leader::Leadership;
+use super::throttle::Place;
 use super::{Edit, NAME, metrics};
 use crate::kinds::{Key, Kind, Resource, Typed, nullable};
 
@@ -51,7 +52,8 @@ pub fn answered(error: &anyhow::Error, code: u16) -> bool {
 
 /// Parses JSON. The error names the field, never its value, which may be a secret.
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
-    serde_json::from_slice(json).or_else(|_| {
+    // Checking the whole for UTF-8 is quicker than checking each string.
+    str::from_utf8(json).ok().and_then(|json| serde_json::from_str(json).ok()).map(Ok).unwrap_or_else(|| {
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
             .map_err(|error| Error::Decode(error.path().to_string()))
     })
@@ -274,7 +276,8 @@ impl Hub {
 
     /// Sends any request, counted under `label`, and returns the answer whatever its status.
     pub async fn exchange(&self, label: &'static str, request: Request<Vec<u8>>) -> Result<(StatusCode, Bytes), Error> {
-        let method = request.method().clone();
+        // Before the fence and the deadline, as it may be a while.
+        let (place, method) = (Place::take().await, request.method().clone());
         if method != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.is_held()) {
             return Err(Error::NotLeader);
         }
@@ -284,6 +287,9 @@ impl Hub {
             Ok::<_, Error>((head.status, body.to_bytes()))
         };
         let (status, body) = tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| Error::Timeout)??;
+        if let Some(place) = place.filter(|_| status == StatusCode::TOO_MANY_REQUESTS) {
+            place.back_off();
+        }
         metrics::API_CALLS.with_label_values(&[method.as_str(), label, status.as_str()]).inc();
         Ok((status, body))
     }

@@ -15,8 +15,8 @@ pub mod metrics;
 pub mod owned;
 pub mod queue;
 pub mod review;
-mod stretch;
 pub mod text;
+mod throttle;
 mod watch;
 
 pub use client::{Error, Hub, Scope, answered, decode};

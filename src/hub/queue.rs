@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt::Debug;
 use std::hash::Hash;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -11,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::stretch::Stretch;
+use super::throttle::{self, Throttle};
 use super::{answered, metrics};
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
@@ -32,7 +33,7 @@ pub type Pass = anyhow::Result<Option<Duration>>;
 pub struct Concurrency {
     pub total: usize,
     pub per_lane: usize,
-    /// How many more than both may run while the API server keeps up.
+    /// How many more than both may run. The calls of a queue that has any are [throttled](super::throttle).
     pub stretch: usize,
 }
 
@@ -50,6 +51,7 @@ enum Stage {
 struct Lane<W> {
     waiting: VecDeque<W>,
     running: usize,
+    calls: Arc<throttle::Lane>,
 }
 
 /// When a timer fires, and a number that tells equal times apart.
@@ -63,6 +65,7 @@ struct State<W> {
     alarm_of: HashMap<W, Alarm>,
     alarms_set: u64,
     failures: HashMap<W, u32>,
+    throttle: Throttle,
 }
 
 impl<W: Work> State<W> {
@@ -71,9 +74,8 @@ impl<W: Work> State<W> {
             Some(Stage::Running { again }) => *again = true,
             Some(Stage::Waiting { since }) => *since = Instant::now(),
             None => {
-                let lane =
-                    self.lanes.entry(work.lane().into()).or_insert(Lane { waiting: VecDeque::new(), running: 0 });
-                lane.waiting.push_back(work.clone());
+                let new = || Lane { waiting: VecDeque::new(), running: 0, calls: self.throttle.lane() };
+                self.lanes.entry(work.lane().into()).or_insert_with(new).waiting.push_back(work.clone());
                 self.stages.insert(work, Stage::Waiting { since: Instant::now() });
             }
         }
@@ -103,7 +105,7 @@ impl<W: Work> State<W> {
         None
     }
 
-    fn start_next(&mut self, per_lane: usize) -> Option<W> {
+    fn start_next(&mut self, per_lane: usize) -> Option<(W, Arc<throttle::Lane>)> {
         let (name, lane) = self
             .lanes
             .iter_mut()
@@ -113,7 +115,7 @@ impl<W: Work> State<W> {
         lane.running += 1;
         self.last_lane.clone_from(name);
         self.stages.insert(work.clone(), Stage::Running { again: false });
-        Some(work)
+        Some((work, lane.calls.clone()))
     }
 
     fn finish(&mut self, work: W) {
@@ -145,6 +147,7 @@ impl<W: Work> Queue<W> {
             alarm_of: HashMap::new(),
             alarms_set: 0,
             failures: HashMap::new(),
+            throttle: Throttle::default(),
         };
         Self { name, state: Mutex::new(state), changed: Notify::new() }
     }
@@ -182,23 +185,21 @@ impl<W: Work> Queue<W> {
 
     /// Runs `pass` on each item until the future is dropped.
     pub async fn run<F: Future<Output = Pass>>(&self, concurrency: Concurrency, pass: impl Fn(W) -> F) {
-        let (mut running, mut stretch) = (FuturesUnordered::new(), Stretch::up_to(concurrency.stretch));
+        let (Concurrency { total, per_lane, stretch }, mut running) = (concurrency, FuturesUnordered::new());
         let waiting_gauge = metrics::WORK_WAITING.with_label_values(&[self.name]);
         loop {
             let next_alarm = self.state.lock().ring_alarms();
-            while running.len() < concurrency.total + stretch.extra {
-                let Some(work) = self.state.lock().start_next(concurrency.per_lane + stretch.extra) else { break };
-                let (passing, started) = (pass(work.clone()), stretch.begin());
-                running.push(async move { (work, passing.await, started) });
+            while running.len() < total + stretch {
+                // The last places are kept for lanes that have few.
+                let per_lane = if running.len() < per_lane + stretch { per_lane + stretch } else { per_lane };
+                let Some((work, lane)) = self.state.lock().start_next(per_lane) else { break };
+                let passing = throttle::within((stretch > 0).then_some(lane), pass(work.clone()));
+                running.push(async move { (work, passing.await) });
             }
             let waiting = self.state.lock().stages.len() - running.len();
             waiting_gauge.set(waiting.try_into().unwrap_or(i64::MAX));
             tokio::select! {
-                Some((work, result, started)) = running.next() => {
-                    let was_throttled = result.as_ref().is_err_and(|error| answered(error, 429));
-                    stretch.end(started, was_throttled, waiting > 0);
-                    self.finish(work, result);
-                }
+                Some((work, result)) = running.next() => self.finish(work, result),
                 () = self.changed.notified() => {}
                 () = tokio::time::sleep_until(next_alarm.unwrap_or_else(|| Instant::now() + LONGEST_WAIT)) => {}
             }
@@ -227,8 +228,6 @@ impl<W: Work> Queue<W> {
 
 #[cfg(test)]
 mod tests {
-    use std::cell::Cell;
-
     use super::*;
     use crate::hub::Error;
 
@@ -278,37 +277,16 @@ mod tests {
         assert_eq!(times, [0, 1000, 3000, 7000, 15000, 31000]);
     }
 
-    /// A server that shares its time among all passes in flight, and refuses any beyond `seats`.
-    /// Returns the most that were in flight once the queue had found its pace.
-    async fn peak_on_server(pass_alone: Duration, seats: u32) -> u32 {
-        let (queue, in_flight, peak, start) = (Queue::new("test"), Cell::new(0), Cell::new(0), Instant::now());
-        (0..50_000).for_each(|number| queue.add(("a", number)));
-        let run = queue.run(Concurrency { total: 6, per_lane: 4, stretch: 24 }, async |_| {
-            if start.elapsed() > Duration::from_secs(10) {
-                peak.set(peak.get().max(in_flight.get() + 1));
-            }
-            if in_flight.get() >= seats {
-                return Err(Error::Api { code: 429, message: "slow down".into() }.into());
-            }
-            in_flight.update(|count| count + 1);
-            tokio::time::sleep(pass_alone * in_flight.get()).await;
-            in_flight.update(|count| count - 1);
-            Ok(None)
+    #[tokio::test(start_paused = true)]
+    async fn bursts_stretch_but_leave_the_last_places_to_other_lanes() {
+        let (queue, started) = (Queue::new("test"), Mutex::new(Vec::new()));
+        (0..100).for_each(|number| ["a", "b"].into_iter().for_each(|lane| queue.add((lane, number))));
+        (0..100).for_each(|number| queue.add_after(("c", number), Duration::from_secs(1)));
+        let run = queue.run(Concurrency { total: 4, per_lane: 2, stretch: 10 }, |work| {
+            started.lock().push(work.0);
+            std::future::pending()
         });
         tokio::time::timeout(Duration::from_secs(60), run).await.unwrap_err();
-        peak.get()
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn concurrency_stretches_only_while_the_server_keeps_up() {
-        for (case, pass_alone_ms, seats, expected) in [
-            ("a quick server", 10, 100, 28..=28),
-            ("one that is slow beyond ten", 60, 100, 7..=12),
-            ("a slow one", 1100, 100, 4..=4),
-            ("one that throttles", 10, 8, 9..=9),
-        ] {
-            let peak = peak_on_server(Duration::from_millis(pass_alone_ms), seats).await;
-            assert!(expected.contains(&peak), "{case}: {peak}");
-        }
+        assert_eq!(started.into_inner().concat(), "ababababababcc");
     }
 }

@@ -111,8 +111,8 @@ pub struct Hook {
     pub resource: Resource,
     /// Whether there is a mutating webhook too.
     pub mutates: bool,
-    /// Updates of this subresource are sent too.
-    pub subresource: Option<&'static str>,
+    /// Updates of this subresource are sent too, in these phases.
+    pub subresource: Option<(&'static str, &'static [Phase])>,
     /// Labels that an object must have, and must not have.
     pub with_label: Option<&'static str>,
     pub without_label: Option<&'static str>,
@@ -174,7 +174,8 @@ impl Response {
     pub fn allow(uid: &str, sent: &Meta, admitted: Admitted) -> Self {
         let patch = admitted.metadata.filter(|wanted| wanted != sent).map(|wanted| {
             let patch = json_patch::diff(&json!({ "metadata": sent }), &json!({ "metadata": wanted }));
-            STANDARD.encode(patch.to_string())
+            // Its `Display` gives the same at three times the cost.
+            STANDARD.encode(serde_json::to_vec(&patch).unwrap_or_default())
         });
         let warnings = admitted.warnings.iter().map(|warning| text::clipped(&text::printable(warning), 1024)).collect();
         Self {
@@ -191,8 +192,10 @@ impl Response {
     pub fn refuse(uid: &str, failure: &Failure) -> Self {
         Self { uid: uid.into(), status: Some(failure.status()), ..Self::default() }
     }
+}
 
-    pub fn into_review(self) -> impl Serialize {
+impl axum::response::IntoResponse for Response {
+    fn into_response(self) -> axum::response::Response {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Envelope {
@@ -200,7 +203,10 @@ impl Response {
             kind: &'static str,
             response: Response,
         }
-        Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response: self }
+        let review = Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response: self };
+        let json = serde_json::to_vec(&review).map_err(|_| http::StatusCode::INTERNAL_SERVER_ERROR);
+        ([(http::header::CONTENT_TYPE, const { http::HeaderValue::from_static("application/json") })], json)
+            .into_response()
     }
 }
 

@@ -48,8 +48,8 @@ pub fn configurations(features: &Features, port: i32) -> anyhow::Result<Document
 fn webhook(hook: &Hook, phase: Phase, observe: bool, port: i32) -> ValidatingWebhook {
     let resource = hook.resource;
     let strings = |items: &[&str]| Some(items.iter().map(|&item| item.to_owned()).collect::<Vec<_>>());
-    let subresource =
-        hook.subresource.filter(|_| !observe).map(|subresource| format!("{}/{subresource}", resource.plural));
+    let subresource = (hook.subresource.filter(|(_, phases)| phases.contains(&phase) && !observe))
+        .map(|(subresource, _)| format!("{}/{subresource}", resource.plural));
     let rule = RuleWithOperations {
         api_groups: strings(&[resource.group()]),
         api_versions: strings(&[resource.version()]),

@@ -7,7 +7,7 @@ use crate::hub::access::User;
 use crate::hub::clock::Timestamp;
 pub use crate::kinds::Record;
 use crate::kinds::rbac::{PolicyRule, Subject};
-use crate::kinds::{Meta, is_default};
+use crate::kinds::{Meta, Unparsed, is_default};
 
 /// A [`Stamp`].
 pub const GRANT: &str = "hubgate.dev/grant";
@@ -49,7 +49,7 @@ pub struct Stamp {
     pub policy: Option<String>,
     pub cluster: String,
     #[serde(skip_serializing_if = "is_default")]
-    pub rules: Vec<GrantedRule>,
+    pub rules: Option<Unparsed<Vec<GrantedRule>>>,
     #[serde(skip_serializing_if = "is_default")]
     pub credential: Option<Credential>,
     /// The keys of the labels that a ManagedCluster's agent gave it.
@@ -130,7 +130,7 @@ impl Stamp {
     pub fn planned(self, decision: &Decision<impl Stamped>) -> Self {
         let plan = decision.plan();
         Self {
-            rules: plan.map(Stamped::rules).unwrap_or_default(),
+            rules: plan.and_then(|plan| Unparsed::new(&plan.rules())),
             credential: plan.and_then(Stamped::credential),
             ..self
         }
@@ -249,6 +249,8 @@ mod tests {
             r#"{"kind":"ServiceAccount","name":"a","namespace":"n"}},"assertedLabels":["l"],"observed":true,"#,
             r#""at":"2026-01-02T03:04:05.678Z","admissionUID":"a","seal":"s"}"#
         ));
+        let rules = r#"[{"namespace":"n","apiGroups":[""],"resources":["r"],"verbs":["get"]},{"verbs":["list"]}]"#;
+        assert_eq!(serde_json::to_string(&serde_json::from_str::<Vec<GrantedRule>>(rules).unwrap()).unwrap(), rules);
         opens_whole::<Holder>(concat!(
             r#"{"format":1,"requester":"u","token":"t","key":"k","request":"r","requestUID":"i","#,
             r#""at":"2026-01-02T03:04:05Z","reason":"Accepted","policy":"p","decidedBy":"o","note":"n"}"#

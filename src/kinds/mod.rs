@@ -21,7 +21,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use meta::{Key, Map, Marks, Meta};
-pub use record::Record;
+pub use record::{Record, Unparsed};
 
 /// Where a kind lives in the API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

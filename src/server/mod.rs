@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use tokio::net::TcpListener;
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use crate::hub::Hub;
@@ -24,7 +25,10 @@ pub use options::{Features, Integration, Options};
 use parts::Parts;
 
 /// Serves until `stop` is cancelled, then hands over the Lease and drains.
-pub async fn run(options: Options, hub: Hub, stop: CancellationToken) -> anyhow::Result<()> {
+///
+/// Requests are answered by `workers`. The watches, the writer and their connections stay on the caller's runtime,
+/// which is best one thread: handing each call from thread to thread takes more CPU than a second core gives.
+pub async fn run(options: Options, hub: Hub, workers: &Handle, stop: CancellationToken) -> anyhow::Result<()> {
     crate::hub::metrics::OBSERVING.set(options.features.observe.into());
     let bind = async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
     let (secure, plain) = (bind(options.listen).await?, bind(options.metrics_listen).await?);
@@ -35,14 +39,14 @@ pub async fn run(options: Options, hub: Hub, stop: CancellationToken) -> anyhow:
     let (caches, acceptor) = (Arc::new(caches.start()), tls::acceptor(identity.certificate.clone())?);
     let measured = parts.clone();
     let health = health::router(caches.clone(), identity.clone(), stop.clone(), move || measured.measure());
-    tokio::spawn(connections::serve(plain, None, health, CancellationToken::new()));
+    workers.spawn(connections::serve(plain, None, health, CancellationToken::new()));
     let keeper = identity.clone();
     tokio::spawn(async move { keeper.keep().await });
     if stop.run_until_cancelled(async { tokio::join!(caches.loaded(), identity.established()) }).await.is_none() {
         return Ok(());
     }
     tracing::info!(listen = %options.listen, flags = options.features.flags().join(" "), version = env!("CARGO_PKG_VERSION"), "serving");
-    let serving = tokio::spawn(connections::serve(secure, Some(acceptor), router, stop.clone()));
+    let serving = workers.spawn(connections::serve(secure, Some(acceptor), router, stop.clone()));
     if !options.features.observe {
         let mut candidate = Candidate::new(&hub, &leadership);
         stop.run_until_cancelled(async { tokio::join!(candidate.campaign(), parts.write_while_leading(&leadership)) })

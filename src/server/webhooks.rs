@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::response::IntoResponse;
+use axum::Router;
 use axum::routing::post;
-use axum::{Json, Router};
 use http::StatusCode;
 
 use crate::hub::body::{Body, rejected};
@@ -34,10 +33,7 @@ impl Table {
             let seconds = metrics::ADMISSION_SECONDS.with_label_values(&[K::RESOURCE.plural, phase.name()]);
             let handler = async move |body: Body| {
                 let _timer = seconds.start_timer();
-                answer(&*webhook, phase, observe, &body.bytes)
-                    .await
-                    .map(|response| Json(response.into_review()))
-                    .into_response()
+                answer(&*webhook, phase, observe, &body.bytes).await
             };
             self.router = self.router.route(&phase.path(K::RESOURCE), post(handler));
         }

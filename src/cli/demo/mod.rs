@@ -108,7 +108,7 @@ impl Tour {
         heading("A dry run shows what a Fleet cluster would be granted");
         store.hub = store.hub.dry_run(true);
         let stamp = stamp_of(&store.register("store-17", Map::new()).await?.metadata, Reason::NewCluster)?;
-        for granted in &stamp.rules {
+        for granted in stamp.rules.context("the stamp has no rules")?.parse()? {
             let (rule, place) =
                 (&granted.rule, if granted.namespace.is_empty() { "the whole cluster" } else { &granted.namespace });
             let objects: Vec<_> =

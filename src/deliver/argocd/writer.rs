@@ -92,7 +92,7 @@ impl ArgoCd {
             self.wake(&SourceId { kind: SourceKind::ClusterApi, key: Key::new(&key.namespace, cluster) });
         }
         self.sources.fleet_clusters_using(key).iter().for_each(|id| self.wake(id));
-        for export in self.exports.all() {
+        for export in &*self.exports.snapshot() {
             let is_credentials = export.spec.rancher.iter().any(|rancher| {
                 Key::new(&rancher.credentials_secret_ref.namespace, &rancher.credentials_secret_ref.name) == *key
             });

@@ -99,12 +99,12 @@ impl Fleet {
 
     /// Returns the registration's metadata as it is afterwards.
     async fn own_and_stamp(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
-        let meta = &request.metadata;
-        if meta.is_owned_by(&cluster.metadata.uid) && Stamp::of(meta).as_ref() == Some(stamp) {
+        let (meta, is_stamped) = (&request.metadata, Stamp::of(&request.metadata).as_ref() == Some(stamp));
+        if meta.is_owned_by(&cluster.metadata.uid) && is_stamped {
             return Ok(meta.clone());
         }
-        let edit =
-            Edit::if_unchanged(meta).owners(vec![cluster.as_owner()]).annotation(records::GRANT, Some(&stamp.text()));
+        let edit = Edit::if_unchanged(meta).owners(vec![cluster.as_owner()]);
+        let edit = if is_stamped { edit } else { edit.annotation(records::GRANT, Some(&stamp.text())) };
         Ok(self.registrations.wrote(self.context.writer.edit(request, &edit).await?).metadata.clone())
     }
 

@@ -2,7 +2,7 @@
 
 use super::{CONFIG_MAP, objects};
 use crate::hub::NAME;
-use crate::hub::review::Hook;
+use crate::hub::review::{Hook, Phase};
 use crate::join::guard;
 use crate::kinds::fleet::{Cluster, GROUP, MANAGEMENT, Registration};
 use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
@@ -31,7 +31,7 @@ pub fn hooks() -> Vec<Hook> {
     );
     let clusters =
         Hook::new::<Cluster>(guard::cel_has_our_keys(), format!("{alters_our_keys} || ({new} != {old} && {is_agent})"));
-    vec![registrations, Hook { subresource: Some("status"), ..clusters }]
+    vec![registrations, Hook { subresource: Some(("status", &[Phase::Validate])), ..clusters }]
 }
 
 pub fn reading_rules() -> Vec<PolicyRule> {

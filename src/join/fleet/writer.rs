@@ -20,8 +20,8 @@ use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::fleet::{self, Cluster, Registration};
 use crate::kinds::{Key, Kind};
 
-/// A grant has up to five calls in flight, and the API server is the scarce part.
-const CONCURRENCY: Concurrency = Concurrency { total: 8, per_lane: 4, stretch: 36 };
+/// A grant has up to five calls in flight. Beyond this many, a burst gets no faster.
+const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 4, stretch: 60 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Job {

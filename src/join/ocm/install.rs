@@ -1,7 +1,7 @@
 //! What OCM's integration needs of the API server: webhooks and rights.
 
 use super::identity;
-use crate::hub::review::Hook;
+use crate::hub::review::{Hook, Phase};
 use crate::join::guard;
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr};
 use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, GROUP, GRPC_SIGNER, LEASE, ManagedCluster, REGISTER_GROUP};
@@ -37,7 +37,12 @@ pub fn hooks() -> Vec<Hook> {
         format!("{alters_our_keys} || ({switches_on}) || ({is_agent} && {relabels})"),
     );
     vec![
-        Hook { subresource: Some("approval"), with_label: Some(CLUSTER_NAME), without_label: Some(ADDON_NAME), ..csrs },
+        Hook {
+            subresource: Some(("approval", &[Phase::Mutate, Phase::Validate])),
+            with_label: Some(CLUSTER_NAME),
+            without_label: Some(ADDON_NAME),
+            ..csrs
+        },
         clusters,
     ]
 }

@@ -94,6 +94,5 @@ pub async fn ensure(
 pub async fn remove(session: &Session, binding: Option<&str>) -> anyhow::Result<()> {
     let is_id = |id: &&str| id.split(':').all(crate::kinds::syntax::is_dns_subdomain);
     let Some(id) = binding.filter(is_id) else { return Ok(()) };
-    let reply = session.call(Method::DELETE, &format!("{BINDINGS}/{id}"), None).await?;
-    if reply.status == StatusCode::NOT_FOUND { Ok(()) } else { reply.ok().map(drop) }
+    session.delete(&format!("{BINDINGS}/{id}")).await
 }

@@ -107,6 +107,12 @@ impl Session {
         self.call(Method::GET, path, None).await
     }
 
+    /// What is gone already counts as deleted.
+    pub async fn delete(&self, path: &str) -> anyhow::Result<()> {
+        let reply = self.call(Method::DELETE, path, None).await?;
+        if reply.status == StatusCode::NOT_FOUND { Ok(()) } else { reply.ok().map(drop) }
+    }
+
     /// A 401 means that nothing was done, so after a new login even a POST can be sent again.
     pub async fn call(&self, method: Method, path: &str, body: Option<Value>) -> anyhow::Result<Reply> {
         let _turn = self.turns.acquire().await?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use http::{Method, StatusCode};
+use http::Method;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -87,8 +87,7 @@ pub fn path_of(id: &str) -> anyhow::Result<String> {
 }
 
 pub async fn revoke(session: &Session, id: &str) -> anyhow::Result<()> {
-    let reply = session.call(Method::DELETE, &path_of(id)?, None).await?;
-    if reply.status == StatusCode::NOT_FOUND { Ok(()) } else { reply.ok().map(drop) }
+    session.delete(&path_of(id)?).await
 }
 
 /// Rancher lowers a TTL without saying so, and leaves `expiresAt` empty at first: the reply's `ttl` is what counts.
