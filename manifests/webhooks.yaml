@@ -57,7 +57,6 @@ webhooks:
     - UPDATE
     resources:
     - clusters
-    - clusters/status
     scope: "*"
   sideEffects: None
   timeoutSeconds: 10

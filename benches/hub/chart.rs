@@ -3,9 +3,9 @@
 use crate::latencies::Histogram;
 use crate::report::{Figure, Report, Target};
 
-const WIDTH: f64 = 860.0;
+const WIDTH: f64 = 900.0;
 const ROW: f64 = 24.0;
-const LABELS_END: f64 = 350.0;
+const LABELS_END: f64 = 390.0;
 /// The length of a bar that is exactly on target.
 const ON_TARGET: f64 = 170.0;
 const LONGEST_BAR: f64 = 1.9 * ON_TARGET;

@@ -5,15 +5,31 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-const TICK: Duration = Duration::from_millis(10);
-const CLIENT: &str = "client";
+pub const CLIENT: &str = "client";
+const MILLISECONDS_A_TICK: u64 = 10;
 
-/// The process's program, and the time that it has run for.
-pub fn of_process(id: u32) -> anyhow::Result<(String, Duration)> {
-    let stat = std::fs::read_to_string(format!("/proc/{id}/stat"))?;
-    let (program, fields) = stat.split_once('(').and_then(|(_, rest)| rest.rsplit_once(") ")).context("no program")?;
-    let user_and_system = fields.split(' ').skip(11).take(2).map(str::parse::<u32>);
-    Ok((program.into(), TICK * user_and_system.sum::<Result<u32, _>>()?))
+/// The sum of the ticks at `positions` among the words of `line`.
+fn time_at(line: &str, positions: &[usize]) -> Option<Duration> {
+    let ticks = positions.iter().map(|&position| line.split_whitespace().nth(position)?.parse::<u64>().ok());
+    Some(Duration::from_millis(MILLISECONDS_A_TICK * ticks.sum::<Option<u64>>()?))
+}
+
+pub struct Process {
+    program: String,
+    parent: u32,
+    pub cpu: Duration,
+}
+
+impl Process {
+    pub fn read(id: u32) -> Option<Self> {
+        let stat = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+        let (program, fields) = stat.split_once('(')?.1.rsplit_once(") ")?;
+        Some(Self {
+            program: program.into(),
+            parent: fields.split(' ').nth(1)?.parse().ok()?,
+            cpu: time_at(fields, &[11, 12])?,
+        })
+    }
 }
 
 /// By program, with the time that the machine was idle or its host had taken a core away.
@@ -22,16 +38,20 @@ pub struct Cpu(BTreeMap<String, Duration>);
 
 impl Cpu {
     fn so_far() -> anyhow::Result<Self> {
-        let own = std::process::id();
-        let mut used = BTreeMap::from([(CLIENT.into(), of_process(own)?.1)]);
-        for child in std::fs::read_to_string(format!("/proc/{own}/task/{own}/children"))?.split_whitespace() {
-            let (program, time) = of_process(child.parse()?)?;
-            *used.entry(program).or_default() += time;
+        let (own, machine) = (std::process::id(), std::fs::read_to_string("/proc/stat")?);
+        let mut used = BTreeMap::new();
+        for (name, time) in [
+            (CLIENT, Process::read(own).map(|client| client.cpu)),
+            ("(idle)", time_at(&machine, &[4, 5])),
+            ("(stolen)", time_at(&machine, &[8])),
+        ] {
+            used.insert(name.to_owned(), time.with_context(|| format!("no CPU time for {name}"))?);
         }
-        let machine = std::fs::read_to_string("/proc/stat")?;
-        let ticks =
-            |field| machine.split_whitespace().nth(field).context("no CPU figure")?.parse::<u32>().context("no number");
-        used.extend([("(idle)".into(), TICK * ticks(4)? + TICK * ticks(5)?), ("(stolen)".into(), TICK * ticks(8)?)]);
+        let all = std::fs::read_dir("/proc")?
+            .filter_map(|entry| Process::read(entry.ok()?.file_name().to_str()?.parse().ok()?));
+        for child in all.filter(|process| process.parent == own) {
+            *used.entry(child.program).or_default() += child.cpu;
+        }
         Ok(Self(used))
     }
 

@@ -155,6 +155,6 @@ impl Hub {
 
     /// From the kernel, because the metric has whole seconds only.
     pub fn cpu_time(&self) -> anyhow::Result<Duration> {
-        Ok(cpu::of_process(self.hubgate()?.process.id())?.1)
+        Ok(cpu::Process::read(self.hubgate()?.process.id()).context("no CPU time for hubgate")?.cpu)
     }
 }

@@ -82,7 +82,8 @@ impl Report {
         let (median, slowest) = (times.quantile(0.5), times.quantile(1.0));
         let detail = format!("median {median:.2} ms, slowest {slowest:.0} ms of {}", times.count());
         self.figure(measure, times.quantile(share), " ms", target, &detail);
-        self.histograms.push(times.histogram(measure));
+        let name = [", median", ", p99"].into_iter().fold(measure, str::trim_end_matches);
+        self.histograms.push(times.histogram(name));
     }
 
     pub fn medians(&mut self, measure: &str, [hubgate, bare]: [Latencies; 2], target: Target) {

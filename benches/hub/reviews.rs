@@ -21,7 +21,15 @@ const POLICIES: usize = 100;
 const CONNECTIONS: usize = 4;
 const UID: &str = "6f1c2a52-6f0e-4c57-9f6b-3d1f0c9b7a11";
 
-pub async fn measure(hub: &Hub, agents: &Agents, size: &Size, report: &mut Report) -> anyhow::Result<()> {
+/// Reviews of one kind, one for each policy.
+pub struct Batch {
+    what: &'static str,
+    path: &'static str,
+    bodies: Vec<Bytes>,
+}
+
+/// Creates the policies too.
+pub async fn prepare(hub: &Hub, agents: &Agents) -> anyhow::Result<[Batch; 3]> {
     // Only the group tells the policies apart. It is looked at last, so a review meets every field of every one.
     for region in 0..POLICIES {
         let matching = json!({ "protocols": ["fleet", "ocm"], "workspaces": ["fleet-*"], "tokens": ["*"], "clusters": ["store-*"], "groups": [format!("region-{region}")] });
@@ -35,7 +43,7 @@ pub async fn measure(hub: &Hub, agents: &Agents, size: &Size, report: &mut Repor
         agents.token.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", &whoami).await?["status"]["userInfo"]
             .take();
     let bootstrap = json!({ "username": ocm::BOOTSTRAP, "groups": ["system:serviceaccounts", "system:authenticated"] });
-    let (direct, before) = (direct(hub).await?, hub.calls()?);
+    let direct = direct(hub).await?;
     let (mut unstamped, mut stamped, mut csrs) = (Vec::new(), Vec::new(), Vec::new());
     for region in 0..POLICIES {
         let name = fresh("store");
@@ -50,14 +58,25 @@ pub async fn measure(hub: &Hub, agents: &Agents, size: &Size, report: &mut Repor
         stamped.push(review("clusterregistrations", &agents.workspace, &token, &named(registration)?));
         csrs.push(review("certificatesigningrequests", "", &bootstrap, &named(as_received(ocm::csr(&name)?))?));
     }
-    let mut sent = 0;
-    for (what, path, bodies) in [
-        ("Mutating reviews of registrations", "/mutate/clusterregistrations", unstamped),
-        ("Validating reviews of registrations", "/validate/clusterregistrations", stamped),
-        ("Validating reviews of CSRs", "/validate/certificatesigningrequests", csrs),
-    ] {
-        let (cpu, started) = (hub.cpu_time()?, Instant::now());
-        let times = load(&direct, what, path, &bodies, size.reviews).await?;
+    Ok([
+        Batch { what: "Mutating reviews of registrations", path: "/mutate/clusterregistrations", bodies: unstamped },
+        Batch { what: "Validating reviews of registrations", path: "/validate/clusterregistrations", bodies: stamped },
+        Batch { what: "Validating reviews of CSRs", path: "/validate/certificatesigningrequests", bodies: csrs },
+    ])
+}
+
+/// `threads` says how many answer reviews.
+pub async fn measure(
+    hub: &Hub,
+    batches: &[Batch],
+    threads: &str,
+    size: &Size,
+    report: &mut Report,
+) -> anyhow::Result<()> {
+    let (direct, before, mut sent) = (direct(hub).await?, hub.calls()?, 0);
+    for Batch { what, path, bodies } in batches {
+        let (what, cpu, started) = (format!("{what} on {threads}"), hub.cpu_time()?, Instant::now());
+        let times = load(&direct, &what, path, bodies, size.reviews).await?;
         let (count, cpu) = (times.count() as f64, (hub.cpu_time()? - cpu).as_secs_f64());
         let wall = started.elapsed().as_secs_f64();
         let detail = format!("{:.0} a second on {:.2} cores", count / wall, cpu / wall);

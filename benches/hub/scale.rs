@@ -7,6 +7,7 @@ use hubgate::sandbox::Options;
 use tokio::time::sleep;
 
 use crate::calls::FLEET_JOIN;
+use crate::cpu::{CLIENT, Cpu};
 use crate::fleet::{Agents, Gated};
 use crate::hub::{Hub, options};
 use crate::latencies::Latencies;
@@ -18,9 +19,11 @@ const WIDTH: usize = 32;
 /// Long enough for the flood to be back at its full width when the next join comes.
 const PROBE_EVERY: Duration = Duration::from_secs(2);
 
-/// What hubgate spends on each join. CPU is in milliseconds.
+/// What is spent on each join. CPU is in milliseconds.
 struct Cost {
     cpu: f64,
+    /// The client does the same at any size, which makes it a control.
+    client_cpu: f64,
     calls: f64,
     joins_a_second: f64,
 }
@@ -42,7 +45,7 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     cost_in_burst(&hub, &gated, batch).await?;
     memory(&hub, report, &format!("after {batch} joins"), 40.0).await?;
     cost_in_burst(&hub, &gated, batch).await?;
-    let early = (cost_in_burst(&hub, &gated, batch).await?, cpu_of_single_joins(&hub, &gated, batch / 3).await?);
+    let early = (cost_in_burst(&hub, &gated, batch).await?, cost_singly(&hub, &gated, batch / 3).await?);
 
     let probes = flood(&gated, &Gated::new(&hub, &flooders).await?, size.clusters / 2).await?;
     let joined = 3 * batch + batch / 3 + size.clusters / 2 + probes.count();
@@ -54,21 +57,22 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     );
     gated.burst("Filling the hub", size.clusters.saturating_sub(joined), WIDTH).await?;
     memory(&hub, report, &format!("with {} clusters", size.clusters), 100.0).await?;
-    let late = (cost_in_burst(&hub, &gated, batch).await?, cpu_of_single_joins(&hub, &gated, batch / 3).await?);
-    for (what, early, late, unit) in [
-        ("CPU for each join of a burst", early.0.cpu, late.0.cpu, " ms"),
-        ("CPU for each single join", early.1, late.1, " ms"),
-        ("API calls for each join", early.0.calls, late.0.calls, ""),
-    ] {
+    let late = (cost_in_burst(&hub, &gated, batch).await?, cost_singly(&hub, &gated, batch / 3).await?);
+    let mut growth = |what: &str, early: f64, late: f64, more: String| {
         let measure = format!("{what}, {} to {} clusters", 2 * batch, size.clusters);
-        report.figure(
-            &measure,
-            late / early,
-            " x",
-            Target::AtMost(1.2),
-            &format!("{early:.2}{unit}, then {late:.2}{unit}"),
+        report.figure(&measure, late / early, " x", Target::AtMost(1.2), &format!("{early:.2}, then {late:.2}{more}"));
+    };
+    for (what, early, late) in
+        [("CPU for each join of a burst", &early.0, &late.0), ("CPU for each single join", &early.1, &late.1)]
+    {
+        growth(
+            what,
+            early.cpu,
+            late.cpu,
+            format!(" ms; the client's {:.2}, then {:.2} ms", early.client_cpu, late.client_cpu),
         );
     }
+    growth("API calls for each join", early.0.calls, late.0.calls, String::new());
     let detail = format!("{:.1} a second at {}", early.0.joins_a_second, 2 * batch);
     report.figure(
         &format!("Fleet joins at {} clusters", size.clusters),
@@ -80,7 +84,8 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let failed = agents.failed_first_uses.get() + flooders.failed_first_uses.get();
     ensure!(failed == 0, "{failed} credentials failed their first use");
     drop(gated);
-    reviews::measure(&hub, &agents, size, report).await?;
+    let batches = reviews::prepare(&hub, &agents).await?;
+    reviews::measure(&hub, &batches, "all threads", size, report).await?;
 
     let (before, cpu) = (hub.calls()?, hub.cpu_time()?);
     sleep(size.rest).await;
@@ -91,7 +96,7 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
 
     // Everything is old enough for the sweep to judge it.
     hub.sandbox.options.serve_flags = vec![format!("--sweep-after={}s", size.rest.as_secs())];
-    let ready = restart(&mut hub)?;
+    let ready = restart(&mut hub, None)?;
     hub.quiet().await?;
     let detail = format!(
         "{:.1} s of CPU and {} calls until the first sweep is over",
@@ -107,7 +112,10 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         at_rest.total() + restarted.total() == 0,
         "hubgate wrote {at_rest:?} at rest, and {restarted:?} after a restart"
     );
-    Ok(())
+
+    restart(&mut hub, Some(1))?;
+    hub.quiet().await?;
+    reviews::measure(&hub, &batches, "one thread", size, report).await
 }
 
 /// Of the `count` joins that `joining` makes, with the Events that follow them.
@@ -117,11 +125,13 @@ async fn cost(
     joining: impl Future<Output = anyhow::Result<Duration>>,
 ) -> anyhow::Result<Cost> {
     let (before, cpu) = (hub.calls()?, hub.cpu_time()?);
-    let took = joining.await?;
+    let mut all = Cpu::default();
+    let took = all.count(joining).await?;
     hub.await_writes(&before, &FLEET_JOIN, count).await?;
     let (calls, cpu) = (hub.calls()?.since(&before), hub.cpu_time()? - cpu);
     Ok(Cost {
         cpu: cpu.as_secs_f64() * 1e3 / count as f64,
+        client_cpu: all.each(count).get(CLIENT).copied().unwrap_or_default(),
         calls: calls.total() as f64 / count as f64,
         joins_a_second: count as f64 / took.as_secs_f64(),
     })
@@ -132,8 +142,8 @@ async fn cost_in_burst(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Re
 }
 
 /// A burst runs narrower on a fuller hub, and each wake-up serves fewer calls. One at a time, only the size differs.
-async fn cpu_of_single_joins(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Result<f64> {
-    Ok(cost(hub, count, burst("Single Fleet joins", count, 1, async |_| gated.join().await.map(drop))).await?.cpu)
+async fn cost_singly(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Result<Cost> {
+    cost(hub, count, burst("Single Fleet joins", count, 1, async |_| gated.join().await.map(drop))).await
 }
 
 /// Times one join after another until the last of the flood's requests, all of them grantable, has its credential.
@@ -161,9 +171,11 @@ fn list(hub: &Hub, size: &Size) -> anyhow::Result<Latencies> {
     (0..10).map(once).collect()
 }
 
-fn restart(hub: &mut Hub) -> anyhow::Result<Duration> {
+fn restart(hub: &mut Hub, threads: Option<usize>) -> anyhow::Result<Duration> {
     hub.sandbox.stop()?;
-    let mut replica = hub.sandbox.spawn_replica("hubgate", hub.sandbox.port)?;
+    let mut command = hub.sandbox.hubgate();
+    command.envs(threads.map(|threads| ("TOKIO_WORKER_THREADS", threads.to_string())));
+    let mut replica = hub.sandbox.spawn_through(command, "hubgate", hub.sandbox.port)?;
     let started = Instant::now();
     replica.wait_until_ready()?;
     hub.sandbox.server = Some(replica);

@@ -1768,7 +1768,6 @@ modes:
           - UPDATE
           resources:
           - clusters
-          - clusters/status
           scope: "*"
         sideEffects: None
         timeoutSeconds: 10

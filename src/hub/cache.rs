@@ -165,6 +165,10 @@ impl<K: Kind> Cache<K> {
         }
     }
 
+    pub fn size(&self) -> usize {
+        self.store.read().objects.len()
+    }
+
     /// In order of namespace and name.
     pub fn all(&self) -> Vec<Arc<K>> {
         self.store.read().objects.values().cloned().collect()

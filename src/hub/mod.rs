@@ -16,7 +16,7 @@ pub mod owned;
 pub mod queue;
 pub mod review;
 pub mod text;
-mod throttle;
+pub mod throttle;
 mod watch;
 
 pub use client::{Error, Hub, Scope, answered, decode};

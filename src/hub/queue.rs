@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt::Debug;
 use std::hash::Hash;
+use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,6 +25,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 pub trait Work: Clone + Debug + Eq + Hash + Send + Sync + 'static {
     /// A busy or stuck lane cannot starve the others.
     fn lane(&self) -> &str;
+
+    /// Someone is waiting on this lane, so bursts in other lanes make way for it.
+    fn is_urgent(&self) -> bool {
+        false
+    }
 }
 
 /// The result of a pass: how soon it wants to run again, if at all.
@@ -65,7 +71,7 @@ struct State<W> {
     alarm_of: HashMap<W, Alarm>,
     alarms_set: u64,
     failures: HashMap<W, u32>,
-    throttle: Throttle,
+    throttle: Arc<Throttle>,
 }
 
 impl<W: Work> State<W> {
@@ -74,7 +80,7 @@ impl<W: Work> State<W> {
             Some(Stage::Running { again }) => *again = true,
             Some(Stage::Waiting { since }) => *since = Instant::now(),
             None => {
-                let new = || Lane { waiting: VecDeque::new(), running: 0, calls: self.throttle.lane() };
+                let new = || Lane { waiting: VecDeque::new(), running: 0, calls: self.throttle.lane(work.is_urgent()) };
                 self.lanes.entry(work.lane().into()).or_insert_with(new).waiting.push_back(work.clone());
                 self.stages.insert(work, Stage::Waiting { since: Instant::now() });
             }
@@ -106,14 +112,14 @@ impl<W: Work> State<W> {
     }
 
     fn start_next(&mut self, per_lane: usize) -> Option<(W, Arc<throttle::Lane>)> {
-        let (name, lane) = self
-            .lanes
-            .iter_mut()
-            .filter(|(_, lane)| lane.running < per_lane && !lane.waiting.is_empty())
-            .min_by_key(|(name, _)| **name <= self.last_lane)?;
+        let last = self.last_lane.as_str();
+        let mut in_turn = (self.lanes.range::<str, _>((Excluded(last), Unbounded)))
+            .chain(self.lanes.range::<str, _>((Unbounded, Included(last))));
+        let (name, _) = in_turn.find(|(_, lane)| lane.running < per_lane && !lane.waiting.is_empty())?;
+        self.last_lane.clone_from(name);
+        let lane = self.lanes.get_mut(&self.last_lane)?;
         let work = lane.waiting.pop_front()?;
         lane.running += 1;
-        self.last_lane.clone_from(name);
         self.stages.insert(work.clone(), Stage::Running { again: false });
         Some((work, lane.calls.clone()))
     }
@@ -147,7 +153,7 @@ impl<W: Work> Queue<W> {
             alarm_of: HashMap::new(),
             alarms_set: 0,
             failures: HashMap::new(),
-            throttle: Throttle::default(),
+            throttle: Arc::default(),
         };
         Self { name, state: Mutex::new(state), changed: Notify::new() }
     }
@@ -185,15 +191,18 @@ impl<W: Work> Queue<W> {
 
     /// Runs `pass` on each item until the future is dropped.
     pub async fn run<F: Future<Output = Pass>>(&self, concurrency: Concurrency, pass: impl Fn(W) -> F) {
-        let (Concurrency { total, per_lane, stretch }, mut running) = (concurrency, FuturesUnordered::new());
+        let (Concurrency { total, per_lane, .. }, mut running) = (concurrency, FuturesUnordered::new());
         let waiting_gauge = metrics::WORK_WAITING.with_label_values(&[self.name]);
         loop {
+            // A backlog of passes that make no call would otherwise keep the thread to itself.
+            tokio::task::coop::consume_budget().await;
             let next_alarm = self.state.lock().ring_alarms();
+            let stretch = if self.state.lock().throttle.is_backing_off() { 0 } else { concurrency.stretch };
             while running.len() < total + stretch {
                 // The last places are kept for lanes that have few.
                 let per_lane = if running.len() < per_lane + stretch { per_lane + stretch } else { per_lane };
                 let Some((work, lane)) = self.state.lock().start_next(per_lane) else { break };
-                let passing = throttle::within((stretch > 0).then_some(lane), pass(work.clone()));
+                let passing = throttle::within((concurrency.stretch > 0).then_some(lane), pass(work.clone()));
                 running.push(async move { (work, passing.await) });
             }
             let waiting = self.state.lock().stages.len() - running.len();
@@ -269,6 +278,16 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn a_backlog_that_makes_no_call_lets_other_tasks_run() {
+        let queue = Arc::new(Queue::new("test"));
+        (0..1000).for_each(|number| queue.add(("a", number)));
+        let watched = queue.clone();
+        let left_when_another_task_ran = tokio::spawn(async move { watched.state.lock().stages.len() });
+        assert_eq!(passes(&queue, 1, async |_| Ok(None)).await.len(), 1000);
+        assert!(left_when_another_task_ran.await.unwrap() > 0);
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn throttled_work_backs_off() {
         let queue = Queue::new("test");
         queue.add(("a", 1));
@@ -288,5 +307,22 @@ mod tests {
         });
         tokio::time::timeout(Duration::from_secs(60), run).await.unwrap_err();
         assert_eq!(started.into_inner().concat(), "ababababababcc");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn after_a_429_nothing_stretches() {
+        let (queue, started) = (Queue::new("test"), Mutex::new(0));
+        queue.add(("refused", 0));
+        (0..100).for_each(|number| queue.add_after(("a", number), Duration::from_secs(1)));
+        let run = queue.run(Concurrency { total: 4, per_lane: 2, stretch: 10 }, async |(lane, _)| {
+            if lane == "refused" {
+                throttle::Place::take().await.unwrap().back_off();
+                return Ok(None);
+            }
+            *started.lock() += 1;
+            std::future::pending().await
+        });
+        tokio::time::timeout(Duration::from_millis(1500), run).await.unwrap_err();
+        assert_eq!(started.into_inner(), 2);
     }
 }

@@ -11,7 +11,7 @@ use super::records::Holder;
 use crate::hub::cache::{Cache, Caches, Index, Read};
 use crate::hub::clock::{self, Timestamp};
 use crate::hub::queue::{Concurrency, Pass, Queue, Work};
-use crate::hub::{Edit, Error, Hub, Scope};
+use crate::hub::{Edit, Error, Hub, Scope, throttle};
 use crate::kinds::core::Condition;
 use crate::kinds::{Key, Kind};
 
@@ -101,7 +101,7 @@ impl Policies {
         // A policy that the cache has not seen yet may have one too.
         let is_unlimited =
             self.cache.get(&Key::global(policy?)).is_some_and(|policy| policy.spec.max_clusters.is_none());
-        if is_unlimited { None } else { Some(self.quota.lock().await) }
+        if is_unlimited { None } else { Some(throttle::lock_in_turn(&self.quota).await) }
     }
 
     pub async fn report_status(&self, writer: &Hub) {

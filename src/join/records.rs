@@ -250,7 +250,8 @@ mod tests {
             r#""at":"2026-01-02T03:04:05.678Z","admissionUID":"a","seal":"s"}"#
         ));
         let rules = r#"[{"namespace":"n","apiGroups":[""],"resources":["r"],"verbs":["get"]},{"verbs":["list"]}]"#;
-        assert_eq!(serde_json::to_string(&serde_json::from_str::<Vec<GrantedRule>>(rules).unwrap()).unwrap(), rules);
+        let stored: Unparsed<Vec<GrantedRule>> = serde_json::from_str(rules).unwrap();
+        assert_eq!(Unparsed::new(&stored.parse().unwrap()), Some(stored));
         opens_whole::<Holder>(concat!(
             r#"{"format":1,"requester":"u","token":"t","key":"k","request":"r","requestUID":"i","#,
             r#""at":"2026-01-02T03:04:05Z","reason":"Accepted","policy":"p","decidedBy":"o","note":"n"}"#

@@ -32,6 +32,7 @@ impl<T: Serialize + DeserializeOwned> Unparsed<T> {
         serde_json::value::to_raw_value(value).ok().map(|text| Self { text, of: PhantomData })
     }
 
+    #[cfg(any(test, feature = "sandbox"))]
     pub fn parse(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.text.get())
     }

@@ -30,7 +30,10 @@ use parts::Parts;
 /// which is best one thread: handing each call from thread to thread takes more CPU than a second core gives.
 pub async fn run(options: Options, hub: Hub, workers: &Handle, stop: CancellationToken) -> anyhow::Result<()> {
     crate::hub::metrics::OBSERVING.set(options.features.observe.into());
-    let bind = async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
+    // A socket wakes the runtime that it was opened on.
+    let bind = async |address| {
+        workers.spawn(TcpListener::bind(address)).await?.with_context(|| format!("cannot listen on {address}"))
+    };
     let (secure, plain) = (bind(options.listen).await?, bind(options.metrics_listen).await?);
     let (leadership, seal, mut caches) = (Leadership::default(), Seal::default(), Caches::new(&hub));
     let identity = Arc::new(identity::Identity::new(&options, &hub, &seal, &mut caches));

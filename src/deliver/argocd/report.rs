@@ -1,11 +1,11 @@
 //! How exported clusters are doing: rows for `kubectl get credentials`, and each export's status.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use super::ArgoCd;
-use super::export::ExportStatus;
+use super::export::{Export, ExportStatus};
 use super::secret::{self, TokenRecord};
-use super::source::SourceId;
+use super::source::{Source, SourceId};
+use super::{ArgoCd, BY_SOURCE};
 use crate::deliver::ledger::Problems;
 use crate::hub::Edit;
 use crate::hub::clock::{self, Timestamp};
@@ -30,68 +30,78 @@ fn row(id: &SourceId, cluster: &str, holder: &Meta, status: CredentialStatus) ->
     Credential::new(&credential_name(&holder.namespace, id), holder, spec, status)
 }
 
+fn dates(record: Option<&TokenRecord>) -> CredentialStatus {
+    CredentialStatus {
+        issued: record.map(|record| record.issued),
+        expires: record.map(|record| record.expires),
+        ..Default::default()
+    }
+}
+
 impl ArgoCd {
     pub fn credentials(&self, problems: &Problems, now: Timestamp) -> Vec<Credential> {
-        let mut stored: BTreeMap<_, _> = self
-            .ours
-            .all()
-            .into_iter()
-            .filter_map(|ours| Some(((ours.metadata.namespace.clone(), secret::source_of(&ours)?), ours)))
-            .collect();
-        let dates = |record: Option<&TokenRecord>| CredentialStatus {
-            issued: record.map(|record| record.issued),
-            expires: record.map(|record| record.expires),
-            ..Default::default()
-        };
-        let mut rows = Vec::new();
+        let (mut rows, mut exported) = (Vec::new(), BTreeSet::new());
         for export in self.exports.all() {
-            let (namespace, terms) = (&export.spec.argocd.namespace, export.terms());
-            for source in self.sources.all(export.spec.source.kind) {
-                if self.exports_of(&source).get(namespace).is_none_or(|winner| winner.name() != export.name()) {
-                    continue;
-                }
-                let secret = stored.remove(&(namespace.clone(), source.id.clone()));
-                let record = secret.as_deref().and_then(TokenRecord::of);
-                let health = record.as_ref().map_or(Health::Pending, |record| {
-                    if record.expires <= now { Health::Expired } else { Health::Healthy }
-                });
-                let status = CredentialStatus {
-                    health,
-                    next_rotation: record.as_ref().map(|record| record.due(&terms)),
-                    ..dates(record.as_ref())
-                };
-                let status = match source.route.as_ref().err().or(problems.get(&credential_name(namespace, &source.id)))
-                {
-                    Some(problem) => problem.shown_in(status),
-                    None => status,
-                };
-                let holder = secret.map_or_else(
-                    || Meta::named(namespace, &secret::default_key(&source.id, namespace).name),
-                    |secret| secret.metadata.clone(),
-                );
-                let mut row = row(&source.id, &source.display_name, &holder, status);
-                row.metadata = row.metadata.labelled(secret::EXPORT, export.name());
-                rows.push(row);
+            for source in self.selected_by(&export).into_iter().filter(|source| self.is_won_by(source, &export)) {
+                rows.push(self.exported_row(&export, &source, problems, now));
+                exported.insert((export.spec.argocd.namespace.clone(), source.id));
             }
         }
-        for ((_, id), secret) in stored {
-            let status = CredentialStatus {
-                health: Health::Unmanaged,
-                message: "no export selects its cluster, so its token is not renewed".into(),
-                ..dates(TokenRecord::of(&secret).as_ref())
-            };
-            rows.push(row(&id, secret.text("name").unwrap_or_default(), &secret.metadata, status));
+        for secret in self.ours.all() {
+            let Some(id) = secret::source_of(&secret) else { continue };
+            if exported.insert((secret.metadata.namespace.clone(), id.clone())) {
+                let status = CredentialStatus {
+                    health: Health::Unmanaged,
+                    message: "no export selects its cluster, so its token is not renewed".into(),
+                    ..dates(TokenRecord::of(&secret).as_ref())
+                };
+                rows.push(row(&id, secret.text("name").unwrap_or_default(), &secret.metadata, status));
+            }
         }
         rows
+    }
+
+    fn selected_by(&self, export: &Export) -> Vec<Source> {
+        let mut sources = self.sources.all(export.spec.source.kind);
+        sources.retain(|source| export.selects(source) && !source.meta.is_deleting());
+        sources
+    }
+
+    /// Whether no older export registers `source` in the same Argo CD.
+    fn is_won_by(&self, source: &Source, export: &Export) -> bool {
+        self.exports_of(source).get(&export.spec.argocd.namespace).is_some_and(|winner| winner.name() == export.name())
+    }
+
+    fn exported_row(&self, export: &Export, source: &Source, problems: &Problems, now: Timestamp) -> Credential {
+        let namespace = &export.spec.argocd.namespace;
+        let stored = self.ours.find(&BY_SOURCE, &source.id.to_string());
+        let secret = stored.iter().rfind(|secret| secret.metadata.namespace == *namespace);
+        let record = secret.and_then(|secret| TokenRecord::of(secret));
+        let health = record
+            .as_ref()
+            .map_or(Health::Pending, |record| if record.expires <= now { Health::Expired } else { Health::Healthy });
+        let next_rotation = record.as_ref().map(|record| record.due(&export.terms()));
+        let status = CredentialStatus { health, next_rotation, ..dates(record.as_ref()) };
+        let status = match source.route.as_ref().err().or(problems.get(&credential_name(namespace, &source.id))) {
+            Some(problem) => problem.shown_in(status),
+            None => status,
+        };
+        let holder = secret.map_or_else(
+            || Meta::named(namespace, &secret::default_key(&source.id, namespace).name),
+            |secret| secret.metadata.clone(),
+        );
+        let mut row = row(&source.id, &source.display_name, &holder, status);
+        row.metadata = row.metadata.labelled(secret::EXPORT, export.name());
+        row
     }
 
     pub(super) async fn report_status(&self, name: &str) -> Pass {
         let Some(export) = self.exports.get(&Key::global(name)) else { return Ok(None) };
         let (now, kind) = (clock::now(), export.spec.source.kind);
-        let mut rows = self.credentials(&self.context.ledger.found(), now);
-        rows.retain(|row| row.metadata.label(secret::EXPORT) == Some(name));
-        let clusters =
-            self.sources.all(kind).iter().filter(|source| export.selects(source) && !source.meta.is_deleting()).count();
+        let (selected, problems) = (self.selected_by(&export), self.context.ledger.found());
+        let won = selected.iter().filter(|source| self.is_won_by(source, &export));
+        let rows: Vec<_> = won.map(|source| self.exported_row(&export, source, &problems, now)).collect();
+        let clusters = selected.len();
         let (ready, troubled): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.status.health == Health::Healthy);
         let (pending, failing): (Vec<_>, Vec<_>) =
             troubled.into_iter().partition(|row| matches!(row.status.health, Health::Pending | Health::Paused));

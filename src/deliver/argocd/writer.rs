@@ -18,6 +18,8 @@ use crate::kinds::{Key, Kind};
 /// Each cluster is a lane, and most of a pass is waiting: many can hang on dead members and leave room.
 const CONCURRENCY: Concurrency = Concurrency::fixed(256, 2);
 const STATUS_DELAY: Duration = Duration::from_millis(300);
+/// A status goes through all clusters, so the more there are, the less often.
+const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(1);
 const LOG_OUT_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -116,8 +118,9 @@ impl ArgoCd {
                 let result = self.settle(&id).await;
                 self.reserved.lock().retain(|_, holder| *holder != id);
                 self.queue.add_after(Job::LogOut, LOG_OUT_AFTER);
+                let delay = STATUS_DELAY + STATUS_DELAY_FOR_EACH_CLUSTER * self.ours.size() as u32;
                 for export in self.exports.all().iter().filter(|export| export.spec.source.kind == id.kind) {
-                    self.queue.add_after(Job::Status(export.name().into()), STATUS_DELAY);
+                    self.queue.add_after(Job::Status(export.name().into()), delay);
                 }
                 result
             }

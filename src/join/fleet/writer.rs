@@ -21,7 +21,7 @@ use crate::kinds::fleet::{self, Cluster, Registration};
 use crate::kinds::{Key, Kind};
 
 /// A grant has up to five calls in flight. Beyond this many, a burst gets no faster.
-const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 4, stretch: 60 };
+const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 4, stretch: 44 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Job {
@@ -60,6 +60,10 @@ impl Work for Job {
             Self::Token(_) => "(tokens)",
             Self::Prepare | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
         }
+    }
+
+    fn is_urgent(&self) -> bool {
+        matches!(self, Self::Identity { .. })
     }
 }
 

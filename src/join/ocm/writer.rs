@@ -18,7 +18,7 @@ use crate::kinds::core::Condition;
 use crate::kinds::ocm::{AWS_ARN, ManagedCluster, ManagedClusterSpec};
 use crate::kinds::{Key, Kind};
 
-const CONCURRENCY: Concurrency = Concurrency { total: 24, per_lane: 16, stretch: 48 };
+const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 4, stretch: 44 };
 /// Keeps a write that nobody waits for out of a burst of joins.
 const RECORD_CERTIFICATE_AFTER: Duration = Duration::from_secs(15);
 
@@ -37,6 +37,10 @@ impl Work for Job {
             Self::Rights(_) => "rights",
             Self::Certificate(_) => "certificates",
         }
+    }
+
+    fn is_urgent(&self) -> bool {
+        matches!(self, Self::Requests(_))
     }
 }
 
