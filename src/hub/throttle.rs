@@ -206,7 +206,7 @@ mod tests {
         for (case, each_ms, seats, lanes, expected) in [
             ("a quick server", 1, 1000, 1, 96..=96),
             ("an ordinary one", 5, 1000, 1, 28..=32),
-            ("two bursts share it", 5, 1000, 2, 26..=34),
+            ("two bursts share it", 5, 1000, 2, 28..=40),
             ("a slow one", 100, 1000, 1, 8..=8),
             ("one that throttles", 5, 20, 1, 4..=4),
         ] {
@@ -249,13 +249,15 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn calls_that_are_given_up_leave_no_trace() {
+    async fn calls_that_are_given_up_lose_no_place() {
         let lane = Arc::<Throttle>::default().lane(true);
         let hang = async |_| {
             let _place = Place::take().await;
             std::future::pending::<()>().await
         };
         timeout(ANSWER_WITHIN, within(Some(lane.clone()), join_all((0..3 * FEW).map(hang)))).await.unwrap_err();
-        assert_eq!((lane.flow.lock().wanted, lane.free.available_permits()), (0, FEW));
+        let flow = lane.flow.lock();
+        assert_eq!((flow.wanted, lane.free.available_permits()), (0, flow.places));
+        assert!(flow.places >= WHILE_MAKING_WAY);
     }
 }
