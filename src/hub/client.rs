@@ -53,9 +53,9 @@ pub fn answered(error: &anyhow::Error, code: u16) -> bool {
 /// Parses JSON. The error names the field, never its value, which may be a secret.
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
     // Checking the whole for UTF-8 is quicker than checking each string.
-    str::from_utf8(json).ok().and_then(|json| serde_json::from_str(json).ok()).map(Ok).unwrap_or_else(|| {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
-            .map_err(|error| Error::Decode(error.path().to_string()))
+    str::from_utf8(json).ok().and_then(|json| serde_json::from_str(json).ok()).ok_or_else(|| {
+        let traced = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json));
+        Error::Decode(traced.err().map_or_else(|| ".".into(), |error| error.path().to_string()))
     })
 }
 
@@ -320,4 +320,22 @@ fn at(resource: Resource, namespace: &str) -> kube::core::Request {
     let resource = kube::core::ApiResource::from_gvk_with_plural(&gvk, resource.plural);
     let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
     kube::core::Request::new(kube::core::DynamicObject::url_path(&resource, namespace))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::core::Namespace;
+
+    #[test]
+    fn json_is_read_whole_or_refused_with_the_field() {
+        assert_eq!(decode::<Namespace>(b"{\"metadata\":{\"name\":\"a\"}}\n").unwrap().name(), "a");
+        for (json, field) in [
+            (&br#"{"metadata":{"name":7}}"#[..], "metadata.name"),
+            (b"{\"metadata\":{\"name\":\"\xff\"}}", "metadata.name"),
+            (br#"{"metadata":{}} and more"#, "."),
+        ] {
+            assert!(matches!(decode::<Namespace>(json), Err(Error::Decode(path)) if path == field), "{field}");
+        }
+    }
 }

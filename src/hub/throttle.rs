@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 /// A lane that wants no more than this many is light, and has them all.
 const FEW: usize = 8;
-/// Each takes a connection, and more make a burst no faster.
+/// Each takes a connection with its buffers, and more make a burst little faster.
 const MOST: usize = 96;
 const WHILE_MAKING_WAY: usize = 4;
 const ANSWER_WITHIN: Duration = Duration::from_millis(150);

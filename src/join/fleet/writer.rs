@@ -20,7 +20,7 @@ use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::fleet::{self, Cluster, Registration};
 use crate::kinds::{Key, Kind};
 
-/// A grant has up to five calls in flight. Beyond this many, a burst gets no faster.
+/// A grant has up to five calls in flight. This many keep the throttle full.
 const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 4, stretch: 44 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
