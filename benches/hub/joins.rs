@@ -34,7 +34,7 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
             forget_content_bindings(&hub).await?;
             bare.burst(size.fleet_burst / 4, width).await
         };
-        fastest_width(trial).await?
+        fastest_width(1, trial).await?
     };
     let (mut gated_times, mut bare_times, mut race) = (Vec::new(), Vec::new(), Race::new(size.fleet_burst, width));
     let mut failed_first_uses = 0;
@@ -99,7 +99,7 @@ pub async fn ocm(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         ocm::clear(&hub).await?;
         ocm.bare_burst(&hub, size.ocm_burst / 2, width).await
     };
-    let width = fastest_width(trial).await?;
+    let width = fastest_width(1, trial).await?;
     let mut race = Race::new(size.ocm_burst, width);
     for writer in (0..size.rounds).flat_map(Writer::in_turn) {
         ocm::clear(&hub).await?;

@@ -43,14 +43,20 @@ pub async fn burst(
     staged_burst(what, count, width, async |index| work(index).await.map(|()| std::future::ready(Ok(())))).await
 }
 
-/// The concurrency at which `trial` is fastest, after one trial to warm the server up.
-pub async fn fastest_width(trial: impl AsyncFn(usize) -> anyhow::Result<Duration>) -> anyhow::Result<usize> {
+/// The concurrency at which `trial` is fastest over `rounds` tries of each, after one to warm the server up.
+pub async fn fastest_width(
+    rounds: usize,
+    trial: impl AsyncFn(usize) -> anyhow::Result<Duration>,
+) -> anyhow::Result<usize> {
     trial(WIDTHS[0]).await?;
-    let mut best = (Duration::MAX, 0);
-    for width in WIDTHS {
-        best = best.min((trial(width).await?, width));
+    let mut totals = WIDTHS.map(|width| (Duration::ZERO, width));
+    for _ in 0..rounds {
+        for (total, width) in &mut totals {
+            *total += trial(*width).await?;
+        }
     }
-    Ok(best.1)
+    totals.sort();
+    Ok(totals[0].1)
 }
 
 /// Repeats `attempt` until it succeeds.

@@ -135,8 +135,8 @@ pub async fn fan_out(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         .await
     };
     let copies = async || anyhow::Ok(member.list(&format!("/api/v1/secrets?labelSelector={COPY_LABEL}")).await?.len());
-    let mut race = Race::new(count, fastest_width(&bare).await?);
     // Short bursts are noisy, and cheap to repeat.
+    let mut race = Race::new(count, fastest_width(size.rounds, &bare).await?);
     for writer in (0..2 * size.rounds).flat_map(Writer::in_turn) {
         if writer == Writer::Bare {
             hub.quiet().await?;
