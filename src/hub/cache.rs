@@ -140,9 +140,6 @@ impl<K: Kind> Cache<K> {
 
     /// Waits for the first list. A kind that was absent is looked for once more: its CRD may be seconds old.
     pub async fn settled(&self) {
-        if self.state() == State::Synced {
-            return;
-        }
         let mut state = self.state.subscribe();
         let current = *state.borrow_and_update();
         if current == State::Absent {
