@@ -1368,6 +1368,12 @@ modes:
       - apiGroups:
         - ""
         resources:
+        - namespaces
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
         - serviceaccounts
         verbs:
         - get
@@ -3297,6 +3303,12 @@ modes:
         - serviceaccounts/token
         verbs:
         - create
+      - apiGroups:
+        - ""
+        resources:
+        - namespaces
+        verbs:
+        - patch
       - apiGroups:
         - ""
         resources:

@@ -13,7 +13,7 @@ use crate::hub::clock::{self, Timestamp};
 use crate::hub::text::quoted;
 use crate::hub::{Edit, Hub, Scope};
 use crate::join::Protocol;
-use crate::join::fleet::registration;
+use crate::join::fleet::{TO_REGISTER_AGAIN, registration};
 use crate::join::ocm::accepting;
 use crate::join::records::{Holder, REVOKED, REVOKED_BY, Record, Signature, Stamp};
 use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration, Token};
@@ -78,6 +78,7 @@ impl Args {
             .collect();
         if result.is_ok() && !self.writing.dry_run && !fleet.is_empty() {
             confirm(&hub, &filters, &fleet).await?;
+            say(format!("A revoked agent does not ask again by itself: {TO_REGISTER_AGAIN}."));
         }
         result
     }

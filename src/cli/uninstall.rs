@@ -10,7 +10,7 @@ use crate::deliver::argocd::secret::{EXPORT, TokenRecord};
 use crate::hub::{Edit, Hub, NAME, NAMESPACE, Scope};
 use crate::install::APP_LABEL;
 use crate::join::fleet::install::CREDENTIALS_ROLE;
-use crate::join::fleet::{carries_a_grant, registration};
+use crate::join::fleet::{carries_a_grant, namespaces, registration};
 use crate::join::records::GRANT;
 use crate::join::request::State;
 use crate::kinds::admission::{ApiService, Mutating, Validating};
@@ -77,6 +77,10 @@ impl Args {
         self.remove::<Deployment>(&hub).await?;
         self.remove::<ClusterRoleBinding>(&hub).await?;
         self.hand_back(&hub).await?;
+        for namespace in hub.list_where(&Scope::all(), namespaces::awaits_hand_over).await? {
+            namespaces::hand_over(&hub, &namespace).await?;
+            self.done(format!("handed namespace {} to Fleet", namespace.name()));
+        }
         self.remove_in::<RoleBinding>(&hub, Scope::object(&Key::global(CREDENTIALS_ROLE))).await?;
         self.remove::<RoleBinding>(&hub).await?;
         self.remove::<Role>(&hub).await?;

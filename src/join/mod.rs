@@ -60,12 +60,11 @@ pub struct Context {
 impl Context {
     /// How long until time alone can change a held request's verdict: an agent falls silent, or a policy expires.
     /// A moment that has only just passed counts, as the verdict may be from before it.
-    pub fn next_change(&self, quiet_since: impl IntoIterator<Item = Timestamp>) -> Option<Duration> {
+    pub fn next_change(&self, silent_from: impl IntoIterator<Item = Timestamp>) -> Option<Duration> {
         const JUST: Duration = Duration::from_secs(1);
-        let silences = quiet_since.into_iter().map(|since| clock::after(since, self.silent_after));
         let expiries = self.policies.cache.all().into_iter().filter_map(|policy| policy.spec.expires);
         let now = clock::now();
-        let next = silences.chain(expiries).filter(|&moment| clock::after(moment, JUST) > now).min()?;
+        let next = silent_from.into_iter().chain(expiries).filter(|&moment| clock::after(moment, JUST) > now).min()?;
         Some(clock::between(now, next).max(JUST))
     }
 
@@ -85,9 +84,9 @@ impl Context {
     }
 }
 
-/// A file of upstream's own output, from the folder in `HUBGATE_TEST_VECTORS` when that is set.
+/// A file of upstream's own output, from the folder in `HUBGATE_TEST_VECTORS`.
 #[cfg(test)]
-fn test_vector<T: serde::de::DeserializeOwned>(name: &str) -> Option<T> {
-    let path = std::path::Path::new(&std::env::var_os("HUBGATE_TEST_VECTORS")?).join(name);
-    Some(serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap())
+fn test_vector<T: serde::de::DeserializeOwned>(name: &str) -> T {
+    let folder = std::env::var_os("HUBGATE_TEST_VECTORS").expect("HUBGATE_TEST_VECTORS is not set");
+    serde_json::from_slice(&std::fs::read(std::path::Path::new(&folder).join(name)).unwrap()).unwrap()
 }

@@ -24,6 +24,8 @@ pub const REVOKED_BY: &str = "hubgate.dev/revoked-by";
 pub const ACCEPTED: &str = "hubgate.dev/accepted";
 /// When a registration arrived from a backup.
 pub const RESTORED: &str = "hubgate.dev/restored";
+/// When hubgate found a granted registration's ServiceAccount gone.
+pub const ACCOUNT_LOST: &str = "hubgate.dev/account-lost";
 
 const FORMAT: u32 = 1;
 

@@ -232,7 +232,7 @@ impl Trial {
             token: self.token.as_ref().map(|name| CallerToken {
                 name: name.clone(),
                 imports: imports(name),
-                is_deleted: false,
+                ..Default::default()
             }),
         }
     }

@@ -41,7 +41,7 @@ pub struct CsrStatus {
 }
 
 impl Csr {
-    fn condition(&self, type_: &str) -> Option<&Condition> {
+    pub fn condition(&self, type_: &str) -> Option<&Condition> {
         self.status.conditions.iter().find(|condition| condition.type_ == type_)
     }
 

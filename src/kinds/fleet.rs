@@ -4,8 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::managed_fields::TrackedMeta;
 use super::{Map, Meta, is_default, kind, nullable};
 
 pub const GROUP: &str = "fleet.cattle.io";
@@ -66,15 +68,55 @@ pub struct RegistrationStatus {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(from = "StoredCluster")]
 pub struct Cluster {
     pub metadata: Meta,
-    #[serde(deserialize_with = "nullable")]
     pub spec: ClusterSpec,
-    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub status: ClusterStatus,
+    /// When the API server saw `status.agent.lastSeen` change or vanish, at the latest.
+    #[serde(skip)]
+    pub last_seen_changed: Option<Timestamp>,
 }
 kind!(Cluster, API_VERSION, "Cluster", "clusters");
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredCluster {
+    metadata: TrackedMeta<ClusterFields>,
+    #[serde(deserialize_with = "nullable")]
+    spec: ClusterSpec,
+    #[serde(deserialize_with = "nullable")]
+    status: ClusterStatus,
+}
+
+#[derive(Default, Deserialize)]
+struct ClusterFields {
+    #[serde(default, rename = "f:status")]
+    status: StatusFields,
+}
+
+#[derive(Default, Deserialize)]
+struct StatusFields {
+    #[serde(default, rename = "f:agent")]
+    agent: AgentFields,
+}
+
+#[derive(Default, Deserialize)]
+struct AgentFields {
+    #[serde(rename = "f:lastSeen")]
+    last_seen: Option<IgnoredAny>,
+}
+
+impl From<StoredCluster> for Cluster {
+    fn from(StoredCluster { metadata, spec, status }: StoredCluster) -> Self {
+        // Nobody owns a field that was removed. That happened no later than the last write to the status.
+        let last_seen_changed = metadata
+            .last_change(|entry| entry.fields.status.agent.last_seen.is_some())
+            .or_else(|| metadata.last_change(|entry| entry.subresource == "status"));
+        Self { metadata: metadata.meta, spec, status, last_seen_changed }
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -105,8 +147,15 @@ pub struct AgentStatus {
 }
 
 impl Cluster {
+    /// The agent's last check-in, by the hub's clock wherever the API server has a record of it.
     pub fn last_seen(&self) -> Option<Timestamp> {
-        self.status.agent.last_seen.parse().ok()
+        let claimed = Some(&self.status.agent.last_seen).filter(|claimed| !claimed.is_empty())?;
+        self.last_seen_changed.or_else(|| claimed.parse().ok())
+    }
+
+    /// The controller other than Fleet's or hubgate that the Cluster's label hands its namespace to.
+    pub fn other_manager(&self, own_name: &str) -> Option<&str> {
+        self.metadata.label(MANAGEMENT).filter(|manager| !manager.is_empty() && *manager != own_name)
     }
 }
 
@@ -170,6 +219,7 @@ fn parsed<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Result<Arc<Contro
 #[serde(default, rename_all = "camelCase")]
 pub struct ControllerConfig {
     pub ignore_cluster_registration_labels: bool,
+    pub agent_checkin_interval: Option<String>,
     #[serde(rename = "apiServerURL", deserialize_with = "nullable")]
     pub api_server_url: String,
     #[serde(rename = "apiServerCA", deserialize_with = "nullable")]
@@ -196,4 +246,36 @@ pub struct AgentValues {
 #[serde(default, rename_all = "camelCase")]
 pub struct AgentInternals {
     pub system_namespace: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_check_in_is_dated_by_the_api_server() {
+        let (claimed, checked_in, later) = ("2001-01-01T00:00:00Z", "2026-01-01T10:00:00Z", "2026-01-01T11:00:00Z");
+        let entry =
+            |time, subresource, fields: Value| json!({ "time": time, "subresource": subresource, "fieldsV1": fields });
+        let agent = entry(checked_in, "status", json!({ "f:status": { "f:agent": { ".": {}, "f:lastSeen": {} } } }));
+        let controller = entry(later, "status", json!({ "f:status": { "f:display": {} } }));
+        let operator = entry("2026-01-01T12:00:00Z", "", json!({ "f:spec": {} }));
+        for (case, last_seen, entries, expected, changed) in [
+            ("a slow clock", json!(claimed), json!([agent, controller, operator]), Some(checked_in), Some(checked_in)),
+            ("an odd time", json!("soon"), json!([agent]), Some(checked_in), Some(checked_in)),
+            ("cleared by a redeploy", Value::Null, json!([controller, operator]), None, Some(later)),
+            ("no record of the agent", json!(claimed), json!([controller]), Some(later), Some(later)),
+            ("no record at all", json!(claimed), Value::Null, Some(claimed), None),
+        ] {
+            let metadata = json!({ "name": "till", "labels": { "a": "b" }, "managedFields": entries });
+            let stored = json!({ "metadata": metadata, "status": { "agent": { "lastSeen": last_seen } } });
+            let cluster: Cluster = serde_json::from_str(&stored.to_string()).unwrap();
+            let time = |text: Option<&str>| text.map(|text| text.parse().unwrap());
+            assert_eq!(cluster.last_seen(), time(expected), "{case}");
+            assert_eq!(cluster.last_seen_changed, time(changed), "{case}");
+            assert_eq!(cluster.metadata, Meta::named("", "till").labelled("a", "b"));
+        }
+    }
 }

@@ -6,6 +6,7 @@ pub mod certificates;
 pub mod cluster_api;
 pub mod core;
 pub mod fleet;
+mod managed_fields;
 mod meta;
 pub mod ocm;
 pub mod rancher;

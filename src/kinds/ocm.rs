@@ -1,8 +1,12 @@
 //! Open Cluster Management's kinds and keys.
 
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::LeaseSpec;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::core::Condition;
+use super::managed_fields::TrackedMeta;
 use super::{Meta, is_default, kind, nullable};
 
 pub const GROUP: &str = "cluster.open-cluster-management.io";
@@ -13,6 +17,8 @@ pub const ADDON_NAME: &str = "open-cluster-management.io/addon-name";
 pub const CLUSTER_SET: &str = "cluster.open-cluster-management.io/clusterset";
 pub const AWS_ARN: &str = "agent.open-cluster-management.io/managed-cluster-arn";
 pub const GRPC_SIGNER: &str = "open-cluster-management.io/grpc";
+/// Whom the gRPC relay sent a CSR for.
+pub const GRPC_CALLER: &str = "open-cluster-management.io/csr-user";
 /// What OCM's controller puts on a ManagedCluster and on its work binding, and alone would remove.
 pub const FINALIZERS: [&str; 3] = [
     "cluster.open-cluster-management.io/resource-cleanup",
@@ -60,5 +66,43 @@ pub struct ManagedClusterStatus {
 impl ManagedCluster {
     pub fn condition(&self, type_: &str) -> Option<&Condition> {
         self.status.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+}
+
+/// The Lease that an agent renews.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "StoredHeartbeat")]
+pub struct Heartbeat {
+    pub metadata: Meta,
+    /// By the hub's clock wherever the API server has a record of it.
+    #[serde(skip)]
+    pub renewed: Option<Timestamp>,
+}
+kind!(Heartbeat, "coordination.k8s.io/v1", "Lease", "leases");
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredHeartbeat {
+    metadata: TrackedMeta<LeaseFields>,
+    spec: LeaseSpec,
+}
+
+#[derive(Default, Deserialize)]
+struct LeaseFields {
+    #[serde(default, rename = "f:spec")]
+    spec: LeaseSpecFields,
+}
+
+#[derive(Default, Deserialize)]
+struct LeaseSpecFields {
+    #[serde(rename = "f:renewTime")]
+    renew_time: Option<IgnoredAny>,
+}
+
+impl From<StoredHeartbeat> for Heartbeat {
+    fn from(StoredHeartbeat { metadata, spec }: StoredHeartbeat) -> Self {
+        let claimed = spec.renew_time.map(|time| time.0);
+        let renewed = metadata.last_change(|entry| entry.fields.spec.renew_time.is_some()).or(claimed);
+        Self { metadata: metadata.meta, renewed }
     }
 }

@@ -112,17 +112,25 @@ impl ControlPlane {
 
     /// Best started once the CRDs are there: the garbage collector looks for new kinds only twice a minute.
     pub fn start_controllers(&mut self) -> anyhow::Result<()> {
+        self.start_controllers_with(&[])
+    }
+
+    pub fn start_controllers_with(&mut self, extra_flags: &[&str]) -> anyhow::Result<()> {
         let flags = "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false --kube-api-qps=500 --kube-api-burst=1000
             --controllers=garbagecollector,namespace,serviceaccount,serviceaccount-token,csrsigning,clusterrole-aggregation
             --service-account-private-key-file=accounts.key --root-ca-file=ca.crt
             --cluster-signing-cert-file=ca.crt --cluster-signing-key-file=ca.key";
         let mut process = self.workdir.spawn(
             "kube-controller-manager",
-            Command::new(&self.programs.controller_manager).args(flags.split_whitespace()),
+            Command::new(&self.programs.controller_manager).args(flags.split_whitespace()).args(extra_flags),
         )?;
         process.wait_until(|| self.run_kubectl("get serviceaccount default", "").map(drop))?;
         self.controller_manager = Some(process);
         Ok(())
+    }
+
+    pub fn stop_controllers(&mut self) {
+        self.controller_manager = None;
     }
 
     /// Fails if one of the programs has ended.

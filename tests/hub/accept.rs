@@ -34,7 +34,8 @@ fn it_shows_what_it_approves_and_a_dry_run_changes_nothing() {
 fn with_rival_keys_it_changes_nothing_and_prints_the_command_for_each() {
     let hub = &*BESIDE;
     let (first, first_request) = Agent::arrive(hub, "rivals");
-    let (twin, third) = (Agent::new(hub, "rivals", "a"), Agent::new(hub, "rivals", "b"));
+    let (mut twin, third) = (Agent::new(hub, "rivals", "a"), Agent::new(hub, "rivals", "b"));
+    twin.caller = bootstrap_token(hub);
     let requests = [first_request, twin.ask(), third.ask()];
     let outcomes = || requests.each_ref().map(|request| outcome(&hub.admin, request));
     let said = hub.hubgate("accept -c rivals").fails("more than one key");

@@ -242,7 +242,7 @@ fn only_the_holder_replaces_an_agent_and_only_a_silent_one() {
     let [own, _] = [&token, &other].map(|caller| workspace.held(caller, "till", "ClusterTaken"));
     agent.still_works();
 
-    agent.check_in(2 * 3600);
+    agent.fall_silent(&workspace.admin);
     let replacement = workspace.collect(&token, &own);
     assert_eq!(verdict(&replacement.request), "Grant/Rejoin");
     agent.is_cut_off();

@@ -71,7 +71,7 @@ fn a_held_holder_is_granted_when_time_makes_its_agent_silent() {
     let workspace = Workspace::new(&BESIDE, "silence");
     let token = workspace.token("stores");
     let agent = workspace.join(&token, "till", "NewCluster");
-    agent.check_in(-3);
+    agent.check_in(0);
     workspace.collect(&token, &workspace.held(&token, "till", "ClusterTaken"));
     agent.is_cut_off();
 }

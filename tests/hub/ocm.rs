@@ -32,13 +32,19 @@ fn each_kind_of_malformed_csr_is_refused() {
 }
 
 #[test]
-fn a_real_agents_request_is_admitted() {
+fn both_groups_may_share_one_part_of_the_subject_as_the_stock_agents_do() {
     let caller = bootstrap(&BESIDE);
     assert_eq!(
         verdict(&caller.post(&format!("{CSRS}?dryRun=All"), &sample("multi-valued-rdn")).ok()),
         "Hold/AwaitingApproval"
     );
-    let Some(vectors) = std::env::var_os("HUBGATE_TEST_VECTORS") else { return };
+}
+
+#[test]
+#[ignore = "needs HUBGATE_TEST_VECTORS"]
+fn a_real_agents_recorded_request_is_admitted() {
+    let caller = bootstrap(&BESIDE);
+    let vectors = std::env::var_os("HUBGATE_TEST_VECTORS").expect("HUBGATE_TEST_VECTORS is not set");
     let recorded =
         |name| exported(serde_json::from_slice(&std::fs::read(Path::new(&vectors).join(name)).unwrap()).unwrap());
     caller.post(CLUSTERS, &recorded("ocm-agent-managedcluster.json")).ok();

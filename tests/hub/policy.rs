@@ -148,7 +148,7 @@ fn rejoin_when_silent_lets_a_new_key_replace_an_ocm_agent_once_its_lease_is_stal
             &json!({ "metadata": { "name": "silent-1", "labels": request["metadata"]["labels"] } }),
         )
         .ok();
-    let renewed = format!("{:.6}", jiff::Timestamp::now() + jiff::SignedDuration::from_secs(3));
+    let renewed = format!("{:.6}", jiff::Timestamp::now());
     hub.admin
         .post(
             "/apis/coordination.k8s.io/v1/namespaces/silent-1/leases",

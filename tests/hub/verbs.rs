@@ -234,7 +234,7 @@ fn a_glob_displaces_no_agent_and_a_denial_outlasts_a_retry() {
 
     hub.hubgate("deny careful-1").ok();
     workspace.until_verdict(&claim, "Refuse/Denied");
-    agent.check_in(2 * 3600);
+    agent.fall_silent(&hub.admin);
     let retry = workspace.register(&token, "careful-1").ok();
     workspace.until_verdict(&retry, "Refuse/Denied");
     agent.still_works();

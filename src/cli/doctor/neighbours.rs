@@ -2,21 +2,39 @@
 
 use super::{Check, Patient, ailment};
 use crate::hub::Scope;
+use crate::join::ocm::identity::IMPORT_CONTROLLER;
 use crate::kinds::core::Secret;
 use crate::kinds::rancher::Project;
 use crate::kinds::workloads::Deployment;
 use crate::kinds::{Head, Key, Kind, fleet, ocm};
 use crate::server::Integration;
 
-const FIRST_FLEET_WITH_MANAGEMENT_LABEL: (u32, u32) = (0, 13);
+type Version = (u32, u32, u32);
+
+const FIRST_FLEET_WITH_MANAGEMENT_LABEL: Version = (0, 13, 0);
+const FIRST_FLEET_WITH_CAREFUL_CLEAN_UP: Version = (0, 15, 1);
+const FIRST_FLEET_WITH_NARROW_READERS: Version = (0, 16, 0);
 const AUTO_ACCEPTED: &str = "open-cluster-management.io/automatically-accepted-on";
 const RANCHERS_FINALIZER: &str = "clusterscoped.controller.cattle.io/secretsController_";
 
-/// The major and minor version in an image's tag. Rancher's own builds put theirs first, as in `106.1.0+up0.12.3`.
-fn version_of(image: &str) -> Option<(u32, u32)> {
+/// The version in an image's tag. Rancher's own builds put theirs first, as in `106.1.0+up0.12.3`.
+fn version_of(image: &str) -> Option<Version> {
     let tag = image.split('@').next()?.rsplit_once(':')?.1;
-    let mut numbers = tag.rsplit("up").next()?.trim_start_matches('v').split('.').map(str::parse);
-    numbers.next()?.ok().zip(numbers.next()?.ok())
+    let mut numbers = tag.rsplit("up").next()?.trim_start_matches('v').split(['.', '-']).map(|part| part.parse().ok());
+    Some((numbers.next()??, numbers.next()??, numbers.next().flatten().unwrap_or(0)))
+}
+
+/// What an operator should know of a Fleet that hubgate supports.
+fn remarks_on(version: Version) -> String {
+    let (major, minor, _) = version;
+    let mut remarks = format!("Fleet {major}.{minor} honours the management label");
+    if version < FIRST_FLEET_WITH_NARROW_READERS {
+        remarks += "; before 0.16, any registration token can read a credential whose name it learns";
+    }
+    if version < FIRST_FLEET_WITH_CAREFUL_CLEAN_UP {
+        remarks += "; before 0.15.1, a namespace that Fleet makes for a new Cluster can be cleaned up at once";
+    }
+    remarks
 }
 
 impl Patient {
@@ -68,11 +86,11 @@ impl Patient {
             return Ok("no Fleet runs beside it".into());
         };
         match controller.containers().find_map(|container| version_of(container.image.as_ref()?)) {
-            Some(version @ (major, minor)) if version < FIRST_FLEET_WITH_MANAGEMENT_LABEL => ailment(
+            Some(version @ (major, minor, _)) if version < FIRST_FLEET_WITH_MANAGEMENT_LABEL => ailment(
                 format!("Fleet {major}.{minor} ignores the management label, and grants what hubgate holds"),
                 "upgrade Fleet to 0.13 or later",
             ),
-            Some((major, minor)) => Ok(format!("Fleet {major}.{minor} honours the management label")),
+            Some(version) => Ok(remarks_on(version)),
             None => Ok("Fleet's image has no version in its tag; it must be 0.13 or later".into()),
         }
     }
@@ -98,7 +116,14 @@ impl Patient {
                 "switch off feature gate ManagedClusterAutoApproval in the ClusterManager",
             );
         }
-        Ok("it is off".into())
+        let is_import_controller = |deployment: &Head<Deployment>| deployment.name().starts_with(IMPORT_CONTROLLER);
+        Ok(match self.hub.list_where(&Scope::all(), is_import_controller).await?.first() {
+            Some(controller) => format!(
+                "OCM's is off, but ACM's import controller {} approves an imported cluster's first CSR unless a JoinPolicy matches it",
+                controller.key()
+            ),
+            None => "it is off".into(),
+        })
     }
 
     /// The objects with a finalizer that neither its own controller nor hubgate will remove.
@@ -145,13 +170,23 @@ mod tests {
     #[test]
     fn a_version_is_read_from_the_tag_alone() {
         for (image, expected) in [
-            ("rancher/fleet:v0.12.4", Some((0, 12))),
-            ("registry.example.com:5000/fleet:v0.16.1-rc.1@sha256:00", Some((0, 16))),
-            ("fleet:106.1.0_up0.12.3", Some((0, 12))),
+            ("rancher/fleet:v0.12.4", Some((0, 12, 4))),
+            ("registry.example.com:5000/fleet:v0.16.1-rc.1@sha256:00", Some((0, 16, 1))),
+            ("fleet:106.1.0_up0.12.3", Some((0, 12, 3))),
+            ("fleet:v0.15", Some((0, 15, 0))),
             ("registry.example.com:5000/fleet", None),
             ("fleet:latest", None),
         ] {
             assert_eq!(version_of(image), expected, "{image}");
+        }
+    }
+
+    #[test]
+    fn an_older_fleet_is_named_with_what_it_lacks() {
+        for (version, expected) in
+            [((0, 15, 0), [true, true]), ((0, 15, 1), [true, false]), ((0, 16, 0), [false, false])]
+        {
+            assert_eq!(["before 0.16", "before 0.15.1"].map(|remark| remarks_on(version).contains(remark)), expected);
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Context;
 
 use super::{Common, Connection, Joined, announce, random_text, until_some};
 use crate::hub::{Hub, Scope, kubeconfig};
-use crate::join::fleet::{DEFAULT_SYSTEM_NAMESPACE, names};
+use crate::join::fleet::{AGENT_PATIENCE, DEFAULT_SYSTEM_NAMESPACE, names};
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::{
     AgentValues, BundleDeployment, ClientRandom, REGISTRATION_TOKEN, Registration, RegistrationSpec,
@@ -57,9 +57,15 @@ impl Args {
                 Agent { hub: connection.open().await?, values }
             }
         };
-        let request = agent.register(&self.client_id.clone().map_or_else(|| random_text(20), Ok)?, labels).await?;
-        announce(&request.metadata);
-        agent.collect(&request).await
+        let client_id = self.client_id.clone().map_or_else(|| random_text(20), Ok)?;
+        // The hub grants no request for longer than a stock agent waits for it.
+        loop {
+            let request = agent.register(&client_id, labels.clone()).await?;
+            announce(&request.metadata);
+            if let Ok(joined) = tokio::time::timeout(AGENT_PATIENCE, agent.collect(&request)).await {
+                return joined;
+            }
+        }
     }
 }
 

@@ -1,10 +1,9 @@
 //! `hubgate join ocm`.
 
-use anyhow::Context;
 use k8s_openapi::ByteString;
 use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
 
-use super::{Common, Connection, Joined, announce, random_text, until_some};
+use super::{Common, Connection, Joined, announce, note, random_text, until_some};
 use crate::hub::{Hub, kubeconfig};
 use crate::join::ocm::identity::{ALL_AGENTS, group_of};
 use crate::join::ocm::vetting::USAGES;
@@ -38,11 +37,21 @@ impl Args {
             &self.agent_id.clone().map_or_else(|| random_text(5), Ok)?,
         )?;
         agent.introduce(labels).await?;
-        let request = agent.request(ALL_AGENTS).await?;
-        announce(&request.metadata);
-        agent.collect(&request).await
+        // Like the stock agent, it answers the deletion of its CSR, which tells it from one that has restarted.
+        loop {
+            let request = agent.request(ALL_AGENTS).await?;
+            announce(&request.metadata);
+            match agent.collect(&request).await {
+                Err(error) if error.is::<Deleted>() => note(error.to_string()),
+                result => return result,
+            }
+        }
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("the CSR was deleted")]
+struct Deleted;
 
 pub struct Agent {
     hub: Hub,
@@ -99,7 +108,7 @@ impl Agent {
         };
         let csr = until_some(async || Ok(Some(self.hub.get(&request.key()).await?).filter(is_final)))
             .await?
-            .context("the CSR was deleted")?;
+            .ok_or(Deleted)?;
         if let Some(rejection) = csr.rejection() {
             anyhow::bail!("CSR {} is {}: {}", csr.name(), rejection.type_, rejection.message);
         }

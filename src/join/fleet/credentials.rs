@@ -2,7 +2,7 @@
 
 use super::grant::TOKEN_LIFETIME;
 use super::registration::{self, Manager};
-use super::{CLUSTER_BY_CLIENT_ID, Fleet, within};
+use super::{CLUSTER_BY_CLIENT_ID, Fleet, accounts, within};
 use crate::hub::clock::{self, Timestamp};
 use crate::hub::credential::{Credential, CredentialSpec, CredentialStatus, Health};
 use crate::join::records::{self, Holder};
@@ -28,8 +28,9 @@ impl Fleet {
             _ if cluster.is_some_and(|cluster| records::revoked_at(&cluster.metadata).is_some()) => {
                 (Health::Revoked, String::new())
             }
+            _ if registration::has_lost_its_account(granted) => (Health::Failing, accounts::loss_message()),
             None => (Health::Pending, "the agent has not checked in yet".into()),
-            Some(seen) if clock::between(seen, now) >= self.context.silent_after => {
+            Some(seen) if clock::between(seen, now) >= self.silent_after() => {
                 (Health::Silent, format!("last check-in at {seen}"))
             }
             Some(_) => (Health::Healthy, String::new()),

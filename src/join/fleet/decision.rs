@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use super::names;
 use super::registration::{Answer, Word};
-use crate::hub::KEY_PREFIX;
 use crate::hub::clock::{self, Timestamp};
 use crate::hub::text::quoted;
-use crate::join::policy::{ASK_AN_OPERATOR, Applicant, LabelRules, Occupancy, Policy, Rulebook, Via};
+use crate::hub::{KEY_PREFIX, NAME};
+use crate::join::policy::{ASK_AN_OPERATOR, Applicant, LabelRules, Occupancy, Policy, Rejoin, Rulebook, Via};
 use crate::join::records::{self, Holder};
-use crate::join::verdict::{Decision, Reason, Ruling};
+use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::{self, Cluster, Registration, RegistrationSpec};
 use crate::kinds::rbac::{self, Subject};
@@ -18,7 +18,9 @@ use crate::kinds::{Key, Kind, Map, Meta, syntax};
 
 const MAX_RANDOM_BYTES: usize = 256;
 const MAX_LABELS: usize = 256;
+const REDEPLOY: &str = "raise spec.redeployAgentGeneration on the Cluster, and Fleet issues a new one";
 const RESERVED_LABEL_PREFIXES: [&str; 3] = ["fleet.cattle.io/", "management.cattle.io/", KEY_PREFIX];
+const DEFAULT_CHECK_IN_INTERVAL: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Debug, Default)]
 pub struct Caller {
@@ -33,6 +35,7 @@ pub struct CallerToken {
     pub name: String,
     /// The Cluster that this is the import token of.
     pub imports: Option<String>,
+    pub expires: Option<Timestamp>,
     pub is_deleted: bool,
 }
 
@@ -41,6 +44,8 @@ pub struct Facts {
     /// `None` for a stored registration with no valid seal.
     pub caller: Option<Caller>,
     pub word: Option<Word>,
+    /// Whether the agent has stopped polling for this registration's credential, or is about to.
+    pub is_abandoned: bool,
     /// The Clusters of the workspace that have this clientID.
     pub clusters: Vec<Arc<Cluster>>,
     /// The Cluster that has the name which a new one would get.
@@ -85,7 +90,7 @@ pub fn decide(request: &Registration, facts: &Facts, rulebook: &Rulebook, now: T
         return Decision::refused(refusal, &name);
     }
     let policy = facts.caller.as_ref().and_then(|caller| rulebook.select(&case.applicant(caller), now));
-    let ruling = case.rule(rulebook, policy);
+    let ruling = case.in_time(case.rule(rulebook, policy));
     let no_rules = LabelRules::default();
     let labels = policy.map_or(&no_rules, |policy| &policy.spec.labels);
     Decision::new(ruling, &name, policy.map(Kind::name), || case.plan(&name, labels))
@@ -119,10 +124,18 @@ pub fn is_namespace_of(namespace: &Meta, cluster: &Key) -> bool {
         && namespace.annotation(fleet::CLUSTER) == Some(&cluster.name)
 }
 
-/// The time from which a Cluster's agent has not been heard. A new holder has had no time to check in yet.
+/// The time from which a Cluster's agent has not been heard. A new holder has had no time to check in yet, and
+/// neither has an agent that Fleet has just deployed again.
 pub fn quiet_since(cluster: &Cluster) -> Timestamp {
     let joined = Holder::of(&cluster.metadata).map(|holder| holder.at);
-    cluster.last_seen().max(joined).unwrap_or(cluster.metadata.created())
+    cluster.last_seen().or(cluster.last_seen_changed).max(joined).unwrap_or(cluster.metadata.created())
+}
+
+/// The `configured` time, but at least two of the check-in intervals that Fleet's ConfigMap states.
+pub fn silent_after(configured: Duration, check_in_interval: Option<&str>) -> Duration {
+    let Some(stated) = check_in_interval else { return configured };
+    let interval = clock::parse_duration(stated).ok().filter(|interval| !interval.is_zero());
+    configured.max(interval.unwrap_or(DEFAULT_CHECK_IN_INTERVAL).saturating_mul(2))
 }
 
 struct Case<'a> {
@@ -190,16 +203,7 @@ impl<'a> Case<'a> {
         if let Some(clash) = &facts.clash {
             return collision(clash_message(clash));
         }
-        if let Some(other) = self
-            .token()
-            .and_then(|token| token.imports.as_ref())
-            .filter(|other| self.cluster.is_none() || *other != name)
-        {
-            let message = format!(
-                "spec.clientID is not that of Cluster {other}, whose import token was used; use this cluster's own token"
-            );
-            return Err(Reason::ForeignImportToken.because(message));
-        }
+        self.check_import_token(name)?;
         if let Some(limit) = facts.at_held_limit {
             let message = format!(
                 "the caller has {limit} requests held, which is --max-held; an operator must accept or delete some"
@@ -212,6 +216,30 @@ impl<'a> Case<'a> {
                 quoted(key)
             ))),
             None => Ok(()),
+        }
+    }
+
+    /// An import token is good for its own Cluster alone, and only while both exist.
+    fn check_import_token(&self, name: &str) -> Result<(), Ruling> {
+        let refuse = |message: String| Err(Reason::ForeignImportToken.because(message));
+        let Some(token) = self.token() else {
+            let account = self.facts.caller.as_ref().and_then(|caller| rbac::account_of(&caller.username));
+            let is_left_over = account.is_some_and(|account| {
+                account.namespace == self.workspace() && account.name.starts_with(names::IMPORT_TOKEN_PREFIX)
+            });
+            return if is_left_over {
+                refuse(format!("the caller's import token is gone; {REDEPLOY}"))
+            } else {
+                Ok(())
+            };
+        };
+        match &token.imports {
+            Some(other) if self.cluster.is_none() || other != name => refuse(format!(
+                "token {} can register only an existing Cluster {other}, and spec.clientID is not that of one; use this cluster's own token, or one whose name does not start with {}",
+                token.name,
+                names::IMPORT_TOKEN_PREFIX
+            )),
+            _ => Ok(()),
         }
     }
 
@@ -273,17 +301,48 @@ impl<'a> Case<'a> {
         };
         let built_in = self.built_in(caller, holder.as_ref(), occupancy);
         let Some(policy) = policy else { return built_in };
+        // Fleet has deleted the old credential by now, so holding a redeploy would take a joined cluster offline.
+        let is_redeploy = built_in.reason == Reason::ImportToken && occupancy != Occupancy::Free;
+        if is_redeploy && policy.spec.rejoin != Some(Rejoin::Hold) {
+            return built_in;
+        }
         let counted = holder.is_some_and(|holder| holder.policy.as_deref() == Some(policy.name()));
         rulebook.amend(policy, built_in, occupancy, counted, self.now)
     }
 
+    /// Holds a grant that comes too late for its agent, and says until when a Hold can still end in one.
+    fn in_time(&self, ruling: Ruling) -> Ruling {
+        let token_expires = self.token().and_then(|token| token.expires);
+        match (ruling.verdict(), token_expires) {
+            // It would displace the agent at work, and nobody would fetch the credential.
+            (Verdict::Grant, _) if self.facts.is_abandoned => Reason::Abandoned
+                .because("its agent has stopped waiting for this request; a running one asks again within two minutes, and an operator's decision carries over"),
+            (Verdict::Hold, Some(expires)) => ruling.reason.because(format!(
+                "{}. Its token expires at {expires:.0}, and it cannot be granted after that",
+                ruling.message
+            )),
+            _ => ruling,
+        }
+    }
+
     /// What makes a grant useless, whoever wants it.
     fn obstacle(&self) -> Option<Ruling> {
-        if self.token().is_some_and(|token| token.is_deleted) {
-            return Some(
-                Reason::TokenDeleted
-                    .because("the token that sent this request is gone; register again with a current one"),
-            );
+        if let Some(token) = self.token().filter(|token| token.is_deleted) {
+            let is_import = token.name.starts_with(names::IMPORT_TOKEN_PREFIX);
+            let remedy = if is_import { REDEPLOY } else { "register again with a current one" };
+            return Some(Reason::TokenDeleted.because(format!("the token that sent this request is gone; {remedy}")));
+        }
+        if let Some(cluster) = self.cluster
+            && let Some(manager) = cluster.other_manager(NAME)
+        {
+            let namespace = names::cluster_namespace(self.workspace(), cluster.name());
+            if cluster.status.namespace != namespace {
+                return Some(Reason::ManagedElsewhere.because(format!(
+                    "label {} hands the Cluster's namespace to {}, and hubgate grants only in {namespace}; remove the label, or have that manager register the agent",
+                    fleet::MANAGEMENT,
+                    quoted(manager)
+                )));
+            }
         }
         let namespace_is_going =
             self.facts.namespace.as_ref().is_some_and(|namespace| namespace.metadata.is_deleting());
@@ -312,7 +371,9 @@ impl<'a> Case<'a> {
             Some(token) => holder.token.as_ref() == Some(&token.name),
             None => holder.token.is_none() && holder.requester == caller.username,
         });
-        if is_holder && cluster.last_seen().is_none_or(|seen| self.is_silent_since(seen)) {
+        // A check-in from before the claim was the former agent's. Check-ins are dated to the second.
+        let is_holders_own = |seen: &Timestamp| holder.is_some_and(|holder| seen.as_second() >= holder.at.as_second());
+        if is_holder && cluster.last_seen().filter(is_holders_own).is_none_or(|seen| self.is_silent_since(seen)) {
             return Reason::Rejoin.because("the caller holds this Cluster, and its agent is silent");
         }
         Reason::ClusterTaken.because(format!(

@@ -8,18 +8,22 @@ use tokio::time::Instant;
 use super::decision::{self, Caller, CallerToken, Facts, Plan};
 use super::registration::{self, Word, age_order};
 use super::{
-    BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, CONFIG_MAP, Fleet, HELD_BY_CALLER, TOKEN_BY_ACCOUNT,
-    names, within,
+    AGENT_PATIENCE, BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, CONFIG_MAP, Fleet, HELD_BY_CALLER,
+    TOKEN_BY_ACCOUNT, names, tokens, within,
 };
 use crate::hub::access::User;
 use crate::hub::cache::Read;
 use crate::hub::{Scope, clock};
-use crate::join::verdict::{Decision, Reason};
+use crate::join::records::Stamp;
+use crate::join::verdict::{Decision, Reason, Verdict};
+use crate::kinds::core::Secret;
 use crate::kinds::fleet::{self, Cluster, ControllerConfig, Registration, Token};
-use crate::kinds::{Key, Kind, rbac};
+use crate::kinds::{Head, Key, Kind, rbac};
 
 /// A flood would otherwise cost one list of its workspace for each refused request.
 const HELD_COUNT_LASTS: Duration = Duration::from_secs(2);
+/// A grant must be written, and fetched, before its agent gives up.
+const TIME_TO_COLLECT: Duration = Duration::from_secs(60);
 
 /// How a registration's sender is known.
 #[derive(Clone, Copy)]
@@ -81,15 +85,30 @@ impl Fleet {
     async fn facts(&self, request: &Registration, sender: Sender<'_>, read: Read) -> anyhow::Result<Facts> {
         let workspace = &request.metadata.namespace;
         let (caller, word) = match sender {
-            Sender::Admitting(user) => (Some(self.caller(workspace, user, read).await?), None),
-            Sender::Stored => (self.sealed_caller(request, read).await?, Word::proven(&self.context.seal, request)),
+            Sender::Admitting(user) => (Some(self.caller(workspace, user).await?), None),
+            Sender::Stored => (self.sealed_caller(request).await?, Word::proven(&self.context.seal, request)),
         };
         let mut facts = self.facts_for(request, caller, read).await?;
         facts.word = word;
-        if let Sender::Admitting(user) = sender {
-            facts.at_held_limit = self.at_held_limit(request, &user.username, read).await?;
+        match sender {
+            Sender::Admitting(user) => facts.at_held_limit = self.at_held_limit(request, &user.username, read).await?,
+            Sender::Stored => facts.is_abandoned = self.is_abandoned(request).await?,
         }
         Ok(facts)
+    }
+
+    async fn is_abandoned(&self, request: &Registration) -> anyhow::Result<bool> {
+        let stamp = Stamp::of(&request.metadata);
+        let sent = stamp.as_ref().map_or(request.metadata.created(), |stamp| stamp.at);
+        if clock::between(sent, clock::now()) < AGENT_PATIENCE - TIME_TO_COLLECT {
+            return Ok(false);
+        }
+        if stamp.is_none_or(|stamp| stamp.verdict != Verdict::Grant) {
+            return Ok(true);
+        }
+        // A grant that was cut short after it wrote the credential may have its agent at work.
+        let key = Key::new(&self.credential_namespace, &names::credential(&request.spec));
+        Ok(self.context.hub.get::<Head<Secret>>(&key).await?.is_none())
     }
 
     /// The facts about the cluster that `request` names.
@@ -134,7 +153,8 @@ impl Fleet {
             clash: self.clash(request, read).await?,
             ignore_labels: self.controller_config()?.ignore_cluster_registration_labels,
             credential_namespace: self.credential_namespace.clone(),
-            silent_after: self.context.silent_after,
+            silent_after: self.silent_after(),
+            is_abandoned: false,
             at_held_limit: None,
             word: None,
             caller,
@@ -153,6 +173,11 @@ impl Fleet {
         parsed.map_err(|problem| anyhow::anyhow!("key config of ConfigMap {key} does not parse: {problem}"))
     }
 
+    pub(super) fn silent_after(&self) -> Duration {
+        let interval = self.controller_config().ok().and_then(|config| config.agent_checkin_interval.clone());
+        decision::silent_after(self.context.silent_after, interval.as_deref())
+    }
+
     /// The cache is believed when it has the token; a token that it lacks may be a moment old.
     async fn account_of_token(&self, workspace: &str, name: &str) -> anyhow::Result<Option<String>> {
         let key = Key::new(workspace, name);
@@ -163,7 +188,7 @@ impl Fleet {
         Ok(token.map(|token| names::account(&token.metadata)))
     }
 
-    async fn caller(&self, workspace: &str, user: &User, read: Read) -> anyhow::Result<Caller> {
+    async fn caller(&self, workspace: &str, user: &User) -> anyhow::Result<Caller> {
         let mut caller = Caller { username: user.username.clone(), groups: user.groups.clone(), token: None };
         let Some(account) = rbac::account_of(&user.username).filter(|account| account.namespace == workspace) else {
             return Ok(caller);
@@ -175,30 +200,43 @@ impl Fleet {
                 self.context.hub.list_where(&Scope::namespace(workspace), is_callers).await?.pop().map(Arc::new)
             }
         };
-        if let Some(token) = token {
-            let imports = self.imported_by(&token, read).await?;
-            caller.token =
-                Some(CallerToken { name: token.name().into(), imports, is_deleted: token.metadata.is_deleting() });
-        }
+        caller.token = token.map(|token| CallerToken {
+            name: token.name().into(),
+            imports: self.imported_by(&token),
+            expires: tokens::deletion_time(&token),
+            is_deleted: token.metadata.is_deleting(),
+        });
         Ok(caller)
     }
 
-    async fn sealed_caller(&self, request: &Registration, read: Read) -> anyhow::Result<Option<Caller>> {
+    async fn sealed_caller(&self, request: &Registration) -> anyhow::Result<Option<Caller>> {
         let Some(stamp) = registration::proven_stamp(&self.context.seal, request) else { return Ok(None) };
         let user = User::new(&stamp.requester, &stamp.groups);
-        let mut caller = self.caller(&request.metadata.namespace, &user, read).await?;
-        caller.token = caller.token.or(stamp.token.map(|name| CallerToken { name, imports: None, is_deleted: true }));
+        let mut caller = self.caller(&request.metadata.namespace, &user).await?;
+        caller.token =
+            caller.token.or(stamp.token.map(|name| CallerToken { name, is_deleted: true, ..Default::default() }));
         Ok(Some(caller))
     }
 
-    /// Fleet names an import token after the Cluster that owns it.
-    async fn imported_by(&self, token: &Token, read: Read) -> anyhow::Result<Option<String>> {
-        let Some(suffix) = token.name().strip_prefix(names::IMPORT_TOKEN_PREFIX) else { return Ok(None) };
-        let owner = token.metadata.owner_references.iter().find(|owner| Cluster::RESOURCE.is_kind_of(owner));
-        if let Some(owner) = owner.filter(|owner| names::import_token(&owner.name) == token.name()) {
-            return Ok(Some(owner.name.clone()));
+    /// Fleet names an import token after the Cluster that owns it. The name alone binds it, whether or not that exists.
+    fn imported_by(&self, token: &Token) -> Option<String> {
+        let suffix = token.name().strip_prefix(names::IMPORT_TOKEN_PREFIX)?;
+        let is_its_cluster = |cluster: &str| names::import_token(cluster) == token.name();
+        let mut owners = token.metadata.owner_references.iter().filter(|owner| Cluster::RESOURCE.is_kind_of(owner));
+        if let Some(owner) = owners.find(|owner| is_its_cluster(&owner.name)) {
+            return Some(owner.name.clone());
         }
-        Ok(self.clusters.read(&Key::new(&token.metadata.namespace, suffix), read).await?.map(|_| suffix.into()))
+        // A restore drops the owner, and a long name is shortened in the token's.
+        let mut in_workspace = self.clusters.all();
+        in_workspace.retain(|cluster| cluster.metadata.namespace == token.metadata.namespace);
+        Some(
+            in_workspace
+                .iter()
+                .map(|cluster| cluster.name())
+                .find(|name| is_its_cluster(name))
+                .unwrap_or(suffix)
+                .into(),
+        )
     }
 
     /// Another registration whose credential, or whose cluster-wide binding, has the name that this one's would.

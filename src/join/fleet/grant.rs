@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::decision::{self, Facts, Plan};
-use super::objects::{self, Objects};
+use super::decision::{Facts, Plan};
+use super::objects::Objects;
 use super::registration::{self, Manager, age_order};
 use super::writer::Job;
 use super::{BY_CLIENT_ID, Fleet, within};
@@ -13,7 +13,7 @@ use crate::hub::owned::Foreign;
 use crate::hub::{Edit, Hub, clock};
 use crate::join::records::{self, Holder, Record, Stamp};
 use crate::kinds::core::{Secret, ServiceAccount};
-use crate::kinds::fleet::{BundleDeployment, Cluster, ClusterSpec, ClusterStatus, Registration, RegistrationStatus};
+use crate::kinds::fleet::{BundleDeployment, Cluster, ClusterSpec, Registration, RegistrationStatus};
 use crate::kinds::rbac::{self, Role, RoleBinding};
 use crate::kinds::{Key, Kind, Meta};
 
@@ -21,8 +21,6 @@ use crate::kinds::{Key, Kind, Meta};
 pub const TOKEN_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// A token that is this much shorter than we asked for was shortened by the server, not by clock skew.
 const SKEW: Duration = Duration::from_secs(24 * 3600);
-/// How long an agent polls for its credential.
-const AGENT_PATIENCE: Duration = Duration::from_secs(30 * 60);
 
 impl Fleet {
     /// Records the holder on the Cluster, by create or with a precondition, so that only one request wins.
@@ -38,6 +36,10 @@ impl Fleet {
         let writer = &self.context.writer;
         let claimed = match facts.clusters.first() {
             None => {
+                // Fleet makes a labelled namespace for any Cluster that it sees without one.
+                if !self.settings.standalone {
+                    self.establish_namespace(&plan.cluster).await?;
+                }
                 let metadata = Meta {
                     labels: plan.labels.clone().into_iter().collect(),
                     ..Meta::named(&plan.cluster.namespace, &plan.cluster.name)
@@ -108,25 +110,6 @@ impl Fleet {
         Ok(self.registrations.wrote(self.context.writer.edit(request, &edit).await?).metadata.clone())
     }
 
-    pub(super) async fn establish_namespace(&self, cluster: &Key) -> anyhow::Result<()> {
-        let (wanted, namespaces) = (objects::cluster_namespace(cluster), &self.context.namespaces);
-        let is_ours = |stored: &Meta| decision::is_namespace_of(stored, cluster);
-        if !namespaces.get(&wanted.key()).is_some_and(|known| is_ours(&known.metadata)) {
-            namespaces.wrote(self.context.writer.establish(&wanted, is_ours).await?);
-        }
-        Ok(())
-    }
-
-    /// Also gives the Cluster a status at all, without which the agent's check-in fails.
-    pub(super) async fn publish_namespace(&self, cluster: &Cluster) -> anyhow::Result<()> {
-        let namespace = objects::cluster_namespace(&cluster.key()).metadata.name;
-        if cluster.status.namespace != namespace {
-            let edit = Edit::of(&cluster.metadata).status(&ClusterStatus { namespace, ..Default::default() });
-            self.clusters.wrote(self.context.writer.edit(cluster, &edit).await?);
-        }
-        Ok(())
-    }
-
     /// The Role comes first: were it someone else's, the binding would hand out its rights.
     async fn bind(&self, objects: &Objects<'_>, (role, binding): (Role, RoleBinding)) -> anyhow::Result<()> {
         self.context.writer.establish(&role, |stored| objects.is_ours(stored)).await?;
@@ -186,10 +169,6 @@ impl Fleet {
     }
 
     async fn supersede(&self, request: &Registration) -> anyhow::Result<()> {
-        // Its agent has stopped asking for this credential, so the one in use must stay.
-        if clock::between(request.metadata.created(), clock::now()) > AGENT_PATIENCE {
-            return Ok(());
-        }
         for other in
             self.registrations.find(&BY_CLIENT_ID, &within(&request.metadata.namespace, &request.spec.client_id))
         {

@@ -48,6 +48,7 @@ pub fn writing_rules() -> Vec<PolicyRule> {
         rule(GROUP, "clusters", "create patch"),
         rule(GROUP, "clusterregistrations/status clusters/status", "patch"),
         rule("", "namespaces secrets serviceaccounts/token", "create"),
+        rule("", "namespaces", "patch"),
         rule("", "serviceaccounts", "get list create delete deletecollection"),
         rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "list create update patch delete deletecollection"),
         rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, objects::CONTENT_ROLE, CREDENTIALS_ROLE], "bind"),

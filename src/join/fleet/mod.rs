@@ -1,5 +1,6 @@
 //! Rancher Fleet: decides on ClusterRegistrations, writes their grants and takes them back.
 
+mod accounts;
 mod admission;
 mod cluster_admission;
 mod credentials;
@@ -8,6 +9,7 @@ mod facts;
 mod grant;
 pub mod install;
 pub mod names;
+pub mod namespaces;
 mod objects;
 pub mod registration;
 mod revoke;
@@ -30,6 +32,10 @@ pub use revoke::carries_a_grant;
 
 pub const DEFAULT_SYSTEM_NAMESPACE: &str = "cattle-fleet-system";
 const CONFIG_MAP: &str = "fleet-controller";
+/// How long a stock agent polls for its credential before it sends a new request.
+pub const AGENT_PATIENCE: Duration = Duration::from_secs(30 * 60);
+/// A stock agent deletes its bootstrap Secret once it has joined, so it cannot ask again by itself.
+pub const TO_REGISTER_AGAIN: &str = "to register again, a self-registered agent needs a new Secret fleet-agent-bootstrap and a restart, and an imported one a higher spec.redeployAgentGeneration on its Cluster";
 
 #[derive(Clone, Debug)]
 pub struct Settings {

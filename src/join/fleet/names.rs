@@ -109,8 +109,9 @@ mod tests {
     }
 
     #[test]
-    fn names_agree_with_fleets_own_output_where_its_vectors_are_present() {
-        let Some(vectors) = crate::join::test_vector::<Value>("fleet-names.json") else { return };
+    #[ignore = "needs HUBGATE_TEST_VECTORS"]
+    fn names_agree_with_fleets_own_output() {
+        let vectors: Value = crate::join::test_vector("fleet-names.json");
         let check = |group: &str, field: &str, derive: &dyn Fn(&Value) -> String| {
             let cases = vectors[group].as_array().filter(|cases| !cases.is_empty()).expect(group);
             cases.iter().for_each(|case| assert_eq!(derive(case), case[field], "{group}: {case}"));

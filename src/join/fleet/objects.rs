@@ -6,7 +6,7 @@ use super::decision::Plan;
 use super::names;
 use crate::hub::{MANAGED_BY, NAME};
 use crate::join::records::{Credential, GrantedRule, Stamped};
-use crate::kinds::core::{Namespace, Secret, ServiceAccount};
+use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{self, GROUP, Registration};
 use crate::kinds::rbac::{
     self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, Subject, rule, rule_on,
@@ -55,14 +55,6 @@ impl Stamped for Plan {
 /// The value of Fleet's hash label on everything that is granted for `registration`.
 pub fn grant_hash(registration: &Key) -> String {
     names::object_set_hash("cluster-registration", Registration::RESOURCE, registration)
-}
-
-pub fn cluster_namespace(cluster: &Key) -> Namespace {
-    let metadata = Meta::named("", &names::cluster_namespace(&cluster.namespace, &cluster.name))
-        .labelled(fleet::MANAGED, "true")
-        .annotated(fleet::CLUSTER_NAMESPACE, &cluster.namespace)
-        .annotated(fleet::CLUSTER, &cluster.name);
-    Namespace { metadata }
 }
 
 pub struct Objects<'a> {

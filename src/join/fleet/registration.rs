@@ -37,6 +37,10 @@ pub fn was_granted(registration: &Registration) -> bool {
     registration.status.granted || is_restored(registration)
 }
 
+pub fn has_lost_its_account(registration: &Registration) -> bool {
+    registration.metadata.annotation(records::ACCOUNT_LOST).is_some()
+}
+
 /// A registration that someone's finalizer keeps is as good as deleted.
 pub fn is_in_use(registration: &Registration) -> bool {
     was_granted(registration) && !registration.metadata.is_deleting()

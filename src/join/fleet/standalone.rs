@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Fleet, objects};
+use super::{Fleet, namespaces, objects};
 use crate::hub::cache::Read;
 use crate::hub::events::Severity;
 use crate::hub::owned::Foreign;
@@ -38,7 +38,7 @@ impl Fleet {
     }
 
     pub(super) async fn keep_cluster_namespace(&self, key: &Key) -> Pass {
-        let namespace = objects::cluster_namespace(key).key();
+        let namespace = namespaces::namespace_of(key).key();
         let Some(cluster) = self.clusters.get(key).filter(|cluster| !cluster.metadata.is_deleting()) else {
             self.remove_cluster_namespace(key, &namespace).await?;
             if let Some(going) = self.clusters.get(key).filter(|cluster| cluster.metadata.is_deleting()) {
@@ -46,8 +46,7 @@ impl Fleet {
             }
             return Ok(None);
         };
-        // The label hands a Cluster's namespace to another controller.
-        if cluster.metadata.label(fleet::MANAGEMENT).is_some_and(|manager| !["", NAME].contains(&manager)) {
+        if cluster.other_manager(NAME).is_some() {
             return Ok(None);
         }
         if is_being_granted(&cluster) {
@@ -91,8 +90,8 @@ fn is_being_granted(cluster: &Cluster) -> bool {
     Holder::of(&cluster.metadata).is_some_and(|holder| clock::between(holder.at, clock::now()) < LEAVE_TO_GRANT)
 }
 
-/// The Cluster that a live namespace was made for.
+/// The Cluster that a live namespace goes with.
 fn cluster_of(namespace: &Meta) -> Option<Key> {
-    let cluster = Key::new(namespace.annotation(fleet::CLUSTER_NAMESPACE)?, namespace.annotation(fleet::CLUSTER)?);
-    (namespace.label(fleet::MANAGED) == Some("true") && !namespace.is_deleting()).then_some(cluster)
+    namespaces::cluster_of(namespace)
+        .filter(|_| namespace.label(fleet::MANAGED) == Some("true") && !namespace.is_deleting())
 }

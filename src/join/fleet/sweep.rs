@@ -1,5 +1,6 @@
 //! Periodic upkeep: credentials that have had their time, and objects whose registration is gone.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::writer::Job;
@@ -94,13 +95,16 @@ impl Fleet {
     pub(super) async fn sweep(&self) -> Pass {
         // Without the CRD every registration looks deleted, and a restore may be under way.
         if self.is_installed() {
-            self.sweep_kind::<ServiceAccount>().await?;
-            self.sweep_kind::<ClusterRoleBinding>().await?;
-            self.sweep_kind::<RoleBinding>().await?;
-            self.sweep_kind::<Role>().await?;
+            let mut accounts = HashSet::new();
+            self.sweep_kind::<ServiceAccount>(|account| _ = accounts.insert(account.key())).await?;
+            self.look_for_lost_accounts(&accounts);
+            self.sweep_kind::<ClusterRoleBinding>(|_| {}).await?;
+            self.sweep_kind::<RoleBinding>(|_| {}).await?;
+            self.sweep_kind::<Role>(|_| {}).await?;
             if self.settings.standalone {
                 self.clusters_of_old_namespaces().for_each(|cluster| self.queue.add(Job::Cluster(cluster)));
             }
+            self.hand_over_namespaces().await?;
         }
         Ok(Some(self.settings.sweep_after))
     }
@@ -110,8 +114,10 @@ impl Fleet {
         clock::between(object.created(), clock::now()) >= self.settings.sweep_after
     }
 
-    async fn sweep_kind<K: Kind>(&self) -> anyhow::Result<()> {
+    /// `visit` sees every granted object of the kind.
+    async fn sweep_kind<K: Kind>(&self, mut visit: impl FnMut(&Head<K>)) -> anyhow::Result<()> {
         let looks_orphaned = |object: &Head<K>| {
+            visit(object);
             self.is_old_enough(&object.metadata)
                 && self.granted_for(&object.metadata).is_some_and(|owner| {
                     self.registrations.get(&owner).is_none_or(|known| known.metadata.is_deleting())

@@ -12,6 +12,12 @@ use crate::kinds::{Key, Kind, Meta};
 
 const VALUES_TYPE: &str = "fleet.cattle.io/cluster-registration-values";
 
+/// When its `ttl` has the token deleted. None, or a zero one, means never.
+pub(super) fn deletion_time(token: &Token) -> Option<clock::Timestamp> {
+    let ttl = clock::parse_duration(token.spec.ttl.as_deref()?).ok().filter(|ttl| !ttl.is_zero())?;
+    Some(clock::after(token.metadata.created(), ttl))
+}
+
 impl Fleet {
     pub(super) async fn keep_token(&self, key: &Key) -> Pass {
         let Some(token) = self.tokens.get(key).filter(|token| !token.metadata.is_deleting()) else { return Ok(None) };
@@ -20,10 +26,7 @@ impl Fleet {
             Err(problem) => return Ok(self.give_up(&token, "InvalidTTL", &format!("spec.ttl: {problem}"))),
         };
         let expires = ttl.map(|ttl| clock::after(token.metadata.created(), ttl));
-        let left = expires
-            .filter(|_| ttl.is_some_and(|ttl| !ttl.is_zero()))
-            .map(|expires| clock::between(clock::now(), expires));
-        if let Some(left) = left {
+        if let Some(left) = deletion_time(&token).map(|end| clock::between(clock::now(), end)) {
             if left.is_zero() {
                 self.context.writer.delete_unchanged(&*token).await?;
                 return Ok(None);

@@ -8,7 +8,7 @@ use super::decision::{self, Plan};
 use super::facts::{Judgement, Sender};
 use super::registration::{self, Manager, Word, age_order, is_pending};
 use super::revoke::Granted;
-use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, IN_USE_BY_CLUSTER, within};
+use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, IN_USE_BY_CLUSTER, namespaces, within};
 use crate::hub::cache::{Change, Read};
 use crate::hub::owned::Foreign;
 use crate::hub::queue::{Concurrency, Pass, Work};
@@ -17,7 +17,7 @@ use crate::join::Protocol;
 use crate::join::audit::Entry;
 use crate::join::records::{self, Holder, Record, Stamp};
 use crate::join::verdict::{Decision, Reason, Verdict};
-use crate::kinds::fleet::{self, Cluster, Registration};
+use crate::kinds::fleet::{Cluster, Registration};
 use crate::kinds::{Key, Kind};
 
 /// A grant has up to five calls in flight. This many keep the throttle full.
@@ -31,6 +31,8 @@ pub enum Job {
         client_id: String,
     },
     Revoke(Box<Granted>),
+    /// Whether a Cluster's agent still has its ServiceAccount.
+    CheckAccount(Key),
     /// Stand-alone: a Cluster's namespace.
     Cluster(Key),
     /// Stand-alone: a token's objects and its expiry.
@@ -56,7 +58,7 @@ impl Work for Job {
             Self::Identity { workspace, .. } => workspace,
             // No workspace can have these names.
             Self::Revoke(_) => "(revoke)",
-            Self::Cluster(_) => "(clusters)",
+            Self::Cluster(_) | Self::CheckAccount(_) => "(clusters)",
             Self::Token(_) => "(tokens)",
             Self::Prepare | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
         }
@@ -92,11 +94,15 @@ impl Fleet {
             }
         });
         let fleet = self.clone();
-        self.config.on_change(move |_| fleet.refresh_tokens());
+        self.config.on_change(move |_| {
+            fleet.refresh_tokens();
+            fleet.judge_again();
+        });
         let fleet = self.clone();
         self.context.namespaces.on_change(move |change| {
-            if change.gone().is_some_and(|namespace| namespace.metadata.label(fleet::MANAGED).is_some()) {
+            if let Some(cluster) = change.gone().and_then(|namespace| namespaces::cluster_of(&namespace.metadata)) {
                 fleet.judge_again();
+                fleet.queue.add(Job::CheckAccount(cluster));
             }
             if change.both().any(|namespace| namespace.name() == fleet.credential_namespace) {
                 fleet.queue.add(Job::Prepare);
@@ -158,6 +164,7 @@ impl Fleet {
         match job {
             Job::Identity { workspace, client_id } => self.settle(&within(&workspace, &client_id)).await,
             Job::Revoke(granted) => self.revoke_deleted(&granted).await.map(|()| None),
+            Job::CheckAccount(cluster) => self.check_account(&cluster).await,
             Job::Cluster(key) => self.keep_cluster_namespace(&key).await,
             Job::Token(key) => self.keep_token(&key).await,
             Job::Prepare => self.prepare().await,
@@ -287,7 +294,8 @@ impl Fleet {
             let expiry = self.expire_held(request).await?;
             let quiet =
                 facts.clusters.iter().flat_map(|cluster| [cluster.last_seen(), Some(decision::quiet_since(cluster))]);
-            return Ok(self.context.next_change(quiet.flatten()).into_iter().chain(expiry).min());
+            let silent_from = quiet.flatten().map(|since| clock::after(since, facts.silent_after));
+            return Ok(self.context.next_change(silent_from).into_iter().chain(expiry).min());
         };
         let stamp = stamp.showing(&decision);
         let cluster = self.claim(request, &facts, plan, &stamp).await?;

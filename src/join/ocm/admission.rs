@@ -6,7 +6,7 @@ use crate::hub::clock;
 use crate::hub::review::{Admit, Admitted, Refusal, Review};
 use crate::join::audit::{self, Entry, Word};
 use crate::join::records::{self, DECIDED, DECISION, Record, Signature, Stamp};
-use crate::join::verdict::{Decision, Reason, Verdict};
+use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
 use crate::join::{Protocol, guard};
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
@@ -108,6 +108,13 @@ impl Ocm {
         decision.refusal()?;
         if decision.ruling.reason == Reason::Revoked {
             return Err(Refusal::from(decision.ruling).into());
+        }
+        let is_left_to_others = decision.ruling.reason == Reason::AwaitingApproval && decision.policy.is_none();
+        if identity::is_import_controller(&review.user_info.username) && !is_left_to_others {
+            let Ruling { reason, message } = decision.ruling;
+            let message =
+                format!("the import controller cannot approve what hubgate decides. {}: {message}", reason.code());
+            return Err(Refusal::new("NotAnApprover", message).into());
         }
         audit::operator_said(Protocol::Ocm, review, cluster, Word::Accepted, DECIDED);
         let is_worth_a_warning =

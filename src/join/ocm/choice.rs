@@ -1,9 +1,10 @@
 //! Which of a cluster's CSRs an operator's `accept` means. Pure, like every decision.
 
-use super::identity;
 use super::vetting::{self, Agent};
+use super::{identity, restarts};
 use crate::join::records::Holder;
 use crate::join::verdict::Ruling;
+use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{self, ManagedCluster};
 
@@ -48,6 +49,7 @@ pub enum Exclusion {
 
 #[derive(Debug, Default)]
 pub struct Choice<'a> {
+    /// Oldest first.
     pub candidates: Vec<Candidate<'a>>,
     pub excluded: Vec<(&'a Csr, Exclusion)>,
     /// Whether the candidates leave doubt about which key should get the name.
@@ -61,12 +63,17 @@ pub fn choose<'a>(cluster: &ManagedCluster, csrs: &'a [Csr], picks: &Picks) -> C
             _ if csr.rejection().is_some() => choice.excluded.push((csr, Exclusion::Denied)),
             Err(refusal) => choice.excluded.push((csr, Exclusion::Malformed(refusal))),
             Ok(agent) if !picks.covers(&agent) => choice.excluded.push((csr, Exclusion::NotPicked)),
-            Ok(_) if csr.is_pending() && !picks.any_caller && !identity::is_bootstrap(&identity::sender(csr)) => {
+            Ok(_)
+                if csr.is_pending()
+                    && !picks.any_caller
+                    && !identity::is_bootstrap(&identity::sender(csr), cluster.name()) =>
+            {
                 choice.excluded.push((csr, Exclusion::UnknownCaller));
             }
             Ok(agent) => choice.candidates.push(Candidate { csr, agent }),
         }
     }
+    choice.candidates.sort_by_cached_key(|candidate| restarts::arrival(candidate.csr));
     let pending = || choice.candidates.iter().filter(|candidate| candidate.csr.is_pending());
     if let Some(Candidate { agent: first, .. }) = pending().next() {
         let is_taken = match Holder::of(&cluster.metadata) {

@@ -1,8 +1,10 @@
 //! The certificates of OCM's agents, as operators see them.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use super::{BY_CLUSTER, Ocm, decision};
+use super::{BY_CLUSTER, Ocm, decision, identity};
 use crate::hub::Edit;
 use crate::hub::clock::{self, Timestamp};
 use crate::hub::credential::{Credential, CredentialSpec, CredentialStatus, Health};
@@ -14,6 +16,18 @@ use crate::kinds::{Key, Kind};
 
 /// An [`Issued`]. Kubernetes deletes a CSR an hour after its approval, and the certificate with it.
 const CERTIFICATE: &str = "hubgate.dev/certificate";
+
+/// A signer that works takes a moment.
+const SIGNED_WITHIN: Duration = Duration::from_secs(60);
+pub const UNSIGNED_REMEDY: &str = "see that the hub's signer issues client certificates; an EKS hub's does not, so join there with OCM's awsirsa or grpc driver";
+
+/// Whether an agent's CSR was approved, and the hub's signer has failed on it or is overdue.
+pub fn is_unsigned(csr: &Csr, now: Timestamp) -> bool {
+    let Some(approved) = csr.condition("Approved") else { return false };
+    let since = approved.last_transition_time.as_ref().and_then(|time| time.parse().ok());
+    let is_overdue = clock::between(since.unwrap_or(csr.metadata.created()), now) >= SIGNED_WITHIN;
+    identity::cluster_of(csr).is_some() && csr.status.certificate.is_none() && (is_overdue || csr.rejection().is_some())
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Issued {
@@ -68,9 +82,16 @@ impl Ocm {
         let certificate = self.newest_certificate(cluster);
         let (issued, expires) =
             certificate.as_ref().map(|certificate| (certificate.issued, certificate.expires)).unzip();
+        let csrs = self.csrs.find(&BY_CLUSTER, cluster.name());
+        let newest_approved =
+            csrs.iter().filter(|csr| csr.condition("Approved").is_some()).max_by_key(|csr| csr.metadata.created());
+        let unsigned = newest_approved
+            .filter(|csr| is_unsigned(csr, now))
+            .map(|csr| format!("CSR {} is approved and has no certificate; {UNSIGNED_REMEDY}", csr.name()));
         let (health, message) = match cluster.condition(ocm::AVAILABLE) {
             _ if records::revoked_at(&cluster.metadata).is_some() => (Health::Revoked, ""),
             _ if !cluster.spec.hub_accepts_client => (Health::Revoked, "spec.hubAcceptsClient is switched off"),
+            _ if let Some(unsigned) = &unsigned => (Health::Failing, unsigned.as_str()),
             _ if expires.is_some_and(|expires| expires <= now) => (Health::Expired, ""),
             Some(available) if available.is_true() => (Health::Healthy, ""),
             Some(_) => (Health::Silent, "the cluster is not available"),

@@ -55,7 +55,7 @@ pub fn applicant<'a>(cluster: &'a str, caller: &'a User) -> Applicant<'a> {
         username: &caller.username,
         groups: &caller.groups,
         cluster,
-        via: Via::Ocm { is_bootstrap: identity::is_bootstrap(caller) },
+        via: Via::Ocm { is_bootstrap: identity::is_bootstrap(caller, cluster) },
     }
 }
 

@@ -3,10 +3,11 @@
 mod admission;
 pub mod choice;
 mod cluster_admission;
-mod credentials;
+pub mod credentials;
 pub mod decision;
 pub mod identity;
 pub mod install;
+pub mod restarts;
 mod rights;
 mod standalone;
 pub mod vetting;
@@ -23,8 +24,7 @@ use crate::hub::cache::{Cache, Caches, Index, Read};
 use crate::hub::queue::Queue;
 use crate::hub::{KEY_PREFIX, Scope, clock};
 use crate::kinds::certificates::Csr;
-use crate::kinds::core::Lease;
-use crate::kinds::ocm::{ADDON_NAME, AWS_ARN, CLUSTER_NAME, LEASE, ManagedCluster};
+use crate::kinds::ocm::{ADDON_NAME, AWS_ARN, CLUSTER_NAME, Heartbeat, LEASE, ManagedCluster};
 use crate::kinds::{Key, Kind, syntax};
 use decision::{Facts, Plan};
 pub use writer::{accepting, conclude};
@@ -97,8 +97,8 @@ impl Ocm {
             self.context.policies.cache.snapshot().iter().any(|policy| policy.spec.rejoin == Some(Rejoin::WhenSilent))
         };
         if facts.cluster.as_deref().is_some_and(decision::was_accepted) && wants_heartbeat() {
-            let lease = self.context.hub.get::<Lease>(&Key::new(name, LEASE)).await?;
-            facts.heartbeat = lease.and_then(|lease| lease.spec.renew_time).map(|time| time.0);
+            let lease = self.context.hub.get::<Heartbeat>(&Key::new(name, LEASE)).await?;
+            facts.heartbeat = lease.and_then(|lease| lease.renewed);
         }
         Ok(facts)
     }

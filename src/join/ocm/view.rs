@@ -15,6 +15,9 @@ fn concluded(stamp: Stamp, reason: Reason, message: &str) -> Stamp {
 
 /// `None` for a renewal, and for a CSR that is not an agent's.
 pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
+    if let Some(cluster) = identity::grpc_cluster_of(csr) {
+        return Some(of_grpc_csr(csr, cluster));
+    }
     let cluster = identity::cluster_of(csr).filter(|_| identity::is_first_time(csr))?;
     let decided = Signature::read(&csr.metadata, records::DECIDED);
     let stored = Stamp::of(&csr.metadata).unwrap_or_else(|| {
@@ -33,6 +36,23 @@ pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
         (view.spec.subject, view.spec.key_fingerprint) = (agent.common_name, agent.key);
     }
     Some(view)
+}
+
+pub fn grpc_advice(cluster: &str) -> String {
+    format!(
+        "it registers through gRPC, which hubgate does not judge; `clusteradm accept --clusters {cluster}` admits it"
+    )
+}
+
+/// No webhook has seen it, so none of its annotations counts.
+fn of_grpc_csr(csr: &Csr, cluster: &str) -> JoinRequest {
+    let stamp = Stamp {
+        requester: csr.spec.username.clone(),
+        cluster: cluster.into(),
+        message: grpc_advice(cluster),
+        ..Default::default()
+    };
+    JoinRequest::new(Protocol::Ocm, "ocm", &csr.metadata, State::Unmanaged, stamp, None)
 }
 
 /// A cluster that joins with an AWS identity sends no CSR, so its ManagedCluster is the request.

@@ -1,9 +1,12 @@
 //! The leader's loop: one pass over the CSRs and the ManagedCluster of one name.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::decision::{self, Plan};
+use super::restarts::{self, REPLACED};
 use super::{BY_CLUSTER, Judgement, Ocm, identity, vetting};
 use crate::hub::cache::{Change, Read};
 use crate::hub::queue::{Concurrency, Pass, Work};
@@ -125,13 +128,13 @@ impl Ocm {
     }
 
     async fn settle(&self, name: &str) -> Pass {
-        let mut csrs = self.csrs.find(&BY_CLUSTER, name);
-        csrs.sort_by_cached_key(|csr| (csr.metadata.created(), Stamp::of(&csr.metadata).map(|stamp| stamp.at)));
+        let mut waits = Vec::new();
+        let mut csrs = self.clear_restarts(name, &mut waits).await?;
+        sort_by_turn(&mut csrs);
         let (first_time, renewals): (Vec<_>, Vec<_>) = csrs.into_iter().partition(|csr| identity::is_first_time(csr));
         if let Some(cluster) = self.clusters.get(&Key::global(name)).filter(|cluster| !cluster.metadata.is_deleting()) {
             self.follow_operators(&cluster, &first_time).await?;
         }
-        let mut waits = Vec::new();
         for csr in first_time.iter().filter(|csr| csr.is_pending()) {
             waits.extend(self.settle_one(csr).await?);
         }
@@ -140,6 +143,29 @@ impl Ocm {
         }
         self.adopt(name).await?;
         Ok(waits.into_iter().min())
+    }
+
+    /// Deletes the CSRs that an agent left behind when it restarted, and returns the cluster's others.
+    async fn clear_restarts(&self, name: &str, waits: &mut Vec<Duration>) -> anyhow::Result<Vec<Arc<Csr>>> {
+        let (writer, csrs) = (&self.context.writer, self.csrs.find(&BY_CLUSTER, name));
+        let mut deleted = Vec::new();
+        for replacement in restarts::replacements(csrs.iter().map(Arc::as_ref)) {
+            let now = clock::now();
+            if replacement.due > now {
+                waits.push(clock::between(now, replacement.due));
+                continue;
+            }
+            let record = replacement.record(now).text();
+            let edit = Edit::if_unchanged(&replacement.newest.metadata).annotation(REPLACED, Some(&record));
+            self.csrs.wrote(writer.edit(replacement.newest, &edit).await?);
+            for older in replacement.older {
+                writer.delete_unchanged(older).await?;
+                deleted.push(older.name());
+            }
+        }
+        let mut others = self.csrs.find(&BY_CLUSTER, name);
+        others.retain(|csr| !deleted.contains(&csr.name()));
+        Ok(others)
     }
 
     /// Carries out a revocation, an approval by hand, or the rest of a grant that was cut short.
@@ -217,7 +243,8 @@ impl Ocm {
                     self.context.report(csr, &Entry::of_writer(Protocol::Ocm, csr, &stamp, None));
                 }
             }
-            return Ok(self.context.next_change(decision::quiet_since(&facts)));
+            let silent_from = decision::quiet_since(&facts).map(|since| clock::after(since, facts.silent_after));
+            return Ok(self.context.next_change(silent_from));
         };
         let key = vetting::describe(csr).map(|agent| agent.key);
         let mut cluster = cluster.clone();
@@ -261,6 +288,16 @@ impl Ocm {
     pub(super) async fn edit(&self, cluster: &ManagedCluster, edit: Edit) -> Result<Arc<ManagedCluster>, Error> {
         Ok(self.clusters.wrote(self.context.writer.edit(cluster, &edit).await?))
     }
+}
+
+/// Callers in the order in which they came. Of one caller's CSRs the newest is first, as its key is the likeliest to live.
+fn sort_by_turn(csrs: &mut [Arc<Csr>]) {
+    csrs.sort_by_cached_key(|csr| restarts::arrival(csr));
+    let mut turns = HashMap::new();
+    for (position, csr) in csrs.iter().enumerate().filter(|(_, csr)| csr.is_pending()) {
+        turns.entry(csr.spec.username.clone()).or_insert(position);
+    }
+    csrs.sort_by_cached_key(|csr| (turns.get(&csr.spec.username).copied(), Reverse(restarts::arrival(csr))));
 }
 
 /// The stored stamp lends its admission's UID and time. Who sent the CSR comes from its spec.

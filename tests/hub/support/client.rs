@@ -82,6 +82,23 @@ impl Client {
         self.as_user(AuthInfo { impersonate: Some(user.into()), impersonate_groups, ..self.config.auth_info.clone() })
     }
 
+    /// The webhooks pass hubgate's own writes by, so this can change its records.
+    pub fn as_hubgate(&self) -> Self {
+        self.impersonating("system:serviceaccount:hubgate-system:hubgate", &[])
+    }
+
+    /// Has the API server's record say that nobody has changed the object for a day.
+    pub fn backdate_writes(&self, path: &str) {
+        let mut entries = self.get(path).ok()["metadata"]["managedFields"].take();
+        for entry in entries.as_array_mut().unwrap() {
+            entry["time"] = format!("{:.0}", jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24)).into();
+        }
+        // An update of those times alone would be ignored.
+        let touched = json!({ "backdated": jiff::Timestamp::now() });
+        let patch = json!({ "metadata": { "managedFields": entries, "annotations": touched } });
+        self.patch(&format!("{path}?fieldManager=backdate"), patch).ok();
+    }
+
     pub fn try_send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Reply, kube::Error> {
         RUNTIME.block_on(async {
             let (head, body) = self.client.send(request.body(body.into()).unwrap()).await?.into_parts();

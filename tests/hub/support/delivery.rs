@@ -27,10 +27,7 @@ pub static DELIVERY: LazyLock<Hub> = LazyLock::new(|| {
     })
 });
 
-pub static MEMBER: LazyLock<Member> = LazyLock::new(|| {
-    let plane = ControlPlane::start_member().unwrap();
-    Member { admin: Client::from_kubeconfig(&plane.kubeconfig), plane }
-});
+pub static MEMBER: LazyLock<Member> = LazyLock::new(Member::start);
 
 pub struct Member {
     pub plane: ControlPlane,
@@ -38,6 +35,11 @@ pub struct Member {
 }
 
 impl Member {
+    pub fn start() -> Self {
+        let plane = ControlPlane::start_member().unwrap();
+        Self { admin: Client::from_kubeconfig(&plane.kubeconfig), plane }
+    }
+
     pub fn port(&self) -> u16 {
         self.admin.config.cluster_url.port_u16().unwrap()
     }

@@ -176,6 +176,20 @@ impl Workspace {
         }
     }
 
+    /// What Fleet does on the hub when it deploys an imported cluster's agent again.
+    pub fn redeploy(&self, agent: &Agent) {
+        let cleared = json!({ "status": { "agent": { "lastSeen": null }, "agentDeployedGeneration": 1 } });
+        self.admin.patch(&format!("{}/status", agent.cluster_path), cleared).ok();
+    }
+
+    /// A stock agent polls for 30 minutes, and then sends a new request.
+    pub fn age_past_the_agents_patience(&self, request: &Value) {
+        let sent = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(31);
+        let stamp = with(record(request, "grant"), json!({ "at": sent }));
+        let aged = annotations(json!({ "hubgate.dev/grant": stamp.to_string() }));
+        self.admin.as_hubgate().patch(&self.path_of(request), aged).ok();
+    }
+
     #[track_caller]
     pub fn until_verdict(&self, request: &Value, expected: &str) -> Value {
         self.admin.until(&self.path_of(request), |request| verdict(request) == expected)
@@ -187,13 +201,18 @@ impl Agent {
         format!("{API}/namespaces/{}/bundledeployments", self.namespace)
     }
 
-    /// The stock agent's JSON Patch.
-    pub fn check_in(&self, seconds_ago: i64) {
-        let seen = format!("{:.0}", jiff::Timestamp::now() - jiff::SignedDuration::from_secs(seconds_ago));
+    /// The stock agent's JSON Patch, dated by a clock that is so many seconds slow.
+    pub fn check_in(&self, clock_lag: i64) {
+        let seen = format!("{:.0}", jiff::Timestamp::now() - jiff::SignedDuration::from_secs(clock_lag));
         let patch = json!([{ "op": "add", "path": "/status/agent", "value": { "lastSeen": seen, "namespace": "cattle-fleet-system" } }]);
         let request = http::Request::patch(format!("{}/status", self.cluster_path))
             .header("content-type", "application/json-patch+json");
         self.client.try_send(request, patch.to_string().into()).unwrap().ok();
+    }
+
+    /// As if its last check-in had been a day ago.
+    pub fn fall_silent(&self, admin: &Client) {
+        admin.backdate_writes(&self.cluster_path);
     }
 
     #[track_caller]

@@ -67,6 +67,12 @@ impl Hub {
         Ran::of(self.sandbox.hub.kubectl().args(arguments.split_whitespace()), input)
     }
 
+    pub fn restart_with(&mut self, serve_flags: &str) {
+        self.sandbox.stop().unwrap();
+        self.sandbox.options.serve_flags = serve_flags.split_whitespace().map(String::from).collect();
+        self.sandbox.serve().unwrap();
+    }
+
     /// A client of hubgate itself, past the API server.
     pub fn direct(&self) -> Client {
         let secret = self.admin.get("/api/v1/namespaces/hubgate-system/secrets/hubgate").ok();

@@ -14,6 +14,11 @@ pub fn bootstrap(hub: &Hub) -> Client {
     hub.admin.impersonating(BOOTSTRAP, &[])
 }
 
+/// The other standard identity for asking to join.
+pub fn bootstrap_token(hub: &Hub) -> Client {
+    hub.admin.impersonating("system:bootstrap:abcdef", &["system:bootstrappers:managedcluster"])
+}
+
 pub fn managed_cluster(name: &str) -> Value {
     json!({ "apiVersion": "cluster.open-cluster-management.io/v1", "kind": "ManagedCluster", "metadata": { "name": name }, "spec": { "hubAcceptsClient": false } })
 }
@@ -38,6 +43,19 @@ pub fn outcome(admin: &Client, csr: &Value) -> String {
     admin.get(&path_of(csr)).ok()["status"]["conditions"][0]["type"].as_str().unwrap_or("Pending").into()
 }
 
+/// `more` goes into the condition.
+pub fn approve(approver: &Client, csr: &Value, more: Value) -> Reply {
+    let status = json!({ "status": { "conditions": [with(json!({ "type": "Approved", "status": "True" }), more)] } });
+    let attempt =
+        || approver.put(&format!("{}/approval", path_of(csr)), &with(approver.get(&path_of(csr)).ok(), status.clone()));
+    eventually(|| when(attempt(), |reply| reply.code != 409))
+}
+
+pub fn csrs_of(client: &Client, cluster: &str) -> Vec<Value> {
+    client.list(&format!("{CSRS}?labelSelector=open-cluster-management.io/cluster-name={cluster}"))
+}
+
+/// One run of the stock agent, which makes a new key each time that it starts.
 pub struct Agent {
     pub cluster: String,
     pub common_name: String,
@@ -79,6 +97,12 @@ impl Agent {
 
     pub fn ask(&self) -> Value {
         self.caller.post(CSRS, &self.csr()).ok()
+    }
+
+    /// The stock agent sends nothing while its cluster has ten CSRs.
+    pub fn ask_unless_halted(&self) -> Value {
+        eventually(|| when(csrs_of(&self.caller, &self.cluster).len(), |&count| count < 10));
+        self.ask()
     }
 
     pub fn fingerprint(&self) -> String {

@@ -2,10 +2,10 @@ use proptest::prelude::*;
 use proptest::sample::subsequence;
 
 use super::*;
+use crate::join::fleet::namespaces::namespace_of;
 use crate::join::fleet::objects::{self, Objects};
 use crate::join::policy::tests::{NOW, any_policies, minutes_ago, policies, rulebook, seeded, shuffled_policies};
 use crate::join::records::{Record, Signature, Stamped};
-use crate::join::verdict::Verdict;
 use crate::kinds::fleet::{ClientRandom, ClusterSpec};
 use Twist::*;
 
@@ -27,6 +27,10 @@ enum Twist {
     GrantedByFleet,
     Alive,
     Silent,
+    Redeployed,
+    JustClaimed,
+    OtherManager,
+    UsualNamespace,
     WasRevoked,
     Deleting,
     Twin,
@@ -38,13 +42,15 @@ enum Twist {
     OtherImport,
     TokenGone,
     NoToken,
+    ImportAccount,
     NoSeal,
+    GivenUp,
     AcceptedEarlier,
     Accept,
     Deny,
 }
 
-const TWISTS: [Twist; 30] = [
+const TWISTS: [Twist; 36] = [
     LongName,
     EmptyId,
     LongId,
@@ -60,6 +66,10 @@ const TWISTS: [Twist; 30] = [
     GrantedByFleet,
     Alive,
     Silent,
+    Redeployed,
+    JustClaimed,
+    OtherManager,
+    UsualNamespace,
     WasRevoked,
     Deleting,
     Twin,
@@ -71,7 +81,9 @@ const TWISTS: [Twist; 30] = [
     OtherImport,
     TokenGone,
     NoToken,
+    ImportAccount,
     NoSeal,
+    GivenUp,
     AcceptedEarlier,
     Accept,
     Deny,
@@ -110,8 +122,9 @@ fn situation(twists: &[Twist]) -> (Registration, Facts) {
     let word =
         |answer, minutes| Some(Word { answer, signature: Signature::new("operator", minutes_ago(minutes), None) });
     let import = |cluster: &str| {
-        Some(CallerToken { name: names::import_token(cluster), imports: Some(cluster.into()), is_deleted: false })
+        Some(CallerToken { name: names::import_token(cluster), imports: Some(cluster.into()), ..Default::default() })
     };
+    let mut account = "caller";
     for twist in twists {
         match twist {
             EmptyId => request.spec.client_id.clear(),
@@ -133,6 +146,10 @@ fn situation(twists: &[Twist]) -> (Registration, Facts) {
             GrantedByFleet => facts.has_grant = true,
             Alive => cluster(&mut facts).status.agent.last_seen = minutes_ago(59).to_string(),
             Silent => cluster(&mut facts).status.agent.last_seen = minutes_ago(60).to_string(),
+            Redeployed => cluster(&mut facts).last_seen_changed = Some(minutes_ago(1)),
+            JustClaimed => annotate(&mut facts, records::HOLDER, Holder { at: NOW, ..holder("stores") }.text()),
+            OtherManager => _ = cluster(&mut facts).metadata.labels.insert(fleet::MANAGEMENT.into(), "other".into()),
+            UsualNamespace => cluster(&mut facts).status.namespace = names::cluster_namespace("shops", "till"),
             WasRevoked => {
                 annotate(&mut facts, records::REVOKED, "stolen".into());
                 annotate(&mut facts, records::REVOKED_BY, Signature::new("operator", minutes_ago(5), None).text());
@@ -140,20 +157,22 @@ fn situation(twists: &[Twist]) -> (Registration, Facts) {
             Deleting => cluster(&mut facts).metadata.deletion_timestamp = Some(NOW),
             Twin => facts.clusters = vec![cluster(&mut facts).clone().into(); 2],
             Namesake => facts.namesake = Some(Arc::default()),
-            ForeignNamespace => facts.namespace = Some(objects::cluster_namespace(&Key::new("shops", "other")).into()),
+            ForeignNamespace => facts.namespace = Some(namespace_of(&Key::new("shops", "other")).into()),
             Clash => facts.clash = Some("another registration".into()),
             Flooding => facts.at_held_limit = Some(5000),
             OwnImport => token = import(cluster(&mut facts).name()),
             OtherImport => token = import("other"),
             TokenGone => token.iter_mut().for_each(|token| token.is_deleted = true),
             NoToken => token = None,
+            ImportAccount => account = "import-token-till-uid",
             NoSeal => {}
+            GivenUp => facts.is_abandoned = true,
             AcceptedEarlier => facts.word = word(Answer::Accept, 6),
             Accept => facts.word = word(Answer::Accept, 1),
             Deny => facts.word = word(Answer::Deny, 1),
         }
     }
-    let caller = Caller { username: "system:serviceaccount:shops:caller".into(), groups: Vec::new(), token };
+    let caller = Caller { username: format!("system:serviceaccount:shops:{account}"), groups: Vec::new(), token };
     facts.caller = (!twists.iter().any(|twist| matches!(twist, NoSeal))).then_some(caller);
     (request, facts)
 }
@@ -202,6 +221,17 @@ fn the_table_with_no_policy() {
         (&[TokenGone, Accept], Reason::TokenDeleted),
         (&[Deleting, Accept], Reason::ClusterDeleting),
         (&[ClaimedByThis, Alive], Reason::NewCluster),
+        (&[NoToken, ImportAccount], Reason::ForeignImportToken),
+        (&[Exists, NoToken, ImportAccount, Accept], Reason::ForeignImportToken),
+        (&[Alive, JustClaimed], Reason::Rejoin),
+        (&[Alive, JustClaimed, NoToken], Reason::ClusterTaken),
+        (&[OtherManager, Accept], Reason::ManagedElsewhere),
+        (&[OtherManager, UsualNamespace], Reason::PreCreated),
+        (&[HeldByOther, Alive, GivenUp, Accept], Reason::Abandoned),
+        (&[HeldByOther, Alive, GivenUp], Reason::ClusterTaken),
+        (&[ClaimedByThis, GivenUp], Reason::Abandoned),
+        (&[GivenUp], Reason::Abandoned),
+        (&[GivenUp, Deny], Reason::Denied),
     ];
     for (twists, expected) in table {
         assert_eq!(decided(twists, &[]).ruling.reason, *expected, "{twists:?}");
@@ -214,6 +244,16 @@ fn the_table_under_a_policy() {
         ("action: Grant", &[], Reason::NewCluster),
         ("action: Hold", &[], Reason::PolicyHold),
         ("action: Hold", &[OwnImport], Reason::PolicyHold),
+        ("action: Hold", &[HeldByOther, OwnImport], Reason::ImportToken),
+        ("action: Hold", &[GrantedByFleet, OwnImport], Reason::ImportToken),
+        ("action: Grant, expires: 2020-01-01T00:00:00Z", &[HeldByOther, OwnImport], Reason::ImportToken),
+        ("action: Grant, maxClusters: 2", &[HeldByOther, OwnImport], Reason::ImportToken),
+        ("action: Grant, maxClusters: 2", &[OwnImport], Reason::PolicyFull),
+        ("action: Grant, rejoin: Hold", &[HeldByOther, OwnImport], Reason::PolicyHold),
+        ("action: Grant, rejoin: Refuse", &[HeldByOther, OwnImport], Reason::RejoinRefused),
+        ("action: Refuse", &[HeldByOther, OwnImport], Reason::PolicyRefuse),
+        ("action: Hold", &[HeldByOther, WasRevoked, OwnImport], Reason::Revoked),
+        ("action: Grant, rejoin: WhenSilent", &[HeldByOther, Redeployed], Reason::ClusterTaken),
         ("action: Hold", &[Accept], Reason::Accepted),
         ("action: Refuse", &[Accept], Reason::PolicyRefuse),
         ("action: Refuse", &[ClaimedByThis], Reason::NewCluster),
@@ -245,6 +285,16 @@ fn a_new_holder_is_not_silent_before_its_first_check_in() {
     annotate(&mut facts, records::HOLDER, Holder { at: minutes_ago(1), ..Default::default() }.text());
     let in_force = policies(&["action: Grant, rejoin: WhenSilent"]);
     assert_eq!(decide(&request, &facts, &rulebook(&in_force), NOW).ruling.reason, Reason::ClusterTaken);
+}
+
+#[test]
+fn an_agent_is_not_silent_before_it_has_missed_two_check_ins() {
+    let minutes = |count: u64| Duration::from_secs(count * 60);
+    for (configured, interval, expected) in
+        [(60, Some("15m"), 60), (60, Some("1h"), 120), (5, Some("0s"), 30), (5, Some("often"), 30), (5, None, 5)]
+    {
+        assert_eq!(silent_after(minutes(configured), interval), minutes(expected), "{interval:?}");
+    }
 }
 
 #[test]
