@@ -1,4 +1,8 @@
-.PHONY: demo test chaos fuzz bench lint programs manifests
+.PHONY: demo test interop chaos fuzz bench lint programs manifests
+
+CHAOS := five_hundred_joins
+# Without their recordings, the tests that need them are reported as ignored.
+RECORDED := $(if $(HUBGATE_TEST_VECTORS),--include-ignored --skip $(CHAOS))
 
 demo: programs ## A narrated tour on a throwaway real hub
 	cargo run --locked --quiet -- demo
@@ -6,12 +10,18 @@ demo: programs ## A narrated tour on a throwaway real hub
 test: programs ## Every test, on real control planes
 	@for tool in argocd helm promtool; do hack/programs.sh $$tool >/dev/null || exit; done
 	@# The flood tests hold more connections than the usual soft limit allows.
-	ulimit -n "$$(ulimit -Hn)" && cargo test --locked
+	ulimit -n "$$(ulimit -Hn)" && cargo test --locked -- $(RECORDED)
 	@# The benchmark at a small size, which asserts on hubgate's API calls.
 	cargo test --locked --bench hub
 
+interop: programs ## Joins by Fleet's and OCM's own programs, from the folder in HUBGATE_TEST_PEERS; INTEROP=NAME picks tests
+	@for tool in argocd helm; do hack/programs.sh $$tool >/dev/null || exit; done
+	cargo test --locked --test interop --no-run
+	@# Some of the programs listen on every interface, so they get a network that has only loopback.
+	bwrap --dev-bind / / --unshare-net cargo test --frozen --test interop -- $(INTEROP)
+
 chaos: programs ## The failure tests that take minutes
-	cargo test --locked --test hub -- --ignored --nocapture
+	cargo test --locked --test hub -- --ignored --nocapture $(CHAOS)
 
 FUZZ_SECONDS ?= 60
 fuzz: ## Each reader of outside input in turn; needs cargo-fuzz
@@ -25,7 +35,7 @@ bench: programs ## The figures in docs/performance.md; BENCH=--help lists the pa
 
 lint: ## rustfmt, clippy and shellcheck
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- --deny warnings
+	cargo clippy --locked --all-targets --test interop -- --deny warnings
 	cargo clippy --locked --no-default-features -- --deny warnings
 	shellcheck .ci/run hack/*.sh
 

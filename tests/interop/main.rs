@@ -1,0 +1,9 @@
+//! Joins and syncs by Fleet's, OCM's and Argo CD's own programs. `make interop` runs them; CONTRIBUTING says what they need.
+
+mod argocd;
+mod fleet;
+mod ocm;
+mod peers;
+#[allow(dead_code, unused_imports, reason = "the other suite uses the rest")]
+#[path = "../hub/support/mod.rs"]
+mod support;

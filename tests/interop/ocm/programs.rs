@@ -1,0 +1,236 @@
+//! OCM's hub controller, webhook, agent and clusteradm as ordinary processes.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use hubgate::sandbox::{ControlPlane, Process, free_port};
+
+use crate::peers;
+use crate::support::delivery::{Member, secret_path};
+use crate::support::ocm::{CLUSTERS, csrs_of, managed_cluster};
+use crate::support::*;
+
+const HUB_NAMESPACE: &str = "open-cluster-management-hub";
+const AGENT_NAMESPACE: &str = "open-cluster-management-agent";
+const AGENT_SECRET: &str = "hub-kubeconfig-secret";
+const HUB_MANIFESTS: &str = "manifests/cluster-manager/hub";
+const MEMBER_MANIFESTS: &str = "manifests/klusterlet/managed";
+
+fn folder() -> PathBuf {
+    peers::folder("ocm", &["registration", "clusteradm", HUB_MANIFESTS, MEMBER_MANIFESTS])
+}
+
+/// One of OCM's templates, with every optional part and no labels.
+fn rendered(path: &Path) -> String {
+    let template = std::fs::read_to_string(path).unwrap();
+    let filled = (template.replace("{{ .ClusterManagerName }}", "cluster-manager"))
+        .replace("{{ .ClusterManagerNamespace }}", HUB_NAMESPACE);
+    filled.lines().filter(|line| !line.contains("{{")).map(|line| format!("{line}\n")).collect()
+}
+
+/// The add-on kinds lose their conversion webhook, which is a program that joining does not need.
+fn crds_in(manifests: &str) -> String {
+    let paths = folder().join(manifests).read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let crds = paths
+        .filter(|path| path.to_string_lossy().ends_with(".crd.yaml"))
+        .map(|path| with(serde_saphyr::from_str(&rendered(&path)).unwrap(), json!({ "spec": { "conversion": null } })));
+    crds.map(|crd| format!("---\n{crd}\n")).collect()
+}
+
+fn registration(role: &str, plane: &ControlPlane, kubeconfig: &Path, namespace: &str) -> Command {
+    let mut command = peers::program(folder().join("registration"), plane, kubeconfig);
+    command.args([role, "--disable-leader-election", "--namespace", namespace, "--kubeconfig"]).arg(kubeconfig);
+    command.arg(format!("--listen=127.0.0.1:{}", free_port().unwrap()));
+    command
+}
+
+/// Which of OCM's programs run on the hub.
+pub struct Mode {
+    has_controller: bool,
+    pub has_webhook: bool,
+    shared: OnceLock<OcmHub>,
+}
+
+pub static BESIDE: Mode = Mode { has_controller: true, has_webhook: true, shared: OnceLock::new() };
+pub static ALONE: Mode = Mode { has_controller: false, has_webhook: false, shared: OnceLock::new() };
+pub static ALONE_WITH_WEBHOOK: Mode = Mode { has_controller: false, has_webhook: true, shared: OnceLock::new() };
+
+impl Mode {
+    pub fn shared(&self) -> &OcmHub {
+        self.shared.get_or_init(|| OcmHub::start(self))
+    }
+}
+
+pub struct OcmHub {
+    _programs: Vec<Process>,
+    pub hub: Hub,
+    bootstrap: PathBuf,
+}
+
+impl OcmHub {
+    pub fn start(mode: &Mode) -> Self {
+        let features = if mode.has_controller { "--enable=ocm,api" } else { "--enable=ocm,api --standalone=ocm" };
+        let mut hub = peers::hub_with(&crds_in(&format!("{HUB_MANIFESTS}/crds")), features);
+        hub.admin.create_namespace(HUB_NAMESPACE);
+        let plane = &hub.sandbox.hub;
+        let mut programs = Vec::new();
+        if mode.has_controller {
+            let account = account(plane, "", "registration-controller-sa");
+            let mut command = registration("controller", plane, &account, HUB_NAMESPACE);
+            programs.push(plane.workdir.spawn("controller", &mut command).unwrap());
+        }
+        if mode.has_webhook {
+            programs.push(start_webhook(&hub));
+        }
+        peers::start_hubgate(&mut hub);
+        Self { _programs: programs, bootstrap: hub.sandbox.ocm_bootstrap().unwrap(), hub }
+    }
+
+    pub fn clusteradm(&self, arguments: &str) -> Ran {
+        let plane = &self.hub.sandbox.hub;
+        Ran::of(peers::program(folder().join("clusteradm"), plane, &plane.kubeconfig).args(arguments.split(' ')), "")
+    }
+
+    /// A member whose agent is not yet started. A klusterlet gives it an `id` in singleton mode only.
+    pub fn member(&self, cluster: &str, id: Option<&'static str>) -> Agent<'_> {
+        let member = Member::start();
+        member.plane.apply(&crds_in(MEMBER_MANIFESTS)).unwrap();
+        member.plane.await_crds().unwrap();
+        member.admin.create_namespace(AGENT_NAMESPACE);
+        let path = format!("{CLUSTERS}/{cluster}");
+        Agent { process: None, member, ocm: self, cluster: cluster.into(), path, id }
+    }
+}
+
+/// Makes an account with the rights that OCM ships in files that start with `prefix`, and returns its kubeconfig.
+fn account(plane: &ControlPlane, prefix: &str, name: &str) -> PathBuf {
+    plane.run_kubectl(&format!("create serviceaccount {name} -n {HUB_NAMESPACE}"), "").unwrap();
+    for file in ["clusterrole", "clusterrolebinding"] {
+        plane.apply(&rendered(&folder().join(format!("{HUB_MANIFESTS}/registration/{prefix}{file}.yaml")))).unwrap();
+    }
+    plane.sign_in(HUB_NAMESPACE, name).unwrap()
+}
+
+fn start_webhook(hub: &Hub) -> Process {
+    let (plane, port) = (&hub.sandbox.hub, free_port().unwrap());
+    // The API server's certificate is for 127.0.0.1 too.
+    for extension in ["crt", "key"] {
+        std::fs::copy(hub.path(&format!("apiserver.{extension}")), hub.path(&format!("tls.{extension}"))).unwrap();
+    }
+    let account = account(plane, "webhook-", "registration-webhook-sa");
+    let mut command = peers::program(folder().join("registration"), plane, &account);
+    command.args([
+        "webhook-server",
+        "--certdir=.",
+        "--metrics-port=0",
+        "--health-probe-port=0",
+        &format!("--port={port}"),
+    ]);
+    let process = plane.workdir.spawn("webhook", &mut command).unwrap();
+    for phase in ["mutating", "validating"] {
+        let template = folder().join(format!("{HUB_MANIFESTS}/registration/webhook-{phase}configuration.yaml"));
+        let mut configuration: Value = serde_saphyr::from_str(&rendered(&template)).unwrap();
+        let client = &mut configuration["webhooks"][0]["clientConfig"];
+        let url = format!("https://127.0.0.1:{port}{}", text(&client["service"]["path"]));
+        *client = json!({ "url": url, "caBundle": encoded(&plane.authority) });
+        plane.apply(&configuration.to_string()).unwrap();
+    }
+    let insecure = json!({ "spec": { "managedClusterClientConfigs": [{ "url": "http://example.com" }] } });
+    let doomed = with(managed_cluster("probe"), insecure);
+    eventually(|| {
+        let reply = hub.admin.post(&format!("{CLUSTERS}?dryRun=All"), &doomed);
+        when(reply, |reply| {
+            reply.body["message"].as_str().is_some_and(|message| message.contains("denied the request"))
+        })
+    });
+    process
+}
+
+/// A member cluster with OCM's registration agent.
+pub struct Agent<'a> {
+    process: Option<Process>,
+    member: Member,
+    ocm: &'a OcmHub,
+    cluster: String,
+    pub path: String,
+    id: Option<&'static str>,
+}
+
+impl Agent<'_> {
+    /// Ends the running agent, if there is one.
+    pub fn start(&mut self) {
+        self.process = None;
+        let plane = &self.member.plane;
+        std::fs::create_dir_all(self.certificate_folder()).unwrap();
+        let mut command = registration("agent", plane, &plane.kubeconfig, AGENT_NAMESPACE);
+        command.args(["--spoke-cluster-name", &self.cluster, "--hub-kubeconfig-secret", AGENT_SECRET]);
+        command.arg("--bootstrap-kubeconfig").arg(&self.ocm.bootstrap);
+        command.arg("--hub-kubeconfig-dir").arg(self.certificate_folder());
+        command.args(self.id.map(|id| format!("--agent-id={id}")));
+        self.process = Some(plane.workdir.spawn("agent", &mut command).unwrap());
+    }
+
+    fn certificate_folder(&self) -> PathBuf {
+        self.member.plane.workdir.path.join("hub-kubeconfig")
+    }
+
+    /// Starts it, and returns the CSR that it then sends.
+    #[track_caller]
+    pub fn start_and_ask(&mut self) -> Value {
+        self.process = None;
+        let earlier = self.csrs();
+        self.start();
+        let is_new = |csr: &Value| earlier.iter().all(|old| name(old) != name(csr));
+        let csr = eventually(|| self.csrs().into_iter().find(is_new).ok_or("it sends no CSR"));
+        self.ocm.hub.admin.until_code(&self.path, 200);
+        csr
+    }
+
+    pub fn csrs(&self) -> Vec<Value> {
+        csrs_of(&self.ocm.hub.admin, &self.cluster)
+    }
+
+    /// Stops it, and deletes its certificate.
+    pub fn forget(&mut self) {
+        self.process = None;
+        self.member.admin.delete(&secret_path(AGENT_NAMESPACE, AGENT_SECRET)).ok();
+        std::fs::remove_dir_all(self.certificate_folder()).unwrap();
+    }
+
+    /// Its certificate, and a client with that.
+    pub fn credential(&self) -> (String, Client) {
+        let secret = self.member.admin.get(&secret_path(AGENT_NAMESPACE, AGENT_SECRET)).ok();
+        let certificate = decoded(&secret["data"]["tls.crt"]);
+        let client = self.ocm.hub.admin.with_certificate(&certificate, &decoded(&secret["data"]["tls.key"]));
+        (certificate, client)
+    }
+
+    /// By itself it looks at its certificate every five minutes, and whenever its Secret changes.
+    pub fn look_at_certificate(&self) {
+        let touch = annotations(json!({ "touched": jiff::Timestamp::now() }));
+        self.member.admin.patch(&secret_path(AGENT_NAMESPACE, AGENT_SECRET), touch).ok();
+    }
+
+    #[track_caller]
+    pub fn until_logged(&self, wanted: &str) {
+        peers::until_logged(&self.member.plane, "agent", wanted);
+    }
+
+    /// Waits until it has joined and is available, and returns its ManagedCluster.
+    #[track_caller]
+    pub fn joins(&self) -> Value {
+        self.ocm.hub.admin.until(&self.path, |cluster| {
+            let conditions = cluster["status"]["conditions"].as_array().into_iter().flatten();
+            let holding: Vec<_> = conditions.filter(|condition| condition["status"] == "True").collect();
+            let holds = |wanted: &str| holding.iter().any(|condition| condition["type"] == wanted);
+            holds("ManagedClusterJoined") && holds("ManagedClusterConditionAvailable")
+        })
+    }
+}
+
+impl Drop for Agent<'_> {
+    fn drop(&mut self) {
+        peers::show_log_on_failure(&self.member.plane, "agent");
+    }
+}
