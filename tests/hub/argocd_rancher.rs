@@ -1,26 +1,25 @@
 //! Argo CD's Secrets from Rancher and Verrazzano, against a fake Rancher.
 
 use crate::support::delivery::*;
-use crate::support::rancher::{Fault, HOST, PASSWORD, Rancher};
+use crate::support::rancher::{ADMIN, Fault, HOST, PASSWORD, Rancher, Token};
 use crate::support::*;
+
+fn export_on<'a>(hub: &'a Hub, rancher: &Rancher, name: &str, login: Value) -> Export<'a> {
+    let export = Export::prepare(hub, name);
+    hub.admin.put_secret(name, "rancher", json!({ "stringData": with(login, json!({ "ca.crt": rancher.authority })) }));
+    export.create("Rancher", json!({ "rancher": { "url": rancher.url(), "credentialsSecretRef": { "namespace": name, "name": "rancher" } } }));
+    export
+}
+
+fn ready_cluster(id: &str, name: &str) -> Value {
+    let status = json!({ "agentImage": "agent", "conditions": [{ "type": "Ready", "status": "True" }] });
+    object("management.cattle.io/v3", "Cluster", "", id, json!({ "spec": { "displayName": name }, "status": status }))
+}
 
 /// An export of one ready cluster, whose ID is `c-NAME`.
 fn exported_from(rancher: &Rancher, name: &str, login: Value) -> (Export<'static>, String) {
-    let export = Export::prepare(&DELIVERY, name);
-    DELIVERY.admin.put_secret(
-        name,
-        "rancher",
-        json!({ "stringData": with(login, json!({ "ca.crt": rancher.authority })) }),
-    );
-    export.create("Rancher", json!({ "rancher": { "url": rancher.url(), "credentialsSecretRef": { "namespace": name, "name": "rancher" } } }));
-    let status = json!({ "agentImage": "agent", "conditions": [{ "type": "Ready", "status": "True" }] });
-    let cluster = export.selected(object(
-        "management.cattle.io/v3",
-        "Cluster",
-        "",
-        &format!("c-{name}"),
-        json!({ "spec": { "displayName": name }, "status": status }),
-    ));
+    let export = export_on(&DELIVERY, rancher, name, login);
+    let cluster = export.selected(ready_cluster(&format!("c-{name}"), name));
     (export, cluster)
 }
 
@@ -120,12 +119,29 @@ fn whatever_rancher_answers_the_last_good_secret_stays_and_no_tokens_pile_up() {
 }
 
 #[test]
+fn the_role_goes_to_the_caller_although_an_administrator_sees_everyones_tokens() {
+    let rancher = Rancher::start(14);
+    rancher.api_key("u-bystander", true);
+    let (export, _) = exported_from(&rancher, "caller", json!({ "token": rancher.api_key(ADMIN, true) }));
+    let bound = || rancher.world().bindings.iter().map(|binding| binding["userId"].clone()).collect::<Vec<_>>();
+    eventually(|| when(bound(), |users| !users.is_empty()));
+    assert_eq!(bound(), [ADMIN]);
+
+    // A binding on record that names another user goes with the next token.
+    let secret = export.secret("caller", |_| true);
+    rancher.world().bindings[0]["userId"] = "u-bystander".into();
+    DELIVERY.admin.patch(&path_of(&secret), annotations(json!({ "hubgate.dev/rotate": "now" }))).ok();
+    export.rotated(&secret);
+    assert_eq!(bound(), [ADMIN]);
+}
+
+#[test]
 fn verrazzanos_flow_row_by_row() {
     let (hub, admin, rancher) = (&*DELIVERY, &DELIVERY.admin, &*VERRAZZANOS_RANCHER);
     let export = Export::prepare(hub, "vz");
-    ["cattle-system", "verrazzano-mc", "verrazzano-system"]
-        .iter()
-        .for_each(|namespace| drop(admin.create_namespace(namespace)));
+    for namespace in ["cattle-system", "verrazzano-mc", "verrazzano-system"] {
+        admin.create_namespace(namespace);
+    }
     let set_password = |namespace, name, password| {
         admin.put_secret(namespace, name, json!({ "stringData": { "password": password } }))
     };

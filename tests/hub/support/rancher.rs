@@ -17,6 +17,8 @@ use super::{RUNTIME, Value, json};
 pub const HOST: &str = "rancher.example.com";
 /// Would break a body that is built by joining strings.
 pub const PASSWORD: &str = r#"planted"pass\word"#;
+/// The one user with full access, who sees everyone's ext tokens.
+pub const ADMIN: &str = "u-admin";
 const KEY: &str = "planted-key";
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +29,9 @@ pub struct Token {
     pub ttl: u64,
     pub is_login: bool,
     pub is_ext: bool,
+    /// Rancher goes on listing such a token, and one that is disabled.
+    pub is_expired: bool,
+    pub is_disabled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,12 +41,17 @@ pub enum Fault {
     /// A mint is carried out, and then answered with 500.
     LostMint,
     AgentDisconnected,
+    /// The proxy answers 403 to every token.
+    AccessDenied,
+    /// Listing tokens fails, and everything else works.
+    NoTokenList,
 }
 
 #[derive(Default)]
 pub struct World {
-    /// The 7 of 2.7. From 14 on the old login is switched off, and from 16 on v3 tokens are gone.
-    minor: u32,
+    /// The 7 of 2.7. From 9 on the proxy answers 403 to a dead token, from 14 on the old login is switched off, from
+    /// 15 on `/api` of cluster `local` is redirected, and from 16 on v3 tokens are gone.
+    pub minor: u32,
     serial: u32,
     pub tokens: BTreeMap<String, Token>,
     pub bindings: Vec<Value>,
@@ -50,6 +60,7 @@ pub struct World {
     pub max_ttl: Option<u64>,
     pub fault: Option<Fault>,
     pub mints: usize,
+    pub redirects: usize,
     pub last_host: String,
 }
 
@@ -129,6 +140,10 @@ fn error(code: u16, name: &str) -> Response {
     reply(code, json!({ "type": "error", "baseType": "error", "status": code, "code": name }))
 }
 
+fn no_access() -> Response {
+    reply(403, json!({ "Code": { "Code": "Forbidden", "Status": 403 }, "Message": "no access" }))
+}
+
 async fn answer(
     State(world): State<Arc<Mutex<World>>>,
     method: Method,
@@ -154,6 +169,10 @@ async fn answer(
             return world.log_in(&body);
         }
         ["v1-public" | "v3-public", ..] => return error(404, "NotFound"),
+        ["k8s", "clusters", "local", "api"] if world.minor >= 15 => {
+            world.redirects += 1;
+            return (StatusCode::MOVED_PERMANENTLY, [("location", "/api/")]).into_response();
+        }
         _ => {}
     }
     let in_scope =
@@ -175,7 +194,8 @@ impl World {
 
     fn bearer(&self, bearer: &str) -> Option<(String, Token)> {
         let id = bearer.trim_start_matches("ext/").strip_suffix(KEY)?.strip_suffix(':')?;
-        Some((id.into(), self.tokens.get(id)?.clone()))
+        let token = self.tokens.get(id).filter(|token| !token.is_expired && !token.is_disabled)?;
+        Some((id.into(), token.clone()))
     }
 
     fn log_in(&mut self, body: &Value) -> Response {
@@ -192,11 +212,12 @@ impl World {
     }
 
     fn shown(id: &str, token: &Token) -> Value {
-        let Token { user, cluster, description, ttl, .. } = token;
+        let Token { user, cluster, description, ttl, is_expired, is_disabled, .. } = token;
         if token.is_ext {
-            return json!({ "metadata": { "name": id }, "spec": { "userID": user, "clusterName": cluster.as_deref().unwrap_or_default(), "description": description, "ttl": ttl } });
+            let spec = json!({ "userID": user, "clusterName": cluster.as_deref().unwrap_or_default(), "description": description, "ttl": ttl, "enabled": !is_disabled });
+            return json!({ "metadata": { "name": id }, "spec": spec, "status": { "expired": is_expired } });
         }
-        json!({ "id": id, "name": id, "userId": user, "clusterId": cluster, "description": description, "ttl": ttl, "expiresAt": "" })
+        json!({ "id": id, "name": id, "userId": user, "clusterId": cluster, "description": description, "ttl": ttl, "expiresAt": "", "expired": is_expired, "enabled": !is_disabled })
     }
 
     fn mint(&mut self, caller: &Token, spec: &Value, cluster_field: &str, is_ext: bool) -> Response {
@@ -209,8 +230,8 @@ impl World {
             cluster,
             description: spec["description"].as_str().unwrap().into(),
             ttl,
-            is_login: false,
             is_ext,
+            ..Default::default()
         };
         let (id, bearer) = self.issue(token.clone());
         self.mints += 1;
@@ -231,10 +252,13 @@ impl World {
         id: &str,
         caller: &Token,
     ) -> Response {
-        let own = |is_ext| {
+        let is_visible = |token: &Token, is_ext| {
+            token.is_ext == is_ext && (token.user == caller.user || (is_ext && caller.user == ADMIN))
+        };
+        let visible = |is_ext| {
             self.tokens
                 .iter()
-                .filter(|(_, token)| token.user == caller.user && token.is_ext == is_ext)
+                .filter(|(_, token)| is_visible(token, is_ext))
                 .map(|(id, token)| Self::shown(id, token))
                 .collect::<Vec<_>>()
         };
@@ -250,14 +274,19 @@ impl World {
             ("POST", ["apis", "ext.cattle.io", "v1", "tokens"]) => {
                 self.mint(caller, &body["spec"], "clusterName", true)
             }
-            ("GET", ["v3", "tokens"]) => reply(200, json!({ "type": "collection", "data": own(false) })),
-            ("GET", ["apis", "ext.cattle.io", "v1", "tokens"]) => reply(200, json!({ "items": own(true) })),
+            ("GET", [.., "tokens"]) if self.fault == Some(Fault::NoTokenList) => error(503, "ServerError"),
+            ("GET", ["k8s", ..]) if self.fault == Some(Fault::AccessDenied) => no_access(),
+            ("GET", [api, .., "tokens", name]) => {
+                match self.tokens.get(*name).filter(|token| is_visible(token, *api == "apis")) {
+                    Some(token) => reply(200, Self::shown(name, token)),
+                    None => error(404, "NotFound"),
+                }
+            }
+            ("GET", ["v3", "tokens"]) => reply(200, json!({ "type": "collection", "data": visible(false) })),
+            ("GET", ["apis", "ext.cattle.io", "v1", "tokens"]) => reply(200, json!({ "items": visible(true) })),
             ("DELETE", [.., "tokens", name]) if *name == id && caller.is_login => error(400, "ServerError"),
             ("DELETE", [api, .., "tokens", name])
-                if self
-                    .tokens
-                    .get(*name)
-                    .is_some_and(|token| token.user == caller.user && token.is_ext == (*api == "apis")) =>
+                if self.tokens.get(*name).is_some_and(|token| is_visible(token, *api == "apis")) =>
             {
                 self.tokens.remove(*name);
                 StatusCode::NO_CONTENT.into_response()
@@ -277,7 +306,7 @@ impl World {
                 .any(|binding| binding["userId"] == caller.user && binding["clusterId"] == *cluster)
             {
                 true => reply(200, json!({ "kind": "APIVersions", "versions": ["v1"] })),
-                false => reply(403, json!({ "Code": { "Code": "Forbidden", "Status": 403 }, "Message": "no access" })),
+                false => no_access(),
             },
             _ => error(404, "NotFound"),
         }

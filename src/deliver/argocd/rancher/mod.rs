@@ -71,15 +71,8 @@ impl Proxied {
         if let Some(registrar) = &self.registrar {
             return registrar.grant(&self.cluster, role, former).await;
         }
-        let user = tokens::list(&self.owner).await?.into_iter().map(|token| token.user).find(|user| !user.is_empty());
-        bindings::ensure(
-            &self.owner,
-            &user.context("Rancher lists no token that says who we are")?,
-            &self.cluster,
-            role,
-            former,
-        )
-        .await
+        let user = tokens::caller(&self.owner).await?;
+        bindings::ensure(&self.owner, &user, &self.cluster, role, former).await
     }
 
     pub async fn unbind(&self, binding: Option<&str>) -> anyhow::Result<()> {

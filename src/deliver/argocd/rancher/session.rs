@@ -99,6 +99,13 @@ impl Session {
         matches!(&self.login, Login::ApiKey(key) if key.starts_with(tokens::EXT_PREFIX))
     }
 
+    /// The ID of the token that our calls present, which is its part before the secret.
+    pub async fn token_id(&self) -> anyhow::Result<String> {
+        let token = self.token(None).await?;
+        let (id, _secret) = token.split_once(':').context("the Rancher credential does not have the form NAME:KEY")?;
+        Ok(id.into())
+    }
+
     pub async fn probe(&self, prefix: &str, token: &str) -> anyhow::Result<()> {
         member::probe(&self.rancher, prefix, Some(token)).await
     }

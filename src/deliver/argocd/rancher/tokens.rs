@@ -34,6 +34,12 @@ struct ExtToken {
     status: ExtStatus,
 }
 
+impl From<ExtToken> for Listed {
+    fn from(ExtToken { metadata, spec, .. }: ExtToken) -> Self {
+        Self { id: format!("{EXT_PREFIX}{}", metadata.name), description: spec.description, user: spec.user }
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ExtSpec {
@@ -72,12 +78,16 @@ pub async fn list(session: &Session) -> anyhow::Result<Vec<Listed>> {
             return read_v3_list(reply);
         }
     }
-    let listed = |ExtToken { metadata, spec, .. }| Listed {
-        id: format!("{EXT_PREFIX}{}", metadata.name),
-        description: spec.description,
-        user: spec.user,
-    };
-    Ok(session.get(EXT).await?.json::<List>()?.items.into_iter().map(listed).collect())
+    Ok(session.get(EXT).await?.json::<List>()?.items.into_iter().map(Listed::from).collect())
+}
+
+/// The user that `session` acts as. A list cannot tell: an administrator's has every user's ext tokens.
+pub async fn caller(session: &Session) -> anyhow::Result<String> {
+    let id = session.token_id().await?;
+    let reply = session.get(&path_of(&id)?).await?;
+    let own: Listed = if id.starts_with(EXT_PREFIX) { reply.json::<ExtToken>()?.into() } else { reply.json()? };
+    ensure!(own.id == id && !own.user.is_empty(), "Rancher does not say whose token hubgate is using");
+    Ok(own.user)
 }
 
 pub fn path_of(id: &str) -> anyhow::Result<String> {
