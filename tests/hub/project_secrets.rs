@@ -8,6 +8,22 @@ use crate::support::*;
 
 const PROJECT_ID: &str = "field.cattle.io/projectId";
 const RANCHER_SOURCE: &str = "management.cattle.io/project-scoped-secret";
+const OWN_SOURCE: &str = "hubgate.dev/project-secret";
+
+/// A copy as Rancher 2.11 and older make it, with its source's labels.
+fn ranchers_copy(labels: Value) -> Value {
+    let metadata = json!({ "labels": labels, "annotations": { "secret.user.cattle.io/secret": "true" } });
+    json!({ "metadata": metadata, "stringData": { "key": "stale" } })
+}
+
+fn unmarked() -> Value {
+    labels(json!({ OWN_SOURCE: null }))
+}
+
+fn own_hub(features: &str, serve_flags: &str) -> Hub {
+    let features = format!("--enable=project-secrets,api {features}");
+    Hub::start(Options { projects: vec![Crds::Rancher, Crds::RancherClusters], ..options(&features, serve_flags) })
+}
 
 /// Project `p-NAME` of `cluster`.
 struct Project<'a> {
@@ -154,7 +170,6 @@ fn a_namespace_that_leaves_by_any_route_loses_its_copies() {
 fn stand_alone_both_of_ranchers_models_count_and_its_copies_are_taken_over() {
     let project = Project::new(&DELIVERY, "local", "models");
     ["models-app", "models-kube"].iter().for_each(|namespace| project.namespace(namespace));
-    let ranchers_copy = json!({ "metadata": { "annotations": { "secret.user.cattle.io/secret": "true" } }, "stringData": { "key": "stale" } });
     let not_ours = json!({ "hubgate.dev/project-secret": null });
     let ignore = json!({ "management.cattle.io/project-scoped-secret-ignore-namespaces": "other, kube-*" });
     project.source(
@@ -173,12 +188,33 @@ fn stand_alone_both_of_ranchers_models_count_and_its_copies_are_taken_over() {
     project.source("token", "d", json!({ "type": "kubernetes.io/service-account-token", "metadata": { "annotations": { "kubernetes.io/service-account.name": "robot" } } }));
     project.has("models-app", "current", "a");
     project.has("models-kube", "old", "b");
-    project.member.put_secret("models-app", "old", ranchers_copy.clone());
-    project.member.put_secret("models-app", "left-over", ranchers_copy);
+    project.member.put_secret("models-app", "old", ranchers_copy(json!({})));
+    project.member.put_secret("models-app", "left-over", ranchers_copy(json!({})));
     project.has("models-app", "old", "b");
     [("models-app", "left-over"), ("models-kube", "current"), ("models-app", "unmarked"), ("models-app", "token")]
         .iter()
         .for_each(|(namespace, name)| project.lacks(namespace, name));
+}
+
+#[test]
+fn stand_alone_ranchers_copy_of_an_unmarked_secret_stays_as_long_as_that_secret() {
+    let project = shared_project("inherit");
+    project.namespace("inherit-app");
+    for name in ["deleted", "marked"] {
+        project.source(name, "new", unmarked());
+        let copy = project.member.put_secret("inherit-app", name, ranchers_copy(json!({})));
+        project.reports(name, "Unmanaged", "NotASource: c-shared/inherit-app");
+        assert_eq!(project.member.get(&path_of(&copy)).ok(), copy);
+    }
+    DELIVERY.has_event(&project.backing, "Normal", "NotASource");
+
+    DELIVERY.admin.delete(&secret_path(&project.backing, "deleted")).ok();
+    project.lacks("inherit-app", "deleted");
+    let row = format!("/apis/ops.hubgate.dev/v1alpha1/credentials/project-secret.{}.deleted", project.backing);
+    DELIVERY.admin.until_code(&row, 404);
+    project.source("marked", "new", json!({}));
+    project.has("inherit-app", "marked", "new");
+    project.reports("marked", "Healthy", "");
 }
 
 #[test]
@@ -225,10 +261,7 @@ fn a_foreign_secret_a_quota_and_a_rival_writer_are_reported_and_block_nothing() 
 
 #[test]
 fn beside_rancher_a_member_that_fails_delays_no_other_and_converges() {
-    let hub = Hub::start(Options {
-        projects: vec![Crds::Rancher, Crds::RancherClusters],
-        ..options("--enable=project-secrets,api", "")
-    });
+    let hub = own_hub("", "");
     let plane = hubgate::sandbox::ControlPlane::start_member().unwrap();
     let member = Member { admin: Client::from_kubeconfig(&plane.kubeconfig), plane };
     let (project, local) =

@@ -48,10 +48,13 @@ fn has_ranchers_marker(secret: &Meta) -> bool {
     RANCHER_MARKERS.iter().any(|marker| secret.annotation(marker) == Some("true"))
 }
 
+fn has_our_marker(secret: &Meta) -> bool {
+    secret.label(COPY).is_some() || secret.annotation(COPY).is_some()
+}
+
 /// Whether a Secret in a member is a copy that we may change and delete.
 pub fn is_copy(secret: &Meta, standalone: bool) -> bool {
-    let is_ours = secret.label(COPY).is_some() || secret.annotation(COPY).is_some();
-    is_ours || (standalone && has_ranchers_marker(secret) && secret.label(PULL_SECRET).is_none())
+    has_our_marker(secret) || (standalone && has_ranchers_marker(secret) && secret.label(PULL_SECRET).is_none())
 }
 
 /// What to remember of a Secret on the hub: the few marks of one that may be a source or a member's kubeconfig.
@@ -113,6 +116,12 @@ pub fn is_copyable(source: &Secret) -> bool {
     source.type_ != ACCOUNT_TOKEN_TYPE
 }
 
+/// Whether a copy stays although `original`, the Secret of its name in the backing namespace, is not a source.
+/// Rancher up to 2.11 copies those too, and workloads may depend on what it left.
+pub fn outlives_rancher(copy: &Meta, original: &Secret) -> bool {
+    !has_our_marker(copy) && is_copyable(original) && !original.metadata.is_deleting()
+}
+
 /// `None` if this namespace gets no copy.
 pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: bool) -> Option<Wanted> {
     if !is_copyable(source) || ignores(&source.metadata, namespace) {
@@ -161,6 +170,17 @@ mod tests {
         ] {
             assert_eq!(ignores(&Meta::default().annotated(IGNORE, list), namespace), expected, "{list} {namespace}");
         }
+    }
+
+    #[test]
+    fn only_ranchers_copy_of_a_secret_that_may_travel_outlives_it() {
+        let ranchers = Meta::default().annotated(RANCHER_MARKERS[0], "true");
+        let plain = Secret::default();
+        assert!(outlives_rancher(&ranchers, &plain));
+        assert!(!outlives_rancher(&ranchers.clone().annotated(COPY, "true"), &plain));
+        assert!(!outlives_rancher(&ranchers, &Secret { type_: ACCOUNT_TOKEN_TYPE.into(), ..plain.clone() }));
+        let deleting = Meta { deletion_timestamp: Some(Default::default()), ..Meta::default() };
+        assert!(!outlives_rancher(&ranchers, &Secret { metadata: deleting, ..plain }));
     }
 
     #[test]

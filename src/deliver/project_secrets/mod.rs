@@ -30,6 +30,9 @@ const BY_KUBECONFIG: Index<ProvisioningCluster> = Index {
     value: |cluster| Some(Key::new(&cluster.metadata.namespace, &cluster.status.client_secret_name).to_string()),
 };
 
+/// The reason that is reported for a Secret whose copies, which Rancher made, are kept but not updated.
+const NOT_A_SOURCE: &str = "NotASource";
+
 pub fn reading_rules() -> Vec<PolicyRule> {
     vec![
         rule(rancher::GROUP, "projects", "get list watch"),
@@ -87,17 +90,24 @@ impl ProjectSecrets {
     pub fn credentials(&self, problems: &Problems) -> Vec<Credential> {
         let mut rows = std::collections::BTreeMap::new();
         for project in self.projects.all() {
+            let spec = CredentialSpec {
+                kind: "ProjectSecret",
+                cluster: project.cluster().into(),
+                holder: format!("{}:{}", project.cluster(), project.name()),
+            };
+            // No cache holds a Secret that is not a source, so its problem is all that tells of it.
+            let prefix = credential_name(&Key::new(project.backing_namespace(), ""));
+            let of_project = problems.range(prefix.clone()..).take_while(|(name, _)| name.starts_with(&prefix));
+            for (name, problem) in of_project.filter(|(_, problem)| problem.reason == NOT_A_SOURCE) {
+                let status = problem.shown_in(Default::default());
+                rows.insert(name.clone(), Credential::new(name, &project.metadata, spec.clone(), status));
+            }
             for source in self.sources_of(&project) {
                 let name = credential_name(&source.key());
                 let problem = problems.get(&member_name(project.cluster())).or(problems.get(&name));
                 let status =
                     problem.map_or_else(CredentialStatus::healthy, |problem| problem.shown_in(Default::default()));
-                let spec = CredentialSpec {
-                    kind: "ProjectSecret",
-                    cluster: project.cluster().into(),
-                    holder: format!("{}:{}", project.cluster(), project.name()),
-                };
-                rows.insert(name.clone(), Credential::new(&name, &source.metadata, spec, status));
+                rows.insert(name.clone(), Credential::new(&name, &source.metadata, spec.clone(), status));
             }
         }
         rows.into_values().collect()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::connection::{BY_PROJECT_ID, Connection};
-use super::{BY_BACKING_NAMESPACE, BY_KUBECONFIG, ProjectSecrets, copy, credential_name};
+use super::{BY_BACKING_NAMESPACE, BY_KUBECONFIG, NOT_A_SOURCE, ProjectSecrets, copy, credential_name};
 use crate::deliver::ledger::Problem;
 use crate::hub::cache::{Read, State};
 use crate::hub::credential::Health;
@@ -28,6 +28,14 @@ impl Work for Job {
     }
 }
 
+/// What became of a copy that no cached source accounts for.
+enum Pruning {
+    /// It is gone, or turned out to be wanted or someone else's.
+    Settled,
+    /// Rancher made it of a Secret that still exists and is not a source.
+    Spared { original: Box<Secret> },
+}
+
 /// Ends the watches of members, and forgets the sources' data, when leadership ends.
 struct Term<'a>(&'a ProjectSecrets);
 
@@ -40,8 +48,12 @@ impl Drop for Term<'_> {
 
 impl ProjectSecrets {
     fn wake_project(&self, project: &Project) {
+        self.queue.add(Job::Cluster(project.cluster().into()));
+        self.wake_namespaces_of(project);
+    }
+
+    fn wake_namespaces_of(&self, project: &Project) {
         let cluster = project.cluster();
-        self.queue.add(Job::Cluster(cluster.into()));
         for namespace in self
             .connection(cluster)
             .iter()
@@ -53,6 +65,17 @@ impl ProjectSecrets {
 
     fn wake_backed_by(&self, namespace: &str) {
         self.projects.find(&BY_BACKING_NAMESPACE, namespace).iter().for_each(|project| self.wake_project(project));
+    }
+
+    /// A spared copy depends on a Secret that no cache holds. `None` stands for any Secret.
+    fn wake_spared_copies(&self, touched: Option<&Key>) {
+        let projects = match touched {
+            Some(secret) => self.projects.find(&BY_BACKING_NAMESPACE, &secret.namespace),
+            None => self.projects.all(),
+        };
+        for project in projects {
+            self.wake_namespaces_of(&project);
+        }
     }
 
     fn wake_clusters(&self) {
@@ -104,6 +127,9 @@ impl ProjectSecrets {
         });
         let this = self.clone();
         self.context.secrets.on_touch(move |key| {
+            if this.standalone {
+                this.wake_spared_copies(key);
+            }
             let Some(key) = key else { return this.wake_clusters() };
             this.provisioned
                 .find(&BY_KUBECONFIG, &key.to_string())
@@ -191,12 +217,16 @@ impl ProjectSecrets {
             }
             results.push(result.map(drop));
         }
-        ledger.forget_part(&part, &credentials);
         for key in connection.copies_in(namespace) {
             if is_there && !kept.contains(&key.name) {
-                results.push(self.prune(connection, cluster, &key).await);
+                match self.prune(connection, cluster, &key).await {
+                    Ok(Pruning::Settled) => {}
+                    Ok(Pruning::Spared { original }) => credentials.push(self.note_spared(&original, &part)),
+                    Err(error) => results.push(Err(error)),
+                }
             }
         }
+        ledger.forget_part(&part, &credentials);
         results.into_iter().collect::<anyhow::Result<()>>().map(|()| None)
     }
 
@@ -235,24 +265,40 @@ impl ProjectSecrets {
         Ok(true)
     }
 
-    /// Asks the API servers themselves whether the copy is really unwanted.
-    async fn prune(&self, connection: &Connection, cluster: &str, key: &Key) -> anyhow::Result<()> {
+    /// Asks the API servers themselves whether the copy is really unwanted, and deletes it if so.
+    async fn prune(&self, connection: &Connection, cluster: &str, key: &Key) -> anyhow::Result<Pruning> {
+        let stored = connection.member.get::<Head<Secret>>(key).await?;
+        let Some(stored) = stored.filter(|stored| copy::is_copy(&stored.metadata, self.standalone)) else {
+            return Ok(Pruning::Settled);
+        };
         if let Some(project) = self.project_of(connection, cluster, &key.namespace, Read::Live).await?
-            && let Some(source) =
+            && let Some(original) =
                 self.context.hub.get::<Secret>(&Key::new(project.backing_namespace(), &key.name)).await?
-            && self.is_source(&source.metadata, &project)
-            && copy::wanted(&source, &project, &key.namespace, self.standalone).is_some()
         {
-            return Ok(());
+            let backing = self.context.namespaces.read(&Key::global(project.backing_namespace()), Read::Live).await?;
+            let backing = backing.as_ref().map(|namespace| &namespace.metadata);
+            let is_source = copy::is_source(&original.metadata, &project, backing, self.standalone);
+            if is_source && copy::wanted(&original, &project, &key.namespace, self.standalone).is_some() {
+                return Ok(Pruning::Settled);
+            }
+            if !is_source && self.standalone && copy::outlives_rancher(&stored.metadata, &original) {
+                return Ok(Pruning::Spared { original: original.into() });
+            }
         }
-        if let Some(stored) = connection
-            .member
-            .get::<Head<Secret>>(key)
-            .await?
-            .filter(|stored| copy::is_copy(&stored.metadata, self.standalone))
-        {
-            connection.member.delete_unchanged(&stored).await?;
-        }
-        Ok(())
+        connection.member.delete_unchanged(&stored).await?;
+        Ok(Pruning::Settled)
+    }
+
+    /// Reports that a copy of `original` in `part` is not kept up to date. Returns the credential's name.
+    fn note_spared(&self, original: &Secret, part: &str) -> String {
+        let message = format!(
+            "{part}: Rancher's copy of Secret {} is kept, but not updated until that Secret has the label {}=true",
+            original.key(),
+            copy::OWN_SOURCE
+        );
+        let problem = Problem::new(Health::Unmanaged, NOT_A_SOURCE, message);
+        let credential = credential_name(&original.key());
+        self.context.ledger.note(&credential, part, original.reference(), Some(problem));
+        credential
     }
 }
