@@ -136,6 +136,43 @@ fn the_role_goes_to_the_caller_although_an_administrator_sees_everyones_tokens()
 }
 
 #[test]
+fn a_dead_token_is_replaced_although_the_proxy_answers_403() {
+    let deaths: [fn(&mut Token); 2] = [|token| token.is_expired = true, |token| token.is_disabled = true];
+    for (name, is_ext) in [("dead-v3", false), ("dead-ext", true)] {
+        let rancher = Rancher::start(14);
+        let (export, _) = exported_from(&rancher, name, json!({ "token": rancher.api_key("u-robot", is_ext) }));
+        let mut secret = export.secret(name, |_| true);
+        for death in deaths {
+            for token in rancher.world().tokens.values_mut().filter(|token| token.cluster.is_some()) {
+                death(token);
+            }
+            secret = export.rotated(&secret);
+        }
+        assert!(rancher.token(&token(&secret)).is_some());
+    }
+}
+
+#[test]
+fn a_403_costs_no_token_unless_rancher_says_that_it_is_dead() {
+    let rancher = Rancher::start(14);
+    let (export, _) = exported_from(&rancher, "refused", password());
+    let secret = export.secret("refused", |_| true);
+    rancher.world().bindings.clear();
+    eventually(|| when(rancher.world().bindings.len(), |&bindings| bindings == 1));
+
+    rancher.world().fault = Some(Fault::AccessDenied);
+    export.reports("Failing", "403 Forbidden");
+
+    rancher.world().fault = Some(Fault::NoTokenList);
+    rancher.world().tokens.retain(|_, token| token.cluster.is_none());
+    export.reports("Failing", "503 Service Unavailable to GET /v3/tokens");
+    assert_eq!(token(&export.secret("refused", |_| true)), token(&secret));
+    assert_eq!(rancher.world().mints, 1);
+    rancher.world().fault = None;
+    export.rotated(&secret);
+}
+
+#[test]
 fn verrazzanos_flow_row_by_row() {
     let (hub, admin, rancher) = (&*DELIVERY, &DELIVERY.admin, &*VERRAZZANOS_RANCHER);
     let export = Export::prepare(hub, "vz");

@@ -10,6 +10,7 @@ use super::secret::Rights;
 use super::source::Route;
 use crate::deliver::ledger::Problem;
 use crate::deliver::member::{Address, Member};
+use crate::hub::answered;
 use crate::hub::clock::Timestamp;
 use crate::kinds::Key;
 
@@ -56,6 +57,15 @@ impl Issuer {
     /// Uses `token` as Argo CD will.
     pub async fn try_token(&self, token: &str) -> anyhow::Result<()> {
         either!(self, issuer => issuer.try_token(token).await)
+    }
+
+    /// Whether token `id` is dead, given the `error` with which trying it failed.
+    pub async fn is_dead(&self, id: &str, error: &anyhow::Error) -> anyhow::Result<bool> {
+        match self {
+            // From Rancher 2.9 on, the proxy's answer to a dead token is the same as to one without rights.
+            Self::Rancher(proxied) if answered(error, 403) => Ok(!proxied.is_alive(id).await?),
+            _ => Ok(answered(error, 401)),
+        }
     }
 
     /// Gives the tokens' owner the rights in `terms`, in place of the `former` ones.

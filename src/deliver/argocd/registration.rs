@@ -178,7 +178,9 @@ async fn keep(
     let was_refused = tried.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(hub::Error::Api { .. })));
     if was_refused || (&record.rights.role, &record.rights.namespaces) != (&terms.role, &terms.namespaces) {
         record.rights = issuer.grant(terms, Some(&record.rights)).await?;
-        try_patiently(issuer, token).await?;
+        if let Err(error) = try_patiently(issuer, token).await {
+            return if issuer.is_dead(&record.id, &error).await? { Ok(None) } else { Err(error) };
+        }
     } else {
         tried?;
         // A member lets any account in, so only a look at the binding shows that it is gone. That only reads.

@@ -179,6 +179,7 @@ async fn answer(
         |token: &Token| token.cluster.as_deref().is_none_or(|id| path.get(2) == Some(&id) && path[1] == "clusters");
     match world.bearer(header("authorization").trim_start_matches("Bearer ")).filter(|(_, token)| in_scope(token)) {
         Some((id, caller)) => world.serve(method.as_str(), &path, &query, &body, &id, &caller),
+        None if world.minor >= 9 && path[0] == "k8s" && path.get(2) != Some(&"local") => no_access(),
         None => reply(401, json!({ "type": "error", "status": "401", "message": "must authenticate" })),
     }
 }

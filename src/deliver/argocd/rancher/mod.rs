@@ -59,6 +59,10 @@ impl Proxied {
         self.owner.probe(&format!("/k8s/clusters/{}", self.cluster), token).await
     }
 
+    pub async fn is_alive(&self, id: &str) -> anyhow::Result<bool> {
+        Ok(tokens::list(&self.owner).await?.iter().any(|token| token.id == id && token.is_alive()))
+    }
+
     /// Returns the binding, if it is one that we created.
     pub async fn grant(&self, role: &str, recorded: Option<&str>) -> anyhow::Result<Option<String>> {
         let made = self.made.lock().get(&self.description).cloned();

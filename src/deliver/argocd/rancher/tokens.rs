@@ -23,7 +23,17 @@ pub struct Listed {
     #[serde(default, deserialize_with = "nullable")]
     pub description: String,
     #[serde(default, rename = "userId", deserialize_with = "nullable")]
-    pub user: String,
+    user: String,
+    #[serde(default, deserialize_with = "nullable")]
+    expired: bool,
+    /// Left out, it is enabled.
+    enabled: Option<bool>,
+}
+
+impl Listed {
+    pub fn is_alive(&self) -> bool {
+        !self.expired && self.enabled != Some(false)
+    }
 }
 
 #[derive(Deserialize)]
@@ -35,8 +45,14 @@ struct ExtToken {
 }
 
 impl From<ExtToken> for Listed {
-    fn from(ExtToken { metadata, spec, .. }: ExtToken) -> Self {
-        Self { id: format!("{EXT_PREFIX}{}", metadata.name), description: spec.description, user: spec.user }
+    fn from(ExtToken { metadata, spec, status }: ExtToken) -> Self {
+        Self {
+            id: format!("{EXT_PREFIX}{}", metadata.name),
+            description: spec.description,
+            user: spec.user,
+            expired: status.expired,
+            enabled: spec.enabled,
+        }
     }
 }
 
@@ -48,12 +64,14 @@ struct ExtSpec {
     description: String,
     #[serde(rename = "userID")]
     user: String,
+    enabled: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ExtStatus {
     bearer_token: String,
+    expired: bool,
 }
 
 /// Rancher ignores filters and paging here, and always sends all of the caller's tokens.
