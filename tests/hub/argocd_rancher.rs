@@ -1,5 +1,7 @@
 //! Argo CD's Secrets from Rancher and Verrazzano, against a fake Rancher.
 
+use hubgate::sandbox::{Options, Project};
+
 use crate::support::delivery::*;
 use crate::support::rancher::{ADMIN, Fault, HOST, PASSWORD, Rancher, Token};
 use crate::support::*;
@@ -170,6 +172,50 @@ fn a_403_costs_no_token_unless_rancher_says_that_it_is_dead() {
     assert_eq!(rancher.world().mints, 1);
     rancher.world().fault = None;
     export.rotated(&secret);
+}
+
+#[test]
+fn a_token_that_keeps_being_overwritten_is_reported_and_not_minted_without_end() {
+    let rancher = Rancher::start(7);
+    let (export, _) = exported_from(&rancher, "rival", password());
+    // As Verrazzano's cluster operator does it: the labels are replaced too.
+    let theirs = json!({
+        "metadata": { "labels": { "hubgate.dev/export": null } },
+        "stringData": { "config": r#"{"bearerToken":"theirs"}"# },
+    });
+    let ours = || export.secret("rival", |secret| token(secret) != "theirs");
+    let path = path_of(&ours());
+    for _ in 0..3 {
+        ours();
+        DELIVERY.admin.patch(&path, theirs.clone()).ok();
+    }
+    DELIVERY.credential_is("argocd.rival.rancher.c-rival", "Conflict", "Reverted: something keeps replacing the token");
+    assert_eq!(rancher.world().mints, 3);
+    assert_eq!(token(&DELIVERY.admin.get(&path).ok()), "theirs");
+
+    DELIVERY.admin.patch(&path, annotations(json!({ "hubgate.dev/rotate": "now" }))).ok();
+    assert!(rancher.token(&token(&ours())).is_some());
+    export.reports("Registered", "");
+}
+
+fn hub_for(projects: &[Project]) -> Hub {
+    Hub::start(Options { projects: projects.into(), ..options("--enable=argocd,api", "--argocd-check-every=1s") })
+}
+
+#[test]
+fn doctor_finds_verrazzanos_cluster_operator_beside_an_export() {
+    let hub = hub_for(&[]);
+    let operator = "deployment verrazzano-cluster-operator -n verrazzano-system";
+    let says = |lines: &[&str]| assert_has(&hub.hubgate("doctor").out, lines);
+    hub.admin.create_namespace("verrazzano-system");
+    hub.kubectl(&format!("create {operator} --image operator"), "").ok();
+    let export = Export::prepare(&hub, "elsewhere");
+    export.create("Verrazzano", json!({}));
+    says(&["ok    verrazzano-operator: no export"]);
+    hub.admin.patch(&export.path, json!({ "spec": { "argoCD": null } })).ok();
+    says(&["FAIL  verrazzano-operator: ArgoCDExport elsewhere and Deployment", "--replicas=0"]);
+    hub.kubectl(&format!("scale {operator} --replicas=0"), "").ok();
+    says(&["ok    verrazzano-operator: it is off"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod neighbours;
 mod own;
+mod verrazzano;
 
 use anyhow::Context;
 use clap::Parser;
@@ -92,6 +93,7 @@ impl Args {
             Finding::new("mode", patient.mode_fits().await),
             Finding::new("fleet-version", patient.fleet_is_recent().await),
             Finding::new("ocm-auto-approval", patient.ocm_approves_nothing_itself().await),
+            Finding::new("verrazzano-operator", patient.verrazzanos_operator_is_off().await),
             Finding::new("finalizers", patient.no_finalizer_is_orphaned().await),
         ];
         if !print_data(self.output, &findings)? {

@@ -4,6 +4,7 @@ mod account;
 pub mod export;
 pub mod install;
 mod issuer;
+mod overwrites;
 mod rancher;
 mod registration;
 mod report;
@@ -22,6 +23,7 @@ use super::Context;
 use crate::hub::Scope;
 use crate::hub::cache::{Cache, Caches, Index};
 use crate::hub::queue::Queue;
+use crate::kinds::Key;
 use crate::kinds::core::Secret;
 use export::Export;
 use source::{SourceId, Sources};
@@ -50,6 +52,8 @@ pub struct ArgoCd {
     pub queue: Queue<writer::Job>,
     sessions: rancher::Sessions,
     made_bindings: rancher::MadeBindings,
+    /// By Secret, for the tokens that were minted in this term as leader.
+    published: Mutex<HashMap<Key, overwrites::Published>>,
     /// The clusters whose deletion this replica saw, and whether each was paused then.
     departed: Mutex<HashMap<SourceId, bool>>,
     /// The servers and names that a first write is under way for, each with its Argo CD's namespace.
@@ -69,6 +73,7 @@ impl ArgoCd {
             queue: Queue::new("argocd"),
             sessions: Default::default(),
             made_bindings: Default::default(),
+            published: Mutex::default(),
             departed: Mutex::default(),
             reserved: Mutex::default(),
         });

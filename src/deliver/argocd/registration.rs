@@ -8,6 +8,7 @@ use anyhow::Context as _;
 
 use super::export::{Export, Terms};
 use super::issuer::Issuer;
+use super::overwrites::Published;
 use super::secret::{self, Place, ROTATE, TokenRecord};
 use super::source::{Route, Source, SourceId};
 use super::{ArgoCd, BY_NAME, BY_SERVER, BY_SOURCE};
@@ -41,17 +42,31 @@ impl ArgoCd {
             Some((token, record)) => keep(&issuer, &terms, &token, record).await?.map(|record| (token, record)),
             None => None,
         };
+        let mut overwrites = None;
         let (token, record) = match kept {
             Some(kept) => kept,
             None => {
                 self.confirm(&place).await?;
+                overwrites = Some(self.count_overwrites(&place)?);
                 renew(&issuer, &terms, route, place.stored.as_deref()).await?
             }
         };
         let record = TokenRecord { route: route.clone(), ..record };
+        let key = place.key.clone();
         self.publish(place, |place| secret::wanted(export, source, place, address, &token, &record)).await?;
+        if let Some(overwrites) = overwrites {
+            self.published.lock().insert(key, Published { record: record.clone(), overwrites });
+        }
         let next = record.grace_ends(&terms).into_iter().fold(record.due(&terms), Ord::min);
         Ok(clock::between(clock::now(), next).min(self.settings.check_every))
+    }
+
+    /// A Secret that was deleted is always written again: without it, Argo CD may delete workloads.
+    fn count_overwrites(&self, place: &Place) -> Result<u32, Problem> {
+        match (self.published.lock().get(&place.key), &place.stored) {
+            (Some(published), Some(stored)) => published.check(stored, clock::now()),
+            _ => Ok(0),
+        }
     }
 
     /// `wanted` starts from the stored `config`, so it is asked again whenever someone has changed that meanwhile.

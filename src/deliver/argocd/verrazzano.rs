@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::ArgoCd;
 use super::rancher::{Login, Proxied, Server, Session, ensure_binding};
+use crate::deliver::courier::REVERTED;
 use crate::deliver::ledger::Problem;
 use crate::deliver::member::Address;
 use crate::hub::credential::Health;
@@ -147,7 +148,9 @@ impl ArgoCd {
             Some(problem) if problem.health == Health::Pending => {
                 ("PendingRancherClusterRegistration", problem.message.as_str())
             }
-            Some(problem) if problem.reason == NO_RANCHER => ("Failed", problem.message.as_str()),
+            Some(problem) if problem.reason == NO_RANCHER || problem.reason == REVERTED => {
+                ("Failed", problem.message.as_str())
+            }
             Some(problem) if problem.reason == NO_BINDING => {
                 ("Failed", "Failed to update Argo CD ClusterRoleBindingTemplate")
             }

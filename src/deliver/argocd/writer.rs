@@ -107,6 +107,7 @@ impl ArgoCd {
     /// Runs until leadership ends and the future is dropped.
     pub async fn lead(&self) {
         self.reserved.lock().clear();
+        self.published.lock().clear();
         self.wake_all();
         self.queue.run(CONCURRENCY, |job| self.work(job)).await;
     }
@@ -217,6 +218,7 @@ impl ArgoCd {
             }
         }
         self.context.writer.delete(stored).await?;
+        self.published.lock().remove(&stored.key());
         tracing::info!(secret = %stored.key(), source = %id, "unregistered a cluster from Argo CD");
         if let Some(record) = TokenRecord::of(stored) {
             let withdrawing = async {
