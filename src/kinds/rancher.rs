@@ -6,6 +6,8 @@ use super::core::Condition;
 use super::{Meta, kind, nullable};
 
 pub const GROUP: &str = "management.cattle.io";
+/// The cluster ID of the hub itself.
+pub const LOCAL: &str = "local";
 const API_VERSION: &str = "management.cattle.io/v3";
 
 /// Its name is the cluster ID.

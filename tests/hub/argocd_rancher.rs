@@ -203,6 +203,40 @@ fn hub_for(projects: &[Project]) -> Hub {
 }
 
 #[test]
+fn cluster_local_is_exported_while_rancher_serves_it_and_costs_no_token_once_it_redirects() {
+    let hub = hub_for(&[Project::RancherClusters]);
+    let rancher = Rancher::start(14);
+    let export = export_on(&hub, &rancher, "all", password());
+    let select = |selector: Value| {
+        hub.admin.patch(&export.path, json!({ "spec": { "prune": true, "source": { "selector": selector } } })).ok()
+    };
+    select(Value::Null);
+    export.selected(ready_cluster("local", "local"));
+    export.selected(ready_cluster("c-other", "other"));
+    let secret = export.secret("local", |_| true);
+    export.secret("other", |_| true);
+
+    rancher.world().minor = 15;
+    export.reports("Failing", "local: Redirected");
+    hub.admin.patch(&path_of(&secret), annotations(json!({ "hubgate.dev/rotate": "now" }))).ok();
+    let before = rancher.world().redirects;
+    eventually(|| when(rancher.world().redirects, |&redirects| redirects > before + 2));
+    assert_eq!(token(&export.secret("local", |_| true)), token(&secret));
+    assert!(rancher.token(&token(&secret)).is_some());
+
+    // Without a Secret, it counts only for a selector that asks for it.
+    rancher.world().bindings.retain(|binding| binding["clusterId"] != "local");
+    hub.admin.delete(&path_of(&secret)).ok();
+    let status = export.reports("Registered", "");
+    assert_eq!([&status["clusters"], &status["ready"], &status["failed"]], [1, 1, 0]);
+    hub.credential_is("argocd.all.rancher.local", "Unmanaged", "LeftOut");
+    select(json!({ "matchLabels": { "export": "all" } }));
+    assert_eq!(export.reports("Failing", "local: Redirected")["clusters"], 2);
+    assert_eq!(rancher.world().mints, 2);
+    assert_eq!(rancher.world().bindings.len(), 1);
+}
+
+#[test]
 fn doctor_finds_verrazzanos_cluster_operator_beside_an_export() {
     let hub = hub_for(&[]);
     let operator = "deployment verrazzano-cluster-operator -n verrazzano-system";

@@ -104,6 +104,11 @@ impl Export {
         self.spec.source.kind == source.id.kind && source.meta.is_selected_by(&self.spec.source.selector)
     }
 
+    /// Whether the selector demands a label, and so does not pick clusters merely by excluding others.
+    pub fn picks_by_label(&self) -> bool {
+        !Meta::default().is_selected_by(&self.spec.source.selector)
+    }
+
     pub fn terms(&self) -> Terms {
         let (ttl, role) = match self.spec.source.kind {
             SourceKind::Verrazzano => (4 * HOUR, "cluster-owner"),
@@ -118,6 +123,26 @@ impl Export {
             grace: token.grace_period.map_or(DEFAULT_GRACE, Duration::from),
             role: token.role.clone().unwrap_or_else(|| role.into()),
             namespaces: self.spec.argocd.namespaces.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_selector_that_demands_a_label_picks_by_it() {
+        for (selector, expected) in [
+            (json!({}), false),
+            (json!({ "matchExpressions": [{ "key": "env", "operator": "NotIn", "values": ["test"] }] }), false),
+            (json!({ "matchExpressions": [{ "key": "env", "operator": "Exists" }] }), true),
+            (json!({ "matchLabels": { "env": "prod" } }), true),
+        ] {
+            let export = json!({ "metadata": {}, "spec": { "source": { "kind": "Rancher", "selector": selector } } });
+            assert_eq!(serde_json::from_value::<Export>(export).unwrap().picks_by_label(), expected, "{selector}");
         }
     }
 }

@@ -9,6 +9,7 @@ use anyhow::Context as _;
 use super::export::{Export, Terms};
 use super::issuer::Issuer;
 use super::overwrites::Published;
+use super::rancher::REDIRECTED;
 use super::secret::{self, Place, ROTATE, TokenRecord};
 use super::source::{Route, Source, SourceId};
 use super::{ArgoCd, BY_NAME, BY_SERVER, BY_SOURCE};
@@ -19,8 +20,11 @@ use crate::hub::credential::Health;
 use crate::hub::hash::fingerprint;
 use crate::hub::{self, answered, clock};
 use crate::kinds::core::{Namespace, Secret};
+use crate::kinds::rancher::LOCAL;
 use crate::kinds::{Head, Key, Kind, verrazzano};
 
+/// The reason of a cluster that its export selects but does not count.
+pub const LEFT_OUT: &str = "LeftOut";
 /// However often it is rotated within one grace period, a cluster has no more old tokens than this.
 const MAX_RETIRED: usize = 3;
 /// Rancher's controllers take a moment to act on a new binding.
@@ -48,7 +52,8 @@ impl ArgoCd {
             None => {
                 self.confirm(&place).await?;
                 overwrites = Some(self.count_overwrites(&place)?);
-                renew(&issuer, &terms, route, place.stored.as_deref()).await?
+                let renewed = renew(&issuer, &terms, route, place.stored.as_deref()).await;
+                renewed.map_err(|error| leave_out_local(error, export, route, &place))?
             }
         };
         let record = TokenRecord { route: route.clone(), ..record };
@@ -176,6 +181,18 @@ impl ArgoCd {
 
 fn duplicate(server: &str, other: &str) -> Problem {
     Problem::new(Health::Conflict, "DuplicateServer", format!("{server} is already registered through {other}"))
+}
+
+/// From Rancher 2.15 on, `local` cannot be exported. That fails an export only if it asks for `local` or once had it.
+fn leave_out_local(error: anyhow::Error, export: &Export, route: &Route, place: &Place) -> anyhow::Error {
+    let is_local = matches!(route, Route::Rancher { id } if id == LOCAL);
+    let is_expected = export.picks_by_label() || place.stored.is_some();
+    match error.downcast_ref::<Problem>() {
+        Some(problem) if problem.reason == REDIRECTED && is_local && !is_expected => {
+            Problem::new(Health::Unmanaged, LEFT_OUT, &problem.message).into()
+        }
+        _ => error,
+    }
 }
 
 /// Looks after a token that is not due. `None` if it turns out to be dead.

@@ -12,6 +12,7 @@ use crate::hub::clock::{self, Timestamp};
 use crate::hub::credential::{Credential, CredentialSpec, CredentialStatus, Health};
 use crate::hub::queue::Pass;
 use crate::kinds::core::Condition;
+use crate::kinds::rancher::LOCAL;
 use crate::kinds::{Key, Kind, Meta};
 
 /// How many clusters a condition names.
@@ -100,8 +101,10 @@ impl ArgoCd {
         let (now, kind) = (clock::now(), export.spec.source.kind);
         let (selected, problems) = (self.selected_by(&export), self.context.ledger.found());
         let won = selected.iter().filter(|source| self.is_won_by(source, &export));
-        let rows: Vec<_> = won.map(|source| self.exported_row(&export, source, &problems, now)).collect();
-        let clusters = selected.len();
+        let (left_out, rows): (Vec<_>, Vec<_>) = won
+            .map(|source| self.exported_row(&export, source, &problems, now))
+            .partition(|row| row.status.health == Health::Unmanaged);
+        let clusters = selected.len() - left_out.len();
         let (ready, troubled): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.status.health == Health::Healthy);
         let (pending, failing): (Vec<_>, Vec<_>) =
             troubled.into_iter().partition(|row| matches!(row.status.health, Health::Pending | Health::Paused));
@@ -125,6 +128,7 @@ impl ArgoCd {
                 ("Overlap", format!("an older export registers {overlapping} of its clusters in this Argo CD"))
             }
             () if !pending.is_empty() => ("Pending", named(&pending)),
+            () if !left_out.is_empty() => ("Registered", format!("every selected cluster but {LOCAL} is registered")),
             () => ("Registered", "every selected cluster is registered".into()),
         };
         let condition = Condition {

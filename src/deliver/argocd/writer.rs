@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::export::Export;
+use super::registration::LEFT_OUT;
 use super::secret::{self, EXPORT, MOVED, TokenRecord};
 use super::source::{Source, SourceId, SourceKind};
 use super::{ArgoCd, BY_SOURCE, report};
@@ -170,8 +171,12 @@ impl ArgoCd {
                         results.push(self.tell_verrazzano(&id.key, problem.as_ref()).await.map(|()| None));
                     }
                 }
-                // A cluster that is paused or not ready wakes us when that changes.
-                results.push(if source.route.is_err() { Ok(None) } else { result.map(Some) });
+                results.push(match result {
+                    // A cluster that is paused or not ready wakes us when that changes.
+                    _ if source.route.is_err() => Ok(None),
+                    Err(error) if Problem::of(&error).reason == LEFT_OUT => Ok(Some(self.settings.check_every)),
+                    result => result.map(Some),
+                });
             }
         }
         Ok(results.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().min())

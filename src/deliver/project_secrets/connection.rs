@@ -14,9 +14,9 @@ use crate::hub::credential::Health;
 use crate::hub::queue::{Pass, Queue};
 use crate::hub::{Hub, NAMESPACE, Scope};
 use crate::kinds::core::{Namespace, Secret};
+use crate::kinds::rancher::LOCAL;
 use crate::kinds::{Head, Key, Kind};
 
-const LOCAL: &str = "local";
 const PROBE_EVERY: Duration = Duration::from_secs(10);
 const LIST_WITHIN: Duration = Duration::from_secs(60);
 

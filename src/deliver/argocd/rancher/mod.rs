@@ -14,11 +14,15 @@ use super::export::Export;
 use super::issuer::Issued;
 use crate::deliver::ledger::Problem;
 use crate::deliver::member::Address;
+use crate::hub;
 use crate::hub::text::quoted;
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, syntax};
 pub use bindings::ensure as ensure_binding;
 pub use session::{Login, Server, Session, Sessions};
+
+/// The reason of a problem: Argo CD cannot use an address that redirects, whatever token it has.
+pub const REDIRECTED: &str = "Redirected";
 
 /// The bindings that we created, by mark: one may not be on record yet, if the pass that made it failed later.
 pub type MadeBindings = Arc<parking_lot::Mutex<std::collections::HashMap<String, String>>>;
@@ -56,7 +60,29 @@ impl Proxied {
     }
 
     pub async fn try_token(&self, token: &str) -> anyhow::Result<()> {
-        self.owner.probe(&format!("/k8s/clusters/{}", self.cluster), token).await
+        let tried = self.owner.probe(&self.prefix(), token).await;
+        tried.map_err(|error| match error.downcast_ref() {
+            Some(hub::Error::Api { code: 300..400, .. }) => self.redirected().into(),
+            _ => error,
+        })
+    }
+
+    /// Asks as the tokens' owner, so that an address which no token can use costs neither a token nor a binding.
+    async fn check_not_redirected(&self) -> anyhow::Result<()> {
+        let reply = self.owner.get(&format!("{}/api", self.prefix())).await?;
+        if reply.status.is_redirection() { Err(self.redirected().into()) } else { Ok(()) }
+    }
+
+    fn prefix(&self) -> String {
+        format!("/k8s/clusters/{}", self.cluster)
+    }
+
+    fn redirected(&self) -> Problem {
+        let message = format!(
+            "Rancher redirects {}/api, and a token that is limited to the cluster cannot follow that",
+            self.address.url
+        );
+        Problem::failing(REDIRECTED, message)
     }
 
     pub async fn is_alive(&self, id: &str) -> anyhow::Result<bool> {
@@ -75,6 +101,7 @@ impl Proxied {
         if let Some(registrar) = &self.registrar {
             return registrar.grant(&self.cluster, role, former).await;
         }
+        self.check_not_redirected().await?;
         let user = tokens::caller(&self.owner).await?;
         bindings::ensure(&self.owner, &user, &self.cluster, role, former).await
     }
