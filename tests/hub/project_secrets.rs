@@ -218,6 +218,24 @@ fn stand_alone_ranchers_copy_of_an_unmarked_secret_stays_as_long_as_that_secret(
 }
 
 #[test]
+fn beside_an_older_rancher_its_copies_of_our_sources_are_taken_over() {
+    let hub = own_hub("", "");
+    let project = Project::new(&hub, "local", "old");
+    project.namespace("app");
+    let left_to_rancher = json!({ OWN_SOURCE: "true", "cattle.io/creator": "norman" });
+    let ranchers_own = hub.admin.put_secret("app", "ranchers", ranchers_copy(left_to_rancher));
+    for name in ["ours", "orphan"] {
+        hub.admin.put_secret("app", name, ranchers_copy(json!({ OWN_SOURCE: "true" })));
+    }
+    project.source("ours", "new", json!({}));
+    project.has("app", "ours", "new");
+    project.lacks("app", "orphan");
+    hub.admin.delete(&secret_path(&project.backing, "ours")).ok();
+    project.lacks("app", "ours");
+    assert_eq!(hub.admin.get(&path_of(&ranchers_own)).ok(), ranchers_own);
+}
+
+#[test]
 fn a_foreign_secret_a_quota_and_a_rival_writer_are_reported_and_block_nothing() {
     let (hub, project) = (&*DELIVERY, shared_project("trouble"));
     let member = project.member;

@@ -27,13 +27,20 @@ fn by_namespace<K: Kind>() -> Index<K> {
     Index { name: "namespace", value: |object| Some(object.meta().namespace.clone()) }
 }
 
+/// Keeps a copy that Rancher made, without its annotations, which may hold its values.
+fn keep_inherited(secret: &mut Head<Secret>, standalone: bool) -> bool {
+    let is_inherited = secret.metadata.label(copy::COPY).is_none() && copy::is_copy(&secret.metadata, standalone);
+    secret.metadata.annotations.clear();
+    is_inherited
+}
+
 pub struct Connection {
     pub member: Hub,
     pub namespaces: Arc<Cache<Namespace>>,
     /// Our copies, whole.
     pub copies: Arc<Cache<Secret>>,
-    /// Stand-alone: the copies that Rancher left, which have no label to select them by.
-    inherited: Option<Arc<Cache<Head<Secret>>>>,
+    /// The copies that Rancher made, and that are ours to take over.
+    inherited: Arc<Cache<Head<Secret>>>,
     watches: Watches,
     kubeconfig: String,
     is_down: AtomicBool,
@@ -57,15 +64,16 @@ impl Connection {
         fn around<K: Kind>(change: &Change<K>) -> Option<String> {
             change.both().next().map(|secret| secret.meta().namespace.clone())
         }
-        let without_values = |secret: &mut Head<Secret>| {
-            let is_inherited = secret.metadata.label(copy::COPY).is_none() && copy::is_copy(&secret.metadata, true);
-            secret.metadata.annotations.clear();
-            is_inherited
-        };
         let mut caches = Caches::new(&member);
         let namespaces = caches.watch(Scope::all(), [BY_PROJECT_ID]);
         let copies = caches.watch(Scope::all().labelled(copy::COPY), [by_namespace()]);
-        let inherited = standalone.then(|| caches.watch_some(Scope::all(), [by_namespace()], without_values));
+        let inherited = if standalone {
+            // These have no label to select them by.
+            caches.watch_some(Scope::all(), [by_namespace()], |secret| keep_inherited(secret, true))
+        } else {
+            let of_our_sources = Scope::all().labelled(copy::OWN_SOURCE);
+            caches.watch_some(of_our_sources, [by_namespace()], |secret| keep_inherited(secret, false))
+        };
         wake(&namespaces, cluster, queue, |change| {
             change
                 .both()
@@ -73,7 +81,7 @@ impl Connection {
                 .map(|namespace| namespace.name().into())
         });
         wake(&copies, cluster, queue, around);
-        inherited.iter().for_each(|inherited| wake(inherited, cluster, queue, around));
+        wake(&inherited, cluster, queue, around);
         Self { member, namespaces, copies, inherited, watches: caches.start(), kubeconfig, is_down: false.into() }
     }
 
@@ -83,8 +91,7 @@ impl Connection {
     }
 
     pub fn copies_in(&self, namespace: &str) -> Vec<Key> {
-        let inherited =
-            self.inherited.iter().flat_map(|cache| cache.find(&by_namespace(), namespace)).map(|secret| secret.key());
+        let inherited = self.inherited.find(&by_namespace(), namespace).into_iter().map(|secret| secret.key());
         self.copies.find(&by_namespace(), namespace).iter().map(|secret| secret.key()).chain(inherited).collect()
     }
 
@@ -97,7 +104,7 @@ impl Connection {
     }
 
     fn has_copies(&self) -> bool {
-        !self.copies.all().is_empty() || self.inherited.as_ref().is_some_and(|cache| !cache.all().is_empty())
+        self.copies.size() + self.inherited.size() > 0
     }
 }
 

@@ -52,9 +52,17 @@ fn has_our_marker(secret: &Meta) -> bool {
     secret.label(COPY).is_some() || secret.annotation(COPY).is_some()
 }
 
+/// Beside Rancher, a Secret that it keeps up to date itself is not ours, or the two would fight over each copy.
+fn is_ours_beside_rancher(secret: &Meta) -> bool {
+    let is_ranchers = secret.label(RANCHER_SOURCE).is_some() || secret.label(CREATOR) == Some("norman");
+    secret.label(OWN_SOURCE) == Some("true") && !is_ranchers
+}
+
 /// Whether a Secret in a member is a copy that we may change and delete.
 pub fn is_copy(secret: &Meta, standalone: bool) -> bool {
-    has_our_marker(secret) || (standalone && has_ranchers_marker(secret) && secret.label(PULL_SECRET).is_none())
+    let is_made_by_rancher = has_ranchers_marker(secret) && secret.label(PULL_SECRET).is_none();
+    // Up to 2.11 Rancher also copies our sources, with their labels, and leaves those copies alone afterwards.
+    has_our_marker(secret) || (is_made_by_rancher && (standalone || is_ours_beside_rancher(secret)))
 }
 
 /// What to remember of a Secret on the hub: the few marks of one that may be a source or a member's kubeconfig.
@@ -81,11 +89,9 @@ pub fn is_source(secret: &Meta, project: &Project, backing: Option<&Meta>, stand
         || (secret.annotation(PROJECT_ID).is_some_and(is_own_project)
             && backing.is_some_and(|backing| backing.annotation(SYSTEM_NAMESPACE) == Some("true")));
     let is_own = secret.label(OWN_SOURCE) == Some("true");
-    // Beside Rancher, a Secret that it copies itself is not ours, or the two would fight over each copy.
-    let is_ranchers = secret.label(RANCHER_SOURCE).is_some() || secret.label(CREATOR) == Some("norman");
     !is_copy(secret, true)
         && !secret.is_deleting()
-        && if standalone { is_own || is_current || is_old } else { is_own && !is_ranchers }
+        && if standalone { is_own || is_current || is_old } else { is_ours_beside_rancher(secret) }
 }
 
 /// The Project that an ID names, if both halves fit a namespace of `cluster`.
@@ -169,6 +175,22 @@ mod tests {
             ("", "a", false),
         ] {
             assert_eq!(ignores(&Meta::default().annotated(IGNORE, list), namespace), expected, "{list} {namespace}");
+        }
+    }
+
+    #[test]
+    fn beside_rancher_its_copy_is_ours_only_if_the_source_is() {
+        let ranchers = || Meta::default().annotated(RANCHER_MARKERS[0], "true");
+        for (secret, expected) in [
+            (ranchers().labelled(OWN_SOURCE, "true"), true),
+            (ranchers(), false),
+            (ranchers().labelled(OWN_SOURCE, "false"), false),
+            (Meta::default().labelled(OWN_SOURCE, "true"), false),
+            (ranchers().labelled(OWN_SOURCE, "true").labelled(CREATOR, "norman"), false),
+            (ranchers().labelled(OWN_SOURCE, "true").labelled(RANCHER_SOURCE, "p-1"), false),
+            (ranchers().labelled(OWN_SOURCE, "true").labelled(PULL_SECRET, "true"), false),
+        ] {
+            assert_eq!(is_copy(&secret, false), expected, "{secret:?}");
         }
     }
 
