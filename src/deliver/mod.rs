@@ -18,6 +18,7 @@ use crate::hub::{Hub, Scope};
 use crate::kinds::Head;
 use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::rbac::{PolicyRule, rule};
+use project_secrets::copy::{self, Mode};
 
 /// Names what a delivered Secret was made from, and so marks it as ours.
 pub const SOURCE: &str = "hubgate.dev/source";
@@ -60,13 +61,18 @@ impl Context {
         events: &Events,
         namespaces: &Arc<Cache<Namespace>>,
         sweep_after: Duration,
+        project_secrets: Mode,
         caches: &mut Caches,
     ) -> Self {
+        let keep_marks = match project_secrets {
+            Mode::BesideRancher | Mode::Standalone => copy::keep_marks,
+            Mode::StandaloneWithUnmarked => copy::keep_marks_of_any,
+        };
         Self {
             hub: hub.clone(),
             writer: writer.clone(),
             ledger: ledger::Ledger::new(events, caches).into(),
-            secrets: caches.watch_some(Scope::all(), [BY_NAMESPACE], project_secrets::copy::keep_marks),
+            secrets: caches.watch_some(Scope::all(), [BY_NAMESPACE], keep_marks),
             namespaces: namespaces.clone(),
             courier: Arc::default(),
             sweep_after,

@@ -154,6 +154,9 @@ pub struct Options {
     /// The one folder that an Azure identity's certPath may lead into
     #[arg(long, env = "HUBGATE_AZURE_CERTIFICATE_DIR", value_name = "DIR")]
     pub azure_certificate_dir: Option<PathBuf>,
+    /// With --standalone project-secrets, also copy the Secrets of a project's backing namespace that have no label
+    #[arg(long, env = "HUBGATE_COPY_UNMARKED_SECRETS", value_parser = clap::builder::BoolishValueParser::new())]
+    pub copy_unmarked_secrets: bool,
     /// The life of a serving certificate; the CA lives five times as long
     #[arg(long, env = "HUBGATE_CERTIFICATE_TTL", default_value = "8760h", value_parser = at_least::<6>, value_name = "DURATION")]
     pub certificate_ttl: Duration,

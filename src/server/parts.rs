@@ -11,6 +11,7 @@ use crate::deliver::argocd::{self, ArgoCd};
 use crate::deliver::azure::{self, Azure};
 use crate::deliver::overview::Deliveries;
 use crate::deliver::project_secrets::ProjectSecrets;
+use crate::deliver::project_secrets::copy::Mode;
 use crate::hub::cache::Caches;
 use crate::hub::credential::Credential;
 use crate::hub::events::Events;
@@ -146,14 +147,28 @@ fn trim_namespace(namespace: &mut Namespace) -> bool {
     true
 }
 
+fn project_secrets_mode(options: &Options) -> Mode {
+    match (options.features.is_standalone(Integration::ProjectSecrets), options.copy_unmarked_secrets) {
+        (true, true) => Mode::StandaloneWithUnmarked,
+        (true, false) => Mode::Standalone,
+        (false, true) => {
+            tracing::warn!("--copy-unmarked-secrets does nothing without --standalone project-secrets");
+            Mode::BesideRancher
+        }
+        (false, false) => Mode::BesideRancher,
+    }
+}
+
 fn deliveries(options: &Options, shared: &join::Context) -> Deliveries {
     let (features, mut caches) = (&options.features, Caches::new(&shared.hub));
+    let mode = project_secrets_mode(options);
     let context = deliver::Context::new(
         &shared.hub,
         &shared.writer,
         &shared.events,
         &shared.namespaces,
         options.sweep_after,
+        mode,
         &mut caches,
     );
     let argocd = argocd::Settings {
@@ -165,13 +180,12 @@ fn deliveries(options: &Options, shared: &join::Context) -> Deliveries {
         subscription_id: options.azure_subscription_id.clone().or_else(|| std::env::var("AZURE_SUBSCRIPTION_ID").ok()),
         certificate_dir: options.azure_certificate_dir.clone(),
     };
-    let standalone = features.is_standalone(Integration::ProjectSecrets);
     Deliveries {
         argocd: features.has(Integration::Argocd).then(|| ArgoCd::new(&context, argocd, &mut caches)),
         azure: features.has(Integration::Azure).then(|| Azure::new(&context, azure, &mut caches)),
         project_secrets: features
             .has(Integration::ProjectSecrets)
-            .then(|| ProjectSecrets::new(&context, standalone, &mut caches)),
+            .then(|| ProjectSecrets::new(&context, mode, &mut caches)),
         watches: caches.start().into(),
         context,
     }

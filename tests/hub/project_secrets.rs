@@ -218,6 +218,27 @@ fn stand_alone_ranchers_copy_of_an_unmarked_secret_stays_as_long_as_that_secret(
 }
 
 #[test]
+fn stand_alone_unmarked_secrets_are_copied_on_request() {
+    let hub = own_hub("--standalone=project-secrets", "--copy-unmarked-secrets");
+    let project = Project::new(&hub, "local", "plain");
+    project.namespace("app");
+    hub.kubectl(&format!("create serviceaccount robot -n {}", project.backing), "").ok();
+    let token = json!({ "type": "kubernetes.io/service-account-token", "metadata": { "annotations": { "kubernetes.io/service-account.name": "robot" } } });
+    project.source("account", "x", with(token, unmarked()));
+    project.source("declined", "x", labels(json!({ OWN_SOURCE: "false" })));
+    for value in ["one", "two"] {
+        project.source("plain", value, unmarked());
+        project.has("app", "plain", value);
+    }
+    project.reports("plain", "Healthy", "");
+    assert_eq!(hub.admin.list("/api/v1/namespaces/app/secrets").len(), 1);
+
+    let not_system = annotations(json!({ "management.cattle.io/system-namespace": null }));
+    hub.admin.patch(&format!("/api/v1/namespaces/{}", project.backing), not_system).ok();
+    project.lacks("app", "plain");
+}
+
+#[test]
 fn beside_an_older_rancher_its_copies_of_our_sources_are_taken_over() {
     let hub = own_hub("", "");
     let project = Project::new(&hub, "local", "old");

@@ -178,7 +178,8 @@ impl ProjectSecrets {
         let member = member
             .map_or_else(|| Ok(self.context.writer.clone()), |member| self.context.writer.towards(member.config))?;
         member::probe(&member, "", None).await?;
-        let connection = Arc::new(Connection::open(cluster, member, kubeconfig, self.standalone, &self.queue));
+        let connection =
+            Arc::new(Connection::open(cluster, member, kubeconfig, self.mode.is_standalone(), &self.queue));
         let late = |_| {
             anyhow::anyhow!(
                 "the cluster has not listed its {}; may its kubeconfig list and watch them?",

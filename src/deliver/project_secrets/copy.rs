@@ -19,7 +19,26 @@ const IGNORE: &str = "management.cattle.io/project-scoped-secret-ignore-namespac
 const CREATOR: &str = "cattle.io/creator";
 pub const SYSTEM_NAMESPACE: &str = "management.cattle.io/system-namespace";
 const PULL_SECRET: &str = "management.cattle.io/rancher-managed-pull-secret";
+/// An annotation on every service-account token, by which it shows without its type.
+const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
+/// Rancher marks namespaces that start so as system namespaces too, and they hold the hub's own credentials.
+const HUB_NAMESPACES: [&str; 3] = ["kube-", "cattle-", "fleet-"];
 const MAX_PATTERN_BYTES: usize = 1 << 20;
+
+/// Who else copies Secrets, and so which of them are sources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    BesideRancher,
+    Standalone,
+    /// A Secret needs no mark to be a source, as in Rancher up to 2.11.
+    StandaloneWithUnmarked,
+}
+
+impl Mode {
+    pub fn is_standalone(self) -> bool {
+        self != Self::BesideRancher
+    }
+}
 
 /// Keys that start so stay behind: they hold the source's values, or would make another tool claim or prune the copy.
 const NOT_COPIED: [&str; 19] = [
@@ -67,31 +86,49 @@ pub fn is_copy(secret: &Meta, standalone: bool) -> bool {
 
 /// What to remember of a Secret on the hub: the few marks of one that may be a source or a member's kubeconfig.
 pub fn keep_marks(secret: &mut Head<Secret>) -> bool {
-    let meta = &mut secret.metadata;
+    let meta = &secret.metadata;
     let is_candidate = [OWN_SOURCE, RANCHER_SOURCE].iter().any(|label| meta.label(label).is_some())
         || meta.label(CREATOR) == Some("norman")
         || meta.annotation(PROJECT_ID).is_some()
         || (meta.namespace == NAMESPACE && meta.label(MEMBER).is_some());
-    if !is_candidate || is_copy(meta, true) {
+    is_candidate && keep_marks_of_any(secret)
+}
+
+/// The same where a Secret needs no mark to be a source, so that every one but a copy is remembered.
+pub fn keep_marks_of_any(secret: &mut Head<Secret>) -> bool {
+    let meta = &mut secret.metadata;
+    if is_copy(meta, true) {
         return false;
     }
     meta.labels.retain(|key, _| [OWN_SOURCE, RANCHER_SOURCE, CREATOR, MEMBER].contains(&key.as_str()));
-    meta.trim(|annotation| annotation == PROJECT_ID);
+    meta.trim(|annotation| [PROJECT_ID, ACCOUNT_NAME].contains(&annotation));
     true
 }
 
+/// Whether a Secret without a mark may be shared. A Project can name any namespace, so the hub's own are ruled out.
+fn is_shared_unmarked(secret: &Meta, project: &Project) -> bool {
+    let namespace = project.backing_namespace();
+    let is_the_hubs = [NAMESPACE, project.cluster()].contains(&namespace)
+        || HUB_NAMESPACES.iter().any(|prefix| namespace.starts_with(prefix));
+    let is_marked = secret.label(OWN_SOURCE).is_some() || secret.label(RANCHER_SOURCE).is_some();
+    !is_the_hubs && !is_marked && secret.annotation(ACCOUNT_NAME).is_none()
+}
+
 /// `secret` is in the project's backing namespace, whose metadata is `backing`.
-pub fn is_source(secret: &Meta, project: &Project, backing: Option<&Meta>, standalone: bool) -> bool {
+pub fn is_source(secret: &Meta, project: &Project, backing: Option<&Meta>, mode: Mode) -> bool {
+    let is_in_system_namespace = backing.is_some_and(|backing| backing.annotation(SYSTEM_NAMESPACE) == Some("true"));
     let is_current = secret.label(RANCHER_SOURCE) == Some(project.name());
     let is_own_project = |id| project_named(id, project.cluster()) == Some(project.key());
     // Rancher's labeller writes a project ID on every Secret of a namespace that is itself in some project.
     let is_old = secret.label(CREATOR) == Some("norman")
-        || (secret.annotation(PROJECT_ID).is_some_and(is_own_project)
-            && backing.is_some_and(|backing| backing.annotation(SYSTEM_NAMESPACE) == Some("true")));
-    let is_own = secret.label(OWN_SOURCE) == Some("true");
-    !is_copy(secret, true)
-        && !secret.is_deleting()
-        && if standalone { is_own || is_current || is_old } else { is_ours_beside_rancher(secret) }
+        || (secret.annotation(PROJECT_ID).is_some_and(is_own_project) && is_in_system_namespace);
+    let is_marked = secret.label(OWN_SOURCE) == Some("true") || is_current || is_old;
+    let is_shared = match mode {
+        Mode::BesideRancher => is_ours_beside_rancher(secret),
+        Mode::Standalone => is_marked,
+        Mode::StandaloneWithUnmarked => is_marked || (is_in_system_namespace && is_shared_unmarked(secret, project)),
+    };
+    is_shared && !is_copy(secret, true) && !secret.is_deleting()
 }
 
 /// The Project that an ID names, if both halves fit a namespace of `cluster`.
@@ -206,6 +243,30 @@ mod tests {
     }
 
     #[test]
+    fn an_unmarked_secret_is_a_source_only_in_a_system_namespace_that_is_not_the_hubs_own() {
+        let system = Meta::default().annotated(SYSTEM_NAMESPACE, "true");
+        let plain = Meta::default;
+        for (secret, namespace, backing, expected) in [
+            (plain(), "p-1", Some(&system), true),
+            (plain().annotated(PROJECT_ID, "local:p-system"), "p-1", Some(&system), true),
+            (plain().labelled(OWN_SOURCE, "true"), "p-1", None, true),
+            (plain(), "p-1", Some(&plain()), false),
+            (plain(), "p-1", None, false),
+            (plain(), "cattle-system", Some(&system), false),
+            (plain(), NAMESPACE, Some(&system), false),
+            (plain(), "c-1", Some(&system), false),
+            (plain().labelled(OWN_SOURCE, "false"), "p-1", Some(&system), false),
+            (plain().labelled(RANCHER_SOURCE, "p-2"), "p-1", Some(&system), false),
+            (plain().annotated(ACCOUNT_NAME, "robot"), "p-1", Some(&system), false),
+            (plain().annotated(RANCHER_MARKERS[0], "true"), "p-1", Some(&system), false),
+        ] {
+            let project = Project { metadata: Meta::named("c-1", namespace), ..Default::default() };
+            let found = is_source(&secret, &project, backing, Mode::StandaloneWithUnmarked);
+            assert_eq!(found, expected, "{namespace} {secret:?}");
+        }
+    }
+
+    #[test]
     fn what_counts_as_a_source_depends_on_who_else_copies() {
         let project = Project { metadata: Meta::named("c-1", "p-1"), ..Default::default() };
         let (system, plain) = (Meta::default().annotated(SYSTEM_NAMESPACE, "true"), Meta::default);
@@ -221,7 +282,7 @@ mod tests {
             (plain().annotated(PROJECT_ID, "c-2:p-1"), &system, false, false),
         ] {
             assert_eq!(
-                [false, true].map(|mode| is_source(&secret, &project, Some(backing), mode)),
+                [Mode::BesideRancher, Mode::Standalone].map(|mode| is_source(&secret, &project, Some(backing), mode)),
                 [beside, standalone],
                 "{secret:?}"
             );

@@ -42,7 +42,7 @@ pub fn reading_rules() -> Vec<PolicyRule> {
 
 pub struct ProjectSecrets {
     context: Context,
-    standalone: bool,
+    mode: copy::Mode,
     projects: Arc<Cache<Project>>,
     provisioned: Arc<Cache<ProvisioningCluster>>,
     pub queue: Arc<Queue<writer::Job>>,
@@ -62,10 +62,10 @@ fn member_name(cluster: &str) -> String {
 }
 
 impl ProjectSecrets {
-    pub fn new(context: &Context, standalone: bool, caches: &mut Caches) -> Arc<Self> {
+    pub fn new(context: &Context, mode: copy::Mode, caches: &mut Caches) -> Arc<Self> {
         let secrets = Arc::new(Self {
             context: context.clone(),
-            standalone,
+            mode,
             projects: caches.watch(Scope::all(), [BY_BACKING_NAMESPACE, BY_CLUSTER]),
             provisioned: caches.watch(Scope::all(), [BY_CLUSTER_ID, BY_KUBECONFIG]),
             queue: Queue::new("project-secrets").into(),
@@ -78,7 +78,7 @@ impl ProjectSecrets {
 
     fn is_source(&self, secret: &crate::kinds::Meta, project: &Project) -> bool {
         let backing = self.context.namespaces.get(&Key::global(project.backing_namespace()));
-        copy::is_source(secret, project, backing.as_ref().map(|namespace| &namespace.metadata), self.standalone)
+        copy::is_source(secret, project, backing.as_ref().map(|namespace| &namespace.metadata), self.mode)
     }
 
     fn sources_of(&self, project: &Project) -> Vec<Arc<Head<Secret>>> {

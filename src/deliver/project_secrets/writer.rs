@@ -127,7 +127,7 @@ impl ProjectSecrets {
         });
         let this = self.clone();
         self.context.secrets.on_touch(move |key| {
-            if this.standalone {
+            if this.mode.is_standalone() {
                 this.wake_spared_copies(key);
             }
             let Some(key) = key else { return this.wake_clusters() };
@@ -251,14 +251,14 @@ impl ProjectSecrets {
         };
         let is_the_source_itself = project.cluster() == "local" && content.metadata.namespace == namespace;
         let Some(wanted) =
-            copy::wanted(&content, project, namespace, self.standalone).filter(|_| !is_the_source_itself)
+            copy::wanted(&content, project, namespace, self.mode.is_standalone()).filter(|_| !is_the_source_itself)
         else {
             return Ok(false);
         };
         let namespace_uid = connection.namespaces.get(&Key::global(namespace)).map(|found| found.metadata.uid.clone());
         let wanted = wanted.because_of(format!("{namespace_uid:?} {}", content.metadata.resource_version));
         let known = connection.copies.get(&Key::new(namespace, source.name()));
-        let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, self.standalone);
+        let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, self.mode.is_standalone());
         if let Some(written) = self.context.courier.deliver(&connection.member, &wanted, known, is_ours).await? {
             connection.copies.wrote(written);
         }
@@ -268,7 +268,7 @@ impl ProjectSecrets {
     /// Asks the API servers themselves whether the copy is really unwanted, and deletes it if so.
     async fn prune(&self, connection: &Connection, cluster: &str, key: &Key) -> anyhow::Result<Pruning> {
         let stored = connection.member.get::<Head<Secret>>(key).await?;
-        let Some(stored) = stored.filter(|stored| copy::is_copy(&stored.metadata, self.standalone)) else {
+        let Some(stored) = stored.filter(|stored| copy::is_copy(&stored.metadata, self.mode.is_standalone())) else {
             return Ok(Pruning::Settled);
         };
         if let Some(project) = self.project_of(connection, cluster, &key.namespace, Read::Live).await?
@@ -277,11 +277,11 @@ impl ProjectSecrets {
         {
             let backing = self.context.namespaces.read(&Key::global(project.backing_namespace()), Read::Live).await?;
             let backing = backing.as_ref().map(|namespace| &namespace.metadata);
-            let is_source = copy::is_source(&original.metadata, &project, backing, self.standalone);
-            if is_source && copy::wanted(&original, &project, &key.namespace, self.standalone).is_some() {
+            let is_source = copy::is_source(&original.metadata, &project, backing, self.mode);
+            if is_source && copy::wanted(&original, &project, &key.namespace, self.mode.is_standalone()).is_some() {
                 return Ok(Pruning::Settled);
             }
-            if !is_source && self.standalone && copy::outlives_rancher(&stored.metadata, &original) {
+            if !is_source && self.mode.is_standalone() && copy::outlives_rancher(&stored.metadata, &original) {
                 return Ok(Pruning::Spared { original: original.into() });
             }
         }
