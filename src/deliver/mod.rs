@@ -46,6 +46,7 @@ pub struct Context {
     /// Refuses to write unless this replica leads. So do the clients of members that are made from it.
     pub writer: Hub,
     pub ledger: Arc<ledger::Ledger>,
+    events: Events,
     /// Tells of each write to any Secret on the hub, and never holds one's data. It keeps only possible project secrets' marks.
     secrets: Arc<Cache<Head<Secret>>>,
     namespaces: Arc<Cache<Namespace>>,
@@ -72,6 +73,7 @@ impl Context {
             hub: hub.clone(),
             writer: writer.clone(),
             ledger: ledger::Ledger::new(events, caches).into(),
+            events: events.clone(),
             secrets: caches.watch_some(Scope::all(), [BY_NAMESPACE], keep_marks),
             namespaces: namespaces.clone(),
             courier: Arc::default(),

@@ -225,6 +225,20 @@ fn pauses_and_users_secrets_are_honoured_and_a_stale_owner_is_repaired() {
 }
 
 #[test]
+fn an_owner_that_has_gone_gets_an_event_under_its_name() {
+    let team = Team::new(&DELIVERY, "gone");
+    for (kind, cluster) in [("AzureCluster", "plain"), (CONTROL_PLANE, "managed")] {
+        let owner = DELIVERY.admin.create(&team.owner(kind, cluster));
+        team.delivers(cluster, "AZURE_TENANT_ID", "tenant");
+        DELIVERY.admin.delete(&owner).ok();
+        let events = format!("/api/v1/namespaces/gone/events?fieldSelector=type=Normal,reason={kind}ObjectNotFound");
+        let events = DELIVERY.admin.until(&events, |list| list["items"][0].is_object());
+        let about = &events["items"][0]["involvedObject"];
+        assert_eq!([&about["kind"], &about["name"]], [kind, &format!("{cluster}-infra")]);
+    }
+}
+
+#[test]
 fn an_identity_may_name_only_a_secret_that_its_author_may_read() {
     let (hub, team) = (&*DELIVERY, Team::new(&DELIVERY, "author"));
     hub.kubectl("create clusterrole identities --verb=create,patch,get --resource=azureclusteridentities,secrets", "")

@@ -12,6 +12,7 @@ use crate::deliver::courier::Wanted;
 use crate::deliver::ledger::{Problem, Problems};
 use crate::hub::cache::{Cache, Index, Read};
 use crate::hub::credential::{Credential, CredentialSpec, CredentialStatus, Health};
+use crate::hub::events::Severity;
 use crate::hub::queue::{Concurrency, Pass, Work};
 use crate::kinds::azure::{AzureCluster, ControlPlane, Owner};
 use crate::kinds::core::{Namespace, Secret};
@@ -93,7 +94,17 @@ impl Azure {
                 azure.queue.add(Job::of(owner));
                 owner.cluster().iter().for_each(|cluster| azure.wake(azure.owners_of(cluster)));
             }
+            if let Some(owner) = change.old.filter(|owner| change.new.is_none() && azure.serves(*owner)) {
+                azure.announce_gone(owner);
+            }
         });
+    }
+
+    /// With the reason that CAPZ gives, for whoever watches for that.
+    fn announce_gone<K: Owner>(&self, owner: &K) {
+        let kind = K::RESOURCE.kind;
+        let note = format!("{kind} {} no longer exists, so no Secret is written for it", owner.key());
+        self.context.events.publish(owner.reference(), Severity::Normal, &format!("{kind}ObjectNotFound"), &note);
     }
 
     pub(super) fn listen(self: &Arc<Self>) {
