@@ -319,7 +319,9 @@ shared:
                           type: string
                         type: array
                       project:
-                        description: Limits the clusters to this AppProject.
+                        description: >-
+                          Adds the clusters to this AppProject. Any other project whose destinations
+                          match can use them too, unless it sets permitOnlyProjectScopedClusters.
                         type: string
                     type: object
                   prune:
@@ -424,7 +426,8 @@ shared:
                       role:
                         description: >-
                           A ClusterRole of the member (cluster-admin), or a Rancher role template
-                          (cluster-owner).
+                          (cluster-owner). One that cannot list every kind needs Argo CD's setting
+                          resource.respectRBAC.
                         minLength: 1
                         type: string
                       ttl:

@@ -87,7 +87,9 @@ spec:
                     type: array
                     items: {type: string}
                   project:
-                    description: Limits the clusters to this AppProject.
+                    description: >-
+                      Adds the clusters to this AppProject. Any other project whose destinations match can use them too,
+                      unless it sets permitOnlyProjectScopedClusters.
                     type: string
                   namespaces:
                     description: Limits Argo CD to these namespaces. For ClusterAPI and Fleet, the role is bound in them alone.
@@ -118,7 +120,9 @@ spec:
                     x-kubernetes-validations:
                     - {rule: duration(self) <= duration('8760h'), message: gracePeriod must be at most 8760h}
                   role:
-                    description: A ClusterRole of the member (cluster-admin), or a Rancher role template (cluster-owner).
+                    description: >-
+                      A ClusterRole of the member (cluster-admin), or a Rancher role template (cluster-owner).
+                      One that cannot list every kind needs Argo CD's setting resource.respectRBAC.
                     type: string
                     minLength: 1
               rancher:

@@ -270,12 +270,30 @@ fn the_schema_catches_mistakes_and_takes_the_documented_examples() {
             )
             .fails(expected);
     }
-    let examples: Vec<_> = include_str!("../../docs/argocd.md")
-        .split("```yaml\n")
-        .skip(1)
-        .map(|rest| rest.split_once("```").unwrap().0)
-        .collect();
-    assert_eq!(DELIVERY.kubectl("create --dry-run=server -f -", &examples.join("---\n")).quietly().lines().count(), 4);
+    let examples = documented_examples().join("---\n");
+    assert_eq!(DELIVERY.kubectl("create --dry-run=server -f -", &examples).quietly().lines().count(), 4);
+}
+
+fn documented_examples() -> Vec<&'static str> {
+    let page = include_str!("../../docs/argocd.md");
+    page.split("```yaml\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
+}
+
+#[test]
+fn the_documented_fleet_example_lets_argo_cd_list_every_kind_in_its_namespace_alone() {
+    let example = documented_examples().into_iter().find(|example| example.contains("kind: Fleet")).unwrap();
+    let example: Value = serde_saphyr::from_str(example).unwrap();
+    let export = Export::prepare(&DELIVERY, "example");
+    let (_relay, kubeconfig) = MEMBER.relayed();
+    MEMBER.admin.create_namespace("shop");
+    DELIVERY.admin.put_secret("example", "imported", json!({ "stringData": { "value": kubeconfig } }));
+    export.create("Fleet", example["spec"].clone());
+    let spec = json!({ "spec": { "kubeConfigSecret": "imported" } });
+    export.selected(object("fleet.cattle.io/v1alpha1", "Cluster", "example", "imported", spec));
+    MEMBER.admin.with_token(&token(&export.secret("imported", |_| true))).has_rights(
+        &["list core podtemplates shop/", "watch example.com widgets shop/"],
+        &["list core secrets default/"],
+    );
 }
 
 #[test]
