@@ -205,6 +205,7 @@ fn a_credential_whose_account_is_gone_is_reported() {
         hub.admin.delete(&format!("/api/v1/namespaces/{}{accounts}", agent.namespace)).ok();
         let row = |agent: &Agent| format!("fleet.lost.{}", name(&agent.request));
         hub.credential_is(&row(&agent), "Failing", "fleet-agent-bootstrap");
+        assert_has(&hub.hubgate("doctor").out, &["FAIL  fleet-accounts", &format!("Cluster lost/{}", agent.cluster)]);
         hub.has_event("lost", "Warning", "AccountLost");
         hub.credential_is(&row(&spared), "Pending", "not checked in");
     }

@@ -133,6 +133,13 @@ fn acms_import_controller_approves_only_what_hubgate_leaves_to_others() {
     hub.hubgate("accept -c acm-held").ok();
     agent.collect(&request);
 
+    admin.create_namespace("multicluster-engine");
+    hub.kubectl("create deployment managedcluster-import-controller-v2 -n multicluster-engine --image none", "").ok();
+    assert_has(
+        &hub.hubgate("doctor").out,
+        &["import controller multicluster-engine/managedcluster-import-controller-v2"],
+    );
+
     grant(hub, "acm-granted");
     let (agent, request) = ask("acm-granted", "a");
     agent.collect(&request);
@@ -162,7 +169,9 @@ fn a_csr_that_the_hub_never_signs_is_reported() {
     let (_, request) = Agent::arrive(&hub, "eks");
     approve(&hub.admin, &request, json!({ "lastTransitionTime": "2026-01-01T00:00:00Z" })).ok();
     hub.credential_is("ocm.eks", "Failing", &format!("CSR {} is approved and has no certificate", name(&request)));
+    assert_has(&hub.hubgate("doctor").fails("checks failed"), &["FAIL  ocm-signer", name(&request), "EKS"]);
 
     hub.sandbox.hub.start_controllers().unwrap();
     hub.credential_is("ocm.eks", "Pending", "has not reported");
+    assert_has(&hub.hubgate("doctor").out, &["ok    ocm-signer"]);
 }

@@ -21,9 +21,6 @@ use crate::kinds::{Key, Kind};
 /// Longer than the writer takes to tell a restart from a rival.
 const SETTLE_WITHIN: Duration = Duration::from_secs(30);
 
-const KEPT_ITS_CERTIFICATE: &str =
-    "; an agent that has joined before sends none until you delete its Secret hub-kubeconfig-secret and restart it";
-
 /// What `--wait` waits out.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -95,8 +92,7 @@ impl Args {
             }
             let arn = cluster.metadata.annotation(ocm::AWS_ARN);
             if picks.is_narrowed() || csrs.iter().any(|csr| csr.is_pending()) || !(has_joined || arn.is_some()) {
-                let hint = if csrs.is_empty() && !has_joined { KEPT_ITS_CERTIFICATE } else { "" };
-                return Err(NotYet(format!("no CSR to approve for cluster {name}{hint}")).into());
+                return Err(NotYet(format!("no CSR to approve for cluster {name}")).into());
             }
             lines.extend(arn.map(|arn| format!("Cluster {name} sends no CSR; it claims the AWS identity {arn}")));
         }

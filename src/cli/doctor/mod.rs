@@ -1,5 +1,6 @@
 //! `hubgate doctor`.
 
+mod agents;
 mod neighbours;
 mod own;
 mod verrazzano;
@@ -92,7 +93,9 @@ impl Args {
             Finding::new("leader", patient.has_a_leader().await),
             Finding::new("mode", patient.mode_fits().await),
             Finding::new("fleet-version", patient.fleet_is_recent().await),
+            Finding::new("fleet-accounts", patient.fleet_agents_have_accounts().await),
             Finding::new("ocm-auto-approval", patient.ocm_approves_nothing_itself().await),
+            Finding::new("ocm-signer", patient.approved_csrs_are_signed().await),
             Finding::new("verrazzano-operator", patient.verrazzanos_operator_is_off().await),
             Finding::new("finalizers", patient.no_finalizer_is_orphaned().await),
         ];

@@ -157,10 +157,10 @@ fn a_deleted_cluster_loses_its_rights_and_joins_again(mode: &Mode) {
     client.has_rights(&[], &["list work.open-cluster-management.io manifestworks rejoin/"]);
     eventually(|| when(agent.csrs(), Vec::is_empty));
 
-    // With its certificate it makes a ManagedCluster again, and sends no CSR.
+    // While it has a certificate, it does not ask again.
     agent.start();
-    admin.until_code(&agent.path, 200);
-    ocm.hub.hubgate("accept -c rejoin").fails("hub-kubeconfig-secret");
+    agent.until_logged("cannot list resource");
+    ocm.hub.hubgate("accept -c rejoin").fails("there is no ManagedCluster rejoin");
     agent.forget();
     agent.start();
     let second = record(&agent.joins(), "holder");
