@@ -81,7 +81,8 @@ impl Args {
                 && target.means(csr)
                 && vetting::describe(csr).map_or(!picks.is_narrowed(), |agent| picks.covers(&agent))
         };
-        for csr in target.csrs(hub).await?.iter().filter(is_picked) {
+        let csrs = target.csrs(hub).await?;
+        for csr in csrs.iter().filter(is_picked) {
             if csr.is_pending() {
                 conclude(hub, csr, "Denied", "HubgateDeny", reason.unwrap_or_default()).await?;
                 lines.push(self.writing.done(format!("CSR {} denied", csr.name())));
@@ -100,6 +101,10 @@ impl Args {
             hub.edit(&cluster, &Edit::of(&cluster.metadata).annotation(REVOKED, Some(reason.unwrap_or("denied"))))
                 .await?;
             lines.push(self.writing.done(format!("managed cluster {} denied", cluster.name())));
+        }
+        if let Some(relayed) = csrs.iter().find(|csr| csr.is_pending() && identity::grpc_cluster_of(csr).is_some()) {
+            let name = relayed.name();
+            ensure!(!lines.is_empty(), "CSR {name} came through gRPC; `kubectl certificate deny {name}` turns it down");
         }
         ensure!(
             !lines.is_empty(),

@@ -13,7 +13,7 @@ use crate::hub::clock::{self, Timestamp};
 use crate::hub::text::quoted;
 use crate::hub::{Edit, Hub, Scope};
 use crate::join::Protocol;
-use crate::join::fleet::{TO_REGISTER_AGAIN, registration};
+use crate::join::fleet::{TO_REGISTER_AGAIN, names, registration};
 use crate::join::ocm::accepting;
 use crate::join::records::{Holder, REVOKED, REVOKED_BY, Record, Signature, Stamp};
 use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration, Token};
@@ -79,6 +79,7 @@ impl Args {
         if result.is_ok() && !self.writing.dry_run && !fleet.is_empty() {
             confirm(&hub, &filters, &fleet).await?;
             say(format!("A revoked agent does not ask again by itself: {TO_REGISTER_AGAIN}."));
+            say("Then `hubgate accept NAME --force` admits it.");
         }
         result
     }
@@ -201,6 +202,7 @@ impl Args {
                 )));
                 let token =
                     Holder::of(&cluster.metadata).and_then(|holder| holder.token).filter(|_| self.token.is_none());
+                let token = token.filter(|token| !token.starts_with(names::IMPORT_TOKEN_PREFIX));
                 lines.extend(token.map(|token| format!("  It joined with token {token}. If it still has that, it can ask again under another clientID: rotate the token.")));
             }
             Target::Ocm(cluster) => {

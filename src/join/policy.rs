@@ -151,7 +151,7 @@ impl<'a> Rulebook<'a> {
     }
 }
 
-pub const ASK_AN_OPERATOR: &str = "an operator can admit it with `hubgate accept`";
+pub const ASK_AN_OPERATOR: &str = "an operator can admit it with `hubgate accept NAME`";
 
 impl Policy {
     fn matches(&self, applicant: &Applicant) -> bool {

@@ -180,6 +180,9 @@ pub struct Holder {
     /// The operator's own words.
     #[serde(skip_serializing_if = "is_default")]
     pub note: Option<String>,
+    /// A Fleet Cluster's `lastSeen` at the claim. While it stands, the holder's own agent has not checked in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub former_check_in: Option<String>,
 }
 
 impl Holder {
@@ -201,6 +204,7 @@ impl Holder {
             policy: stamp.policy.clone(),
             decided_by: signature.map(|signature| signature.by.clone()),
             note: signature.and_then(|signature| signature.note.clone()),
+            former_check_in: None,
         }
     }
 

@@ -46,6 +46,9 @@ kind!(ManagedCluster, "cluster.open-cluster-management.io/v1", "ManagedCluster",
 #[serde(default, rename_all = "camelCase")]
 pub struct ManagedClusterSpec {
     pub hub_accepts_client: bool,
+    /// How often the agent renews its Lease.
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub lease_duration_seconds: i64,
     #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
     pub managed_cluster_client_configs: Vec<ClientConfig>,
 }

@@ -83,12 +83,21 @@ fn a_request_that_its_agent_gave_up_on_is_never_granted_and_its_acceptance_carri
 }
 
 #[test]
+fn a_grant_that_was_cut_short_after_its_credential_is_finished_however_late() {
+    let workspace = Workspace::new(&STANDALONE, "cut-short");
+    let agent = workspace.join(&workspace.token("stores"), "till", "NewCluster");
+    workspace.age_past_the_agents_patience(&agent.request);
+    let path = workspace.path_of(&agent.request);
+    workspace.admin.patch(&format!("{path}/status"), json!({ "status": null })).ok();
+    workspace.admin.until(&path, |request| request["status"]["granted"] == true);
+    agent.still_works();
+}
+
+#[test]
 fn a_replacement_that_restarts_before_its_first_check_in_needs_no_second_accept() {
     let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "restart"));
     let token = workspace.token("stores");
-    workspace.join(&token, "restart", "NewCluster").check_in(0);
-    // Check-ins are dated to the second.
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    workspace.join(&token, "restart", "NewCluster").check_in(60);
     let request = workspace.held(&token, "restart", "ClusterTaken");
     hub.hubgate("accept restart -n restart").ok();
     workspace.collect(&token, &request);
@@ -213,8 +222,8 @@ fn a_credential_whose_account_is_gone_is_reported() {
 
 #[test]
 fn revoke_says_how_an_agent_comes_to_ask_again() {
-    let workspace = Workspace::new(&STANDALONE, "again");
+    let workspace = Workspace::new(&STANDALONE, "ask-again");
     workspace.join(&workspace.token("stores"), "again", "NewCluster");
-    let said = STANDALONE.hubgate("revoke again -n again").ok();
+    let said = STANDALONE.hubgate("revoke again -n ask-again").ok();
     assert_has(&said, &["fleet-agent-bootstrap", "spec.redeployAgentGeneration"]);
 }

@@ -13,8 +13,9 @@ fn grant(hub: &Hub, cluster: &str) {
 
 #[test]
 fn a_policy_grants_the_key_that_a_restarted_agent_still_has() {
-    for (cluster, later_id) in [("restarted-same", "a"), ("restarted-other", "b")] {
-        Agent::arrive(&BESIDE, cluster);
+    for (cluster, first_id, later_id) in [("restarted-fixed", "a", "a"), ("restarted-made-up", "bcd24", "xz789")] {
+        bootstrap(&BESIDE).post(CLUSTERS, &managed_cluster(cluster)).ok();
+        Agent::new(&BESIDE, cluster, first_id).ask();
         let restarted = Agent::new(&BESIDE, cluster, later_id);
         let request = restarted.ask();
         grant(&BESIDE, cluster);
@@ -24,11 +25,9 @@ fn a_policy_grants_the_key_that_a_restarted_agent_still_has() {
 }
 
 #[test]
-fn of_two_callers_the_first_gets_a_free_name() {
+fn of_two_agents_the_first_gets_a_free_name() {
     let (first, request) = Agent::arrive(&BESIDE, "first-come");
-    let mut second = Agent::new(&BESIDE, "first-come", "a");
-    second.caller = bootstrap_token(&BESIDE);
-    let later = second.ask();
+    let later = Agent::new(&BESIDE, "first-come", "b").ask();
     grant(&BESIDE, "first-come");
     first.collect(&request);
     BESIDE.admin.until(&path_of(&later), |csr| verdict(csr) == "Hold/ClusterTaken");
@@ -158,6 +157,7 @@ fn a_cluster_that_registers_through_grpc_is_listed_and_pointed_to_clusteradm() {
     let listed = hub.hubgate("requests --state Unmanaged --protocol ocm").ok();
     assert!(listed.contains(name(&first)) && !listed.contains(name(&renewal)), "{listed}");
     hub.hubgate("accept -c relayed --wait").fails("clusteradm accept --clusters relayed");
+    hub.hubgate("deny -c relayed").fails(&format!("kubectl certificate deny {}", name(&first)));
     approve(&hub.admin, &first, json!({})).ok();
     hub.hubgate("accept -c relayed").fails("registers through gRPC");
 }
@@ -170,6 +170,7 @@ fn a_csr_that_the_hub_never_signs_is_reported() {
     approve(&hub.admin, &request, json!({ "lastTransitionTime": "2026-01-01T00:00:00Z" })).ok();
     hub.credential_is("ocm.eks", "Failing", &format!("CSR {} is approved and has no certificate", name(&request)));
     assert_has(&hub.hubgate("doctor").fails("checks failed"), &["FAIL  ocm-signer", name(&request), "EKS"]);
+    assert_has(&hub.hubgate("requests -o wide").ok(), &["has no certificate"]);
 
     hub.sandbox.hub.start_controllers().unwrap();
     hub.credential_is("ocm.eks", "Pending", "has not reported");

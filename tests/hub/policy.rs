@@ -148,6 +148,7 @@ fn rejoin_when_silent_lets_a_new_key_replace_an_ocm_agent_once_its_lease_is_stal
             &json!({ "metadata": { "name": "silent-1", "labels": request["metadata"]["labels"] } }),
         )
         .ok();
+    hub.admin.patch(&holder.path, json!({ "spec": { "leaseDurationSeconds": 2 } })).ok();
     let renewed = format!("{:.6}", jiff::Timestamp::now());
     hub.admin
         .post(

@@ -6,7 +6,7 @@ use super::Args;
 use crate::cli::verbs::Lines;
 use crate::cli::verbs::targets::FleetRequest;
 use crate::hub::{Hub, clock};
-use crate::join::fleet::AGENT_PATIENCE;
+use crate::join::fleet::ABANDONED_AFTER;
 use crate::join::fleet::registration::Answer;
 use crate::join::records::{self, Holder};
 use crate::join::request::State;
@@ -85,11 +85,13 @@ impl Args {
             self.force || !is_revoked,
             "Cluster {key} was revoked, and this may be the same device again; --force admits it"
         );
-        let replacing = if has_joined { ", in place of its present agent" } else { "" };
+        let replacing = if has_joined && !is_revoked { ", in place of its present agent" } else { "" };
         newest.answer(hub, Answer::Accept, self.writing.reason.as_deref()).await?;
         lines.push(self.writing.done(format!("{} accepted as Cluster {key}{replacing}", newest.describe())));
-        if clock::between(newest.view.metadata.created(), clock::now()) >= AGENT_PATIENCE {
-            lines.push("  Its agent has stopped waiting for this request. Its next one is granted instead.".into());
+        if clock::between(newest.view.metadata.created(), clock::now()) >= ABANDONED_AFTER {
+            let is_unsealed = status.reason == Reason::Unsealed.code();
+            let next = if is_unsealed { "is judged afresh" } else { "is granted instead" };
+            lines.push(format!("  Its agent has stopped waiting for this request. Its next one {next}."));
         }
         Ok(())
     }

@@ -19,7 +19,9 @@ use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::{Key, Kind};
 
 /// Longer than the writer takes to tell a restart from a rival.
-const SETTLE_WITHIN: Duration = Duration::from_secs(30);
+const SETTLE_WITHIN: Duration = Duration::from_secs(40);
+/// This machine's clock may be so far ahead of the hub's.
+const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 /// What `--wait` waits out.
 #[derive(Debug, thiserror::Error)]
@@ -29,15 +31,21 @@ struct NotYet(String);
 /// The cluster's CSRs, once those that a restart left behind are gone and a rival's has had time to come back.
 async fn settled_csrs(hub: &Hub, target: &OcmTarget) -> anyhow::Result<Vec<Csr>> {
     let started = Instant::now();
+    // A time that the hub's clock is known to have reached, and when we learnt of it.
+    let mut reached = (clock::now().checked_sub(CLOCK_SKEW)?, started);
     loop {
-        let asked = clock::now();
+        let hub_time = clock::after(reached.0, reached.1.elapsed());
         let csrs = target.csrs(hub).await?;
-        if restarts::unsettled_until(&csrs).is_none_or(|until| until <= asked) {
+        if restarts::unsettled_until(&csrs).is_none_or(|until| until <= hub_time) {
             return Ok(csrs);
+        }
+        let latest = restarts::latest_time(&csrs);
+        if latest > hub_time {
+            reached = (latest, Instant::now());
         }
         ensure!(
             started.elapsed() < SETTLE_WITHIN,
-            "the CSRs of cluster {} keep changing, or this machine's clock is behind the hub's; pick one with --key",
+            "the CSRs of cluster {} keep changing; pick one with --key",
             target.cluster
         );
         tokio::time::sleep(Duration::from_millis(250)).await;
@@ -66,7 +74,11 @@ impl Args {
 
     async fn accept_ocm(&self, hub: &Hub, target: &OcmTarget, lines: &mut Lines) -> anyhow::Result<()> {
         let name = &target.cluster;
-        let missing = || NotYet(format!("there is no ManagedCluster {name}, and no request by that name"));
+        let missing = || {
+            NotYet(format!(
+                "there is no ManagedCluster {name}, and no Fleet request by that name; an agent that was revoked or deleted does not ask again by itself"
+            ))
+        };
         let cluster = hub.get::<ManagedCluster>(&Key::global(name)).await?.ok_or_else(missing)?;
         let mut picks = self.picking.picks(self.skip_approve_check);
         let is_one_key = picks.key.is_some() || target.csr.is_some();
@@ -168,7 +180,7 @@ impl Args {
             let is_newest = position > 0 && position + 1 == choice.candidates.len();
             let remark = match (csr.is_pending(), is_newest) {
                 (false, _) => " (approved)",
-                (true, true) => " (the newest; an agent that has restarted has only this key)",
+                (true, true) => " (the newest)",
                 (true, false) => "",
             };
             lines.push(format!("CSR {}{remark}", csr.name()));

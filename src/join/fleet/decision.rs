@@ -54,6 +54,8 @@ pub struct Facts {
     pub namespace: Option<Arc<Namespace>>,
     /// Whether another registration for this clientID has been granted.
     pub has_grant: bool,
+    /// Whether the ServiceAccount of that grant is gone, so that its agent can no longer be at work.
+    pub has_lost_its_account: bool,
     /// An object of someone else's that has a name which this grant needs.
     pub clash: Option<String>,
     /// Set when the caller has this many requests held, and may have no more.
@@ -293,8 +295,9 @@ impl<'a> Case<'a> {
             return Reason::Accepted.because("an operator accepted this request");
         }
         if revoked.is_some() {
+            let accept = format!("hubgate accept {} --force", self.cluster_name());
             return Reason::Revoked
-                .because("the Cluster was revoked; an operator can admit it again with `hubgate accept --force`");
+                .because(format!("the Cluster was revoked; an operator can admit it again with `{accept}`"));
         }
         let Some(caller) = &self.facts.caller else {
             return Reason::Unsealed.because(format!("no valid seal shows who sent this request; {ASK_AN_OPERATOR}"));
@@ -302,7 +305,8 @@ impl<'a> Case<'a> {
         let built_in = self.built_in(caller, holder.as_ref(), occupancy);
         let Some(policy) = policy else { return built_in };
         // Fleet has deleted the old credential by now, so holding a redeploy would take a joined cluster offline.
-        let is_redeploy = built_in.reason == Reason::ImportToken && occupancy != Occupancy::Free;
+        let is_imported = self.cluster.is_some_and(|cluster| !cluster.spec.kube_config_secret.is_empty());
+        let is_redeploy = is_imported && built_in.reason == Reason::ImportToken && occupancy != Occupancy::Free;
         if is_redeploy && policy.spec.rejoin != Some(Rejoin::Hold) {
             return built_in;
         }
@@ -316,7 +320,7 @@ impl<'a> Case<'a> {
         match (ruling.verdict(), token_expires) {
             // It would displace the agent at work, and nobody would fetch the credential.
             (Verdict::Grant, _) if self.facts.is_abandoned => Reason::Abandoned
-                .because("its agent has stopped waiting for this request; a running one asks again within two minutes, and an operator's decision carries over"),
+                .because("its agent has stopped waiting for this request; a running one asks again within two minutes, and the same caller's next request inherits an operator's decision"),
             (Verdict::Hold, Some(expires)) => ruling.reason.because(format!(
                 "{}. Its token expires at {expires:.0}, and it cannot be granted after that",
                 ruling.message
@@ -371,9 +375,10 @@ impl<'a> Case<'a> {
             Some(token) => holder.token.as_ref() == Some(&token.name),
             None => holder.token.is_none() && holder.requester == caller.username,
         });
-        // A check-in from before the claim was the former agent's. Check-ins are dated to the second.
-        let is_holders_own = |seen: &Timestamp| holder.is_some_and(|holder| seen.as_second() >= holder.at.as_second());
-        if is_holder && cluster.last_seen().filter(is_holders_own).is_none_or(|seen| self.is_silent_since(seen)) {
+        let is_formers =
+            holder.is_some_and(|holder| holder.former_check_in.as_ref() == Some(&cluster.status.agent.last_seen));
+        let check_in = cluster.last_seen().filter(|_| !is_formers && !self.facts.has_lost_its_account);
+        if is_holder && check_in.is_none_or(|seen| self.is_silent_since(seen)) {
             return Reason::Rejoin.because("the caller holds this Cluster, and its agent is silent");
         }
         Reason::ClusterTaken.because(format!(

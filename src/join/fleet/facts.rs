@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::decision::{self, Caller, CallerToken, Facts, Plan};
 use super::registration::{self, Word, age_order};
 use super::{
-    AGENT_PATIENCE, BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, CONFIG_MAP, Fleet, HELD_BY_CALLER,
+    ABANDONED_AFTER, BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, CONFIG_MAP, Fleet, HELD_BY_CALLER,
     TOKEN_BY_ACCOUNT, names, tokens, within,
 };
 use crate::hub::access::User;
@@ -22,8 +22,6 @@ use crate::kinds::{Head, Key, Kind, rbac};
 
 /// A flood would otherwise cost one list of its workspace for each refused request.
 const HELD_COUNT_LASTS: Duration = Duration::from_secs(2);
-/// A grant must be written, and fetched, before its agent gives up.
-const TIME_TO_COLLECT: Duration = Duration::from_secs(60);
 
 /// How a registration's sender is known.
 #[derive(Clone, Copy)]
@@ -100,7 +98,7 @@ impl Fleet {
     async fn is_abandoned(&self, request: &Registration) -> anyhow::Result<bool> {
         let stamp = Stamp::of(&request.metadata);
         let sent = stamp.as_ref().map_or(request.metadata.created(), |stamp| stamp.at);
-        if clock::between(sent, clock::now()) < AGENT_PATIENCE - TIME_TO_COLLECT {
+        if clock::between(sent, clock::now()) < ABANDONED_AFTER {
             return Ok(false);
         }
         if stamp.is_none_or(|stamp| stamp.verdict != Verdict::Grant) {
@@ -147,9 +145,11 @@ impl Fleet {
             let label = request.metadata.label(fleet::REGISTRATION_TOKEN).unwrap_or_default();
             labelled_account = self.account_of_token(workspace, label).await?;
         }
-        let siblings = self.registrations.find(&BY_CLIENT_ID, &within(workspace, client_id));
+        let mut grants = self.registrations.find(&BY_CLIENT_ID, &within(workspace, client_id));
+        grants.retain(|sibling| registration::is_in_use(sibling));
         Ok(Facts {
-            has_grant: siblings.iter().any(|sibling| registration::is_in_use(sibling)),
+            has_grant: !grants.is_empty(),
+            has_lost_its_account: matches!(&grants[..], [only] if registration::has_lost_its_account(only)),
             clash: self.clash(request, read).await?,
             ignore_labels: self.controller_config()?.ignore_cluster_registration_labels,
             credential_namespace: self.credential_namespace.clone(),

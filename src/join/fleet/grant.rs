@@ -32,7 +32,12 @@ impl Fleet {
         stamp: &Stamp,
     ) -> anyhow::Result<Arc<Cluster>> {
         let signature = facts.word.as_ref().map(|word| &word.signature);
-        let holder = Holder::new(&request.metadata, stamp, signature, clock::now()).text();
+        let last_seen = facts.clusters.first().map(|cluster| cluster.status.agent.last_seen.clone());
+        let holder = Holder {
+            former_check_in: last_seen.filter(|last_seen| !last_seen.is_empty()),
+            ..Holder::new(&request.metadata, stamp, signature, clock::now())
+        }
+        .text();
         let writer = &self.context.writer;
         let claimed = match facts.clusters.first() {
             None => {

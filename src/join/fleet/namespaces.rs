@@ -5,6 +5,7 @@
 
 use super::decision::is_namespace_of;
 use super::{Fleet, names};
+use crate::hub::cache::Read;
 use crate::hub::{Edit, Error, Hub, MANAGED_BY, NAME};
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::{self, Cluster, ClusterStatus};
@@ -67,10 +68,14 @@ impl Fleet {
     /// A namespace whose Cluster is gone is handed over too, which is what removes it.
     pub(super) async fn hand_over_namespaces(&self) -> Result<(), Error> {
         for namespace in self.context.namespaces.all().iter().filter(|namespace| awaits_hand_over(namespace)) {
-            let cluster = cluster_of(&namespace.metadata).and_then(|cluster| self.clusters.get(&cluster));
-            let fleet_has_had_time = self.is_old_enough(&namespace.metadata)
-                && cluster.is_none_or(|known| self.is_old_enough(&known.metadata));
-            if fleet_has_had_time {
+            let Some(key) = cluster_of(&namespace.metadata).filter(|_| self.is_old_enough(&namespace.metadata)) else {
+                continue;
+            };
+            let cluster = match self.clusters.get(&key) {
+                None => self.clusters.read(&key, Read::Live).await?,
+                cached => cached,
+            };
+            if cluster.is_none_or(|cluster| self.is_old_enough(&cluster.metadata)) {
                 hand_over(&self.context.writer, namespace).await?;
             }
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::writer::Job;
-use super::{Fleet, install, names, objects};
+use super::{Fleet, install, names, objects, registration};
 use crate::hub::cache::{Read, State};
 use crate::hub::queue::Pass;
 use crate::hub::{MANAGED_BY, NAME, Scope, USERNAME, clock};
@@ -81,7 +81,10 @@ impl Fleet {
         };
         let mut soonest: Option<Duration> = None;
         let is_due = |object: &Head<K>| {
-            let left = self.granted_for(&object.metadata).map(|_| left(object));
+            // An unfinished grant's Secret is the only sign that its agent may be at work.
+            let is_finished =
+                |owner: &Key| self.registrations.get(owner).is_none_or(|known| !registration::is_pending(&known));
+            let left = self.granted_for(&object.metadata).filter(is_finished).map(|_| left(object));
             soonest = soonest.into_iter().chain(left.filter(|left| !left.is_zero())).min();
             left == Some(Duration::ZERO)
         };

@@ -144,6 +144,12 @@ fn occupancy(request: &Request, facts: &Facts, holder: Option<&Holder>, now: Tim
     }
 }
 
+/// The `configured` time, but at least two of the agent's renewals. It can set their interval itself, hence the limit.
+pub fn silent_after(configured: Duration, cluster: Option<&ManagedCluster>) -> Duration {
+    let seconds = cluster.map_or(0, |cluster| cluster.spec.lease_duration_seconds.clamp(0, 3600));
+    configured.max(Duration::from_secs(seconds.unsigned_abs()) * 2)
+}
+
 /// The time from which the agent has not been heard, if that is known.
 pub fn quiet_since(facts: &Facts) -> Option<Timestamp> {
     let cluster = facts.cluster.as_ref()?;

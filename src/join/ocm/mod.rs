@@ -80,6 +80,7 @@ impl Ocm {
         }
         let key = Key::global(name);
         facts.cluster = self.clusters.read(&key, read).await?;
+        facts.silent_after = decision::silent_after(self.context.silent_after, facts.cluster.as_deref());
         if self.context.namespaces.get(&key).is_some() {
             facts.namespace = self.context.namespaces.read(&key, read).await?;
         }

@@ -4,6 +4,9 @@
 //! CSR therefore replaces its older ones. Anyone with the same bootstrap identity can pose as that agent, but a
 //! running agent answers the deletion of its CSR with a new one at once. Two that keep answering are left as rivals.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -18,7 +21,7 @@ pub const REPLACED: &str = "hubgate.dev/replaced";
 /// An agent sends no more CSRs while its cluster has this many, whoever sent them.
 pub const AGENT_STOPS_AT: usize = 10;
 /// A CSR that arrives this soon after a deletion may be the answer to it.
-const ANSWER_WITHIN: Duration = Duration::from_secs(3);
+const ANSWER_WITHIN: Duration = Duration::from_secs(5);
 /// It may also be one more restart, so the older ones are deleted once more, after this long.
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(10);
 /// Without `--agent-id`, each start makes up an id of five of these.
@@ -63,11 +66,11 @@ pub fn arrival(csr: &Csr) -> Timestamp {
 }
 
 /// What stays the same when an agent restarts: its caller, and its common name unless that is made up.
-fn agent_of(csr: &Csr) -> Option<(&str, Option<String>)> {
+fn agent_of(csr: &Csr) -> Option<(String, Option<String>)> {
     let name = vetting::vet(csr).ok()?.common_name;
     let id = name.rsplit(':').next()?;
     let is_made_up = id.len() == 5 && id.chars().all(|letter| MADE_UP_ID.contains(letter));
-    Some((&csr.spec.username, Some(name).filter(|_| !is_made_up)))
+    Some((csr.spec.username.clone(), Some(name).filter(|_| !is_made_up)))
 }
 
 fn is_waiting(csr: &Csr) -> bool {
@@ -81,7 +84,7 @@ pub fn replacements<'a>(csrs: impl IntoIterator<Item = &'a Csr>) -> Vec<Replacem
         return Vec::new();
     }
     waiting.sort_by_cached_key(|csr| (arrival(csr), &csr.metadata.name));
-    let mut by_agent = std::collections::BTreeMap::<_, Vec<_>>::new();
+    let mut by_agent = BTreeMap::<_, Vec<_>>::new();
     for csr in waiting {
         if let Some(agent) = agent_of(csr) {
             by_agent.entry(agent).or_default().push(csr);
@@ -102,6 +105,23 @@ fn replacement(mut oldest_first: Vec<&Csr>) -> Option<Replacement<'_>> {
     // An agent that had stopped asking sends a CSR as soon as there is room, so an answer will prove nothing.
     let is_halted = oldest_first.len() + 1 >= AGENT_STOPS_AT;
     Some(Replacement { newest, older: oldest_first, due, is_second_try: answered.is_some() && !is_halted })
+}
+
+/// Agents in the order in which they came. Of one agent's waiting CSRs the newest is first, as it has no other key.
+pub fn sort_by_turn(csrs: &mut [Arc<Csr>]) {
+    csrs.sort_by_cached_key(|csr| arrival(csr));
+    let mut first_arrivals = BTreeMap::new();
+    csrs.sort_by_cached_key(|csr| {
+        let agent = Some(csr).filter(|csr| is_waiting(csr)).and_then(|csr| agent_of(csr));
+        let turn = agent.map_or(arrival(csr), |agent| *first_arrivals.entry(agent).or_insert(arrival(csr)));
+        (turn, Reverse(arrival(csr)))
+    });
+}
+
+/// The latest time that `csrs` show the hub's clock to have reached.
+pub fn latest_time(csrs: &[Csr]) -> Timestamp {
+    let replacements = csrs.iter().filter_map(Replaced::on).map(|replaced| replaced.at);
+    csrs.iter().map(arrival).chain(replacements).max().unwrap_or_default()
 }
 
 /// Until then, a CSR that is waiting may be about to go, or a rival's about to come back.
@@ -151,9 +171,9 @@ mod tests {
             ("another caller", vec![of_another_caller, sent("a", 20)], None),
             ("an approved one", vec![approved, sent("a", 20)], None),
             ("a malformed one", vec![sent("a", 0), malformed], None),
-            ("an answer to the deletion", vec![tried.clone(), sent("a", 23)], Some((30, 5, true))),
+            ("an answer to the deletion", vec![tried.clone(), sent("a", 25)], Some((30, 5, true))),
             ("a halted agent", [vec![tried.clone()], vec![sent("a", 21); 9]].concat(), Some((30, 13, false))),
-            ("a later restart", vec![tried, sent("a", 24)], Some((24, 5, false))),
+            ("a later restart", vec![tried, sent("a", 26)], Some((26, 5, false))),
             ("a second answer", vec![tried_twice.clone(), sent("a", 21)], None),
             ("a restart long after that", vec![tried_twice, sent("a", 21), sent("a", 99)], Some((99, 6, false))),
         ] {
@@ -167,11 +187,18 @@ mod tests {
     }
 
     #[test]
+    fn agents_take_turns_as_they_came_each_with_its_newest_key() {
+        let mut csrs = [sent("b", 1), sent("a", 2), sent("a", 0), sent("b", 3)].map(Arc::new);
+        sort_by_turn(&mut csrs);
+        assert_eq!(csrs.map(|csr| arrival(&csr).as_second()), [2, 0, 3, 1]);
+    }
+
+    #[test]
     fn a_name_is_unsettled_while_an_answer_may_come() {
         let tried = replacing(sent("a", 0), 20, false);
         assert_eq!(unsettled_until(&[sent("a", 0), sent("b", 20)]), None);
-        assert_eq!(unsettled_until(std::slice::from_ref(&tried)), Some(at(23)));
-        assert_eq!(unsettled_until(&[tried, sent("a", 21)]), Some(at(33)));
+        assert_eq!(unsettled_until(std::slice::from_ref(&tried)), Some(at(25)));
+        assert_eq!(unsettled_until(&[tried, sent("a", 21)]), Some(at(35)));
     }
 
     #[test]

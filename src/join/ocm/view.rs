@@ -1,6 +1,7 @@
 //! OCM's requests as operators see them.
 
-use super::{decision, identity, vetting};
+use super::{credentials, decision, identity, vetting};
+use crate::hub::clock;
 use crate::join::Protocol;
 use crate::join::records::{self, Record, Signature, Stamp};
 use crate::join::request::{JoinRequest, State};
@@ -32,6 +33,9 @@ pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
         (None, None) => (State::of(&stamp), stamp),
     };
     let mut view = JoinRequest::new(Protocol::Ocm, "ocm", &csr.metadata, state, stamp, decided);
+    if state == State::Granted && credentials::is_unsigned(csr, clock::now()) {
+        view.status.message = format!("it is approved and has no certificate; {}", credentials::UNSIGNED_REMEDY);
+    }
     if let Some(agent) = vetting::describe(csr) {
         (view.spec.subject, view.spec.key_fingerprint) = (agent.common_name, agent.key);
     }

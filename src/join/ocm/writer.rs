@@ -1,7 +1,5 @@
 //! The leader's loop: one pass over the CSRs and the ManagedCluster of one name.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -130,7 +128,7 @@ impl Ocm {
     async fn settle(&self, name: &str) -> Pass {
         let mut waits = Vec::new();
         let mut csrs = self.clear_restarts(name, &mut waits).await?;
-        sort_by_turn(&mut csrs);
+        restarts::sort_by_turn(&mut csrs);
         let (first_time, renewals): (Vec<_>, Vec<_>) = csrs.into_iter().partition(|csr| identity::is_first_time(csr));
         if let Some(cluster) = self.clusters.get(&Key::global(name)).filter(|cluster| !cluster.metadata.is_deleting()) {
             self.follow_operators(&cluster, &first_time).await?;
@@ -288,16 +286,6 @@ impl Ocm {
     pub(super) async fn edit(&self, cluster: &ManagedCluster, edit: Edit) -> Result<Arc<ManagedCluster>, Error> {
         Ok(self.clusters.wrote(self.context.writer.edit(cluster, &edit).await?))
     }
-}
-
-/// Callers in the order in which they came. Of one caller's CSRs the newest is first, as its key is the likeliest to live.
-fn sort_by_turn(csrs: &mut [Arc<Csr>]) {
-    csrs.sort_by_cached_key(|csr| restarts::arrival(csr));
-    let mut turns = HashMap::new();
-    for (position, csr) in csrs.iter().enumerate().filter(|(_, csr)| csr.is_pending()) {
-        turns.entry(csr.spec.username.clone()).or_insert(position);
-    }
-    csrs.sort_by_cached_key(|csr| (turns.get(&csr.spec.username).copied(), Reverse(restarts::arrival(csr))));
 }
 
 /// The stored stamp lends its admission's UID and time. Who sent the CSR comes from its spec.

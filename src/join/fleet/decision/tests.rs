@@ -29,6 +29,7 @@ enum Twist {
     Silent,
     Redeployed,
     JustClaimed,
+    LostAccount,
     OtherManager,
     UsualNamespace,
     WasRevoked,
@@ -50,7 +51,7 @@ enum Twist {
     Deny,
 }
 
-const TWISTS: [Twist; 36] = [
+const TWISTS: [Twist; 37] = [
     LongName,
     EmptyId,
     LongId,
@@ -68,6 +69,7 @@ const TWISTS: [Twist; 36] = [
     Silent,
     Redeployed,
     JustClaimed,
+    LostAccount,
     OtherManager,
     UsualNamespace,
     WasRevoked,
@@ -147,7 +149,11 @@ fn situation(twists: &[Twist]) -> (Registration, Facts) {
             Alive => cluster(&mut facts).status.agent.last_seen = minutes_ago(59).to_string(),
             Silent => cluster(&mut facts).status.agent.last_seen = minutes_ago(60).to_string(),
             Redeployed => cluster(&mut facts).last_seen_changed = Some(minutes_ago(1)),
-            JustClaimed => annotate(&mut facts, records::HOLDER, Holder { at: NOW, ..holder("stores") }.text()),
+            JustClaimed => {
+                let former_check_in = Some(cluster(&mut facts).status.agent.last_seen.clone());
+                annotate(&mut facts, records::HOLDER, Holder { former_check_in, ..holder("stores") }.text())
+            }
+            LostAccount => facts.has_lost_its_account = true,
             OtherManager => _ = cluster(&mut facts).metadata.labels.insert(fleet::MANAGEMENT.into(), "other".into()),
             UsualNamespace => cluster(&mut facts).status.namespace = names::cluster_namespace("shops", "till"),
             WasRevoked => {
@@ -224,6 +230,8 @@ fn the_table_with_no_policy() {
         (&[NoToken, ImportAccount], Reason::ForeignImportToken),
         (&[Exists, NoToken, ImportAccount, Accept], Reason::ForeignImportToken),
         (&[Alive, JustClaimed], Reason::Rejoin),
+        (&[HeldByCaller, Alive, LostAccount], Reason::Rejoin),
+        (&[HeldByOther, Alive, LostAccount], Reason::ClusterTaken),
         (&[Alive, JustClaimed, NoToken], Reason::ClusterTaken),
         (&[OtherManager, Accept], Reason::ManagedElsewhere),
         (&[OtherManager, UsualNamespace], Reason::PreCreated),
@@ -244,14 +252,15 @@ fn the_table_under_a_policy() {
         ("action: Grant", &[], Reason::NewCluster),
         ("action: Hold", &[], Reason::PolicyHold),
         ("action: Hold", &[OwnImport], Reason::PolicyHold),
-        ("action: Hold", &[HeldByOther, OwnImport], Reason::ImportToken),
-        ("action: Hold", &[GrantedByFleet, OwnImport], Reason::ImportToken),
-        ("action: Grant, expires: 2020-01-01T00:00:00Z", &[HeldByOther, OwnImport], Reason::ImportToken),
-        ("action: Grant, maxClusters: 2", &[HeldByOther, OwnImport], Reason::ImportToken),
+        ("action: Hold", &[HasKubeconfig, HeldByOther, OwnImport], Reason::ImportToken),
+        ("action: Hold", &[HasKubeconfig, GrantedByFleet, OwnImport], Reason::ImportToken),
+        ("action: Hold", &[HeldByOther, Alive, OwnImport], Reason::PolicyHold),
+        ("action: Grant, expires: 2020-01-01T00:00:00Z", &[HasKubeconfig, HeldByOther, OwnImport], Reason::ImportToken),
+        ("action: Grant, maxClusters: 2", &[HasKubeconfig, HeldByOther, OwnImport], Reason::ImportToken),
         ("action: Grant, maxClusters: 2", &[OwnImport], Reason::PolicyFull),
-        ("action: Grant, rejoin: Hold", &[HeldByOther, OwnImport], Reason::PolicyHold),
-        ("action: Grant, rejoin: Refuse", &[HeldByOther, OwnImport], Reason::RejoinRefused),
-        ("action: Refuse", &[HeldByOther, OwnImport], Reason::PolicyRefuse),
+        ("action: Grant, rejoin: Hold", &[HasKubeconfig, HeldByOther, OwnImport], Reason::PolicyHold),
+        ("action: Grant, rejoin: Refuse", &[HasKubeconfig, HeldByOther, OwnImport], Reason::RejoinRefused),
+        ("action: Refuse", &[HasKubeconfig, HeldByOther, OwnImport], Reason::PolicyRefuse),
         ("action: Hold", &[HeldByOther, WasRevoked, OwnImport], Reason::Revoked),
         ("action: Grant, rejoin: WhenSilent", &[HeldByOther, Redeployed], Reason::ClusterTaken),
         ("action: Hold", &[Accept], Reason::Accepted),

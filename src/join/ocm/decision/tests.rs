@@ -110,6 +110,15 @@ fn the_table() {
     }
 }
 
+#[test]
+fn an_agent_is_not_silent_before_it_has_missed_two_renewals() {
+    for (interval, expected) in [(0, 40), (-5, 40), (60, 120), (i64::MAX, 7200)] {
+        let mut cluster = ManagedCluster::default();
+        cluster.spec.lease_duration_seconds = interval;
+        assert_eq!(silent_after(Duration::from_secs(40), Some(&cluster)).as_secs(), expected);
+    }
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
