@@ -1,4 +1,4 @@
-//! A work queue: one pass at a time for each item, lanes served in turn, failures retried with backoff.
+//! A work queue: one pass at a time for each item, new work first, lanes served in turn, failures retried with backoff.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt::Debug;
@@ -19,6 +19,10 @@ use super::{answered, metrics};
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 const FIRST_RETRY_WHEN_THROTTLED: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_secs(30);
+/// Every so many starts rework goes first, so that a flood of new work cannot starve it.
+const REWORK_TURN: u64 = 8;
+/// A first conflict or two only mean that someone else wrote first.
+const ROUTINE_CONFLICTS: u32 = 3;
 /// Bounds timers, whose times come from stored objects. A pass that runs early asks again.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
@@ -49,15 +53,41 @@ impl Concurrency {
     }
 }
 
+/// New work goes before rework: timers, retries, and passes over everything after a wide change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Priority {
+    Rework,
+    New,
+}
+
 enum Stage {
-    Waiting { since: Instant },
-    Running { again: bool },
+    Waiting { since: Instant, priority: Priority },
+    Running { again: Option<Priority>, priority: Priority },
 }
 
 struct Lane<W> {
-    waiting: VecDeque<W>,
+    new: VecDeque<W>,
+    /// May still list work that has become new since.
+    rework: VecDeque<W>,
     running: usize,
     calls: Arc<throttle::Lane>,
+}
+
+impl<W> Lane<W> {
+    fn line(&mut self, priority: Priority) -> &mut VecDeque<W> {
+        match priority {
+            Priority::New => &mut self.new,
+            Priority::Rework => &mut self.rework,
+        }
+    }
+
+    fn has(&self, priority: Priority) -> bool {
+        !if priority == Priority::New { &self.new } else { &self.rework }.is_empty()
+    }
+
+    fn is_idle(&self) -> bool {
+        self.running == 0 && self.new.is_empty() && self.rework.is_empty()
+    }
 }
 
 /// When a timer fires, and a number that tells equal times apart.
@@ -67,34 +97,38 @@ struct State<W> {
     stages: HashMap<W, Stage>,
     lanes: BTreeMap<String, Lane<W>>,
     last_lane: String,
-    alarms: BTreeMap<Alarm, W>,
+    alarms: BTreeMap<Alarm, (W, Priority)>,
     alarm_of: HashMap<W, Alarm>,
     alarms_set: u64,
+    started: u64,
+    running_rework: usize,
     failures: HashMap<W, u32>,
     throttle: Arc<Throttle>,
 }
 
 impl<W: Work> State<W> {
-    fn add(&mut self, work: W) {
+    fn add(&mut self, work: W, wanted: Priority) {
+        let since = Instant::now();
         match self.stages.get_mut(&work) {
-            Some(Stage::Running { again }) => *again = true,
-            Some(Stage::Waiting { since }) => *since = Instant::now(),
-            None => {
-                let new = || Lane { waiting: VecDeque::new(), running: 0, calls: self.throttle.lane(work.is_urgent()) };
-                self.lanes.entry(work.lane().into()).or_insert_with(new).waiting.push_back(work.clone());
-                self.stages.insert(work, Stage::Waiting { since: Instant::now() });
+            Some(Stage::Running { again, .. }) => *again = (*again).max(Some(wanted)),
+            Some(Stage::Waiting { since: waiting_since, priority }) if *priority >= wanted => *waiting_since = since,
+            _ => {
+                let calls = || self.throttle.lane(work.is_urgent());
+                let new = || Lane { new: VecDeque::new(), rework: VecDeque::new(), running: 0, calls: calls() };
+                self.lanes.entry(work.lane().into()).or_insert_with(new).line(wanted).push_back(work.clone());
+                self.stages.insert(work, Stage::Waiting { since, priority: wanted });
             }
         }
     }
 
-    fn add_after(&mut self, work: W, wait: Duration) {
+    fn add_after(&mut self, work: W, wait: Duration, priority: Priority) {
         let at = Instant::now() + wait.min(LONGEST_WAIT);
         if self.alarm_of.get(&work).is_none_or(|&(earlier, _)| at < earlier) {
             self.alarms_set += 1;
             if let Some(later) = self.alarm_of.insert(work.clone(), (at, self.alarms_set)) {
                 self.alarms.remove(&later);
             }
-            self.alarms.insert((at, self.alarms_set), work);
+            self.alarms.insert((at, self.alarms_set), (work, priority));
         }
     }
 
@@ -104,35 +138,57 @@ impl<W: Work> State<W> {
             if first.key().0 > Instant::now() {
                 return Some(first.key().0);
             }
-            let work = first.remove();
+            let (work, priority) = first.remove();
             self.alarm_of.remove(&work);
-            self.add(work);
+            self.add(work, priority);
         }
         None
     }
 
-    fn start_next(&mut self, per_lane: usize) -> Option<(W, Arc<throttle::Lane>)> {
-        let last = self.last_lane.as_str();
-        let mut in_turn = (self.lanes.range::<str, _>((Excluded(last), Unbounded)))
-            .chain(self.lanes.range::<str, _>((Unbounded, Included(last))));
-        let (name, _) = in_turn.find(|(_, lane)| lane.running < per_lane && !lane.waiting.is_empty())?;
-        self.last_lane.clone_from(name);
-        let lane = self.lanes.get_mut(&self.last_lane)?;
-        let work = lane.waiting.pop_front()?;
-        lane.running += 1;
-        self.stages.insert(work.clone(), Stage::Running { again: false });
-        Some((work, lane.calls.clone()))
+    /// Rework that hangs leaves a quarter of all `places`, and of each lane's, to new work.
+    fn start_next(&mut self, places: usize, per_lane: usize) -> Option<(W, Arc<throttle::Lane>)> {
+        let rework = |state: &mut Self| {
+            let has_room = state.running_rework < places - places / 4;
+            has_room.then(|| state.start(Priority::Rework, per_lane - per_lane / 4))?
+        };
+        let early = if self.started % REWORK_TURN == REWORK_TURN - 1 { rework(self) } else { None };
+        early.or_else(|| self.start(Priority::New, per_lane)).or_else(|| rework(self))
+    }
+
+    fn start(&mut self, wanted: Priority, per_lane: usize) -> Option<(W, Arc<throttle::Lane>)> {
+        loop {
+            let last = self.last_lane.as_str();
+            let mut in_turn = (self.lanes.range::<str, _>((Excluded(last), Unbounded)))
+                .chain(self.lanes.range::<str, _>((Unbounded, Included(last))));
+            let (name, _) = in_turn.find(|(_, lane)| lane.running < per_lane && lane.has(wanted))?;
+            self.last_lane.clone_from(name);
+            let lane = self.lanes.get_mut(&self.last_lane)?;
+            let work = lane.line(wanted).pop_front()?;
+            if matches!(self.stages.get(&work), Some(Stage::Waiting { priority, .. }) if *priority == wanted) {
+                lane.running += 1;
+                self.started += 1;
+                self.running_rework += usize::from(wanted == Priority::Rework);
+                self.stages.insert(work.clone(), Stage::Running { again: None, priority: wanted });
+                return Some((work, lane.calls.clone()));
+            }
+            if lane.is_idle() {
+                self.lanes.remove(&self.last_lane);
+            }
+        }
     }
 
     fn finish(&mut self, work: W) {
         if let Some(lane) = self.lanes.get_mut(work.lane()) {
             lane.running -= 1;
-            if lane.running == 0 && lane.waiting.is_empty() {
+            if lane.is_idle() {
                 self.lanes.remove(work.lane());
             }
         }
-        if let Some(Stage::Running { again: true }) = self.stages.remove(&work) {
-            self.add(work);
+        if let Some(Stage::Running { again, priority }) = self.stages.remove(&work) {
+            self.running_rework -= usize::from(priority == Priority::Rework);
+            if let Some(again) = again {
+                self.add(work, again);
+            }
         }
     }
 }
@@ -152,6 +208,8 @@ impl<W: Work> Queue<W> {
             alarms: BTreeMap::new(),
             alarm_of: HashMap::new(),
             alarms_set: 0,
+            started: 0,
+            running_rework: 0,
             failures: HashMap::new(),
             throttle: Arc::default(),
         };
@@ -159,13 +217,19 @@ impl<W: Work> Queue<W> {
     }
 
     pub fn add(&self, work: W) {
-        self.state.lock().add(work);
+        self.state.lock().add(work, Priority::New);
+        self.changed.notify_one();
+    }
+
+    /// For a pass over many items that nobody is waiting on.
+    pub fn add_rework(&self, work: W) {
+        self.state.lock().add(work, Priority::Rework);
         self.changed.notify_one();
     }
 
     /// Of several timers for one item, the earliest counts.
     pub fn add_after(&self, work: W, wait: Duration) {
-        self.state.lock().add_after(work, wait);
+        self.state.lock().add_after(work, wait, Priority::Rework);
         self.changed.notify_one();
     }
 
@@ -179,9 +243,11 @@ impl<W: Work> Queue<W> {
                 state.ring_alarms();
                 state.lanes.clear();
                 state.failures.clear();
+                state.running_rework = 0;
                 for (work, stage) in std::mem::take(&mut state.stages) {
-                    if !matches!(stage, Stage::Waiting { since } if since.elapsed() >= RECENT) {
-                        state.add(work);
+                    match stage {
+                        Stage::Waiting { since, .. } if since.elapsed() >= RECENT => {}
+                        Stage::Waiting { priority, .. } | Stage::Running { priority, .. } => state.add(work, priority),
                     }
                 }
             }
@@ -201,7 +267,7 @@ impl<W: Work> Queue<W> {
             while running.len() < total + stretch {
                 // The last places are kept for lanes that have few.
                 let per_lane = if running.len() < per_lane + stretch { per_lane + stretch } else { per_lane };
-                let Some((work, lane)) = self.state.lock().start_next(per_lane) else { break };
+                let Some((work, lane)) = self.state.lock().start_next(total + stretch, per_lane) else { break };
                 let passing = throttle::within((concurrency.stretch > 0).then_some(lane), pass(work.clone()));
                 running.push(async move { (work, passing.await) });
             }
@@ -218,9 +284,9 @@ impl<W: Work> Queue<W> {
     fn finish(&self, work: W, result: Pass) {
         let mut state = self.state.lock();
         let failures = state.failures.remove(&work).unwrap_or(0);
+        let is_routine = failures < ROUTINE_CONFLICTS && result.as_ref().is_err_and(|error| answered(error, 409));
         let wait = result.unwrap_or_else(|error| {
-            // A first conflict or two only mean that someone else wrote first.
-            if !answered(&error, 409) || failures > 2 {
+            if !is_routine {
                 metrics::WORK_ERRORS.with_label_values(&[self.name]).inc();
                 tracing::warn!(queue = self.name, ?work, error = format!("{error:#}"), "will retry");
             }
@@ -229,7 +295,7 @@ impl<W: Work> Queue<W> {
             Some(first.saturating_mul(1 << failures.min(16)).min(LAST_RETRY))
         });
         if let Some(wait) = wait {
-            state.add_after(work.clone(), wait);
+            state.add_after(work.clone(), wait, if is_routine { Priority::New } else { Priority::Rework });
         }
         state.finish(work);
     }
@@ -267,6 +333,29 @@ mod tests {
         [("a", 1), ("a", 2), ("a", 2), ("a", 3), ("b", 1)].into_iter().for_each(|work| queue.add(work));
         let order: Vec<_> = passes(&queue, 1, async |_| Ok(None)).await.into_iter().map(|(lane, _)| lane).collect();
         assert_eq!(order, ["a", "b", "a", "a"]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn new_work_goes_before_rework_and_does_not_starve_it() {
+        let queue = Queue::new("test");
+        (0..20).for_each(|number| queue.add_rework(("r", number)));
+        queue.add_rework(("n", 0));
+        (0..20).for_each(|number| queue.add(("n", number)));
+        let order: String = passes(&queue, 1, async |_| Ok(None)).await.into_iter().map(|(lane, _)| lane).collect();
+        assert_eq!((order.matches('n').count(), order.matches('r').count()), (20, 20));
+        assert!(order.starts_with("nnnn") && order.find('r') < order.rfind('n'), "{order}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn rework_that_hangs_leaves_room_for_new_work() {
+        let queue = Queue::new("test");
+        ["a", "b", "c", "d", "e"].into_iter().for_each(|lane| queue.add_rework((lane, 0)));
+        let later = async {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            queue.add(("new", 0));
+        };
+        let (started, ()) = tokio::join!(passes(&queue, 4, async |_| std::future::pending().await), later);
+        assert_eq!(started.last(), Some(&("new", 1000)));
     }
 
     #[tokio::test(start_paused = true)]

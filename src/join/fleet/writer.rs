@@ -140,12 +140,12 @@ impl Fleet {
     }
 
     fn judge_again(&self) {
-        self.ungranted().iter().for_each(|registration| self.queue.add(Job::of(registration)));
+        self.ungranted().iter().for_each(|registration| self.queue.add_rework(Job::of(registration)));
     }
 
     fn refresh_tokens(&self) {
         if self.settings.standalone {
-            self.tokens.all().iter().for_each(|token| self.queue.add(Job::Token(token.key())));
+            self.tokens.all().iter().for_each(|token| self.queue.add_rework(Job::Token(token.key())));
         }
     }
 

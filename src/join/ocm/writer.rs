@@ -103,7 +103,7 @@ impl Ocm {
 
     fn judge_again(&self) {
         for csr in self.csrs.all().iter().filter(|csr| csr.is_pending()) {
-            identity::cluster_of(csr).into_iter().for_each(|name| self.queue.add(Job::Requests(name.into())));
+            identity::cluster_of(csr).into_iter().for_each(|name| self.queue.add_rework(Job::Requests(name.into())));
         }
     }
 
