@@ -65,3 +65,23 @@ tests:
   interval: 1m
   alert_rule_test:
   - {alertname: HubgateNoLeader, eval_time: 90m}
+- input_series: [{series: 'hubgate_watch_silence_seconds{instance="a"}', values: 30x59 60+60x60}]
+  interval: 1m
+  alert_rule_test:
+  - {alertname: HubgateStale, eval_time: 50m}
+  - alertname: HubgateStale
+    eval_time: 90m
+    exp_alerts:
+    - exp_labels: {instance: a, severity: warning}
+      exp_annotations:
+        summary: A replica does not hear from the hub, so its verdicts at admission may be out of date. Check its network.
+- input_series: [{series: hubgate_unreadable_policies, values: 0x59 1x60}]
+  interval: 1m
+  alert_rule_test:
+  - {alertname: HubgatePolicyUnreadable, eval_time: 50m}
+  - alertname: HubgatePolicyUnreadable
+    eval_time: 90m
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations:
+        summary: This version cannot read a JoinPolicy, and holds whatever it might have decided. Run hubgate doctor.

@@ -38,3 +38,15 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: The serving certificate ends within a week, and joins will fail then. Run hubgate doctor.
+  - alert: HubgateStale
+    expr: max by (instance) (hubgate_watch_silence_seconds) > 45
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: A replica does not hear from the hub, so its verdicts at admission may be out of date. Check its network.
+  - alert: HubgatePolicyUnreadable
+    expr: max(hubgate_unreadable_policies) > 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: This version cannot read a JoinPolicy, and holds whatever it might have decided. Run hubgate doctor.

@@ -25,12 +25,14 @@ pub const FLEET_JOIN: Budget = Budget {
         ("POST secrets", 1),
         ("POST events", 1),
     ],
-    reads: 0,
+    // Its token, the mutating webhook configuration, and the policies if there are none. A burst shares them.
+    reads: 3,
 };
 pub const OCM_JOIN: Budget = Budget {
     // The claim, the acceptance, and later the certificate's dates.
     writes: &[("PATCH managedclusters", 3), ("PUT certificatesigningrequests", 1), ("POST events", 1)],
-    reads: 1,
+    // Its ManagedCluster, and its namespace.
+    reads: 2,
 };
 pub const COPY: Budget = Budget { writes: &[("POST secrets", 1)], reads: 0 };
 

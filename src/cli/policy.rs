@@ -85,7 +85,11 @@ impl<'a> Suite<'a> {
                     document.mistake("metadata.name", format!("{} is already defined at {first}", metadata.name)),
                 );
             }
-            self.policies.push(Policy { metadata, spec, ..Default::default() }.into());
+            let policy = Policy { metadata, spec, ..Default::default() };
+            if let Some(why) = policy.why_it_matches_nobody() {
+                note(format!("{}: {why}", document.place("spec.match")));
+            }
+            self.policies.push(policy.into());
             Ok(mistakes)
         } else if kind == trial::KIND {
             demand_version(trial::API_VERSION)?;
@@ -111,19 +115,15 @@ impl<'a> Suite<'a> {
     }
 }
 
-/// What reads as a policy here, but would be refused by a hub or match more than its author meant.
+/// What reads as a policy here, but would be refused by a hub or match otherwise than its author meant.
 fn slips(policy: &Document) -> Vec<String> {
     const METADATA: &str = "name namespace labels annotations uid resourceVersion generation creationTimestamp managedFields finalizers ownerReferences";
     let entries = |pointer| policy.at(pointer).and_then(|value| value.as_object()).into_iter().flatten();
     let misplaced = entries("/metadata").filter(|(key, _)| !METADATA.split(' ').any(|known| known == *key));
     let misplaced = misplaced.map(|(key, _)| policy.mistake(&format!("metadata.{key}"), "unknown field"));
     let emptied = entries("/spec/match").filter(|(_, value)| value.is_null());
-    let emptied = emptied.map(|(key, _)| {
-        policy.mistake(
-            &format!("spec.match.{key}"),
-            "it has no value, so it would match everything; remove it or write []",
-        )
-    });
+    let emptied =
+        emptied.map(|(key, _)| policy.mistake(&format!("spec.match.{key}"), "it has no value; fill it or remove it"));
     let is_rfc_3339 = |time: &str| {
         matches!(time.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', ..])
             && !time.ends_with(']')

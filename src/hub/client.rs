@@ -1,15 +1,17 @@
 //! Calls to an API server. Each has a deadline, is counted, and keeps bodies out of its errors.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use http::{HeaderValue, Method, Request, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Bytes;
 use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Status;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use tokio::sync::watch;
 
 use super::leader::Leadership;
 use super::throttle::Place;
@@ -20,8 +22,12 @@ use crate::kinds::{Key, Kind, Resource, Typed, nullable};
 const DEADLINE: Duration = Duration::from_secs(10);
 /// Ends a list that hangs. Longer than any watch lasts.
 const SILENCE: Duration = Duration::from_secs(60);
+/// A call that is given up after this long with no sign of an answer may have met a dead connection.
+const SUSPECT_AFTER: Duration = Duration::from_secs(2);
 const MAX_REPLY_BYTES: usize = 64 << 20;
-pub(super) const PAGE_SIZE: u32 = 250;
+const PAGE_SIZE: u32 = 250;
+/// A page of large objects is asked for again in smaller parts. One object is at most 3 MiB.
+const MAX_PAGE_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -37,6 +43,10 @@ pub enum Error {
     Decode(String),
     #[error("this replica no longer holds the Lease")]
     NotLeader,
+    #[error("the server's answer is too large")]
+    TooLarge,
+    #[error("the watch of {0} has fallen behind")]
+    Behind(&'static str),
 }
 
 impl Error {
@@ -100,12 +110,45 @@ struct Page {
     items: Vec<Box<RawValue>>,
 }
 
+/// A pool of connections, and how many were given up before it.
+#[derive(Clone)]
+pub(super) struct Connections {
+    pub client: kube::Client,
+    number: u64,
+}
+
 #[derive(Clone)]
 pub struct Hub {
-    pub(super) client: kube::Client,
-    config: std::sync::Arc<kube::Config>,
+    pub(super) connections: watch::Sender<Connections>,
+    config: Arc<kube::Config>,
     fence: Option<Leadership>,
     dry_run: bool,
+}
+
+/// A call with no answer yet. If one connection has gone silent the others in its pool have too, most likely, so
+/// giving the call up replaces them all.
+struct Unanswered<'a> {
+    hub: &'a Hub,
+    pool: u64,
+    sent: Instant,
+}
+
+impl Drop for Unanswered<'_> {
+    fn drop(&mut self) {
+        let Hub { connections, config, .. } = self.hub;
+        let is_suspect = self.sent.elapsed() >= SUSPECT_AFTER && connections.borrow().number == self.pool;
+        // There is no runtime to make a client on while the process ends.
+        if is_suspect
+            && tokio::runtime::Handle::try_current().is_ok()
+            && let Ok(client) = connect(config)
+        {
+            connections.send_replace(Connections { client, number: self.pool + 1 });
+        }
+    }
+}
+
+fn connect(config: &kube::Config) -> Result<kube::Client, Error> {
+    Ok(config.clone().try_into()?)
 }
 
 impl Hub {
@@ -117,7 +160,8 @@ impl Hub {
         config
             .headers
             .push((header::USER_AGENT, HeaderValue::from_static(concat!("hubgate/", env!("CARGO_PKG_VERSION")))));
-        Ok(Self { client: config.clone().try_into()?, config: config.into(), fence: None, dry_run: false })
+        let connections = watch::Sender::new(Connections { client: connect(&config)?, number: 0 });
+        Ok(Self { connections, config: config.into(), fence: None, dry_run: false })
     }
 
     pub fn config(&self) -> &kube::Config {
@@ -168,16 +212,47 @@ impl Hub {
 
     /// Lists page by page and keeps what `keep` picks. An unreadable object is logged and left out.
     pub async fn list_where<K: Kind>(&self, scope: &Scope, mut keep: impl FnMut(&K) -> bool) -> Result<Vec<K>, Error> {
-        let at = at(K::RESOURCE, &scope.namespace);
-        let mut params = scope.params().limit(PAGE_SIZE);
         let mut kept = Vec::new();
+        let visit = |json: &RawValue| kept.extend(super::watch::read::<K>(json).ok().filter(&mut keep));
+        self.list_pages::<K>(K::RESOURCE, scope, Some(K::RESOURCE.plural), visit).await?;
+        Ok(kept)
+    }
+
+    /// Part of a watch, and so not counted. Returns the list's resource version.
+    pub(super) async fn list_for_cache<K: Kind>(
+        &self,
+        resource: Resource,
+        scope: &Scope,
+        visit: impl FnMut(&RawValue),
+    ) -> Result<String, Error> {
+        self.list_pages::<K>(resource, scope, None, visit).await
+    }
+
+    async fn list_pages<K: Kind>(
+        &self,
+        resource: Resource,
+        scope: &Scope,
+        label: Option<&'static str>,
+        mut visit: impl FnMut(&RawValue),
+    ) -> Result<String, Error> {
+        let at = at(resource, &scope.namespace);
+        let mut params = scope.params().limit(PAGE_SIZE);
         loop {
             let request = if K::METADATA_ONLY { at.list_metadata(&params) } else { at.list(&params) };
-            let page: Page = self.call(K::RESOURCE, request?).await?;
-            kept.extend(page.items.iter().filter_map(|item| super::watch::read::<K>(item).ok()).filter(&mut keep));
+            let answer = match (Box::pin(self.send(label, request?, MAX_PAGE_BYTES)).await, params.limit) {
+                (Err(Error::TooLarge), Some(limit @ 2..)) => {
+                    params.limit = Some(limit.div_ceil(8));
+                    continue;
+                }
+                (answer, _) => answer?,
+            };
+            let page: Page = read_answer(&Method::GET, resource, answer)?;
+            for item in &page.items {
+                visit(item);
+            }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(kept);
+                return Ok(page.metadata.resource_version.unwrap_or_default());
             }
         }
     }
@@ -276,35 +351,59 @@ impl Hub {
 
     /// Sends any request, counted under `label`, and returns the answer whatever its status.
     pub async fn exchange(&self, label: &'static str, request: Request<Vec<u8>>) -> Result<(StatusCode, Bytes), Error> {
+        self.send(Some(label), request, MAX_REPLY_BYTES).await
+    }
+
+    async fn send(
+        &self,
+        label: Option<&'static str>,
+        request: Request<Vec<u8>>,
+        max_bytes: usize,
+    ) -> Result<(StatusCode, Bytes), Error> {
         // Before the fence and the deadline, as it may be a while.
         let (place, method) = (Place::take().await, request.method().clone());
         if method != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.is_held()) {
             return Err(Error::NotLeader);
         }
         let exchange = async {
-            let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
-            let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(kube::Error::Service)?;
+            let Connections { client, number } = self.connections.borrow().clone();
+            let unanswered = Unanswered { hub: self, pool: number, sent: Instant::now() };
+            let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+            std::mem::forget(unanswered);
+            let body = Limited::new(body, max_bytes).collect().await.map_err(|error| {
+                if error.is::<LengthLimitError>() { Error::TooLarge } else { kube::Error::Service(error).into() }
+            })?;
             Ok::<_, Error>((head.status, body.to_bytes()))
         };
         let (status, body) = tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| Error::Timeout)??;
         if let Some(place) = place.filter(|_| status == StatusCode::TOO_MANY_REQUESTS) {
             place.back_off();
         }
-        metrics::API_CALLS.with_label_values(&[method.as_str(), label, status.as_str()]).inc();
+        if let Some(label) = label {
+            metrics::API_CALLS.with_label_values(&[method.as_str(), label, status.as_str()]).inc();
+        }
         Ok((status, body))
     }
 
     async fn call<T: DeserializeOwned>(&self, resource: Resource, request: Request<Vec<u8>>) -> Result<T, Error> {
         let method = request.method().clone();
         // Boxed, or every future that might make a call would carry its room, and be copied with it.
-        let (status, body) = Box::pin(self.exchange(resource.plural, request)).await?;
-        if status.is_success() {
-            return decode(&body);
-        }
-        let message = decode::<Status>(&body).ok().map(|status| status.message).filter(|message| !message.is_empty());
-        let message = message.unwrap_or_else(|| format!("{method} {}: {status}", resource.plural));
-        Err(Error::Api { code: status.as_u16(), message })
+        read_answer(&method, resource, Box::pin(self.exchange(resource.plural, request)).await?)
     }
+}
+
+fn read_answer<T: DeserializeOwned>(
+    method: &Method,
+    resource: Resource,
+    answer: (StatusCode, Bytes),
+) -> Result<T, Error> {
+    let (status, body) = answer;
+    if status.is_success() {
+        return decode(&body);
+    }
+    let message = decode::<Status>(&body).ok().map(|status| status.message).filter(|message| !message.is_empty());
+    let message = message.unwrap_or_else(|| format!("{method} {}: {status}", resource.plural));
+    Err(Error::Api { code: status.as_u16(), message })
 }
 
 fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
@@ -314,7 +413,7 @@ fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     }
 }
 
-fn at(resource: Resource, namespace: &str) -> kube::core::Request {
+pub(super) fn at(resource: Resource, namespace: &str) -> kube::core::Request {
     use kube::Resource as _;
     let gvk = kube::core::GroupVersionKind::gvk(resource.group(), resource.version(), resource.kind);
     let resource = kube::core::ApiResource::from_gvk_with_plural(&gvk, resource.plural);

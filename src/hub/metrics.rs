@@ -53,3 +53,14 @@ pub static OBSERVING: LazyLock<IntGauge> =
 pub static CERTIFICATE_EXPIRY: LazyLock<IntGauge> = LazyLock::new(|| {
     register(IntGauge::new("hubgate_certificate_expiry_timestamp_seconds", "When the serving certificate expires."))
 });
+
+pub static WATCH_SILENCE: LazyLock<IntGauge> = LazyLock::new(|| {
+    register(IntGauge::new(
+        "hubgate_watch_silence_seconds",
+        "How long the quietest watch has heard nothing from the hub.",
+    ))
+});
+
+pub static UNREADABLE_POLICIES: LazyLock<IntGauge> = LazyLock::new(|| {
+    register(IntGauge::new("hubgate_unreadable_policies", "JoinPolicies that this version cannot read, and that hold."))
+});

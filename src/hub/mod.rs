@@ -15,6 +15,7 @@ pub mod metrics;
 pub mod owned;
 pub mod queue;
 pub mod review;
+pub mod rounds;
 pub mod text;
 pub mod throttle;
 mod watch;

@@ -90,7 +90,8 @@ impl Hub {
 
     /// Removes the finalizers of a controller whose part we have taken, which nobody else would.
     pub async fn release<K: Kind>(&self, object: &K, finalizers: &[&str]) -> Result<(), Error> {
-        let meta = object.meta();
+        let whole = if object.meta().is_clipped { self.get::<K>(&object.key()).await? } else { None };
+        let meta = whole.as_ref().unwrap_or(object).meta();
         let others: Vec<_> =
             meta.finalizers.iter().filter(|name| !finalizers.contains(&name.as_str())).cloned().collect();
         if others != meta.finalizers {

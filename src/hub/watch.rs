@@ -1,23 +1,22 @@
-//! Feeds a cache from kube's watcher, surviving unreadable objects and kinds that come and go.
+//! Feeds a cache by listing and watching, surviving unreadable objects, silent watches and kinds that come and go.
 
-use std::borrow::Cow;
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::runtime::watcher::{self, Event};
-use serde::{Deserialize, Deserializer};
+use kube::api::{WatchEvent, WatchParams};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::cache::{Cache, State};
-use super::client::{PAGE_SIZE, decode};
-use super::{Hub, Scope, metrics};
+use super::client::{at, decode};
+use super::{Error, Hub, Scope, metrics};
 use crate::kinds::{Key, Kind, Resource};
 
-/// The server ends each watch after this long. One that outlives it has gone silent, and kube reconnects.
+/// The server ends each watch after this long.
 const WATCH_SECONDS: u32 = 30;
+/// So one that says nothing for this long has gone silent.
+const SILENT_AFTER: Duration = Duration::from_secs(35);
 const LOOK_FOR_KIND_EVERY: Duration = Duration::from_secs(3);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
@@ -31,106 +30,41 @@ pub(super) struct Identity {
     resource_version: String,
 }
 
-pub(super) fn read<K: Kind>(json: &RawValue) -> Result<K, Identity> {
-    #[derive(Default, Deserialize)]
-    struct Unreadable {
-        metadata: Identity,
+impl Identity {
+    fn of(json: &RawValue) -> Self {
+        #[derive(Default, Deserialize)]
+        struct Any {
+            metadata: Identity,
+        }
+        serde_json::from_str::<Any>(json.get()).unwrap_or_default().metadata
     }
+
+    fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+}
+
+pub(super) fn read<K: Kind>(json: &RawValue) -> Result<K, Identity> {
     decode(json.get().as_bytes()).map_err(|error| {
-        let Unreadable { metadata } = serde_json::from_str(json.get()).unwrap_or_default();
+        let identity = Identity::of(json);
         metrics::UNREADABLE.with_label_values(&[K::RESOURCE.plural]).inc();
-        let object = Key::new(&metadata.namespace, &metadata.name);
-        tracing::warn!(kind = K::RESOURCE.kind, %object, %error, "skipping an unreadable object");
-        metadata
+        tracing::warn!(kind = K::RESOURCE.kind, object = %identity.key(), %error, "skipping an unreadable object");
+        identity
     })
 }
 
-/// A `K` as kube's watcher wants it. `object` is `None` if it did not parse.
-#[derive(Clone)]
-struct Watched<K> {
-    identity: ObjectMeta,
-    object: Option<K>,
-}
-
-impl<K> Watched<K> {
-    fn key(&self) -> Key {
-        let ObjectMeta { namespace, name, .. } = &self.identity;
-        Key::new(namespace.as_deref().unwrap_or_default(), name.as_deref().unwrap_or_default())
-    }
-
-    fn revision(&self) -> u64 {
-        self.identity.resource_version.as_deref().and_then(|version| version.parse().ok()).unwrap_or(0)
-    }
-}
-
-impl<K> fmt::Debug for Watched<K> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.key().fmt(f)
-    }
-}
-
-impl<'de, K: Kind> Deserialize<'de> for Watched<K> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (Identity { name, namespace, resource_version }, object) = match read::<K>(&Box::deserialize(deserializer)?)
-        {
-            Ok(object) => {
-                let Key { namespace, name } = object.key();
-                (Identity { name, namespace, resource_version: object.meta().resource_version.clone() }, Some(object))
-            }
-            Err(identity) => (identity, None),
-        };
-        let (name, namespace, resource_version) = (Some(name), Some(namespace), Some(resource_version));
-        Ok(Self { identity: ObjectMeta { name, namespace, resource_version, ..Default::default() }, object })
-    }
-}
-
-impl<K: Kind> kube::Resource for Watched<K> {
-    type DynamicType = Resource;
-    type Scope = kube::core::DynamicResourceScope;
-
-    fn kind(resource: &Resource) -> Cow<'_, str> {
-        resource.kind.into()
-    }
-
-    fn group(resource: &Resource) -> Cow<'_, str> {
-        resource.group().into()
-    }
-
-    fn version(resource: &Resource) -> Cow<'_, str> {
-        resource.version().into()
-    }
-
-    fn plural(resource: &Resource) -> Cow<'_, str> {
-        resource.plural.into()
-    }
-
-    fn metadata_api() -> bool {
-        K::METADATA_ONLY
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.identity
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.identity
-    }
+fn revision(resource_version: &str) -> u64 {
+    resource_version.parse().unwrap_or(0)
 }
 
 /// Runs until it is dropped.
 pub(super) async fn feed<K: Kind>(cache: Arc<Cache<K>>, hub: Hub, scope: Scope) {
-    let api = |resource: &Resource| match scope.namespace.as_str() {
-        "" => kube::Api::<Watched<K>>::all_with(hub.client.clone(), resource),
-        namespace => kube::Api::namespaced_with(hub.client.clone(), namespace, resource),
-    };
-    let config = watcher::Config { label_selector: scope.labels, field_selector: scope.fields, ..Default::default() }
-        .timeout(WATCH_SECONDS)
-        .page_size(PAGE_SIZE);
     loop {
         for resource in [K::RESOURCE].into_iter().chain(K::OLDER) {
-            follow(&cache, api(&resource), config.clone()).await;
+            Feed { cache: &cache, hub: &hub, scope: &scope, resource }.follow().await;
         }
-        cache.relisted(Vec::new(), State::Absent);
+        cache.begin_list();
+        cache.relisted(Vec::new(), State::Absent, 0);
         tokio::select! {
             () = tokio::time::sleep(LOOK_FOR_KIND_EVERY) => {}
             () = cache.wanted.notified() => {}
@@ -138,33 +72,118 @@ pub(super) async fn feed<K: Kind>(cache: Arc<Cache<K>>, hub: Hub, scope: Scope) 
     }
 }
 
-/// Returns when the server does not have the kind.
-async fn follow<K: Kind>(cache: &Cache<K>, api: kube::Api<Watched<K>>, config: watcher::Config) {
-    let mut events = std::pin::pin!(watcher::watcher(api, config));
-    let mut listed = Vec::new();
-    let mut retry = FIRST_RETRY;
-    while let Some(event) = events.next().await {
-        if !matches!(event, Err(_) | Ok(Event::Init)) {
-            retry = FIRST_RETRY;
-        }
-        match event {
-            Ok(Event::Init) => listed.clear(),
-            Ok(Event::InitApply(item)) => listed.extend(cache.listed(&item.key(), item.object)),
-            Ok(Event::InitDone) => cache.relisted(std::mem::take(&mut listed), State::Synced),
-            Ok(Event::Apply(item)) => item.object.into_iter().for_each(|object| cache.applied(object)),
-            Ok(Event::Delete(item)) => cache.deleted(&item.key(), item.revision()),
-            Err(
-                watcher::Error::InitialListFailed(kube::Error::Api(status))
-                | watcher::Error::WatchStartFailed(kube::Error::Api(status)),
-            ) if status.code == 404 => return,
-            // An expired position is routine: the watcher lists again.
-            Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
-            Err(error) => {
-                metrics::WATCH_ERRORS.with_label_values(&[K::RESOURCE.plural]).inc();
-                tracing::warn!(resource = K::RESOURCE.plural, %error, "watch failed");
-                tokio::time::sleep(retry).await;
-                retry = (retry * 2).min(LAST_RETRY);
+struct Feed<'a, K: Kind> {
+    cache: &'a Cache<K>,
+    hub: &'a Hub,
+    scope: &'a Scope,
+    resource: Resource,
+}
+
+impl<K: Kind> Feed<'_, K> {
+    /// Returns when the server does not have the kind.
+    async fn follow(&self) {
+        let mut retry = FIRST_RETRY;
+        // The resource version to watch from. Without one, the next step is a list.
+        let mut position = None;
+        loop {
+            let step = match position {
+                None => self.list().await.map(|listed| position = Some(listed)),
+                Some(_) => self.watch_until_replaced(&mut position).await,
+            };
+            match step {
+                Ok(()) => retry = FIRST_RETRY,
+                Err(error) if error.is(404) => return,
+                // An expired position is routine.
+                Err(error) if error.is(410) => position = None,
+                Err(error) => {
+                    metrics::WATCH_ERRORS.with_label_values(&[K::RESOURCE.plural]).inc();
+                    let error = format!("{:#}", anyhow::Error::from(error));
+                    tracing::warn!(resource = K::RESOURCE.plural, error, "watch failed");
+                    tokio::time::sleep(retry).await;
+                    retry = (retry * 2).min(LAST_RETRY);
+                }
             }
         }
+    }
+
+    async fn list(&self) -> Result<String, Error> {
+        self.cache.begin_list();
+        let mut listed = Vec::new();
+        let keep = |json: &RawValue| match read::<K>(json) {
+            Ok(object) => listed.extend(self.cache.listed(&object.key(), Some(object))),
+            Err(identity) => listed.extend(self.cache.listed(&identity.key(), None)),
+        };
+        let position = self.hub.list_for_cache::<K>(self.resource, self.scope, keep).await?;
+        self.cache.relisted(listed, State::Synced, revision(&position));
+        Ok(position)
+    }
+
+    async fn watch_until_replaced(&self, position: &mut Option<String>) -> Result<(), Error> {
+        let mut connections = self.hub.connections.subscribe();
+        let client = connections.borrow_and_update().client.clone();
+        tokio::select! {
+            ended = self.watch(&client, position) => ended,
+            // Its connection is as likely to be dead as the others that were given up.
+            _ = connections.changed() => Ok(()),
+            () = self.cache.behind.notified() => {
+                *position = None;
+                Err(Error::Behind(K::RESOURCE.plural))
+            }
+        }
+    }
+
+    async fn watch(&self, client: &kube::Client, position: &mut Option<String>) -> Result<(), Error> {
+        let params = WatchParams {
+            label_selector: self.scope.labels.clone(),
+            field_selector: self.scope.fields.clone(),
+            timeout: Some(WATCH_SECONDS),
+            ..Default::default()
+        };
+        let (at, from) = (at(self.resource, &self.scope.namespace), position.as_deref().unwrap_or_default());
+        let request = if K::METADATA_ONLY { at.watch_metadata(&params, from) } else { at.watch(&params, from) };
+        let opening = tokio::time::timeout(SILENT_AFTER, client.request_events::<Box<RawValue>>(request?));
+        let mut events = std::pin::pin!(opening.await.map_err(|_| Error::Timeout)?.map_err(answer)?);
+        loop {
+            self.cache.heard();
+            let Ok(event) = tokio::time::timeout(SILENT_AFTER, events.next()).await else {
+                *position = None;
+                return Err(Error::Behind(K::RESOURCE.plural));
+            };
+            let reached = match event.transpose().map_err(answer)? {
+                None => return Ok(()),
+                Some(WatchEvent::Added(json) | WatchEvent::Modified(json)) => self.apply(&json),
+                Some(WatchEvent::Deleted(json)) => {
+                    let identity = Identity::of(&json);
+                    self.cache.deleted(&identity.key(), revision(&identity.resource_version));
+                    identity.resource_version
+                }
+                Some(WatchEvent::Bookmark(bookmark)) => bookmark.metadata.resource_version,
+                Some(WatchEvent::Error(status)) => {
+                    *position = None;
+                    return Err(answer(kube::Error::Api(status)));
+                }
+            };
+            self.cache.passed(revision(&reached));
+            *position = Some(reached);
+        }
+    }
+
+    /// Returns the object's resource version.
+    fn apply(&self, json: &RawValue) -> String {
+        match read::<K>(json) {
+            Ok(object) => {
+                let version = object.meta().resource_version.clone();
+                self.cache.applied(object);
+                version
+            }
+            Err(identity) => identity.resource_version,
+        }
+    }
+}
+
+fn answer(error: kube::Error) -> Error {
+    match error {
+        kube::Error::Api(status) => Error::Api { code: status.code, message: status.message },
+        other => other.into(),
     }
 }

@@ -26,14 +26,19 @@ pub fn cel_alters_our_keys() -> String {
     format!("{pairs}.exists(p, {} || {})", alters("annotations"), alters("labels"))
 }
 
+/// CEL: an update by someone whose right to patch may be only the one that `hubgate:approver` needs for deciding.
+pub fn cel_is_mere_approver() -> &'static str {
+    "((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())"
+}
+
 fn is_ours(key: &str) -> bool {
     key.starts_with(KEY_PREFIX)
 }
 
 /// For the caches of hooked kinds, of whose annotations only ours are read.
-pub fn trim<K: Kind>(object: &mut K) -> bool {
-    object.meta_mut().trim(is_ours);
-    true
+pub fn trim(meta: &mut Meta, labels_read: &[&str]) {
+    meta.trim(is_ours);
+    meta.clip(labels_read);
 }
 
 pub fn without_our_keys(meta: &Meta) -> Meta {
@@ -70,6 +75,26 @@ pub fn keep_our_keys(old: &Meta, new: &Meta, open: &[&str]) -> Result<(), Refusa
 pub async fn is_approver<K: Kind>(hub: &Hub, review: &Review<K>) -> anyhow::Result<bool> {
     let object = Key::new(&review.namespace, review.object.name());
     Ok(hub.allows(&review.user_info, &Action::on::<K>("approve", object)).await?)
+}
+
+/// RBAC cannot limit a patch to our annotations, so this does. Labels and spec steer workloads.
+pub async fn keep_approver_to_deciding<K: Kind>(hub: &Hub, review: &Review<K>, old: &K) -> anyhow::Result<()> {
+    let (old, new) = (old.meta(), review.object.meta());
+    let changes = [
+        ("spec", old.generation != new.generation),
+        ("metadata.labels", old.labels != new.labels),
+        ("metadata.annotations", altered(&old.annotations, &new.annotations).any(|key| !is_ours(key))),
+        ("metadata.finalizers", old.finalizers != new.finalizers),
+        ("metadata.ownerReferences", old.owner_references != new.owner_references),
+    ];
+    let Some((field, _)) = changes.into_iter().find(|(_, is_changed)| *is_changed) else { return Ok(()) };
+    let update = Action::on::<K>("update", review.object.key());
+    if hub.allows(&review.user_info, &update).await? || !is_approver(hub, review).await? {
+        return Ok(());
+    }
+    let message =
+        format!("{field} is not an approver's to change; that needs the verb update on {}", K::RESOURCE.plural);
+    Err(Refusal::new("GuardedField", message).into())
 }
 
 /// Demands that the caller is an approver, and that `signature` is theirs if the object carries the `word`.

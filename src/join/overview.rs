@@ -40,6 +40,7 @@ impl Joins {
 
     /// Brings the gauges of held requests up to date.
     pub fn measure(&self, now: Timestamp) {
+        self.policies.measure();
         let ungranted =
             self.fleet.iter().flat_map(|fleet| fleet.ungranted()).map(|request| registration::view(&request));
         let held: Vec<_> =

@@ -1,17 +1,21 @@
 //! The stored policies: their cache, their quotas and their status.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::policy::{Policy, PolicyStatus, Rulebook};
 use super::records::Holder;
-use crate::hub::cache::{Cache, Caches, Index, Read};
+use super::verdict::{Decision, Verdict};
+use crate::hub::cache::{Cache, Caches, Index};
 use crate::hub::clock::{self, Timestamp};
 use crate::hub::queue::{Concurrency, Pass, Queue, Work};
-use crate::hub::{Edit, Error, Hub, Scope, throttle};
+use crate::hub::rounds::Rounds;
+use crate::hub::{Edit, Error, Hub, Scope, metrics, throttle};
 use crate::kinds::core::Condition;
 use crate::kinds::{Key, Kind};
 
@@ -32,32 +36,59 @@ impl Work for Report {
     }
 }
 
-type Counter = Box<dyn Fn(&str) -> usize + Send + Sync>;
+/// The clusters of one kind.
+struct Counter {
+    count: Box<dyn Fn(&str) -> usize + Send + Sync>,
+    confirm: Box<dyn Fn() -> BoxFuture<'static, Result<(), Error>> + Send + Sync>,
+}
+
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Checked {
+    checked_at: Option<Timestamp>,
+}
 
 pub struct Policies {
     pub cache: Arc<Cache<Policy>>,
     pub queue: Arc<Queue<Report>>,
-    hub: Hub,
+    rounds: Rounds,
+    /// Whether the counts are known to be whole in this term as leader.
+    has_counted: AtomicBool,
     counters: RwLock<Vec<Counter>>,
     vacancy_listeners: RwLock<Vec<Box<dyn Fn() + Send + Sync>>>,
     quota: Mutex<()>,
 }
 
 impl Policies {
-    pub fn new(hub: &Hub, caches: &mut Caches) -> Arc<Self> {
+    pub fn new(_hub: &Hub, caches: &mut Caches) -> Arc<Self> {
         let (cache, queue) = (caches.watch::<Policy>(Scope::all(), []), Arc::new(Queue::new("policies")));
         let reports = queue.clone();
         cache.on_change(move |change| {
             change.new.into_iter().for_each(|policy| reports.add(Report(policy.name().into())))
         });
         let (counters, vacancy_listeners, quota) = Default::default();
-        Arc::new(Self { cache, queue, hub: hub.clone(), counters, vacancy_listeners, quota })
+        Arc::new(Self {
+            cache,
+            queue,
+            rounds: Rounds::default(),
+            has_counted: false.into(),
+            counters,
+            vacancy_listeners,
+            quota,
+        })
     }
 
     /// Counts the clusters in `clusters`, which must have the index [`by_policy`], against their policies.
     pub fn count_in<K: Kind>(self: &Arc<Self>, clusters: &Arc<Cache<K>>) {
         let (counted, policies) = (clusters.clone(), self.clone());
-        self.counters.write().push(Box::new(move |policy| counted.count(&by_policy(), policy)));
+        let confirmed = clusters.clone();
+        self.counters.write().push(Counter {
+            count: Box::new(move |policy| counted.count(&by_policy(), policy)),
+            confirm: Box::new(move || {
+                let clusters = confirmed.clone();
+                Box::pin(async move { clusters.confirm_all().await })
+            }),
+        });
         clusters.on_change(move |change| {
             let policy_of = by_policy::<K>().value;
             let (old, new) = (change.old.and_then(policy_of), change.new.and_then(policy_of));
@@ -74,21 +105,43 @@ impl Policies {
     pub fn on_change(&self, judge_again: impl Fn() + Clone + Send + Sync + 'static) {
         self.vacancy_listeners.write().push(Box::new(judge_again.clone()));
         self.cache.on_change(move |change| {
-            if change.alters(|policy| policy.spec.clone()) {
+            if change.alters(|policy| (policy.spec.clone(), policy.unreadable.is_some())) {
                 judge_again();
             }
         });
     }
 
     pub fn claims(&self, policy: &str) -> usize {
-        self.counters.read().iter().map(|count| count(policy)).sum()
+        self.counters.read().iter().map(|counter| (counter.count)(policy)).sum()
     }
 
-    pub async fn read(&self, read: Read) -> Result<Arc<[Arc<Policy>]>, Error> {
-        Ok(match read {
-            Read::Cached => self.cache.snapshot(),
-            Read::Live => self.hub.list_if_served(&Scope::all()).await?.into_iter().flatten().map(Arc::new).collect(),
-        })
+    /// Waits until the cache has every policy that was stored before now. Grants that wait together share the cost.
+    ///
+    /// Listing them all would cost more with each policy. So this writes the time into one's status, and waits for
+    /// that to come back through the watch, which delivers changes in order.
+    pub async fn confirm(&self, writer: &Hub) -> Result<(), Error> {
+        let echo = async {
+            let Some(policy) = self.cache.snapshot().first().cloned() else { return self.cache.confirm_all().await };
+            let checked_at = Some(Timestamp::now());
+            let edit = Edit::of(&policy.metadata).status(&Checked { checked_at });
+            match writer.edit(&*policy, &edit).await {
+                Ok(marked) if marked.status.checked_at == checked_at => {
+                    self.cache.reach(marked.metadata.revision()).await
+                }
+                // The policy is gone, or its CRD is from before this field.
+                Ok(_) | Err(Error::Api { code: 404 | 409 | 422, .. }) => self.cache.confirm_all().await,
+                Err(error) => Err(error),
+            }
+        };
+        self.rounds.share(&Key::default(), echo).await
+    }
+
+    /// A Hold mends itself when a policy changes. A refusal does not, so its policy is read live.
+    pub async fn confirm_refusal<Plan>(&self, decision: &Decision<Plan>) -> Result<(), Error> {
+        match decision.policy.as_ref().filter(|_| decision.verdict() == Verdict::Refuse) {
+            Some(policy) => self.cache.confirm(&Key::global(policy)).await,
+            None => Ok(()),
+        }
     }
 
     pub fn with_rulebook<T>(&self, policies: &[Arc<Policy>], decide: impl FnOnce(&Rulebook) -> T) -> T {
@@ -97,14 +150,28 @@ impl Policies {
 
     /// Lets one claim through at a time if `policy` has a quota. The caller decides again under the guard,
     /// and keeps it until its claim is in the cache.
-    pub async fn take_turn(&self, policy: Option<&str>) -> Option<MutexGuard<'_, ()>> {
-        // A policy that the cache has not seen yet may have one too.
-        let is_unlimited =
-            self.cache.get(&Key::global(policy?)).is_some_and(|policy| policy.spec.max_clusters.is_none());
-        if is_unlimited { None } else { Some(throttle::lock_in_turn(&self.quota).await) }
+    pub async fn take_turn(&self, policy: Option<&str>) -> Result<Option<MutexGuard<'_, ()>>, Error> {
+        let policy = policy.and_then(|name| self.cache.get(&Key::global(name)));
+        if policy.is_none_or(|policy| policy.spec.max_clusters.is_none()) {
+            return Ok(None);
+        }
+        let turn = throttle::lock_in_turn(&self.quota).await;
+        // Our own claims are in the caches at once, but the former leader's last ones may not be.
+        if !self.has_counted.load(Ordering::Relaxed) {
+            let recounts: Vec<_> = self.counters.read().iter().map(|counter| (counter.confirm)()).collect();
+            futures::future::try_join_all(recounts).await?;
+            self.has_counted.store(true, Ordering::Relaxed);
+        }
+        Ok(Some(turn))
+    }
+
+    pub fn measure(&self) {
+        let unreadable = self.cache.snapshot().iter().filter(|policy| policy.unreadable.is_some()).count();
+        metrics::UNREADABLE_POLICIES.set(unreadable.try_into().unwrap_or(i64::MAX));
     }
 
     pub async fn report_status(&self, writer: &Hub) {
+        self.has_counted.store(false, Ordering::Relaxed);
         self.cache.all().iter().for_each(|policy| self.queue.add(Report(policy.name().into())));
         self.queue.run(Concurrency::fixed(2, 2), |Report(name)| self.report(writer, name)).await;
     }
@@ -114,17 +181,18 @@ impl Policies {
         let now = clock::now();
         let status = status(&policy, self.claims(&name), now);
         if status != policy.status {
-            self.cache.wrote(writer.edit(&*policy, &Edit::if_unchanged(&policy.metadata).status(&status)).await?);
+            self.cache.wrote(writer.edit(&*policy, &Edit::of(&policy.metadata).status(&status)).await?);
         }
         Ok(policy.spec.expires.filter(|&expires| expires > now).map(|expires| clock::between(now, expires)))
     }
 }
 
 fn status(policy: &Policy, clusters: usize, now: Timestamp) -> PolicyStatus {
-    let ready = match policy.lapse(now).or_else(|| policy.fullness(|| clusters)) {
-        Some(ruling) => Condition::new("Ready", false, ruling.reason.code(), &ruling.message, now),
-        None => Condition::new("Ready", true, "InForce", "the policy is in force", now),
+    let ready = match (policy.why_it_matches_nobody(), policy.lapse(now).or_else(|| policy.fullness(|| clusters))) {
+        (Some(why), _) => Condition::new("Ready", false, "MatchesNobody", &why, now),
+        (None, Some(ruling)) => Condition::new("Ready", false, ruling.reason.code(), &ruling.message, now),
+        (None, None) => Condition::new("Ready", true, "InForce", "the policy is in force", now),
     };
     let ready = Condition { observed_generation: policy.metadata.generation, ..ready };
-    PolicyStatus { clusters, conditions: ready.set_in(&policy.status.conditions) }
+    PolicyStatus { clusters, conditions: ready.set_in(&policy.status.conditions), checked_at: policy.status.checked_at }
 }

@@ -1,24 +1,32 @@
 //! The JoinPolicy kind, and what policies make of a request.
 
+mod matching;
+mod stored;
+
 use std::cmp::Reverse;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Protocol;
 use super::verdict::{Reason, Ruling, Verdict};
 use crate::hub::KEY_PREFIX;
 use crate::hub::clock::Timestamp;
 use crate::hub::text::quoted;
 use crate::kinds::core::Condition;
 use crate::kinds::{Kind, Map, Meta, is_default, kind, nullable, syntax};
+use matching::{MAX_PATTERN_CHARACTERS, MAX_PATTERNS, any_glob};
+pub use matching::{Match, glob};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "stored::Stored")]
 pub struct Policy {
     pub metadata: Meta,
     pub spec: PolicySpec,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub status: PolicyStatus,
+    /// Why the stored spec cannot be read. `spec` then says what it might decide at worst.
+    #[serde(skip)]
+    pub unreadable: Option<Fault>,
 }
 kind!(Policy, "hubgate.dev/v1alpha1", "JoinPolicy", "joinpolicies");
 
@@ -35,25 +43,6 @@ pub struct PolicySpec {
     pub labels: LabelRules,
     pub max_clusters: Option<u32>,
     pub expires: Option<Timestamp>,
-}
-
-/// An empty list matches everything.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Match {
-    #[serde(deserialize_with = "nullable")]
-    pub protocols: Vec<Protocol>,
-    #[serde(deserialize_with = "nullable")]
-    pub workspaces: Vec<String>,
-    #[serde(deserialize_with = "nullable")]
-    pub tokens: Vec<String>,
-    pub pre_created: Option<bool>,
-    #[serde(deserialize_with = "nullable")]
-    pub users: Vec<String>,
-    #[serde(deserialize_with = "nullable")]
-    pub groups: Vec<String>,
-    #[serde(deserialize_with = "nullable")]
-    pub clusters: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,8 +62,11 @@ pub struct LabelRules {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct PolicyStatus {
+    /// Written on its own, by `Policies::confirm`.
+    #[serde(skip_serializing)]
+    pub checked_at: Option<Timestamp>,
     pub clusters: usize,
     pub conditions: Vec<Condition>,
 }
@@ -110,7 +102,19 @@ pub struct Rulebook<'a> {
 impl<'a> Rulebook<'a> {
     /// The matching policy of highest priority; on a tie the strictest, and then the first by name.
     pub fn select(&self, applicant: &Applicant, now: Timestamp) -> Option<&'a Policy> {
-        self.policies.iter().map(Arc::as_ref).filter(|policy| policy.matches(applicant)).max_by_key(|policy| {
+        let best = self.best_of(applicant, now, |_| true)?;
+        if best.unreadable.is_none() {
+            return Some(best);
+        }
+        // An operator can accept past a Hold, so a policy that might not even match must not hide a refusal.
+        let readable = self.best_of(applicant, now, |policy| policy.unreadable.is_none());
+        readable.filter(|policy| policy.spec.action == Verdict::Refuse).or(Some(best))
+    }
+
+    fn best_of(&self, applicant: &Applicant, now: Timestamp, counts: fn(&Policy) -> bool) -> Option<&'a Policy> {
+        let matching =
+            self.policies.iter().map(Arc::as_ref).filter(|policy| counts(policy) && policy.matches(applicant));
+        matching.max_by_key(|policy| {
             let spec = &policy.spec;
             let action = spec.action.max(policy.lapse(now).map_or(Verdict::Grant, |lapse| lapse.verdict()));
             let rejoin = [Some(Rejoin::WhenSilent), None, Some(Rejoin::Hold), Some(Rejoin::Refuse)];
@@ -138,10 +142,15 @@ impl<'a> Rulebook<'a> {
     ) -> Ruling {
         let name = policy.name();
         let held = |what| Reason::PolicyHold.because(format!("JoinPolicy {name} holds {what}; {ASK_AN_OPERATOR}"));
+        if policy.unreadable.is_some() && built_in.verdict() == Verdict::Grant {
+            return policy.lapse(now).unwrap_or_else(|| held("this request"));
+        }
         let granted = match (occupancy, policy.spec.rejoin) {
             (Occupancy::Silent | Occupancy::Alive, Some(Rejoin::Hold)) => return held("every rejoin"),
-            (Occupancy::Silent, Some(Rejoin::WhenSilent)) => Reason::Rejoin
-                .because(format!("JoinPolicy {name} lets this caller replace an agent that has gone silent")),
+            (Occupancy::Silent, Some(Rejoin::WhenSilent)) if policy.spec.match_.empty_list().is_none() => {
+                Reason::Rejoin
+                    .because(format!("JoinPolicy {name} lets this caller replace an agent that has gone silent"))
+            }
             _ if built_in.verdict() != Verdict::Grant => return built_in,
             _ if policy.spec.action != Verdict::Grant => return held("this request"),
             _ => built_in,
@@ -154,38 +163,25 @@ impl<'a> Rulebook<'a> {
 pub const ASK_AN_OPERATOR: &str = "an operator can admit it with `hubgate accept NAME`";
 
 impl Policy {
+    /// An empty list never widens a Grant, and never narrows a Hold or a refusal.
     fn matches(&self, applicant: &Applicant) -> bool {
-        let wanted = &self.spec.match_;
-        let admits = |patterns: &[String], text| patterns.is_empty() || any_glob(patterns, text);
-        // First, because it is what most often tells many policies apart.
-        if !admits(&wanted.clusters, applicant.cluster) {
-            return false;
-        }
-        let names_callers = !wanted.users.is_empty() || !wanted.groups.is_empty();
-        let fits_protocol = match applicant.via {
-            Via::Fleet { workspace, token, pre_created } => {
-                (wanted.protocols.is_empty() || wanted.protocols.contains(&Protocol::Fleet))
-                    && admits(&wanted.workspaces, workspace)
-                    && token.map_or(wanted.tokens.is_empty(), |token| admits(&wanted.tokens, token))
-                    && wanted.pre_created.is_none_or(|wanted| wanted == pre_created)
-            }
-            // A policy written for Fleet's tokens must not open the hub to every OCM agent.
-            Via::Ocm { is_bootstrap } => {
-                (wanted.protocols.contains(&Protocol::Ocm)
-                    || (wanted.protocols.is_empty() && !wanted.has_fleet_fields()))
-                    && (is_bootstrap || names_callers || self.spec.action != Verdict::Grant)
-            }
-        };
-        fits_protocol
-            && (!names_callers
-                || any_glob(&wanted.users, applicant.username)
-                || applicant.groups.iter().any(|group| any_glob(&wanted.groups, group)))
+        self.spec.match_.covers(applicant)
+            && (self.spec.action != Verdict::Grant
+                || (self.trusts(applicant) && self.spec.match_.empty_list().is_none()))
+    }
+
+    pub fn why_it_matches_nobody(&self) -> Option<String> {
+        let field = self.spec.match_.empty_list().filter(|_| self.spec.action == Verdict::Grant)?;
+        Some(format!("spec.match.{field} is empty, so this Grant matches nobody; fill it, or remove it to match all"))
     }
 
     /// Whether it can grant to this applicant at all. Anyone may create a CSR, so OCM callers must be known ones.
     pub fn trusts(&self, applicant: &Applicant) -> bool {
-        let Match { users, groups, .. } = &self.spec.match_;
-        !matches!(applicant.via, Via::Ocm { is_bootstrap: false }) || !users.is_empty() || !groups.is_empty()
+        !matches!(applicant.via, Via::Ocm { is_bootstrap: false }) || self.spec.match_.names_callers()
+    }
+
+    pub fn faults(&self) -> Vec<Fault> {
+        self.unreadable.clone().map_or_else(|| self.spec.faults(), |fault| vec![fault])
     }
 
     pub fn refusal(&self, occupancy: Occupancy) -> Option<Ruling> {
@@ -207,7 +203,7 @@ impl Policy {
     /// Why it grants nothing at present.
     pub fn lapse(&self, now: Timestamp) -> Option<Ruling> {
         let name = self.name();
-        if let Some(fault) = self.spec.faults().first() {
+        if let Some(fault) = self.faults().first() {
             return Some(
                 Reason::PolicyFaulty.because(format!("JoinPolicy {name} grants nothing until this is mended: {fault}")),
             );
@@ -229,14 +225,8 @@ impl Policy {
     }
 }
 
-impl Match {
-    fn has_fleet_fields(&self) -> bool {
-        !self.workspaces.is_empty() || !self.tokens.is_empty() || self.pre_created.is_some()
-    }
-}
-
 /// A mistake in a policy, by its path below `spec`.
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("spec.{field}: {problem}")]
 pub struct Fault {
     pub field: String,
@@ -249,26 +239,19 @@ impl PolicySpec {
         let mut faults = Vec::new();
         let mut fault = |field: &str, problem: String| faults.push(Fault { field: field.into(), problem });
         let wanted = &self.match_;
-        if wanted.has_fleet_fields() && !wanted.protocols.is_empty() && !wanted.protocols.contains(&Protocol::Fleet) {
+        if wanted.has_fleet_fields() && wanted.excludes_fleet() {
             fault("match.protocols", "workspaces, tokens and preCreated need the protocol fleet".into());
         }
-        let lists = [
-            ("workspaces", &wanted.workspaces),
-            ("tokens", &wanted.tokens),
-            ("users", &wanted.users),
-            ("groups", &wanted.groups),
-            ("clusters", &wanted.clusters),
-        ];
-        for (field, patterns) in lists {
-            if patterns.iter().any(String::is_empty) {
-                fault(&format!("match.{field}"), "an empty pattern matches nothing".into());
+        for (field, patterns) in wanted.pattern_lists() {
+            if let Some(problem) = problem_with(patterns) {
+                fault(&format!("match.{field}"), problem);
             }
         }
         if self.action == Verdict::Refuse && self.rejoin.is_some_and(|rejoin| rejoin != Rejoin::Refuse) {
             fault("rejoin", "action Refuse refuses rejoins too".into());
         }
-        if self.labels.allow.iter().flatten().any(String::is_empty) {
-            fault("labels.allow", "an empty pattern matches nothing".into());
+        if let Some(problem) = self.labels.allow.as_deref().and_then(problem_with) {
+            fault("labels.allow", problem);
         }
         if self.max_clusters.is_some_and(|limit| i32::try_from(limit).is_err()) {
             fault("maxClusters", format!("it must be at most {}", i32::MAX));
@@ -297,25 +280,15 @@ pub fn dropped_labels_warning(dropped: &[String]) -> Option<String> {
         .then(|| format!("hubgate dropped labels that this cluster may not give itself: {}", keys.join(", ")))
 }
 
-fn any_glob(patterns: &[String], text: &str) -> bool {
-    patterns.iter().any(|pattern| glob(pattern, text))
-}
-
-/// `*` stands for any run of characters; everything else stands for itself.
-pub fn glob(pattern: &str, text: &str) -> bool {
-    // By bytes and with no searcher to set up, as each review tries every pattern of every policy.
-    let (mut pattern, mut text) = (pattern.as_bytes(), text.as_bytes());
-    // What follows the last star, and the text that this star has not taken.
-    let mut last_star: Option<(&[u8], &[u8])> = None;
-    loop {
-        match (pattern, text, last_star) {
-            ([b'*'], ..) | ([], [], _) => return true,
-            ([b'*', rest @ ..], ..) => (pattern, last_star) = (rest, Some((rest, text))),
-            ([wanted, rest @ ..], [found, more @ ..], _) if wanted == found => (pattern, text) = (rest, more),
-            (.., Some((rest, [_, more @ ..]))) => (pattern, text, last_star) = (rest, more, Some((rest, more))),
-            _ => return false,
-        }
+fn problem_with(patterns: &[String]) -> Option<String> {
+    if patterns.len() > MAX_PATTERNS {
+        return Some(format!("it has {} patterns; the limit is {MAX_PATTERNS}", patterns.len()));
     }
+    if patterns.iter().any(String::is_empty) {
+        return Some("an empty pattern matches nothing".into());
+    }
+    let is_too_long = |pattern: &String| pattern.chars().nth(MAX_PATTERN_CHARACTERS).is_some();
+    patterns.iter().any(is_too_long).then(|| format!("a pattern may have at most {MAX_PATTERN_CHARACTERS} characters"))
 }
 
 #[cfg(test)]

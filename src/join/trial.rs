@@ -21,6 +21,11 @@ use crate::kinds::{Key, Kind, Map, Meta, is_default, nullable, rbac, syntax};
 
 pub const API_VERSION: &str = "ops.hubgate.dev/v1alpha1";
 pub const KIND: &str = "JoinReview";
+/// Each pattern is tried on each name, so these bound the time that one review takes.
+const MAX_NAME_BYTES: usize = 512;
+const MAX_GROUPS: usize = 100;
+const MAX_LABELS: usize = 1000;
+const MAX_DRAFT_PATTERNS: usize = 10_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -141,9 +146,27 @@ impl Trial {
                 .then(|| Fault { field: format!("policies[{index}].metadata.name"), problem: "is missing".into() });
             let within =
                 move |fault: Fault| Fault { field: format!("policies[{index}].spec.{}", fault.field), ..fault };
-            policy.spec.faults().into_iter().map(within).chain(unnamed)
+            policy.faults().into_iter().map(within).chain(unnamed)
         });
-        own.chain(drafts).collect()
+        own.chain(self.excesses()).chain(drafts).collect()
+    }
+
+    fn excesses(&self) -> impl Iterator<Item = Fault> {
+        let lists = self.policies.iter().flatten().flat_map(|policy| policy.spec.match_.pattern_lists());
+        let sizes = [
+            ("cluster", self.cluster.len(), MAX_NAME_BYTES, "bytes"),
+            ("token", self.token.as_ref().map_or(0, String::len), MAX_NAME_BYTES, "bytes"),
+            ("user", self.user.as_ref().map_or(0, String::len), MAX_NAME_BYTES, "bytes"),
+            ("groups", self.groups.len(), MAX_GROUPS, "groups"),
+            ("groups", self.groups.iter().map(String::len).max().unwrap_or(0), MAX_NAME_BYTES, "bytes in one name"),
+            ("labels", self.labels.len(), MAX_LABELS, "labels"),
+            ("labels", self.labels.keys().map(String::len).max().unwrap_or(0), MAX_NAME_BYTES, "bytes in one key"),
+            ("policies", lists.map(|(_, patterns)| patterns.len()).sum(), MAX_DRAFT_PATTERNS, "patterns"),
+        ];
+        sizes.into_iter().filter(|(_, size, limit, _)| size > limit).map(|(field, size, limit, unit)| Fault {
+            field: field.into(),
+            problem: format!("it has {size} {unit}; the limit is {limit}"),
+        })
     }
 
     /// With no hub: the cluster is as `state` says.

@@ -1,22 +1,64 @@
 //! The kinds through which an API server learns to call hubgate, and whom to trust there.
 
+use jiff::Timestamp;
 use k8s_openapi::ByteString;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::core::Condition;
-use super::{Meta, kind, nullable};
+use super::managed_fields::TrackedMeta;
+use super::{Kind, Meta, kind, nullable};
+
+/// Either of the two webhook configurations.
+pub trait Configuration: Kind {
+    fn webhooks(&self) -> &[Webhook];
+    /// When its webhooks were last changed, at the latest.
+    fn last_changed(&self) -> Option<Timestamp>;
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StoredConfiguration {
+    metadata: TrackedMeta<ConfigurationFields>,
+    #[serde(deserialize_with = "nullable")]
+    webhooks: Vec<Webhook>,
+}
+
+#[derive(Default, Deserialize)]
+struct ConfigurationFields {
+    #[serde(rename = "f:webhooks")]
+    webhooks: Option<IgnoredAny>,
+}
 
 /// Defines one of the two webhook configurations, which have the same shape.
 macro_rules! webhook_configuration {
     ($type:ident, $kind:literal, $plural:literal) => {
         #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-        #[serde(default)]
+        #[serde(from = "StoredConfiguration")]
         pub struct $type {
             pub metadata: Meta,
-            #[serde(deserialize_with = "nullable")]
             pub webhooks: Vec<Webhook>,
+            #[serde(skip)]
+            last_changed: Option<Timestamp>,
         }
         kind!($type, "admissionregistration.k8s.io/v1", $kind, $plural);
+
+        impl From<StoredConfiguration> for $type {
+            fn from(StoredConfiguration { metadata, webhooks }: StoredConfiguration) -> Self {
+                let last_changed = metadata.last_change(|entry| entry.fields.webhooks.is_some());
+                Self { metadata: metadata.meta, webhooks, last_changed }
+            }
+        }
+
+        impl Configuration for $type {
+            fn webhooks(&self) -> &[Webhook] {
+                &self.webhooks
+            }
+
+            fn last_changed(&self) -> Option<Timestamp> {
+                self.last_changed
+            }
+        }
     };
 }
 webhook_configuration!(Mutating, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations");
@@ -27,6 +69,14 @@ webhook_configuration!(Validating, "ValidatingWebhookConfiguration", "validating
 pub struct Webhook {
     pub name: String,
     pub client_config: Trust,
+    #[serde(skip_serializing)]
+    pub failure_policy: String,
+}
+
+impl Webhook {
+    pub fn fails_closed(&self) -> bool {
+        self.failure_policy == "Fail"
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -41,7 +41,16 @@ pub struct Meta {
     pub owner_references: Vec<OwnerReference>,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
     pub finalizers: Vec<String>,
+    /// A cache has left out parts of this object that some reader needs. It is fit for an index or a listing only.
+    #[serde(skip)]
+    pub is_clipped: bool,
 }
+
+/// What a cache keeps of one object's metadata. Hardly any real one has more.
+const CACHED_LABELS: usize = 32;
+const CACHED_LIST_ITEMS: usize = 12;
+const CACHED_ANNOTATION_BYTES: usize = 12 << 10;
+const CACHED_OWNER_BYTES: usize = 1024;
 
 impl Meta {
     pub fn named(namespace: &str, name: &str) -> Self {
@@ -80,6 +89,39 @@ impl Meta {
         self.annotations.retain(|key, _| is_read(key));
         self.generate_name.clear();
         *self = self.clone();
+    }
+
+    /// For a cache of objects that outsiders write: bounds their size. The labels in `read` always stay.
+    pub fn clip(&mut self, read: &[&str]) {
+        let size = |meta: &Self| {
+            let annotation_bytes: usize = meta.annotations.values().map(String::len).sum();
+            [
+                meta.labels.len(),
+                meta.annotations.len(),
+                annotation_bytes,
+                meta.finalizers.len(),
+                meta.owner_references.len(),
+            ]
+        };
+        let before = size(self);
+        let mut places = 0..CACHED_LABELS;
+        self.labels.retain(|key, _| read.contains(&key.as_str()) || places.next().is_some());
+        let mut places = 0..CACHED_LIST_ITEMS;
+        self.annotations.retain(|_, _| places.next().is_some());
+        let mut bytes_left = CACHED_ANNOTATION_BYTES;
+        // Cut and not dropped, as an unreadable record counts for more than a missing one.
+        for (_, value) in self.annotations.iter_mut() {
+            value.truncate(value.floor_char_boundary(bytes_left));
+            bytes_left -= value.len();
+        }
+        self.finalizers.truncate(CACHED_LIST_ITEMS);
+        self.owner_references.truncate(CACHED_LIST_ITEMS);
+        self.owner_references.retain(|owner| {
+            owner.api_version.len() + owner.kind.len() + owner.name.len() + owner.uid.len() <= CACHED_OWNER_BYTES
+        });
+        if size(self) != before {
+            *self = Self { is_clipped: true, ..self.clone() };
+        }
     }
 
     pub fn created(&self) -> Timestamp {

@@ -91,6 +91,7 @@ impl Args {
             Finding::new("certificate", patient.certificate_is_trusted().await),
             Finding::new("rbac", patient.has_its_rights().await),
             Finding::new("leader", patient.has_a_leader().await),
+            Finding::new("policies", patient.policies_are_readable().await),
             Finding::new("mode", patient.mode_fits().await),
             Finding::new("fleet-version", patient.fleet_is_recent().await),
             Finding::new("fleet-accounts", patient.fleet_agents_have_accounts().await),

@@ -9,9 +9,11 @@ use crate::api::API_VERSION;
 use crate::deliver::member;
 use crate::hub::access::{Action, User};
 use crate::hub::leader::LEASE_SECONDS;
-use crate::hub::{NAME, NAMESPACE, USERNAME, clock};
+use crate::hub::{NAME, NAMESPACE, Scope, USERNAME, clock};
 use crate::install::own_rules;
+use crate::join::policy::Policy;
 use crate::join::records::Stamp;
+use crate::join::verdict::Reason;
 use crate::kinds::admission::{ApiService, Mutating};
 use crate::kinds::core::{Lease, Secret};
 use crate::kinds::fleet::Registration;
@@ -139,6 +141,23 @@ impl Patient {
             format!("it lacks {} rights, such as {}", missing.len(), missing[..missing.len().min(3)].join(", ")),
             REAPPLY,
         )
+    }
+
+    pub(super) async fn policies_are_readable(&self) -> Check {
+        let policies = self.hub.list_if_served::<Policy>(&Scope::all()).await?.unwrap_or_default();
+        for policy in &policies {
+            // The server may be another version than this command, so its own word counts too.
+            let reported = policy.status.conditions.iter().find(|ready| ready.reason == Reason::PolicyFaulty.code());
+            let fault =
+                policy.faults().first().map(ToString::to_string).or(reported.map(|ready| ready.message.clone()));
+            if let Some(fault) = fault {
+                return ailment(
+                    format!("JoinPolicy {} holds whatever it might have decided: {fault}", policy.name()),
+                    "mend the policy, or run a version of hubgate that can read it",
+                );
+            }
+        }
+        Ok(format!("all {} can be read", policies.len()))
     }
 
     pub(super) async fn has_a_leader(&self) -> Check {

@@ -20,6 +20,7 @@ const DECISION_KEYS: [&str; 3] = [DECISION, REASON, DECIDED];
 
 impl Admit<Registration> for Fleet {
     async fn mutate(&self, review: &Review<Registration>) -> anyhow::Result<Admitted> {
+        self.webhooks.taken_effect().await;
         if let Some(old) = review.old() {
             return Ok(self.sign_decision(review, old));
         }
@@ -37,7 +38,9 @@ impl Admit<Registration> for Fleet {
         let judgement =
             self.judge_and_confirm(&review.object, Sender::Admitting(&review.user_info), needs_proof).await?;
         let stamp = self.stamp(review, &judgement).planned(&judgement.decision);
-        let stamp = registration::sealed(&self.context.seal, &review.object, stamp);
+        // An observer's webhooks fail open, so nothing would keep its seals off a registration.
+        let stamp =
+            if self.context.observe { stamp } else { registration::sealed(&self.context.seal, &review.object, stamp) };
         guard::set_owner(&mut metadata, judgement.facts.clusters.first().map(AsRef::as_ref));
         let dropped = judgement.decision.plan().filter(|_| !self.context.observe).map(|plan| &plan.dropped_labels);
         let warnings =
@@ -77,7 +80,7 @@ impl Admit<Registration> for Fleet {
             );
             return Err(Refusal::new("NotStamped", message).into());
         };
-        let is_unsealed = !registration::is_proven(&self.context.seal, request, &stamp);
+        let is_unsealed = !self.context.observe && !registration::is_proven(&self.context.seal, request, &stamp);
         let warning = is_unsealed
             .then(|| "another webhook changed the spec after hubgate sealed it, so the request will be held".into());
         Ok(Admitted { metadata: None, warnings: warning.into_iter().collect() })
@@ -160,6 +163,7 @@ impl Fleet {
         if [old, new].into_iter().any(|version| registration::manager(version) == Manager::Hubgate) {
             check_guarded(old, new)?;
         }
+        guard::keep_approver_to_deciding(&self.context.hub, review, old).await?;
         if guard::alters_any(&old.metadata, &new.metadata, &DECISION_KEYS) {
             self.check_decidable(old, &new.metadata)?;
             guard::demand_signed(&self.context.hub, review, DECISION, DECIDED).await?;

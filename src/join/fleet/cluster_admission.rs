@@ -24,6 +24,7 @@ impl Admit<Cluster> for Fleet {
             Some(old) if review.sub_resource == "status" => guard_status(&review.user_info.username, old, new)?,
             Some(old) => {
                 guard::keep_our_keys(&old.metadata, &new.metadata, &guard::REVOCATION)?;
+                guard::keep_approver_to_deciding(&self.context.hub, review, old).await?;
                 if guard::alters_any(&old.metadata, &new.metadata, &guard::REVOCATION) {
                     guard::demand_signed(&self.context.hub, review, REVOKED, REVOKED_BY).await?;
                     audit::revocation_changed(Protocol::Fleet, review);

@@ -6,17 +6,18 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::decision::{self, Caller, CallerToken, Facts, Plan};
-use super::registration::{self, Word, age_order};
+use super::enforcement::Webhooks;
+use super::registration::{self, age_order};
 use super::{
     ABANDONED_AFTER, BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, CONFIG_MAP, Fleet, HELD_BY_CALLER,
     TOKEN_BY_ACCOUNT, names, tokens, within,
 };
 use crate::hub::access::User;
-use crate::hub::cache::Read;
-use crate::hub::{Scope, clock};
+use crate::hub::cache::{Cache, Read};
+use crate::hub::{Error, Scope, clock};
 use crate::join::records::Stamp;
 use crate::join::verdict::{Decision, Reason, Verdict};
-use crate::kinds::core::Secret;
+use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{self, Cluster, ControllerConfig, Registration, Token};
 use crate::kinds::{Head, Key, Kind, rbac};
 
@@ -37,6 +38,13 @@ pub(super) struct Judgement {
     pub decision: Decision<Plan>,
 }
 
+async fn confirm_some<K: Kind>(cache: &Cache<K>, key: Option<Key>) -> Result<(), Error> {
+    match key {
+        Some(key) => cache.confirm(&key).await,
+        None => Ok(()),
+    }
+}
+
 impl Fleet {
     pub(super) async fn judge(
         &self,
@@ -45,8 +53,8 @@ impl Fleet {
         read: Read,
     ) -> anyhow::Result<Judgement> {
         let policies = &self.context.policies;
-        let (facts, in_force) = tokio::join!(self.facts(request, sender, read), policies.read(read));
-        let (mut facts, in_force) = (facts?, in_force?);
+        let mut facts = self.facts(request, sender, read).await?;
+        let in_force = policies.cache.snapshot();
         let decide = |facts: &Facts| {
             policies.with_rulebook(&in_force, |book| decision::decide(request, facts, book, clock::now()))
         };
@@ -74,17 +82,42 @@ impl Fleet {
     ) -> anyhow::Result<Judgement> {
         let cached = self.judge(request, sender, Read::Cached).await?;
         if needs_proof(&cached) && !cached.decision.is_self_evident() {
+            self.context.policies.confirm_refusal(&cached.decision).await?;
             self.judge(request, sender, Read::Live).await
         } else {
             Ok(cached)
         }
     }
 
+    /// Waits until the caches have all that was stored before now, as far as this grant rests on it.
+    pub(super) async fn confirm_facts(&self, request: &Registration, cached: &Judgement) -> Result<(), Error> {
+        let Facts { caller, word, clusters, .. } = &cached.facts;
+        let workspace = &request.metadata.namespace;
+        let token = caller.as_ref().and_then(|caller| Some(Key::new(workspace, &caller.token.as_ref()?.name)));
+        let cluster = clusters.first().map(|cluster| cluster.key());
+        // Fleet's settings bear on asserted labels and on silence.
+        let reads_settings = cluster.is_some() || request.spec.cluster_labels.keys().any(|key| key != fleet::AGENT_POD);
+        let settings = reads_settings.then(|| Key::new(&self.settings.system_namespace, CONFIG_MAP));
+        // A first request for a new Cluster has just come through its watch, and the grant's patch of it is conditional.
+        let has_waited = Stamp::of(&request.metadata).is_none_or(|stamp| stamp.verdict != Verdict::Grant);
+        let itself = (has_waited || cluster.is_some()).then(|| request.key());
+        tokio::try_join!(
+            self.context.policies.confirm(&self.context.writer),
+            confirm_some(&self.webhooks.mutating, Some(Webhooks::key())),
+            confirm_some(&self.webhooks.validating, word.as_ref().map(|_| Webhooks::key())),
+            confirm_some(&self.tokens, token),
+            confirm_some(&self.clusters, cluster),
+            confirm_some(&self.config, settings),
+            confirm_some(&self.registrations, itself),
+        )?;
+        Ok(())
+    }
+
     async fn facts(&self, request: &Registration, sender: Sender<'_>, read: Read) -> anyhow::Result<Facts> {
         let workspace = &request.metadata.namespace;
         let (caller, word) = match sender {
             Sender::Admitting(user) => (Some(self.caller(workspace, user).await?), None),
-            Sender::Stored => (self.sealed_caller(request).await?, Word::proven(&self.context.seal, request)),
+            Sender::Stored => (self.sealed_caller(request).await?, self.trusted_word(request)),
         };
         let mut facts = self.facts_for(request, caller, read).await?;
         facts.word = word;
@@ -206,15 +239,28 @@ impl Fleet {
             expires: tokens::deletion_time(&token),
             is_deleted: token.metadata.is_deleting(),
         });
+        if caller.token.is_none() && !account.name.starts_with(names::IMPORT_TOKEN_PREFIX) {
+            caller.token = self.deleted_token_of(&account).await?;
+        }
         Ok(caller)
     }
 
+    /// A token's account can outlive it, for good after `--cascade=orphan`. It does not become an ordinary caller.
+    async fn deleted_token_of(&self, account: &Key) -> Result<Option<CallerToken>, Error> {
+        let stored = self.context.hub.get::<Head<ServiceAccount>>(account).await?;
+        // The API server takes a deleted account's token for some seconds more.
+        let was_a_tokens = stored.is_none_or(|stored| stored.metadata.label(fleet::MANAGED).is_some());
+        let name = names::token_of_account(&account.name).into();
+        Ok(was_a_tokens.then(|| CallerToken { name, is_deleted: true, ..Default::default() }))
+    }
+
     async fn sealed_caller(&self, request: &Registration) -> anyhow::Result<Option<Caller>> {
-        let Some(stamp) = registration::proven_stamp(&self.context.seal, request) else { return Ok(None) };
+        let Some(stamp) = self.trusted_stamp(request) else { return Ok(None) };
         let user = User::new(&stamp.requester, &stamp.groups);
         let mut caller = self.caller(&request.metadata.namespace, &user).await?;
-        caller.token =
-            caller.token.or(stamp.token.map(|name| CallerToken { name, is_deleted: true, ..Default::default() }));
+        if let Some(name) = stamp.token.filter(|_| caller.token.as_ref().is_none_or(|token| token.is_deleted)) {
+            caller.token = Some(CallerToken { name, is_deleted: true, ..Default::default() });
+        }
         Ok(Some(caller))
     }
 

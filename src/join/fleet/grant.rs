@@ -7,7 +7,7 @@ use super::decision::{Facts, Plan};
 use super::objects::Objects;
 use super::registration::{self, Manager, age_order};
 use super::writer::Job;
-use super::{BY_CLIENT_ID, Fleet, within};
+use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, within};
 use crate::hub::access::{Action, User};
 use crate::hub::owned::Foreign;
 use crate::hub::{Edit, Hub, clock};
@@ -96,6 +96,10 @@ impl Fleet {
         );
         let (stamped, token) = (stamped?, token?);
         status.and(check_in).and(reader)?;
+        // The claim comes back through the watch after any Cluster that was stored before it.
+        self.clusters.reach(cluster.metadata.revision()).await?;
+        let identity = within(&request.metadata.namespace, &request.spec.client_id);
+        anyhow::ensure!(self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) < 2, "another Cluster has this clientID");
         writer.establish(&objects.credential(&self.settings.system_namespace, &token), is_ours).await?;
         self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
         self.supersede(request).await?;

@@ -18,10 +18,11 @@ pub fn hooks() -> Vec<Hook> {
     let label = |object| format!("{object}.metadata.?labels[?'{MANAGEMENT}'].orValue('')");
     let (new, old) = (label("object"), label("oldObject"));
     let alters_our_keys = guard::cel_alters_our_keys();
+    let is_mere_approver = guard::cel_is_mere_approver();
     let registrations = Hook::new::<Registration>(
         format!("{new} in ['', '{NAME}'] || {}", guard::cel_has_our_keys()),
         format!(
-            "{alters_our_keys} || ('{NAME}' in [{new}, {old}] && ({new} != {old} || object.?spec != oldObject.?spec))"
+            "{alters_our_keys} || ('{NAME}' in [{new}, {old}] && ({new} != {old} || object.?spec != oldObject.?spec)) || {is_mere_approver}"
         ),
     );
     let namespace = |object| format!("{object}.?status[?'namespace'].orValue('')");
@@ -29,8 +30,10 @@ pub fn hooks() -> Vec<Hook> {
     let is_agent = format!(
         "['cluster-', {old} + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))"
     );
-    let clusters =
-        Hook::new::<Cluster>(guard::cel_has_our_keys(), format!("{alters_our_keys} || ({new} != {old} && {is_agent})"));
+    let clusters = Hook::new::<Cluster>(
+        guard::cel_has_our_keys(),
+        format!("{alters_our_keys} || ({new} != {old} && {is_agent}) || {is_mere_approver}"),
+    );
     vec![registrations, Hook { subresource: Some(("status", &[Phase::Validate])), ..clusters }]
 }
 
@@ -38,6 +41,7 @@ pub fn reading_rules() -> Vec<PolicyRule> {
     vec![
         rule(GROUP, "clusterregistrations clusters clusterregistrationtokens", "get list watch"),
         rule_on("", "configmaps", &[CONFIG_MAP], "list watch"),
+        rule("", "serviceaccounts", "get"),
         rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "get"),
     ]
 }
@@ -49,7 +53,7 @@ pub fn writing_rules() -> Vec<PolicyRule> {
         rule(GROUP, "clusterregistrations/status clusters/status", "patch"),
         rule("", "namespaces secrets serviceaccounts/token", "create"),
         rule("", "namespaces", "patch"),
-        rule("", "serviceaccounts", "get list create delete deletecollection"),
+        rule("", "serviceaccounts", "list create delete deletecollection"),
         rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "list create update patch delete deletecollection"),
         rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, objects::CONTENT_ROLE, CREDENTIALS_ROLE], "bind"),
         // Without these, the API server reads every ClusterRoleBinding from etcd for each Role and binding that we write.
@@ -63,7 +67,7 @@ pub fn standalone_rules() -> Vec<PolicyRule> {
         rule(GROUP, "clusterregistrationtokens", "delete"),
         rule(GROUP, "clusterregistrationtokens/status", "patch"),
         rule("", "namespaces", "delete"),
-        rule("", "secrets", "get update patch delete"),
+        rule("", "secrets", "get list watch update patch delete"),
         rule("", "serviceaccounts", "patch"),
         rule(rbac::GROUP, "clusterroles", "create"),
         rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, objects::CONTENT_ROLE], "get"),

@@ -5,6 +5,7 @@ mod admission;
 mod cluster_admission;
 mod credentials;
 pub mod decision;
+mod enforcement;
 mod facts;
 mod grant;
 pub mod install;
@@ -26,8 +27,9 @@ use super::{Context, guard, policies};
 use crate::hub::Scope;
 use crate::hub::cache::{Cache, Caches, Index};
 use crate::hub::queue::Queue;
-use crate::kinds::fleet::{Cluster, ControllerConfigMap, Registration, Token};
-use crate::kinds::{Key, Kind};
+use crate::kinds::core::Secret;
+use crate::kinds::fleet::{self, Cluster, ControllerConfigMap, Registration, Token};
+use crate::kinds::{Head, Key, Kind};
 pub use revoke::carries_a_grant;
 
 pub const DEFAULT_SYSTEM_NAMESPACE: &str = "cattle-fleet-system";
@@ -77,6 +79,15 @@ const HELD_BY_CALLER: Index<Registration> = Index {
 const UNGRANTED: Index<Registration> =
     Index { name: "ungranted", value: |request| (!request.status.granted).then(String::new) };
 
+fn trim_cluster(cluster: &mut Cluster) -> bool {
+    guard::trim(&mut cluster.metadata, &[fleet::CLUSTER, fleet::MANAGEMENT]);
+    // Its agent writes these.
+    for text in [&mut cluster.status.namespace, &mut cluster.status.agent.last_seen] {
+        *text = crate::hub::text::clipped(text, 256);
+    }
+    true
+}
+
 pub struct Fleet {
     context: Context,
     settings: Settings,
@@ -85,6 +96,9 @@ pub struct Fleet {
     pub clusters: Arc<Cache<Cluster>>,
     tokens: Arc<Cache<Token>>,
     config: Arc<Cache<ControllerConfigMap>>,
+    webhooks: enforcement::Webhooks,
+    /// Stand-alone: the tokens' values Secrets, of which only a change matters.
+    values: Option<Arc<Cache<Head<Secret>>>>,
     pub queue: Queue<writer::Job>,
     /// The last live count of each flooding caller's held requests.
     held_counts: tokio::sync::Mutex<HashMap<String, (tokio::time::Instant, usize)>>,
@@ -98,10 +112,15 @@ impl Fleet {
                 [BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, HELD_BY_CALLER, IN_USE_BY_CLUSTER, UNGRANTED],
                 registration::trim,
             ),
-            clusters: caches.watch_some(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()], guard::trim),
+            clusters: caches.watch_some(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()], trim_cluster),
             tokens: caches.watch(Scope::all(), [TOKEN_BY_ACCOUNT]),
             config: caches.watch(Scope::object(&Key::new(&settings.system_namespace, CONFIG_MAP)), []),
             credential_namespace: names::credential_namespace(&settings.system_namespace),
+            webhooks: enforcement::Webhooks::new(caches),
+            values: (settings.standalone && !context.observe).then(|| {
+                let scope = Scope { fields: Some(format!("type={}", tokens::VALUES_TYPE)), ..Scope::all() };
+                caches.watch_some(scope, [], |_| false)
+            }),
             queue: Queue::new("fleet"),
             held_counts: Default::default(),
             context,

@@ -51,6 +51,14 @@ pub fn account(owner: &Meta) -> String {
     safe(&[&owner.name, &owner.uid])
 }
 
+/// The name of the token that [`account`] was made for, or what is left of it where that was shortened.
+pub fn token_of_account(account: &str) -> &str {
+    const UID_PARTS: [usize; 5] = [12, 4, 4, 4, 8];
+    let mut parts = account.rsplitn(UID_PARTS.len() + 1, '-');
+    let ends_with_uid = UID_PARTS.iter().all(|&length| parts.next().is_some_and(|part| part.len() == length));
+    parts.next().filter(|_| ends_with_uid).unwrap_or(account)
+}
+
 pub fn import_token(cluster: &str) -> String {
     safe(&[&format!("{IMPORT_TOKEN_PREFIX}{cluster}")])
 }

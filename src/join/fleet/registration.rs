@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::names;
 use crate::hub::NAME;
 use crate::hub::clock::Timestamp;
+use crate::hub::text::clipped;
 use crate::join::records::{self, Record, Signature, Stamp};
 use crate::join::request::{JoinRequest, State};
 use crate::join::seal::Seal;
@@ -12,6 +13,9 @@ use crate::join::verdict::Verdict;
 use crate::join::{Protocol, guard};
 use crate::kinds::Kind;
 use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration};
+
+/// The most that the cache keeps of a clientID, a clientRandom or the asserted labels.
+const CACHED_BYTES: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
@@ -77,7 +81,16 @@ pub fn trim(registration: &mut Registration) -> bool {
             registration.metadata.annotations.insert(records::GRANT.into(), shown.text());
         }
     }
-    guard::trim(registration)
+    let spec = &mut registration.spec;
+    let label_bytes: usize = spec.cluster_labels.iter().map(|(key, value)| key.len() + value.len()).sum();
+    if label_bytes.max(spec.client_id.len()).max(spec.client_random.0.len()) > CACHED_BYTES {
+        spec.cluster_labels.clear();
+        spec.client_id = clipped(&spec.client_id, CACHED_BYTES);
+        spec.client_random.0 = clipped(&spec.client_random.0, CACHED_BYTES);
+        registration.metadata.is_clipped = true;
+    }
+    guard::trim(&mut registration.metadata, &[MANAGEMENT]);
+    true
 }
 
 /// A total order by age. Creation times alone have whole seconds.
@@ -223,6 +236,32 @@ mod tests {
         trim(&mut request);
         assert_eq!(Stamp::of(&request.metadata).unwrap().seal, None);
         assert_eq!((view(&request), age_order(&request)), (view(&whole), age_order(&whole)));
+    }
+
+    #[test]
+    fn the_cache_keeps_little_of_a_large_one_and_says_so() {
+        type Bloat = fn(&mut Registration, String);
+        let bloats: [Bloat; 6] = [
+            |request, large| request.spec.client_id = large,
+            |request, large| request.spec.cluster_labels = [("a".into(), large)].into(),
+            |request, large| _ = request.metadata.annotations.insert("hubgate.dev/x".into(), large),
+            |request, _| request.metadata.labels.extend((0..9999).map(|key| (format!("a{key}"), String::new()))),
+            |request, _| request.metadata.finalizers = vec!["example.com/x".into(); 9999],
+            |request, large| {
+                let owner = Cluster { metadata: Meta::named("", &large), ..Default::default() }.as_owner();
+                request.metadata.owner_references = vec![owner; 2];
+            },
+        ];
+        for (case, bloat) in bloats.into_iter().enumerate() {
+            let mut request =
+                Registration { metadata: Meta::default().labelled(MANAGEMENT, "other"), ..Default::default() };
+            trim(&mut request);
+            assert!(!request.metadata.is_clipped);
+            bloat(&mut request, "x".repeat(1 << 20));
+            trim(&mut request);
+            assert!(request.metadata.is_clipped && serde_json::to_string(&request).unwrap().len() < 16 << 10, "{case}");
+            assert_eq!(manager(&request), Manager::Other, "{case}");
+        }
     }
 
     /// The expected value comes from `openssl dgst -sha256 -hmac key`.

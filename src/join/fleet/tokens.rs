@@ -10,7 +10,7 @@ use crate::kinds::fleet::{self, AgentInternals, AgentValues, Token, TokenStatus}
 use crate::kinds::rbac::{self, Role, RoleBinding};
 use crate::kinds::{Key, Kind, Meta};
 
-const VALUES_TYPE: &str = "fleet.cattle.io/cluster-registration-values";
+pub(super) const VALUES_TYPE: &str = "fleet.cattle.io/cluster-registration-values";
 
 /// When its `ttl` has the token deleted. None, or a zero one, means never.
 pub(super) fn deletion_time(token: &Token) -> Option<clock::Timestamp> {

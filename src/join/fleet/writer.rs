@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::decision::{self, Plan};
 use super::facts::{Judgement, Sender};
-use super::registration::{self, Manager, Word, age_order, is_pending};
+use super::registration::{self, Manager, age_order, is_pending};
 use super::revoke::Granted;
 use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, IN_USE_BY_CLUSTER, namespaces, within};
 use crate::hub::cache::{Change, Read};
@@ -38,6 +38,8 @@ pub enum Job {
     /// Stand-alone: a token's objects and its expiry.
     Token(Key),
     Prepare,
+    /// The record of since when the webhooks are in force.
+    Webhooks,
     ExpireCredentials,
     Sweep,
 }
@@ -60,7 +62,7 @@ impl Work for Job {
             Self::Revoke(_) => "(revoke)",
             Self::Cluster(_) | Self::CheckAccount(_) => "(clusters)",
             Self::Token(_) => "(tokens)",
-            Self::Prepare | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
+            Self::Prepare | Self::Webhooks | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
         }
     }
 
@@ -109,7 +111,24 @@ impl Fleet {
             }
         });
         let fleet = self.clone();
+        self.webhooks.mutating.on_change(move |_| fleet.webhooks_changed());
+        let fleet = self.clone();
+        self.webhooks.validating.on_change(move |_| fleet.webhooks_changed());
+        if let Some(values) = &self.values {
+            let fleet = self.clone();
+            // A restore can put an older token's values there.
+            values.on_touch(move |secret| match secret {
+                Some(secret) => fleet.queue.add(Job::Token(secret.clone())),
+                None => fleet.refresh_tokens(),
+            });
+        }
+        let fleet = self.clone();
         self.context.policies.on_change(move || fleet.judge_again());
+    }
+
+    fn webhooks_changed(&self) {
+        self.queue.add(Job::Webhooks);
+        self.judge_again();
     }
 
     fn registration_changed(&self, change: &Change<Registration>) {
@@ -151,7 +170,9 @@ impl Fleet {
 
     /// Runs until leadership ends and the future is dropped.
     pub async fn lead(&self) {
-        [Job::Prepare, Job::ExpireCredentials, Job::Sweep].into_iter().for_each(|job| self.queue.add(job));
+        [Job::Webhooks, Job::Prepare, Job::ExpireCredentials, Job::Sweep]
+            .into_iter()
+            .for_each(|job| self.queue.add(job));
         self.judge_again();
         self.refresh_tokens();
         for cluster in self.clusters.all() {
@@ -167,6 +188,7 @@ impl Fleet {
             Job::CheckAccount(cluster) => self.check_account(&cluster).await,
             Job::Cluster(key) => self.keep_cluster_namespace(&key).await,
             Job::Token(key) => self.keep_token(&key).await,
+            Job::Webhooks => self.webhooks.record(&self.context.writer).await,
             Job::Prepare => self.prepare().await,
             Job::ExpireCredentials => self.expire_credentials().await,
             Job::Sweep => self.sweep().await,
@@ -192,8 +214,11 @@ impl Fleet {
         let mut waits = Vec::new();
         for request in self.fold_held(all).await? {
             // A grant earlier in this pass may have superseded it, or this one may be newer by now.
-            if self.registrations.get(&request.key()).is_some_and(|current| is_pending(&current)) {
-                waits.extend(self.settle_one(&request).await?);
+            let current = self.registrations.read(&request.key(), Read::Cached).await?;
+            if let Some(current) =
+                current.filter(|current| current.metadata.uid == request.metadata.uid && is_pending(current))
+            {
+                waits.extend(self.settle_one(&current).await?);
             }
         }
         Ok(waits.into_iter().min())
@@ -239,8 +264,12 @@ impl Fleet {
     async fn fold_held(&self, pending: Vec<Arc<Registration>>) -> anyhow::Result<Vec<Arc<Registration>>> {
         let (seal, writer) = (&self.context.seal, &self.context.writer);
         let (mut kept, mut by_caller) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        if pending.len() < 2 {
+            return Ok(pending);
+        }
         for request in pending {
-            match registration::proven_stamp(seal, &request) {
+            let Some(request) = self.registrations.read(&request.key(), Read::Cached).await? else { continue };
+            match self.trusted_stamp(&request) {
                 Some(stamp) => by_caller.entry(stamp.requester).or_default().push(request),
                 None => kept.push(request),
             }
@@ -251,8 +280,8 @@ impl Fleet {
                 requests.into_iter().partition(|request| registration::held_caller(request).is_some());
             kept.extend(being_granted);
             let inherited =
-                older.iter().filter_map(|request| Word::proven(seal, request)).max_by_key(|word| word.signature.at);
-            if let Some(word) = inherited.filter(|_| Word::proven(seal, &newest).is_none()) {
+                older.iter().filter_map(|request| self.trusted_word(request)).max_by_key(|word| word.signature.at);
+            if let Some(word) = inherited.filter(|_| self.trusted_word(&newest).is_none()) {
                 let edit = (Edit::if_unchanged(&newest.metadata)
                     .annotation(records::DECISION, Some(word.answer.text())))
                 .annotation(records::REASON, word.signature.note.as_deref())
@@ -270,13 +299,21 @@ impl Fleet {
 
     async fn settle_one(&self, request: &Registration) -> Pass {
         let stamp = Stamp::of(&request.metadata).unwrap_or_default();
-        // A grant on an existing Cluster needs no live read: its claim fails if the cache was behind.
         let is_news =
             |cached: &Judgement| cached.decision.verdict() != Verdict::Grant && !stamp.shows(&cached.decision);
         let mut judgement = self.judge_and_confirm(request, Sender::Stored, is_news).await?;
+        if judgement.decision.verdict() == Verdict::Grant {
+            self.confirm_facts(request, &judgement).await?;
+            let revision = self.registrations.get(&request.key()).map(|current| current.metadata.revision());
+            // Its change has queued another pass.
+            if revision.is_none_or(|revision| revision > request.metadata.revision()) {
+                return Ok(None);
+            }
+            judgement = self.judge_and_confirm(request, Sender::Stored, is_news).await?;
+        }
         let mut turn = None;
         if judgement.decision.verdict() == Verdict::Grant {
-            turn = self.context.policies.take_turn(judgement.decision.policy.as_deref()).await;
+            turn = self.context.policies.take_turn(judgement.decision.policy.as_deref()).await?;
             if turn.is_some() {
                 judgement = self.judge_and_confirm(request, Sender::Stored, is_news).await?;
             }
@@ -340,7 +377,7 @@ impl Fleet {
         let stamp = stamp.showing(decision);
         let edit = Edit::if_unchanged(&request.metadata).annotation(records::GRANT, Some(&stamp.text()));
         self.registrations.wrote(self.context.writer.edit(request, &edit).await?);
-        let signature = Word::proven(&self.context.seal, request).map(|word| word.signature);
+        let signature = self.trusted_word(request).map(|word| word.signature);
         self.context.report(request, &Entry::of_writer(Protocol::Fleet, request, &stamp, signature.as_ref()));
         Ok(())
     }

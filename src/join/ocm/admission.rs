@@ -103,6 +103,7 @@ impl Ocm {
             audit::operator_said(Protocol::Ocm, review, cluster, Word::Denied, DECIDED);
             return Ok(Admitted::default());
         }
+        self.context.policies.cache.confirm_all().await?;
         // The stored spec: the API server discards whatever spec an approval carries.
         let decision = self.judge(old, &identity::sender(old), Read::Live).await?.decision;
         decision.refusal()?;

@@ -54,7 +54,7 @@ impl Admit<ManagedCluster> for Ocm {
         }
         sign_acceptance(review, &mut metadata);
         self.settled().await;
-        let (decision, rules) = self.judge_cluster(review, Read::Cached).await?;
+        let (decision, rules) = self.judge_cluster(review).await?;
         let is_operators =
             (!metadata.labels.is_empty() || decision.verdict() == Verdict::Refuse || switches_on(review))
                 && self.may_accept(review).await?;
@@ -110,11 +110,7 @@ impl Ocm {
     }
 
     /// The verdict that this caller's CSR for the new cluster would get, and the label rules that come with it.
-    async fn judge_cluster(
-        &self,
-        review: &Review<ManagedCluster>,
-        read: Read,
-    ) -> anyhow::Result<(Decision<Plan>, LabelRules)> {
+    async fn judge_cluster(&self, review: &Review<ManagedCluster>) -> anyhow::Result<(Decision<Plan>, LabelRules)> {
         let (cluster, policies) = (&review.object, &self.context.policies);
         if let Err(refusal) = check_form(cluster) {
             return Ok((Decision::refused(refusal, cluster.name()), LabelRules::default()));
@@ -124,7 +120,7 @@ impl Ocm {
         let namespace = self.context.namespaces.get(&cluster.key());
         let facts = Facts { cluster: Some(Arc::new(as_stored)), namespace, ..Default::default() };
         let request = Request { cluster: cluster.name(), key: None, uid: "", caller: &review.user_info };
-        let in_force = policies.read(read).await?;
+        let in_force = policies.cache.snapshot();
         let decision = policies.with_rulebook(&in_force, |book| decision::decide(&request, &facts, book, clock::now()));
         let policy = in_force.iter().find(|policy| Some(policy.name()) == decision.policy.as_deref());
         Ok((decision, policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default()))
@@ -138,13 +134,14 @@ impl Ocm {
             return Err(refusal.into());
         }
         self.settled().await;
-        let (mut decision, _) = self.judge_cluster(review, Read::Cached).await?;
+        let (mut decision, _) = self.judge_cluster(review).await?;
         if decision.verdict() == Verdict::Refuse && !decision.is_self_evident() {
             // Policies govern agents. An operator, or a restore, may create any cluster.
             if self.may_accept(review).await? {
                 return Ok(());
             }
-            (decision, _) = self.judge_cluster(review, Read::Live).await?;
+            self.context.policies.confirm_refusal(&decision).await?;
+            (decision, _) = self.judge_cluster(review).await?;
         }
         if decision.verdict() == Verdict::Refuse || decision.ruling.reason == Reason::AwsIdentity {
             Entry::of_admission(Protocol::Ocm, review, &self.stamp(review, &decision)).log();

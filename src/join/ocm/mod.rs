@@ -22,9 +22,13 @@ use super::{Context, policies};
 use crate::hub::access::User;
 use crate::hub::cache::{Cache, Caches, Index, Read};
 use crate::hub::queue::Queue;
+use crate::hub::text::clipped;
 use crate::hub::{KEY_PREFIX, Scope, clock};
 use crate::kinds::certificates::Csr;
-use crate::kinds::ocm::{ADDON_NAME, AWS_ARN, CLUSTER_NAME, Heartbeat, LEASE, ManagedCluster};
+use crate::kinds::core::Condition;
+use crate::kinds::ocm::{
+    ADDON_NAME, AVAILABLE, AWS_ARN, CLUSTER_NAME, GRPC_CALLER, HUB_ACCEPTED, Heartbeat, JOINED, LEASE, ManagedCluster,
+};
 use crate::kinds::{Key, Kind, syntax};
 use decision::{Facts, Plan};
 pub use writer::{accepting, conclude};
@@ -36,9 +40,44 @@ pub fn agent_csrs() -> Scope {
     Scope::all().labelled(format!("{CLUSTER_NAME},!{ADDON_NAME}"))
 }
 
-/// CSRs are cached whole, as an approval replaces one.
+/// Larger than any that [`vetting`] passes, so that one which is cut down to this is still refused.
+const CACHED_REQUEST_BYTES: usize = vetting::MAX_REQUEST_BYTES + 1;
+/// An agent reports about half as many.
+const CACHED_CONDITIONS: usize = 16;
+const CACHED_CONDITION_BYTES: usize = 1024;
+
+fn trim_csr(csr: &mut Csr) -> bool {
+    let annotations = csr.metadata.annotations.len();
+    csr.metadata.annotations.retain(|key, _| key.starts_with(KEY_PREFIX) || key == GRPC_CALLER);
+    // An approval replaces the metadata, so it needs them all.
+    csr.metadata.is_clipped |= csr.metadata.annotations.len() < annotations;
+    csr.metadata.clip(&[CLUSTER_NAME, ADDON_NAME]);
+    csr.spec.request.0.truncate(CACHED_REQUEST_BYTES);
+    csr.spec.request.0.shrink_to_fit();
+    true
+}
+
 fn trim_cluster(cluster: &mut ManagedCluster) -> bool {
     cluster.metadata.trim(|annotation| annotation.starts_with(KEY_PREFIX) || annotation == AWS_ARN);
+    if let Some(arn) = cluster.metadata.annotations.get_mut(AWS_ARN) {
+        *arn = clipped(arn, 2048);
+    }
+    cluster.metadata.clip(&[]);
+    cluster.spec.managed_cluster_client_configs = Vec::new();
+    let conditions = &mut cluster.status.conditions;
+    let is_large = |condition: &Condition| {
+        condition.type_.len() + condition.reason.len() + condition.message.len() > CACHED_CONDITION_BYTES
+    };
+    if conditions.len() > CACHED_CONDITIONS || conditions.iter().any(is_large) {
+        let read = [HUB_ACCEPTED, JOINED, AVAILABLE].into_iter().filter_map(|type_| cluster.condition(type_));
+        let bare = |read: &Condition| Condition {
+            type_: read.type_.clone(),
+            status: read.status.clone(),
+            ..Default::default()
+        };
+        cluster.status.conditions = read.map(bare).collect();
+        cluster.metadata.is_clipped = true;
+    }
     true
 }
 
@@ -58,7 +97,7 @@ struct Judgement {
 impl Ocm {
     pub fn new(context: Context, standalone: bool, caches: &mut Caches) -> Arc<Self> {
         let (csrs, clusters) = (
-            caches.watch(agent_csrs(), [BY_CLUSTER]),
+            caches.watch_some(agent_csrs(), [BY_CLUSTER], trim_csr),
             caches.watch_some(Scope::all(), [policies::by_policy()], trim_cluster),
         );
         context.policies.count_in(&clusters);
@@ -113,8 +152,8 @@ impl Ocm {
             }
         };
         let policies = &self.context.policies;
-        let (facts, in_force) = tokio::join!(self.facts(name, read), policies.read(read));
-        let (facts, in_force) = (facts?, in_force?);
+        let facts = self.facts(name, read).await?;
+        let in_force = policies.cache.snapshot();
         let request = decision::Request { cluster: name, key: Some(&agent.key), uid: &csr.metadata.uid, caller };
         let decision = policies.with_rulebook(&in_force, |book| decision::decide(&request, &facts, book, clock::now()));
         Ok(Judgement { facts, decision })
@@ -129,6 +168,7 @@ impl Ocm {
     ) -> anyhow::Result<Judgement> {
         let cached = self.judge(csr, caller, Read::Cached).await?;
         if needs_proof(&cached.decision) && !cached.decision.is_self_evident() {
+            self.context.policies.confirm_refusal(&cached.decision).await?;
             self.judge(csr, caller, Read::Live).await
         } else {
             Ok(cached)

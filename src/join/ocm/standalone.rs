@@ -100,7 +100,10 @@ impl Ocm {
             error.downcast::<Foreign>().map(|foreign| accepted(false, "Error", &foreign.to_string()))
         })?;
         // The agent writes conditions too, so start from the newest list.
-        let cluster = self.clusters.get(&key).filter(|newest| newest.spec == cluster.spec).unwrap_or(cluster);
+        let newest = self.clusters.read(&key, Read::Cached).await?;
+        let cluster = newest
+            .filter(|newest| newest.spec.hub_accepts_client == cluster.spec.hub_accepts_client)
+            .unwrap_or(cluster);
         if cluster
             .condition(ocm::HUB_ACCEPTED)
             .is_none_or(|old| (&old.status, &old.reason) != (&condition.status, &condition.reason))

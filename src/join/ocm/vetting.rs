@@ -15,7 +15,7 @@ use crate::kinds::syntax;
 pub const USAGES: [&str; 3] = ["digital signature", "key encipherment", "client auth"];
 /// These would give a cluster the group of all agents, or the name of a shared ClusterRole.
 const RESERVED_NAMES: [&str; 3] = ["managed-clusters", "registration", "work"];
-const MAX_REQUEST_BYTES: usize = 16 * 1024;
+pub const MAX_REQUEST_BYTES: usize = 16 * 1024;
 const MIN_RSA_BITS: usize = 2048;
 
 /// What a CSR asks to be known as.

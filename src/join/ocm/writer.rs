@@ -17,7 +17,7 @@ use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
 use crate::kinds::ocm::{AWS_ARN, ManagedCluster, ManagedClusterSpec};
-use crate::kinds::{Key, Kind};
+use crate::kinds::{Head, Key, Kind};
 
 const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 4, stretch: 44 };
 /// Keeps a write that nobody waits for out of a burst of joins.
@@ -48,6 +48,15 @@ impl Work for Job {
 /// Adds an `Approved` or `Denied` condition, unless the CSR has changed since it was read.
 pub async fn conclude(hub: &Hub, csr: &Csr, type_: &str, reason: &str, message: &str) -> Result<Csr, Error> {
     let mut csr = csr.clone();
+    if csr.metadata.is_clipped {
+        let gone = || Error::Api { code: 404, message: format!("CSR {} is gone", csr.name()) };
+        let mut whole = hub.get::<Head<Csr>>(&csr.key()).await?.ok_or_else(gone)?.metadata;
+        whole.resource_version = csr.metadata.resource_version.clone();
+        if let Some(stamp) = Stamp::of(&csr.metadata) {
+            whole.annotations.insert(records::GRANT.into(), stamp.text());
+        }
+        csr.metadata = whole;
+    }
     csr.status.conditions.push(Condition::new(type_, true, reason, message, clock::now()));
     hub.replace_part(&csr, "approval").await
 }
@@ -130,7 +139,8 @@ impl Ocm {
         let mut csrs = self.clear_restarts(name, &mut waits).await?;
         restarts::sort_by_turn(&mut csrs);
         let (first_time, renewals): (Vec<_>, Vec<_>) = csrs.into_iter().partition(|csr| identity::is_first_time(csr));
-        if let Some(cluster) = self.clusters.get(&Key::global(name)).filter(|cluster| !cluster.metadata.is_deleting()) {
+        let cluster = self.clusters.read(&Key::global(name), Read::Cached).await?;
+        if let Some(cluster) = cluster.filter(|cluster| !cluster.metadata.is_deleting()) {
             self.follow_operators(&cluster, &first_time).await?;
         }
         for csr in first_time.iter().filter(|csr| csr.is_pending()) {
@@ -223,9 +233,15 @@ impl Ocm {
         let is_news = |decision: &Decision<Plan>| stored.as_ref().is_some_and(|stamp| !stamp.shows(decision));
         let needs_proof = |decision: &Decision<Plan>| decision.verdict() != Verdict::Grant && is_news(decision);
         let mut judgement = self.judge_and_confirm(csr, &sender, needs_proof).await?;
+        if let Some(cluster) =
+            judgement.facts.cluster.as_ref().filter(|_| judgement.decision.verdict() == Verdict::Grant)
+        {
+            self.confirm_facts(cluster).await?;
+            judgement = self.judge_and_confirm(csr, &sender, needs_proof).await?;
+        }
         let mut turn = None;
         if judgement.decision.verdict() == Verdict::Grant && judgement.facts.cluster.is_some() {
-            turn = self.context.policies.take_turn(judgement.decision.policy.as_deref()).await;
+            turn = self.context.policies.take_turn(judgement.decision.policy.as_deref()).await?;
             if turn.is_some() {
                 judgement = self.judge_and_confirm(csr, &sender, needs_proof).await?;
             }
@@ -260,6 +276,20 @@ impl Ocm {
             self.edit(&cluster, accept_once(&cluster, Edit::if_unchanged(&cluster.metadata), None)).await?;
         }
         Ok(None)
+    }
+
+    /// Waits until the caches have all that was stored before now, as far as a grant for `cluster` rests on it.
+    async fn confirm_facts(&self, cluster: &ManagedCluster) -> Result<(), Error> {
+        let key = cluster.key();
+        // A first claim needs no such read: it fails if the cluster has changed.
+        let itself =
+            async { if Holder::of(&cluster.metadata).is_some() { self.clusters.confirm(&key).await } else { Ok(()) } };
+        tokio::try_join!(
+            self.context.policies.confirm(&self.context.writer),
+            self.context.namespaces.confirm(&key),
+            itself
+        )?;
+        Ok(())
     }
 
     /// Gives an owner to the CSRs that arrived before their ManagedCluster.

@@ -4,6 +4,7 @@ use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::join::Protocol;
 
 pub const NOW: Timestamp = Timestamp::constant(1_900_000_000, 0);
 
@@ -36,7 +37,8 @@ pub fn rulebook(policies: &[Arc<Policy>]) -> Rulebook<'_> {
 pub fn any_policies() -> impl Strategy<Value = Vec<Arc<Policy>>> {
     let patterns = || prop_oneof![3 => Just(Vec::new()), 1 => subsequence(["*", "store*", "other"].map(String::from).to_vec(), 1..3)];
     let protocols = subsequence(vec![Protocol::Fleet, Protocol::Ocm], 0..=2);
-    let wanted = (protocols, patterns(), patterns(), patterns(), option::weighted(0.2, any::<bool>())).prop_map(
+    let given = || option::weighted(0.3, subsequence(["*", "store*", "other"].map(String::from).to_vec(), 0..3));
+    let wanted = (option::of(protocols), given(), given(), given(), option::weighted(0.2, any::<bool>())).prop_map(
         |(protocols, tokens, users, clusters, pre_created)| Match {
             protocols,
             tokens,
@@ -125,6 +127,49 @@ fn every_given_field_must_match() {
 }
 
 #[test]
+fn an_empty_list_never_widens_a_grant_and_never_narrows_a_hold_or_a_refusal() {
+    let via = Via::Fleet { workspace: "shops", token: Some("north"), pre_created: false };
+    let applicant = Applicant { username: "till", groups: &[], cluster: "store-1", via };
+    for field in ["protocols", "workspaces", "tokens", "users", "groups", "clusters"] {
+        for empty in ["[]", "null"] {
+            let policy = |action| policies(&[&format!("action: {action}, match: {{{field}: {empty}}}")]).remove(0);
+            assert_eq!(
+                ["Grant", "Hold", "Refuse"].map(|action| policy(action).matches(&applicant)),
+                [false, true, true]
+            );
+            assert!(policy("Grant").why_it_matches_nobody().unwrap().contains(field));
+        }
+    }
+    assert!(policies(&["action: Grant, match: {users: [till], groups: []}"])[0].matches(&applicant));
+    let lenient = policies(&["action: Hold, rejoin: WhenSilent, match: {tokens: []}"]);
+    let taken = Reason::ClusterTaken.because("");
+    assert_eq!(rulebook(&lenient).amend(&lenient[0], taken.clone(), Occupancy::Silent, false, NOW), taken);
+}
+
+#[test]
+fn an_unreadable_policy_holds_whatever_it_might_have_decided() {
+    let via = Via::Fleet { workspace: "shops", token: None, pre_created: false };
+    let applicant = Applicant { username: "till", groups: &[], cluster: "store-1", via };
+    for (unreadable, readable, expected) in [
+        ("action: Hold, newer: 1", "action: Grant", Reason::PolicyFaulty),
+        ("action: Grant, newer: 1", "action: Grant", Reason::PolicyFaulty),
+        ("action: Quarantine", "action: Grant", Reason::PolicyFaulty),
+        ("action: Hold, newer: 1", "action: Grant, priority: 1", Reason::NewCluster),
+        ("action: Hold, priority: high", "action: Grant, priority: 1", Reason::PolicyFaulty),
+        ("action: Hold, newer: 1, match: {workspaces: [plants]}", "action: Grant", Reason::NewCluster),
+        ("action: Hold, match: {workspaces: [plants], newer: 1}", "action: Grant", Reason::PolicyFaulty),
+        ("action: Grant, newer: 1, priority: 1", "action: Refuse", Reason::PolicyRefuse),
+    ] {
+        let stored = serde_saphyr::from_str(&format!("{{metadata: {{name: u}}, spec: {{{unreadable}}}}}")).unwrap();
+        let in_force = [policies(&[readable]), vec![Arc::new(stored)]].concat();
+        let book = rulebook(&in_force);
+        let policy = book.select(&applicant, NOW).unwrap();
+        let amended = || book.amend(policy, Reason::NewCluster.because(""), Occupancy::Free, false, NOW);
+        assert_eq!(policy.refusal(Occupancy::Free).unwrap_or_else(amended).reason, expected, "{unreadable}");
+    }
+}
+
+#[test]
 fn priority_decides_and_then_strictness() {
     let applicant = Applicant { username: "", groups: &[], cluster: "", via: Via::Ocm { is_bootstrap: true } };
     for (specs, expected) in [
@@ -146,6 +191,8 @@ fn faults_name_their_field() {
     for (spec, field) in [
         ("action: Grant, match: {protocols: [ocm], tokens: [t]}", "match.protocols"),
         ("action: Grant, match: {clusters: ['']}", "match.clusters"),
+        (&format!("action: Grant, match: {{users: [{}]}}", "x".repeat(513)), "match.users"),
+        (&format!("action: Grant, match: {{groups: [{}]}}", "x,".repeat(1001)), "match.groups"),
         ("action: Refuse, rejoin: WhenSilent", "rejoin"),
         ("action: Grant, labels: {set: {hubgate.dev/x: a}}", "labels.set"),
         ("action: Grant, labels: {set: {tier: 'a b'}}", "labels.set"),

@@ -7,6 +7,7 @@ pub mod ocm;
 pub mod pair;
 pub mod rancher;
 pub mod relay;
+pub mod watches;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -1,13 +1,17 @@
 //! Watch-fed, indexed copies of one kind's objects.
 
+mod freshness;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
+use super::rounds::Rounds;
 use super::{Error, Hub, Scope, metrics};
 use crate::kinds::{Key, Kind};
 
@@ -69,6 +73,8 @@ struct Store<K: Kind> {
     indexes: Vec<(Index<K>, IndexEntries)>,
     /// The newest revision that the watch has delivered.
     watched: u64,
+    /// During a list: what we have written since it began, which it may not show.
+    written: Option<HashSet<Key>>,
     snapshot: OnceLock<Arc<[Arc<K>]>>,
 }
 
@@ -117,6 +123,12 @@ pub struct Cache<K: Kind> {
     state: watch::Sender<State>,
     /// Asks the watch to look for an absent kind at once.
     pub(super) wanted: Notify,
+    /// Tells the watch that it owes events, and should list again.
+    pub(super) behind: Notify,
+    /// Changes whenever the watch moves on.
+    progress: watch::Sender<()>,
+    last_heard: Arc<Mutex<Instant>>,
+    rounds: Rounds,
     hub: Hub,
 }
 
@@ -155,11 +167,13 @@ impl<K: Kind> Cache<K> {
         self.store.read().objects.get(key).cloned()
     }
 
+    /// An object that was too large to cache whole is read live either way.
     pub async fn read(&self, key: &Key, read: Read) -> Result<Option<Arc<K>>, Error> {
-        match read {
-            Read::Cached => Ok(self.get(key)),
-            Read::Live => Ok(Box::pin(self.hub.get(key)).await?.map(Arc::new)),
+        let cached = self.get(key);
+        if read == Read::Cached && cached.as_ref().is_none_or(|cached| !cached.meta().is_clipped) {
+            return Ok(cached);
         }
+        Ok(Box::pin(self.hub.get(key)).await?.map(Arc::new))
     }
 
     pub fn size(&self) -> usize {
@@ -193,6 +207,9 @@ impl<K: Kind> Cache<K> {
         let mut store = self.store.write();
         // Once the watch is past this revision, it may also have delivered the object's deletion.
         if is_kept && revision > store.watched && !store.holds_as_new(&key, revision) {
+            if let Some(written) = &mut store.written {
+                written.insert(key.clone());
+            }
             let old = store.put(key, Some(object.clone()));
             drop(store);
             self.tell(old, Some(&object), false);
@@ -225,6 +242,21 @@ impl<K: Kind> Cache<K> {
         self.touched(Some(key));
     }
 
+    /// The API server has answered.
+    pub(super) fn heard(&self) {
+        *self.last_heard.lock() = Instant::now();
+    }
+
+    /// The watch has delivered all that there is up to `revision`.
+    pub(super) fn passed(&self, revision: u64) {
+        self.store.write().watched = revision;
+        self.progress.send_replace(());
+    }
+
+    pub(super) fn begin_list(&self) {
+        self.store.write().written = Some(HashSet::new());
+    }
+
     /// What a list in progress should keep for `key`: an unchanged or unreadable object stays as it is held.
     pub(super) fn listed(&self, key: &Key, object: Option<K>) -> Option<Arc<K>> {
         let is_current =
@@ -232,13 +264,16 @@ impl<K: Kind> Cache<K> {
         self.get(key).filter(is_current).or_else(|| self.kept(object?))
     }
 
-    pub(super) fn relisted(&self, objects: Vec<Arc<K>>, state: State) {
+    pub(super) fn relisted(&self, mut objects: Vec<Arc<K>>, state: State, revision: u64) {
         let mut store = self.store.write();
-        let listed: HashSet<Key> = objects.iter().map(|object| object.key()).collect();
+        let mut newer = store.written.take().unwrap_or_default();
+        newer.retain(|key| store.holds_as_new(key, revision.saturating_add(1)));
+        objects.retain(|object| !newer.contains(&object.key()));
+        let kept: HashSet<Key> = objects.iter().map(|object| object.key()).chain(newer).collect();
         let missing: Vec<Key> =
-            store.objects.keys().filter(|key| !listed.contains(&***key)).map(|key| Key::clone(key)).collect();
+            store.objects.keys().filter(|key| !kept.contains(&***key)).map(|key| Key::clone(key)).collect();
         let mut changes: Vec<_> = missing.into_iter().map(|key| (store.put(key, None), None)).collect();
-        store.watched = objects.iter().map(|object| object.meta().revision()).max().unwrap_or(0);
+        store.watched = revision;
         for object in objects {
             let key = object.key();
             if !store.objects.get(&key).is_some_and(|held| Arc::ptr_eq(held, &object)) {
@@ -246,6 +281,8 @@ impl<K: Kind> Cache<K> {
             }
         }
         drop(store);
+        self.heard();
+        self.progress.send_replace(());
         if self.state.send_replace(state) != state {
             tracing::info!(resource = K::RESOURCE.plural, group = K::RESOURCE.group(), ?state, "cache");
         }
@@ -263,19 +300,23 @@ impl<K: Kind> Cache<K> {
     }
 }
 
-type States = Vec<(&'static str, watch::Receiver<State>)>;
+struct Status {
+    resource: &'static str,
+    state: watch::Receiver<State>,
+    last_heard: Arc<Mutex<Instant>>,
+}
 
 /// Makes caches. They stay empty until [`Caches::start`], so that no listener misses the first list.
 pub struct Caches {
     hub: Hub,
     feeds: Vec<BoxFuture<'static, ()>>,
-    states: States,
+    states: Vec<Status>,
 }
 
 /// The running watches of some caches, which end when this is dropped.
 pub struct Watches {
     _feeds: JoinSet<()>,
-    states: States,
+    states: Vec<Status>,
 }
 
 impl Caches {
@@ -296,15 +337,29 @@ impl Caches {
     ) -> Arc<Cache<K>> {
         let indexes = indexes.into_iter().map(|index| (index, BTreeSet::new())).collect();
         let cache = Arc::new(Cache {
-            store: RwLock::new(Store { objects: BTreeMap::new(), indexes, watched: 0, snapshot: OnceLock::new() }),
+            store: RwLock::new(Store {
+                objects: BTreeMap::new(),
+                indexes,
+                watched: 0,
+                written: None,
+                snapshot: OnceLock::new(),
+            }),
             listeners: RwLock::default(),
             touch_listeners: RwLock::default(),
             retain,
             state: watch::Sender::new(State::Loading),
             wanted: Notify::new(),
+            behind: Notify::new(),
+            progress: watch::Sender::new(()),
+            last_heard: Mutex::new(Instant::now()).into(),
+            rounds: Rounds::default(),
             hub: self.hub.clone(),
         });
-        self.states.push((K::RESOURCE.plural, cache.state.subscribe()));
+        self.states.push(Status {
+            resource: K::RESOURCE.plural,
+            state: cache.state.subscribe(),
+            last_heard: cache.last_heard.clone(),
+        });
         self.feeds.push(Box::pin(super::watch::feed(cache.clone(), self.hub.clone(), scope)));
         cache
     }
@@ -317,11 +372,17 @@ impl Caches {
 impl Watches {
     /// The resources whose first list is still to come.
     pub fn loading(&self) -> Vec<&'static str> {
-        self.states.iter().filter(|(_, state)| *state.borrow() == State::Loading).map(|&(name, _)| name).collect()
+        let loading = self.states.iter().filter(|status| *status.state.borrow() == State::Loading);
+        loading.map(|status| status.resource).collect()
+    }
+
+    /// How long the quietest watch has heard nothing. The API server speaks at least every 30 seconds.
+    pub fn silence(&self) -> Duration {
+        self.states.iter().map(|status| status.last_heard.lock().elapsed()).max().unwrap_or_default()
     }
 
     pub async fn loaded(&self) {
-        for (_, state) in &self.states {
+        for Status { state, .. } in &self.states {
             let _ = state.clone().wait_for(|&state| state != State::Loading).await;
         }
     }
@@ -329,8 +390,6 @@ impl Watches {
 
 #[cfg(test)]
 mod tests {
-    use parking_lot::Mutex;
-
     use super::*;
     use crate::kinds::Meta;
     use crate::kinds::core::Namespace;
@@ -375,6 +434,19 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_list_keeps_what_we_wrote_after_its_revision_and_nothing_else() {
+        let cache = cache();
+        cache.applied(object("from-before-a-restore", "red", 3));
+        cache.wrote(object("written-before-a-restore", "red", 99));
+        cache.begin_list();
+        cache.wrote(object("deleted", "red", 4));
+        cache.wrote(object("created", "new", 6));
+        cache.wrote(object("changed", "new", 7));
+        cache.relisted(vec![object("changed", "old", 2).into()], State::Synced, 5);
+        assert_eq!((cache.size(), cache.count(&TEAM, "new")), (2, 2));
+    }
+
+    #[tokio::test]
     async fn a_list_reports_missed_deletions_and_keeps_what_is_unreadable() {
         let cache = cache();
         cache.applied(object("deleted", "red", 1));
@@ -382,7 +454,7 @@ mod tests {
         let gone = Arc::new(Mutex::new(Vec::new()));
         let seen = gone.clone();
         cache.on_change(move |change| seen.lock().extend(change.gone().map(|object| object.name().to_owned())));
-        cache.relisted(cache.listed(&Key::global("unreadable"), None).into_iter().collect(), State::Synced);
+        cache.relisted(cache.listed(&Key::global("unreadable"), None).into_iter().collect(), State::Synced, 3);
         assert_eq!(*gone.lock(), ["deleted"]);
         assert_eq!(cache.count(&TEAM, "red"), 1);
     }
