@@ -176,9 +176,10 @@ impl Courier {
             let written = match (step, &known) {
                 (Step::Update(secret), _) => writer.replace(&secret).await,
                 (Step::Recreate(secret), Some(stored)) => {
-                    // If the new one would be refused, the old one must stay.
+                    // If the new one would be refused, the old one must stay. Only a Secret that has passed
+                    // authorisation, validation and admission gets as far as "already exists".
                     if let Err(error) = writer.dry_run(true).create(&secret).await
-                        && error.is(422)
+                        && !error.is(409)
                     {
                         return Err(error.into());
                     }

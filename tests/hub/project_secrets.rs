@@ -20,6 +20,17 @@ fn unmarked() -> Value {
     labels(json!({ OWN_SOURCE: null }))
 }
 
+/// Returns the path of the quota that does so.
+fn forbid_new_secrets(member: &Client, namespace: &str) -> String {
+    let quotas = format!("/api/v1/namespaces/{namespace}/resourcequotas");
+    let none = json!({ "secrets": "0" });
+    member.post(&quotas, &json!({ "metadata": { "name": "none" }, "spec": { "hard": none } })).ok();
+    member.patch(&format!("{quotas}/none/status"), json!({ "status": { "hard": none, "used": none } })).ok();
+    let try_one = || member.post(&secret_path(namespace, "?dryRun=All"), &json!({ "metadata": { "name": "x" } }));
+    eventually(|| when(try_one().code, |&code| code == 403));
+    format!("{quotas}/none")
+}
+
 fn own_hub(features: &str, serve_flags: &str) -> Hub {
     let features = format!("--enable=project-secrets,api {features}");
     Hub::start(Options { projects: vec![Crds::Rancher, Crds::RancherClusters], ..options(&features, serve_flags) })
@@ -262,20 +273,7 @@ fn a_foreign_secret_a_quota_and_a_rival_writer_are_reported_and_block_nothing() 
     let member = project.member;
     ["trouble-foreign", "trouble-quota", "trouble-fine"].iter().for_each(|namespace| project.namespace(namespace));
     let foreign = member.put_secret("trouble-foreign", "s", json!({ "stringData": { "key": "mine" } }));
-    let quotas = "/api/v1/namespaces/trouble-quota/resourcequotas";
-    member.post(quotas, &json!({ "metadata": { "name": "none" }, "spec": { "hard": { "secrets": "0" } } })).ok();
-    member
-        .patch(
-            &format!("{quotas}/none/status"),
-            json!({ "status": { "hard": { "secrets": "0" }, "used": { "secrets": "0" } } }),
-        )
-        .ok();
-    eventually(|| {
-        when(
-            member.post(&secret_path("trouble-quota", "?dryRun=All"), &json!({ "metadata": { "name": "x" } })).code,
-            |&code| code == 403,
-        )
-    });
+    let quota = forbid_new_secrets(member, "trouble-quota");
     project.source("s", "one", json!({}));
     project.source("t", "two", json!({}));
     project.has("trouble-fine", "s", "one");
@@ -284,7 +282,7 @@ fn a_foreign_secret_a_quota_and_a_rival_writer_are_reported_and_block_nothing() 
     project.reports("t", "Failing", "exceeded quota");
     hub.has_event(&project.backing, "Warning", "Conflict");
     assert_has(&hub.metrics(), &["hubgate_delivered_credentials{health=\"Conflict\",kind=\"ProjectSecret\"}"]);
-    member.delete(&format!("{quotas}/none")).ok();
+    member.delete(&quota).ok();
     project.has("trouble-quota", "t", "two");
     project.reports("t", "Healthy", "");
 
@@ -348,4 +346,20 @@ fn beside_rancher_a_member_that_fails_delays_no_other_and_converges() {
     ["deleted", "ranchers"].iter().for_each(|name| project.lacks("app", name));
     project.reports("kept", "Healthy", "");
     assert_eq!(member.admin.get(&secret_path("app", "ranchers-copy")).ok(), ranchers);
+}
+
+#[test]
+fn an_immutable_copy_stays_while_its_replacement_would_be_refused() {
+    let project = shared_project("frozen");
+    let member = project.member;
+    project.namespace("frozen-app");
+    project.source("s", "one", json!({}));
+    let copy = path_of(&project.has("frozen-app", "s", "one"));
+    let frozen = member.patch(&copy, json!({ "immutable": true })).ok();
+    let quota = forbid_new_secrets(member, "frozen-app");
+    project.source("s", "two", json!({}));
+    project.reports("s", "Failing", "exceeded quota");
+    assert_eq!(member.get(&copy).ok(), frozen);
+    member.delete(&quota).ok();
+    project.has("frozen-app", "s", "two");
 }

@@ -63,6 +63,26 @@ const NOT_COPIED: [&str; 19] = [
     "reconcile.external-secrets.io/",
 ];
 
+/// So do orders to other replicators, which would carry the copy beyond the project or write over it.
+const REPLICATORS: [&str; 11] = [
+    "replicator.v1.mittwald.de/",
+    "secret-generator.v1.mittwald.de/",
+    "reflector.v1.k8s.emberstack.com/",
+    "kubed.appscode.com/",
+    "synator/",
+    "propagate.hnc.x-k8s.io/",
+    "hnc.x-k8s.io/",
+    "accurate.cybozu.com/",
+    "generate.kyverno.io/",
+    "provisioning.cattle.io/sync",
+    "rke.cattle.io/object-authorized-for-clusters",
+];
+
+/// Whether a copy gets this label or annotation of its source.
+fn travels(key: &str) -> bool {
+    !NOT_COPIED.iter().chain(&REPLICATORS).any(|prefix| key.starts_with(prefix))
+}
+
 fn has_ranchers_marker(secret: &Meta) -> bool {
     RANCHER_MARKERS.iter().any(|marker| secret.annotation(marker) == Some("true"))
 }
@@ -170,9 +190,7 @@ pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: b
     if !is_copyable(source) || ignores(&source.metadata, namespace) {
         return None;
     }
-    let travelling = |map: &Marks| {
-        map.clone().into_iter().filter(|(key, _)| !NOT_COPIED.iter().any(|prefix| key.starts_with(prefix))).collect()
-    };
+    let travelling = |map: &Marks| map.clone().into_iter().filter(|(key, _)| travels(key)).collect();
     let mut metadata = Meta {
         labels: travelling(&source.metadata.labels),
         annotations: travelling(&source.metadata.annotations),
@@ -286,6 +304,22 @@ mod tests {
                 [beside, standalone],
                 "{secret:?}"
             );
+        }
+    }
+
+    #[test]
+    fn orders_to_other_replicators_stay_behind() {
+        for (key, expected) in [
+            ("replicator.v1.mittwald.de/replicate-to", false),
+            ("replicator.v1.mittwald.de/replication-allowed", false),
+            ("reflector.v1.k8s.emberstack.com/reflection-auto-enabled", false),
+            ("kubed.appscode.com/sync", false),
+            ("propagate.hnc.x-k8s.io/all", false),
+            ("provisioning.cattle.io/sync-target-namespace", false),
+            ("cert-manager.io/issuer-name", true),
+            ("team", true),
+        ] {
+            assert_eq!(travels(key), expected, "{key}");
         }
     }
 }
