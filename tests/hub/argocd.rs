@@ -322,3 +322,33 @@ fn an_older_cluster_api_works_and_a_restart_over_200_clusters_writes_nothing() {
     assert_eq!(hub.writes(), 0, "{}", hub.metrics());
     assert!(hub.admin.list("/api/v1/namespaces/many/secrets?labelSelector=hubgate.dev/export") == before);
 }
+
+#[test]
+fn no_two_clusters_get_one_name() {
+    let (admin, export) = (&DELIVERY.admin, Export::prepare(&DELIVERY, "names"));
+    export.create("Fleet", json!({}));
+    admin.create_namespace("blog");
+    for (namespace, name, expected) in
+        [("names", "prod", "prod"), ("blog", "blog-prod", "blog-prod"), ("blog", "prod", "blog-prod-2")]
+    {
+        let (_relay, kubeconfig) = MEMBER.relayed();
+        admin.put_secret(namespace, name, json!({ "stringData": { "value": kubeconfig } }));
+        let spec = json!({ "spec": { "kubeConfigSecret": name } });
+        export.selected(object("fleet.cattle.io/v1alpha1", "Cluster", namespace, name, spec));
+        let source = &export.secret(expected, |_| true)["metadata"]["annotations"]["hubgate.dev/source"];
+        assert_eq!(*source, format!("fleet/{namespace}/{name}"));
+    }
+}
+
+#[test]
+fn a_server_name_that_the_kubeconfig_drops_leaves_the_secret() {
+    let export = Export::prepare(&DELIVERY, "sni");
+    let (_relay, kubeconfig) = MEMBER.relayed();
+    let mut with_name: Value = serde_saphyr::from_str(&kubeconfig).unwrap();
+    with_name["clusters"][0]["cluster"]["tls-server-name"] = "localhost".into();
+    export.create("ClusterAPI", json!({}));
+    export.cluster("sni", &with_name.to_string());
+    export.secret("sni", |secret| config(secret)["tlsClientConfig"]["serverName"] == "localhost");
+    DELIVERY.admin.put_secret("sni", "sni-kubeconfig", json!({ "stringData": { "value": kubeconfig } }));
+    export.secret("sni", |secret| config(secret)["tlsClientConfig"]["serverName"].is_null());
+}

@@ -67,7 +67,7 @@ impl ArgoCd {
             settings,
             exports: caches.watch(Scope::all(), []),
             sources: Sources::new(caches),
-            ours: caches.watch(Scope::all().labelled(secret::EXPORT), [BY_SOURCE, BY_SERVER]),
+            ours: caches.watch(Scope::all().labelled(secret::EXPORT), [BY_SOURCE, BY_SERVER, BY_NAME]),
             registered: caches
                 .watch(Scope::all().labelled(format!("{}=cluster", secret::SECRET_TYPE)), [BY_SERVER, BY_NAME]),
             queue: Queue::new("argocd"),

@@ -162,14 +162,13 @@ impl ArgoCd {
 
     /// Two clusters of one name would make Argo CD refuse both.
     fn free_name(&self, source: &Source, secret: &Key) -> String {
-        let name = &source.display_name;
-        let is_taken =
-            self.registered.find(&BY_NAME, name).iter().any(|other| other.metadata.namespace == secret.namespace);
-        if !is_taken && self.reserve(&secret.namespace, name, &source.id).is_ok() {
-            return name.clone();
-        }
-        let Key { namespace, name: own } = &source.id.key;
-        if namespace.is_empty() { format!("{name}-{own}") } else { format!("{namespace}-{name}") }
+        let is_taken = |name: &str| {
+            let holders = [self.registered.find(&BY_NAME, name), self.ours.find(&BY_NAME, name)].concat();
+            holders.iter().any(|other| other.metadata.namespace == secret.namespace)
+        };
+        secret::names(&source.id, &source.display_name)
+            .find(|name| !is_taken(name) && self.reserve(&secret.namespace, name, &source.id).is_ok())
+            .unwrap_or_default()
     }
 
     /// Held until the end of this source's pass, by when the caches know of its Secret.

@@ -26,6 +26,8 @@ pub const TOKEN: &str = "hubgate.dev/token";
 pub const ROTATE: &str = "hubgate.dev/rotate";
 /// On the Secret of a cluster that was deleted while paused, which is how `clusterctl move` takes one away.
 pub const MOVED: &str = "hubgate.dev/moved";
+/// The `serverName` that we put in `config`, so that it can be told from one that a user put there.
+const SERVER_NAME: &str = "hubgate.dev/server-name";
 /// Each of these would win over our token, or go along with it.
 const OTHER_CREDENTIALS: [&str; 4] = ["username", "password", "awsAuthConfig", "execProviderConfig"];
 /// A server that gives tokens almost no life must not make us mint without pause.
@@ -135,6 +137,15 @@ pub fn default_key(id: &SourceId, argocd_namespace: &str) -> Key {
     Key::new(argocd_namespace, &name)
 }
 
+/// What Argo CD might call a cluster, the best first and without end.
+pub fn names(id: &SourceId, display_name: &str) -> impl Iterator<Item = String> + use<> {
+    let Key { namespace, name } = &id.key;
+    let qualified =
+        if namespace.is_empty() { format!("{display_name}-{name}") } else { format!("{namespace}-{display_name}") };
+    let plain = [display_name.to_owned(), qualified.clone()];
+    plain.into_iter().chain((2_u64..).map(move |number| format!("{qualified}-{number}")))
+}
+
 /// Where a cluster's Secret is, or is to be.
 pub struct Place {
     pub key: Key,
@@ -158,6 +169,9 @@ pub fn wanted(
     metadata = (metadata.labelled(SECRET_TYPE, "cluster").labelled(EXPORT, export.name()))
         .annotated(SOURCE, &source.id.to_string())
         .annotated(TOKEN, &record.text());
+    if let Some(name) = &address.server_name {
+        metadata = metadata.annotated(SERVER_NAME, name);
+    }
     if source.id.kind == SourceKind::Verrazzano {
         metadata = metadata
             .annotated(verrazzano::CREATED, &format!("{:.0}", record.issued))
@@ -191,6 +205,10 @@ fn config(stored: Option<&Secret>, address: &Address, token: &str) -> String {
         tls.insert("caData".into(), authorities.into());
     }
     tls.insert("insecure".into(), address.is_insecure.into());
+    let our_server_name = stored.and_then(|stored| stored.metadata.annotation(SERVER_NAME));
+    if tls.get("serverName").and_then(Value::as_str) == our_server_name {
+        tls.remove("serverName");
+    }
     tls.extend(address.server_name.clone().map(|name| ("serverName".into(), name.into())));
     config.extend([("bearerToken".into(), token.into()), ("tlsClientConfig".into(), tls.into())]);
     // Argo CD orders the fields its own way, which is no reason to write.
@@ -279,5 +297,31 @@ mod tests {
             r#""retired":["o"],"rotate":"t"}"#
         );
         assert_eq!(TokenRecord::read(&Meta::default().annotated(TOKEN, stored), TOKEN).unwrap().text(), stored);
+    }
+
+    #[test]
+    fn a_server_name_goes_with_its_kubeconfig_only_if_we_wrote_it() {
+        for (ours, wanted, expected) in [
+            (Some("stored"), None, None),
+            (Some("stored"), Some("new"), Some("new")),
+            (Some("since edited"), None, Some("stored")),
+            (None, None, Some("stored")),
+        ] {
+            let metadata = ours.map_or_else(Meta::default, |name| Meta::default().annotated(SERVER_NAME, name));
+            let stored = Secret::new(metadata, OPAQUE, [("config", r#"{"tlsClientConfig":{"serverName":"stored"}}"#)]);
+            let address = Address { server_name: wanted.map(Into::into), ..Address::new("s", "") };
+            let written: Value = serde_json::from_str(&config(Some(&stored), &address, "t")).unwrap();
+            assert_eq!(written["tlsClientConfig"]["serverName"].as_str(), expected, "{ours:?} {wanted:?}");
+        }
+    }
+
+    #[test]
+    fn a_taken_name_is_qualified_and_then_numbered() {
+        for (id, expected) in [
+            ("fleet/blog/prod", ["prod", "blog-prod", "blog-prod-2"]),
+            ("rancher/c-1", ["prod", "prod-c-1", "prod-c-1-2"]),
+        ] {
+            assert_eq!(names(&SourceId::parse(id).unwrap(), "prod").take(3).collect::<Vec<_>>(), expected);
+        }
     }
 }
