@@ -105,14 +105,33 @@ fn a_token_is_replaced_when_due_when_dead_and_when_its_record_is_garbled() {
         format!("{RBAC}/clusterrolebindings/{}", text(&record(&secret, "token")["id"]).rsplit_once('-').unwrap().0);
     MEMBER.admin.delete(&binding).ok();
     MEMBER.admin.until_code(&binding, 200);
-    admin
-        .patch(
-            &export.path,
-            json!({ "spec": { "argoCD": { "namespaces": ["default"] }, "token": { "role": "admn" } } }),
-        )
-        .ok();
+
+    // A mistyped role leaves the former one bound, but only where the export still allows any.
+    admin.patch(&export.path, json!({ "spec": { "token": { "role": "admn" } } })).ok();
     export.reports("Failing", "no ClusterRole admn");
     MEMBER.admin.get(&binding).ok();
+    admin.patch(&export.path, json!({ "spec": { "argoCD": { "namespaces": ["default"] } } })).ok();
+    MEMBER.admin.until_code(&binding, 404);
+}
+
+#[test]
+fn a_namespace_that_the_member_lacks_blocks_no_other_step() {
+    let (admin, export) = (&DELIVERY.admin, Export::prepare(&DELIVERY, "lacking"));
+    let (_relay, kubeconfig) = MEMBER.relayed();
+    MEMBER.admin.create_namespace("kept");
+    export.create("ClusterAPI", json!({}));
+    export.cluster("lacking", &kubeconfig);
+    let first = export.secret("lacking", |_| true);
+    admin.patch(&export.path, json!({ "spec": { "argoCD": { "namespaces": ["retired", "kept"] } } })).ok();
+    export.reports("Failing", r#"namespaces "retired" not found"#);
+    let old = MEMBER.admin.with_token(&token(&first));
+    old.has_rights(&["list core pods kept/"], &["list core pods default/"]);
+
+    DELIVERY.hubgate("rotate lacking").ok();
+    MEMBER.admin.with_token(&token(&export.rotated(&first))).has_rights(&["list core pods kept/"], &[]);
+    old.until_code("/api", 401);
+    MEMBER.admin.create_namespace("retired");
+    export.reports("Registered", "");
 }
 
 #[test]

@@ -80,6 +80,7 @@ fn a_binding_is_matched_by_role_across_pages_and_one_that_is_not_ours_stays() {
     let role = |role| DELIVERY.admin.patch(&export.path, json!({ "spec": { "token": { "role": role } } })).ok();
     role("unknown");
     export.reports("Failing", "cannot bind role template unknown");
+    DELIVERY.hubgate("rotate c-paged").ok();
     role("read-only");
     export.secret("paged", |secret| record(secret, "token")["rights"]["role"] == "read-only");
     assert_eq!(rancher.world().bindings.len(), 6);

@@ -7,8 +7,11 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use super::export::Terms;
+use super::failures::{Failures, Incomplete};
 use super::issuer::Issued;
+use crate::deliver::ledger::Problem;
 use crate::deliver::member::{self, Address, Member};
+use crate::hub::credential::Health;
 use crate::hub::{Error, Hub, MANAGED_BY, NAME, Scope, clock};
 use crate::kinds::core::{OPAQUE, Secret, ServiceAccount};
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, RoleBinding};
@@ -48,28 +51,48 @@ impl Account {
         member::probe(&self.member.as_bearer(token)?, "", None).await
     }
 
-    /// In the whole cluster, or in the export's namespaces alone.
+    /// In the whole cluster, or in the export's namespaces alone. Rights elsewhere go even if those cannot be given.
     pub async fn grant(&self, terms: &Terms) -> anyhow::Result<()> {
-        let is_ours = |stored: &Meta| stored.label(MARK) == Some(&self.mark);
+        let account = ServiceAccount { metadata: self.meta(NAMESPACE) };
+        let made = self.member.converge(&account, |stored| self.is_marked(stored)).await;
+        let bound = match made.context("cannot make the account on the member") {
+            Ok(_) => self.bind(terms).await,
+            // Each further call to a silent member would only wait out its deadline too.
+            Err(error) if Problem::of(&error).health == Health::Unreachable => return Err(error),
+            Err(error) => Err(error),
+        };
+        let mut failures = Failures::default();
+        failures.note(bound);
+        failures.note(self.unbind_elsewhere(terms).await.context(Incomplete::Bindings));
+        failures.into_result()
+    }
+
+    fn is_marked(&self, stored: &Meta) -> bool {
+        stored.label(MARK) == Some(&self.mark)
+    }
+
+    async fn bind(&self, terms: &Terms) -> anyhow::Result<()> {
+        let role = self.member.get::<Head<ClusterRole>>(&Key::global(&terms.role)).await.context(Incomplete::Role)?;
+        role.with_context(|| format!("the member has no ClusterRole {}", terms.role)).context(Incomplete::Role)?;
+        let is_ours = |stored: &Meta| self.is_marked(stored);
         let subjects = || vec![rbac::account(&self.key())];
-        self.member
-            .converge(&ServiceAccount { metadata: self.meta(NAMESPACE) }, is_ours)
-            .await
-            .context("cannot make the account on the member")?;
-        let role = self.member.get::<Head<ClusterRole>>(&Key::global(&terms.role)).await?;
-        anyhow::ensure!(role.is_some(), "the member has no ClusterRole {}", terms.role);
         if terms.namespaces.is_empty() {
-            self.member
-                .converge(&ClusterRoleBinding::new::<ClusterRole>(self.meta(""), &terms.role, subjects()), is_ours)
-                .await?;
+            let binding = ClusterRoleBinding::new::<ClusterRole>(self.meta(""), &terms.role, subjects());
+            self.member.converge(&binding, is_ours).await.context(Incomplete::Role)?;
         }
+        let mut failures = Failures::default();
         for namespace in &terms.namespaces {
-            self.member
-                .converge(&RoleBinding::new::<ClusterRole>(self.meta(namespace), &terms.role, subjects()), is_ours)
-                .await?;
+            let binding = RoleBinding::new::<ClusterRole>(self.meta(namespace), &terms.role, subjects());
+            failures.note(self.member.converge(&binding, is_ours).await);
         }
-        self.remove_all::<ClusterRoleBinding>("", |_| terms.namespaces.is_empty()).await?;
-        self.remove_all::<RoleBinding>("", |binding| terms.namespaces.contains(&binding.namespace)).await
+        failures.into_result().context(Incomplete::Bindings)
+    }
+
+    async fn unbind_elsewhere(&self, terms: &Terms) -> anyhow::Result<()> {
+        let mut failures = Failures::default();
+        failures.note(self.remove_all::<ClusterRoleBinding>("", |_| terms.namespaces.is_empty()).await);
+        failures.note(self.remove_all::<RoleBinding>("", |kept| terms.namespaces.contains(&kept.namespace)).await);
+        failures.into_result()
     }
 
     pub async fn mint(&self, ttl: Duration) -> anyhow::Result<Issued> {
@@ -87,16 +110,22 @@ impl Account {
     }
 
     pub async fn remove(&self) -> anyhow::Result<()> {
-        self.remove_all::<ClusterRoleBinding>("", |_| false).await?;
-        self.remove_all::<RoleBinding>("", |_| false).await?;
-        self.remove_all::<ServiceAccount>(NAMESPACE, |_| false).await
+        let mut failures = Failures::default();
+        failures.note(self.remove_all::<ClusterRoleBinding>("", |_| false).await);
+        failures.note(self.remove_all::<RoleBinding>("", |_| false).await);
+        failures.note(self.remove_all::<ServiceAccount>(NAMESPACE, |_| false).await);
+        failures.into_result()
     }
 
     async fn remove_all<K: Kind>(&self, namespace: &str, is_kept: impl Fn(&Meta) -> bool) -> anyhow::Result<()> {
         let marked = Scope::namespace(namespace).labelled(format!("{MARK}={}", self.mark));
-        for object in self.member.list_where(&marked, |object: &Head<K>| !is_kept(&object.metadata)).await? {
-            self.member.delete(&object).await?;
+        // Labels get copied to other objects. All of ours are also named after the account.
+        let account = self.key().name;
+        let is_due = |object: &Head<K>| object.name().starts_with(&account) && !is_kept(&object.metadata);
+        let mut failures = Failures::default();
+        for object in self.member.list_where(&marked, is_due).await? {
+            failures.note(self.member.delete(&object).await);
         }
-        Ok(())
+        failures.into_result()
     }
 }

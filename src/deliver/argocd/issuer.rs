@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::ArgoCd;
 use super::account::Account;
 use super::export::{Export, Terms};
+use super::failures::Failures;
 use super::rancher::Proxied;
 use super::secret::Rights;
 use super::source::Route;
@@ -94,11 +95,13 @@ impl Issuer {
     }
 
     pub async fn withdraw(&self, rights: &Rights) -> anyhow::Result<()> {
-        self.revoke_all_but(&[]).await?;
-        match self {
+        let mut failures = Failures::default();
+        failures.note(self.revoke_all_but(&[]).await);
+        failures.note(match self {
             Self::Member(account) => account.remove().await,
             Self::Rancher(proxied) => proxied.unbind(rights.binding.as_deref()).await,
-        }
+        });
+        failures.into_result()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod account;
 pub mod export;
+mod failures;
 pub mod install;
 mod issuer;
 mod overwrites;

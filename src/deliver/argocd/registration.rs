@@ -4,13 +4,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context as _;
-
 use super::export::{Export, Terms};
+use super::failures::{Failures, Incomplete};
 use super::issuer::Issuer;
 use super::overwrites::Published;
 use super::rancher::REDIRECTED;
-use super::secret::{self, Place, ROTATE, TokenRecord};
+use super::secret::{self, Place, ROTATE, Rights, TokenRecord};
 use super::source::{Route, Source, SourceId};
 use super::{ArgoCd, BY_NAME, BY_SERVER, BY_SOURCE};
 use crate::deliver::Context;
@@ -42,8 +41,11 @@ impl ArgoCd {
             let stored = place.stored.as_deref()?;
             secret::current_token(stored, &address.url, &terms, clock::now()).zip(TokenRecord::of(stored))
         };
+        let mut failures = Failures::default();
         let kept = match current(&place) {
-            Some((token, record)) => keep(&issuer, &terms, &token, record).await?.map(|record| (token, record)),
+            Some((token, record)) => {
+                keep(&issuer, &terms, &token, record, &mut failures).await?.map(|record| (token, record))
+            }
             None => None,
         };
         let mut overwrites = None;
@@ -52,7 +54,7 @@ impl ArgoCd {
             None => {
                 self.confirm(&place).await?;
                 overwrites = Some(self.count_overwrites(&place)?);
-                let renewed = renew(&issuer, &terms, route, place.stored.as_deref()).await;
+                let renewed = renew(&issuer, &terms, route, place.stored.as_deref(), &mut failures).await;
                 renewed.map_err(|error| leave_out_local(error, export, route, &place))?
             }
         };
@@ -62,6 +64,7 @@ impl ArgoCd {
         if let Some(overwrites) = overwrites {
             self.published.lock().insert(key, Published { record: record.clone(), overwrites });
         }
+        failures.into_result()?;
         let next = record.grace_ends(&terms).into_iter().fold(record.due(&terms), Ord::min);
         Ok(clock::between(clock::now(), next).min(self.settings.check_every))
     }
@@ -194,12 +197,36 @@ fn leave_out_local(error: anyhow::Error, export: &Export, route: &Route, place: 
     }
 }
 
+/// Returns the rights to record. Where not all can be given, that joins `failures`, and the `former` ones stay on record.
+async fn grant(
+    issuer: &Issuer,
+    terms: &Terms,
+    former: Option<&Rights>,
+    failures: &mut Failures,
+) -> anyhow::Result<Rights> {
+    let error = match issuer.grant(terms, former).await {
+        Ok(rights) => return Ok(rights),
+        Err(error) => error,
+    };
+    let is_token_of_use = match error.downcast_ref::<Incomplete>() {
+        Some(Incomplete::Bindings) => true,
+        Some(Incomplete::Role) => former.is_some(),
+        None => false,
+    };
+    if !is_token_of_use {
+        return Err(error);
+    }
+    failures.add(error);
+    Ok(former.cloned().unwrap_or_default())
+}
+
 /// Looks after a token that is not due. `None` if it turns out to be dead.
 async fn keep(
     issuer: &Issuer,
     terms: &Terms,
     token: &str,
     mut record: TokenRecord,
+    failures: &mut Failures,
 ) -> anyhow::Result<Option<TokenRecord>> {
     let tried = issuer.try_token(token).await;
     if tried.as_ref().is_err_and(|error| answered(error, 401)) {
@@ -208,7 +235,7 @@ async fn keep(
     // Any other answer may mean that its rights are gone; and Verrazzano's status tells more by this way.
     let was_refused = tried.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(hub::Error::Api { .. })));
     if was_refused || (&record.rights.role, &record.rights.namespaces) != (&terms.role, &terms.namespaces) {
-        record.rights = issuer.grant(terms, Some(&record.rights)).await?;
+        record.rights = grant(issuer, terms, Some(&record.rights), failures).await?;
         if let Err(error) = try_patiently(issuer, token).await {
             return if issuer.is_dead(&record.id, &error).await? { Ok(None) } else { Err(error) };
         }
@@ -216,12 +243,14 @@ async fn keep(
         tried?;
         // A member lets any account in, so only a look at the binding shows that it is gone. That only reads.
         if matches!(issuer, Issuer::Member(_)) {
-            issuer.grant(terms, Some(&record.rights)).await?;
+            grant(issuer, terms, Some(&record.rights), failures).await?;
         }
     }
     if record.grace_ends(terms).is_some_and(|end| end <= clock::now()) {
-        issuer.revoke_all_but(std::slice::from_ref(&record.id)).await.context("cannot revoke the old token")?;
-        record.retired.clear();
+        match issuer.revoke_all_but(std::slice::from_ref(&record.id)).await {
+            Ok(()) => record.retired.clear(),
+            Err(error) => failures.add(error.context("cannot revoke the old token")),
+        }
     }
     Ok(Some(record))
 }
@@ -231,9 +260,10 @@ async fn renew(
     terms: &Terms,
     route: &Route,
     stored: Option<&Secret>,
+    failures: &mut Failures,
 ) -> anyhow::Result<(String, TokenRecord)> {
     let old = stored.and_then(TokenRecord::of);
-    let rights = issuer.grant(terms, old.as_ref().map(|old| &old.rights)).await?;
+    let rights = grant(issuer, terms, old.as_ref().map(|old| &old.rights), failures).await?;
     let mut retired: Vec<_> = old.into_iter().flat_map(|old| old.retired.into_iter().chain([old.id])).collect();
     // The record may be unreadable, or Argo CD may have put an older token back: the Secret says which is in use.
     if let Some(in_use) = stored.and_then(secret::bearer_token).and_then(|token| issuer.id_of(&token)) {

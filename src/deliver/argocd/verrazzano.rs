@@ -6,6 +6,7 @@ use anyhow::Context;
 use serde::Deserialize;
 
 use super::ArgoCd;
+use super::failures::Incomplete;
 use super::rancher::{Login, Proxied, Server, Session, ensure_binding};
 use crate::deliver::courier::REVERTED;
 use crate::deliver::ledger::Problem;
@@ -66,7 +67,14 @@ impl Registrar {
             )
             .await
         };
-        Ok(bind.await.map_err(because(NO_BINDING))?)
+        bind.await.map_err(|error| {
+            let incomplete = error.downcast_ref::<Incomplete>().copied();
+            let problem = anyhow::Error::from(because(NO_BINDING)(error));
+            match incomplete {
+                Some(incomplete) => problem.context(incomplete),
+                None => problem,
+            }
+        })
     }
 }
 

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::session::Session;
+use crate::deliver::argocd::failures::Incomplete;
 use crate::kinds::nullable;
 
 const BINDINGS: &str = "/v3/clusterroletemplatebindings";
@@ -83,7 +84,8 @@ pub async fn ensure(
             if reply.status == StatusCode::CONFLICT {
                 None
             } else {
-                Some(reply.json::<Binding>().with_context(|| format!("cannot bind role template {role}"))?.id)
+                let created = reply.json::<Binding>().with_context(|| format!("cannot bind role template {role}"));
+                Some(created.context(Incomplete::Role)?.id)
             }
         }
     };

@@ -11,6 +11,7 @@ use anyhow::Context;
 
 use super::ArgoCd;
 use super::export::Export;
+use super::failures::Failures;
 use super::issuer::Issued;
 use crate::deliver::ledger::Problem;
 use crate::deliver::member::Address;
@@ -115,12 +116,13 @@ impl Proxied {
     }
 
     pub async fn revoke_where(&self, is_due: &(dyn Fn(&str) -> bool + Sync)) -> anyhow::Result<()> {
+        let mut failures = Failures::default();
         for token in tokens::list(&self.owner).await? {
             if token.description == self.description && is_due(&token.id) {
-                tokens::revoke(&self.owner, &token.id).await?;
+                failures.note(tokens::revoke(&self.owner, &token.id).await);
             }
         }
-        Ok(())
+        failures.into_result()
     }
 }
 
