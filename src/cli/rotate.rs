@@ -6,6 +6,8 @@ use anyhow::{Context, bail, ensure};
 
 use super::connection::Connection;
 use super::say;
+use crate::deliver::argocd::export::Export;
+use crate::deliver::argocd::ownership::is_argocd_namespace;
 use crate::deliver::argocd::secret::{self, EXPORT, ROTATE, TokenRecord};
 use crate::hub::clock::{self, parse_duration};
 use crate::hub::text::quoted;
@@ -21,7 +23,7 @@ use crate::kinds::core::Secret;
 pub struct Args {
     /// Its name in Argo CD, its object's NAME or NAMESPACE/NAME, or its Secret's name
     cluster: String,
-    /// Argo CD's namespace [default: all]
+    /// Argo CD's namespace [default: those of all exports]
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
     /// How long to wait for the new token
@@ -43,11 +45,17 @@ impl Args {
                 || secret::source_of(stored).is_some_and(|id| id.key.name == name || id.key.to_string() == name)
         };
         let scope = Scope::namespace(self.namespace.as_deref().unwrap_or_default()).labelled(EXPORT);
-        let stored = match &hub
+        let mut named = hub
             .list_where(&scope, is_named)
             .await
-            .context("cannot list Argo CD's Secrets; --namespace narrows the search")?[..]
-        {
+            .context("cannot list Argo CD's Secrets; --namespace narrows the search")?;
+        // Anyone can put our label on a Secret in a namespace of their own.
+        if self.namespace.is_none() {
+            let exports = hub.list_if_served::<Export>(&Scope::all()).await;
+            let exports = exports.context("cannot list ArgoCDExports; give Argo CD's namespace with --namespace")?;
+            named.retain(|stored| is_argocd_namespace(&stored.metadata.namespace, exports.iter().flatten()));
+        }
+        let stored = match &named[..] {
             [stored] => stored.clone(),
             [] => bail!("no cluster {} is exported to Argo CD; agents renew their own credentials", quoted(name)),
             several => bail!(

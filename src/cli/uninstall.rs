@@ -6,8 +6,10 @@ use anyhow::{Context, ensure};
 
 use super::connection::Connection;
 use super::say;
+use crate::deliver::argocd::export::Export;
+use crate::deliver::argocd::ownership::is_argocd_namespace;
 use crate::deliver::argocd::secret::{EXPORT, TokenRecord};
-use crate::hub::{Edit, Hub, NAME, NAMESPACE, Scope};
+use crate::hub::{Edit, Hub, NAME, NAMESPACE, Scope, USERNAME};
 use crate::install::APP_LABEL;
 use crate::join::fleet::install::CREDENTIALS_ROLE;
 use crate::join::fleet::{carries_a_grant, namespaces, registration};
@@ -16,7 +18,7 @@ use crate::join::request::State;
 use crate::kinds::admission::{ApiService, Mutating, Validating};
 use crate::kinds::core::{Lease, Namespace, Secret, ServiceAccount};
 use crate::kinds::fleet::{MANAGEMENT, Registration};
-use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
+use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, Role, RoleBinding};
 use crate::kinds::workloads::{Crd, Deployment, DisruptionBudget, NetworkPolicy, Service};
 use crate::kinds::{Head, Key, Kind};
 
@@ -55,6 +57,15 @@ async fn pending(hub: &Hub) -> anyhow::Result<(Vec<Registration>, Vec<Registrati
         .partition(|request| registration::view(request).status.state == State::Pending))
 }
 
+fn installed_in(namespace: &str) -> Scope {
+    Scope::namespace(namespace).labelled(format!("{APP_LABEL}={NAME}"))
+}
+
+/// It can be in any namespace, so it is known by what it grants and to whom.
+fn is_our_credentials_binding(binding: &RoleBinding) -> bool {
+    binding.role_ref.name == CREDENTIALS_ROLE && binding.subjects.contains(&rbac::user(USERNAME))
+}
+
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let hub = self.connection.open().await?.dry_run(self.dry_run);
@@ -70,25 +81,33 @@ impl Args {
             "{} requests are held, and Fleet would grant them all; pass --held release or --held delete. Nothing was changed",
             held.len()
         );
+        // Read now, as --purge deletes them.
+        let exports = hub.list_if_served::<Export>(&Scope::all()).await?.unwrap_or_default();
         // What would block the hub while hubgate is gone goes first, and then whatever lets hubgate write.
         self.remove::<ApiService>(&hub).await?;
         self.remove::<Validating>(&hub).await?;
         self.remove::<Mutating>(&hub).await?;
-        self.remove::<Deployment>(&hub).await?;
+        self.remove_in::<Deployment>(&hub, installed_in(NAMESPACE)).await?;
         self.remove::<ClusterRoleBinding>(&hub).await?;
         self.hand_back(&hub).await?;
         for namespace in hub.list_where(&Scope::all(), namespaces::awaits_hand_over).await? {
             namespaces::hand_over(&hub, &namespace).await?;
             self.done(format!("handed namespace {} to Fleet", namespace.name()));
         }
-        self.remove_in::<RoleBinding>(&hub, Scope::object(&Key::global(CREDENTIALS_ROLE))).await?;
-        self.remove::<RoleBinding>(&hub).await?;
-        self.remove::<Role>(&hub).await?;
+        let credentials = Scope::object(&Key::global(CREDENTIALS_ROLE));
+        for binding in hub.list_where(&credentials, is_our_credentials_binding).await? {
+            self.delete(&hub, &binding).await?;
+        }
+        // Elsewhere, anyone with a namespace can put our label on something.
+        for namespace in [NAMESPACE, "kube-system"] {
+            self.remove_in::<RoleBinding>(&hub, installed_in(namespace)).await?;
+            self.remove_in::<Role>(&hub, installed_in(namespace)).await?;
+        }
         self.remove::<ClusterRole>(&hub).await?;
-        self.remove::<Service>(&hub).await?;
-        self.remove::<DisruptionBudget>(&hub).await?;
-        self.remove::<NetworkPolicy>(&hub).await?;
-        self.remove::<ServiceAccount>(&hub).await?;
+        self.remove_in::<Service>(&hub, installed_in(NAMESPACE)).await?;
+        self.remove_in::<DisruptionBudget>(&hub, installed_in(NAMESPACE)).await?;
+        self.remove_in::<NetworkPolicy>(&hub, installed_in(NAMESPACE)).await?;
+        self.remove_in::<ServiceAccount>(&hub, installed_in(NAMESPACE)).await?;
         self.remove_in::<Lease>(&hub, Scope::object(&Key::new(NAMESPACE, NAME))).await?;
         if self.purge {
             self.remove::<Crd>(&hub).await?;
@@ -99,6 +118,7 @@ impl Args {
         let exported = hub.list::<Head<Secret>>(&Scope::all().labelled(EXPORT)).await?;
         let expiries: Vec<_> = exported
             .iter()
+            .filter(|secret| is_argocd_namespace(&secret.metadata.namespace, &exports))
             .filter_map(|secret| TokenRecord::on(&secret.metadata))
             .map(|record| record.expires)
             .collect();
@@ -115,16 +135,22 @@ impl Args {
         say(if self.dry_run { line + " (dry run)" } else { line });
     }
 
+    /// For a cluster-scoped kind, which only an administrator can label.
     async fn remove<K: Kind>(&self, hub: &Hub) -> anyhow::Result<()> {
-        self.remove_in::<K>(hub, Scope::all().labelled(format!("{APP_LABEL}={NAME}"))).await
+        self.remove_in::<K>(hub, installed_in("")).await
     }
 
     async fn remove_in<K: Kind>(&self, hub: &Hub, scope: Scope) -> anyhow::Result<()> {
         for object in hub.list::<Head<K>>(&scope).await? {
-            let what = format!("{} {}", K::RESOURCE.kind, object.key());
-            hub.delete(&object).await.with_context(|| format!("cannot delete {what}"))?;
-            self.done(format!("deleted {what}"));
+            self.delete(hub, &object).await?;
         }
+        Ok(())
+    }
+
+    async fn delete<K: Kind>(&self, hub: &Hub, object: &K) -> anyhow::Result<()> {
+        let what = format!("{} {}", K::RESOURCE.kind, object.key());
+        hub.delete(object).await.with_context(|| format!("cannot delete {what}"))?;
+        self.done(format!("deleted {what}"));
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use http::StatusCode;
 
 use super::{Features, Integration, Options, webhooks};
 use crate::api::Api;
+use crate::deliver::argocd::ownership::Sealer;
 use crate::deliver::argocd::{self, ArgoCd};
 use crate::deliver::azure::{self, Azure};
 use crate::deliver::overview::Deliveries;
@@ -175,13 +176,15 @@ fn deliveries(options: &Options, shared: &join::Context) -> Deliveries {
         check_every: options.argocd_check_every,
         verrazzano_ingress_host: options.verrazzano_ingress_host.clone(),
     };
+    let seal = shared.seal.clone();
+    let sealer = Sealer::new(move |parts| seal.over(&parts));
     let azure = azure::Settings {
         watch_filter: options.watch_filter.clone().filter(|filter| !filter.is_empty()),
         subscription_id: options.azure_subscription_id.clone().or_else(|| std::env::var("AZURE_SUBSCRIPTION_ID").ok()),
         certificate_dir: options.azure_certificate_dir.clone(),
     };
     Deliveries {
-        argocd: features.has(Integration::Argocd).then(|| ArgoCd::new(&context, argocd, &mut caches)),
+        argocd: features.has(Integration::Argocd).then(|| ArgoCd::new(&context, argocd, sealer, &mut caches)),
         azure: features.has(Integration::Azure).then(|| Azure::new(&context, azure, &mut caches)),
         project_secrets: features
             .has(Integration::ProjectSecrets)

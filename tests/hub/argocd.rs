@@ -371,3 +371,38 @@ fn a_server_name_that_the_kubeconfig_drops_leaves_the_secret() {
     DELIVERY.admin.put_secret("sni", "sni-kubeconfig", json!({ "stringData": { "value": kubeconfig } }));
     export.secret("sni", |secret| config(secret)["tlsClientConfig"]["serverName"].is_null());
 }
+
+#[test]
+fn a_secret_without_a_seal_keeps_its_token_and_is_ours_beyond_its_export() {
+    let (admin, export) = (&DELIVERY.admin, Export::prepare(&DELIVERY, "unsealed"));
+    let (_relay, kubeconfig) = MEMBER.relayed();
+    export.create("ClusterAPI", json!({}));
+    let cluster = export.cluster("unsealed", &kubeconfig);
+    let first = export.secret("unsealed", |_| true);
+    admin.patch(&path_of(&first), annotations(json!({ "hubgate.dev/secret-seal": null }))).ok();
+    let sealed =
+        export.secret("unsealed", |secret| secret["metadata"]["annotations"] == first["metadata"]["annotations"]);
+    assert_eq!(token(&sealed), token(&first));
+
+    admin.delete(&export.path).ok();
+    DELIVERY.credential_is("argocd.unsealed.clusterapi.unsealed.unsealed", "Unmanaged", "no export selects");
+    admin.delete(&cluster).ok();
+    admin.until_code(&path_of(&first), 404);
+}
+
+#[test]
+fn uninstall_passes_over_what_only_has_our_label() {
+    let hub = &*DELIVERY;
+    hub.admin.create_namespace("namesake");
+    for kind in ["serviceaccount", "role --verb=get --resource=pods", "deployment --image=example"] {
+        hub.kubectl(&format!("create {kind} hubgate -n namesake"), "").ok();
+    }
+    hub.kubectl("label serviceaccount,role,deployment hubgate -n namesake app.kubernetes.io/name=hubgate", "").ok();
+    hub.kubectl("create rolebinding hubgate:fleet-credentials -n namesake --clusterrole=view --user=alice", "").ok();
+    let said = hub.hubgate("uninstall --dry-run").quietly();
+    assert_has(
+        &said,
+        &["deleted ServiceAccount hubgate-system/hubgate", "deleted RoleBinding kube-system/hubgate:api"],
+    );
+    assert!(!said.contains("namesake"), "{said}");
+}

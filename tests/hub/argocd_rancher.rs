@@ -363,3 +363,35 @@ fn verrazzanos_flow_row_by_row() {
     admin.until_code(&path_of(&secret), 404);
     eventually(|| when(rancher.tokens_for("c-vz"), |&tokens| tokens == 0));
 }
+
+#[test]
+fn a_look_alike_in_another_namespace_is_neither_acted_on_nor_shown() {
+    let (hub, rancher) = (&*DELIVERY, Rancher::start(14));
+    let (export, cluster) = exported_from(&rancher, "copied", password());
+    let ours = export.secret("copied", |_| true);
+    hub.admin.create_namespace("copied-tenant");
+    let marks = json!({ "labels": ours["metadata"]["labels"], "annotations": ours["metadata"]["annotations"] });
+    let look_alike = hub.admin.put_secret("copied-tenant", name(&ours), json!({ "metadata": marks }));
+    hub.hubgate("rotate c-copied").ok();
+    hub.admin.get("/apis/ops.hubgate.dev/v1alpha1/credentials/argocd.copied-tenant.rancher.c-copied").fails(404, "");
+
+    hub.admin.delete(&cluster).ok();
+    eventually(|| when(rancher.world().bindings.len(), |&left| left == 0));
+    export.hub.admin.until(&export.path, |export| export["status"]["clusters"] == 0);
+    assert_eq!(hub.admin.get(&path_of(&look_alike)).ok(), look_alike);
+}
+
+#[test]
+fn an_edited_record_costs_nobody_else_a_binding() {
+    let rancher = Rancher::start(14);
+    let theirs =
+        json!({ "id": "c-edited:crtb-alice", "userId": "u-alice", "clusterId": "c-edited", "roleTemplateId": "a" });
+    rancher.world().bindings.push(theirs.clone());
+    let (export, cluster) = exported_from(&rancher, "edited", password());
+    let secret = export.secret("edited", |_| true);
+    let edited = with(record(&secret, "token"), json!({ "rights": { "binding": theirs["id"] } }));
+    DELIVERY.admin.patch(&path_of(&secret), annotations(json!({ "hubgate.dev/token": edited.to_string() }))).ok();
+    DELIVERY.admin.delete(&cluster).ok();
+    eventually(|| when(DELIVERY.log("hubgate").contains("c-edited:crtb-alice"), |&is_reported| is_reported));
+    assert!(rancher.world().bindings.contains(&theirs));
+}

@@ -6,6 +6,7 @@ mod failures;
 pub mod install;
 mod issuer;
 mod overwrites;
+pub mod ownership;
 mod rancher;
 mod registration;
 mod report;
@@ -27,6 +28,7 @@ use crate::hub::queue::Queue;
 use crate::kinds::Key;
 use crate::kinds::core::Secret;
 use export::Export;
+use ownership::Sealer;
 use source::{SourceId, Sources};
 
 #[derive(Clone, Debug)]
@@ -46,8 +48,9 @@ pub struct ArgoCd {
     settings: Settings,
     exports: Arc<Cache<Export>>,
     sources: Sources,
-    /// The Secrets that we wrote, even if `argocd cluster rm` has taken Argo CD's label off.
-    ours: Arc<Cache<Secret>>,
+    sealer: Sealer,
+    /// The Secrets with our label, even if `argocd cluster rm` has taken Argo CD's off. Not all of them are ours.
+    labelled: Arc<Cache<Secret>>,
     /// Every cluster Secret that Argo CD reads.
     registered: Arc<Cache<Secret>>,
     pub queue: Queue<writer::Job>,
@@ -62,13 +65,14 @@ pub struct ArgoCd {
 }
 
 impl ArgoCd {
-    pub fn new(context: &Context, settings: Settings, caches: &mut Caches) -> Arc<Self> {
+    pub fn new(context: &Context, settings: Settings, sealer: Sealer, caches: &mut Caches) -> Arc<Self> {
         let argocd = Arc::new(Self {
             context: context.clone(),
             settings,
             exports: caches.watch(Scope::all(), []),
             sources: Sources::new(caches),
-            ours: caches.watch(Scope::all().labelled(secret::EXPORT), [BY_SOURCE, BY_SERVER, BY_NAME]),
+            sealer,
+            labelled: caches.watch(Scope::all().labelled(secret::EXPORT), [BY_SOURCE, BY_SERVER, BY_NAME]),
             registered: caches
                 .watch(Scope::all().labelled(format!("{}=cluster", secret::SECRET_TYPE)), [BY_SERVER, BY_NAME]),
             queue: Queue::new("argocd"),

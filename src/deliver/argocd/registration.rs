@@ -90,7 +90,7 @@ impl ArgoCd {
                 Ok(None) => return Ok(()),
                 Ok(Some(written)) => {
                     self.registered.wrote(written.clone());
-                    self.ours.wrote(written);
+                    self.labelled.wrote(written);
                     return Ok(());
                 }
                 Err(error) => {
@@ -119,10 +119,11 @@ impl ArgoCd {
         let is_this = |stored: &Secret| secret::source_of(stored).as_ref() == Some(&source.id);
         let is_verrazzanos = |stored: &Secret| stored.metadata.annotation(verrazzano::CREATED).is_some();
         let is_free = |stored: &Secret| secret::source_of(stored).is_none();
-        let mut stored = self.ours.find(&BY_SOURCE, &source.id.to_string()).into_iter().find(is_here);
+        let mut stored = self.labelled.find(&BY_SOURCE, &source.id.to_string()).into_iter().find(is_here);
         if stored.as_deref().and_then(secret::server_of) != Some(server) {
             self.reserve(namespace, server, &source.id).map_err(|other| duplicate(server, &other.to_string()))?;
-            let same_server = [self.ours.find(&BY_SERVER, server), self.registered.find(&BY_SERVER, server)].concat();
+            let same_server =
+                [self.labelled.find(&BY_SERVER, server), self.registered.find(&BY_SERVER, server)].concat();
             for other in same_server.into_iter().filter(is_here) {
                 match &stored {
                     Some(stored) if stored.key() == other.key() => {}
@@ -160,13 +161,14 @@ impl ArgoCd {
             .as_deref()
             .and_then(|stored| stored.text("name"))
             .map_or_else(|| self.free_name(source, &key), Into::into);
-        Ok(Place { key, stored, name })
+        let seal = self.sealer.seal(&key, &source.id);
+        Ok(Place { key, stored, name, seal })
     }
 
     /// Two clusters of one name would make Argo CD refuse both.
     fn free_name(&self, source: &Source, secret: &Key) -> String {
         let is_taken = |name: &str| {
-            let holders = [self.registered.find(&BY_NAME, name), self.ours.find(&BY_NAME, name)].concat();
+            let holders = [self.registered.find(&BY_NAME, name), self.labelled.find(&BY_NAME, name)].concat();
             holders.iter().any(|other| other.metadata.namespace == secret.namespace)
         };
         secret::names(&source.id, &source.display_name)

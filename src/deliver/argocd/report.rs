@@ -48,7 +48,7 @@ impl ArgoCd {
                 exported.insert((export.spec.argocd.namespace.clone(), source.id));
             }
         }
-        for secret in self.ours.all() {
+        for secret in self.our_secrets() {
             let Some(id) = secret::source_of(&secret) else { continue };
             if exported.insert((secret.metadata.namespace.clone(), id.clone())) {
                 let status = CredentialStatus {
@@ -75,7 +75,7 @@ impl ArgoCd {
 
     fn exported_row(&self, export: &Export, source: &Source, problems: &Problems, now: Timestamp) -> Credential {
         let namespace = &export.spec.argocd.namespace;
-        let stored = self.ours.find(&BY_SOURCE, &source.id.to_string());
+        let stored = self.labelled.find(&BY_SOURCE, &source.id.to_string());
         let secret = stored.iter().rfind(|secret| secret.metadata.namespace == *namespace);
         let record = secret.and_then(|secret| TokenRecord::of(secret));
         let health = record

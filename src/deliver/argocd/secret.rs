@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::export::{Export, Terms};
+use super::ownership::SEAL;
 use super::source::{Route, Source, SourceId, SourceKind};
 use crate::deliver::SOURCE;
 use crate::deliver::courier::Wanted;
@@ -152,6 +153,7 @@ pub struct Place {
     pub stored: Option<std::sync::Arc<Secret>>,
     /// What Argo CD calls the cluster. It never changes: a new name can make ApplicationSets delete workloads.
     pub name: String,
+    pub seal: Option<String>,
 }
 
 pub fn wanted(
@@ -169,6 +171,9 @@ pub fn wanted(
     metadata = (metadata.labelled(SECRET_TYPE, "cluster").labelled(EXPORT, export.name()))
         .annotated(SOURCE, &source.id.to_string())
         .annotated(TOKEN, &record.text());
+    if let Some(seal) = &place.seal {
+        metadata = metadata.annotated(SEAL, seal);
+    }
     if let Some(name) = &address.server_name {
         metadata = metadata.annotated(SERVER_NAME, name);
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::ArgoCd;
 use super::failures::Incomplete;
-use super::rancher::{Login, Proxied, Server, Session, ensure_binding};
+use super::rancher::{Holder, Login, Proxied, Server, Session, ensure_binding};
 use crate::deliver::courier::REVERTED;
 use crate::deliver::ledger::Problem;
 use crate::deliver::member::Address;
@@ -39,7 +39,13 @@ pub struct Registrar {
 }
 
 impl Registrar {
-    pub async fn grant(&self, cluster: &str, role: &str, former: Option<&str>) -> anyhow::Result<Option<String>> {
+    pub async fn grant(
+        &self,
+        cluster: &str,
+        mark: &str,
+        role: &str,
+        former: Option<&str>,
+    ) -> anyhow::Result<Option<String>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct State {
@@ -58,14 +64,8 @@ impl Registrar {
         }
         let bind = async {
             let owner = self.hub.list_where(&Scope::all(), |user: &User| user.username == OWNER).await?.pop();
-            ensure_binding(
-                &self.admin,
-                owner.with_context(|| format!("Rancher has no user {OWNER}"))?.name(),
-                cluster,
-                role,
-                former,
-            )
-            .await
+            let owner = owner.with_context(|| format!("Rancher has no user {OWNER}"))?;
+            ensure_binding(&self.admin, &Holder { user: owner.name(), cluster, mark }, role, former).await
         };
         bind.await.map_err(|error| {
             let incomplete = error.downcast_ref::<Incomplete>().copied();

@@ -8,7 +8,7 @@ use super::export::Export;
 use super::registration::LEFT_OUT;
 use super::secret::{self, EXPORT, MOVED, TokenRecord};
 use super::source::{Source, SourceId, SourceKind};
-use super::{ArgoCd, BY_SOURCE, report};
+use super::{ArgoCd, report};
 use crate::deliver::ledger::Problem;
 use crate::hub::cache::Read;
 use crate::hub::queue::{Concurrency, Pass, Work};
@@ -55,7 +55,7 @@ impl ArgoCd {
             self.wake_where(export.spec.source.kind, |source| export.selects(source));
             self.queue.add_after(Job::Status(export.name().into()), STATUS_DELAY);
         }
-        self.ours.all().iter().filter_map(|stored| secret::source_of(stored)).for_each(|id| self.wake(&id));
+        self.our_secrets().iter().filter_map(|stored| secret::source_of(stored)).for_each(|id| self.wake(&id));
     }
 
     pub(super) fn listen(self: &Arc<Self>) {
@@ -70,14 +70,14 @@ impl ArgoCd {
             let Some(last) = new.as_ref().or(old.as_ref()).filter(|_| old != new) else { return };
             if new.is_some() && !last.meta.is_deleting() {
                 argocd.departed.lock().remove(&last.id);
-            } else if argocd.ours.count(&BY_SOURCE, &last.id.to_string()) > 0 {
+            } else if !argocd.secrets_of(&last.id).is_empty() {
                 argocd.departed.lock().insert(last.id.clone(), last.is_paused());
             }
             argocd.wake(&last.id);
         });
         let argocd = self.clone();
-        self.ours.on_change(move |change| {
-            for id in change.both().filter_map(secret::source_of) {
+        self.labelled.on_change(move |change| {
+            for id in change.both().filter(|stored| argocd.is_ours(stored)).filter_map(secret::source_of) {
                 if change.new.is_none() {
                     argocd.departed.lock().remove(&id);
                 }
@@ -120,7 +120,7 @@ impl ArgoCd {
                 let result = self.settle(&id).await;
                 self.reserved.lock().retain(|_, holder| *holder != id);
                 self.queue.add_after(Job::LogOut, LOG_OUT_AFTER);
-                let delay = STATUS_DELAY + STATUS_DELAY_FOR_EACH_CLUSTER * self.ours.size() as u32;
+                let delay = STATUS_DELAY + STATUS_DELAY_FOR_EACH_CLUSTER * self.labelled.size() as u32;
                 for export in self.exports.all().iter().filter(|export| export.spec.source.kind == id.kind) {
                     self.queue.add_after(Job::Status(export.name().into()), delay);
                 }
@@ -150,7 +150,7 @@ impl ArgoCd {
             of == part && !exports.keys().any(|namespace| report::credential_name(namespace, id) == credential)
         });
         let mut results = Vec::new();
-        for stored in self.ours.find(&BY_SOURCE, &part) {
+        for stored in self.secrets_of(id) {
             if !exports.contains_key(&stored.metadata.namespace) {
                 results.push(self.retire(id, &stored).await);
             }
@@ -206,7 +206,7 @@ impl ArgoCd {
                 }
             }
             None if seen_paused == Some(true) || source.as_ref().is_some_and(Source::is_paused) => {
-                self.ours.wrote(
+                self.labelled.wrote(
                     self.context
                         .writer
                         .edit(stored, &Edit::of(&stored.metadata).annotation(MOVED, Some(&token_id(stored))))

@@ -348,6 +348,10 @@ impl World {
                 ));
                 reply(201, self.bindings.last().unwrap().clone())
             }
+            ("GET", [id]) => match self.bindings.iter().find(|binding| binding["id"] == *id) {
+                Some(binding) => reply(200, binding.clone()),
+                None => error(404, "NotFound"),
+            },
             ("DELETE", [id]) => reply(200, self.bindings.extract_if(.., |binding| binding["id"] == *id).collect()),
             _ => error(404, "NotFound"),
         }

@@ -19,7 +19,7 @@ use crate::hub;
 use crate::hub::text::quoted;
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, syntax};
-pub use bindings::ensure as ensure_binding;
+pub use bindings::{Holder, ensure as ensure_binding};
 pub use session::{Login, Server, Session, Sessions};
 
 /// The reason of a problem: Argo CD cannot use an address that redirects, whatever token it has.
@@ -100,15 +100,22 @@ impl Proxied {
 
     async fn bind(&self, role: &str, former: Option<&str>) -> anyhow::Result<Option<String>> {
         if let Some(registrar) = &self.registrar {
-            return registrar.grant(&self.cluster, role, former).await;
+            return registrar.grant(&self.cluster, &self.description, role, former).await;
         }
         self.check_not_redirected().await?;
         let user = tokens::caller(&self.owner).await?;
-        bindings::ensure(&self.owner, &user, &self.cluster, role, former).await
+        bindings::ensure(&self.owner, &self.holder(&user), role, former).await
+    }
+
+    fn holder<'a>(&'a self, user: &'a str) -> Holder<'a> {
+        Holder { user, cluster: &self.cluster, mark: &self.description }
     }
 
     pub async fn unbind(&self, binding: Option<&str>) -> anyhow::Result<()> {
-        bindings::remove(self.registrar.as_ref().map_or(&self.owner, |registrar| &registrar.admin), binding).await
+        let Some(binding) = binding else { return Ok(()) };
+        let user = tokens::caller(&self.owner).await?;
+        let session = self.registrar.as_ref().map_or(&self.owner, |registrar| &registrar.admin);
+        bindings::remove(session, &self.holder(&user), binding).await
     }
 
     pub async fn mint(&self, ttl: Duration) -> anyhow::Result<Issued> {
