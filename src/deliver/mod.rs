@@ -7,6 +7,7 @@ pub mod ledger;
 pub mod member;
 pub mod overview;
 pub mod project_secrets;
+mod trim;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -39,6 +39,11 @@ struct Initialization {
 }
 
 impl Cluster {
+    /// For a cache: the status becomes the one fact that is read from it.
+    pub fn trim_status(&mut self) {
+        self.status = ClusterStatus { control_plane_ready: self.has_control_plane(), ..ClusterStatus::default() };
+    }
+
     pub fn has_control_plane(&self) -> bool {
         let status = &self.status;
         status.control_plane_ready

@@ -363,3 +363,29 @@ fn an_immutable_copy_stays_while_its_replacement_would_be_refused() {
     member.delete(&quota).ok();
     project.has("frozen-app", "s", "two");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_leader_does_not_hold_the_data_of_its_copies() {
+    let mut hub = own_hub("", "");
+    let (sources, namespaces, bytes) = (4, 100, 250_000);
+    let project = Project::new(&hub, "local", "large");
+    for index in 0..sources {
+        project.source(&format!("s{index}"), &"x".repeat(bytes), json!({}));
+    }
+    let before = hub.peak_memory();
+    for index in 0..namespaces {
+        project.namespace(&format!("large-{index}"));
+    }
+    let copies = sources * namespaces;
+    let check_memory = |hub: &Hub, call: &[&str]| {
+        eventually(|| when(hub.calls(call), |&calls| calls >= copies as u64));
+        let growth = hub.peak_memory().saturating_sub(before);
+        println!("{copies} copies of {bytes} bytes added {} MiB", growth >> 20);
+        assert!(growth < copies * bytes / 2, "{growth} bytes");
+    };
+    check_memory(&hub, &["POST", "secrets", "201"]);
+    hub.restart_with("");
+    check_memory(&hub, &["GET", "secrets", "200"]);
+    assert_eq!(hub.calls(&["PUT", "secrets"]), 0);
+}

@@ -1,6 +1,7 @@
 //! Registers clusters in Argo CD with short-lived tokens, and rotates them.
 
 mod account;
+mod cached;
 pub mod export;
 mod failures;
 pub mod install;
@@ -72,9 +73,16 @@ impl ArgoCd {
             exports: caches.watch(Scope::all(), []),
             sources: Sources::new(caches),
             sealer,
-            labelled: caches.watch(Scope::all().labelled(secret::EXPORT), [BY_SOURCE, BY_SERVER, BY_NAME]),
-            registered: caches
-                .watch(Scope::all().labelled(format!("{}=cluster", secret::SECRET_TYPE)), [BY_SERVER, BY_NAME]),
+            labelled: caches.watch_some(
+                Scope::all().labelled(secret::EXPORT),
+                [BY_SOURCE, BY_SERVER, BY_NAME],
+                cached::secret,
+            ),
+            registered: caches.watch_some(
+                Scope::all().labelled(format!("{}=cluster", secret::SECRET_TYPE)),
+                [BY_SERVER, BY_NAME],
+                cached::secret,
+            ),
             queue: Queue::new("argocd"),
             sessions: Default::default(),
             made_bindings: Default::default(),

@@ -20,7 +20,7 @@ use crate::hub::hash::fingerprint;
 use crate::hub::{self, answered, clock};
 use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::rancher::LOCAL;
-use crate::kinds::{Head, Key, Kind, verrazzano};
+use crate::kinds::{Key, Kind, verrazzano};
 
 /// The reason of a cluster that its export selects but does not count.
 pub const LEFT_OUT: &str = "LeftOut";
@@ -52,7 +52,6 @@ impl ArgoCd {
         let (token, record) = match kept {
             Some(kept) => kept,
             None => {
-                self.confirm(&place).await?;
                 overwrites = Some(self.count_overwrites(&place)?);
                 let renewed = renew(&issuer, &terms, route, place.stored.as_deref(), &mut failures).await;
                 renewed.map_err(|error| leave_out_local(error, export, route, &place))?
@@ -103,13 +102,12 @@ impl ArgoCd {
         }
     }
 
-    /// Nothing is minted on the word of a cache.
-    async fn confirm(&self, place: &Place) -> Result<(), hub::Error> {
-        let live = self.context.hub.get::<Head<Secret>>(&place.key).await?;
-        if live.map(|live| live.metadata.revision()) == place.stored.as_ref().map(|stored| stored.metadata.revision()) {
-            return Ok(());
-        }
-        Err(hub::Error::Api { code: 409, message: format!("Secret {} has just changed", place.key) })
+    /// The caches hold only a part of each Secret, and nothing is minted on their word.
+    async fn read_whole(&self, cached: &Secret) -> Result<Secret, hub::Error> {
+        let identity = |stored: &Secret| (stored.metadata.uid.clone(), secret::source_of(stored));
+        let live = self.context.hub.get::<Secret>(&cached.key()).await?;
+        live.filter(|live| identity(live) == identity(cached))
+            .ok_or_else(|| hub::Error::Api { code: 409, message: format!("Secret {} has just changed", cached.key()) })
     }
 
     /// Finds the Secret to write, and makes sure that no other has its server.
@@ -140,7 +138,9 @@ impl ArgoCd {
             }
         }
         let key = stored.as_ref().map_or_else(|| secret::default_key(&source.id, namespace), |stored| stored.key());
-        if stored.is_none() {
+        if let Some(cached) = stored {
+            stored = Some(self.read_whole(&cached).await?.into());
+        } else {
             stored = self.context.hub.get::<Secret>(&key).await?.map(Arc::new);
             if let Some(foreign) =
                 stored.as_deref().filter(|found| !(is_this(found) || (is_free(found) && is_verrazzanos(found))))

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::ObjectReference;
 use serde::{Deserialize, Serialize};
 
+use super::cached;
 use crate::deliver::ledger::Problem;
 use crate::hub::cache::{Cache, Caches, Index, Read, State};
 use crate::hub::credential::Health;
@@ -179,11 +180,6 @@ impl Exportable for verrazzano::ManagedCluster {
     }
 }
 
-/// A Cluster that registered itself has no kubeconfig, and a hub may have thousands of those.
-fn has_kubeconfig(cluster: &mut fleet::Cluster) -> bool {
-    !cluster.spec.kube_config_secret.is_empty()
-}
-
 const BY_KUBECONFIG: Index<fleet::Cluster> =
     Index { name: "kubeconfig", value: |cluster| Some(cluster.route().ok()?.kubeconfig()?.to_string()) };
 
@@ -209,10 +205,10 @@ macro_rules! with_cache {
 impl Sources {
     pub fn new(caches: &mut Caches) -> Self {
         Self {
-            verrazzano: caches.watch(Scope::all(), []),
-            rancher: caches.watch(Scope::all(), []),
-            cluster_api: caches.watch(Scope::all(), []),
-            fleet: caches.watch_some(Scope::all(), [BY_KUBECONFIG], has_kubeconfig),
+            verrazzano: caches.watch_some(Scope::all(), [], cached::verrazzano),
+            rancher: caches.watch_some(Scope::all(), [], cached::rancher),
+            cluster_api: caches.watch_some(Scope::all(), [], cached::cluster_api),
+            fleet: caches.watch_some(Scope::all(), [BY_KUBECONFIG], cached::fleet),
         }
     }
 

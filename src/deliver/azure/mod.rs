@@ -1,6 +1,7 @@
 //! Derives each Azure cluster's Secret for Azure Service Operator from its identity, as CAPZ's controller would.
 
 mod admission;
+mod cached;
 pub mod install;
 mod secret;
 mod writer;
@@ -53,10 +54,18 @@ impl Azure {
         let azure = Arc::new(Self {
             context: context.clone(),
             settings,
-            azure_clusters: caches.watch(Scope::all(), [by_identity(), by_cluster(), by_namespace()]),
-            control_planes: caches.watch(Scope::all(), [by_identity(), by_cluster(), by_namespace()]),
-            identities: caches.watch(Scope::all(), [BY_SECRET]),
-            clusters: caches.watch(Scope::all(), []),
+            azure_clusters: caches.watch_some(
+                Scope::all(),
+                [by_identity(), by_cluster(), by_namespace()],
+                cached::azure_cluster,
+            ),
+            control_planes: caches.watch_some(
+                Scope::all(),
+                [by_identity(), by_cluster(), by_namespace()],
+                cached::control_plane,
+            ),
+            identities: caches.watch_some(Scope::all(), [BY_SECRET], cached::identity),
+            clusters: caches.watch_some(Scope::all(), [], cached::cluster),
             queue: Queue::new("azure"),
         });
         azure.listen();

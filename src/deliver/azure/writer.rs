@@ -19,8 +19,8 @@ use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::{Key, Kind, cluster_api};
 
 const CONCURRENCY: Concurrency = Concurrency::fixed(16, 8);
-const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
-const EXTERNALLY_MANAGED: &str = "cluster.x-k8s.io/managed-by";
+pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
+pub const EXTERNALLY_MANAGED: &str = "cluster.x-k8s.io/managed-by";
 /// Nothing tells us when a mounted file changes.
 const READ_FILE_EVERY: Duration = Duration::from_secs(30);
 

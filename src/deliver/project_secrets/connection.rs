@@ -4,11 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use tokio::sync::{AcquireError, Semaphore, SemaphorePermit};
+
+use super::checked::Checked;
 use super::writer::Job;
 use super::{BY_CLUSTER, BY_CLUSTER_ID, ProjectSecrets, copy, member_name};
-use crate::deliver::BY_NAMESPACE;
 use crate::deliver::ledger::Problem;
 use crate::deliver::member::{self, Member};
+use crate::deliver::{BY_NAMESPACE, trim};
 use crate::hub::cache::{Cache, Caches, Change, Index, Watches};
 use crate::hub::credential::Health;
 use crate::hub::queue::{Pass, Queue};
@@ -19,6 +22,8 @@ use crate::kinds::{Head, Key, Kind};
 
 const PROBE_EVERY: Duration = Duration::from_secs(10);
 const LIST_WITHIN: Duration = Duration::from_secs(60);
+/// How much of the sources' content may be on its way to one member. A call holds several times its content.
+const BYTES_UNDER_WAY: u32 = 2 << 20;
 
 pub const BY_PROJECT_ID: Index<Namespace> =
     Index { name: "project", value: |namespace| namespace.metadata.annotation(copy::PROJECT_ID).map(Into::into) };
@@ -30,15 +35,21 @@ fn by_namespace<K: Kind>() -> Index<K> {
 /// Keeps a copy that Rancher made, without its annotations, which may hold its values.
 fn keep_inherited(secret: &mut Head<Secret>, standalone: bool) -> bool {
     let is_inherited = secret.metadata.label(copy::COPY).is_none() && copy::is_copy(&secret.metadata, standalone);
-    secret.metadata.annotations.clear();
-    is_inherited
+    is_inherited && trim::without_marks(secret)
+}
+
+fn keep_project_id(namespace: &mut Namespace) -> bool {
+    trim::meta(&mut namespace.metadata, &[], &[copy::PROJECT_ID]);
+    true
 }
 
 pub struct Connection {
     pub member: Hub,
     pub namespaces: Arc<Cache<Namespace>>,
-    /// Our copies, whole.
-    pub copies: Arc<Cache<Secret>>,
+    /// The names and versions of our copies.
+    pub copies: Arc<Cache<Head<Secret>>>,
+    pub checked: Arc<Checked>,
+    under_way: Semaphore,
     /// The copies that Rancher made, and that are ours to take over.
     inherited: Arc<Cache<Head<Secret>>>,
     watches: Watches,
@@ -65,8 +76,16 @@ impl Connection {
             change.both().next().map(|secret| secret.meta().namespace.clone())
         }
         let mut caches = Caches::new(&member);
-        let namespaces = caches.watch(Scope::all(), [BY_PROJECT_ID]);
-        let copies = caches.watch(Scope::all().labelled(copy::COPY), [by_namespace()]);
+        let namespaces = caches.watch_some(Scope::all(), [BY_PROJECT_ID], keep_project_id);
+        let copies =
+            caches.watch_some(Scope::all().labelled(copy::COPY), [by_namespace()], trim::without_marks::<Head<Secret>>);
+        let checked = Arc::new(Checked::default());
+        let forgetting = checked.clone();
+        copies.on_change(move |change| {
+            if let Some(gone) = change.gone() {
+                forgetting.forget(&gone.key());
+            }
+        });
         let inherited = if standalone {
             // These have no label to select them by.
             caches.watch_some(Scope::all(), [by_namespace()], |secret| keep_inherited(secret, true))
@@ -82,7 +101,25 @@ impl Connection {
         });
         wake(&copies, cluster, queue, around);
         wake(&inherited, cluster, queue, around);
-        Self { member, namespaces, copies, inherited, watches: caches.start(), kubeconfig, is_down: false.into() }
+        Self {
+            member,
+            namespaces,
+            copies,
+            checked,
+            under_way: Semaphore::new(BYTES_UNDER_WAY as usize),
+            inherited,
+            watches: caches.start(),
+            kubeconfig,
+            is_down: false.into(),
+        }
+    }
+
+    /// Waits until a copy of `source` may be read and written.
+    pub async fn room_for(&self, source: &Secret) -> Result<SemaphorePermit<'_>, AcquireError> {
+        let data: usize = source.data.values().map(|value| value.0.len()).sum();
+        let annotations: usize = source.metadata.annotations.values().map(String::len).sum();
+        let bytes = u32::try_from(data + annotations).unwrap_or(u32::MAX);
+        self.under_way.acquire_many(bytes.min(BYTES_UNDER_WAY)).await
     }
 
     /// Whether its caches can be believed.

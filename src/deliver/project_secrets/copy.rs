@@ -1,7 +1,7 @@
 //! Which Secrets are sources, which namespaces get them, and what a copy holds. All pure.
 
-use crate::deliver::SOURCE;
 use crate::deliver::courier::Wanted;
+use crate::deliver::{SOURCE, trim};
 use crate::hub::{KEY_PREFIX, NAMESPACE};
 use crate::kinds::core::{ACCOUNT_TOKEN_TYPE, Secret};
 use crate::kinds::rancher::Project;
@@ -120,8 +120,11 @@ pub fn keep_marks_of_any(secret: &mut Head<Secret>) -> bool {
     if is_copy(meta, true) {
         return false;
     }
-    meta.labels.retain(|key, _| [OWN_SOURCE, RANCHER_SOURCE, CREATOR, MEMBER].contains(&key.as_str()));
-    meta.trim(|annotation| [PROJECT_ID, ACCOUNT_NAME].contains(&annotation));
+    // Elsewhere, anyone can claim to hold a member's kubeconfig.
+    if meta.namespace != NAMESPACE {
+        meta.labels.remove(MEMBER);
+    }
+    trim::meta(meta, &[OWN_SOURCE, RANCHER_SOURCE, CREATOR, MEMBER], &[PROJECT_ID, ACCOUNT_NAME]);
     true
 }
 
@@ -185,11 +188,11 @@ pub fn outlives_rancher(copy: &Meta, original: &Secret) -> bool {
     !has_our_marker(copy) && is_copyable(original) && !original.metadata.is_deleting()
 }
 
-/// `None` if this namespace gets no copy.
-pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: bool) -> Option<Wanted> {
-    if !is_copyable(source) || ignores(&source.metadata, namespace) {
-        return None;
-    }
+pub fn is_wanted_in(source: &Secret, namespace: &str) -> bool {
+    is_copyable(source) && !ignores(&source.metadata, namespace)
+}
+
+pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: bool) -> Wanted {
     let travelling = |map: &Marks| map.clone().into_iter().filter(|(key, _)| travels(key)).collect();
     let mut metadata = Meta {
         labels: travelling(&source.metadata.labels),
@@ -204,7 +207,7 @@ pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: b
                 metadata.annotated(marker, "true")
             });
     }
-    Some(Wanted::exactly(Secret { metadata, immutable: false, ..source.clone() }).remembering_keys())
+    Wanted::exactly(Secret { metadata, immutable: false, ..source.clone() }).remembering_keys()
 }
 
 #[cfg(test)]

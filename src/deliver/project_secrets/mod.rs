@@ -1,5 +1,6 @@
 //! Copies a Rancher project's Secrets into that project's namespaces in its cluster.
 
+mod checked;
 mod connection;
 pub mod copy;
 mod writer;
@@ -9,8 +10,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Context;
 use super::ledger::Problems;
+use super::{Context, trim};
 use crate::hub::Scope;
 use crate::hub::cache::{Cache, Caches, Index};
 use crate::hub::credential::{Credential, CredentialSpec, CredentialStatus};
@@ -52,6 +53,12 @@ pub struct ProjectSecrets {
     contents: tokio::sync::Mutex<HashMap<Key, Arc<Secret>>>,
 }
 
+fn keep_route(cluster: &mut ProvisioningCluster) -> bool {
+    trim::text(&mut cluster.status.cluster_name);
+    trim::text(&mut cluster.status.client_secret_name);
+    trim::without_marks(cluster)
+}
+
 fn credential_name(source: &Key) -> String {
     format!("project-secret.{}.{}", source.namespace, source.name)
 }
@@ -66,8 +73,8 @@ impl ProjectSecrets {
         let secrets = Arc::new(Self {
             context: context.clone(),
             mode,
-            projects: caches.watch(Scope::all(), [BY_BACKING_NAMESPACE, BY_CLUSTER]),
-            provisioned: caches.watch(Scope::all(), [BY_CLUSTER_ID, BY_KUBECONFIG]),
+            projects: caches.watch_some(Scope::all(), [BY_BACKING_NAMESPACE, BY_CLUSTER], trim::without_marks),
+            provisioned: caches.watch_some(Scope::all(), [BY_CLUSTER_ID, BY_KUBECONFIG], keep_route),
             queue: Queue::new("project-secrets").into(),
             connections: Mutex::default(),
             contents: Default::default(),

@@ -250,19 +250,42 @@ impl ProjectSecrets {
             return Ok(false);
         };
         let is_the_source_itself = project.cluster() == "local" && content.metadata.namespace == namespace;
-        let Some(wanted) =
-            copy::wanted(&content, project, namespace, self.mode.is_standalone()).filter(|_| !is_the_source_itself)
-        else {
+        if is_the_source_itself || !copy::is_wanted_in(&content, namespace) {
             return Ok(false);
-        };
-        let namespace_uid = connection.namespaces.get(&Key::global(namespace)).map(|found| found.metadata.uid.clone());
-        let wanted = wanted.because_of(format!("{namespace_uid:?} {}", content.metadata.resource_version));
-        let known = connection.copies.get(&Key::new(namespace, source.name()));
-        let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, self.mode.is_standalone());
-        if let Some(written) = self.context.courier.deliver(&connection.member, &wanted, known, is_ours).await? {
-            connection.copies.wrote(written);
         }
+        self.keep_copy(connection, project, &content, namespace).await?;
         Ok(true)
+    }
+
+    async fn keep_copy(
+        &self,
+        connection: &Connection,
+        project: &Project,
+        source: &Secret,
+        namespace: &str,
+    ) -> anyhow::Result<()> {
+        let key = Key::new(namespace, source.name());
+        let cached = connection.copies.get(&key);
+        if cached.as_deref().is_some_and(|cached| connection.checked.is_right(cached, source, project)) {
+            return Ok(());
+        }
+        let _room = connection.room_for(source).await?;
+        // Passes that waited behind a member that fell silent need not each wait out a deadline too.
+        anyhow::ensure!(connection.is_up(), "the cluster does not answer");
+        let stored = match cached {
+            Some(_) => connection.member.get::<Secret>(&key).await?.map(Arc::new),
+            None => None,
+        };
+        let standalone = self.mode.is_standalone();
+        let namespace_uid = connection.namespaces.get(&Key::global(namespace)).map(|found| found.metadata.uid.clone());
+        let occasion = format!("{namespace_uid:?} {}", source.metadata.resource_version);
+        let wanted = copy::wanted(source, project, namespace, standalone).because_of(occasion);
+        let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, standalone);
+        let written = self.context.courier.deliver(&connection.member, &wanted, stored.clone(), is_ours).await?;
+        if let Some(right) = written.as_ref().or(stored.as_deref()) {
+            connection.checked.found_right(right, source, project);
+        }
+        Ok(())
     }
 
     /// Asks the API servers themselves whether the copy is really unwanted, and deletes it if so.
@@ -278,7 +301,7 @@ impl ProjectSecrets {
             let backing = self.context.namespaces.read(&Key::global(project.backing_namespace()), Read::Live).await?;
             let backing = backing.as_ref().map(|namespace| &namespace.metadata);
             let is_source = copy::is_source(&original.metadata, &project, backing, self.mode);
-            if is_source && copy::wanted(&original, &project, &key.namespace, self.mode.is_standalone()).is_some() {
+            if is_source && copy::is_wanted_in(&original, &key.namespace) {
                 return Ok(Pruning::Settled);
             }
             if !is_source && self.mode.is_standalone() && copy::outlives_rancher(&stored.metadata, &original) {

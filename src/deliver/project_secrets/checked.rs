@@ -1,0 +1,67 @@
+//! Remembers which copies were found right, so that their data need be neither kept nor read again.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+
+use crate::kinds::core::Secret;
+use crate::kinds::rancher::Project;
+use crate::kinds::{Key, Kind, Meta};
+
+/// All that decides whether a copy is right. Any write to an object gives it a new version.
+#[derive(PartialEq)]
+struct Versions {
+    copy: String,
+    source: String,
+    project: String,
+}
+
+impl Versions {
+    fn of(copy: &Meta, source: &Secret, project: &Project) -> Self {
+        Self {
+            copy: copy.resource_version.clone(),
+            source: source.metadata.resource_version.clone(),
+            project: project.name().into(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Checked(Mutex<HashMap<Key, Versions>>);
+
+impl Checked {
+    pub fn is_right(&self, copy: &impl Kind, source: &Secret, project: &Project) -> bool {
+        self.0.lock().get(&copy.key()) == Some(&Versions::of(copy.meta(), source, project))
+    }
+
+    pub fn found_right(&self, copy: &Secret, source: &Secret, project: &Project) {
+        self.0.lock().insert(copy.key(), Versions::of(&copy.metadata, source, project));
+    }
+
+    pub fn forget(&self, copy: &Key) {
+        self.0.lock().remove(copy);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_is_right_until_it_its_source_or_its_project_changes() {
+        let secret = |version: &str| Secret {
+            metadata: Meta { resource_version: version.into(), ..Meta::named("n", "s") },
+            ..Secret::default()
+        };
+        let project = |name| Project { metadata: Meta::named("c-1", name), ..Project::default() };
+        let checked = Checked::default();
+        checked.found_right(&secret("1"), &secret("2"), &project("p"));
+        for (copy, source, name, expected) in
+            [("1", "2", "p", true), ("3", "2", "p", false), ("1", "3", "p", false), ("1", "2", "q", false)]
+        {
+            assert_eq!(checked.is_right(&secret(copy), &secret(source), &project(name)), expected);
+        }
+        checked.forget(&Key::new("n", "s"));
+        assert!(!checked.is_right(&secret("1"), &secret("2"), &project("p")));
+    }
+}
