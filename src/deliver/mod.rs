@@ -12,9 +12,9 @@ mod trim;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::hub::cache::{Cache, Caches, Index};
+use crate::hub::cache::{Cache, Caches, Change, Index};
 use crate::hub::events::Events;
-use crate::hub::queue::Pass;
+use crate::hub::queue::{Pass, Priority};
 use crate::hub::{Hub, Scope};
 use crate::kinds::Head;
 use crate::kinds::core::{Namespace, Secret};
@@ -38,6 +38,11 @@ fn retry_unless_watched(result: Pass) -> Pass {
         Some(problem) if problem.reason != courier::REVERTED => Ok(None),
         _ => Err(error),
     })
+}
+
+/// A list finds everything at once, so what it finds makes way for what has just happened.
+fn priority_of<K>(change: &Change<K>) -> Priority {
+    if change.listed { Priority::Rework } else { Priority::New }
 }
 
 /// What the integrations share.

@@ -1,6 +1,6 @@
 //! A work queue: one pass at a time for each item, new work first, lanes served in turn, failures retried with backoff.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fmt::Debug;
 use std::hash::Hash;
 use std::ops::Bound::{Excluded, Included, Unbounded};
@@ -21,6 +21,8 @@ const FIRST_RETRY_WHEN_THROTTLED: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 /// Every so many starts rework goes first, so that a flood of new work cannot starve it.
 const REWORK_TURN: u64 = 8;
+/// A pass that has run this long is taken to be waiting for a server that does not answer.
+const STALLED_AFTER: Duration = Duration::from_secs(1);
 /// A first conflict or two only mean that someone else wrote first.
 const ROUTINE_CONFLICTS: u32 = 3;
 /// Bounds timers, whose times come from stored objects. A pass that runs early asks again.
@@ -55,7 +57,7 @@ impl Concurrency {
 
 /// New work goes before rework: timers, retries, and passes over everything after a wide change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Priority {
+pub enum Priority {
     Rework,
     New,
 }
@@ -193,10 +195,46 @@ impl<W: Work> State<W> {
     }
 }
 
+/// Counts the running passes that have stalled.
+#[derive(Default)]
+struct Stalls {
+    /// When each of the others will have.
+    coming: BTreeSet<Alarm>,
+    started: u64,
+    stalled: usize,
+}
+
+impl Stalls {
+    fn start(&mut self) -> Alarm {
+        self.started += 1;
+        let stall = (Instant::now() + STALLED_AFTER, self.started);
+        self.coming.insert(stall);
+        stall
+    }
+
+    fn end(&mut self, stall: Alarm) {
+        if !self.coming.remove(&stall) {
+            self.stalled -= 1;
+        }
+    }
+
+    fn next(&self) -> Option<Instant> {
+        self.coming.first().map(|&(at, _)| at)
+    }
+
+    fn update(&mut self) {
+        while self.next().is_some_and(|at| at <= Instant::now()) {
+            self.coming.pop_first();
+            self.stalled += 1;
+        }
+    }
+}
+
 pub struct Queue<W> {
     name: &'static str,
     state: Mutex<State<W>>,
     changed: Notify,
+    room_for_stalled: usize,
 }
 
 impl<W: Work> Queue<W> {
@@ -213,24 +251,37 @@ impl<W: Work> Queue<W> {
             failures: HashMap::new(),
             throttle: Arc::default(),
         };
-        Self { name, state: Mutex::new(state), changed: Notify::new() }
+        Self { name, state: Mutex::new(state), changed: Notify::new(), room_for_stalled: 0 }
+    }
+
+    /// Lets so many stalled passes run on without holding a place, so that new work need not wait for their deadline.
+    pub fn with_room_for_stalled(self, room_for_stalled: usize) -> Self {
+        Self { room_for_stalled, ..self }
+    }
+
+    pub fn add_as(&self, work: W, priority: Priority) {
+        self.state.lock().add(work, priority);
+        self.changed.notify_one();
     }
 
     pub fn add(&self, work: W) {
-        self.state.lock().add(work, Priority::New);
-        self.changed.notify_one();
+        self.add_as(work, Priority::New);
     }
 
     /// For a pass over many items that nobody is waiting on.
     pub fn add_rework(&self, work: W) {
-        self.state.lock().add(work, Priority::Rework);
-        self.changed.notify_one();
+        self.add_as(work, Priority::Rework);
     }
 
     /// Of several timers for one item, the earliest counts.
     pub fn add_after(&self, work: W, wait: Duration) {
         self.state.lock().add_after(work, wait, Priority::Rework);
         self.changed.notify_one();
+    }
+
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.state.lock().stages.is_empty()
     }
 
     /// Keeps only recent work, for a replica that is not the leader: what it saw last is what a leader
@@ -259,24 +310,33 @@ impl<W: Work> Queue<W> {
     pub async fn run<F: Future<Output = Pass>>(&self, concurrency: Concurrency, pass: impl Fn(W) -> F) {
         let (Concurrency { total, per_lane, .. }, mut running) = (concurrency, FuturesUnordered::new());
         let waiting_gauge = metrics::WORK_WAITING.with_label_values(&[self.name]);
+        let mut stalls = Stalls::default();
         loop {
             // A backlog of passes that make no call would otherwise keep the thread to itself.
             tokio::task::coop::consume_budget().await;
             let next_alarm = self.state.lock().ring_alarms();
             let stretch = if self.state.lock().throttle.is_backing_off() { 0 } else { concurrency.stretch };
-            while running.len() < total + stretch {
+            stalls.update();
+            while running.len() < total + stretch + stalls.stalled.min(self.room_for_stalled) {
                 // The last places are kept for lanes that have few.
                 let per_lane = if running.len() < per_lane + stretch { per_lane + stretch } else { per_lane };
                 let Some((work, lane)) = self.state.lock().start_next(total + stretch, per_lane) else { break };
                 let passing = throttle::within((concurrency.stretch > 0).then_some(lane), pass(work.clone()));
-                running.push(async move { (work, passing.await) });
+                let stall = (self.room_for_stalled > 0).then(|| stalls.start());
+                running.push(async move { (work, stall, passing.await) });
             }
             let waiting = self.state.lock().stages.len() - running.len();
             waiting_gauge.set(waiting.try_into().unwrap_or(i64::MAX));
+            let wake_at = next_alarm.into_iter().chain(stalls.next()).min();
             tokio::select! {
-                Some((work, result)) = running.next() => self.finish(work, result),
+                Some((work, stall, result)) = running.next() => {
+                    if let Some(stall) = stall {
+                        stalls.end(stall);
+                    }
+                    self.finish(work, result);
+                }
                 () = self.changed.notified() => {}
-                () = tokio::time::sleep_until(next_alarm.unwrap_or_else(|| Instant::now() + LONGEST_WAIT)) => {}
+                () = tokio::time::sleep_until(wake_at.unwrap_or_else(|| Instant::now() + LONGEST_WAIT)) => {}
             }
         }
     }
@@ -356,6 +416,20 @@ mod tests {
         };
         let (started, ()) = tokio::join!(passes(&queue, 4, async |_| std::future::pending().await), later);
         assert_eq!(started.last(), Some(&("new", 1000)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn stalled_passes_give_up_their_places_as_far_as_there_is_room() {
+        let queue = Queue::new("test").with_room_for_stalled(3);
+        for lane in ["a", "b", "c", "d", "e", "f"] {
+            queue.add((lane, 0));
+        }
+        let until_the_deadline = async |_| {
+            tokio::time::sleep(Duration::from_secs(10)).await;
+            Ok(None)
+        };
+        let times: Vec<_> = passes(&queue, 2, until_the_deadline).await.into_iter().map(|(_, at)| at).collect();
+        assert_eq!(times, [0, 0, 1000, 1000, 2000, 10_000]);
     }
 
     #[tokio::test(start_paused = true)]

@@ -83,7 +83,7 @@ impl ArgoCd {
                 [BY_SERVER, BY_NAME],
                 cached::secret,
             ),
-            queue: Queue::new("argocd"),
+            queue: Queue::new("argocd").with_room_for_stalled(writer::ROOM_FOR_STALLED),
             sessions: Default::default(),
             made_bindings: Default::default(),
             published: Mutex::default(),

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::cached;
 use crate::deliver::ledger::Problem;
+use crate::deliver::priority_of;
 use crate::hub::cache::{Cache, Caches, Index, Read, State};
 use crate::hub::credential::Health;
+use crate::hub::queue::Priority;
 use crate::hub::{Error, Scope};
 use crate::kinds::{Key, Kind, Meta, cluster_api, fleet, rancher, verrazzano};
 
@@ -213,10 +215,13 @@ impl Sources {
     }
 
     /// Calls `listener` with a source as it was and as it is.
-    pub fn on_change(&self, listener: impl Fn(Option<Source>, Option<Source>) + Clone + Send + Sync + 'static) {
+    pub fn on_change(
+        &self,
+        listener: impl Fn(Option<Source>, Option<Source>, Priority) + Clone + Send + Sync + 'static,
+    ) {
         for kind in SourceKind::ALL {
             let listener = listener.clone();
-            with_cache!(self, kind, cache => cache.on_change(move |change| listener(change.old.map(Exportable::source), change.new.map(Exportable::source))));
+            with_cache!(self, kind, cache => cache.on_change(move |change| listener(change.old.map(Exportable::source), change.new.map(Exportable::source), priority_of(change))));
         }
     }
 

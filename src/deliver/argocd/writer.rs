@@ -10,14 +10,17 @@ use super::secret::{self, EXPORT, MOVED, TokenRecord};
 use super::source::{Source, SourceId, SourceKind};
 use super::{ArgoCd, report};
 use crate::deliver::ledger::Problem;
+use crate::deliver::priority_of;
 use crate::hub::cache::Read;
-use crate::hub::queue::{Concurrency, Pass, Work};
+use crate::hub::queue::{Concurrency, Pass, Priority, Work};
 use crate::hub::{Edit, answered, clock};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
 
 /// Each cluster is a lane, and most of a pass is waiting: many can hang on dead members and leave room.
 const CONCURRENCY: Concurrency = Concurrency::fixed(256, 2);
+/// Each holds a connection. With the places above, a thousand members can fall silent at once.
+pub const ROOM_FOR_STALLED: usize = 768;
 const STATUS_DELAY: Duration = Duration::from_millis(300);
 /// A status goes through all clusters, so the more there are, the less often.
 const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(1);
@@ -42,20 +45,24 @@ impl Work for Job {
 }
 
 impl ArgoCd {
-    fn wake(&self, id: &SourceId) {
-        self.queue.add(Job::Cluster(id.to_string()));
+    fn wake(&self, id: &SourceId, priority: Priority) {
+        self.queue.add_as(Job::Cluster(id.to_string()), priority);
     }
 
-    fn wake_where(&self, kind: SourceKind, is_touched: impl Fn(&Source) -> bool) {
-        self.sources.all(kind).iter().filter(|source| is_touched(source)).for_each(|source| self.wake(&source.id));
+    fn wake_selected_by(&self, export: &Export, priority: Priority) {
+        for source in self.sources.all(export.spec.source.kind).iter().filter(|source| export.selects(source)) {
+            self.wake(&source.id, priority);
+        }
     }
 
     fn wake_all(&self) {
         for export in self.exports.all() {
-            self.wake_where(export.spec.source.kind, |source| export.selects(source));
+            self.wake_selected_by(&export, Priority::Rework);
             self.queue.add_after(Job::Status(export.name().into()), STATUS_DELAY);
         }
-        self.our_secrets().iter().filter_map(|stored| secret::source_of(stored)).for_each(|id| self.wake(&id));
+        for id in self.our_secrets().iter().filter_map(|stored| secret::source_of(stored)) {
+            self.wake(&id, Priority::Rework);
+        }
     }
 
     pub(super) fn listen(self: &Arc<Self>) {
@@ -64,16 +71,19 @@ impl ArgoCd {
             if change.alters(|export| export.spec.clone()) {
                 argocd.wake_all();
             }
+            if let Some(export) = change.created() {
+                argocd.wake_selected_by(export, Priority::New);
+            }
         });
         let argocd = self.clone();
-        self.sources.on_change(move |old, new| {
+        self.sources.on_change(move |old, new, priority| {
             let Some(last) = new.as_ref().or(old.as_ref()).filter(|_| old != new) else { return };
             if new.is_some() && !last.meta.is_deleting() {
                 argocd.departed.lock().remove(&last.id);
             } else if !argocd.secrets_of(&last.id).is_empty() {
                 argocd.departed.lock().insert(last.id.clone(), last.is_paused());
             }
-            argocd.wake(&last.id);
+            argocd.wake(&last.id, priority);
         });
         let argocd = self.clone();
         self.labelled.on_change(move |change| {
@@ -81,7 +91,7 @@ impl ArgoCd {
                 if change.new.is_none() {
                     argocd.departed.lock().remove(&id);
                 }
-                argocd.wake(&id);
+                argocd.wake(&id, priority_of(change));
             }
         });
         let argocd = self.clone();
@@ -92,15 +102,18 @@ impl ArgoCd {
 
     fn secret_touched(&self, key: &Key) {
         if let Some(cluster) = key.name.strip_suffix("-kubeconfig") {
-            self.wake(&SourceId { kind: SourceKind::ClusterApi, key: Key::new(&key.namespace, cluster) });
+            self.wake(
+                &SourceId { kind: SourceKind::ClusterApi, key: Key::new(&key.namespace, cluster) },
+                Priority::New,
+            );
         }
-        self.sources.fleet_clusters_using(key).iter().for_each(|id| self.wake(id));
+        self.sources.fleet_clusters_using(key).iter().for_each(|id| self.wake(id, Priority::New));
         for export in &*self.exports.snapshot() {
             let is_credentials = export.spec.rancher.iter().any(|rancher| {
                 Key::new(&rancher.credentials_secret_ref.namespace, &rancher.credentials_secret_ref.name) == *key
             });
             if is_credentials {
-                self.wake_where(SourceKind::Rancher, |source| export.selects(source));
+                self.wake_selected_by(export, Priority::Rework);
             }
         }
     }
@@ -243,4 +256,36 @@ impl ArgoCd {
 /// The mark of a move names the token of that time, so it lapses if the cluster comes back and gets another.
 fn token_id(stored: &Secret) -> String {
     TokenRecord::of(stored).map(|record| record.id).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+    use crate::hub::queue::Queue;
+
+    /// In virtual time, and with each call to a silent member ending at its deadline.
+    #[tokio::test(start_paused = true)]
+    async fn five_hundred_silent_members_delay_a_live_one_by_a_second_at_most() {
+        for (priority, expected) in [(Priority::Rework, 0), (Priority::New, 1)] {
+            let queue = Queue::new("test").with_room_for_stalled(ROOM_FOR_STALLED);
+            for number in 0..500 {
+                queue.add_as(Job::Cluster(format!("a-silent-{number}")), priority);
+            }
+            let live = Job::Cluster("live".into());
+            queue.add(live.clone());
+            let (start, waited) = (Instant::now(), std::sync::OnceLock::new());
+            let run = queue.run(CONCURRENCY, async |job| {
+                if job == live {
+                    waited.get_or_init(|| start.elapsed().as_secs());
+                    return Ok(None);
+                }
+                sleep(Duration::from_secs(10)).await;
+                Err(crate::hub::Error::Timeout.into())
+            });
+            tokio::time::timeout(Duration::from_secs(30), run).await.unwrap_err();
+            assert_eq!(waited.get(), Some(&expected), "{priority:?}");
+        }
+    }
 }

@@ -83,8 +83,12 @@ impl Azure {
     }
 
     fn wake_all(&self) {
-        self.wake(self.azure_clusters.all().iter().map(|owner| Job::of(&**owner)).collect());
-        self.wake(self.control_planes.all().iter().map(|owner| Job::of(&**owner)).collect());
+        for owner in self.azure_clusters.all() {
+            self.queue.add_rework(Job::of(&*owner));
+        }
+        for owner in self.control_planes.all() {
+            self.queue.add_rework(Job::of(&*owner));
+        }
     }
 
     fn listen_to<K: Owner>(self: &Arc<Self>, owners: &Cache<K>) {

@@ -11,7 +11,7 @@ use super::writer::Job;
 use super::{BY_CLUSTER, BY_CLUSTER_ID, ProjectSecrets, copy, member_name};
 use crate::deliver::ledger::Problem;
 use crate::deliver::member::{self, Member};
-use crate::deliver::{BY_NAMESPACE, trim};
+use crate::deliver::{BY_NAMESPACE, priority_of, trim};
 use crate::hub::cache::{Cache, Caches, Change, Index, Watches};
 use crate::hub::credential::Health;
 use crate::hub::queue::{Pass, Queue};
@@ -67,9 +67,9 @@ impl Connection {
         ) {
             let (cluster, queue) = (cluster.to_owned(), queue.clone());
             cache.on_change(move |change| {
-                namespace_of(change)
-                    .into_iter()
-                    .for_each(|name| queue.add(Job::Namespace { cluster: cluster.clone(), name }))
+                namespace_of(change).into_iter().for_each(|name| {
+                    queue.add_as(Job::Namespace { cluster: cluster.clone(), name }, priority_of(change))
+                })
             });
         }
         fn around<K: Kind>(change: &Change<K>) -> Option<String> {
@@ -229,7 +229,7 @@ impl ProjectSecrets {
         connection
             .namespaces_of_interest()
             .into_iter()
-            .for_each(|name| self.queue.add(Job::Namespace { cluster: cluster.into(), name }));
+            .for_each(|name| self.queue.add_rework(Job::Namespace { cluster: cluster.into(), name }));
         Ok(connection)
     }
 }

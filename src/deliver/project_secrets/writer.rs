@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::connection::{BY_PROJECT_ID, Connection};
 use super::{BY_BACKING_NAMESPACE, BY_KUBECONFIG, NOT_A_SOURCE, ProjectSecrets, copy, credential_name};
 use crate::deliver::ledger::Problem;
+use crate::deliver::priority_of;
 use crate::hub::cache::{Read, State};
 use crate::hub::credential::Health;
-use crate::hub::queue::{Concurrency, Pass, Work};
+use crate::hub::queue::{Concurrency, Pass, Priority, Work};
 use crate::kinds::core::Secret;
 use crate::kinds::rancher::Project;
 use crate::kinds::{Head, Key, Kind};
@@ -47,24 +48,27 @@ impl Drop for Term<'_> {
 }
 
 impl ProjectSecrets {
-    fn wake_project(&self, project: &Project) {
-        self.queue.add(Job::Cluster(project.cluster().into()));
-        self.wake_namespaces_of(project);
+    fn wake_project(&self, project: &Project, priority: Priority) {
+        self.queue.add_as(Job::Cluster(project.cluster().into()), priority);
+        self.wake_namespaces_of(project, priority);
     }
 
-    fn wake_namespaces_of(&self, project: &Project) {
+    fn wake_namespaces_of(&self, project: &Project, priority: Priority) {
         let cluster = project.cluster();
         for namespace in self
             .connection(cluster)
             .iter()
             .flat_map(|known| known.namespaces.find(&BY_PROJECT_ID, &format!("{cluster}:{}", project.name())))
         {
-            self.queue.add(Job::Namespace { cluster: cluster.into(), name: namespace.name().into() });
+            self.queue.add_as(Job::Namespace { cluster: cluster.into(), name: namespace.name().into() }, priority);
         }
     }
 
-    fn wake_backed_by(&self, namespace: &str) {
-        self.projects.find(&BY_BACKING_NAMESPACE, namespace).iter().for_each(|project| self.wake_project(project));
+    fn wake_backed_by(&self, namespace: &str, priority: Priority) {
+        self.projects
+            .find(&BY_BACKING_NAMESPACE, namespace)
+            .iter()
+            .for_each(|project| self.wake_project(project, priority));
     }
 
     /// A spared copy depends on a Secret that no cache holds. `None` stands for any Secret.
@@ -74,7 +78,7 @@ impl ProjectSecrets {
             None => self.projects.all(),
         };
         for project in projects {
-            self.wake_namespaces_of(&project);
+            self.wake_namespaces_of(&project, Priority::Rework);
         }
     }
 
@@ -91,7 +95,7 @@ impl ProjectSecrets {
             .chain(own)
             .chain(of_projects)
             .chain(["local".into()])
-            .for_each(|cluster| self.queue.add(Job::Cluster(cluster)));
+            .for_each(|cluster| self.queue.add_rework(Job::Cluster(cluster)));
     }
 
     pub(super) fn listen(self: &Arc<Self>) {
@@ -99,8 +103,8 @@ impl ProjectSecrets {
         self.projects.on_change(move |change| {
             if change.alters(|project| (project.backing_namespace().to_owned(), project.metadata.is_deleting())) {
                 for project in change.both() {
-                    this.wake_project(project);
-                    this.wake_backed_by(project.backing_namespace());
+                    this.wake_project(project, priority_of(change));
+                    this.wake_backed_by(project.backing_namespace(), priority_of(change));
                 }
             }
         });
@@ -112,12 +116,12 @@ impl ProjectSecrets {
         });
         let this = self.clone();
         self.context.namespaces.on_change(move |change| {
-            change.new.into_iter().for_each(|namespace| this.wake_backed_by(namespace.name()))
+            change.new.into_iter().for_each(|namespace| this.wake_backed_by(namespace.name(), priority_of(change)))
         });
         let this = self.clone();
         self.context.secrets.on_change(move |change| {
             for secret in change.both() {
-                this.wake_backed_by(&secret.metadata.namespace);
+                this.wake_backed_by(&secret.metadata.namespace, priority_of(change));
                 secret
                     .metadata
                     .label(copy::MEMBER)

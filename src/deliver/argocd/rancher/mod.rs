@@ -70,7 +70,7 @@ impl Proxied {
 
     /// Asks as the tokens' owner, so that an address which no token can use costs neither a token nor a binding.
     async fn check_not_redirected(&self) -> anyhow::Result<()> {
-        let reply = self.owner.get(&format!("{}/api", self.prefix())).await?;
+        let reply = self.owner.get_through_proxy(&format!("{}/api", self.prefix())).await?;
         if reply.status.is_redirection() { Err(self.redirected().into()) } else { Ok(()) }
     }
 

@@ -120,9 +120,18 @@ impl Session {
         if reply.status == StatusCode::NOT_FOUND { Ok(()) } else { reply.ok().map(drop) }
     }
 
-    /// A 401 means that nothing was done, so after a new login even a POST can be sent again.
+    /// Takes no turn: a few silent members behind the proxy would hold them all.
+    pub async fn get_through_proxy(&self, path: &str) -> anyhow::Result<Reply> {
+        self.call_at_once(Method::GET, path, None).await
+    }
+
     pub async fn call(&self, method: Method, path: &str, body: Option<Value>) -> anyhow::Result<Reply> {
         let _turn = self.turns.acquire().await?;
+        self.call_at_once(method, path, body).await
+    }
+
+    /// A 401 means that nothing was done, so after a new login even a POST can be sent again.
+    async fn call_at_once(&self, method: Method, path: &str, body: Option<Value>) -> anyhow::Result<Reply> {
         let token = self.token(None).await?;
         let reply = self.send(&method, path, Some(&token), body.as_ref()).await?;
         if reply.status != StatusCode::UNAUTHORIZED || matches!(self.login, Login::ApiKey(_)) {
