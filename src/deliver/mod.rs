@@ -45,6 +45,15 @@ fn priority_of<K>(change: &Change<K>) -> Priority {
     if change.listed { Priority::Rework } else { Priority::New }
 }
 
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// How old an orphan must be before it is taken for one: a restore may bring it before its source.
+    pub sweep_after: Duration,
+    pub project_secrets: Mode,
+    /// No writer will run, so nothing may be queued for one.
+    pub observe: bool,
+}
+
 /// What the integrations share.
 #[derive(Clone)]
 pub struct Context {
@@ -57,8 +66,7 @@ pub struct Context {
     secrets: Arc<Cache<Head<Secret>>>,
     namespaces: Arc<Cache<Namespace>>,
     courier: Arc<courier::Courier>,
-    /// How old an orphan must be before it is taken for one: a restore may bring it before its source.
-    sweep_after: Duration,
+    settings: Settings,
 }
 
 impl Context {
@@ -67,11 +75,10 @@ impl Context {
         writer: &Hub,
         events: &Events,
         namespaces: &Arc<Cache<Namespace>>,
-        sweep_after: Duration,
-        project_secrets: Mode,
+        settings: Settings,
         caches: &mut Caches,
     ) -> Self {
-        let keep_marks = match project_secrets {
+        let keep_marks = match settings.project_secrets {
             Mode::BesideRancher | Mode::Standalone => copy::keep_marks,
             Mode::StandaloneWithUnmarked => copy::keep_marks_of_any,
         };
@@ -83,7 +90,30 @@ impl Context {
             secrets: caches.watch_some(Scope::all(), [BY_NAMESPACE], keep_marks),
             namespaces: namespaces.clone(),
             courier: Arc::default(),
-            sweep_after,
+            settings,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::hub::leader::Leadership;
+    use crate::kinds::Meta;
+
+    /// Nothing answers its calls, and its watches are never started: only the test feeds its caches.
+    pub fn context(observe: bool) -> (Context, Caches) {
+        let unused = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", unused.local_addr().unwrap());
+        let hub = Hub::new(kube::Config::new(url.parse().unwrap())).unwrap();
+        let mut caches = Caches::new(&hub);
+        let events = Events::start(&hub, &Leadership::default());
+        let namespaces = caches.watch(Scope::all(), []);
+        let settings = Settings { sweep_after: Duration::ZERO, project_secrets: Mode::BesideRancher, observe };
+        (Context::new(&hub, &hub, &events, &namespaces, settings, &mut caches), caches)
+    }
+
+    pub fn stored() -> Meta {
+        Meta { resource_version: "1".into(), ..Meta::named("n", "o") }
     }
 }

@@ -163,15 +163,10 @@ fn project_secrets_mode(options: &Options) -> Mode {
 fn deliveries(options: &Options, shared: &join::Context) -> Deliveries {
     let (features, mut caches) = (&options.features, Caches::new(&shared.hub));
     let mode = project_secrets_mode(options);
-    let context = deliver::Context::new(
-        &shared.hub,
-        &shared.writer,
-        &shared.events,
-        &shared.namespaces,
-        options.sweep_after,
-        mode,
-        &mut caches,
-    );
+    let settings =
+        deliver::Settings { sweep_after: options.sweep_after, project_secrets: mode, observe: features.observe };
+    let context =
+        deliver::Context::new(&shared.hub, &shared.writer, &shared.events, &shared.namespaces, settings, &mut caches);
     let argocd = argocd::Settings {
         check_every: options.argocd_check_every,
         verrazzano_ingress_host: options.verrazzano_ingress_host.clone(),

@@ -90,7 +90,29 @@ impl ArgoCd {
             departed: Mutex::default(),
             reserved: Mutex::default(),
         });
-        argocd.listen();
+        if !context.settings.observe {
+            argocd.listen();
+        }
         argocd
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::deliver::tests::{context, stored};
+
+    #[tokio::test]
+    async fn an_observer_queues_nothing() {
+        for observe in [false, true] {
+            let (context, mut caches) = context(observe);
+            let settings = Settings { check_every: Duration::ZERO, verrazzano_ingress_host: String::new() };
+            let argocd = ArgoCd::new(&context, settings, Sealer::new(|_| None), &mut caches);
+            argocd
+                .sources
+                .verrazzano
+                .wrote(crate::kinds::verrazzano::ManagedCluster { metadata: stored(), ..Default::default() });
+            assert_eq!(argocd.queue.is_empty(), observe);
+        }
     }
 }

@@ -228,8 +228,10 @@ impl ArgoCd {
                 return Ok(None);
             }
             None => {
-                let left =
-                    clock::between(clock::now(), clock::after(stored.metadata.created(), self.context.sweep_after));
+                let left = clock::between(
+                    clock::now(),
+                    clock::after(stored.metadata.created(), self.context.settings.sweep_after),
+                );
                 if seen_paused.is_none() && source.is_none() && !left.is_zero() {
                     return Ok(Some(left));
                 }

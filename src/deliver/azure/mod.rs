@@ -68,7 +68,25 @@ impl Azure {
             clusters: caches.watch_some(Scope::all(), [], cached::cluster),
             queue: Queue::new("azure"),
         });
-        azure.listen();
+        if !context.settings.observe {
+            azure.listen();
+        }
         azure
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::deliver::tests::{context, stored};
+
+    #[tokio::test]
+    async fn an_observer_queues_nothing() {
+        for observe in [false, true] {
+            let (context, mut caches) = context(observe);
+            let azure = Azure::new(&context, Settings::default(), &mut caches);
+            azure.azure_clusters.wrote(AzureCluster { metadata: stored(), ..Default::default() });
+            assert_eq!(azure.queue.is_empty(), observe);
+        }
     }
 }

@@ -79,7 +79,9 @@ impl ProjectSecrets {
             connections: Mutex::default(),
             contents: Default::default(),
         });
-        secrets.listen();
+        if !context.settings.observe {
+            secrets.listen();
+        }
         secrets
     }
 
@@ -118,5 +120,21 @@ impl ProjectSecrets {
             }
         }
         rows.into_values().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::deliver::tests::{context, stored};
+
+    #[tokio::test]
+    async fn an_observer_queues_nothing() {
+        for observe in [false, true] {
+            let (context, mut caches) = context(observe);
+            let secrets = ProjectSecrets::new(&context, copy::Mode::BesideRancher, &mut caches);
+            secrets.projects.wrote(Project { metadata: stored(), ..Default::default() });
+            assert_eq!(secrets.queue.is_empty(), observe);
+        }
     }
 }
