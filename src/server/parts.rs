@@ -7,6 +7,7 @@ use http::StatusCode;
 
 use super::{Features, Integration, Options, webhooks};
 use crate::api::Api;
+use crate::deliver::argocd::ownership::Sealer;
 use crate::deliver::argocd::{self, ArgoCd};
 use crate::deliver::azure::{self, Azure};
 use crate::deliver::overview::Deliveries;
@@ -162,26 +163,23 @@ fn project_secrets_mode(options: &Options) -> Mode {
 fn deliveries(options: &Options, shared: &join::Context) -> Deliveries {
     let (features, mut caches) = (&options.features, Caches::new(&shared.hub));
     let mode = project_secrets_mode(options);
-    let context = deliver::Context::new(
-        &shared.hub,
-        &shared.writer,
-        &shared.events,
-        &shared.namespaces,
-        options.sweep_after,
-        mode,
-        &mut caches,
-    );
+    let settings =
+        deliver::Settings { sweep_after: options.sweep_after, project_secrets: mode, observe: features.observe };
+    let context =
+        deliver::Context::new(&shared.hub, &shared.writer, &shared.events, &shared.namespaces, settings, &mut caches);
     let argocd = argocd::Settings {
         check_every: options.argocd_check_every,
         verrazzano_ingress_host: options.verrazzano_ingress_host.clone(),
     };
+    let seal = shared.seal.clone();
+    let sealer = Sealer::new(move |parts| seal.over(&parts));
     let azure = azure::Settings {
         watch_filter: options.watch_filter.clone().filter(|filter| !filter.is_empty()),
         subscription_id: options.azure_subscription_id.clone().or_else(|| std::env::var("AZURE_SUBSCRIPTION_ID").ok()),
         certificate_dir: options.azure_certificate_dir.clone(),
     };
     Deliveries {
-        argocd: features.has(Integration::Argocd).then(|| ArgoCd::new(&context, argocd, &mut caches)),
+        argocd: features.has(Integration::Argocd).then(|| ArgoCd::new(&context, argocd, sealer, &mut caches)),
         azure: features.has(Integration::Azure).then(|| Azure::new(&context, azure, &mut caches)),
         project_secrets: features
             .has(Integration::ProjectSecrets)

@@ -105,14 +105,33 @@ fn a_token_is_replaced_when_due_when_dead_and_when_its_record_is_garbled() {
         format!("{RBAC}/clusterrolebindings/{}", text(&record(&secret, "token")["id"]).rsplit_once('-').unwrap().0);
     MEMBER.admin.delete(&binding).ok();
     MEMBER.admin.until_code(&binding, 200);
-    admin
-        .patch(
-            &export.path,
-            json!({ "spec": { "argoCD": { "namespaces": ["default"] }, "token": { "role": "admn" } } }),
-        )
-        .ok();
+
+    // A mistyped role leaves the former one bound, but only where the export still allows any.
+    admin.patch(&export.path, json!({ "spec": { "token": { "role": "admn" } } })).ok();
     export.reports("Failing", "no ClusterRole admn");
     MEMBER.admin.get(&binding).ok();
+    admin.patch(&export.path, json!({ "spec": { "argoCD": { "namespaces": ["default"] } } })).ok();
+    MEMBER.admin.until_code(&binding, 404);
+}
+
+#[test]
+fn a_namespace_that_the_member_lacks_blocks_no_other_step() {
+    let (admin, export) = (&DELIVERY.admin, Export::prepare(&DELIVERY, "lacking"));
+    let (_relay, kubeconfig) = MEMBER.relayed();
+    MEMBER.admin.create_namespace("kept");
+    export.create("ClusterAPI", json!({}));
+    export.cluster("lacking", &kubeconfig);
+    let first = export.secret("lacking", |_| true);
+    admin.patch(&export.path, json!({ "spec": { "argoCD": { "namespaces": ["retired", "kept"] } } })).ok();
+    export.reports("Failing", r#"namespaces "retired" not found"#);
+    let old = MEMBER.admin.with_token(&token(&first));
+    old.has_rights(&["list core pods kept/"], &["list core pods default/"]);
+
+    DELIVERY.hubgate("rotate lacking").ok();
+    MEMBER.admin.with_token(&token(&export.rotated(&first))).has_rights(&["list core pods kept/"], &[]);
+    old.until_code("/api", 401);
+    MEMBER.admin.create_namespace("retired");
+    export.reports("Registered", "");
 }
 
 #[test]
@@ -321,4 +340,69 @@ fn an_older_cluster_api_works_and_a_restart_over_200_clusters_writes_nothing() {
     eventually(|| when(hub.calls(&["discovery"]), |&tried| tried >= 400));
     assert_eq!(hub.writes(), 0, "{}", hub.metrics());
     assert!(hub.admin.list("/api/v1/namespaces/many/secrets?labelSelector=hubgate.dev/export") == before);
+}
+
+#[test]
+fn no_two_clusters_get_one_name() {
+    let (admin, export) = (&DELIVERY.admin, Export::prepare(&DELIVERY, "names"));
+    export.create("Fleet", json!({}));
+    admin.create_namespace("blog");
+    for (namespace, name, expected) in
+        [("names", "prod", "prod"), ("blog", "blog-prod", "blog-prod"), ("blog", "prod", "blog-prod-2")]
+    {
+        let (_relay, kubeconfig) = MEMBER.relayed();
+        admin.put_secret(namespace, name, json!({ "stringData": { "value": kubeconfig } }));
+        let spec = json!({ "spec": { "kubeConfigSecret": name } });
+        export.selected(object("fleet.cattle.io/v1alpha1", "Cluster", namespace, name, spec));
+        let source = &export.secret(expected, |_| true)["metadata"]["annotations"]["hubgate.dev/source"];
+        assert_eq!(*source, format!("fleet/{namespace}/{name}"));
+    }
+}
+
+#[test]
+fn a_server_name_that_the_kubeconfig_drops_leaves_the_secret() {
+    let export = Export::prepare(&DELIVERY, "sni");
+    let (_relay, kubeconfig) = MEMBER.relayed();
+    let mut with_name: Value = serde_saphyr::from_str(&kubeconfig).unwrap();
+    with_name["clusters"][0]["cluster"]["tls-server-name"] = "localhost".into();
+    export.create("ClusterAPI", json!({}));
+    export.cluster("sni", &with_name.to_string());
+    export.secret("sni", |secret| config(secret)["tlsClientConfig"]["serverName"] == "localhost");
+    DELIVERY.admin.put_secret("sni", "sni-kubeconfig", json!({ "stringData": { "value": kubeconfig } }));
+    export.secret("sni", |secret| config(secret)["tlsClientConfig"]["serverName"].is_null());
+}
+
+#[test]
+fn a_secret_without_a_seal_keeps_its_token_and_is_ours_beyond_its_export() {
+    let (admin, export) = (&DELIVERY.admin, Export::prepare(&DELIVERY, "unsealed"));
+    let (_relay, kubeconfig) = MEMBER.relayed();
+    export.create("ClusterAPI", json!({}));
+    let cluster = export.cluster("unsealed", &kubeconfig);
+    let first = export.secret("unsealed", |_| true);
+    admin.patch(&path_of(&first), annotations(json!({ "hubgate.dev/secret-seal": null }))).ok();
+    let sealed =
+        export.secret("unsealed", |secret| secret["metadata"]["annotations"] == first["metadata"]["annotations"]);
+    assert_eq!(token(&sealed), token(&first));
+
+    admin.delete(&export.path).ok();
+    DELIVERY.credential_is("argocd.unsealed.clusterapi.unsealed.unsealed", "Unmanaged", "no export selects");
+    admin.delete(&cluster).ok();
+    admin.until_code(&path_of(&first), 404);
+}
+
+#[test]
+fn uninstall_passes_over_what_only_has_our_label() {
+    let hub = &*DELIVERY;
+    hub.admin.create_namespace("namesake");
+    for kind in ["serviceaccount", "role --verb=get --resource=pods", "deployment --image=example"] {
+        hub.kubectl(&format!("create {kind} hubgate -n namesake"), "").ok();
+    }
+    hub.kubectl("label serviceaccount,role,deployment hubgate -n namesake app.kubernetes.io/name=hubgate", "").ok();
+    hub.kubectl("create rolebinding hubgate:fleet-credentials -n namesake --clusterrole=view --user=alice", "").ok();
+    let said = hub.hubgate("uninstall --dry-run").quietly();
+    assert_has(
+        &said,
+        &["deleted ServiceAccount hubgate-system/hubgate", "deleted RoleBinding kube-system/hubgate:api"],
+    );
+    assert!(!said.contains("namesake"), "{said}");
 }

@@ -1,10 +1,13 @@
 //! Registers clusters in Argo CD with short-lived tokens, and rotates them.
 
 mod account;
+mod cached;
 pub mod export;
+mod failures;
 pub mod install;
 mod issuer;
 mod overwrites;
+pub mod ownership;
 mod rancher;
 mod registration;
 mod report;
@@ -26,6 +29,7 @@ use crate::hub::queue::Queue;
 use crate::kinds::Key;
 use crate::kinds::core::Secret;
 use export::Export;
+use ownership::Sealer;
 use source::{SourceId, Sources};
 
 #[derive(Clone, Debug)]
@@ -45,8 +49,9 @@ pub struct ArgoCd {
     settings: Settings,
     exports: Arc<Cache<Export>>,
     sources: Sources,
-    /// The Secrets that we wrote, even if `argocd cluster rm` has taken Argo CD's label off.
-    ours: Arc<Cache<Secret>>,
+    sealer: Sealer,
+    /// The Secrets with our label, even if `argocd cluster rm` has taken Argo CD's off. Not all of them are ours.
+    labelled: Arc<Cache<Secret>>,
     /// Every cluster Secret that Argo CD reads.
     registered: Arc<Cache<Secret>>,
     pub queue: Queue<writer::Job>,
@@ -61,23 +66,53 @@ pub struct ArgoCd {
 }
 
 impl ArgoCd {
-    pub fn new(context: &Context, settings: Settings, caches: &mut Caches) -> Arc<Self> {
+    pub fn new(context: &Context, settings: Settings, sealer: Sealer, caches: &mut Caches) -> Arc<Self> {
         let argocd = Arc::new(Self {
             context: context.clone(),
             settings,
             exports: caches.watch(Scope::all(), []),
             sources: Sources::new(caches),
-            ours: caches.watch(Scope::all().labelled(secret::EXPORT), [BY_SOURCE, BY_SERVER]),
-            registered: caches
-                .watch(Scope::all().labelled(format!("{}=cluster", secret::SECRET_TYPE)), [BY_SERVER, BY_NAME]),
-            queue: Queue::new("argocd"),
+            sealer,
+            labelled: caches.watch_some(
+                Scope::all().labelled(secret::EXPORT),
+                [BY_SOURCE, BY_SERVER, BY_NAME],
+                cached::secret,
+            ),
+            registered: caches.watch_some(
+                Scope::all().labelled(format!("{}=cluster", secret::SECRET_TYPE)),
+                [BY_SERVER, BY_NAME],
+                cached::secret,
+            ),
+            queue: Queue::new("argocd").with_room_for_stalled(writer::ROOM_FOR_STALLED),
             sessions: Default::default(),
             made_bindings: Default::default(),
             published: Mutex::default(),
             departed: Mutex::default(),
             reserved: Mutex::default(),
         });
-        argocd.listen();
+        if !context.settings.observe {
+            argocd.listen();
+        }
         argocd
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::deliver::tests::{context, stored};
+
+    #[tokio::test]
+    async fn an_observer_queues_nothing() {
+        for observe in [false, true] {
+            let (context, mut caches) = context(observe);
+            let settings = Settings { check_every: Duration::ZERO, verrazzano_ingress_host: String::new() };
+            let argocd = ArgoCd::new(&context, settings, Sealer::new(|_| None), &mut caches);
+            argocd
+                .sources
+                .verrazzano
+                .wrote(crate::kinds::verrazzano::ManagedCluster { metadata: stored(), ..Default::default() });
+            assert_eq!(argocd.queue.is_empty(), observe);
+        }
     }
 }

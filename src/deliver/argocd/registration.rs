@@ -4,13 +4,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context as _;
-
 use super::export::{Export, Terms};
+use super::failures::{Failures, Incomplete};
 use super::issuer::Issuer;
 use super::overwrites::Published;
 use super::rancher::REDIRECTED;
-use super::secret::{self, Place, ROTATE, TokenRecord};
+use super::secret::{self, Place, ROTATE, Rights, TokenRecord};
 use super::source::{Route, Source, SourceId};
 use super::{ArgoCd, BY_NAME, BY_SERVER, BY_SOURCE};
 use crate::deliver::Context;
@@ -21,7 +20,7 @@ use crate::hub::hash::fingerprint;
 use crate::hub::{self, answered, clock};
 use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::rancher::LOCAL;
-use crate::kinds::{Head, Key, Kind, verrazzano};
+use crate::kinds::{Key, Kind, verrazzano};
 
 /// The reason of a cluster that its export selects but does not count.
 pub const LEFT_OUT: &str = "LeftOut";
@@ -42,17 +41,19 @@ impl ArgoCd {
             let stored = place.stored.as_deref()?;
             secret::current_token(stored, &address.url, &terms, clock::now()).zip(TokenRecord::of(stored))
         };
+        let mut failures = Failures::default();
         let kept = match current(&place) {
-            Some((token, record)) => keep(&issuer, &terms, &token, record).await?.map(|record| (token, record)),
+            Some((token, record)) => {
+                keep(&issuer, &terms, &token, record, &mut failures).await?.map(|record| (token, record))
+            }
             None => None,
         };
         let mut overwrites = None;
         let (token, record) = match kept {
             Some(kept) => kept,
             None => {
-                self.confirm(&place).await?;
                 overwrites = Some(self.count_overwrites(&place)?);
-                let renewed = renew(&issuer, &terms, route, place.stored.as_deref()).await;
+                let renewed = renew(&issuer, &terms, route, place.stored.as_deref(), &mut failures).await;
                 renewed.map_err(|error| leave_out_local(error, export, route, &place))?
             }
         };
@@ -62,6 +63,7 @@ impl ArgoCd {
         if let Some(overwrites) = overwrites {
             self.published.lock().insert(key, Published { record: record.clone(), overwrites });
         }
+        failures.into_result()?;
         let next = record.grace_ends(&terms).into_iter().fold(record.due(&terms), Ord::min);
         Ok(clock::between(clock::now(), next).min(self.settings.check_every))
     }
@@ -87,7 +89,7 @@ impl ArgoCd {
                 Ok(None) => return Ok(()),
                 Ok(Some(written)) => {
                     self.registered.wrote(written.clone());
-                    self.ours.wrote(written);
+                    self.labelled.wrote(written);
                     return Ok(());
                 }
                 Err(error) => {
@@ -100,13 +102,12 @@ impl ArgoCd {
         }
     }
 
-    /// Nothing is minted on the word of a cache.
-    async fn confirm(&self, place: &Place) -> Result<(), hub::Error> {
-        let live = self.context.hub.get::<Head<Secret>>(&place.key).await?;
-        if live.map(|live| live.metadata.revision()) == place.stored.as_ref().map(|stored| stored.metadata.revision()) {
-            return Ok(());
-        }
-        Err(hub::Error::Api { code: 409, message: format!("Secret {} has just changed", place.key) })
+    /// The caches hold only a part of each Secret, and nothing is minted on their word.
+    async fn read_whole(&self, cached: &Secret) -> Result<Secret, hub::Error> {
+        let identity = |stored: &Secret| (stored.metadata.uid.clone(), secret::source_of(stored));
+        let live = self.context.hub.get::<Secret>(&cached.key()).await?;
+        live.filter(|live| identity(live) == identity(cached))
+            .ok_or_else(|| hub::Error::Api { code: 409, message: format!("Secret {} has just changed", cached.key()) })
     }
 
     /// Finds the Secret to write, and makes sure that no other has its server.
@@ -116,10 +117,11 @@ impl ArgoCd {
         let is_this = |stored: &Secret| secret::source_of(stored).as_ref() == Some(&source.id);
         let is_verrazzanos = |stored: &Secret| stored.metadata.annotation(verrazzano::CREATED).is_some();
         let is_free = |stored: &Secret| secret::source_of(stored).is_none();
-        let mut stored = self.ours.find(&BY_SOURCE, &source.id.to_string()).into_iter().find(is_here);
+        let mut stored = self.labelled.find(&BY_SOURCE, &source.id.to_string()).into_iter().find(is_here);
         if stored.as_deref().and_then(secret::server_of) != Some(server) {
             self.reserve(namespace, server, &source.id).map_err(|other| duplicate(server, &other.to_string()))?;
-            let same_server = [self.ours.find(&BY_SERVER, server), self.registered.find(&BY_SERVER, server)].concat();
+            let same_server =
+                [self.labelled.find(&BY_SERVER, server), self.registered.find(&BY_SERVER, server)].concat();
             for other in same_server.into_iter().filter(is_here) {
                 match &stored {
                     Some(stored) if stored.key() == other.key() => {}
@@ -136,7 +138,9 @@ impl ArgoCd {
             }
         }
         let key = stored.as_ref().map_or_else(|| secret::default_key(&source.id, namespace), |stored| stored.key());
-        if stored.is_none() {
+        if let Some(cached) = stored {
+            stored = Some(self.read_whole(&cached).await?.into());
+        } else {
             stored = self.context.hub.get::<Secret>(&key).await?.map(Arc::new);
             if let Some(foreign) =
                 stored.as_deref().filter(|found| !(is_this(found) || (is_free(found) && is_verrazzanos(found))))
@@ -157,19 +161,19 @@ impl ArgoCd {
             .as_deref()
             .and_then(|stored| stored.text("name"))
             .map_or_else(|| self.free_name(source, &key), Into::into);
-        Ok(Place { key, stored, name })
+        let seal = self.sealer.seal(&key, &source.id);
+        Ok(Place { key, stored, name, seal })
     }
 
     /// Two clusters of one name would make Argo CD refuse both.
     fn free_name(&self, source: &Source, secret: &Key) -> String {
-        let name = &source.display_name;
-        let is_taken =
-            self.registered.find(&BY_NAME, name).iter().any(|other| other.metadata.namespace == secret.namespace);
-        if !is_taken && self.reserve(&secret.namespace, name, &source.id).is_ok() {
-            return name.clone();
-        }
-        let Key { namespace, name: own } = &source.id.key;
-        if namespace.is_empty() { format!("{name}-{own}") } else { format!("{namespace}-{name}") }
+        let is_taken = |name: &str| {
+            let holders = [self.registered.find(&BY_NAME, name), self.labelled.find(&BY_NAME, name)].concat();
+            holders.iter().any(|other| other.metadata.namespace == secret.namespace)
+        };
+        secret::names(&source.id, &source.display_name)
+            .find(|name| !is_taken(name) && self.reserve(&secret.namespace, name, &source.id).is_ok())
+            .unwrap_or_default()
     }
 
     /// Held until the end of this source's pass, by when the caches know of its Secret.
@@ -195,12 +199,36 @@ fn leave_out_local(error: anyhow::Error, export: &Export, route: &Route, place: 
     }
 }
 
+/// Returns the rights to record. Where not all can be given, that joins `failures`, and the `former` ones stay on record.
+async fn grant(
+    issuer: &Issuer,
+    terms: &Terms,
+    former: Option<&Rights>,
+    failures: &mut Failures,
+) -> anyhow::Result<Rights> {
+    let error = match issuer.grant(terms, former).await {
+        Ok(rights) => return Ok(rights),
+        Err(error) => error,
+    };
+    let is_token_of_use = match error.downcast_ref::<Incomplete>() {
+        Some(Incomplete::Bindings) => true,
+        Some(Incomplete::Role) => former.is_some(),
+        None => false,
+    };
+    if !is_token_of_use {
+        return Err(error);
+    }
+    failures.add(error);
+    Ok(former.cloned().unwrap_or_default())
+}
+
 /// Looks after a token that is not due. `None` if it turns out to be dead.
 async fn keep(
     issuer: &Issuer,
     terms: &Terms,
     token: &str,
     mut record: TokenRecord,
+    failures: &mut Failures,
 ) -> anyhow::Result<Option<TokenRecord>> {
     let tried = issuer.try_token(token).await;
     if tried.as_ref().is_err_and(|error| answered(error, 401)) {
@@ -209,7 +237,7 @@ async fn keep(
     // Any other answer may mean that its rights are gone; and Verrazzano's status tells more by this way.
     let was_refused = tried.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(hub::Error::Api { .. })));
     if was_refused || (&record.rights.role, &record.rights.namespaces) != (&terms.role, &terms.namespaces) {
-        record.rights = issuer.grant(terms, Some(&record.rights)).await?;
+        record.rights = grant(issuer, terms, Some(&record.rights), failures).await?;
         if let Err(error) = try_patiently(issuer, token).await {
             return if issuer.is_dead(&record.id, &error).await? { Ok(None) } else { Err(error) };
         }
@@ -217,12 +245,14 @@ async fn keep(
         tried?;
         // A member lets any account in, so only a look at the binding shows that it is gone. That only reads.
         if matches!(issuer, Issuer::Member(_)) {
-            issuer.grant(terms, Some(&record.rights)).await?;
+            grant(issuer, terms, Some(&record.rights), failures).await?;
         }
     }
     if record.grace_ends(terms).is_some_and(|end| end <= clock::now()) {
-        issuer.revoke_all_but(std::slice::from_ref(&record.id)).await.context("cannot revoke the old token")?;
-        record.retired.clear();
+        match issuer.revoke_all_but(std::slice::from_ref(&record.id)).await {
+            Ok(()) => record.retired.clear(),
+            Err(error) => failures.add(error.context("cannot revoke the old token")),
+        }
     }
     Ok(Some(record))
 }
@@ -232,9 +262,10 @@ async fn renew(
     terms: &Terms,
     route: &Route,
     stored: Option<&Secret>,
+    failures: &mut Failures,
 ) -> anyhow::Result<(String, TokenRecord)> {
     let old = stored.and_then(TokenRecord::of);
-    let rights = issuer.grant(terms, old.as_ref().map(|old| &old.rights)).await?;
+    let rights = grant(issuer, terms, old.as_ref().map(|old| &old.rights), failures).await?;
     let mut retired: Vec<_> = old.into_iter().flat_map(|old| old.retired.into_iter().chain([old.id])).collect();
     // The record may be unreadable, or Argo CD may have put an older token back: the Secret says which is in use.
     if let Some(in_use) = stored.and_then(secret::bearer_token).and_then(|token| issuer.id_of(&token)) {

@@ -1,6 +1,7 @@
 //! Derives each Azure cluster's Secret for Azure Service Operator from its identity, as CAPZ's controller would.
 
 mod admission;
+mod cached;
 pub mod install;
 mod secret;
 mod writer;
@@ -53,13 +54,39 @@ impl Azure {
         let azure = Arc::new(Self {
             context: context.clone(),
             settings,
-            azure_clusters: caches.watch(Scope::all(), [by_identity(), by_cluster(), by_namespace()]),
-            control_planes: caches.watch(Scope::all(), [by_identity(), by_cluster(), by_namespace()]),
-            identities: caches.watch(Scope::all(), [BY_SECRET]),
-            clusters: caches.watch(Scope::all(), []),
+            azure_clusters: caches.watch_some(
+                Scope::all(),
+                [by_identity(), by_cluster(), by_namespace()],
+                cached::azure_cluster,
+            ),
+            control_planes: caches.watch_some(
+                Scope::all(),
+                [by_identity(), by_cluster(), by_namespace()],
+                cached::control_plane,
+            ),
+            identities: caches.watch_some(Scope::all(), [BY_SECRET], cached::identity),
+            clusters: caches.watch_some(Scope::all(), [], cached::cluster),
             queue: Queue::new("azure"),
         });
-        azure.listen();
+        if !context.settings.observe {
+            azure.listen();
+        }
         azure
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::deliver::tests::{context, stored};
+
+    #[tokio::test]
+    async fn an_observer_queues_nothing() {
+        for observe in [false, true] {
+            let (context, mut caches) = context(observe);
+            let azure = Azure::new(&context, Settings::default(), &mut caches);
+            azure.azure_clusters.wrote(AzureCluster { metadata: stored(), ..Default::default() });
+            assert_eq!(azure.queue.is_empty(), observe);
+        }
     }
 }

@@ -19,8 +19,8 @@ use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::{Key, Kind, cluster_api};
 
 const CONCURRENCY: Concurrency = Concurrency::fixed(16, 8);
-const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
-const EXTERNALLY_MANAGED: &str = "cluster.x-k8s.io/managed-by";
+pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
+pub const EXTERNALLY_MANAGED: &str = "cluster.x-k8s.io/managed-by";
 /// Nothing tells us when a mounted file changes.
 const READ_FILE_EVERY: Duration = Duration::from_secs(30);
 
@@ -83,8 +83,12 @@ impl Azure {
     }
 
     fn wake_all(&self) {
-        self.wake(self.azure_clusters.all().iter().map(|owner| Job::of(&**owner)).collect());
-        self.wake(self.control_planes.all().iter().map(|owner| Job::of(&**owner)).collect());
+        for owner in self.azure_clusters.all() {
+            self.queue.add_rework(Job::of(&*owner));
+        }
+        for owner in self.control_planes.all() {
+            self.queue.add_rework(Job::of(&*owner));
+        }
     }
 
     fn listen_to<K: Owner>(self: &Arc<Self>, owners: &Cache<K>) {

@@ -1,7 +1,7 @@
 //! Which Secrets are sources, which namespaces get them, and what a copy holds. All pure.
 
-use crate::deliver::SOURCE;
 use crate::deliver::courier::Wanted;
+use crate::deliver::{SOURCE, trim};
 use crate::hub::{KEY_PREFIX, NAMESPACE};
 use crate::kinds::core::{ACCOUNT_TOKEN_TYPE, Secret};
 use crate::kinds::rancher::Project;
@@ -63,6 +63,26 @@ const NOT_COPIED: [&str; 19] = [
     "reconcile.external-secrets.io/",
 ];
 
+/// So do orders to other replicators, which would carry the copy beyond the project or write over it.
+const REPLICATORS: [&str; 11] = [
+    "replicator.v1.mittwald.de/",
+    "secret-generator.v1.mittwald.de/",
+    "reflector.v1.k8s.emberstack.com/",
+    "kubed.appscode.com/",
+    "synator/",
+    "propagate.hnc.x-k8s.io/",
+    "hnc.x-k8s.io/",
+    "accurate.cybozu.com/",
+    "generate.kyverno.io/",
+    "provisioning.cattle.io/sync",
+    "rke.cattle.io/object-authorized-for-clusters",
+];
+
+/// Whether a copy gets this label or annotation of its source.
+fn travels(key: &str) -> bool {
+    !NOT_COPIED.iter().chain(&REPLICATORS).any(|prefix| key.starts_with(prefix))
+}
+
 fn has_ranchers_marker(secret: &Meta) -> bool {
     RANCHER_MARKERS.iter().any(|marker| secret.annotation(marker) == Some("true"))
 }
@@ -100,8 +120,11 @@ pub fn keep_marks_of_any(secret: &mut Head<Secret>) -> bool {
     if is_copy(meta, true) {
         return false;
     }
-    meta.labels.retain(|key, _| [OWN_SOURCE, RANCHER_SOURCE, CREATOR, MEMBER].contains(&key.as_str()));
-    meta.trim(|annotation| [PROJECT_ID, ACCOUNT_NAME].contains(&annotation));
+    // Elsewhere, anyone can claim to hold a member's kubeconfig.
+    if meta.namespace != NAMESPACE {
+        meta.labels.remove(MEMBER);
+    }
+    trim::meta(meta, &[OWN_SOURCE, RANCHER_SOURCE, CREATOR, MEMBER], &[PROJECT_ID, ACCOUNT_NAME]);
     true
 }
 
@@ -165,14 +188,12 @@ pub fn outlives_rancher(copy: &Meta, original: &Secret) -> bool {
     !has_our_marker(copy) && is_copyable(original) && !original.metadata.is_deleting()
 }
 
-/// `None` if this namespace gets no copy.
-pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: bool) -> Option<Wanted> {
-    if !is_copyable(source) || ignores(&source.metadata, namespace) {
-        return None;
-    }
-    let travelling = |map: &Marks| {
-        map.clone().into_iter().filter(|(key, _)| !NOT_COPIED.iter().any(|prefix| key.starts_with(prefix))).collect()
-    };
+pub fn is_wanted_in(source: &Secret, namespace: &str) -> bool {
+    is_copyable(source) && !ignores(&source.metadata, namespace)
+}
+
+pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: bool) -> Wanted {
+    let travelling = |map: &Marks| map.clone().into_iter().filter(|(key, _)| travels(key)).collect();
     let mut metadata = Meta {
         labels: travelling(&source.metadata.labels),
         annotations: travelling(&source.metadata.annotations),
@@ -186,7 +207,7 @@ pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: b
                 metadata.annotated(marker, "true")
             });
     }
-    Some(Wanted::exactly(Secret { metadata, immutable: false, ..source.clone() }).remembering_keys())
+    Wanted::exactly(Secret { metadata, immutable: false, ..source.clone() }).remembering_keys()
 }
 
 #[cfg(test)]
@@ -286,6 +307,22 @@ mod tests {
                 [beside, standalone],
                 "{secret:?}"
             );
+        }
+    }
+
+    #[test]
+    fn orders_to_other_replicators_stay_behind() {
+        for (key, expected) in [
+            ("replicator.v1.mittwald.de/replicate-to", false),
+            ("replicator.v1.mittwald.de/replication-allowed", false),
+            ("reflector.v1.k8s.emberstack.com/reflection-auto-enabled", false),
+            ("kubed.appscode.com/sync", false),
+            ("propagate.hnc.x-k8s.io/all", false),
+            ("provisioning.cattle.io/sync-target-namespace", false),
+            ("cert-manager.io/issuer-name", true),
+            ("team", true),
+        ] {
+            assert_eq!(travels(key), expected, "{key}");
         }
     }
 }

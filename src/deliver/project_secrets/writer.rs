@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::connection::{BY_PROJECT_ID, Connection};
 use super::{BY_BACKING_NAMESPACE, BY_KUBECONFIG, NOT_A_SOURCE, ProjectSecrets, copy, credential_name};
 use crate::deliver::ledger::Problem;
+use crate::deliver::priority_of;
 use crate::hub::cache::{Read, State};
 use crate::hub::credential::Health;
-use crate::hub::queue::{Concurrency, Pass, Work};
+use crate::hub::queue::{Concurrency, Pass, Priority, Work};
 use crate::kinds::core::Secret;
 use crate::kinds::rancher::Project;
 use crate::kinds::{Head, Key, Kind};
@@ -47,24 +48,27 @@ impl Drop for Term<'_> {
 }
 
 impl ProjectSecrets {
-    fn wake_project(&self, project: &Project) {
-        self.queue.add(Job::Cluster(project.cluster().into()));
-        self.wake_namespaces_of(project);
+    fn wake_project(&self, project: &Project, priority: Priority) {
+        self.queue.add_as(Job::Cluster(project.cluster().into()), priority);
+        self.wake_namespaces_of(project, priority);
     }
 
-    fn wake_namespaces_of(&self, project: &Project) {
+    fn wake_namespaces_of(&self, project: &Project, priority: Priority) {
         let cluster = project.cluster();
         for namespace in self
             .connection(cluster)
             .iter()
             .flat_map(|known| known.namespaces.find(&BY_PROJECT_ID, &format!("{cluster}:{}", project.name())))
         {
-            self.queue.add(Job::Namespace { cluster: cluster.into(), name: namespace.name().into() });
+            self.queue.add_as(Job::Namespace { cluster: cluster.into(), name: namespace.name().into() }, priority);
         }
     }
 
-    fn wake_backed_by(&self, namespace: &str) {
-        self.projects.find(&BY_BACKING_NAMESPACE, namespace).iter().for_each(|project| self.wake_project(project));
+    fn wake_backed_by(&self, namespace: &str, priority: Priority) {
+        self.projects
+            .find(&BY_BACKING_NAMESPACE, namespace)
+            .iter()
+            .for_each(|project| self.wake_project(project, priority));
     }
 
     /// A spared copy depends on a Secret that no cache holds. `None` stands for any Secret.
@@ -74,7 +78,7 @@ impl ProjectSecrets {
             None => self.projects.all(),
         };
         for project in projects {
-            self.wake_namespaces_of(&project);
+            self.wake_namespaces_of(&project, Priority::Rework);
         }
     }
 
@@ -91,7 +95,7 @@ impl ProjectSecrets {
             .chain(own)
             .chain(of_projects)
             .chain(["local".into()])
-            .for_each(|cluster| self.queue.add(Job::Cluster(cluster)));
+            .for_each(|cluster| self.queue.add_rework(Job::Cluster(cluster)));
     }
 
     pub(super) fn listen(self: &Arc<Self>) {
@@ -99,8 +103,8 @@ impl ProjectSecrets {
         self.projects.on_change(move |change| {
             if change.alters(|project| (project.backing_namespace().to_owned(), project.metadata.is_deleting())) {
                 for project in change.both() {
-                    this.wake_project(project);
-                    this.wake_backed_by(project.backing_namespace());
+                    this.wake_project(project, priority_of(change));
+                    this.wake_backed_by(project.backing_namespace(), priority_of(change));
                 }
             }
         });
@@ -112,12 +116,12 @@ impl ProjectSecrets {
         });
         let this = self.clone();
         self.context.namespaces.on_change(move |change| {
-            change.new.into_iter().for_each(|namespace| this.wake_backed_by(namespace.name()))
+            change.new.into_iter().for_each(|namespace| this.wake_backed_by(namespace.name(), priority_of(change)))
         });
         let this = self.clone();
         self.context.secrets.on_change(move |change| {
             for secret in change.both() {
-                this.wake_backed_by(&secret.metadata.namespace);
+                this.wake_backed_by(&secret.metadata.namespace, priority_of(change));
                 secret
                     .metadata
                     .label(copy::MEMBER)
@@ -250,19 +254,42 @@ impl ProjectSecrets {
             return Ok(false);
         };
         let is_the_source_itself = project.cluster() == "local" && content.metadata.namespace == namespace;
-        let Some(wanted) =
-            copy::wanted(&content, project, namespace, self.mode.is_standalone()).filter(|_| !is_the_source_itself)
-        else {
+        if is_the_source_itself || !copy::is_wanted_in(&content, namespace) {
             return Ok(false);
-        };
-        let namespace_uid = connection.namespaces.get(&Key::global(namespace)).map(|found| found.metadata.uid.clone());
-        let wanted = wanted.because_of(format!("{namespace_uid:?} {}", content.metadata.resource_version));
-        let known = connection.copies.get(&Key::new(namespace, source.name()));
-        let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, self.mode.is_standalone());
-        if let Some(written) = self.context.courier.deliver(&connection.member, &wanted, known, is_ours).await? {
-            connection.copies.wrote(written);
         }
+        self.keep_copy(connection, project, &content, namespace).await?;
         Ok(true)
+    }
+
+    async fn keep_copy(
+        &self,
+        connection: &Connection,
+        project: &Project,
+        source: &Secret,
+        namespace: &str,
+    ) -> anyhow::Result<()> {
+        let key = Key::new(namespace, source.name());
+        let cached = connection.copies.get(&key);
+        if cached.as_deref().is_some_and(|cached| connection.checked.is_right(cached, source, project)) {
+            return Ok(());
+        }
+        let _room = connection.room_for(source).await?;
+        // Passes that waited behind a member that fell silent need not each wait out a deadline too.
+        anyhow::ensure!(connection.is_up(), "the cluster does not answer");
+        let stored = match cached {
+            Some(_) => connection.member.get::<Secret>(&key).await?.map(Arc::new),
+            None => None,
+        };
+        let standalone = self.mode.is_standalone();
+        let namespace_uid = connection.namespaces.get(&Key::global(namespace)).map(|found| found.metadata.uid.clone());
+        let occasion = format!("{namespace_uid:?} {}", source.metadata.resource_version);
+        let wanted = copy::wanted(source, project, namespace, standalone).because_of(occasion);
+        let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, standalone);
+        let written = self.context.courier.deliver(&connection.member, &wanted, stored.clone(), is_ours).await?;
+        if let Some(right) = written.as_ref().or(stored.as_deref()) {
+            connection.checked.found_right(right, source, project);
+        }
+        Ok(())
     }
 
     /// Asks the API servers themselves whether the copy is really unwanted, and deletes it if so.
@@ -278,7 +305,7 @@ impl ProjectSecrets {
             let backing = self.context.namespaces.read(&Key::global(project.backing_namespace()), Read::Live).await?;
             let backing = backing.as_ref().map(|namespace| &namespace.metadata);
             let is_source = copy::is_source(&original.metadata, &project, backing, self.mode);
-            if is_source && copy::wanted(&original, &project, &key.namespace, self.mode.is_standalone()).is_some() {
+            if is_source && copy::is_wanted_in(&original, &key.namespace) {
                 return Ok(Pruning::Settled);
             }
             if !is_source && self.mode.is_standalone() && copy::outlives_rancher(&stored.metadata, &original) {

@@ -11,6 +11,7 @@ use anyhow::Context;
 
 use super::ArgoCd;
 use super::export::Export;
+use super::failures::Failures;
 use super::issuer::Issued;
 use crate::deliver::ledger::Problem;
 use crate::deliver::member::Address;
@@ -18,7 +19,7 @@ use crate::hub;
 use crate::hub::text::quoted;
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, syntax};
-pub use bindings::ensure as ensure_binding;
+pub use bindings::{Holder, ensure as ensure_binding};
 pub use session::{Login, Server, Session, Sessions};
 
 /// The reason of a problem: Argo CD cannot use an address that redirects, whatever token it has.
@@ -69,7 +70,7 @@ impl Proxied {
 
     /// Asks as the tokens' owner, so that an address which no token can use costs neither a token nor a binding.
     async fn check_not_redirected(&self) -> anyhow::Result<()> {
-        let reply = self.owner.get(&format!("{}/api", self.prefix())).await?;
+        let reply = self.owner.get_through_proxy(&format!("{}/api", self.prefix())).await?;
         if reply.status.is_redirection() { Err(self.redirected().into()) } else { Ok(()) }
     }
 
@@ -99,15 +100,22 @@ impl Proxied {
 
     async fn bind(&self, role: &str, former: Option<&str>) -> anyhow::Result<Option<String>> {
         if let Some(registrar) = &self.registrar {
-            return registrar.grant(&self.cluster, role, former).await;
+            return registrar.grant(&self.cluster, &self.description, role, former).await;
         }
         self.check_not_redirected().await?;
         let user = tokens::caller(&self.owner).await?;
-        bindings::ensure(&self.owner, &user, &self.cluster, role, former).await
+        bindings::ensure(&self.owner, &self.holder(&user), role, former).await
+    }
+
+    fn holder<'a>(&'a self, user: &'a str) -> Holder<'a> {
+        Holder { user, cluster: &self.cluster, mark: &self.description }
     }
 
     pub async fn unbind(&self, binding: Option<&str>) -> anyhow::Result<()> {
-        bindings::remove(self.registrar.as_ref().map_or(&self.owner, |registrar| &registrar.admin), binding).await
+        let Some(binding) = binding else { return Ok(()) };
+        let user = tokens::caller(&self.owner).await?;
+        let session = self.registrar.as_ref().map_or(&self.owner, |registrar| &registrar.admin);
+        bindings::remove(session, &self.holder(&user), binding).await
     }
 
     pub async fn mint(&self, ttl: Duration) -> anyhow::Result<Issued> {
@@ -115,12 +123,13 @@ impl Proxied {
     }
 
     pub async fn revoke_where(&self, is_due: &(dyn Fn(&str) -> bool + Sync)) -> anyhow::Result<()> {
+        let mut failures = Failures::default();
         for token in tokens::list(&self.owner).await? {
             if token.description == self.description && is_due(&token.id) {
-                tokens::revoke(&self.owner, &token.id).await?;
+                failures.note(tokens::revoke(&self.owner, &token.id).await);
             }
         }
-        Ok(())
+        failures.into_result()
     }
 }
 
