@@ -13,6 +13,7 @@ mod fleet;
 mod fleet_beside;
 mod fleet_stock;
 mod lifecycle;
+mod model;
 mod ocm;
 mod ocm_stock;
 mod outage;

@@ -1,0 +1,32 @@
+//! What can be seen of a hub from outside. The model and the real hub each give one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::world::RequestId;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Picture {
+    /// The stored requests that are not granted, each with the policy that its stamp names.
+    pub waiting: BTreeMap<RequestId, (Verdict, Option<String>)>,
+    /// The requests that a cluster names as its holder, each with the policy that it counts against.
+    pub holders: BTreeMap<RequestId, Option<String>>,
+    /// The requests whose credential the API server honours.
+    pub working: BTreeSet<RequestId>,
+}
+
+/// hubgate's three verdicts, and the two reasons that change what `accept` can do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Grant,
+    Hold,
+    TokenDeleted,
+    Denied,
+    Refuse,
+}
+
+/// What whoever takes a step hears at once, from the API server or from a command.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Answer {
+    Done,
+    Refused,
+}
