@@ -14,6 +14,7 @@ mod fleet_beside;
 mod fleet_stock;
 mod guards;
 mod lifecycle;
+mod model;
 mod ocm;
 mod ocm_stock;
 mod outage;
