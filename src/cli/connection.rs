@@ -1,11 +1,14 @@
 //! How a command finds its hub.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 
-use crate::hub::Hub;
+use crate::hub::kubeconfig::read;
+use crate::hub::{Error, Hub};
+
+const UNUSABLE: &str = "cannot use the kubeconfig";
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -20,15 +23,83 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(&self) -> anyhow::Result<Hub> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        let config = match &self.kubeconfig {
-            Some(path) => {
-                let file = Kubeconfig::read_from(path).with_context(|| format!("cannot read {}", path.display()))?;
-                kube::Config::from_custom_kubeconfig(file, &options).await?
-            }
-            None if self.context.is_some() => kube::Config::from_kubeconfig(&options).await?,
-            None => kube::Config::infer().await.context("no hub to talk to; set KUBECONFIG")?,
+        let mut file = Kubeconfig::default();
+        for path in self.files() {
+            let next = read_file(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            file = file.merge(next)?;
+        }
+        let config = if self.kubeconfig.is_none() && self.context.is_none() && file.current_context.is_none() {
+            kube::Config::incluster().context("no hub to talk to; set KUBECONFIG to a file with a current context")?
+        } else {
+            configure(&file, self.context.as_deref()).context(UNUSABLE)?
         };
-        Ok(Hub::new(config)?)
+        Hub::new(config).map_err(|error| match error {
+            // No server has been asked yet: this is a plugin's or a file's failure.
+            Error::Transport(cause) => anyhow::Error::from(cause).context(UNUSABLE),
+            other => other.into(),
+        })
     }
+
+    /// As for kubectl, only a file that `--kubeconfig` names has to exist.
+    fn files(&self) -> Vec<PathBuf> {
+        if let Some(path) = &self.kubeconfig {
+            return vec![path.clone()];
+        }
+        let mut paths: Vec<_> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+            Some(list) => std::env::split_paths(&list).collect(),
+            None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+        };
+        paths.retain(|path| path.exists());
+        paths
+    }
+}
+
+fn configure(file: &Kubeconfig, context: Option<&str>) -> anyhow::Result<kube::Config> {
+    let mut selected = read::select(file, context)?;
+    let user = &mut selected.user;
+    // The rest is what kubectl chooses where kube would choose otherwise.
+    if user.token_file.as_ref().is_some_and(|path| Path::new(path).exists()) {
+        user.token = None;
+    }
+    if user.client_certificate.is_some() || user.client_certificate_data.is_some() {
+        user.exec = None;
+    }
+    Ok(read::usable(selected.into_kubeconfig().try_into()?)?)
+}
+
+fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
+    let mut file = read::parse(&text_of(std::fs::read(path)?)?)?;
+    // The paths in a kubeconfig start at its own folder.
+    let path = std::path::absolute(path)?;
+    let resolve = |field: &mut Option<String>| {
+        if let Some((name, folder)) = field.as_mut().zip(path.parent()) {
+            *name = folder.join(&name).to_string_lossy().into_owned();
+        }
+    };
+    for cluster in file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        resolve(&mut cluster.certificate_authority);
+    }
+    for user in file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        resolve(&mut user.client_certificate);
+        resolve(&mut user.client_key);
+        resolve(&mut user.token_file);
+        // A bare command is looked for in PATH.
+        if let Some(exec) = &mut user.exec
+            && exec.command.as_ref().is_some_and(|command| command.contains(std::path::MAIN_SEPARATOR))
+        {
+            resolve(&mut exec.command);
+        }
+    }
+    Ok(file)
+}
+
+/// PowerShell writes UTF-16.
+fn text_of(bytes: Vec<u8>) -> anyhow::Result<String> {
+    let unit = match bytes[..] {
+        [0xFF, 0xFE, ..] => u16::from_le_bytes,
+        [0xFE, 0xFF, ..] => u16::from_be_bytes,
+        _ => return String::from_utf8(bytes).ok().context("it is not UTF-8"),
+    };
+    let units: Vec<_> = bytes[2..].as_chunks::<2>().0.iter().copied().map(unit).collect();
+    String::from_utf16(&units).context("it is not UTF-16")
 }

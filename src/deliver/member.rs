@@ -2,11 +2,11 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use kube::config::{AuthInfo, Kubeconfig};
 
 use super::ledger::Problem;
 use crate::hub::Hub;
 use crate::hub::credential::Health;
+use crate::hub::kubeconfig::read::{self, Unusable};
 use crate::kinds::Key;
 use crate::kinds::core::Secret;
 
@@ -72,56 +72,36 @@ impl Member {
     }
 
     /// The error never quotes the text, which holds a credential.
-    pub fn parse(text: &str) -> Result<Self, &'static str> {
-        let file: Kubeconfig = serde_saphyr::from_str(text).map_err(|_| "it does not parse")?;
-        let context = match (file.current_context.as_deref().unwrap_or_default(), &file.contexts[..]) {
-            ("", [only]) => Some(only),
-            (current, contexts) => contexts.iter().find(|context| context.name == current),
+    pub fn parse(text: &str) -> Result<Self, Unusable> {
+        let file = read::parse(text)?;
+        let context = match (&file.current_context, &file.contexts[..]) {
+            (None, [only]) => Some(only.name.as_str()),
+            _ => None,
         };
-        let context = context.and_then(|named| named.context.as_ref()).ok_or("it has no current context")?;
-        let cluster =
-            file.clusters.iter().find(|named| named.name == context.cluster).and_then(|named| named.cluster.as_ref());
-        let user = file
-            .auth_infos
-            .iter()
-            .find(|named| Some(&named.name) == context.user.as_ref())
-            .and_then(|named| named.auth_info.as_ref());
-        let (cluster, user) = cluster.zip(user).ok_or("its context lacks a cluster or a user")?;
-        let is_set = |field: &Option<String>| field.as_ref().is_some_and(|value| !value.is_empty());
+        let read::Selected { cluster, user, .. } = read::select(&file, context)?;
+        let files = [&user.token_file, &user.client_certificate, &user.client_key, &cluster.certificate_authority];
+        let has_credential = user.token.is_some() || user.client_certificate_data.is_some() || user.username.is_some();
         let refusals = [
             (user.exec.is_some(), "it has an exec plugin"),
             (user.auth_provider.is_some(), "it has an auth-provider"),
-            (
-                [&user.token_file, &user.client_certificate, &user.client_key, &cluster.certificate_authority]
-                    .into_iter()
-                    .any(is_set),
-                "it names a file; embed the data instead",
-            ),
-            (is_set(&cluster.proxy_url), "it has a proxy-url"),
-            (user.token.is_none() && user.client_key_data.is_none(), "its user has neither a token nor a client key"),
+            (files.into_iter().any(Option::is_some), "it names a file; embed the data instead"),
+            (cluster.proxy_url.is_some(), "it has a proxy-url"),
+            (!has_credential, "its user is missing, or has no token, client certificate or password"),
         ];
         if let Some((_, why)) = refusals.into_iter().find(|(applies, _)| *applies) {
-            return Err(why);
+            return Err(why.into());
         }
-        // Rancher wraps its base64 in lines.
-        let unwrapped = |data: &String| data.split_whitespace().collect::<String>();
-        let authorities =
-            STANDARD.decode(cluster.certificate_authority_data.as_ref().map(unwrapped).unwrap_or_default());
+        let authorities = STANDARD.decode(cluster.certificate_authority_data.unwrap_or_default());
         let authorities =
             authorities.ok().and_then(|pem| String::from_utf8(pem).ok()).ok_or("its CA is not base64 of PEM")?;
         let address = Address {
-            server_name: cluster.tls_server_name.clone(),
+            server_name: cluster.tls_server_name,
             is_insecure: cluster.insecure_skip_tls_verify == Some(true),
             ..Address::new(cluster.server.as_deref().unwrap_or_default(), &authorities)
         };
         let mut config = address.config()?;
-        config.auth_info = AuthInfo {
-            token: user.token.clone(),
-            client_certificate_data: user.client_certificate_data.clone(),
-            client_key_data: user.client_key_data.clone(),
-            ..Default::default()
-        };
-        Ok(Self { address, config, fingerprint: crate::hub::hash::fingerprint(text) })
+        config.auth_info = user;
+        Ok(Self { address, config: read::usable(config)?, fingerprint: crate::hub::hash::fingerprint(text) })
     }
 }
 
@@ -194,8 +174,54 @@ mod tests {
             ("server: 'https://user:planted@example.com'", "", "https"),
             ("server: [", "", "does not parse"),
         ] {
-            let why = Member::parse(&kubeconfig(cluster, user)).err().unwrap();
+            let why = Member::parse(&kubeconfig(cluster, user)).err().unwrap().to_string();
             assert!(why.contains(expected), "{cluster} {user}: {why}");
         }
+    }
+
+    #[test]
+    fn what_cannot_work_is_refused_with_its_cause_and_without_the_credential() {
+        let server = "server: 'https://example.com'";
+        let empty_certificate = STANDARD.encode(pem::encode(&pem::Pem::new("CERTIFICATE", [0])));
+        for (cluster, user, expected) in [
+            ("server: ''", "", "has no server"),
+            ("server: 'example.com:6443'", "", "must begin with https://"),
+            (&format!("{server}, tls-server-name: 'a b'"), "", "tls-server-name"),
+            (&format!("{server}, certificate-authority-data: {empty_certificate}"), "", "CA has no certificate"),
+            (server, "as-groups: [a]", "needs `as`"),
+            (server, "as-groups: planted", "field users[0].user.as-groups"),
+            (server, r#"token: "planted\nplanted""#, "token has a line break"),
+            (server, "token: ''", "has no token"),
+            (server, "client-certificate-data: bm8=", "has no client key"),
+            (server, "client-certificate-data: planted!, client-key-data: bm8=", "not base64"),
+            (server, "client-certificate-data: bm8=, client-key-data: bm8=", "client certificate is not"),
+        ] {
+            let why = Member::parse(&kubeconfig(cluster, user)).err().unwrap().to_string();
+            assert!(why.contains(expected) && !why.contains("planted"), "{cluster} {user}: {why}");
+        }
+    }
+
+    #[test]
+    fn empty_and_null_fields_count_as_absent() {
+        let cluster_fields = "tls-server-name certificate-authority certificate-authority-data proxy-url";
+        let user_fields = "client-certificate client-certificate-data client-key client-key-data tokenFile as as-uid username password";
+        for empty in ["''", "null"] {
+            let emptied = |fields: &str| fields.replace(' ', &format!(": {empty}, ")) + ": " + empty;
+            let cluster = format!("server: 'https://example.com', extensions: null, {}", emptied(cluster_fields));
+            let user = format!("exec: null, as-groups: [], as-user-extra: {{}}, {}", emptied(user_fields));
+            let member = Member::parse(&kubeconfig(&cluster, &user)).unwrap();
+            assert_eq!(member.address, Address::new("https://example.com", ""));
+            assert_eq!(serde_json::json!(member.config.auth_info), serde_json::json!({ "token": "planted" }));
+        }
+    }
+
+    #[test]
+    fn impersonation_is_kept() {
+        let user = "as: a, as-uid: '1', as-groups: [g], as-user-extra: {k: [v]}";
+        let member = Member::parse(&kubeconfig("server: 'https://example.com'", user)).unwrap();
+        let expected = serde_json::json!({
+            "token": "planted", "as": "a", "as-uid": "1", "as-groups": ["g"], "as-user-extra": { "k": ["v"] },
+        });
+        assert_eq!(serde_json::json!(member.config.auth_info), expected);
     }
 }

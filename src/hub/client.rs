@@ -117,7 +117,7 @@ impl Hub {
         config
             .headers
             .push((header::USER_AGENT, HeaderValue::from_static(concat!("hubgate/", env!("CARGO_PKG_VERSION")))));
-        Ok(Self { client: config.clone().try_into()?, config: config.into(), fence: None, dry_run: false })
+        Ok(Self { client: super::transport::client(&config)?, config: config.into(), fence: None, dry_run: false })
     }
 
     pub fn config(&self) -> &kube::Config {

@@ -1,4 +1,6 @@
-//! Writes kubeconfig files.
+//! Writes kubeconfig files. `read` reads them.
+
+pub mod read;
 
 use std::io::Write;
 use std::path::Path;

@@ -17,6 +17,7 @@ pub mod queue;
 pub mod review;
 pub mod text;
 pub mod throttle;
+mod transport;
 mod watch;
 
 pub use client::{Error, Hub, Scope, answered, decode};

@@ -12,6 +12,7 @@ mod failover;
 mod fleet;
 mod fleet_beside;
 mod fleet_stock;
+mod kubeconfigs;
 mod lifecycle;
 mod ocm;
 mod ocm_stock;
