@@ -6,7 +6,7 @@ mod process;
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Context;
@@ -14,6 +14,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
+use crate::hub::kubeconfig::PrivateFile;
 use crate::hub::{NAME, NAMESPACE};
 use crate::server::API_SERVICE;
 pub use control_plane::ControlPlane;
@@ -120,17 +121,27 @@ impl Sandbox {
     }
 
     /// The same, with a `command` that runs hubgate with the arguments that are added to it.
-    pub fn spawn_through(&self, mut command: Command, name: &str, port: u16) -> anyhow::Result<Replica> {
+    pub fn spawn_through(&self, command: Command, name: &str, port: u16) -> anyhow::Result<Replica> {
+        self.spawn(command, &self.hub.sign_in(NAMESPACE, NAME)?, name, port)
+    }
+
+    /// Starts a replica that reaches the hub by way of `relay`, a port on loopback.
+    pub fn spawn_relayed(&self, relay: u16, name: &str, port: u16) -> anyhow::Result<Replica> {
+        let direct = std::fs::read_to_string(self.hub.sign_in(NAMESPACE, NAME)?)?;
+        let relayed = direct.replace(&self.hub.url, &format!("https://127.0.0.1:{relay}"));
+        let kubeconfig = self.hub.workdir.path.join(format!("{name}.kubeconfig"));
+        PrivateFile::prepare(&kubeconfig)?.write(&relayed)?;
+        self.spawn(self.hubgate(), &kubeconfig, name, port)
+    }
+
+    fn spawn(&self, mut command: Command, kubeconfig: &Path, name: &str, port: u16) -> anyhow::Result<Replica> {
         let metrics_port = free_port()?;
         command.args([
             "serve",
             &format!("--listen=127.0.0.1:{port}"),
             &format!("--metrics-listen=127.0.0.1:{metrics_port}"),
         ]);
-        command
-            .args(&self.options.features)
-            .args(&self.options.serve_flags)
-            .env("KUBECONFIG", self.hub.sign_in(NAMESPACE, NAME)?);
+        command.args(&self.options.features).args(&self.options.serve_flags).env("KUBECONFIG", kubeconfig);
         Ok(Replica { process: self.hub.workdir.spawn(name, &mut command)?, port, metrics_port })
     }
 

@@ -51,7 +51,7 @@ pub async fn run(options: Options, hub: Hub, workers: &Handle, stop: Cancellatio
     tracing::info!(listen = %options.listen, flags = options.features.flags().join(" "), version = env!("CARGO_PKG_VERSION"), "serving");
     let serving = workers.spawn(connections::serve(secure, Some(acceptor), router, stop.clone()));
     if !options.features.observe {
-        let mut candidate = Candidate::new(&hub, &leadership);
+        let mut candidate = Candidate::new(&hub, &leadership)?;
         stop.run_until_cancelled(async { tokio::join!(candidate.campaign(), parts.write_while_leading(&leadership)) })
             .await;
         if let Err(error) = candidate.resign().await {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use hubgate::sandbox::Project;
+use hubgate::sandbox::{Options, Project};
 
 use crate::support::fleet::{self, CREDENTIALS, Workspace};
 use crate::support::pair::Pair;
@@ -110,6 +110,98 @@ fn five_hundred_joins_survive_kills_a_pause_and_a_stop() {
     burst_with(500, &["KILL", "STOP", "KILL", "TERM", "KILL"]);
 }
 
+/// A write of hubgate's that the API server accepted.
+#[derive(Debug)]
+struct Landed {
+    at: jiff::Timestamp,
+    /// Each replica has a token of its own.
+    token: Value,
+    is_lease: bool,
+}
+
+/// From the API server's audit log, oldest first.
+fn landed_writes(hub: &Hub) -> Vec<Landed> {
+    let log = hub.log("audit");
+    let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let mut writes: Vec<_> = events
+        .filter(|event| event["responseStatus"]["code"].as_u64().is_some_and(|code| code < 300))
+        .map(|event| Landed {
+            at: text(&event["requestReceivedTimestamp"]).parse().unwrap(),
+            token: event["user"]["extra"]["authentication.kubernetes.io/credential-id"].clone(),
+            is_lease: event["objectRef"]["resource"] == "leases",
+        })
+        .collect();
+    writes.sort_by_key(|write| write.at);
+    writes
+}
+
+#[test]
+#[ignore = "takes a minute: make chaos"]
+fn on_a_slow_link_no_write_lands_after_the_successor_has_started() {
+    let policy = tempfile::NamedTempFile::new().unwrap();
+    let users = ["system:serviceaccount:hubgate-system:hubgate"];
+    let rules = json!([{ "level": "Metadata", "users": users, "verbs": ["create", "update", "patch", "delete"] }]);
+    std::fs::write(&policy, json!({ "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules }).to_string())
+        .unwrap();
+    let api_server_flags =
+        vec![format!("--audit-policy-file={}", policy.path().display()), "--audit-log-path=audit.log".into()];
+    let pair = Pair::start(Options { api_server_flags, ..options("--standalone=fleet", "") });
+    let workspace = Workspace::new(&pair.hub, "shops");
+    let token = workspace.token("stores");
+    let leader = pair.leader();
+    pair.service.lead_to(&[pair.replicas[1 - leader].port]);
+    // Leaves the leader with open connections: on the slow link, a new one would not be ready in time.
+    in_parallel(32, |index| persist(&workspace, &token, &format!("before-{index}")));
+    assert_settled(&workspace, &token, 32);
+
+    let delay = Duration::from_secs(9);
+    let slowed = jiff::Timestamp::now();
+    pair.links[leader].delay(delay, Duration::ZERO);
+    for index in 0..20 {
+        persist(&workspace, &token, &format!("during-{index}"));
+        std::thread::sleep(Duration::from_millis(500));
+    }
+    eventually(|| when(pair.leads(1 - leader), |&leads| leads));
+    std::thread::sleep(delay);
+    assert_settled(&workspace, &token, 52);
+
+    let writes = landed_writes(&pair.hub);
+    let former = &writes.iter().rfind(|write| write.is_lease && write.at < slowed).unwrap().token;
+    let takeover = writes.iter().find(|write| write.is_lease && write.at > slowed && write.token != *former).unwrap();
+    let last = writes.iter().rfind(|write| !write.is_lease && write.token == *former).unwrap();
+    println!("last write after {:#}, takeover after {:#}", last.at - slowed, takeover.at - slowed);
+    assert!(last.at > slowed + delay, "no write took the slow link");
+    assert!(last.at < takeover.at, "{last:?} landed after {takeover:?}");
+}
+
+#[test]
+#[ignore = "takes minutes: make chaos"]
+fn on_a_slow_link_a_replica_leads_or_makes_way() {
+    let pair = Pair::start(options("--standalone=fleet", ""));
+    let workspace = Workspace::new(&pair.hub, "shops");
+    let token = workspace.token("stores");
+    let leader = pair.leader();
+
+    // The standby is cut off, so only the slow replica can lead. The wait outlasts the trust from its fast renewals.
+    pair.links[1 - leader].cut();
+    pair.links[leader].delay(Duration::from_millis(1500), Duration::from_millis(1500));
+    std::thread::sleep(Duration::from_secs(15));
+    assert_eq!(pair.leader(), leader);
+    println!(
+        "changes of leadership: {}",
+        pair.hub.log(&format!("replica-{leader}")).matches("leadership changed").count()
+    );
+
+    // Now its renewals would land, but be answered too late to lead by.
+    pair.links[1 - leader].lead_to(&[pair.hub.admin.config.cluster_url.port_u16().unwrap()]);
+    pair.links[leader].delay(Duration::from_millis(2250), Duration::from_millis(3000));
+    pair.service.cut();
+    pair.service.lead_to(&[pair.replicas[1 - leader].port]);
+    eventually(|| when(pair.leads(1 - leader), |&leads| leads));
+    assert!(!pair.leads(leader));
+    workspace.collect(&token, &persist(&workspace, &token, "till"));
+}
+
 #[test]
 fn sigterm_lets_a_request_in_flight_finish() {
     use std::io::{Read, Write};
@@ -136,7 +228,7 @@ fn sigterm_lets_a_request_in_flight_finish() {
     assert!(server.process.wait().unwrap().success());
     // The next leader need not wait for the Lease to run out.
     let lease = hub.admin.get(LEASE).ok()["spec"].clone();
-    assert_eq!((&lease["holderIdentity"], &lease["leaseDurationSeconds"]), (&Value::Null, &json!(15)));
+    assert_eq!((&lease["holderIdentity"], &lease["leaseDurationSeconds"]), (&Value::Null, &json!(20)));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Two replicas behind a stand-in for their Service.
+//! Two replicas behind a stand-in for their Service, each with a link of its own to the hub.
 
 use hubgate::sandbox::{Options, Replica, Sandbox, free_port};
 
@@ -8,6 +8,8 @@ use super::*;
 pub struct Pair {
     pub replicas: Vec<Replica>,
     pub service: Relay,
+    /// From each replica to the hub.
+    pub links: [Relay; 2],
     pub hub: Hub,
 }
 
@@ -18,11 +20,12 @@ impl Pair {
         let (mut sandbox, service) = (Sandbox::without_hubgate(options).unwrap(), Relay::to(&ports));
         sandbox.port = service.port;
         sandbox.install().unwrap();
-        let mut replicas =
-            in_parallel(2, |index| sandbox.spawn_replica(&format!("replica-{index}"), ports[index]).unwrap());
+        let api_server = sandbox.hub.url.parse::<http::Uri>().unwrap().port_u16().unwrap();
+        let links = [Relay::to(&[api_server]), Relay::to(&[api_server])];
+        let mut replicas = in_parallel(2, |index| spawn(&sandbox, &links[index], index, ports[index]));
         replicas.iter_mut().for_each(|replica| replica.wait_until_ready().unwrap());
         eventually(|| sandbox.reaches_hubgate());
-        Self { replicas, service, hub: Hub::on(sandbox) }
+        Self { replicas, service, links, hub: Hub::on(sandbox) }
     }
 
     pub fn leads(&self, index: usize) -> bool {
@@ -35,8 +38,11 @@ impl Pair {
 
     pub fn restart(&mut self, index: usize) {
         let _ = self.replicas[index].process.wait();
-        self.replicas[index] =
-            self.hub.sandbox.spawn_replica(&format!("replica-{index}"), self.replicas[index].port).unwrap();
+        self.replicas[index] = spawn(&self.hub.sandbox, &self.links[index], index, self.replicas[index].port);
         self.replicas[index].wait_until_ready().unwrap();
     }
+}
+
+fn spawn(sandbox: &Sandbox, link: &Relay, index: usize, port: u16) -> Replica {
+    sandbox.spawn_relayed(link.port, &format!("replica-{index}"), port).unwrap()
 }

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::RUNTIME;
@@ -16,6 +20,8 @@ struct Wiring {
     is_stalled: bool,
     cut: CancellationToken,
     silence: CancellationToken,
+    delay_there: Arc<Mutex<Duration>>,
+    delay_back: Arc<Mutex<Duration>>,
 }
 
 pub struct Relay {
@@ -43,6 +49,13 @@ impl Relay {
         (wiring.targets, wiring.is_stalled) = (targets.into(), false);
     }
 
+    /// From now on, on every connection, bytes take this long to the target and back from it.
+    pub fn delay(&self, there: Duration, back: Duration) {
+        let wiring = self.wiring.lock();
+        *wiring.delay_there.lock() = there;
+        *wiring.delay_back.lock() = back;
+    }
+
     /// Closes open connections, and new ones at once.
     pub fn cut(&self) {
         self.lead_to(&[]);
@@ -63,7 +76,7 @@ impl Relay {
 
 async fn carry(mut client: TcpStream, wiring: Wiring) {
     static TURN: AtomicUsize = AtomicUsize::new(0);
-    let Wiring { targets, is_stalled, cut, silence } = wiring;
+    let Wiring { targets, is_stalled, cut, silence, delay_there, delay_back } = wiring;
     let mut server = None;
     for &port in
         targets.iter().cycle().skip(TURN.fetch_add(1, Ordering::Relaxed) % targets.len().max(1)).take(targets.len())
@@ -74,12 +87,41 @@ async fn carry(mut client: TcpStream, wiring: Wiring) {
     }
     let Some(mut server) = server else { return };
     let _ = (client.set_nodelay(true), server.set_nodelay(true));
+    let (from_client, to_client) = client.split();
+    let (from_server, to_server) = server.split();
+    let both_ways =
+        async { tokio::join!(pump(from_client, to_server, &delay_there), pump(from_server, to_client, &delay_back)) };
     let carrying = async {
-        if is_stalled
-            || silence.run_until_cancelled(tokio::io::copy_bidirectional(&mut client, &mut server)).await.is_none()
-        {
+        if is_stalled || silence.run_until_cancelled(both_ways).await.is_none() {
             std::future::pending().await
         }
     };
     cut.run_until_cancelled(carrying).await;
+}
+
+/// As on a real network, what was sent still arrives after its sender has hung up.
+async fn pump(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, delay: &Mutex<Duration>) {
+    let (sender, mut on_the_way) = tokio::sync::mpsc::unbounded_channel();
+    let reading = async move {
+        let mut buffer = vec![0; 16 << 10];
+        loop {
+            let count = from.read(&mut buffer).await.unwrap_or(0);
+            let due = Instant::now() + *delay.lock();
+            if sender.send((due, buffer[..count].to_vec())).is_err() || count == 0 {
+                break;
+            }
+        }
+    };
+    let writing = async move {
+        while let Some((due, bytes)) = on_the_way.recv().await {
+            if due > Instant::now() {
+                sleep_until(due).await;
+            }
+            if to.write_all(&bytes).await.is_err() {
+                break;
+            }
+        }
+        let _ = to.shutdown().await;
+    };
+    tokio::join!(reading, writing);
 }
