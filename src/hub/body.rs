@@ -1,5 +1,6 @@
 //! Reads a request's body within limits of size, depth, time and shared memory.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::HttpBody;
@@ -8,6 +9,7 @@ use http::StatusCode;
 use http_body_util::BodyExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::budget::Charge;
 use super::metrics;
 use super::review::Failure;
 
@@ -16,8 +18,9 @@ pub const MAX_BYTES: usize = 16 << 20;
 /// The API server allows 10,000 levels, and the review adds a few.
 pub const MAX_DEPTH: usize = 10_050;
 const READ_WITHIN: Duration = Duration::from_secs(5);
-/// Bodies up to this size, which is nearly all, do not draw on the shared budget and cannot be starved of it.
+/// Nearly all bodies are under this size.
 const SMALL_BYTES: usize = 64 << 10;
+/// Larger ones may take only this much of the port's budget, as parsing them takes as much again.
 static LARGE_BODIES: Semaphore = Semaphore::const_new(3 * MAX_BYTES);
 
 pub struct Body {
@@ -37,7 +40,9 @@ impl<S: Sync> FromRequest<S> for Body {
         let too_slow = |_| {
             rejected("slow", StatusCode::REQUEST_TIMEOUT, format!("the body did not arrive within {READ_WITHIN:?}"))
         };
-        let body = tokio::time::timeout(READ_WITHIN, read(request.into_body())).await.map_err(too_slow)??;
+        let charge = request.extensions().get::<Arc<Charge>>().cloned();
+        let reading = read(request.into_body(), charge.as_deref());
+        let body = tokio::time::timeout(READ_WITHIN, reading).await.map_err(too_slow)??;
         if is_too_deep(&body.bytes) {
             return Err(rejected(
                 "deep",
@@ -49,7 +54,7 @@ impl<S: Sync> FromRequest<S> for Body {
     }
 }
 
-async fn read(mut incoming: axum::body::Body) -> Result<Body, Failure> {
+async fn read(mut incoming: axum::body::Body, charge: Option<&Charge>) -> Result<Body, Failure> {
     let too_large =
         || rejected("large", StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {} MiB", MAX_BYTES >> 20));
     if incoming.size_hint().lower() > MAX_BYTES as u64 {
@@ -72,7 +77,11 @@ async fn read(mut incoming: axum::body::Body) -> Result<Body, Failure> {
                 None => budget = Some(share),
             }
         }
+        let charged = bytes.capacity();
         bytes.extend_from_slice(data);
+        if let Some(charge) = charge {
+            charge.add(bytes.capacity() - charged);
+        }
     }
     Ok(Body { bytes, _budget: budget })
 }

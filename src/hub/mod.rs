@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod body;
+pub mod budget;
 pub mod cache;
 mod client;
 pub mod clock;

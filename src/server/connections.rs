@@ -3,36 +3,54 @@
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::Router;
+use hyper::server::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::conn::auto;
+use hyper_util::server::graceful::GracefulConnection;
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tower::ServiceExt;
 
+use super::requests;
 use crate::api::PeerCertificates;
+use crate::hub::budget::{Account, Budget};
 use crate::hub::metrics;
 
 /// At this number, a new connection closes the one that has been quiet longest.
 const MAX_CONNECTIONS: usize = 900;
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(5);
+/// Counted from the request's first byte. The API server dials spare connections, and uses them much later.
 const FIRST_REQUEST_WITHIN: Duration = Duration::from_secs(5);
 /// Longer than the API server keeps an idle connection, so that it is never we who close one under its request.
 const IDLE_FOR: Duration = Duration::from_secs(120);
 const DRAIN_WITHIN: Duration = Duration::from_secs(15);
 const MAX_HEADER_BYTES: usize = 64 << 10;
+const MAX_STREAMS: u32 = 100;
+/// How every HTTP/2 connection begins.
+const HTTP2_PREFACE: &[u8] = b"PRI ";
+
+/// For all that one port buffers: a quarter of the pod's memory.
+const BUDGET_BYTES: usize = 128 << 20;
+/// What a connection buffers before we see a request: unfinished headers, and a TLS record each way.
+const CONNECTION_BYTES: usize = MAX_HEADER_BYTES + (32 << 10);
+/// How much an HTTP/2 client may send ahead of our reading.
+const WINDOW_BYTES: usize = 256 << 10;
+// An equal share has room for a join's review, so the budget never closes a connection that carries just that.
+const _: () = assert!(BUDGET_BYTES / MAX_CONNECTIONS >= CONNECTION_BYTES + requests::REQUEST_BYTES + (32 << 10));
 
 struct Connection {
     opened: Instant,
     last_request: Mutex<Option<Instant>>,
+    account: Arc<Account>,
+    /// Closes it once its requests are answered.
     close: CancellationToken,
+    /// Closes it at once.
     evicted: CancellationToken,
 }
 
@@ -44,20 +62,27 @@ impl Connection {
     /// A connection that was just accepted has its first request on the way, so that one is still served.
     async fn closing(&self) {
         self.close.cancelled().await;
-        while self.last_request().is_none() {
+        while self.last_request().is_none() && self.opened.elapsed() < FIRST_REQUEST_WITHIN {
             sleep(Duration::from_millis(20)).await;
         }
     }
 
     /// Returns when the client has been quiet for too long.
     async fn idle(&self) {
-        let started = Instant::now();
         loop {
-            let deadline = self.last_request().map_or(started + FIRST_REQUEST_WITHIN, |last| last + IDLE_FOR);
+            let deadline = self.last_request().unwrap_or(self.opened) + IDLE_FOR;
             if deadline <= Instant::now() {
                 return;
             }
-            tokio::time::sleep_until(deadline.into()).await;
+            sleep_until(deadline).await;
+        }
+    }
+
+    /// Returns if the first request, which has just begun, is not finished in time.
+    async fn stalled(&self) {
+        sleep(FIRST_REQUEST_WITHIN).await;
+        if self.last_request().is_some() {
+            std::future::pending().await
         }
     }
 }
@@ -78,6 +103,7 @@ fn evict_one(open: &mut HashMap<u64, Arc<Connection>>) {
 /// Serves until `stop` is cancelled and the requests in flight are answered.
 pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router, stop: CancellationToken) {
     let (open, tasks) = (Arc::new(Mutex::new(HashMap::new())), TaskTracker::new());
+    let budget = Budget::new(BUDGET_BYTES);
     for id in 0_u64.. {
         let stream = match stop.run_until_cancelled(listener.accept()).await {
             Some(Ok((stream, _))) => stream,
@@ -89,11 +115,13 @@ pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Rout
             }
             None => break,
         };
+        let evicted = CancellationToken::new();
         let connection = Arc::new(Connection {
             opened: Instant::now(),
             last_request: Mutex::new(None),
+            account: budget.open(id, evicted.clone()),
             close: stop.child_token(),
-            evicted: CancellationToken::new(),
+            evicted,
         });
         {
             let mut open = open.lock();
@@ -114,6 +142,7 @@ pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Rout
 }
 
 async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, connection: &Arc<Connection>) {
+    let _buffers = connection.account.charge(CONNECTION_BYTES);
     let _ = stream.set_nodelay(true);
     let Some(tls) = tls else { return converse(stream, PeerCertificates::default(), router, connection).await };
     match timeout(HANDSHAKE_WITHIN, tls.accept(stream)).await {
@@ -131,17 +160,47 @@ async fn converse(
     router: Router,
     connection: &Arc<Connection>,
 ) {
+    // Only for a look at the first bytes: larger reads pass this buffer by.
+    let mut stream = BufReader::with_capacity(HTTP2_PREFACE.len(), stream);
+    let is_http2 = tokio::select! {
+        biased;
+        first = stream.fill_buf() => first.is_ok_and(|first| first == HTTP2_PREFACE),
+        () = connection.idle() => return,
+        () = connection.closing() => return,
+    };
     let seen = connection.clone();
     let service = hyper::service::service_fn(move |mut request: http::Request<_>| {
         *seen.last_request.lock() = Some(Instant::now());
         request.extensions_mut().insert(peer.clone());
-        router.clone().oneshot(request)
+        requests::answer(request, router.clone(), &seen.account, seen.evicted.clone())
     });
-    let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().max_buf_size(MAX_HEADER_BYTES);
-    http.http2().timer(TokioTimer::new()).max_concurrent_streams(100).max_header_list_size(MAX_HEADER_BYTES as u32);
-    let mut serving = pin!(http.serve_connection(TokioIo::new(stream), service));
+    if is_http2 {
+        let _window = connection.account.charge(WINDOW_BYTES);
+        let serving = http2::Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .max_concurrent_streams(MAX_STREAMS)
+            .max_header_list_size(MAX_HEADER_BYTES as u32)
+            .initial_connection_window_size(WINDOW_BYTES as u32)
+            .serve_connection(TokioIo::new(stream), service);
+        // A spare HTTP/2 connection sends its preface too, so its first bytes promise no request.
+        serve_until_closed(serving, connection).await;
+    } else {
+        let serving = http1::Builder::new()
+            .max_buf_size(MAX_HEADER_BYTES)
+            .max_header_size(MAX_HEADER_BYTES)
+            .serve_connection(TokioIo::new(stream), service);
+        tokio::select! {
+            biased;
+            () = serve_until_closed(serving, connection) => {}
+            () = connection.stalled() => metrics::REJECTED.with_label_values(&["slow"]).inc(),
+        }
+    }
+}
+
+async fn serve_until_closed(serving: impl GracefulConnection, connection: &Connection) {
+    let mut serving = pin!(serving);
     tokio::select! {
+        biased;
         _ = &mut serving => return,
         () = connection.idle() => {}
         () = connection.closing() => {}
@@ -149,7 +208,5 @@ async fn converse(
     if connection.last_request().is_some() {
         serving.as_mut().graceful_shutdown();
         let _ = timeout(DRAIN_WITHIN, serving).await;
-    } else {
-        metrics::REJECTED.with_label_values(&["slow"]).inc();
     }
 }

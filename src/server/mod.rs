@@ -6,6 +6,7 @@ mod health;
 mod identity;
 mod options;
 mod parts;
+mod requests;
 mod tls;
 mod webhooks;
 

@@ -3,6 +3,11 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use futures::StreamExt;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 
 use crate::support::fleet::{self, Workspace};
 use crate::support::*;
@@ -17,13 +22,15 @@ fn post(body: Vec<u8>) -> Reply {
     STANDALONE.direct().try_send(http::Request::post(MUTATE), body).unwrap()
 }
 
-pub fn connect_to(hub: &Hub) -> impl Read + Write + use<> {
+fn tls_config(hub: &Hub) -> Arc<rustls::ClientConfig> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add_parsable_certificates(hub.direct().config.root_cert.unwrap().into_iter().map(Into::into));
     let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config =
-        config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
-    let connection = rustls::ClientConnection::new(Arc::new(config), SERVICE.try_into().unwrap()).unwrap();
+    Arc::new(config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth())
+}
+
+pub fn connect_to(hub: &Hub) -> impl Read + Write + use<> {
+    let connection = rustls::ClientConnection::new(tls_config(hub), SERVICE.try_into().unwrap()).unwrap();
     rustls::StreamOwned::new(connection, connect(hub))
 }
 
@@ -39,7 +46,7 @@ fn say_and_listen(bytes: &[u8]) -> String {
 
 fn connect(hub: &Hub) -> TcpStream {
     let stream = TcpStream::connect(("127.0.0.1", hub.sandbox.port)).unwrap();
-    stream.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     stream
 }
 
@@ -72,16 +79,103 @@ fn the_limits_lie_above_what_an_api_server_sends() {
 }
 
 #[test]
+fn headers_may_take_64_kib_and_no_more() {
+    let head_of = |size: usize| {
+        let start = "GET /nothing HTTP/1.1\r\nhost: h\r\nconnection: close\r\npadding: ";
+        format!("{start}{}\r\n\r\n", "x".repeat(size - start.len() - 4))
+    };
+    assert_has(&say_and_listen(head_of(64 << 10).as_bytes()), &["HTTP/1.1 404", "content-length: "]);
+    assert_has(&say_and_listen(head_of((64 << 10) + 1).as_bytes()), &["HTTP/1.1 431"]);
+}
+
+#[test]
+fn a_burst_and_its_spare_connections_lose_no_call_and_count_no_rejection() {
+    let hub = Hub::start(options("--standalone=fleet", ""));
+    let workspace = Workspace::new(&hub, "shops");
+    let token = workspace.token("stores");
+    let burst = |name: &str| in_parallel(64, |index| workspace.register(&token, &format!("{name}-{index}")).ok());
+    let mut spare = connect_to(&hub);
+    // Completes the handshake.
+    spare.flush().unwrap();
+    burst("first");
+    // Longer than a request that has begun may take.
+    std::thread::sleep(Duration::from_secs(7));
+    burst("second");
+    spare.write_all(b"GET /nothing HTTP/1.1\r\nhost: h\r\nconnection: close\r\n\r\n").unwrap();
+    let mut answer = String::new();
+    let _ = spare.read_to_string(&mut answer);
+    assert_has(&answer, &["HTTP/1.1 404"]);
+    let metrics = hub.metrics();
+    let rejections = metrics.lines().filter(|line| line.starts_with("hubgate_rejected") && !line.ends_with(" 0"));
+    assert_eq!(rejections.collect::<Vec<_>>(), [""; 0]);
+}
+
+/// Opens an HTTP/2 connection with 100 requests that each stall after 64,000 bytes, and waits for their end.
+async fn stall_streams(port: u16, tls: Arc<rustls::ClientConfig>) -> anyhow::Result<()> {
+    static PART: [u8; 64_000] = [b' '; 64_000];
+    let stream = tokio::net::TcpStream::connect(("127.0.0.1", port)).await?;
+    let stream = tokio_rustls::TlsConnector::from(tls).connect(SERVICE.try_into()?, stream).await?;
+    let (mut sender, connection) =
+        hyper::client::conn::http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    let mut answers = Vec::new();
+    for _ in 0..100 {
+        let part = Ok::<_, std::io::Error>(Bytes::from_static(&PART));
+        let body = Body::from_stream(futures::stream::iter([part]).chain(futures::stream::pending()));
+        answers.push(sender.send_request(http::Request::post(format!("https://{SERVICE}{MUTATE}")).body(body)?));
+    }
+    futures::future::join_all(answers).await;
+    Ok(())
+}
+
+#[test]
+fn stalled_streams_share_one_budget_and_a_join_still_gets_through() {
+    let hub = Hub::start(options("--standalone=fleet", ""));
+    let workspace = Workspace::new(&hub, "shops");
+    let token = workspace.token("stores");
+    let resident_mib = || {
+        let metrics = hub.metrics();
+        let bytes = metrics.lines().find_map(|line| line.strip_prefix("process_resident_memory_bytes "));
+        bytes.unwrap().parse::<f64>().unwrap() as u64 >> 20
+    };
+    let before = resident_mib();
+    let (port, tls) = (hub.sandbox.port, tls_config(&hub));
+    let mut flood = tokio::task::JoinSet::new();
+    for _ in 0..100 {
+        let tls = tls.clone();
+        let again_and_again = async move {
+            loop {
+                let _ = stall_streams(port, tls.clone()).await;
+                // Stalled streams last 5 s, so this keeps the budget full and leaves the cores to other tests.
+                tokio::time::sleep(Duration::from_secs(4)).await;
+            }
+        };
+        flood.spawn_on(again_and_again, RUNTIME.handle());
+    }
+    eventually(|| when(hub.metrics().contains("cause=\"memory\""), |&is_full| is_full));
+    let mut most = 0;
+    for till in 0..2 {
+        workspace.join(&token, &format!("till-{till}"), "NewCluster");
+        std::thread::sleep(Duration::from_secs(1));
+        most = most.max(resident_mib());
+    }
+    drop(flood);
+    println!("resident: {before} MiB before, {most} MiB at most");
+    // Twice the budget, as the allocator keeps freed memory for a while.
+    assert!(most < before + 256, "{before} MiB grew to {most}");
+}
+
+#[test]
 fn slow_and_idle_clients_are_dropped_while_others_are_served() {
     let workspace = Workspace::new(&STANDALONE, "slow");
     let token = workspace.token("stores");
     let mut idle: Vec<_> = (0..200).map(|_| connect(&STANDALONE)).collect();
-    let unfinished = ["", "POST /mu", "POST /mutate/clusters HTTP/1.1\r\nhost: h\r\ncontent-length: 9\r\n\r\n{"];
+    let unfinished = ["POST /mu", "POST /mutate/clusters HTTP/1.1\r\nhost: h\r\ncontent-length: 9\r\n\r\n{"];
     std::thread::scope(|scope| {
         let listeners = unfinished.map(|bytes| scope.spawn(move || say_and_listen(bytes.as_bytes())));
         workspace.join(&token, "till", "NewCluster");
-        let [silent, headless, bodiless] = listeners.map(|listener| listener.join().unwrap());
-        assert_eq!([silent, headless], ["", ""]);
+        let [headless, bodiless] = listeners.map(|listener| listener.join().unwrap());
+        assert_eq!(headless, "");
         assert_has(&bodiless, &["408", "did not arrive"]);
     });
     idle.iter_mut().for_each(|stream| assert_eq!(stream.read(&mut [0]).unwrap(), 0));
