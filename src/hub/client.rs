@@ -148,7 +148,7 @@ impl Drop for Unanswered<'_> {
 }
 
 fn connect(config: &kube::Config) -> Result<kube::Client, Error> {
-    Ok(config.clone().try_into()?)
+    Ok(super::transport::client(config)?)
 }
 
 impl Hub {

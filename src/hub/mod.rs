@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod body;
+pub mod budget;
 pub mod cache;
 mod client;
 pub mod clock;
@@ -18,6 +19,7 @@ pub mod review;
 pub mod rounds;
 pub mod text;
 pub mod throttle;
+mod transport;
 mod watch;
 
 pub use client::{Error, Hub, Scope, answered, decode};

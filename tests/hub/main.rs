@@ -13,6 +13,7 @@ mod fleet;
 mod fleet_beside;
 mod fleet_stock;
 mod guards;
+mod kubeconfigs;
 mod lifecycle;
 mod model;
 mod ocm;
