@@ -60,7 +60,7 @@ pub struct Policies {
 }
 
 impl Policies {
-    pub fn new(_hub: &Hub, caches: &mut Caches) -> Arc<Self> {
+    pub fn new(caches: &mut Caches) -> Arc<Self> {
         let (cache, queue) = (caches.watch::<Policy>(Scope::all(), []), Arc::new(Queue::new("policies")));
         let reports = queue.clone();
         cache.on_change(move |change| {

@@ -47,7 +47,7 @@ impl Parts {
             hub: hub.clone(),
             writer: hub.fenced(leadership.clone()),
             events: Events::start(hub, leadership),
-            policies: Policies::new(hub, caches),
+            policies: Policies::new(caches),
             namespaces: caches.watch_some(Scope::all(), [], trim_namespace),
             seal: seal.clone(),
             observe: features.observe,

@@ -106,7 +106,7 @@ fn a_leader_that_is_killed_or_stopped_is_replaced() {
 
 #[test]
 #[ignore = "takes minutes: make chaos"]
-fn five_hundred_joins_survive_kills_a_pause_and_a_stop() {
+fn chaos_five_hundred_joins_survive_kills_a_pause_and_a_stop() {
     burst_with(500, &["KILL", "STOP", "KILL", "TERM", "KILL"]);
 }
 
@@ -137,7 +137,7 @@ fn landed_writes(hub: &Hub) -> Vec<Landed> {
 
 #[test]
 #[ignore = "takes a minute: make chaos"]
-fn on_a_slow_link_no_write_lands_after_the_successor_has_started() {
+fn chaos_on_a_slow_link_no_write_lands_after_the_successor_has_started() {
     let policy = tempfile::NamedTempFile::new().unwrap();
     let users = ["system:serviceaccount:hubgate-system:hubgate"];
     let rules = json!([{ "level": "Metadata", "users": users, "verbs": ["create", "update", "patch", "delete"] }]);
@@ -176,7 +176,7 @@ fn on_a_slow_link_no_write_lands_after_the_successor_has_started() {
 
 #[test]
 #[ignore = "takes minutes: make chaos"]
-fn on_a_slow_link_a_replica_leads_or_makes_way() {
+fn chaos_on_a_slow_link_a_replica_leads_or_makes_way() {
     let pair = Pair::start(options("--standalone=fleet", ""));
     let workspace = Workspace::new(&pair.hub, "shops");
     let token = workspace.token("stores");
