@@ -109,6 +109,15 @@ impl Hub {
         );
     }
 
+    /// The most bytes that hubgate has had resident.
+    #[cfg(target_os = "linux")]
+    pub fn peak_memory(&self) -> usize {
+        let id = self.sandbox.server.as_ref().unwrap().process.id();
+        let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
+    }
+
     /// The sum of the API calls whose labels include all of `labels`.
     pub fn calls(&self, labels: &[&str]) -> u64 {
         calls_in(&self.metrics(), labels)
