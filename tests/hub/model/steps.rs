@@ -33,7 +33,7 @@ pub enum Step {
     Deny(RequestId),
     Revoke(Name),
     DeleteRequest(RequestId),
-    /// Its waiting requests are deleted first, as the manual does not say what becomes of them.
+    /// Its waiting requests are deleted first: one of them could otherwise claim the name as it comes free.
     DeleteCluster(Name),
     /// A Fleet token is deleted, and made again under the same name.
     ReplaceToken(&'static str),
