@@ -151,13 +151,19 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Document>> {
     };
     let text = std::io::read_to_string(source.take(MAX_BYTES + 1)).with_context(unreadable)?;
     anyhow::ensure!(text.len() as u64 <= MAX_BYTES, "{file} is over {} MiB; split it", MAX_BYTES >> 20);
+    parse(&file, &text)
+}
+
+/// The documents in `text`. Mistakes are reported under the name `file`.
+pub fn parse(file: &str, text: &str) -> anyhow::Result<Vec<Document>> {
+    let mut documents = Vec::new();
     let not_yaml = |error: serde_saphyr::Error| {
         anyhow::anyhow!("{file}:{}: {}", error.location().map_or(1, |at| at.line()), error.without_snippet())
     };
-    let values: Vec<Value> = serde_saphyr::from_multiple(&text).map_err(not_yaml)?;
-    let outlines: Vec<Outline> = serde_saphyr::from_multiple(&text).map_err(not_yaml)?;
+    let values: Vec<Value> = serde_saphyr::from_multiple(text).map_err(not_yaml)?;
+    let outlines: Vec<Outline> = serde_saphyr::from_multiple(text).map_err(not_yaml)?;
     for (value, outline) in values.into_iter().zip(outlines).filter(|(value, _)| !value.is_null()) {
-        Document { file: file.clone(), value, outline }.flatten_into(&mut documents);
+        Document { file: file.into(), value, outline }.flatten_into(&mut documents);
     }
     Ok(documents)
 }

@@ -52,15 +52,15 @@ struct WrittenPolicy {
 }
 
 #[derive(Default)]
-struct Suite<'a> {
-    policies: Vec<Arc<Policy>>,
+pub struct Suite<'a> {
+    pub policies: Vec<Arc<Policy>>,
     defined_at: HashMap<String, String>,
-    cases: Vec<(&'a Document, JoinReview)>,
+    pub cases: Vec<(&'a Document, JoinReview)>,
 }
 
 impl<'a> Suite<'a> {
     /// Returns the document's mistakes.
-    fn add(&mut self, document: &'a Document) -> Result<Vec<String>, String> {
+    pub fn add(&mut self, document: &'a Document) -> Result<Vec<String>, String> {
         let in_spec = |faults: Vec<Fault>| -> Vec<_> {
             faults.iter().map(|fault| document.mistake(&format!("spec.{}", fault.field), &fault.problem)).collect()
         };
