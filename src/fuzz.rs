@@ -1,4 +1,11 @@
-//! Entry points for `fuzz/`: each reader of outside input, which must not panic or hang on anything.
+//! Entry points for `fuzz/`: each reader of outside input, which must not panic or hang on anything, and the two
+//! decisions, which must also keep their invariants.
+
+mod choices;
+mod fleet;
+mod ocm;
+mod policies;
+mod policy_reader;
 
 use crate::api::selector::Selector;
 use crate::deliver::member::Member;
@@ -7,6 +14,7 @@ use crate::join::fleet::{decision, registration};
 use crate::join::ocm::vetting;
 use crate::join::policy::Rulebook;
 use crate::join::request::JoinRequest;
+use crate::join::verdict::Verdict;
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr, CsrSpec};
 use crate::kinds::fleet::Registration;
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
@@ -56,13 +64,71 @@ pub fn kubeconfig(input: &[u8]) -> bool {
     Member::parse(&String::from_utf8_lossy(input)).is_ok()
 }
 
-#[test]
-fn every_seed_is_accepted_so_that_fuzzing_starts_deep() {
-    for (target, accepts) in
-        [("review", review as fn(&[u8]) -> bool), ("csr", csr), ("selector", selector), ("kubeconfig", kubeconfig)]
-    {
-        for seed in std::fs::read_dir(format!("fuzz/seeds/{target}")).unwrap().map(|entry| entry.unwrap().path()) {
-            assert!(accepts(&std::fs::read(&seed).unwrap()), "{}", seed.display());
+pub fn policy(input: &[u8]) -> bool {
+    policy_reader::stored(input) | policy_reader::written(input)
+}
+
+/// For the decisions, the input is a list of choices, and it is accepted if it ends in a grant.
+pub fn fleet(input: &[u8]) -> bool {
+    fleet::decide(input).verdict() == Verdict::Grant
+}
+
+pub fn ocm(input: &[u8]) -> bool {
+    ocm::decide(input).verdict() == Verdict::Grant
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_lc_rs::digest::{SHA512, digest};
+
+    use super::*;
+    use crate::join::verdict::Reason::{self, *};
+
+    #[test]
+    fn every_seed_is_accepted_so_that_fuzzing_starts_deep() {
+        let targets = [
+            ("review", review as fn(&[u8]) -> bool),
+            ("csr", csr),
+            ("selector", selector),
+            ("kubeconfig", kubeconfig),
+            ("policy", policy),
+            ("fleet", fleet),
+            ("ocm", ocm),
+        ];
+        for (target, accepts) in targets {
+            for seed in std::fs::read_dir(format!("fuzz/seeds/{target}")).unwrap().map(|entry| entry.unwrap().path()) {
+                assert!(accepts(&std::fs::read(&seed).unwrap()), "{}", seed.display());
+            }
         }
+    }
+
+    /// Random input alone must get that far, or the invariants would be checked on few cases.
+    #[track_caller]
+    fn assert_reaches(decide: fn(&[u8]) -> Reason, wanted: &[Reason]) {
+        let mut missing = wanted.to_vec();
+        for round in 0..10_000 {
+            let blocks = (0..4).map(|block| digest(&SHA512, format!("{round} {block}").as_bytes()));
+            let input: Vec<u8> = blocks.flat_map(|block| block.as_ref().to_vec()).collect();
+            let found = decide(&input);
+            missing.retain(|&reason| reason != found);
+        }
+        assert_eq!(missing, []);
+    }
+
+    #[test]
+    fn choices_reach_the_rows_of_the_fleet_decision() {
+        let grants = [NewCluster, PreCreated, ImportToken, Rejoin, Accepted];
+        let holds = [ClusterTaken, ClusterDeleting, ManagerInitiated, Revoked, TokenDeleted, Unsealed, Abandoned];
+        let refusals = [AmbiguousClientID, NameCollision, ForeignImportToken, TooManyHeld, Denied];
+        let of_policies = [PolicyHold, PolicyExpired, PolicyFull, PolicyRefuse, RejoinRefused];
+        assert_reaches(fleet::decide, &[&grants[..], &holds, &refusals, &of_policies].concat());
+    }
+
+    #[test]
+    fn choices_reach_the_rows_of_the_ocm_decision() {
+        let holds =
+            [AwaitingApproval, ClusterTaken, ClusterDeleting, NamespaceTaken, Revoked, SwitchedOff, AwsIdentity];
+        let of_policies = [PolicyGrant, Rejoin, PolicyHold, PolicyExpired, PolicyFull, PolicyRefuse, RejoinRefused];
+        assert_reaches(ocm::decide, &[holds, of_policies].concat());
     }
 }
