@@ -1,6 +1,7 @@
 .PHONY: demo test interop chaos fuzz bench lint programs manifests
 
-CHAOS := five_hundred_joins
+# The names of the long tests start with this.
+CHAOS := chaos_
 # Without their recordings, the tests that need them are reported as ignored.
 RECORDED := $(if $(HUBGATE_TEST_VECTORS),--include-ignored --skip $(CHAOS))
 
@@ -24,8 +25,8 @@ chaos: programs ## The failure tests that take minutes
 	cargo test --locked --test hub -- --ignored --nocapture $(CHAOS)
 
 FUZZ_SECONDS ?= 60
-fuzz: ## Each reader of outside input in turn; needs cargo-fuzz
-	for target in review csr selector kubeconfig; do \
+fuzz: ## Each reader of outside input, and each decision, in turn; needs cargo-fuzz
+	for target in review csr selector kubeconfig policy fleet ocm; do \
 	  mkdir -p fuzz/corpus/$$target && cargo fuzz run --sanitizer none $(FUZZ_FLAGS) $$target fuzz/corpus/$$target fuzz/seeds/$$target \
 	    -- -max_total_time=$(FUZZ_SECONDS) -timeout=5 -rss_limit_mb=1024 || exit; \
 	done
