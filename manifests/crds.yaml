@@ -46,7 +46,7 @@ spec:
                 maximum: 2147483647
                 default: 0
               match:
-                description: Every field that is given must match. In lists, * stands for any text, and an empty list matches all.
+                description: Every field that is given must match. In lists, * stands for any text. With an empty list a Grant matches nobody; a Hold or Refuse ignores it.
                 type: object
                 x-kubernetes-validations:
                 - rule: >-
@@ -59,16 +59,19 @@ spec:
                   protocols:
                     description: Left out, it is both; or Fleet alone if workspaces, tokens or preCreated is given.
                     type: array
+                    nullable: true
                     maxItems: 2
                     items: {type: string, enum: [fleet, ocm]}
                   workspaces:
                     description: Fleet only. The namespace of the registration.
                     type: array
+                    nullable: true
                     maxItems: 1000
                     items: {type: string, minLength: 1, maxLength: 512}
                   tokens:
                     description: Fleet only. The name of the registration token that calls.
                     type: array
+                    nullable: true
                     maxItems: 1000
                     items: {type: string, minLength: 1, maxLength: 512}
                   preCreated:
@@ -77,16 +80,19 @@ spec:
                   users:
                     description: Usernames. With neither users nor groups, an OCM Grant covers the standard bootstrap identities only.
                     type: array
+                    nullable: true
                     maxItems: 1000
                     items: {type: string, minLength: 1, maxLength: 512}
                   groups:
                     description: Groups. A caller matches by its name or by one of its groups.
                     type: array
+                    nullable: true
                     maxItems: 1000
                     items: {type: string, minLength: 1, maxLength: 512}
                   clusters:
                     description: The OCM cluster name, or the Fleet clientID.
                     type: array
+                    nullable: true
                     maxItems: 1000
                     items: {type: string, minLength: 1, maxLength: 512}
               action:
@@ -139,8 +145,12 @@ spec:
               clusters:
                 description: How many existing clusters joined under it.
                 type: integer
+              checkedAt:
+                description: Set on one policy before each round of grants, to prove that hubgate has seen every change to any.
+                type: string
+                format: date-time
               conditions:
-                description: Ready is False while the policy is faulty, expired or full.
+                description: Ready is False while the policy is faulty, expired or full, or matches nobody.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]

@@ -26,6 +26,12 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - get
+- apiGroups:
   - rbac.authorization.k8s.io
   resources:
   - roles
@@ -73,7 +79,6 @@ rules:
   resources:
   - serviceaccounts
   verbs:
-  - get
   - list
   - create
   - delete

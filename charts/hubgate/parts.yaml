@@ -113,8 +113,8 @@ shared:
                     type: object
                   match:
                     description: >-
-                      Every field that is given must match. In lists, * stands for any text, and an
-                      empty list matches all.
+                      Every field that is given must match. In lists, * stands for any text. With an
+                      empty list a Grant matches nobody; a Hold or Refuse ignores it.
                     properties:
                       clusters:
                         description: The OCM cluster name, or the Fleet clientID.
@@ -123,6 +123,7 @@ shared:
                           minLength: 1
                           type: string
                         maxItems: 1000
+                        nullable: true
                         type: array
                       groups:
                         description: Groups. A caller matches by its name or by one of its groups.
@@ -131,6 +132,7 @@ shared:
                           minLength: 1
                           type: string
                         maxItems: 1000
+                        nullable: true
                         type: array
                       preCreated:
                         description: >-
@@ -147,6 +149,7 @@ shared:
                           - ocm
                           type: string
                         maxItems: 2
+                        nullable: true
                         type: array
                       tokens:
                         description: Fleet only. The name of the registration token that calls.
@@ -155,6 +158,7 @@ shared:
                           minLength: 1
                           type: string
                         maxItems: 1000
+                        nullable: true
                         type: array
                       users:
                         description: >-
@@ -165,6 +169,7 @@ shared:
                           minLength: 1
                           type: string
                         maxItems: 1000
+                        nullable: true
                         type: array
                       workspaces:
                         description: Fleet only. The namespace of the registration.
@@ -173,6 +178,7 @@ shared:
                           minLength: 1
                           type: string
                         maxItems: 1000
+                        nullable: true
                         type: array
                     type: object
                     x-kubernetes-validations:
@@ -211,11 +217,17 @@ shared:
               status:
                 description: What hubgate has made of the policy.
                 properties:
+                  checkedAt:
+                    description: >-
+                      Set on one policy before each round of grants, to prove that hubgate has seen
+                      every change to any.
+                    format: date-time
+                    type: string
                   clusters:
                     description: How many existing clusters joined under it.
                     type: integer
                   conditions:
-                    description: Ready is False while the policy is faulty, expired or full.
+                    description: Ready is False while the policy is faulty, expired or full, or matches nobody.
                     items:
                       properties:
                         lastTransitionTime:
@@ -1332,6 +1344,12 @@ modes:
         - list
         - watch
       - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - get
+      - apiGroups:
         - rbac.authorization.k8s.io
         resources:
         - roles
@@ -1379,7 +1397,6 @@ modes:
         resources:
         - serviceaccounts
         verbs:
-        - get
         - list
         - create
         - delete
@@ -1738,7 +1755,7 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec))))"
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
           name: is-hubgates-business
         name: clusterregistrations.hubgate.dev
         rules:
@@ -1764,7 +1781,7 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n)))))"
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
           name: is-hubgates-business
         name: clusters.hubgate.dev
         rules:
@@ -1799,7 +1816,7 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec))))"
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
           name: is-hubgates-business
         name: clusterregistrations.hubgate.dev
         rules:
@@ -1825,7 +1842,7 @@ modes:
             port: 443
         failurePolicy: Fail
         matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n)))))"
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
           name: is-hubgates-business
         name: clusters.hubgate.dev
         rules:
@@ -2497,6 +2514,12 @@ modes:
         - list
         - watch
       - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - get
+      - apiGroups:
         - rbac.authorization.k8s.io
         resources:
         - roles
@@ -2761,7 +2784,7 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec))))"
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
           name: is-hubgates-business
         name: clusterregistrations.hubgate.dev
         rules:
@@ -2786,7 +2809,7 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n)))))"
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
           name: is-hubgates-business
         name: clusters.hubgate.dev
         rules:
@@ -2820,7 +2843,7 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec))))"
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
           name: is-hubgates-business
         name: clusterregistrations.hubgate.dev
         rules:
@@ -2845,7 +2868,7 @@ modes:
             port: 443
         failurePolicy: Ignore
         matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n)))))"
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
           name: is-hubgates-business
         name: clusters.hubgate.dev
         rules:
@@ -3270,6 +3293,12 @@ modes:
         - list
         - watch
       - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - get
+      - apiGroups:
         - rbac.authorization.k8s.io
         resources:
         - roles
@@ -3317,7 +3346,6 @@ modes:
         resources:
         - serviceaccounts
         verbs:
-        - get
         - list
         - create
         - delete
@@ -3376,6 +3404,8 @@ modes:
         - secrets
         verbs:
         - get
+        - list
+        - watch
         - update
         - patch
         - delete
