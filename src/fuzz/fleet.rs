@@ -24,10 +24,8 @@ pub fn decide(input: &[u8]) -> Reason {
     let facts = facts(choices, &request);
     let policies = Policies::choose(choices);
     let case = Case { request: &request, facts: &facts };
-    // A grant that has claimed its Cluster is finished regardless, and no policy is chosen for an unknown sender.
-    let is_subject_to_policies = !case.has_claimed() && facts.caller.is_some();
-    let decision =
-        policies.decide(is_subject_to_policies, |rulebook| decision::decide(&request, &facts, rulebook, NOW));
+    // A grant that has claimed its Cluster is finished regardless.
+    let decision = policies.decide(!case.has_claimed(), |rulebook| decision::decide(&request, &facts, rulebook, NOW));
     if let Some(plan) = decision.plan() {
         case.assert_no_obstacle(plan);
         case.assert_labels_are_allowed(plan, policies.spec_of(&decision));

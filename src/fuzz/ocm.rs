@@ -83,7 +83,6 @@ fn facts(choices: &mut Choices, name: &str) -> Facts {
         approved_keys: if choices.flag() { choices.texts(&KEYS) } else { Vec::new() },
         heartbeat: choices.flag().then(|| choices.time()),
         silent_after: SILENT_AFTER,
-        ..Default::default()
     }
 }
 

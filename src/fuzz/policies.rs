@@ -41,7 +41,7 @@ impl Policies {
         }
         if is_subject_to_policies {
             policies.push(stored("closed", &json!({ "priority": 100, "action": "Refuse" })));
-            assert_eq!(under(&policies).verdict(), Verdict::Refuse, "a request passed a policy that refuses all");
+            assert_ne!(under(&policies).verdict(), Verdict::Grant, "a request passed a policy that refuses all");
             if self.spec_of(&decision)["action"] == "Refuse" {
                 assert_eq!(decision.verdict(), Verdict::Refuse, "a request passed its own policy's refusal");
             }
@@ -58,6 +58,7 @@ impl Policies {
     /// For a grant that rests on the policy alone. `is_counted` says that the cluster has a place under it already.
     pub fn assert_may_grant(&self, spec: &Value, cluster: &str, is_counted: bool) {
         assert!(spec["action"] == "Grant" || spec["rejoin"] == "WhenSilent", "granted under {spec}");
+        assert!(spec["match"]["clusters"] != json!([]), "granted under the empty list of {spec}");
         assert!(!rules_out(&spec["match"]["clusters"], cluster), "{cluster:?} was granted under {spec}");
         if let Some(expires) = spec["expires"].as_str() {
             assert!(expires.parse::<Timestamp>().unwrap() > NOW, "granted under the expired {spec}");

@@ -111,6 +111,12 @@ impl<'a> Rulebook<'a> {
         readable.filter(|policy| policy.spec.action == Verdict::Refuse).or(Some(best))
     }
 
+    /// A policy that would refuse this request from some caller or other; the first by name.
+    pub fn possible_refusal(&self, applicant: &Applicant, occupancy: Occupancy) -> Option<&'a Policy> {
+        let refusing = self.policies.iter().map(Arc::as_ref).filter(|policy| policy.refusal(occupancy).is_some());
+        refusing.filter(|policy| policy.spec.match_.covers_some_sender(applicant)).min_by_key(|policy| policy.name())
+    }
+
     fn best_of(&self, applicant: &Applicant, now: Timestamp, counts: fn(&Policy) -> bool) -> Option<&'a Policy> {
         let matching =
             self.policies.iter().map(Arc::as_ref).filter(|policy| counts(policy) && policy.matches(applicant));

@@ -51,7 +51,8 @@ macro_rules! reasons {
 reasons! {
     Grant: NewCluster, PreCreated, ImportToken, Rejoin, PolicyGrant, Accepted, Renewal;
     Hold: AwaitingApproval, ClusterTaken, ClusterDeleting, ManagerInitiated, NamespaceTaken, Revoked, SwitchedOff,
-        AwsIdentity, TokenDeleted, Unsealed, Abandoned, ManagedElsewhere, PolicyHold, PolicyExpired, PolicyFaulty, PolicyFull;
+        AwsIdentity, TokenDeleted, Unsealed, PossiblyRefused, Abandoned, ManagedElsewhere,
+        PolicyHold, PolicyExpired, PolicyFaulty, PolicyFull;
     Refuse: EmptyClientID, OversizedClientID, AmbiguousClientID, InvalidClientRandom, InvalidLabels, NameCollision,
         ForeignImportToken, TooManyHeld, MalformedRequest, WrongSubject, ExtraGroup, SecondCommonName,
         UnexpectedExtension, WrongSigner, WrongUsage, WeakKey, BadSignature, InvalidName, ReservedName, InsecureURL,

@@ -109,8 +109,11 @@ impl Meta {
         let mut places = 0..CACHED_LIST_ITEMS;
         self.annotations.retain(|_, _| places.next().is_some());
         let mut bytes_left = CACHED_ANNOTATION_BYTES;
+        let mut values: Vec<_> = self.annotations.iter_mut().map(|(_, value)| value).collect();
+        // Shortest first, so that one which an outsider has bloated cannot crowd out the others.
+        values.sort_by_key(|value| value.len());
         // Cut and not dropped, as an unreadable record counts for more than a missing one.
-        for (_, value) in self.annotations.iter_mut() {
+        for value in values {
             value.truncate(value.floor_char_boundary(bytes_left));
             bytes_left -= value.len();
         }
@@ -173,5 +176,18 @@ impl Key {
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.namespace.is_empty() { f.write_str(&self.name) } else { write!(f, "{}/{}", self.namespace, self.name) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_annotation_leaves_the_small_ones_whole() {
+        let mut meta = Meta::default().annotated("grant", &"x".repeat(1 << 20)).annotated("holder", "whole");
+        meta.clip(&[]);
+        assert!(meta.is_clipped && meta.annotation("grant").unwrap().len() < CACHED_ANNOTATION_BYTES);
+        assert_eq!(meta.annotation("holder"), Some("whole"));
     }
 }

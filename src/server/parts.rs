@@ -144,7 +144,12 @@ impl Parts {
 /// All integrations share one cache of namespaces. Any label may be selected on, but few annotations are read.
 fn trim_namespace(namespace: &mut Namespace) -> bool {
     let read = [CLUSTER, CLUSTER_NAMESPACE, deliver::project_secrets::copy::SYSTEM_NAMESPACE];
-    namespace.metadata.trim(|annotation| read.contains(&annotation));
+    let meta = &mut namespace.metadata;
+    // What we read there is a name.
+    meta.annotations.retain(|_, value| value.len() <= 253);
+    meta.finalizers.clear();
+    meta.owner_references.clear();
+    meta.trim(|annotation| read.contains(&annotation));
     true
 }
 

@@ -21,6 +21,17 @@ fn a_grant_with_an_empty_list_matches_nobody_and_says_so() {
 }
 
 #[test]
+fn a_list_without_a_value_matches_nobody_although_kubectl_apply_drops_it() {
+    let path = format!("{POLICIES}/applied");
+    for (tokens, reason) in [("", "MatchesNobody"), ("[a]", "InForce"), ("", "MatchesNobody")] {
+        let head = "apiVersion: hubgate.dev/v1alpha1\nkind: JoinPolicy\nmetadata: {name: applied}";
+        let spec = format!("spec:\n  action: Grant\n  match:\n    workspaces: [applied]\n    tokens: {tokens}");
+        STANDALONE.kubectl("apply -f -", &format!("{head}\n{spec}\n")).ok();
+        STANDALONE.admin.until(&path, |policy| policy["status"]["conditions"][0]["reason"] == reason);
+    }
+}
+
+#[test]
 fn a_policy_from_a_later_release_holds_and_is_reported() {
     let hub = Hub::start(options("--standalone=fleet,ocm", ""));
     let workspace = Workspace::new(&hub, "shops");
@@ -85,6 +96,10 @@ fn nothing_that_the_port_seals_is_worth_a_grant() {
     hub.policy("rest", json!({ "action": "Hold" }));
     hub.policy("trusted", json!({ "action": "Grant", "priority": 1, "match": { "users": ["trusted"] } }));
     let held = workspace.held(&token, "held", "PolicyHold");
+    let orphan = workspace.held(&workspace.token("doomed"), "orphan", "PolicyHold");
+    hub.kubectl("delete clusterregistrationtoken doomed -n shops --cascade=orphan", "").ok();
+    workspace.held(&token, "denied", "PolicyHold");
+    hub.hubgate("deny denied").ok();
 
     // One change, as an upgrade makes, is no break.
     let configuration = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/hubgate";
@@ -110,11 +125,15 @@ fn nothing_that_the_port_seals_is_worth_a_grant() {
         workspace.until_verdict(request, "Hold/Unsealed");
     }
 
+    hub.hubgate("accept held").fails("did not sign the decision");
+
     hub.sandbox.install().unwrap();
     eventually(|| when(dry_run().code, |&code| code == 422));
     hub.policy("rest", json!({ "action": "Grant" }));
+    workspace.until_verdict(&workspace.register(&token, "denied").ok(), "Refuse/Denied");
     workspace.join(&token, "honest", "NewCluster");
     assert_eq!(admin.list(&workspace.path("clusters")).len(), 1);
+    assert_eq!(verdict(&admin.get(&workspace.path_of(&orphan)).ok()), "Hold/TokenDeleted");
     hub.hubgate("accept held").ok();
     admin.until(&workspace.path_of(&held), |request| request["status"]["granted"] == true);
 }
@@ -213,4 +232,18 @@ fn large_objects_take_little_memory_and_are_judged_whole() {
             (&many["label-99"], &json!("kept"))
         );
     }
+}
+
+#[test]
+fn a_deleted_cluster_does_not_come_back_for_a_rival_that_was_held() {
+    let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "rivalled"));
+    let (north, south) = (workspace.token("north"), workspace.token("south"));
+    let agent = workspace.join(&north, "rivalled", "NewCluster");
+    agent.check_in(0);
+    let rival = workspace.held(&south, "rivalled", "ClusterTaken");
+    hub.admin.delete(&agent.cluster_path).ok();
+    hub.admin.until_code(&workspace.path_of(&rival), 404);
+    // By the end of a later grant, the writer has been through the deletion.
+    workspace.join(&north, "later", "NewCluster");
+    hub.admin.get(&agent.cluster_path).fails(404, "not found");
 }

@@ -156,6 +156,10 @@ fn a_stolen_ocm_device_loses_its_rights_and_its_name_needs_force() {
     hub.kubectl(&format!("certificate approve {}", name(&request)), "").fails("Revoked");
     let accept = format!("accept -c stolen-plant --key {} --kubeconfig {kubeconfig}", successor.fingerprint());
     hub.hubgate(&accept).fails("A certificate cannot be revoked");
+    hub.policy("stolen-plant", json!({ "action": "Refuse", "match": { "clusters": ["stolen-plant"] } }));
+    hub.hubgate(&format!("{accept} --force")).fails("PolicyRefuse");
+    assert_eq!(hub.admin.get(&agent.path).ok()["metadata"]["annotations"]["hubgate.dev/revoked"], "theft");
+    hub.admin.delete(&format!("{POLICIES}/stolen-plant")).ok();
     hub.hubgate(&format!("{accept} --force")).ok();
     successor.collect(&request).has_rights(&right, &[]);
 }

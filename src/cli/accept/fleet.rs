@@ -67,7 +67,7 @@ impl Args {
         }
         let status = &newest.view.status;
         ensure!(
-            status.reason != Reason::ManagedElsewhere.code(),
+            [Reason::ManagedElsewhere, Reason::PossiblyRefused].iter().all(|reason| status.reason != reason.code()),
             "{} cannot be accepted: {}",
             newest.describe(),
             status.message

@@ -120,7 +120,13 @@ impl Args {
                 return Ok(());
             }
         }
-        self.admit(hub, &cluster, &choice, lines).await
+        let admitted = self.admit(hub, &cluster, &choice, lines).await;
+        if let Some(why) = cluster.metadata.annotation(records::REVOKED).filter(|_| admitted.is_err()) {
+            let edit = Edit::of(&cluster.metadata).annotation(records::REVOKED, Some(why)).spec(&accepting(false));
+            hub.edit(&cluster, &edit).await?;
+            lines.push(format!("revoked managed cluster {name} again, as it could not be admitted"));
+        }
+        admitted
     }
 
     async fn admit(

@@ -78,7 +78,7 @@ impl Args {
             features: Features,
         }
         let hub = self.connection.open().await?;
-        let missing = "hubgate's webhooks are not installed; apply `hubgate manifests`";
+        let missing = "hubgate's webhooks are not installed; apply `hubgate manifests` with the flags of your install";
         let webhooks = hub.get::<Validating>(&Key::global(NAME)).await?.context(missing)?;
         let flags = webhooks.metadata.annotation(FLAGS).unwrap_or_default().split_whitespace();
         let features = Installed::try_parse_from([NAME].into_iter().chain(flags))

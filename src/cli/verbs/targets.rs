@@ -42,9 +42,19 @@ pub struct FleetRequest {
 impl FleetRequest {
     /// Dropping the signature makes the webhook sign afresh, even if the answer stays the same.
     pub async fn answer(&self, hub: &Hub, answer: Answer, reason: Option<&str>) -> anyhow::Result<()> {
-        let edit =
-            Edit::of(&self.registration.metadata).annotation(DECISION, Some(answer.text())).annotation(REASON, reason);
-        hub.edit(&*self.registration, &edit.annotation(DECIDED, None)).await?;
+        // The webhook puts its signature in place of this, even if the answer is the same as before.
+        const UNSIGNED: Option<&str> = Some("unsigned");
+        let request = &*self.registration;
+        let edit = |answer, reason, signature| {
+            let answered = Edit::of(&request.metadata).annotation(DECISION, answer).annotation(REASON, reason);
+            answered.annotation(DECIDED, signature)
+        };
+        let stored = hub.edit(request, &edit(Some(answer.text()), reason, UNSIGNED)).await?;
+        if stored.metadata.annotation(DECIDED) == UNSIGNED {
+            let before = |key| request.metadata.annotation(key);
+            hub.edit(request, &edit(before(DECISION), before(REASON), before(DECIDED))).await?;
+            anyhow::bail!("hubgate's webhooks did not sign the decision, so it would not count; run `hubgate doctor`");
+        }
         Ok(())
     }
 

@@ -23,13 +23,14 @@ impl Sealer {
         Self(Box::new(sign))
     }
 
-    /// It is of no use on a Secret elsewhere, or for another cluster. Stored seals depend on these parts.
-    pub(super) fn seal(&self, secret: &Key, source: &SourceId) -> Option<String> {
-        (self.0)(&["argocd-secret", &secret.namespace, &secret.name, &source.to_string()])
+    /// It is of no use on a Secret elsewhere, or for another export or cluster. Stored seals depend on these parts.
+    pub(super) fn seal(&self, secret: &Key, export: &str, source: &SourceId) -> Option<String> {
+        (self.0)(&["argocd-secret", &secret.namespace, &secret.name, export, &source.to_string()])
     }
 
     fn has_sealed(&self, stored: &Secret) -> bool {
-        let expected = secret::source_of(stored).and_then(|source| self.seal(&stored.key(), &source));
+        let export = stored.metadata.label(secret::EXPORT).unwrap_or_default();
+        let expected = secret::source_of(stored).and_then(|source| self.seal(&stored.key(), export, &source));
         let seals = expected.as_deref().zip(stored.metadata.annotation(SEAL));
         seals.is_some_and(|(expected, found)| verify_slices_are_equal(expected.as_bytes(), found.as_bytes()).is_ok())
     }
@@ -43,9 +44,14 @@ pub fn is_argocd_namespace<'a>(namespace: &str, exports: impl IntoIterator<Item 
 impl ArgoCd {
     /// `stored` has our label.
     pub(super) fn is_ours(&self, stored: &Secret) -> bool {
-        let exports = self.exports.snapshot();
-        is_argocd_namespace(&stored.metadata.namespace, exports.iter().map(Arc::as_ref))
-            || self.sealer.has_sealed(stored)
+        let namespace = &stored.metadata.namespace;
+        // The label chooses whose credentials act on the Secret's record, so one Argo CD must not name another's export.
+        let is_at_home = match self.exports.get(&Key::global(stored.metadata.label(secret::EXPORT).unwrap_or_default()))
+        {
+            Some(named) => named.spec.argocd.namespace == *namespace,
+            None => is_argocd_namespace(namespace, self.exports.snapshot().iter().map(Arc::as_ref)),
+        };
+        is_at_home || self.sealer.has_sealed(stored)
     }
 
     pub(super) fn our_secrets(&self) -> Vec<Arc<Secret>> {
@@ -66,15 +72,19 @@ mod tests {
     #[test]
     fn a_seal_holds_for_one_secret_and_one_cluster() {
         let sealer = Sealer::new(|parts| Some(parts.join(" ")));
-        let seal = "argocd-secret argocd s fleet/a/b";
+        let seal = "argocd-secret argocd s e fleet/a/b";
         for (namespace, name, source, seal, expected) in [
             ("argocd", "s", "fleet/a/b", seal, true),
             ("tenant", "s", "fleet/a/b", seal, false),
             ("argocd", "t", "fleet/a/b", seal, false),
             ("argocd", "s", "fleet/a/c", seal, false),
+            ("argocd", "s", "fleet/a/b", "argocd-secret argocd s other fleet/a/b", false),
             ("argocd", "s", "fleet/a/b", "", false),
         ] {
-            let metadata = Meta::named(namespace, name).annotated(SOURCE, source).annotated(SEAL, seal);
+            let metadata = Meta::named(namespace, name)
+                .labelled(secret::EXPORT, "e")
+                .annotated(SOURCE, source)
+                .annotated(SEAL, seal);
             let stored = Secret { metadata, ..Secret::default() };
             assert_eq!(sealer.has_sealed(&stored), expected, "{namespace}/{name} {source} {seal}");
             assert!(!Sealer::new(|_| None).has_sealed(&stored), "without a key");

@@ -161,7 +161,7 @@ impl ArgoCd {
             .as_deref()
             .and_then(|stored| stored.text("name"))
             .map_or_else(|| self.free_name(source, &key), Into::into);
-        let seal = self.sealer.seal(&key, &source.id);
+        let seal = self.sealer.seal(&key, export.name(), &source.id);
         Ok(Place { key, stored, name, seal })
     }
 

@@ -245,7 +245,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn applicant(&self, caller: &'a Caller) -> Applicant<'a> {
+    fn applicant<'b>(&'b self, caller: &'b Caller) -> Applicant<'b> {
         let client_id = &self.request.spec.client_id;
         let was_registered =
             |cluster: &Cluster| cluster.metadata.label(fleet::CLUSTER) == Some(&names::cluster(client_id));
@@ -290,6 +290,15 @@ impl<'a> Case<'a> {
         }
         if let Some(obstacle) = obstacle {
             return obstacle;
+        }
+        // An operator cannot accept past a refusal, so losing the seal must not be a way around one.
+        if self.facts.caller.is_none()
+            && let Some(policy) = rulebook.possible_refusal(&self.applicant(&Caller::default()), occupancy)
+        {
+            return Reason::PossiblyRefused.because(format!(
+                "no valid seal shows who sent this request, and JoinPolicy {} might refuse that caller; restart its agent, or wait until it asks again",
+                policy.name()
+            ));
         }
         if word.is_some_and(|word| revoked.is_none_or(|revoked| word.signature.at > revoked)) {
             return Reason::Accepted.because("an operator accepted this request");

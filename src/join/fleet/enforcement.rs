@@ -5,6 +5,7 @@
 //! when it was stored, and have been ever since.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -36,10 +37,17 @@ struct Enforced {
 
 impl Record for Enforced {}
 
-fn enforced_since(configuration: &impl Configuration) -> Option<Timestamp> {
+fn enforces(configuration: &impl Configuration) -> bool {
+    configuration.webhooks().iter().any(|webhook| webhook.name == WEBHOOK && webhook.fails_closed())
+}
+
+/// `has_a_past` tells a record that was lost, as to `kubectl replace`, from an install that has never had one.
+fn enforced_since(configuration: &impl Configuration, has_a_past: bool) -> Option<Timestamp> {
     let meta = configuration.meta();
-    configuration.webhooks().iter().find(|webhook| webhook.name == WEBHOOK && webhook.fails_closed())?;
-    if meta.annotation(ENFORCED).is_none() {
+    if !enforces(configuration) {
+        return None;
+    }
+    if meta.annotation(ENFORCED).is_none() && !has_a_past {
         return Some(meta.created());
     }
     // A generation that nobody saw may have let anything through.
@@ -48,9 +56,47 @@ fn enforced_since(configuration: &impl Configuration) -> Option<Timestamp> {
     recorded.or(configuration.last_changed()).map(|since| since.max(meta.created()))
 }
 
+pub(super) struct Watched<K: Configuration> {
+    pub cache: Arc<Cache<K>>,
+    /// Whether this replica has seen it with a record, or failing open.
+    has_a_past: Arc<AtomicBool>,
+}
+
+impl<K: Configuration> Watched<K> {
+    fn new(caches: &mut Caches) -> Self {
+        let cache = caches.watch::<K>(Scope::object(&Webhooks::key()), []);
+        let has_a_past = Arc::new(AtomicBool::new(false));
+        let noted = has_a_past.clone();
+        cache.on_change(move |change| {
+            let is_telling = |seen: &K| seen.meta().annotation(ENFORCED).is_some() || !enforces(seen);
+            noted.fetch_or(change.both().any(is_telling), Ordering::Relaxed);
+        });
+        Self { cache, has_a_past }
+    }
+
+    fn since(&self, configuration: &K) -> Option<Timestamp> {
+        enforced_since(configuration, self.has_a_past.load(Ordering::Relaxed))
+    }
+
+    fn in_force_since(&self) -> Option<Timestamp> {
+        self.since(&*self.cache.get(&Webhooks::key())?)
+    }
+
+    async fn record(&self, writer: &Hub) -> Pass {
+        let Some(configuration) = self.cache.get(&Webhooks::key()) else { return Ok(None) };
+        let meta = configuration.meta();
+        let current = Enforced { generation: meta.generation, since: self.since(&configuration) };
+        if Enforced::read(meta, ENFORCED) != Some(current) {
+            let edit = Edit::if_unchanged(meta).annotation(ENFORCED, Some(&current.text()));
+            self.cache.wrote(writer.edit(&*configuration, &edit).await?);
+        }
+        Ok(None)
+    }
+}
+
 pub(super) struct Webhooks {
-    pub mutating: Arc<Cache<Mutating>>,
-    pub validating: Arc<Cache<Validating>>,
+    pub mutating: Watched<Mutating>,
+    pub validating: Watched<Validating>,
 }
 
 impl Webhooks {
@@ -59,14 +105,12 @@ impl Webhooks {
     }
 
     pub fn new(caches: &mut Caches) -> Self {
-        let scope = || Scope::object(&Self::key());
-        Self { mutating: caches.watch(scope(), []), validating: caches.watch(scope(), []) }
+        Self { mutating: Watched::new(caches), validating: Watched::new(caches) }
     }
 
     /// What was stored from this time on has passed both webhooks.
     fn in_force_from(&self) -> Option<Timestamp> {
-        let mutating = enforced_since(&*self.mutating.get(&Self::key())?)?;
-        let validating = enforced_since(&*self.validating.get(&Self::key())?)?;
+        let (mutating, validating) = (self.mutating.in_force_since()?, self.validating.in_force_since()?);
         Some(clock::after(mutating.max(validating), TAKES_EFFECT_WITHIN))
     }
 
@@ -83,20 +127,9 @@ impl Webhooks {
     }
 
     pub async fn record(&self, writer: &Hub) -> Pass {
-        record(&self.mutating, writer).await?;
-        record(&self.validating, writer).await
+        self.mutating.record(writer).await?;
+        self.validating.record(writer).await
     }
-}
-
-async fn record<K: Configuration>(cache: &Cache<K>, writer: &Hub) -> Pass {
-    let Some(configuration) = cache.get(&Webhooks::key()) else { return Ok(None) };
-    let meta = configuration.meta();
-    let current = Enforced { generation: meta.generation, since: enforced_since(&*configuration) };
-    if Enforced::read(meta, ENFORCED) != Some(current) {
-        let edit = Edit::if_unchanged(meta).annotation(ENFORCED, Some(&current.text()));
-        cache.wrote(writer.edit(&*configuration, &edit).await?);
-    }
-    Ok(None)
 }
 
 impl Fleet {
@@ -126,6 +159,7 @@ mod tests {
             |generation, since: Option<&str>| Some(json!({ "generation": generation, "since": since }).to_string());
         for (case, failure_policy, record, expected) in [
             ("from an earlier release", "Fail", None, Some(created)),
+            ("replaced", "Fail", None, Some(changed)),
             ("unchanged", "Fail", record(5, Some(recorded)), Some(recorded)),
             ("upgraded", "Fail", record(4, Some(recorded)), Some(recorded)),
             ("changed twice unseen", "Fail", record(3, Some(recorded)), Some(changed)),
@@ -143,7 +177,12 @@ mod tests {
             let stored =
                 json!({ "metadata": metadata, "webhooks": [{ "name": WEBHOOK, "failurePolicy": failure_policy }] });
             let configuration: Mutating = serde_json::from_value(stored).unwrap();
-            assert_eq!(enforced_since(&configuration), expected.map(|time| time.parse().unwrap()), "{case}");
+            let has_a_past = case != "from an earlier release";
+            assert_eq!(
+                enforced_since(&configuration, has_a_past),
+                expected.map(|time| time.parse().unwrap()),
+                "{case}"
+            );
         }
     }
 }

@@ -103,8 +103,8 @@ impl Fleet {
         let itself = (has_waited || cluster.is_some()).then(|| request.key());
         tokio::try_join!(
             self.context.policies.confirm(&self.context.writer),
-            confirm_some(&self.webhooks.mutating, Some(Webhooks::key())),
-            confirm_some(&self.webhooks.validating, word.as_ref().map(|_| Webhooks::key())),
+            confirm_some(&self.webhooks.mutating.cache, Some(Webhooks::key())),
+            confirm_some(&self.webhooks.validating.cache, word.as_ref().map(|_| Webhooks::key())),
             confirm_some(&self.tokens, token),
             confirm_some(&self.clusters, cluster),
             confirm_some(&self.config, settings),
@@ -255,13 +255,15 @@ impl Fleet {
     }
 
     async fn sealed_caller(&self, request: &Registration) -> anyhow::Result<Option<Caller>> {
-        let Some(stamp) = self.trusted_stamp(request) else { return Ok(None) };
+        let Some(stamp) = registration::proven_stamp(&self.context.seal, request) else { return Ok(None) };
         let user = User::new(&stamp.requester, &stamp.groups);
         let mut caller = self.caller(&request.metadata.namespace, &user).await?;
         if let Some(name) = stamp.token.filter(|_| caller.token.as_ref().is_none_or(|token| token.is_deleted)) {
             caller.token = Some(CallerToken { name, is_deleted: true, ..Default::default() });
         }
-        Ok(Some(caller))
+        // A seal that no longer counts is still believed where that can only stop a grant.
+        let has_lost_its_token = caller.token.as_ref().is_some_and(|token| token.is_deleted);
+        Ok((has_lost_its_token || self.trusted_stamp(request).is_some()).then_some(caller))
     }
 
     /// Fleet names an import token after the Cluster that owns it. The name alone binds it, whether or not that exists.

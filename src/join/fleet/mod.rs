@@ -79,6 +79,16 @@ const HELD_BY_CALLER: Index<Registration> = Index {
 const UNGRANTED: Index<Registration> =
     Index { name: "ungranted", value: |request| (!request.status.granted).then(String::new) };
 
+fn trim_token(token: &mut Token) -> bool {
+    token.metadata.labels.clear();
+    token.metadata.trim(|_| false);
+    token.metadata.clip(&[]);
+    for text in token.spec.ttl.iter_mut().chain([&mut token.status.secret_name]) {
+        *text = crate::hub::text::clipped(text, 256);
+    }
+    true
+}
+
 fn trim_cluster(cluster: &mut Cluster) -> bool {
     guard::trim(&mut cluster.metadata, &[fleet::CLUSTER, fleet::MANAGEMENT]);
     // Its agent writes these.
@@ -113,7 +123,7 @@ impl Fleet {
                 registration::trim,
             ),
             clusters: caches.watch_some(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()], trim_cluster),
-            tokens: caches.watch(Scope::all(), [TOKEN_BY_ACCOUNT]),
+            tokens: caches.watch_some(Scope::all(), [TOKEN_BY_ACCOUNT], trim_token),
             config: caches.watch(Scope::object(&Key::new(&settings.system_namespace, CONFIG_MAP)), []),
             credential_namespace: names::credential_namespace(&settings.system_namespace),
             webhooks: enforcement::Webhooks::new(caches),

@@ -111,9 +111,9 @@ impl Fleet {
             }
         });
         let fleet = self.clone();
-        self.webhooks.mutating.on_change(move |_| fleet.webhooks_changed());
+        self.webhooks.mutating.cache.on_change(move |_| fleet.webhooks_changed());
         let fleet = self.clone();
-        self.webhooks.validating.on_change(move |_| fleet.webhooks_changed());
+        self.webhooks.validating.cache.on_change(move |_| fleet.webhooks_changed());
         if let Some(values) = &self.values {
             let fleet = self.clone();
             // A restore can put an older token's values there.
@@ -269,13 +269,18 @@ impl Fleet {
         }
         for request in pending {
             let Some(request) = self.registrations.read(&request.key(), Read::Cached).await? else { continue };
-            match self.trusted_stamp(&request) {
+            match registration::proven_stamp(seal, &request) {
                 Some(stamp) => by_caller.entry(stamp.requester).or_default().push(request),
                 None => kept.push(request),
             }
         }
         for mut requests in by_caller.into_values() {
             let Some(mut newest) = requests.pop() else { continue };
+            // A seal from before a break in enforcement still passes a denial on, but it inherits nothing.
+            if self.trusted_stamp(&newest).is_none() {
+                kept.extend(requests.into_iter().chain([newest]));
+                continue;
+            }
             let (older, being_granted): (Vec<_>, Vec<_>) =
                 requests.into_iter().partition(|request| registration::held_caller(request).is_some());
             kept.extend(being_granted);
@@ -310,6 +315,9 @@ impl Fleet {
                 return Ok(None);
             }
             judgement = self.judge_and_confirm(request, Sender::Stored, is_news).await?;
+        }
+        if judgement.decision.verdict() == Verdict::Grant && self.has_outlived_its_cluster(request) {
+            return self.expire_held(request).await;
         }
         let mut turn = None;
         if judgement.decision.verdict() == Verdict::Grant {
@@ -358,6 +366,15 @@ impl Fleet {
             }
         }
         Ok(None)
+    }
+
+    /// The garbage collector is about to delete such a request. Granting it would only bring the Cluster back.
+    fn has_outlived_its_cluster(&self, request: &Registration) -> bool {
+        let mut owners = request.metadata.owner_references.iter().filter(|owner| Cluster::RESOURCE.is_kind_of(owner));
+        owners.any(|owner| {
+            let cluster = self.clusters.get(&Key::new(&request.metadata.namespace, &owner.name));
+            cluster.is_none_or(|cluster| cluster.metadata.uid != owner.uid)
+        })
     }
 
     /// Stamps a Hold or a refusal that is news, and takes back whatever a grant had begun to write.

@@ -63,6 +63,11 @@ impl Match {
                 || applicant.groups.iter().any(|group| any_glob(items(&self.groups), group)))
     }
 
+    /// Whether it would cover this request from some caller or other.
+    pub(super) fn covers_some_sender(&self, applicant: &Applicant) -> bool {
+        Self { tokens: None, users: None, groups: None, ..self.clone() }.covers(applicant)
+    }
+
     pub(super) fn names_callers(&self) -> bool {
         !items(&self.users).is_empty() || !items(&self.groups).is_empty()
     }

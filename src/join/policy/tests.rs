@@ -170,6 +170,18 @@ fn an_unreadable_policy_holds_whatever_it_might_have_decided() {
 }
 
 #[test]
+fn an_unreadable_policy_that_only_might_apply_holds_every_rejoin() {
+    for (spec, expected) in [
+        ("action: Grant, newer: 1", None),
+        ("action: Grant, match: {newer: 1}", Some(Rejoin::Hold)),
+        ("action: Grant, priority: high", Some(Rejoin::Hold)),
+    ] {
+        let stored: Policy = serde_saphyr::from_str(&format!("{{metadata: {{name: u}}, spec: {{{spec}}}}}")).unwrap();
+        assert_eq!(stored.spec.rejoin, expected, "{spec}");
+    }
+}
+
+#[test]
 fn priority_decides_and_then_strictness() {
     let applicant = Applicant { username: "", groups: &[], cluster: "", via: Via::Ocm { is_bootstrap: true } };
     for (specs, expected) in [
