@@ -78,6 +78,8 @@ fn helm_installs_upgrades_and_uninstalls_and_applying_twice_changes_nothing() {
 
     let manifests = offline(&format!("manifests --standalone fleet --outside localhost:{}", hub.sandbox.port)).ok();
     hub.kubectl("apply -f -", &manifests).ok();
+    // Its account is a new one, as its pods would be.
+    hub.restart_with("");
     hub.admin.until("/apis/apiregistration.k8s.io/v1/apiservices/v1alpha1.ops.hubgate.dev", |service| {
         service["spec"]["caBundle"].is_string()
     });

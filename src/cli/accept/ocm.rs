@@ -1,5 +1,6 @@
 //! `hubgate accept` for an OCM cluster: approves its agent's CSR, and switches it on.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
@@ -52,6 +53,14 @@ async fn settled_csrs(hub: &Hub, target: &OcmTarget) -> anyhow::Result<Vec<Csr>>
     }
 }
 
+/// An `accept --force` that fails must not leave the name open.
+async fn revoke_again(hub: &Hub, cluster: &ManagedCluster, lines: &mut Lines) -> anyhow::Result<()> {
+    let why = cluster.metadata.annotation(records::REVOKED);
+    hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(records::REVOKED, why).spec(&accepting(false))).await?;
+    lines.push(format!("revoked managed cluster {} again, as it could not be admitted", cluster.name()));
+    Ok(())
+}
+
 impl Args {
     pub(super) async fn await_ocm(&self, hub: &Hub, target: &OcmTarget, lines: &mut Lines) -> anyhow::Result<()> {
         if let Some(why) =
@@ -61,18 +70,34 @@ impl Args {
             return Ok(());
         }
         let deadline = Instant::now() + Duration::from_secs(self.timeout.into());
+        let lifted = OnceLock::new();
         loop {
-            match verbs::despite_conflicts(lines, async |lines| self.accept_ocm(hub, target, lines).await).await {
-                Err(error) if self.wait && error.is::<NotYet>() => {
+            match verbs::despite_conflicts(lines, async |lines| self.accept_ocm(hub, target, &lifted, lines).await)
+                .await
+            {
+                Ok(()) => return Ok(()),
+                Err(error) if self.wait && error.is::<NotYet>() && lifted.get().is_none() => {
                     ensure!(Instant::now() < deadline, "timed out after {} s: {error}", self.timeout);
                     tokio::time::sleep(Duration::from_secs(1)).await;
                 }
-                result => return result,
+                Err(error) => {
+                    if let Some(cluster) = lifted.get() {
+                        revoke_again(hub, cluster, lines).await?;
+                    }
+                    return Err(error);
+                }
             }
         }
     }
 
-    async fn accept_ocm(&self, hub: &Hub, target: &OcmTarget, lines: &mut Lines) -> anyhow::Result<()> {
+    /// Puts the cluster, as it was, into `lifted` once its revocation has been lifted.
+    async fn accept_ocm(
+        &self,
+        hub: &Hub,
+        target: &OcmTarget,
+        lifted: &OnceLock<ManagedCluster>,
+        lines: &mut Lines,
+    ) -> anyhow::Result<()> {
         let name = &target.cluster;
         let missing = || {
             NotYet(format!(
@@ -114,19 +139,14 @@ impl Args {
                 "cluster {name} was revoked. A certificate cannot be revoked and its rights follow the name, so the old one would work again too. Join under a new name, or use --force"
             );
             hub.edit(&cluster, &Edit::of(&cluster.metadata).annotation(records::REVOKED, None)).await?;
+            lifted.get_or_init(|| cluster.clone());
             lines.push(self.writing.done(format!("lifted the revocation of managed cluster {name}")));
             // The hub would refuse to try the rest, as it still sees the revocation.
             if self.writing.dry_run {
                 return Ok(());
             }
         }
-        let admitted = self.admit(hub, &cluster, &choice, lines).await;
-        if let Some(why) = cluster.metadata.annotation(records::REVOKED).filter(|_| admitted.is_err()) {
-            let edit = Edit::of(&cluster.metadata).annotation(records::REVOKED, Some(why)).spec(&accepting(false));
-            hub.edit(&cluster, &edit).await?;
-            lines.push(format!("revoked managed cluster {name} again, as it could not be admitted"));
-        }
-        admitted
+        self.admit(hub, &cluster, &choice, lines).await
     }
 
     async fn admit(

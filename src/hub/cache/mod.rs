@@ -217,6 +217,19 @@ impl<K: Kind> Cache<K> {
         object
     }
 
+    /// The same, but also in place of the watch's copy of this very version. For some seconds after a CRD has gained a
+    /// field, an older watch delivers objects without it.
+    pub fn wrote_whole(&self, object: K) {
+        let (key, revision, object) = (object.key(), object.meta().revision(), self.wrote(object));
+        let mut store = self.store.write();
+        if store.objects.get(&key).is_some_and(|held| held.meta().revision() == revision && !Arc::ptr_eq(held, &object))
+        {
+            let old = store.put(key, Some(object.clone()));
+            drop(store);
+            self.tell(old, Some(&object), false);
+        }
+    }
+
     pub(super) fn applied(&self, object: K) {
         let (key, revision) = (object.key(), object.meta().revision());
         self.delivered(&key, revision, self.kept(object));
