@@ -25,8 +25,9 @@ pub const FLEET_JOIN: Budget = Budget {
         ("POST secrets", 1),
         ("POST events", 1),
     ],
-    // Its token, the mutating webhook configuration, and the policies if there are none. A burst shares them.
-    reads: 3,
+    // Its token, the mutating webhook configuration, the policies if there are none, and Fleet's settings if it
+    // asserts labels. A burst shares them.
+    reads: 4,
 };
 pub const OCM_JOIN: Budget = Budget {
     // The claim, the acceptance, and later the certificate's dates.
