@@ -29,7 +29,13 @@ fn assert_settled(workspace: &Workspace, token: &Client, clusters: usize) {
         requests.len() == clusters && requests.iter().all(|request| request["status"]["granted"] == true)
     };
     let requests = eventually(|| {
-        when(admin.list(&workspace.path("clusterregistrations")), is_settled).map_err(|requests| requests.len())
+        when(admin.list(&workspace.path("clusterregistrations")), is_settled).map_err(|requests| {
+            let waiting = requests.iter().filter(|request| request["status"]["granted"] != true);
+            (
+                requests.len(),
+                waiting.map(|request| format!("{} {}", name(request), verdict(request))).collect::<Vec<_>>(),
+            )
+        })
     });
     assert_eq!(
         requests.iter().map(|request| workspace.collect(token, request).cluster).collect::<BTreeSet<_>>().len(),
@@ -157,6 +163,9 @@ fn chaos_on_a_slow_link_no_write_lands_after_the_successor_has_started() {
     let delay = Duration::from_secs(9);
     let slowed = jiff::Timestamp::now();
     pair.links[leader].delay(delay, Duration::ZERO);
+    // A grant reads before it writes, which takes too long on this link. A policy's status is written at once.
+    let policy = json!({ "apiVersion": "hubgate.dev/v1alpha1", "kind": "JoinPolicy", "metadata": { "name": "a" }, "spec": { "action": "Grant" } });
+    workspace.admin.post(POLICIES, &policy).ok();
     for index in 0..20 {
         persist(&workspace, &token, &format!("during-{index}"));
         std::thread::sleep(Duration::from_millis(500));
