@@ -7,11 +7,11 @@ mod ocm;
 mod policies;
 mod policy_reader;
 
+use crate::admission::review::{self, Admitted, Response, Review};
 use crate::api::selector::Selector;
-use crate::deliver::member::Member;
-use crate::hub::review::{self, Admitted, Response, Review};
-use crate::join::fleet::{decision, registration};
-use crate::join::ocm::vetting;
+use crate::credentials::member::Member;
+use crate::integrations::fleet::{decision, registration};
+use crate::integrations::ocm::vetting;
 use crate::join::policy::Rulebook;
 use crate::join::request::JoinRequest;
 use crate::join::verdict::Verdict;
@@ -33,7 +33,7 @@ pub fn review(input: &[u8]) -> bool {
     }
     review::uid_of(input);
     answered::<Csr>(input).map(|csr| vetting::vet(&csr));
-    answered::<ManagedCluster>(input).map(|cluster| crate::join::ocm::view::of_aws_cluster(&cluster));
+    answered::<ManagedCluster>(input).map(|cluster| crate::integrations::ocm::view::of_aws_cluster(&cluster));
     answered::<Registration>(input).is_some_and(|request| {
         registration::view(&request);
         let facts = decision::Facts { caller: Some(Default::default()), ..Default::default() };

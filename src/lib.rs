@@ -1,19 +1,25 @@
 //! The front door of a multi-cluster Kubernetes hub. This crate is the `hubgate` program; it offers no library
 //! interface beyond its entry point.
 
+mod admission;
 mod api;
 mod cli;
-mod deliver;
+mod client;
+mod credentials;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
-mod hub;
+mod hash;
 mod install;
+mod integrations;
 mod join;
 mod kinds;
+mod names;
+mod runtime;
 /// Shared with this crate's own tests and benchmarks, and free to change.
 #[cfg(feature = "sandbox")]
 #[doc(hidden)]
 pub mod sandbox;
 mod server;
+mod text;
 
 pub use cli::main;

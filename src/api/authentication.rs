@@ -10,12 +10,12 @@ use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 
-use crate::hub::Scope;
-use crate::hub::access::User;
-use crate::hub::cache::Caches;
-use crate::hub::review::Failure;
+use crate::admission::failure::Failure;
+use crate::client::Scope;
+use crate::client::access::User;
 use crate::kinds::Key;
 use crate::kinds::core::ConfigMap;
+use crate::runtime::cache::Caches;
 
 /// In `kube-system`, kept up to date by the API server.
 pub const CONFIG_MAP: &str = "extension-apiserver-authentication";

@@ -7,23 +7,23 @@ use http::StatusCode;
 use parking_lot::Mutex;
 
 use super::GROUP;
-use crate::hub::Hub;
-use crate::hub::access::{Action, User};
-use crate::hub::review::Failure;
-use crate::hub::text::quoted;
+use crate::admission::failure::Failure;
+use crate::client::Client;
+use crate::client::access::{Action, User};
 use crate::kinds::Key;
+use crate::text::quoted;
 
 /// Only a "yes" is remembered, so a new right works at once and a withdrawn one ends this soon.
 const REMEMBER_FOR: Duration = Duration::from_secs(10);
 const REMEMBER_AT_MOST: usize = 1024;
 
 pub struct Authorizer {
-    hub: Hub,
+    hub: Client,
     allowed: Mutex<HashMap<(User, Action<'static>), Instant>>,
 }
 
 impl Authorizer {
-    pub fn new(hub: &Hub) -> Self {
+    pub fn new(hub: &Client) -> Self {
         Self { hub: hub.clone(), allowed: Mutex::default() }
     }
 

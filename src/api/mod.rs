@@ -19,16 +19,16 @@ use axum::{Extension, Json, Router};
 use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 
-use crate::hub::Hub;
-use crate::hub::access::User;
-use crate::hub::cache::Caches;
-use crate::hub::clock;
-use crate::hub::credential::Credential;
-use crate::hub::review::Failure;
-use crate::hub::text::quoted;
+use crate::admission::failure::Failure;
+use crate::client::Client;
+use crate::client::access::User;
+use crate::credentials::listing::Credential;
 use crate::join::overview::Joins;
 use crate::join::request::JoinRequest;
 pub use crate::join::trial::API_VERSION;
+use crate::runtime::cache::Caches;
+use crate::runtime::clock;
+use crate::text::quoted;
 pub use authentication::{CONFIG_MAP, PeerCertificates};
 use rows::Row;
 use selector::Selector;
@@ -46,7 +46,7 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn router(hub: &Hub, caches: &mut Caches, joins: Joins, credentials: Credentials) -> Router {
+    pub fn router(hub: &Client, caches: &mut Caches, joins: Joins, credentials: Credentials) -> Router {
         let (authenticator, authorizer) =
             (authentication::Authenticator::new(caches), authorization::Authorizer::new(hub));
         let api = Arc::new(Self { joins, credentials, authenticator, authorizer });

@@ -128,7 +128,7 @@ fn document(dialect: Dialect) -> Value {
 mod tests {
     use super::*;
     use crate::api::rows::Row;
-    use crate::hub::credential::Credential;
+    use crate::credentials::listing::Credential;
     use crate::join::request::JoinRequest;
 
     #[test]

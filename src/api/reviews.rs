@@ -7,11 +7,11 @@ use axum::{Extension, Json};
 use http::StatusCode;
 
 use super::{API_VERSION, Api};
-use crate::hub::access::User;
-use crate::hub::body::Body;
-use crate::hub::review::Failure;
-use crate::hub::text::clipped;
+use crate::admission::body::Body;
+use crate::admission::failure::Failure;
+use crate::client::access::User;
 use crate::join::trial::{JoinReview, KIND};
+use crate::text::clipped;
 
 pub async fn create(
     State(api): State<Arc<Api>>,

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
-use crate::hub::clock::{self, Timestamp};
-use crate::hub::credential::Credential;
-use crate::join::ocm::choice::MIN_KEY_DIGITS;
+use crate::credentials::listing::Credential;
+use crate::integrations::ocm::choice::MIN_KEY_DIGITS;
 use crate::join::request::JoinRequest;
 use crate::kinds::Meta;
+use crate::runtime::clock::{self, Timestamp};
 
 pub struct Column<R> {
     pub name: &'static str,

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use kube::core::{Expression, SelectorExt};
 
 use super::rows::Row;
-use crate::hub::text::quoted;
 use crate::kinds::syntax;
+use crate::text::quoted;
 
 const MAX_BYTES: usize = 8192;
 
@@ -112,7 +112,7 @@ fn field_term<R: Row>(term: &str) -> Result<FieldTerm<R>, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::hub::credential::{Credential, CredentialSpec};
+    use crate::credentials::listing::{Credential, CredentialSpec};
     use crate::kinds::Meta;
 
     fn selects(labels: &str, fields: &str) -> Result<bool, String> {

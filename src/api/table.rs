@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Item;
 use super::rows::{Column, Row};
-use crate::hub::clock::Timestamp;
-use crate::hub::text;
 use crate::kinds::Meta;
+use crate::runtime::clock::Timestamp;
+use crate::text;
 
 const API_VERSION: &str = "meta.k8s.io/v1";
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use kube::config::Kubeconfig;
 
-use crate::hub::kubeconfig::read;
-use crate::hub::{Error, Hub};
+use crate::client::kubeconfig::read;
+use crate::client::{Client, Error};
 
 const UNUSABLE: &str = "cannot use the kubeconfig";
 
@@ -22,7 +22,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn open(&self) -> anyhow::Result<Hub> {
+    pub async fn open(&self) -> anyhow::Result<Client> {
         let mut file = Kubeconfig::default();
         for path in self.files() {
             let next = read_file(&path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -33,7 +33,7 @@ impl Connection {
         } else {
             configure(&file, self.context.as_deref()).context(UNUSABLE)?
         };
-        Hub::new(config).map_err(|error| match error {
+        Client::new(config).map_err(|error| match error {
             // No server has been asked yet: this is a plugin's or a file's failure.
             Error::Transport(cause) => anyhow::Error::from(cause).context(UNUSABLE),
             other => other.into(),

@@ -5,10 +5,10 @@ use anyhow::{bail, ensure};
 use super::verbs::inbox::{Filters, Inbox};
 use super::verbs::targets::{FleetRequest, Names, OcmTarget, Target};
 use super::verbs::{self, Lines, Picking, Writing};
-use crate::hub::{Edit, Hub};
+use crate::client::{Client, Edit};
+use crate::integrations::fleet::registration::Answer;
+use crate::integrations::ocm::{conclude, identity, vetting};
 use crate::join::Protocol;
-use crate::join::fleet::registration::Answer;
-use crate::join::ocm::{conclude, identity, vetting};
 use crate::join::records::REVOKED;
 use crate::join::request::State;
 use crate::kinds::certificates::Csr;
@@ -51,7 +51,7 @@ impl Args {
         .await
     }
 
-    async fn deny_fleet(&self, hub: &Hub, requests: &[FleetRequest], lines: &mut Lines) -> anyhow::Result<()> {
+    async fn deny_fleet(&self, hub: &Client, requests: &[FleetRequest], lines: &mut Lines) -> anyhow::Result<()> {
         for request in requests {
             match request.view.status.state {
                 State::Held | State::Refused => {
@@ -74,7 +74,7 @@ impl Args {
         }
     }
 
-    async fn deny_ocm(&self, hub: &Hub, target: &OcmTarget, lines: &mut Lines) -> anyhow::Result<()> {
+    async fn deny_ocm(&self, hub: &Client, target: &OcmTarget, lines: &mut Lines) -> anyhow::Result<()> {
         let (picks, reason) = (self.picking.picks(true), self.writing.reason.as_deref());
         let is_picked = |csr: &&Csr| {
             identity::is_first_time(csr)

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use crate::api::rows::Row;
 use crate::api::table;
-use crate::hub::{clock, text};
+use crate::runtime::clock;
+use crate::text;
 
 static HAS_READER: AtomicBool = AtomicBool::new(true);
 

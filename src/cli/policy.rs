@@ -10,10 +10,10 @@ use serde::Serialize;
 use super::documents::{self, Document};
 use super::output::{Format, print_data};
 use super::{note, say};
-use crate::hub::text::quoted;
 use crate::join::policy::{Fault, Policy, PolicySpec};
 use crate::join::trial::{self, Finding, JoinReview};
 use crate::kinds::{Kind, Meta, syntax};
+use crate::text::quoted;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

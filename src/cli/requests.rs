@@ -11,11 +11,11 @@ use super::note;
 use super::output::{Format, Table, print_data};
 use super::verbs::inbox::{Filters, Inbox};
 use crate::api::{Item, List};
-use crate::hub::cache::{Cache, Caches};
-use crate::hub::{Hub, Scope};
-use crate::join::ocm::agent_csrs;
+use crate::client::{Client, Scope};
+use crate::integrations::ocm::agent_csrs;
 use crate::join::request::{JoinRequest, State};
 use crate::kinds::Kind;
+use crate::runtime::cache::{Cache, Caches};
 
 /// List Fleet's and OCM's join requests
 #[derive(clap::Args)]
@@ -65,7 +65,7 @@ impl Args {
     }
 
     /// Watches the kinds that `readable` has.
-    async fn follow(&self, hub: &Hub, readable: &Inbox) -> anyhow::Result<()> {
+    async fn follow(&self, hub: &Client, readable: &Inbox) -> anyhow::Result<()> {
         fn watch<K: Kind>(caches: &mut Caches, scope: Scope, changed: &Arc<Notify>) -> Arc<Cache<K>> {
             let (cache, changed) = (caches.watch::<K>(scope, []), changed.clone());
             cache.on_change(move |_| changed.notify_one());

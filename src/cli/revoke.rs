@@ -9,16 +9,16 @@ use anyhow::{Context, bail};
 use super::verbs::inbox::{Filters, Lister};
 use super::verbs::{self, Lines, Writing};
 use super::{note, say};
-use crate::hub::clock::{self, Timestamp};
-use crate::hub::text::quoted;
-use crate::hub::{Edit, Hub, Scope};
+use crate::client::{Client, Edit, Scope};
+use crate::integrations::fleet::{TO_REGISTER_AGAIN, names, registration};
+use crate::integrations::ocm::accepting;
 use crate::join::Protocol;
-use crate::join::fleet::{TO_REGISTER_AGAIN, names, registration};
-use crate::join::ocm::accepting;
 use crate::join::records::{Holder, REVOKED, REVOKED_BY, Record, Signature, Stamp};
 use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration, Token};
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Key, Kind, Meta};
+use crate::runtime::clock::{self, Timestamp};
+use crate::text::quoted;
 
 const CONFIRM_WITHIN: Duration = Duration::from_secs(30);
 
@@ -84,7 +84,7 @@ impl Args {
         result
     }
 
-    async fn named(&self, hub: &Hub, filters: &Filters) -> anyhow::Result<Vec<Target>> {
+    async fn named(&self, hub: &Client, filters: &Filters) -> anyhow::Result<Vec<Target>> {
         let mut lister = Lister::default();
         let fleet = lister
             .list::<Cluster>(hub, filters.wants(Protocol::Fleet), filters.workspaces())
@@ -114,7 +114,7 @@ impl Args {
     /// The token goes first, so that no cluster can join behind the list.
     async fn withdraw_token(
         &self,
-        hub: &Hub,
+        hub: &Client,
         filters: &Filters,
         name: &str,
         since: Timestamp,
@@ -172,7 +172,7 @@ impl Args {
         Ok(suspects)
     }
 
-    async fn revoke(&self, hub: &Hub, target: &Target, lines: &mut Lines) -> anyhow::Result<()> {
+    async fn revoke(&self, hub: &Client, target: &Target, lines: &mut Lines) -> anyhow::Result<()> {
         let mark = |meta: &Meta| {
             Edit::of(meta)
                 .annotation(REVOKED, Some(self.writing.reason.as_deref().unwrap_or("revoked")))
@@ -219,7 +219,7 @@ impl Args {
 }
 
 /// The leader deletes a revoked Cluster's registrations, and with them its rights.
-async fn confirm(hub: &Hub, filters: &Filters, clusters: &[&Cluster]) -> anyhow::Result<()> {
+async fn confirm(hub: &Client, filters: &Filters, clusters: &[&Cluster]) -> anyhow::Result<()> {
     let revoked: HashSet<_> = clusters.iter().map(|cluster| cluster.key()).collect();
     let remains = |granted: &Registration| {
         registration::is_in_use(granted)

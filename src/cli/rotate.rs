@@ -6,14 +6,14 @@ use anyhow::{Context, bail, ensure};
 
 use super::connection::Connection;
 use super::say;
-use crate::deliver::argocd::export::Export;
-use crate::deliver::argocd::ownership::is_argocd_namespace;
-use crate::deliver::argocd::secret::{self, EXPORT, ROTATE, TokenRecord};
-use crate::hub::clock::{self, parse_duration};
-use crate::hub::text::quoted;
-use crate::hub::{Edit, Scope};
+use crate::client::{Edit, Scope};
+use crate::integrations::argocd::export::Export;
+use crate::integrations::argocd::ownership::is_argocd_namespace;
+use crate::integrations::argocd::secret::{self, EXPORT, ROTATE, TokenRecord};
 use crate::kinds::Kind;
 use crate::kinds::core::Secret;
+use crate::runtime::clock::{self, parse_duration};
+use crate::text::quoted;
 
 /// Replace a cluster's Argo CD token now
 #[derive(clap::Args)]

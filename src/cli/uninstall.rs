@@ -6,13 +6,13 @@ use anyhow::{Context, ensure};
 
 use super::connection::Connection;
 use super::say;
-use crate::deliver::argocd::export::Export;
-use crate::deliver::argocd::ownership::is_argocd_namespace;
-use crate::deliver::argocd::secret::{EXPORT, TokenRecord};
-use crate::hub::{Edit, Hub, NAME, NAMESPACE, Scope, USERNAME};
+use crate::client::{Client, Edit, Scope};
 use crate::install::APP_LABEL;
-use crate::join::fleet::install::CREDENTIALS_ROLE;
-use crate::join::fleet::{carries_a_grant, namespaces, registration};
+use crate::integrations::argocd::export::Export;
+use crate::integrations::argocd::ownership::is_argocd_namespace;
+use crate::integrations::argocd::secret::{EXPORT, TokenRecord};
+use crate::integrations::fleet::install::CREDENTIALS_ROLE;
+use crate::integrations::fleet::{carries_a_grant, namespaces, registration};
 use crate::join::records::GRANT;
 use crate::join::request::State;
 use crate::kinds::admission::{ApiService, Mutating, Validating};
@@ -21,6 +21,7 @@ use crate::kinds::fleet::{MANAGEMENT, Registration};
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, Role, RoleBinding};
 use crate::kinds::workloads::{Crd, Deployment, DisruptionBudget, NetworkPolicy, Service};
 use crate::kinds::{Head, Key, Kind};
+use crate::names::{NAME, NAMESPACE, USERNAME};
 
 /// Remove hubgate from a hub, and leave working credentials alone
 #[derive(clap::Args)]
@@ -48,7 +49,7 @@ enum Held {
 }
 
 /// The registrations that are waiting for hubgate: those that it would grant, and the others.
-async fn pending(hub: &Hub) -> anyhow::Result<(Vec<Registration>, Vec<Registration>)> {
+async fn pending(hub: &Client) -> anyhow::Result<(Vec<Registration>, Vec<Registration>)> {
     let ours = hub.list_if_served(&Scope::all().labelled(format!("{MANAGEMENT}={NAME}"))).await?;
     Ok(ours
         .into_iter()
@@ -136,18 +137,18 @@ impl Args {
     }
 
     /// For a cluster-scoped kind, which only an administrator can label.
-    async fn remove<K: Kind>(&self, hub: &Hub) -> anyhow::Result<()> {
+    async fn remove<K: Kind>(&self, hub: &Client) -> anyhow::Result<()> {
         self.remove_in::<K>(hub, installed_in("")).await
     }
 
-    async fn remove_in<K: Kind>(&self, hub: &Hub, scope: Scope) -> anyhow::Result<()> {
+    async fn remove_in<K: Kind>(&self, hub: &Client, scope: Scope) -> anyhow::Result<()> {
         for object in hub.list::<Head<K>>(&scope).await? {
             self.delete(hub, &object).await?;
         }
         Ok(())
     }
 
-    async fn delete<K: Kind>(&self, hub: &Hub, object: &K) -> anyhow::Result<()> {
+    async fn delete<K: Kind>(&self, hub: &Client, object: &K) -> anyhow::Result<()> {
         let what = format!("{} {}", K::RESOURCE.kind, object.key());
         hub.delete(object).await.with_context(|| format!("cannot delete {what}"))?;
         self.done(format!("deleted {what}"));
@@ -155,7 +156,7 @@ impl Args {
     }
 
     /// Reads them again, as more may have come. One that was held only since is deleted, unless told otherwise.
-    async fn hand_back(&self, hub: &Hub) -> anyhow::Result<()> {
+    async fn hand_back(&self, hub: &Client) -> anyhow::Result<()> {
         let (mut released, mut held) = pending(hub).await?;
         if self.held == Some(Held::Release) {
             released.append(&mut held);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-use crate::hub::clock::Timestamp;
+use crate::runtime::clock::Timestamp;
 
 pub const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 pub const SILENT_AFTER: Duration = Duration::from_secs(3600);

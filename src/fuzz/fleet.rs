@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::choices::{Choices, NOW, SILENT_AFTER, is_recent};
 use super::policies::{Policies, rules_out};
-use crate::join::fleet::decision::{self, Caller, CallerToken, Facts, Plan};
-use crate::join::fleet::names;
-use crate::join::fleet::registration::{Answer, Word};
+use crate::integrations::fleet::decision::{self, Caller, CallerToken, Facts, Plan};
+use crate::integrations::fleet::names;
+use crate::integrations::fleet::registration::{Answer, Word};
 use crate::join::records::{self, Holder, Record, Signature};
 use crate::join::verdict::{Decision, Reason};
 use crate::kinds::core::Namespace;

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::choices::{Choices, NOW, SILENT_AFTER, is_recent};
 use super::policies::Policies;
-use crate::hub::access::User;
-use crate::join::ocm::decision::{self, Facts, Request};
-use crate::join::ocm::identity::BOOTSTRAP_ACCOUNT;
+use crate::client::access::User;
+use crate::integrations::ocm::decision::{self, Facts, Request};
+use crate::integrations::ocm::identity::BOOTSTRAP_ACCOUNT;
 use crate::join::records::{self, Holder, Record};
 use crate::join::verdict::{Reason, Verdict};
 use crate::kinds::Meta;

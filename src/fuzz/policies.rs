@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::choices::{Choices, NOW};
-use crate::hub::clock::Timestamp;
 use crate::join::policy::{Policy, Rulebook};
 use crate::join::verdict::{Decision, Verdict};
+use crate::runtime::clock::Timestamp;
 
 const NAMES: [&str; 3] = ["p", "q", "r"];
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{DEFAULT_IMAGE, Install};
-use crate::join::fleet::DEFAULT_SYSTEM_NAMESPACE;
+use crate::integrations::fleet::DEFAULT_SYSTEM_NAMESPACE;
 use crate::server::{Features, Integration};
 
 /// By file, as `hubgate manifests --output-dir` names them.

@@ -14,9 +14,9 @@ use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::{APIService, A
 use serde::Serialize;
 
 use crate::api;
-use crate::hub::{NAME, NAMESPACE};
 use crate::kinds::core::{Namespace, ServiceAccount};
 use crate::kinds::{Kind, Meta, Typed, syntax};
+use crate::names::{NAME, NAMESPACE};
 use crate::server::{API_SERVICE, Features, Integration};
 
 pub use roles::own_rules;

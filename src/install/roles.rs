@@ -2,12 +2,13 @@
 
 use super::{Documents, meta};
 use crate::api;
-use crate::deliver::{self, argocd, azure, ledger, project_secrets};
-use crate::hub::{NAME, NAMESPACE, USERNAME};
-use crate::join::{fleet, ocm};
+use crate::credentials::{self, ledger};
+use crate::integrations::{argocd, azure, project_secrets};
+use crate::integrations::{fleet, ocm};
 use crate::kinds::certificates::CLIENT_SIGNER;
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, rule, rule_on};
 use crate::kinds::{fleet::GROUP as FLEET, ocm::GROUP as OCM, ocm::REGISTER_GROUP};
+use crate::names::{NAME, NAMESPACE, USERNAME};
 use crate::server::{API_SERVICE, Features, Integration};
 
 const CERTIFICATES: &str = "certificates.k8s.io";
@@ -84,8 +85,8 @@ fn server_rights(features: &Features) -> Rights {
 fn integration_rights(integration: Integration, features: &Features) -> Rights {
     let delivering = |reading, writing, verbs| {
         (
-            [reading, deliver::secret_rules("get list watch")].concat(),
-            [writing, deliver::secret_rules(verbs)].concat(),
+            [reading, credentials::secret_rules("get list watch")].concat(),
+            [writing, credentials::secret_rules(verbs)].concat(),
             Vec::new(),
         )
     };

@@ -7,12 +7,12 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
 use super::{Documents, object_meta};
-use crate::deliver::azure;
-use crate::hub::review::{Hook, Phase};
-use crate::hub::{NAME, NAMESPACE, USERNAME};
-use crate::join::{fleet, ocm};
+use crate::admission::hook::{Hook, Phase};
+use crate::integrations::azure;
+use crate::integrations::{fleet, ocm};
 use crate::kinds::Kind;
 use crate::kinds::admission::{Mutating, Validating};
+use crate::names::{NAME, NAMESPACE, USERNAME};
 use crate::server::{Features, Integration};
 
 pub fn configurations(features: &Features, port: i32) -> anyhow::Result<Documents> {

@@ -3,9 +3,9 @@
 use super::Protocol;
 use super::records::{self, Record, Signature, Stamp};
 use super::verdict::Verdict;
-use crate::hub::metrics;
-use crate::hub::review::Review;
+use crate::admission::review::Review;
 use crate::kinds::{Kind, Meta};
+use crate::runtime::metrics;
 
 pub const TARGET: &str = "hubgate::audit";
 

@@ -1,10 +1,12 @@
 //! Protects hubgate's labels and annotations on every hooked kind.
 
 use super::records::{REVOKED, REVOKED_BY, Record, Signature};
-use crate::hub::access::Action;
-use crate::hub::review::{Refusal, Review};
-use crate::hub::{Hub, KEY_PREFIX, clock};
+use crate::admission::review::{Refusal, Review};
+use crate::client::Client;
+use crate::client::access::Action;
 use crate::kinds::{Key, Kind, Marks, Meta};
+use crate::names::KEY_PREFIX;
+use crate::runtime::clock;
 
 /// The limit on an operator's reason, which is copied into records and Events.
 const NOTE_BYTES: usize = 1024;
@@ -72,13 +74,13 @@ pub fn keep_our_keys(old: &Meta, new: &Meta, open: &[&str]) -> Result<(), Refusa
 }
 
 /// Whether the caller has the verb `approve` on this object, which marks an operator or a restore.
-pub async fn is_approver<K: Kind>(hub: &Hub, review: &Review<K>) -> anyhow::Result<bool> {
+pub async fn is_approver<K: Kind>(hub: &Client, review: &Review<K>) -> anyhow::Result<bool> {
     let object = Key::new(&review.namespace, review.object.name());
     Ok(hub.allows(&review.user_info, &Action::on::<K>("approve", object)).await?)
 }
 
 /// RBAC cannot limit a patch to our annotations, so this does. Labels and spec steer workloads.
-pub async fn keep_approver_to_deciding<K: Kind>(hub: &Hub, review: &Review<K>, old: &K) -> anyhow::Result<()> {
+pub async fn keep_approver_to_deciding<K: Kind>(hub: &Client, review: &Review<K>, old: &K) -> anyhow::Result<()> {
     let (old, new) = (old.meta(), review.object.meta());
     let changes = [
         ("spec", old.generation != new.generation),
@@ -98,7 +100,12 @@ pub async fn keep_approver_to_deciding<K: Kind>(hub: &Hub, review: &Review<K>, o
 }
 
 /// Demands that the caller is an approver, and that `signature` is theirs if the object carries the `word`.
-pub async fn demand_signed<K: Kind>(hub: &Hub, review: &Review<K>, word: &str, signature: &str) -> anyhow::Result<()> {
+pub async fn demand_signed<K: Kind>(
+    hub: &Client,
+    review: &Review<K>,
+    word: &str,
+    signature: &str,
+) -> anyhow::Result<()> {
     let meta = review.object.meta();
     if !is_approver(hub, review).await? {
         let (resource, group) = (K::RESOURCE.plural, K::RESOURCE.group());

@@ -1,15 +1,12 @@
 //! Who may join. Each protocol has one pure decision, which its two webhooks and its writer all run.
 
 pub mod audit;
-pub mod fleet;
 pub mod guard;
-pub mod ocm;
 pub mod overview;
 pub mod policies;
 pub mod policy;
 pub mod records;
 pub mod request;
-pub mod seal;
 pub mod trial;
 pub mod verdict;
 
@@ -18,11 +15,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::hub::Hub;
-use crate::hub::cache::Cache;
-use crate::hub::clock::{self, Timestamp};
-use crate::hub::events::{Events, Severity};
+use crate::client::Client;
 use crate::kinds::core::Namespace;
+use crate::runtime::cache::Cache;
+use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::events::{Events, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -46,13 +43,13 @@ pub const DEFAULT_SILENT_AFTER: Duration = Duration::from_secs(3600);
 #[derive(Clone)]
 pub struct Context {
     /// For reads and access reviews, on every replica.
-    pub hub: Hub,
+    pub hub: Client,
     /// For writes, which it refuses unless this replica leads.
-    pub writer: Hub,
+    pub writer: Client,
     pub events: Events,
     pub policies: Arc<policies::Policies>,
     pub namespaces: Arc<Cache<Namespace>>,
-    pub seal: seal::Seal,
+    pub seal: crate::runtime::seal::Seal,
     pub observe: bool,
     pub silent_after: Duration,
 }
@@ -86,7 +83,7 @@ impl Context {
 
 /// A file of upstream's own output, from the folder in `HUBGATE_TEST_VECTORS`.
 #[cfg(test)]
-fn test_vector<T: serde::de::DeserializeOwned>(name: &str) -> T {
+pub fn test_vector<T: serde::de::DeserializeOwned>(name: &str) -> T {
     let folder = std::env::var_os("HUBGATE_TEST_VECTORS").expect("HUBGATE_TEST_VECTORS is not set");
     serde_json::from_slice(&std::fs::read(std::path::Path::new(&folder).join(name)).unwrap()).unwrap()
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::Protocol;
-use super::fleet::{Fleet, registration};
-use super::ocm::{Ocm, view};
 use super::policies::Policies;
 use super::request::{JoinRequest, State};
-use crate::hub::clock::{self, Timestamp};
-use crate::hub::credential::Credential;
-use crate::hub::metrics;
+use crate::credentials::listing::Credential;
+use crate::integrations::fleet::{Fleet, registration};
+use crate::integrations::ocm::{Ocm, view};
 use crate::kinds::certificates::Csr;
+use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::metrics;
 
 #[derive(Clone)]
 pub struct Joins {

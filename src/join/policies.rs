@@ -11,13 +11,14 @@ use tokio::sync::{Mutex, MutexGuard};
 use super::policy::{Policy, PolicyStatus, Rulebook};
 use super::records::Holder;
 use super::verdict::{Decision, Verdict};
-use crate::hub::cache::{Cache, Caches, Index};
-use crate::hub::clock::{self, Timestamp};
-use crate::hub::queue::{Concurrency, Pass, Queue, Work};
-use crate::hub::rounds::Rounds;
-use crate::hub::{Edit, Error, Hub, Scope, metrics, throttle};
+use crate::client::{Client, Edit, Error, Scope};
 use crate::kinds::core::Condition;
 use crate::kinds::{Key, Kind};
+use crate::runtime::cache::{Cache, Caches, Index};
+use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::queue::{Concurrency, Pass, Queue, Work};
+use crate::runtime::rounds::Rounds;
+use crate::runtime::{metrics, throttle};
 
 /// Folds a burst of joins into one write of the count.
 const COUNT_DELAY: Duration = Duration::from_secs(1);
@@ -119,7 +120,7 @@ impl Policies {
     ///
     /// Listing them all would cost more with each policy. So this writes the time into one's status, and waits for
     /// that to come back through the watch, which delivers changes in order.
-    pub async fn confirm(&self, writer: &Hub) -> Result<(), Error> {
+    pub async fn confirm(&self, writer: &Client) -> Result<(), Error> {
         let echo = async {
             let Some(policy) = self.cache.snapshot().first().cloned() else { return self.cache.confirm_all().await };
             let checked_at = Some(Timestamp::now());
@@ -170,13 +171,13 @@ impl Policies {
         metrics::UNREADABLE_POLICIES.set(unreadable.try_into().unwrap_or(i64::MAX));
     }
 
-    pub async fn report_status(&self, writer: &Hub) {
+    pub async fn report_status(&self, writer: &Client) {
         self.has_counted.store(false, Ordering::Relaxed);
         self.cache.all().iter().for_each(|policy| self.queue.add(Report(policy.name().into())));
         self.queue.run(Concurrency::fixed(2, 2), |Report(name)| self.report(writer, name)).await;
     }
 
-    async fn report(&self, writer: &Hub, name: String) -> Pass {
+    async fn report(&self, writer: &Client, name: String) -> Pass {
         let Some(policy) = self.cache.get(&Key::global(&name)) else { return Ok(None) };
         let now = clock::now();
         let status = status(&policy, self.claims(&name), now);

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::verdict::{Reason, Ruling, Verdict};
-use crate::hub::KEY_PREFIX;
-use crate::hub::clock::Timestamp;
-use crate::hub::text::quoted;
 use crate::kinds::core::Condition;
 use crate::kinds::{Kind, Map, Meta, is_default, kind, nullable, syntax};
+use crate::names::KEY_PREFIX;
+use crate::runtime::clock::Timestamp;
+use crate::text::quoted;
 use matching::{MAX_PATTERN_CHARACTERS, MAX_PATTERNS, any_glob};
 pub use matching::{Match, glob};
 

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::verdict::{Decision, Verdict};
-use crate::hub::access::User;
-use crate::hub::clock::Timestamp;
+use crate::client::access::User;
 pub use crate::kinds::Record;
 use crate::kinds::rbac::{PolicyRule, Subject};
 use crate::kinds::{Meta, Unparsed, is_default};
+use crate::runtime::clock::Timestamp;
 
 /// A [`Stamp`].
 pub const GRANT: &str = "hubgate.dev/grant";

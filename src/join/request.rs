@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::Protocol;
 use super::records::{Signature, Stamp};
 use super::verdict::{Reason, Verdict};
-use crate::hub::clock::Timestamp;
 use crate::kinds::{Meta, is_default};
+use crate::runtime::clock::Timestamp;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[value(rename_all = "PascalCase")]

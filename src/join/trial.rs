@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::fleet::decision::{self as fleet, Caller, CallerToken};
-use super::fleet::{DEFAULT_SYSTEM_NAMESPACE, names};
-use super::ocm::{decision as ocm, identity, vetting};
 use super::overview::Joins;
 use super::policy::{Fault, Policy, Rulebook};
 use super::records::{self, GrantedRule, Holder, Record, Stamped};
 use super::verdict::{Decision, Reason, Verdict};
 use super::{DEFAULT_SILENT_AFTER, Protocol};
-use crate::hub::access::User;
-use crate::hub::cache::Read;
-use crate::hub::clock::{self, Timestamp};
+use crate::client::access::User;
+use crate::integrations::fleet::decision::{self as fleet, Caller, CallerToken};
+use crate::integrations::fleet::{DEFAULT_SYSTEM_NAMESPACE, names};
+use crate::integrations::ocm::{decision as ocm, identity, vetting};
 use crate::kinds::fleet::{CLUSTER, ClientRandom, Cluster, ClusterSpec, Registration, RegistrationSpec};
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Key, Kind, Map, Meta, is_default, nullable, rbac, syntax};
+use crate::runtime::cache::Read;
+use crate::runtime::clock::{self, Timestamp};
 
 pub const API_VERSION: &str = "ops.hubgate.dev/v1alpha1";
 pub const KIND: &str = "JoinReview";
@@ -286,7 +286,11 @@ impl Trial {
         }
         let exists = state != ClusterState::New;
         if self.protocol == Protocol::Ocm {
-            let cluster = ManagedCluster { metadata, spec: super::ocm::accepting(has_joined), ..Default::default() };
+            let cluster = ManagedCluster {
+                metadata,
+                spec: crate::integrations::ocm::accepting(has_joined),
+                ..Default::default()
+            };
             return Facts::Ocm(ocm::Facts {
                 cluster: exists.then(|| cluster.into()),
                 silent_after,

@@ -9,7 +9,8 @@ use anyhow::Context;
 use rcgen::{DnType, ExtendedKeyUsagePurpose};
 
 use super::process::{Process, Workdir, free_port, run};
-use crate::hub::{clock, kubeconfig};
+use crate::client::kubeconfig;
+use crate::runtime::clock;
 use crate::server::certificates::{Pair, new_key, params};
 
 const LIFE: Duration = Duration::from_secs(365 * 86_400);

@@ -14,8 +14,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use crate::hub::kubeconfig::PrivateFile;
-use crate::hub::{NAME, NAMESPACE};
+use crate::client::kubeconfig::PrivateFile;
+use crate::names::{NAME, NAMESPACE};
 use crate::server::API_SERVICE;
 pub use control_plane::ControlPlane;
 pub use crds::Project;

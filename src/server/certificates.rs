@@ -10,8 +10,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use x509_parser::prelude::X509Certificate;
 
-use crate::hub::clock::{self, Timestamp};
-use crate::hub::{NAME, NAMESPACE};
+use crate::names::{NAME, NAMESPACE};
+use crate::runtime::clock::{self, Timestamp};
 
 /// Allows for an API server whose clock is behind.
 const BACKDATE: Duration = Duration::from_secs(300);

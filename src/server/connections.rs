@@ -18,9 +18,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::requests;
+use crate::admission::budget::{Account, Budget};
 use crate::api::PeerCertificates;
-use crate::hub::budget::{Account, Budget};
-use crate::hub::metrics;
+use crate::runtime::metrics;
 
 /// At this number, a new connection closes the one that has been quiet longest.
 const MAX_CONNECTIONS: usize = 900;

@@ -9,8 +9,8 @@ use http::{StatusCode, header};
 use tokio_util::sync::CancellationToken;
 
 use super::identity::Identity;
-use crate::hub::cache::Watches;
-use crate::hub::metrics;
+use crate::runtime::cache::Watches;
+use crate::runtime::metrics;
 
 /// A watch hears from the hub twice a minute.
 const STALE_AFTER: Duration = Duration::from_secs(45);

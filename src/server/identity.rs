@@ -15,12 +15,14 @@ use tokio::sync::{Notify, watch};
 use super::certificates::{Certificates, Pair};
 use super::tls::ServingCertificate;
 use super::{Integration, Options};
-use crate::hub::cache::{Cache, Caches};
-use crate::hub::{Edit, Hub, MANAGED_BY, NAME, NAMESPACE, Scope, clock, metrics};
-use crate::join::seal::Seal;
+use crate::client::{Client, Edit, Scope};
 use crate::kinds::admission::{ApiService, Mutating, Trust, Validating, Webhook};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind, Meta};
+use crate::names::{MANAGED_BY, NAME, NAMESPACE};
+use crate::runtime::cache::{Cache, Caches};
+use crate::runtime::seal::Seal;
+use crate::runtime::{clock, metrics};
 
 pub const API_SERVICE: &str = "v1alpha1.ops.hubgate.dev";
 const SEAL_KEY: &str = "seal.key";
@@ -29,7 +31,7 @@ const READ_FILES_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
 pub struct Identity {
-    hub: Hub,
+    hub: Client,
     seal: Seal,
     ttl: Duration,
     files: Option<PathBuf>,
@@ -42,7 +44,7 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn new(options: &Options, hub: &Hub, seal: &Seal, caches: &mut Caches) -> Self {
+    pub fn new(options: &Options, hub: &Client, seal: &Seal, caches: &mut Caches) -> Self {
         fn follow<K: Kind>(caches: &mut Caches, key: Key, changed: &Arc<Notify>) -> Arc<Cache<K>> {
             let (cache, changed) = (caches.watch::<K>(Scope::object(&key), []), changed.clone());
             cache.on_change(move |_| changed.notify_one());
@@ -85,7 +87,7 @@ impl Identity {
                 Ok(()) if self.files.is_some() => READ_FILES_EVERY,
                 Ok(()) => (self.ttl / 24).min(Duration::from_secs(3600)),
                 // Another replica was first, and the watch is about to say so.
-                Err(error) if error.downcast_ref::<crate::hub::Error>().is_some_and(|error| error.is(409)) => {
+                Err(error) if error.downcast_ref::<crate::client::Error>().is_some_and(|error| error.is(409)) => {
                     RETRY_AFTER
                 }
                 Err(error) => {

@@ -17,10 +17,10 @@ use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::hub::Hub;
-use crate::hub::cache::Caches;
-use crate::hub::leader::{Candidate, Leadership};
-use crate::join::seal::Seal;
+use crate::client::Client;
+use crate::runtime::cache::Caches;
+use crate::runtime::leader::{Candidate, Leadership};
+use crate::runtime::seal::Seal;
 pub use identity::API_SERVICE;
 pub use options::{Features, Integration, Options};
 use parts::Parts;
@@ -29,8 +29,8 @@ use parts::Parts;
 ///
 /// Requests are answered by `workers`. The watches, the writer and their connections stay on the caller's runtime,
 /// which is best one thread: handing each call from thread to thread takes more CPU than a second core gives.
-pub async fn run(options: Options, hub: Hub, workers: &Handle, stop: CancellationToken) -> anyhow::Result<()> {
-    crate::hub::metrics::OBSERVING.set(options.features.observe.into());
+pub async fn run(options: Options, hub: Client, workers: &Handle, stop: CancellationToken) -> anyhow::Result<()> {
+    crate::runtime::metrics::OBSERVING.set(options.features.observe.into());
     // A socket wakes the runtime that it was opened on.
     let bind = async |address| {
         workers.spawn(TcpListener::bind(address)).await?.with_context(|| format!("cannot listen on {address}"))

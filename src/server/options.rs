@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
-use crate::hub::clock::parse_duration;
-use crate::join::fleet;
+use crate::integrations::fleet;
 use crate::kinds::syntax;
+use crate::runtime::clock::parse_duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Integration {

@@ -6,42 +6,43 @@ use futures::future::{BoxFuture, join_all};
 use http::StatusCode;
 
 use super::{Features, Integration, Options, webhooks};
+use crate::admission::failure::Failure;
 use crate::api::Api;
-use crate::deliver::argocd::ownership::Sealer;
-use crate::deliver::argocd::{self, ArgoCd};
-use crate::deliver::azure::{self, Azure};
-use crate::deliver::overview::Deliveries;
-use crate::deliver::project_secrets::ProjectSecrets;
-use crate::deliver::project_secrets::copy::Mode;
-use crate::hub::cache::Caches;
-use crate::hub::credential::Credential;
-use crate::hub::events::Events;
-use crate::hub::leader::Leadership;
-use crate::hub::review::Failure;
-use crate::hub::{Hub, Scope, clock};
-use crate::join::fleet::{self, Fleet};
-use crate::join::ocm::Ocm;
+use crate::client::{Client, Scope};
+use crate::credentials::listing::Credential;
+use crate::credentials::overview::Deliveries;
+use crate::integrations::argocd::ownership::Sealer;
+use crate::integrations::argocd::{self, ArgoCd};
+use crate::integrations::azure::{self, Azure};
+use crate::integrations::fleet::{self, Fleet};
+use crate::integrations::ocm::Ocm;
+use crate::integrations::project_secrets::ProjectSecrets;
+use crate::integrations::project_secrets::copy::Mode;
 use crate::join::overview::Joins;
 use crate::join::policies::Policies;
-use crate::join::seal::Seal;
 use crate::kinds::azure::{AzureCluster, ControlPlane, Identity};
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::{CLUSTER, CLUSTER_NAMESPACE, Cluster, Registration};
 use crate::kinds::ocm::ManagedCluster;
-use crate::{deliver, join};
+use crate::runtime::cache::Caches;
+use crate::runtime::clock;
+use crate::runtime::events::Events;
+use crate::runtime::leader::Leadership;
+use crate::runtime::seal::Seal;
+use crate::{credentials, join};
 
 /// Everything that the enabled integrations consist of.
 #[derive(Clone)]
 pub struct Parts {
     deliveries: Option<Deliveries>,
     joins: Joins,
-    writer: Hub,
+    writer: Client,
     pub events: Events,
 }
 
 impl Parts {
-    pub fn new(options: &Options, hub: &Hub, leadership: &Leadership, seal: &Seal, caches: &mut Caches) -> Self {
+    pub fn new(options: &Options, hub: &Client, leadership: &Leadership, seal: &Seal, caches: &mut Caches) -> Self {
         let features = &options.features;
         let context = join::Context {
             hub: hub.clone(),
@@ -74,7 +75,7 @@ impl Parts {
         }
     }
 
-    pub fn router(&self, features: &Features, hub: &Hub, caches: &mut Caches) -> Router {
+    pub fn router(&self, features: &Features, hub: &Client, caches: &mut Caches) -> Router {
         let mut hooks = webhooks::Table::new(features.observe);
         if let Some(fleet) = &self.joins.fleet {
             hooks = hooks.with::<Registration>(fleet).with::<Cluster>(fleet);
@@ -143,7 +144,7 @@ impl Parts {
 
 /// All integrations share one cache of namespaces. Any label may be selected on, but few annotations are read.
 fn trim_namespace(namespace: &mut Namespace) -> bool {
-    let read = [CLUSTER, CLUSTER_NAMESPACE, deliver::project_secrets::copy::SYSTEM_NAMESPACE];
+    let read = [CLUSTER, CLUSTER_NAMESPACE, crate::integrations::project_secrets::copy::SYSTEM_NAMESPACE];
     let meta = &mut namespace.metadata;
     // What we read there is a name.
     meta.annotations.retain(|_, value| value.len() <= 253);
@@ -169,9 +170,15 @@ fn deliveries(options: &Options, shared: &join::Context) -> Deliveries {
     let (features, mut caches) = (&options.features, Caches::new(&shared.hub));
     let mode = project_secrets_mode(options);
     let settings =
-        deliver::Settings { sweep_after: options.sweep_after, project_secrets: mode, observe: features.observe };
-    let context =
-        deliver::Context::new(&shared.hub, &shared.writer, &shared.events, &shared.namespaces, settings, &mut caches);
+        credentials::Settings { sweep_after: options.sweep_after, project_secrets: mode, observe: features.observe };
+    let context = credentials::Context::new(
+        &shared.hub,
+        &shared.writer,
+        &shared.events,
+        &shared.namespaces,
+        settings,
+        &mut caches,
+    );
     let argocd = argocd::Settings {
         check_every: options.argocd_check_every,
         verrazzano_ingress_host: options.verrazzano_ingress_host.clone(),

@@ -7,12 +7,14 @@ use axum::Router;
 use axum::routing::post;
 use http::StatusCode;
 
-use crate::hub::body::{Body, rejected};
-use crate::hub::metrics;
-use crate::hub::review::{self, Admit, Admitted, Failure, Phase, Refusal, Response, Review};
-use crate::hub::text::quoted;
+use crate::admission::body::{Body, rejected};
+use crate::admission::failure::Failure;
+use crate::admission::hook::Phase;
+use crate::admission::review::{self, Admit, Admitted, Refusal, Response, Review};
 use crate::join::records::GRANT;
 use crate::kinds::Kind;
+use crate::runtime::metrics;
+use crate::text::quoted;
 
 /// Under the API server's ten seconds, so that the caller hears our reason and not its timeout.
 const ANSWER_WITHIN: Duration = Duration::from_secs(8);

@@ -5,19 +5,20 @@ use anyhow::{bail, ensure};
 use super::Args;
 use crate::cli::verbs::Lines;
 use crate::cli::verbs::targets::FleetRequest;
-use crate::hub::{Hub, clock};
-use crate::join::fleet::ABANDONED_AFTER;
-use crate::join::fleet::registration::Answer;
+use crate::client::Client;
+use crate::integrations::fleet::ABANDONED_AFTER;
+use crate::integrations::fleet::registration::Answer;
 use crate::join::records::{self, Holder};
 use crate::join::request::State;
 use crate::join::verdict::Reason;
 use crate::kinds::Key;
 use crate::kinds::fleet::Cluster;
+use crate::runtime::clock;
 
 impl Args {
     pub(super) async fn accept_fleet(
         &self,
-        hub: &Hub,
+        hub: &Client,
         requests: &[FleetRequest],
         lines: &mut Lines,
     ) -> anyhow::Result<()> {

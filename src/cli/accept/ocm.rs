@@ -9,15 +9,16 @@ use super::Args;
 use crate::cli::output::shell_word;
 use crate::cli::verbs::targets::OcmTarget;
 use crate::cli::verbs::{self, Lines};
-use crate::hub::{Edit, Hub, clock};
-use crate::join::ocm::choice::{self, Candidate, Choice, Exclusion};
-use crate::join::ocm::restarts::{self, AGENT_STOPS_AT, Replaced};
-use crate::join::ocm::{accepting, conclude, identity, view};
+use crate::client::{Client, Edit};
+use crate::integrations::ocm::choice::{self, Candidate, Choice, Exclusion};
+use crate::integrations::ocm::restarts::{self, AGENT_STOPS_AT, Replaced};
+use crate::integrations::ocm::{accepting, conclude, identity, view};
 use crate::join::records::{self, Holder, Stamp};
 use crate::join::verdict::Reason;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::{Key, Kind};
+use crate::runtime::clock;
 
 /// Longer than the writer takes to tell a restart from a rival.
 const SETTLE_WITHIN: Duration = Duration::from_secs(40);
@@ -30,7 +31,7 @@ const CLOCK_SKEW: Duration = Duration::from_secs(300);
 struct NotYet(String);
 
 /// The cluster's CSRs, once those that a restart left behind are gone and a rival's has had time to come back.
-async fn settled_csrs(hub: &Hub, target: &OcmTarget) -> anyhow::Result<Vec<Csr>> {
+async fn settled_csrs(hub: &Client, target: &OcmTarget) -> anyhow::Result<Vec<Csr>> {
     let started = Instant::now();
     // A time that the hub's clock is known to have reached, and when we learnt of it.
     let mut reached = (clock::now().checked_sub(CLOCK_SKEW)?, started);
@@ -54,7 +55,7 @@ async fn settled_csrs(hub: &Hub, target: &OcmTarget) -> anyhow::Result<Vec<Csr>>
 }
 
 /// An `accept --force` that fails must not leave the name open.
-async fn revoke_again(hub: &Hub, cluster: &ManagedCluster, lines: &mut Lines) -> anyhow::Result<()> {
+async fn revoke_again(hub: &Client, cluster: &ManagedCluster, lines: &mut Lines) -> anyhow::Result<()> {
     let why = cluster.metadata.annotation(records::REVOKED);
     hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(records::REVOKED, why).spec(&accepting(false))).await?;
     lines.push(format!("revoked managed cluster {} again, as it could not be admitted", cluster.name()));
@@ -62,7 +63,7 @@ async fn revoke_again(hub: &Hub, cluster: &ManagedCluster, lines: &mut Lines) ->
 }
 
 impl Args {
-    pub(super) async fn await_ocm(&self, hub: &Hub, target: &OcmTarget, lines: &mut Lines) -> anyhow::Result<()> {
+    pub(super) async fn await_ocm(&self, hub: &Client, target: &OcmTarget, lines: &mut Lines) -> anyhow::Result<()> {
         if let Some(why) =
             target.requests().iter().find_map(|request| self.needs_a_name(target.is_bulk, request, false))
         {
@@ -93,7 +94,7 @@ impl Args {
     /// Puts the cluster, as it was, into `lifted` once its revocation has been lifted.
     async fn accept_ocm(
         &self,
-        hub: &Hub,
+        hub: &Client,
         target: &OcmTarget,
         lifted: &OnceLock<ManagedCluster>,
         lines: &mut Lines,
@@ -109,8 +110,11 @@ impl Args {
         let is_one_key = picks.key.is_some() || target.csr.is_some();
         let csrs = if is_one_key { target.csrs(hub).await? } else { settled_csrs(hub, target).await? };
         if target.csr.is_some() && !picks.is_narrowed() {
-            picks.requesters =
-                csrs.iter().filter_map(crate::join::ocm::vetting::describe).map(|agent| agent.common_name).collect();
+            picks.requesters = csrs
+                .iter()
+                .filter_map(crate::integrations::ocm::vetting::describe)
+                .map(|agent| agent.common_name)
+                .collect();
         }
         let mut choice = choice::choose(&cluster, &csrs, &picks);
         self.show(&cluster, &choice, lines);
@@ -151,7 +155,7 @@ impl Args {
 
     async fn admit(
         &self,
-        hub: &Hub,
+        hub: &Client,
         cluster: &ManagedCluster,
         choice: &Choice<'_>,
         lines: &mut Lines,

@@ -3,9 +3,9 @@
 use anyhow::{Context, ensure};
 
 use super::{Tour, connect, heading, indented};
-use crate::deliver::argocd::secret::{EXPORT, TokenRecord, bearer_token};
-use crate::deliver::member;
-use crate::hub::Scope;
+use crate::client::Scope;
+use crate::credentials::member;
+use crate::integrations::argocd::secret::{EXPORT, TokenRecord, bearer_token};
 use crate::kinds::Kind;
 use crate::kinds::core::Secret;
 use crate::sandbox::{self, ControlPlane};

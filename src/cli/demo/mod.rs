@@ -10,8 +10,8 @@ use anyhow::{Context, ensure};
 use super::connection::Connection;
 use super::join::{fleet, ocm};
 use super::output::{print, say};
-use crate::hub::{Hub, Scope};
-use crate::join::ocm::identity::ALL_AGENTS;
+use crate::client::{Client, Scope};
+use crate::integrations::ocm::identity::ALL_AGENTS;
 use crate::join::records::Stamp;
 use crate::join::verdict::Reason;
 use crate::kinds::core::Secret;
@@ -62,7 +62,7 @@ pub async fn run() -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn connect(kubeconfig: &std::path::Path) -> anyhow::Result<Hub> {
+async fn connect(kubeconfig: &std::path::Path) -> anyhow::Result<Client> {
     Connection { kubeconfig: Some(kubeconfig.into()), context: None }.open().await
 }
 
@@ -86,8 +86,8 @@ fn stamp_of(request: &Meta, expected: Reason) -> anyhow::Result<Stamp> {
 }
 
 struct Tour {
-    admin: Hub,
-    bootstrap: Hub,
+    admin: Client,
+    bootstrap: Client,
     sandbox: Sandbox,
 }
 

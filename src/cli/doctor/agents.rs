@@ -1,13 +1,14 @@
 //! The checks of what agents were granted: a grant can stand while its credential does not work.
 
 use super::{Check, Patient, ailment};
-use crate::hub::{Scope, clock};
-use crate::join::fleet::{TO_REGISTER_AGAIN, registration};
-use crate::join::ocm::agent_csrs;
-use crate::join::ocm::credentials::{UNSIGNED_REMEDY, is_unsigned};
+use crate::client::Scope;
+use crate::integrations::fleet::{TO_REGISTER_AGAIN, registration};
+use crate::integrations::ocm::agent_csrs;
+use crate::integrations::ocm::credentials::{UNSIGNED_REMEDY, is_unsigned};
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::fleet::Registration;
+use crate::runtime::clock;
 use crate::server::Integration;
 
 impl Patient {

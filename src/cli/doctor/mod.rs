@@ -12,10 +12,11 @@ use serde::Serialize;
 use super::connection::Connection;
 use super::output::{Format, print_data};
 use super::say;
-use crate::hub::{Hub, NAME};
+use crate::client::Client;
 use crate::install::FLAGS;
 use crate::kinds::Key;
 use crate::kinds::admission::Validating;
+use crate::names::NAME;
 use crate::server::Features;
 
 /// Check an install and its hub, and say how to mend what is wrong
@@ -65,7 +66,7 @@ impl Finding {
 }
 
 struct Patient {
-    hub: Hub,
+    hub: Client,
     features: Features,
     webhooks: Validating,
 }

@@ -1,8 +1,8 @@
 //! The checks of the controllers that hubgate runs beside, or instead of.
 
 use super::{Check, Patient, ailment};
-use crate::hub::Scope;
-use crate::join::ocm::identity::IMPORT_CONTROLLER;
+use crate::client::Scope;
+use crate::integrations::ocm::identity::IMPORT_CONTROLLER;
 use crate::kinds::core::Secret;
 use crate::kinds::rancher::Project;
 use crate::kinds::workloads::Deployment;

@@ -6,10 +6,9 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::{Check, Patient, ailment};
 use crate::api::API_VERSION;
-use crate::deliver::member;
-use crate::hub::access::{Action, User};
-use crate::hub::leader::LEASE_SECONDS;
-use crate::hub::{NAME, NAMESPACE, Scope, USERNAME, clock};
+use crate::client::Scope;
+use crate::client::access::{Action, User};
+use crate::credentials::member;
 use crate::install::own_rules;
 use crate::join::policy::Policy;
 use crate::join::records::Stamp;
@@ -20,6 +19,9 @@ use crate::kinds::fleet::Registration;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::rbac::spelled_out;
 use crate::kinds::{Key, Kind, Meta};
+use crate::names::{NAME, NAMESPACE, USERNAME};
+use crate::runtime::clock;
+use crate::runtime::leader::LEASE_SECONDS;
 use crate::server::certificates::{Pair, is_signed_by_any};
 use crate::server::{API_SERVICE, Integration};
 

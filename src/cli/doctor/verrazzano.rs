@@ -1,9 +1,9 @@
 //! The check that Verrazzano's cluster operator does not write the Argo CD Secrets that hubgate writes.
 
 use super::{Check, Patient, ailment};
-use crate::deliver::argocd::export::Export;
-use crate::deliver::argocd::source::SourceKind;
-use crate::hub::Scope;
+use crate::client::Scope;
+use crate::integrations::argocd::export::Export;
+use crate::integrations::argocd::source::SourceKind;
 use crate::kinds::workloads::Deployment;
 use crate::kinds::{Key, Kind};
 use crate::server::Integration;

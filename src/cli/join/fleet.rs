@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use super::{Common, Connection, Joined, announce, random_text, until_some};
-use crate::hub::{Hub, Scope, kubeconfig};
-use crate::join::fleet::{AGENT_PATIENCE, DEFAULT_SYSTEM_NAMESPACE, names};
+use crate::client::{Client, Scope, kubeconfig};
+use crate::integrations::fleet::{AGENT_PATIENCE, DEFAULT_SYSTEM_NAMESPACE, names};
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::{
     AgentValues, BundleDeployment, ClientRandom, REGISTRATION_TOKEN, Registration, RegistrationSpec,
@@ -70,12 +70,12 @@ impl Args {
 }
 
 pub struct Agent {
-    pub hub: Hub,
+    pub hub: Client,
     values: AgentValues,
 }
 
 impl Agent {
-    pub async fn with_token(hub: &Hub, token: &Key) -> anyhow::Result<Self> {
+    pub async fn with_token(hub: &Client, token: &Key) -> anyhow::Result<Self> {
         let secret = hub
             .get::<Secret>(token)
             .await?
@@ -84,7 +84,7 @@ impl Agent {
     }
 
     /// `hub` gives the address where the values have none.
-    fn with_values(yaml: &str, hub: Option<&Hub>) -> anyhow::Result<Self> {
+    fn with_values(yaml: &str, hub: Option<&Client>) -> anyhow::Result<Self> {
         // The parser's message would quote the lines around the fault, and one of them is the token.
         let at_line = |error: serde_saphyr::Error| {
             anyhow::anyhow!("it is not a token's values: see line {}", error.location().map_or(1, |at| at.line()))
@@ -109,7 +109,7 @@ impl Agent {
             }
         };
         config.auth_info = kubeconfig::token_user(&values.token);
-        Ok(Self { hub: Hub::new(config)?, values })
+        Ok(Self { hub: Client::new(config)?, values })
     }
 
     pub async fn register(&self, client_id: &str, cluster_labels: Map) -> anyhow::Result<Registration> {

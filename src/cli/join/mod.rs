@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use super::connection::Connection;
 use super::{note, say};
-use crate::hub::clock::parse_duration;
-use crate::hub::kubeconfig::{self, PrivateFile};
-use crate::hub::{Error, Hub};
+use crate::client::kubeconfig::{self, PrivateFile};
+use crate::client::{Client, Error};
 use crate::join::records::Stamp;
 use crate::kinds::{Map, Meta};
+use crate::runtime::clock::parse_duration;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -52,7 +52,7 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 pub struct Joined {
     pub cluster: String,
     pub namespace: String,
-    pub hub: Hub,
+    pub hub: Client,
 }
 
 impl Common {

@@ -4,9 +4,9 @@ use k8s_openapi::ByteString;
 use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
 
 use super::{Common, Connection, Joined, announce, note, random_text, until_some};
-use crate::hub::{Hub, kubeconfig};
-use crate::join::ocm::identity::{ALL_AGENTS, group_of};
-use crate::join::ocm::vetting::USAGES;
+use crate::client::{Client, kubeconfig};
+use crate::integrations::ocm::identity::{ALL_AGENTS, group_of};
+use crate::integrations::ocm::vetting::USAGES;
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr, CsrSpec};
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
 use crate::kinds::{Key, Kind, Map, Meta};
@@ -54,14 +54,14 @@ impl Args {
 struct Deleted;
 
 pub struct Agent {
-    hub: Hub,
+    hub: Client,
     cluster: String,
     id: String,
     key: KeyPair,
 }
 
 impl Agent {
-    pub fn new(hub: Hub, cluster: &str, id: &str) -> anyhow::Result<Self> {
+    pub fn new(hub: Client, cluster: &str, id: &str) -> anyhow::Result<Self> {
         Ok(Self { hub, cluster: cluster.into(), id: id.into(), key: new_key()? })
     }
 

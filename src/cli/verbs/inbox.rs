@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::hub::{Error, Hub, Scope};
+use crate::client::{Client, Error, Scope};
+use crate::integrations::fleet::registration;
+use crate::integrations::ocm::{agent_csrs, view};
 use crate::join::Protocol;
-use crate::join::fleet::registration;
-use crate::join::ocm::{agent_csrs, view};
 use crate::join::policy::glob;
 use crate::join::request::JoinRequest;
 use crate::kinds::Kind;
@@ -66,7 +66,7 @@ pub struct Lister {
 impl Lister {
     pub async fn list<K: Kind>(
         &mut self,
-        hub: &Hub,
+        hub: &Client,
         is_wanted: bool,
         scope: Scope,
     ) -> Result<Option<Vec<Arc<K>>>, Error> {
@@ -102,7 +102,7 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    pub async fn read(hub: &Hub, filters: &Filters) -> anyhow::Result<Self> {
+    pub async fn read(hub: &Client, filters: &Filters) -> anyhow::Result<Self> {
         let (mut lister, wants_ocm) = (Lister::default(), filters.wants(Protocol::Ocm));
         let clusters = lister.list(hub, wants_ocm, Scope::all()).await?;
         // Every server has CSRs, but only one with ManagedClusters is an OCM hub.

@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::connection::Connection;
 use super::{note, say};
-use crate::hub::Hub;
-use crate::join::ocm::choice::{MIN_KEY_DIGITS, Picks};
+use crate::client::Client;
+use crate::integrations::ocm::choice::{MIN_KEY_DIGITS, Picks};
 
 const AT_ONCE: usize = 8;
 
@@ -26,7 +26,7 @@ pub struct Writing {
 }
 
 impl Writing {
-    pub async fn open(&self) -> anyhow::Result<Hub> {
+    pub async fn open(&self) -> anyhow::Result<Client> {
         Ok(self.connection.open().await?.dry_run(self.dry_run))
     }
 
@@ -103,7 +103,7 @@ pub async fn despite_conflicts(
         result = attempt(lines).await;
         if !result
             .as_ref()
-            .is_err_and(|error| error.downcast_ref::<crate::hub::Error>().is_some_and(|error| error.is(409)))
+            .is_err_and(|error| error.downcast_ref::<crate::client::Error>().is_some_and(|error| error.is(409)))
         {
             break;
         }

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use super::inbox::{Filters, Inbox};
 use crate::cli::output::shell_word;
-use crate::hub::text::quoted;
-use crate::hub::{Edit, Hub, Scope};
-use crate::join::fleet::registration::{self, Answer};
-use crate::join::ocm::agent_csrs;
+use crate::client::{Client, Edit, Scope};
+use crate::integrations::fleet::registration::{self, Answer};
+use crate::integrations::ocm::agent_csrs;
 use crate::join::policy::glob;
 use crate::join::records::{DECIDED, DECISION, REASON};
 use crate::join::request::{JoinRequest, State};
@@ -16,6 +15,7 @@ use crate::kinds::certificates::Csr;
 use crate::kinds::fleet::Registration;
 use crate::kinds::ocm::CLUSTER_NAME;
 use crate::kinds::{Kind, syntax};
+use crate::text::quoted;
 
 #[derive(clap::Args)]
 #[group(id = "what", required = true, multiple = true)]
@@ -41,7 +41,7 @@ pub struct FleetRequest {
 
 impl FleetRequest {
     /// Dropping the signature makes the webhook sign afresh, even if the answer stays the same.
-    pub async fn answer(&self, hub: &Hub, answer: Answer, reason: Option<&str>) -> anyhow::Result<()> {
+    pub async fn answer(&self, hub: &Client, answer: Answer, reason: Option<&str>) -> anyhow::Result<()> {
         // The webhook puts its signature in place of this, even if the answer is the same as before.
         const UNSIGNED: Option<&str> = Some("unsigned");
         let request = &*self.registration;
@@ -84,7 +84,7 @@ pub struct OcmTarget {
 }
 
 impl OcmTarget {
-    pub async fn csrs(&self, hub: &Hub) -> anyhow::Result<Vec<Csr>> {
+    pub async fn csrs(&self, hub: &Client) -> anyhow::Result<Vec<Csr>> {
         let selector = format!("{},{CLUSTER_NAME}={}", agent_csrs().labels.unwrap_or_default(), self.cluster);
         Ok(hub
             .list_where(&Scope::all().labelled(selector), |csr: &Csr| {

@@ -4,9 +4,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Fault, LabelRules, Match, Policy, PolicySpec, PolicyStatus, Rejoin};
-use crate::hub::text::clipped;
 use crate::join::verdict::Verdict;
 use crate::kinds::Meta;
+use crate::text::clipped;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

@@ -1,0 +1,117 @@
+//! Reads a request's body within limits of size, depth, time and shared memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::HttpBody;
+use axum::extract::{FromRequest, Request};
+use http::StatusCode;
+use http_body_util::BodyExt;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::budget::Charge;
+use super::failure::Failure;
+use crate::runtime::metrics;
+
+/// An update review holds two objects, and the API server takes at most 3 MiB for one.
+pub const MAX_BYTES: usize = 16 << 20;
+/// The API server allows 10,000 levels, and the review adds a few.
+pub const MAX_DEPTH: usize = 10_050;
+const READ_WITHIN: Duration = Duration::from_secs(5);
+/// Nearly all bodies are under this size.
+const SMALL_BYTES: usize = 64 << 10;
+/// Larger ones may take only this much of the port's budget, as parsing them takes as much again.
+static LARGE_BODIES: Semaphore = Semaphore::const_new(3 * MAX_BYTES);
+
+pub struct Body {
+    pub bytes: Vec<u8>,
+    _budget: Option<SemaphorePermit<'static>>,
+}
+
+pub fn rejected(cause: &str, code: StatusCode, message: impl Into<String>) -> Failure {
+    metrics::REJECTED.with_label_values(&[cause]).inc();
+    Failure::new(code, message)
+}
+
+impl<S: Sync> FromRequest<S> for Body {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Failure> {
+        let too_slow = |_| {
+            rejected("slow", StatusCode::REQUEST_TIMEOUT, format!("the body did not arrive within {READ_WITHIN:?}"))
+        };
+        let charge = request.extensions().get::<Arc<Charge>>().cloned();
+        let reading = read(request.into_body(), charge.as_deref());
+        let body = tokio::time::timeout(READ_WITHIN, reading).await.map_err(too_slow)??;
+        if is_too_deep(&body.bytes) {
+            return Err(rejected(
+                "deep",
+                StatusCode::BAD_REQUEST,
+                format!("the JSON is nested deeper than {MAX_DEPTH} levels"),
+            ));
+        }
+        Ok(body)
+    }
+}
+
+async fn read(mut incoming: axum::body::Body, charge: Option<&Charge>) -> Result<Body, Failure> {
+    let too_large =
+        || rejected("large", StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {} MiB", MAX_BYTES >> 20));
+    if incoming.size_hint().lower() > MAX_BYTES as u64 {
+        return Err(too_large());
+    }
+    let (mut bytes, mut budget) = (Vec::new(), None::<SemaphorePermit>);
+    while let Some(frame) = incoming.frame().await {
+        let frame = frame.map_err(|error| {
+            rejected("malformed", StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"))
+        })?;
+        let Some(data) = frame.data_ref() else { continue };
+        if bytes.len() + data.len() > MAX_BYTES {
+            return Err(too_large());
+        }
+        if bytes.len() + data.len() > SMALL_BYTES {
+            let busy = |_| rejected("busy", StatusCode::TOO_MANY_REQUESTS, "too many large bodies at once; try again");
+            let share = LARGE_BODIES.try_acquire_many(data.len() as u32).map_err(busy)?;
+            match &mut budget {
+                Some(budget) => budget.merge(share),
+                None => budget = Some(share),
+            }
+        }
+        let charged = bytes.capacity();
+        bytes.extend_from_slice(data);
+        if let Some(charge) = charge {
+            charge.add(bytes.capacity() - charged);
+        }
+    }
+    Ok(Body { bytes, _budget: budget })
+}
+
+/// serde skips unknown fields without recursion and so without a limit of its own.
+fn is_too_deep(json: &[u8]) -> bool {
+    let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
+    json.len() > MAX_DEPTH
+        && json.iter().any(|&byte| {
+            match byte {
+                _ if std::mem::take(&mut is_escaped) => {}
+                b'\\' => is_escaped = in_string,
+                b'"' => in_string = !in_string,
+                b'[' | b'{' if !in_string => depth += 1,
+                b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            depth > MAX_DEPTH
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn depth_counts_open_brackets_outside_strings() {
+        assert!(!is_too_deep(("[".repeat(MAX_DEPTH) + "]]").as_bytes()));
+        assert!(is_too_deep("[".repeat(MAX_DEPTH + 1).as_bytes()));
+        assert!(!is_too_deep("[]".repeat(2 * MAX_DEPTH).as_bytes()));
+        assert!(!is_too_deep(format!(r#""\"{}""#, "[".repeat(2 * MAX_DEPTH)).as_bytes()));
+    }
+}

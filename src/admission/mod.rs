@@ -1,0 +1,7 @@
+//! Being called by an API server: the review envelope, the description of a webhook, and limits on requests.
+
+pub mod body;
+pub mod budget;
+pub mod failure;
+pub mod hook;
+pub mod review;

@@ -1,0 +1,163 @@
+//! The AdmissionReview envelope.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::failure::Failure;
+use crate::client::access::User;
+use crate::kinds::{Kind, Meta, is_default};
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    Create,
+    Update,
+}
+
+/// Has no `Debug`: an object may hold secrets.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Review<K> {
+    pub uid: String,
+    pub operation: Operation,
+    #[serde(default)]
+    pub sub_resource: String,
+    #[serde(default)]
+    pub namespace: String,
+    pub user_info: User,
+    #[serde(default)]
+    pub dry_run: Option<bool>,
+    pub object: K,
+    old_object: Option<K>,
+}
+
+impl<K: Kind> Review<K> {
+    /// The error names the field at fault.
+    pub fn parse(body: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Envelope<K> {
+            request: Review<K>,
+        }
+        let Envelope::<K> { mut request } = crate::client::api::decode(body).map_err(|error| error.to_string())?;
+        if request.operation == Operation::Update && request.old_object.is_none() {
+            return Err("field request.oldObject is missing from an update".into());
+        }
+        request.object.meta_mut().namespace.clone_from(&request.namespace);
+        Ok(request)
+    }
+
+    /// The stored object, or `None` on a create.
+    pub fn old(&self) -> Option<&K> {
+        self.old_object.as_ref().filter(|_| self.operation == Operation::Update)
+    }
+}
+
+/// The UID of a review whose object does not parse, so that the refusal can still reach its author.
+pub fn uid_of(body: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Request {
+        uid: String,
+    }
+    #[derive(Deserialize)]
+    struct Envelope {
+        request: Request,
+    }
+    serde_json::from_slice::<Envelope>(body).ok().map(|envelope| envelope.request.uid)
+}
+
+/// A webhook's "no". Any other error means that it could not tell.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}: {message}")]
+pub struct Refusal {
+    pub reason: String,
+    /// Names the field and the remedy.
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn new(reason: &str, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into() }
+    }
+}
+
+/// A webhook's "yes".
+#[derive(Default)]
+pub struct Admitted {
+    /// The metadata that the object should have instead. Validating webhooks leave it out.
+    pub metadata: Option<Meta>,
+    pub warnings: Vec<String>,
+}
+
+impl Admitted {
+    pub fn with(metadata: Meta) -> Self {
+        Self { metadata: Some(metadata), warnings: Vec::new() }
+    }
+}
+
+/// The webhooks of one kind. They refuse by returning a [`Refusal`] as the error, and never write.
+pub trait Admit<K>: Send + Sync + 'static {
+    fn mutate(&self, _review: &Review<K>) -> impl Future<Output = anyhow::Result<Admitted>> + Send {
+        async { Ok(Admitted::default()) }
+    }
+
+    fn validate(&self, review: &Review<K>) -> impl Future<Output = anyhow::Result<Admitted>> + Send;
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Response {
+    uid: String,
+    allowed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    status: Option<Status>,
+    #[serde(skip_serializing_if = "is_default")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "is_default")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    warnings: Vec<String>,
+}
+
+impl Response {
+    pub fn allow(uid: &str, sent: &Meta, admitted: Admitted) -> Self {
+        let patch = admitted.metadata.filter(|wanted| wanted != sent).map(|wanted| {
+            let patch = json_patch::diff(&json!({ "metadata": sent }), &json!({ "metadata": wanted }));
+            // Its `Display` gives the same at three times the cost.
+            STANDARD.encode(serde_json::to_vec(&patch).unwrap_or_default())
+        });
+        let warnings = admitted.warnings.iter().map(|warning| text::clipped(&text::printable(warning), 1024)).collect();
+        Self {
+            uid: uid.into(),
+            allowed: true,
+            patch_type: patch.as_ref().map(|_| "JSONPatch"),
+            patch,
+            warnings,
+            status: None,
+        }
+    }
+
+    /// Never 401 or 403, which an OCM agent swallows without a log line or a retry.
+    pub fn refuse(uid: &str, failure: &Failure) -> Self {
+        Self { uid: uid.into(), status: Some(failure.status()), ..Self::default() }
+    }
+}
+
+impl axum::response::IntoResponse for Response {
+    fn into_response(self) -> axum::response::Response {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Envelope {
+            api_version: &'static str,
+            kind: &'static str,
+            response: Response,
+        }
+        let review = Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response: self };
+        let json = serde_json::to_vec(&review).map_err(|_| http::StatusCode::INTERNAL_SERVER_ERROR);
+        ([(http::header::CONTENT_TYPE, const { http::HeaderValue::from_static("application/json") })], json)
+            .into_response()
+    }
+}

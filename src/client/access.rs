@@ -1,0 +1,105 @@
+//! Who a caller is, what the API server lets it do, and tokens for accounts.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::api::authentication::v1::{BoundObjectReference, TokenRequest, TokenRequestSpec};
+use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
+use serde::Deserialize;
+
+use super::{Client, Error};
+use crate::kinds::core::{Secret, ServiceAccount};
+use crate::kinds::{Key, Kind, Resource, nullable};
+use crate::runtime::clock::Timestamp;
+
+const REVIEWS: Resource =
+    Resource { api_version: "authorization.k8s.io/v1", kind: "SubjectAccessReview", plural: "subjectaccessreviews" };
+
+/// An identity that the API server has authenticated.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+pub struct User {
+    pub username: String,
+    pub uid: String,
+    #[serde(deserialize_with = "nullable")]
+    pub groups: Vec<String>,
+    #[serde(deserialize_with = "nullable")]
+    pub extra: BTreeMap<String, Vec<String>>,
+}
+
+impl User {
+    pub fn new(username: &str, groups: &[String]) -> Self {
+        Self { username: username.into(), groups: groups.into(), ..Self::default() }
+    }
+}
+
+/// Something that a user may be allowed to do. An empty name or namespace means all.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Action<'a> {
+    pub verb: &'a str,
+    pub group: &'a str,
+    /// With its subresource after a slash, if it has one.
+    pub resource: &'a str,
+    pub object: Key,
+}
+
+impl Action<'_> {
+    pub fn on<K: Kind>(verb: &'static str, object: Key) -> Self {
+        Self { verb, group: K::RESOURCE.group(), resource: K::RESOURCE.plural, object }
+    }
+
+    fn attributes(&self) -> ResourceAttributes {
+        let (resource, subresource) = self.resource.split_once('/').unwrap_or((self.resource, ""));
+        ResourceAttributes {
+            verb: Some(self.verb.into()),
+            group: Some(self.group.into()),
+            resource: Some(resource.into()),
+            subresource: Some(subresource.into()),
+            namespace: Some(self.object.namespace.clone()),
+            name: Some(self.object.name.clone()),
+            ..Default::default()
+        }
+    }
+}
+
+/// A bearer token. Has no `Debug`.
+pub struct Minted {
+    pub token: String,
+    pub expires: Timestamp,
+}
+
+impl Client {
+    pub async fn allows(&self, user: &User, action: &Action<'_>) -> Result<bool, Error> {
+        let spec = SubjectAccessReviewSpec {
+            user: Some(user.username.clone()),
+            uid: Some(user.uid.clone()),
+            groups: Some(user.groups.clone()),
+            extra: Some(user.extra.clone()),
+            resource_attributes: Some(action.attributes()),
+            non_resource_attributes: None,
+        };
+        let answer: SubjectAccessReview =
+            self.post(REVIEWS, "", &SubjectAccessReview { spec, ..Default::default() }).await?;
+        Ok(answer.status.is_some_and(|status| status.allowed))
+    }
+
+    /// The server may shorten `lifetime`. A token with an `anchor` ends when that Secret is deleted.
+    pub async fn mint(&self, account: &Key, lifetime: Duration, anchor: Option<&Secret>) -> Result<Minted, Error> {
+        let bound_object_ref = anchor.map(|secret| BoundObjectReference {
+            api_version: Some(Secret::RESOURCE.api_version.into()),
+            kind: Some(Secret::RESOURCE.kind.into()),
+            name: Some(secret.name().into()),
+            uid: Some(secret.metadata.uid.clone()),
+        });
+        let spec = TokenRequestSpec {
+            expiration_seconds: lifetime.as_secs().try_into().ok(),
+            bound_object_ref,
+            ..Default::default()
+        };
+        let request = TokenRequest { spec, ..Default::default() };
+        let answer: TokenRequest = self.post_to::<ServiceAccount, _>(account, "token", &request).await?;
+        let status = answer.status.filter(|status| !status.token.is_empty());
+        let status = status.ok_or_else(|| Error::Decode("status.token".into()))?;
+        Ok(Minted { token: status.token, expires: status.expiration_timestamp.0 })
+    }
+}

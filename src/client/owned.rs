@@ -1,0 +1,130 @@
+//! Idempotent writes of whole objects, which never take over one that is not ours.
+
+use super::{Client, Error};
+use crate::kinds::core::{Lease, Namespace, Secret, ServiceAccount};
+use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, Role, RoleBinding, spelled_out};
+use crate::kinds::{Key, Kind, Meta};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{kind} {key} exists and belongs to something else")]
+pub struct Foreign {
+    pub kind: &'static str,
+    pub key: Key,
+}
+
+/// How a stored object differs from the wanted one, metadata apart.
+pub enum Drift {
+    None,
+    Mendable,
+    /// In a field that Kubernetes does not let anyone change.
+    Immutable,
+}
+
+impl Drift {
+    fn of(same_immutable: bool, same_rest: bool) -> Self {
+        match (same_immutable, same_rest) {
+            (false, _) => Self::Immutable,
+            (true, false) => Self::Mendable,
+            (true, true) => Self::None,
+        }
+    }
+}
+
+pub trait Content: Kind {
+    fn drift(&self, _stored: &Self) -> Drift {
+        Drift::None
+    }
+}
+
+impl Content for Namespace {}
+impl Content for ServiceAccount {}
+impl Content for Lease {}
+
+impl Content for Secret {
+    fn drift(&self, stored: &Self) -> Drift {
+        // Kubernetes fills a token Secret, which we ask for with no data.
+        Drift::of(self.type_ == stored.type_, self.data.is_empty() || self.data == stored.data)
+    }
+}
+
+macro_rules! rbac_content {
+    ($role:ty, $binding:ty) => {
+        impl Content for $role {
+            fn drift(&self, stored: &Self) -> Drift {
+                Drift::of(true, spelled_out(&self.rules) == spelled_out(&stored.rules))
+            }
+        }
+
+        impl Content for $binding {
+            fn drift(&self, stored: &Self) -> Drift {
+                let same_subjects = self.subjects.len() == stored.subjects.len()
+                    && self.subjects.iter().all(|subject| stored.subjects.contains(subject));
+                Drift::of(self.role_ref == stored.role_ref, same_subjects)
+            }
+        }
+    };
+}
+rbac_content!(Role, RoleBinding);
+rbac_content!(ClusterRole, ClusterRoleBinding);
+
+impl Client {
+    /// For an object that is most likely new: one call when it is.
+    pub async fn establish<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> anyhow::Result<K> {
+        match self.create(wanted).await {
+            Err(error) if error.is(409) => self.converge(wanted, is_ours).await,
+            created => Ok(created?),
+        }
+    }
+
+    /// For an object that is most likely there: no write when it is right.
+    pub async fn converge<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> anyhow::Result<K> {
+        let Some(stored) = self.get::<K>(&wanted.key()).await? else {
+            return Ok(self.create(wanted).await?);
+        };
+        if !is_ours(stored.meta()) {
+            return Err(Foreign { kind: K::RESOURCE.kind, key: stored.key() }.into());
+        }
+        anyhow::ensure!(!stored.meta().is_deleting(), "{} {} is still being deleted", K::RESOURCE.kind, stored.key());
+        Ok(self.mend(wanted, stored).await?)
+    }
+
+    /// Removes the finalizers of a controller whose part we have taken, which nobody else would.
+    pub async fn release<K: Kind>(&self, object: &K, finalizers: &[&str]) -> Result<(), Error> {
+        let whole = if object.meta().is_clipped { self.get::<K>(&object.key()).await? } else { None };
+        let meta = whole.as_ref().unwrap_or(object).meta();
+        let others: Vec<_> =
+            meta.finalizers.iter().filter(|name| !finalizers.contains(&name.as_str())).cloned().collect();
+        if others != meta.finalizers {
+            self.edit(object, &super::Edit::if_unchanged(meta).finalizers(others)).await?;
+        }
+        Ok(())
+    }
+
+    async fn mend<K: Content>(&self, wanted: &K, stored: K) -> Result<K, Error> {
+        let owners = &wanted.meta().owner_references;
+        // After a restore or a re-creation, the garbage collector would take an object with its former owner's UID.
+        let has_former_owner = stored.meta().owner_references.iter().any(|former| {
+            owners
+                .iter()
+                .any(|owner| (&owner.kind, &owner.name) == (&former.kind, &former.name) && owner.uid != former.uid)
+        });
+        match wanted.drift(&stored) {
+            Drift::None if has_former_owner => {
+                self.edit(&stored, &super::Edit::if_unchanged(stored.meta()).owners(owners.clone())).await
+            }
+            Drift::None => Ok(stored),
+            Drift::Mendable => {
+                let mut mended = wanted.clone();
+                *mended.meta_mut() = stored.meta().clone();
+                if has_former_owner {
+                    mended.meta_mut().owner_references.clone_from(owners);
+                }
+                self.replace(&mended).await
+            }
+            Drift::Immutable => {
+                self.delete(&stored).await?;
+                self.create(wanted).await
+            }
+        }
+    }
+}

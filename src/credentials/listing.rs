@@ -1,0 +1,74 @@
+//! One credential that was issued or delivered, as operators see it. It never holds the secret.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::kinds::{Meta, is_default};
+use crate::runtime::clock::Timestamp;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Credential {
+    pub metadata: Meta,
+    pub spec: CredentialSpec,
+    pub status: CredentialStatus,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CredentialSpec {
+    pub kind: &'static str,
+    pub cluster: String,
+    pub holder: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CredentialStatus {
+    pub health: Health,
+    #[serde(skip_serializing_if = "is_default")]
+    pub message: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub issued: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub expires: Option<Timestamp>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub next_rotation: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
+pub enum Health {
+    Healthy,
+    #[default]
+    Pending,
+    Silent,
+    Revoked,
+    Expired,
+    Paused,
+    /// Nothing keeps it fresh any more.
+    Unmanaged,
+    Conflict,
+    Unreachable,
+    Failing,
+}
+
+impl fmt::Display for Health {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl CredentialStatus {
+    pub fn healthy() -> Self {
+        Self { health: Health::Healthy, ..Self::default() }
+    }
+}
+
+impl Credential {
+    /// `source` is the object that the credential exists for.
+    pub fn new(name: &str, source: &Meta, spec: CredentialSpec, status: CredentialStatus) -> Self {
+        let metadata = Meta { creation_timestamp: source.creation_timestamp, ..Meta::named("", name) }
+            .labelled("hubgate.dev/kind", spec.kind)
+            .labelled("hubgate.dev/health", &status.health.to_string());
+        Self { metadata, spec, status }
+    }
+}

@@ -1,0 +1,227 @@
+//! Connections to member clusters. A member's kubeconfig is data: nothing in it is run, opened or proxied through.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::ledger::Problem;
+use crate::client::Client;
+use crate::client::kubeconfig::read::{self, Unusable};
+use crate::credentials::listing::Health;
+use crate::kinds::Key;
+use crate::kinds::core::Secret;
+
+/// Where a server is, and how to tell that it is the right one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// With its path prefix, and no slash at the end.
+    pub url: String,
+    /// PEM. Empty trusts the system's roots.
+    pub authorities: String,
+    pub server_name: Option<String>,
+    pub is_insecure: bool,
+}
+
+impl Address {
+    pub fn new(url: &str, authorities: &str) -> Self {
+        Self { url: url.trim_end_matches('/').into(), authorities: authorities.into(), ..Self::default() }
+    }
+
+    /// Built by hand: kube's own loader would run plugins and pick up a proxy from the environment.
+    pub fn config(&self) -> Result<kube::Config, &'static str> {
+        let is_plain_https = |url: &http::Uri| {
+            url.scheme_str() == Some("https")
+                && url.query().is_none()
+                && !url.authority().is_some_and(|host| host.as_str().contains('@'))
+        };
+        let mut config = kube::Config::new(
+            self.url.parse().ok().filter(is_plain_https).ok_or("its server is not a plain https URL")?,
+        );
+        let authorities = pem::parse_many(&self.authorities)
+            .ok()
+            .filter(|found| found.is_empty() == self.authorities.trim().is_empty());
+        let authorities: Vec<_> =
+            authorities.ok_or("its CA is not PEM")?.into_iter().map(pem::Pem::into_contents).collect();
+        config.root_cert = Some(authorities).filter(|authorities| !authorities.is_empty());
+        config.tls_server_name.clone_from(&self.server_name);
+        config.accept_invalid_certs = self.is_insecure;
+        Ok(config)
+    }
+}
+
+pub struct Member {
+    pub address: Address,
+    pub config: kube::Config,
+    /// Changes when the kubeconfig does.
+    pub fingerprint: String,
+}
+
+impl Member {
+    /// From key `value` of a Secret on the hub.
+    pub async fn read(hub: &Client, key: &Key) -> anyhow::Result<Self> {
+        let missing = || {
+            Problem::new(
+                Health::Pending,
+                "NoKubeconfig",
+                format!("waiting for a kubeconfig in key value of Secret {key}"),
+            )
+        };
+        let secret = hub.get::<Secret>(key).await?.ok_or_else(missing)?;
+        let refused =
+            |why| Problem::failing("KubeconfigRefused", format!("the kubeconfig in Secret {key} is refused: {why}"));
+        Ok(Self::parse(secret.text("value").ok_or_else(missing)?).map_err(refused)?)
+    }
+
+    /// The error never quotes the text, which holds a credential.
+    pub fn parse(text: &str) -> Result<Self, Unusable> {
+        let file = read::parse(text)?;
+        let context = match (&file.current_context, &file.contexts[..]) {
+            (None, [only]) => Some(only.name.as_str()),
+            _ => None,
+        };
+        let read::Selected { cluster, user, .. } = read::select(&file, context)?;
+        let files = [&user.token_file, &user.client_certificate, &user.client_key, &cluster.certificate_authority];
+        let has_credential = user.token.is_some() || user.client_certificate_data.is_some() || user.username.is_some();
+        let refusals = [
+            (user.exec.is_some(), "it has an exec plugin"),
+            (user.auth_provider.is_some(), "it has an auth-provider"),
+            (files.into_iter().any(Option::is_some), "it names a file; embed the data instead"),
+            (cluster.proxy_url.is_some(), "it has a proxy-url"),
+            (!has_credential, "its user is missing, or has no token, client certificate or password"),
+        ];
+        if let Some((_, why)) = refusals.into_iter().find(|(applies, _)| *applies) {
+            return Err(why.into());
+        }
+        let authorities = STANDARD.decode(cluster.certificate_authority_data.unwrap_or_default());
+        let authorities =
+            authorities.ok().and_then(|pem| String::from_utf8(pem).ok()).ok_or("its CA is not base64 of PEM")?;
+        let address = Address {
+            server_name: cluster.tls_server_name,
+            is_insecure: cluster.insecure_skip_tls_verify == Some(true),
+            ..Address::new(cluster.server.as_deref().unwrap_or_default(), &authorities)
+        };
+        let mut config = address.config()?;
+        config.auth_info = user;
+        Ok(Self { address, config: read::usable(config)?, fingerprint: crate::hash::fingerprint(text) })
+    }
+}
+
+/// Asks for what any authenticated caller may read, and makes sure that a Kubernetes API answered.
+pub async fn probe(hub: &Client, prefix: &str, token: Option<&str>) -> anyhow::Result<()> {
+    #[derive(serde::Deserialize)]
+    struct Versions {
+        #[serde(rename = "versions")]
+        _versions: Vec<String>,
+    }
+    let (status, body) =
+        hub.exchange("discovery", request(http::Method::GET, &format!("{prefix}/api"), token, Vec::new())?).await?;
+    if !status.is_success() {
+        return Err(crate::client::Error::Api {
+            code: status.as_u16(),
+            message: format!("the cluster answered {status}"),
+        }
+        .into());
+    }
+    anyhow::ensure!(crate::client::decode::<Versions>(&body).is_ok(), "what answered is not a Kubernetes API");
+    Ok(())
+}
+
+pub fn request(
+    method: http::Method,
+    path: &str,
+    token: Option<&str>,
+    body: Vec<u8>,
+) -> http::Result<http::Request<Vec<u8>>> {
+    let request = http::Request::builder()
+        .method(method)
+        .uri(path)
+        .header("accept", "application/json")
+        .header("content-type", "application/json");
+    token
+        .into_iter()
+        .fold(request, |request, token| request.header("authorization", format!("Bearer {token}")))
+        .body(body)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kubeconfig(cluster: &str, user: &str) -> String {
+        format!(
+            "clusters: [{{name: c, cluster: {{{cluster}}}}}]\nusers: [{{name: u, user: {{token: planted, {user}}}}}]\ncontexts: [{{name: x, context: {{cluster: c, user: u}}}}]"
+        )
+    }
+
+    #[test]
+    fn a_path_prefix_is_kept() {
+        let member = Member::parse(&kubeconfig("server: 'https://rancher.example.com/k8s/clusters/c-1/'", "")).unwrap();
+        assert_eq!(member.config.cluster_url, "https://rancher.example.com/k8s/clusters/c-1");
+    }
+
+    #[test]
+    fn whatever_would_run_open_or_redirect_is_refused() {
+        let server = "server: 'https://example.com'";
+        for (cluster, user, expected) in [
+            (server, "exec: {command: sh}", "exec plugin"),
+            (server, "auth-provider: {name: gcp}", "auth-provider"),
+            (server, "tokenFile: /token", "names a file"),
+            (server, "client-key: /key", "names a file"),
+            (server, "client-certificate: /crt", "names a file"),
+            (&format!("{server}, certificate-authority: /ca"), "", "names a file"),
+            (&format!("{server}, proxy-url: 'http://example.com'"), "", "proxy-url"),
+            (&format!("{server}, certificate-authority-data: bm8="), "", "not PEM"),
+            ("server: 'http://example.com'", "", "https"),
+            ("server: 'https://user:planted@example.com'", "", "https"),
+            ("server: [", "", "does not parse"),
+        ] {
+            let why = Member::parse(&kubeconfig(cluster, user)).err().unwrap().to_string();
+            assert!(why.contains(expected), "{cluster} {user}: {why}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_work_is_refused_with_its_cause_and_without_the_credential() {
+        let server = "server: 'https://example.com'";
+        let empty_certificate = STANDARD.encode(pem::encode(&pem::Pem::new("CERTIFICATE", [0])));
+        for (cluster, user, expected) in [
+            ("server: ''", "", "has no server"),
+            ("server: 'example.com:6443'", "", "must begin with https://"),
+            (&format!("{server}, tls-server-name: 'a b'"), "", "tls-server-name"),
+            (&format!("{server}, certificate-authority-data: {empty_certificate}"), "", "CA has no certificate"),
+            (server, "as-groups: [a]", "needs `as`"),
+            (server, "as-groups: planted", "field users[0].user.as-groups"),
+            (server, r#"token: "planted\nplanted""#, "token has a line break"),
+            (server, "token: ''", "has no token"),
+            (server, "client-certificate-data: bm8=", "has no client key"),
+            (server, "client-certificate-data: planted!, client-key-data: bm8=", "not base64"),
+            (server, "client-certificate-data: bm8=, client-key-data: bm8=", "client certificate is not"),
+        ] {
+            let why = Member::parse(&kubeconfig(cluster, user)).err().unwrap().to_string();
+            assert!(why.contains(expected) && !why.contains("planted"), "{cluster} {user}: {why}");
+        }
+    }
+
+    #[test]
+    fn empty_and_null_fields_count_as_absent() {
+        let cluster_fields = "tls-server-name certificate-authority certificate-authority-data proxy-url";
+        let user_fields = "client-certificate client-certificate-data client-key client-key-data tokenFile as as-uid username password";
+        for empty in ["''", "null"] {
+            let emptied = |fields: &str| fields.replace(' ', &format!(": {empty}, ")) + ": " + empty;
+            let cluster = format!("server: 'https://example.com', extensions: null, {}", emptied(cluster_fields));
+            let user = format!("exec: null, as-groups: [], as-user-extra: {{}}, {}", emptied(user_fields));
+            let member = Member::parse(&kubeconfig(&cluster, &user)).unwrap();
+            assert_eq!(member.address, Address::new("https://example.com", ""));
+            assert_eq!(serde_json::json!(member.config.auth_info), serde_json::json!({ "token": "planted" }));
+        }
+    }
+
+    #[test]
+    fn impersonation_is_kept() {
+        let user = "as: a, as-uid: '1', as-groups: [g], as-user-extra: {k: [v]}";
+        let member = Member::parse(&kubeconfig("server: 'https://example.com'", user)).unwrap();
+        let expected = serde_json::json!({
+            "token": "planted", "as": "a", "as-uid": "1", "as-groups": ["g"], "as-user-extra": { "k": ["v"] },
+        });
+        assert_eq!(serde_json::json!(member.config.auth_info), expected);
+    }
+}

@@ -1,0 +1,24 @@
+//! What the Azure integration needs of the API server: webhooks and rights.
+
+use crate::admission::hook::Hook;
+use crate::kinds::azure::{AzureCluster, ControlPlane, GROUP, Identity};
+use crate::kinds::cluster_api;
+use crate::kinds::rbac::{PolicyRule, rule};
+
+pub fn hooks() -> Vec<Hook> {
+    let (has_identity, changes_identity) =
+        ("object.?spec.?identityRef.hasValue()", "object.?spec.?identityRef != oldObject.?spec.?identityRef");
+    let hooks = [
+        Hook::new::<AzureCluster>(has_identity, changes_identity),
+        Hook::new::<ControlPlane>(has_identity, changes_identity),
+        Hook::new::<Identity>("true", "object.?spec != oldObject.?spec"),
+    ];
+    hooks.into_iter().map(|hook| Hook { mutates: false, ..hook }).collect()
+}
+
+pub fn reading_rules() -> Vec<PolicyRule> {
+    vec![
+        rule(GROUP, "azureclusters azuremanagedcontrolplanes azureclusteridentities", "get list watch"),
+        rule(cluster_api::GROUP, "clusters", "get list watch"),
+    ]
+}

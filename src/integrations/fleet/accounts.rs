@@ -1,0 +1,65 @@
+//! Notices when a granted agent's ServiceAccount is gone. Its token has then died with it, and cannot be revived.
+
+use std::collections::HashSet;
+
+use super::registration::{self, Manager};
+use super::writer::Job;
+use super::{Fleet, IN_USE_BY_CLUSTER, TO_REGISTER_AGAIN, names};
+use crate::client::Edit;
+use crate::join::records::ACCOUNT_LOST;
+use crate::kinds::core::ServiceAccount;
+use crate::kinds::fleet::Registration;
+use crate::kinds::{Head, Key, Kind};
+use crate::runtime::clock;
+use crate::runtime::events::Severity;
+use crate::runtime::queue::Pass;
+
+fn cluster_key(granted: &Registration) -> Key {
+    Key::new(&granted.metadata.namespace, &registration::cluster_of(granted))
+}
+
+/// The account that hubgate made for this registration, unless it is known to be lost.
+fn expected_account(granted: &Registration) -> Option<Key> {
+    // A restored registration has a new UID, which no longer gives its account's name.
+    let has_account = registration::manager(granted) == Manager::Hubgate
+        && registration::is_in_use(granted)
+        && !registration::is_restored(granted)
+        && !registration::has_lost_its_account(granted);
+    has_account.then(|| {
+        let cluster = cluster_key(granted);
+        Key::new(&names::cluster_namespace(&cluster.namespace, &cluster.name), &names::account(&granted.metadata))
+    })
+}
+
+/// What an operator should hear about a registration that [has lost its account](registration::has_lost_its_account).
+pub(super) fn loss_message() -> String {
+    format!("the agent's ServiceAccount was deleted, so its credential is dead; {TO_REGISTER_AGAIN}")
+}
+
+impl Fleet {
+    /// `listed` may be older than a grant, so this only asks for a closer look.
+    pub(super) fn look_for_lost_accounts(&self, listed: &HashSet<Key>) {
+        for granted in self.registrations.all() {
+            if expected_account(&granted).is_some_and(|account| !listed.contains(&account)) {
+                self.queue.add(Job::CheckAccount(cluster_key(&granted)));
+            }
+        }
+    }
+
+    pub(super) async fn check_account(&self, cluster: &Key) -> Pass {
+        // A deleted Cluster's account is meant to go.
+        let Some(cluster) = self.clusters.get(cluster).filter(|cluster| !cluster.metadata.is_deleting()) else {
+            return Ok(None);
+        };
+        for granted in self.registrations.find(&IN_USE_BY_CLUSTER, &cluster.key().to_string()) {
+            let Some(account) = expected_account(&granted) else { continue };
+            if self.context.hub.get::<Head<ServiceAccount>>(&account).await?.is_some() {
+                continue;
+            }
+            let mark = Edit::if_unchanged(&granted.metadata).annotation(ACCOUNT_LOST, Some(&clock::now().to_string()));
+            self.registrations.wrote(self.context.writer.edit(&*granted, &mark).await?);
+            self.context.events.publish(cluster.reference(), Severity::Warning, "AccountLost", &loss_message());
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,51 @@
+//! The webhooks of Fleet Clusters and their status.
+
+use super::{Fleet, names};
+use crate::admission::review::{Admit, Admitted, Refusal, Review};
+use crate::join::records::{REVOKED, REVOKED_BY};
+use crate::join::{Protocol, audit, guard};
+use crate::kinds::fleet::Cluster;
+use crate::kinds::{Kind, rbac};
+
+impl Admit<Cluster> for Fleet {
+    async fn mutate(&self, review: &Review<Cluster>) -> anyhow::Result<Admitted> {
+        let mut metadata = review.object.metadata.clone();
+        match review.old() {
+            Some(old) => guard::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata),
+            None if guard::is_approver(&self.context.hub, review).await? => {}
+            None => metadata = guard::without_our_keys(&metadata),
+        }
+        Ok(Admitted::with(metadata))
+    }
+
+    async fn validate(&self, review: &Review<Cluster>) -> anyhow::Result<Admitted> {
+        let new = &review.object;
+        match review.old() {
+            Some(old) if review.sub_resource == "status" => guard_status(&review.user_info.username, old, new)?,
+            Some(old) => {
+                guard::keep_our_keys(&old.metadata, &new.metadata, &guard::REVOCATION)?;
+                guard::keep_approver_to_deciding(&self.context.hub, review, old).await?;
+                if guard::alters_any(&old.metadata, &new.metadata, &guard::REVOCATION) {
+                    guard::demand_signed(&self.context.hub, review, REVOKED, REVOKED_BY).await?;
+                    audit::revocation_changed(Protocol::Fleet, review);
+                }
+            }
+            None if guard::is_approver(&self.context.hub, review).await? => {}
+            None => guard::keep_our_keys(&Default::default(), &new.metadata, &[])?,
+        }
+        Ok(Admitted::default())
+    }
+}
+
+/// Fleet binds rights in the namespace that the status names, and deletes it with the Cluster.
+fn guard_status(caller: &str, old: &Cluster, new: &Cluster) -> Result<(), Refusal> {
+    let own_namespaces = [&names::cluster_namespace(&old.metadata.namespace, old.name()), &old.status.namespace];
+    let is_agent = rbac::account_of(caller).is_some_and(|account| own_namespaces.contains(&&account.namespace));
+    if is_agent && old.status.namespace != new.status.namespace {
+        return Err(Refusal::new(
+            "GuardedField",
+            "status.namespace is not an agent's to change; patch status.agent alone",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,404 @@
+use proptest::prelude::*;
+use proptest::sample::subsequence;
+
+use super::*;
+use crate::integrations::fleet::namespaces::namespace_of;
+use crate::integrations::fleet::objects::{self, Objects};
+use crate::join::policy::tests::{NOW, any_policies, minutes_ago, policies, rulebook, seeded, shuffled_policies};
+use crate::join::records::{Record, Signature, Stamped};
+use crate::kinds::fleet::{ClientRandom, ClusterSpec};
+use Twist::*;
+
+/// One way in which a request differs from a new cluster's, sent with token `stores`. They apply in this order.
+#[derive(Clone, Copy, Debug)]
+enum Twist {
+    EmptyId,
+    LongId,
+    EmptyRandom,
+    BadLabel,
+    Exists,
+    Dotted,
+    LongName,
+    HasKubeconfig,
+    HeldByCaller,
+    HeldByOther,
+    ClaimedByThis,
+    Counted,
+    GrantedByFleet,
+    Alive,
+    Silent,
+    Redeployed,
+    JustClaimed,
+    LostAccount,
+    OtherManager,
+    UsualNamespace,
+    WasRevoked,
+    Deleting,
+    Twin,
+    Namesake,
+    ForeignNamespace,
+    Clash,
+    Flooding,
+    OwnImport,
+    OtherImport,
+    TokenGone,
+    NoToken,
+    ImportAccount,
+    NoSeal,
+    GivenUp,
+    AcceptedEarlier,
+    Accept,
+    Deny,
+}
+
+const TWISTS: [Twist; 37] = [
+    LongName,
+    EmptyId,
+    LongId,
+    EmptyRandom,
+    BadLabel,
+    Exists,
+    Dotted,
+    HasKubeconfig,
+    HeldByCaller,
+    HeldByOther,
+    ClaimedByThis,
+    Counted,
+    GrantedByFleet,
+    Alive,
+    Silent,
+    Redeployed,
+    JustClaimed,
+    LostAccount,
+    OtherManager,
+    UsualNamespace,
+    WasRevoked,
+    Deleting,
+    Twin,
+    Namesake,
+    ForeignNamespace,
+    Clash,
+    Flooding,
+    OwnImport,
+    OtherImport,
+    TokenGone,
+    NoToken,
+    ImportAccount,
+    NoSeal,
+    GivenUp,
+    AcceptedEarlier,
+    Accept,
+    Deny,
+];
+
+fn cluster(facts: &mut Facts) -> &mut Cluster {
+    if facts.clusters.is_empty() {
+        let spec = ClusterSpec { client_id: "store-1".into(), ..Default::default() };
+        facts.clusters.push(Cluster { metadata: Meta::named("shops", "till"), spec, ..Default::default() }.into());
+    }
+    Arc::make_mut(&mut facts.clusters[0])
+}
+
+fn annotate(facts: &mut Facts, key: &str, value: String) {
+    cluster(facts).metadata.annotations.insert(key.into(), value);
+}
+
+fn situation(twists: &[Twist]) -> (Registration, Facts) {
+    let spec = RegistrationSpec {
+        client_id: "store-1".into(),
+        client_random: ClientRandom("nonce".into()),
+        ..Default::default()
+    };
+    let mut request = Registration {
+        metadata: Meta { uid: "uid".into(), ..Meta::named("shops", "request") },
+        spec,
+        ..Default::default()
+    };
+    let mut facts = Facts {
+        credential_namespace: "credentials".into(),
+        silent_after: Duration::from_secs(3600),
+        ..Default::default()
+    };
+    let mut token = Some(CallerToken { name: "stores".into(), ..Default::default() });
+    let holder = |token: &str| Holder { token: Some(token.into()), at: minutes_ago(500), ..Default::default() };
+    let word =
+        |answer, minutes| Some(Word { answer, signature: Signature::new("operator", minutes_ago(minutes), None) });
+    let import = |cluster: &str| {
+        Some(CallerToken { name: names::import_token(cluster), imports: Some(cluster.into()), ..Default::default() })
+    };
+    let mut account = "caller";
+    for twist in twists {
+        match twist {
+            EmptyId => request.spec.client_id.clear(),
+            LongId => request.spec.client_id = "é".repeat(51),
+            EmptyRandom => request.spec.client_random.0.clear(),
+            BadLabel => request.spec.cluster_labels = [("a b".into(), "c".into())].into(),
+            Exists => _ = cluster(&mut facts),
+            Dotted => cluster(&mut facts).metadata.name = "a.b".into(),
+            LongName => cluster(&mut facts).metadata.name = "a".repeat(64),
+            HasKubeconfig => cluster(&mut facts).spec.kube_config_secret = "kubeconfig".into(),
+            HeldByCaller => annotate(&mut facts, records::HOLDER, holder("stores").text()),
+            HeldByOther => annotate(&mut facts, records::HOLDER, holder("other").text()),
+            ClaimedByThis => {
+                annotate(&mut facts, records::HOLDER, Holder { request_uid: "uid".into(), ..holder("stores") }.text())
+            }
+            Counted => {
+                annotate(&mut facts, records::HOLDER, Holder { policy: Some("p0".into()), ..holder("stores") }.text())
+            }
+            GrantedByFleet => facts.has_grant = true,
+            Alive => cluster(&mut facts).status.agent.last_seen = minutes_ago(59).to_string(),
+            Silent => cluster(&mut facts).status.agent.last_seen = minutes_ago(60).to_string(),
+            Redeployed => cluster(&mut facts).last_seen_changed = Some(minutes_ago(1)),
+            JustClaimed => {
+                let former_check_in = Some(cluster(&mut facts).status.agent.last_seen.clone());
+                annotate(&mut facts, records::HOLDER, Holder { former_check_in, ..holder("stores") }.text())
+            }
+            LostAccount => facts.has_lost_its_account = true,
+            OtherManager => _ = cluster(&mut facts).metadata.labels.insert(fleet::MANAGEMENT.into(), "other".into()),
+            UsualNamespace => cluster(&mut facts).status.namespace = names::cluster_namespace("shops", "till"),
+            WasRevoked => {
+                annotate(&mut facts, records::REVOKED, "stolen".into());
+                annotate(&mut facts, records::REVOKED_BY, Signature::new("operator", minutes_ago(5), None).text());
+            }
+            Deleting => cluster(&mut facts).metadata.deletion_timestamp = Some(NOW),
+            Twin => facts.clusters = vec![cluster(&mut facts).clone().into(); 2],
+            Namesake => facts.namesake = Some(Arc::default()),
+            ForeignNamespace => facts.namespace = Some(namespace_of(&Key::new("shops", "other")).into()),
+            Clash => facts.clash = Some("another registration".into()),
+            Flooding => facts.at_held_limit = Some(5000),
+            OwnImport => token = import(cluster(&mut facts).name()),
+            OtherImport => token = import("other"),
+            TokenGone => token.iter_mut().for_each(|token| token.is_deleted = true),
+            NoToken => token = None,
+            ImportAccount => account = "import-token-till-uid",
+            NoSeal => {}
+            GivenUp => facts.is_abandoned = true,
+            AcceptedEarlier => facts.word = word(Answer::Accept, 6),
+            Accept => facts.word = word(Answer::Accept, 1),
+            Deny => facts.word = word(Answer::Deny, 1),
+        }
+    }
+    let caller = Caller { username: format!("system:serviceaccount:shops:{account}"), groups: Vec::new(), token };
+    facts.caller = (!twists.iter().any(|twist| matches!(twist, NoSeal))).then_some(caller);
+    (request, facts)
+}
+
+fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
+    let (request, facts) = situation(twists);
+    decide(&request, &facts, &rulebook(in_force), NOW)
+}
+
+#[test]
+fn the_table_with_no_policy() {
+    let table: &[(&[Twist], Reason)] = &[
+        (&[EmptyId], Reason::EmptyClientID),
+        (&[LongId], Reason::OversizedClientID),
+        (&[EmptyRandom], Reason::InvalidClientRandom),
+        (&[BadLabel], Reason::InvalidLabels),
+        (&[Twin], Reason::AmbiguousClientID),
+        (&[Namesake], Reason::NameCollision),
+        (&[ForeignNamespace], Reason::NameCollision),
+        (&[LongName], Reason::NameCollision),
+        (&[Dotted], Reason::NameCollision),
+        (&[Clash, Accept], Reason::NameCollision),
+        (&[OtherImport], Reason::ForeignImportToken),
+        (&[Exists, OtherImport], Reason::ForeignImportToken),
+        (&[Flooding], Reason::TooManyHeld),
+        (&[WasRevoked, OwnImport], Reason::Revoked),
+        (&[ClaimedByThis, WasRevoked], Reason::Revoked),
+        (&[WasRevoked, AcceptedEarlier], Reason::Revoked),
+        (&[WasRevoked, Accept], Reason::Accepted),
+        (&[HasKubeconfig, HeldByOther, Alive, OwnImport], Reason::ImportToken),
+        (&[], Reason::NewCluster),
+        (&[NoToken], Reason::NewCluster),
+        (&[Exists, Namesake], Reason::PreCreated),
+        (&[HasKubeconfig], Reason::ManagerInitiated),
+        (&[HeldByCaller], Reason::Rejoin),
+        (&[HeldByCaller, Silent], Reason::Rejoin),
+        (&[HeldByCaller, Alive], Reason::ClusterTaken),
+        (&[HeldByCaller, Silent, NoToken], Reason::ClusterTaken),
+        (&[HeldByOther, Silent], Reason::ClusterTaken),
+        (&[Silent], Reason::ClusterTaken),
+        (&[Exists, GrantedByFleet], Reason::ClusterTaken),
+        (&[HeldByOther, Alive, Accept], Reason::Accepted),
+        (&[Deny], Reason::Denied),
+        (&[NoSeal], Reason::Unsealed),
+        (&[NoSeal, Accept], Reason::Accepted),
+        (&[TokenGone, Accept], Reason::TokenDeleted),
+        (&[Deleting, Accept], Reason::ClusterDeleting),
+        (&[ClaimedByThis, Alive], Reason::NewCluster),
+        (&[NoToken, ImportAccount], Reason::ForeignImportToken),
+        (&[Exists, NoToken, ImportAccount, Accept], Reason::ForeignImportToken),
+        (&[Alive, JustClaimed], Reason::Rejoin),
+        (&[HeldByCaller, Alive, LostAccount], Reason::Rejoin),
+        (&[HeldByOther, Alive, LostAccount], Reason::ClusterTaken),
+        (&[Alive, JustClaimed, NoToken], Reason::ClusterTaken),
+        (&[OtherManager, Accept], Reason::ManagedElsewhere),
+        (&[OtherManager, UsualNamespace], Reason::PreCreated),
+        (&[HeldByOther, Alive, GivenUp, Accept], Reason::Abandoned),
+        (&[HeldByOther, Alive, GivenUp], Reason::ClusterTaken),
+        (&[ClaimedByThis, GivenUp], Reason::Abandoned),
+        (&[GivenUp], Reason::Abandoned),
+        (&[GivenUp, Deny], Reason::Denied),
+    ];
+    for (twists, expected) in table {
+        assert_eq!(decided(twists, &[]).ruling.reason, *expected, "{twists:?}");
+    }
+}
+
+#[test]
+fn the_table_under_a_policy() {
+    let table: &[(&str, &[Twist], Reason)] = &[
+        ("action: Grant", &[], Reason::NewCluster),
+        ("action: Hold", &[], Reason::PolicyHold),
+        ("action: Hold", &[OwnImport], Reason::PolicyHold),
+        ("action: Hold", &[HasKubeconfig, HeldByOther, OwnImport], Reason::ImportToken),
+        ("action: Hold", &[HasKubeconfig, GrantedByFleet, OwnImport], Reason::ImportToken),
+        ("action: Hold", &[HeldByOther, Alive, OwnImport], Reason::PolicyHold),
+        ("action: Grant, expires: 2020-01-01T00:00:00Z", &[HasKubeconfig, HeldByOther, OwnImport], Reason::ImportToken),
+        ("action: Grant, maxClusters: 2", &[HasKubeconfig, HeldByOther, OwnImport], Reason::ImportToken),
+        ("action: Grant, maxClusters: 2", &[OwnImport], Reason::PolicyFull),
+        ("action: Grant, rejoin: Hold", &[HasKubeconfig, HeldByOther, OwnImport], Reason::PolicyHold),
+        ("action: Grant, rejoin: Refuse", &[HasKubeconfig, HeldByOther, OwnImport], Reason::RejoinRefused),
+        ("action: Refuse", &[HasKubeconfig, HeldByOther, OwnImport], Reason::PolicyRefuse),
+        ("action: Hold", &[HeldByOther, WasRevoked, OwnImport], Reason::Revoked),
+        ("action: Grant, rejoin: WhenSilent", &[HeldByOther, Redeployed], Reason::ClusterTaken),
+        ("action: Hold", &[Accept], Reason::Accepted),
+        ("action: Refuse", &[Accept], Reason::PolicyRefuse),
+        ("action: Refuse", &[NoSeal, Accept], Reason::PossiblyRefused),
+        ("action: Refuse, match: {tokens: [banned]}", &[NoSeal, Accept], Reason::PossiblyRefused),
+        ("action: Grant, rejoin: Refuse", &[HeldByOther, NoSeal, Accept], Reason::PossiblyRefused),
+        ("action: Refuse, match: {clusters: [other]}", &[NoSeal, Accept], Reason::Accepted),
+        ("action: Refuse", &[ClaimedByThis], Reason::NewCluster),
+        ("action: Grant", &[HeldByOther, Silent], Reason::ClusterTaken),
+        ("action: Grant", &[HeldByCaller, Silent], Reason::Rejoin),
+        ("action: Grant, rejoin: WhenSilent", &[HeldByOther, Silent], Reason::Rejoin),
+        ("action: Hold, rejoin: WhenSilent", &[HeldByOther, Silent], Reason::Rejoin),
+        ("action: Grant, rejoin: WhenSilent", &[HeldByOther, Alive], Reason::ClusterTaken),
+        ("action: Grant, rejoin: WhenSilent", &[HeldByOther, Silent, WasRevoked], Reason::Revoked),
+        ("action: Grant, rejoin: WhenSilent", &[HasKubeconfig], Reason::ManagerInitiated),
+        ("action: Grant, rejoin: Hold", &[HeldByCaller, Silent], Reason::PolicyHold),
+        ("action: Grant, rejoin: Refuse", &[HeldByCaller, Silent], Reason::RejoinRefused),
+        ("action: Grant, rejoin: Refuse", &[Exists], Reason::PreCreated),
+        ("action: Grant, maxClusters: 3", &[], Reason::NewCluster),
+        ("action: Grant, maxClusters: 2", &[], Reason::PolicyFull),
+        ("action: Grant, maxClusters: 2", &[Counted, Silent], Reason::Rejoin),
+        ("action: Grant, expires: 2020-01-01T00:00:00Z", &[], Reason::PolicyExpired),
+        ("action: Grant, labels: {set: {'a b': c}}", &[], Reason::PolicyFaulty),
+        ("action: Hold, match: {preCreated: false}", &[Exists], Reason::PreCreated),
+    ];
+    for (spec, twists, expected) in table {
+        assert_eq!(decided(twists, &policies(&[spec])).ruling.reason, *expected, "{spec} {twists:?}");
+    }
+}
+
+#[test]
+fn a_new_holder_is_not_silent_before_its_first_check_in() {
+    let (request, mut facts) = situation(&[Silent]);
+    annotate(&mut facts, records::HOLDER, Holder { at: minutes_ago(1), ..Default::default() }.text());
+    let in_force = policies(&["action: Grant, rejoin: WhenSilent"]);
+    assert_eq!(decide(&request, &facts, &rulebook(&in_force), NOW).ruling.reason, Reason::ClusterTaken);
+}
+
+#[test]
+fn an_agent_is_not_silent_before_it_has_missed_two_check_ins() {
+    let minutes = |count: u64| Duration::from_secs(count * 60);
+    for (configured, interval, expected) in
+        [(60, Some("15m"), 60), (60, Some("1h"), 120), (5, Some("0s"), 30), (5, Some("often"), 30), (5, None, 5)]
+    {
+        assert_eq!(silent_after(minutes(configured), interval), minutes(expected), "{interval:?}");
+    }
+}
+
+#[test]
+fn labels_are_filtered_for_a_new_cluster_and_never_change_an_existing_one() {
+    let planned = |twists: &[Twist], ignore_labels, spec| {
+        let (mut request, facts) = situation(twists);
+        let keys =
+            ["region", "tier", "env", fleet::AGENT_POD, "fleet.cattle.io/x", "management.cattle.io/x", "hubgate.dev/x"];
+        request.spec.cluster_labels = keys.map(|key| (key.into(), "own".into())).into();
+        let decision = decide(&request, &Facts { ignore_labels, ..facts }, &rulebook(&policies(&[spec])), NOW);
+        let labels = decision
+            .plan()
+            .unwrap()
+            .labels
+            .iter()
+            .filter(|(key, _)| *key != fleet::CLUSTER && *key != fleet::AGENT_POD);
+        (
+            labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" "),
+            decision.plan().unwrap().dropped_labels.len(),
+        )
+    };
+    let strict = "action: Grant, labels: {allow: ['reg*', tier], set: {tier: edge}}";
+    assert_eq!(planned(&[], false, "action: Grant"), ("env=own region=own tier=own".into(), 3));
+    assert_eq!(planned(&[], false, "action: Grant, labels: {allow: []}"), (String::new(), 6));
+    assert_eq!(planned(&[], false, strict), ("region=own tier=edge".into(), 5));
+    assert_eq!(planned(&[], true, strict), ("tier=edge".into(), 0));
+    assert_eq!(planned(&[Exists], false, strict), ("tier=edge".into(), 0));
+}
+
+#[test]
+fn the_reader_is_the_calling_token_and_failing_that_follows_fleets_rule() {
+    for (twists, import, labelled, expected) in [
+        (&[][..], Some("import"), Some("labelled"), Some("caller")),
+        (&[NoToken], Some("import"), Some("labelled"), Some("import")),
+        (&[NoToken], None, Some("labelled"), Some("labelled")),
+        (&[NoToken], None, None, Some("caller")),
+        (&[NoSeal, Accept], None, None, None),
+    ] {
+        let (request, facts) = situation(twists);
+        let facts =
+            Facts { import_account: import.map(Into::into), labelled_account: labelled.map(Into::into), ..facts };
+        let decision = decide(&request, &facts, &rulebook(&[]), NOW);
+        assert_eq!(decision.plan().unwrap().reader.as_ref().map(|reader| reader.subject.name.as_str()), expected);
+    }
+}
+
+fn any_twists() -> impl Strategy<Value = Vec<Twist>> {
+    subsequence(TWISTS.to_vec(), 0..4)
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn no_policy_lifts_a_built_in_refusal_or_a_revocation(twists in any_twists(), in_force in any_policies()) {
+        let (built_in, amended) = (decided(&twists, &[]), decided(&twists, &in_force));
+        if built_in.verdict() == Verdict::Refuse {
+            prop_assert_eq!(amended.verdict(), Verdict::Refuse);
+        } else if built_in.verdict() == Verdict::Hold && amended.verdict() == Verdict::Grant {
+            prop_assert_eq!((built_in.ruling.reason, amended.ruling.reason), (Reason::ClusterTaken, Reason::Rejoin));
+        }
+    }
+
+    #[test]
+    fn the_order_of_policies_does_not_matter(twists in any_twists(), (one, other) in shuffled_policies()) {
+        prop_assert_eq!(decided(&twists, &one), decided(&twists, &other));
+    }
+
+    #[test]
+    fn a_plan_never_names_another_clusters_objects(
+        identities in prop::collection::btree_set(("[ab]{1,2}(-[ab])?", "[ab:é-]{1,3}|x{90,99}[ab]"), 2),
+        in_force in any_policies(),
+    ) {
+        let mut footprints = Vec::new();
+        for (index, (workspace, client_id)) in identities.into_iter().enumerate() {
+            let (mut request, facts) = situation(&[]);
+            request.metadata = Meta { uid: format!("uid-{index}"), ..Meta::named(&workspace, &format!("request-{index}")) };
+            request.spec = RegistrationSpec { client_id, client_random: ClientRandom(format!("nonce-{index}")), ..request.spec };
+            let decision = decide(&request, &facts, &rulebook(&in_force), NOW);
+            let Some(plan) = decision.plan() else { return Ok(()) };
+            for granted in plan.rules() {
+                let is_own = granted.namespace == plan.cluster_namespace
+                    || (granted.namespace == workspace && granted.rule.resource_names == Some(vec![names::cluster(&request.spec.client_id)]));
+                prop_assert!(is_own || objects::content_rules() == [granted.rule]);
+            }
+            let objects = Objects::new(&request, plan);
+            let mut keys = vec![plan.cluster.clone(), Key::global(&plan.cluster_namespace), plan.credential.clone(), objects.account_key()];
+            keys.extend([objects.check_in().0.key(), objects.bundle_binding().key(), objects.content_binding().key()]);
+            keys.extend(objects.readers().iter().map(|(role, _)| role.key()));
+            footprints.push(keys);
+        }
+        prop_assert!(footprints[0].iter().all(|key| !footprints[1].contains(key)));
+    }
+}

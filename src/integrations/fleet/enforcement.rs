@@ -1,0 +1,189 @@
+//! Since when the webhooks have guarded registrations without a break.
+//!
+//! Anyone who reaches hubgate's port can have a stamp or a decision sealed, under any name. What keeps those off a
+//! stored registration is that the webhooks overwrite or refuse them. So a seal counts only if the webhooks were in force
+//! when it was stored, and have been ever since.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Fleet;
+use super::registration::{self, Answer, Word};
+use crate::client::{Client, Edit, Scope};
+use crate::join::records::{Record, Stamp};
+use crate::kinds::Key;
+use crate::kinds::admission::{Configuration, Mutating, Validating};
+use crate::kinds::fleet::Registration;
+use crate::names::NAME;
+use crate::runtime::cache::{Cache, Caches};
+use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::queue::Pass;
+
+/// An [`Enforced`], on each webhook configuration.
+const ENFORCED: &str = "hubgate.dev/enforced";
+const WEBHOOK: &str = "clusterregistrations.hubgate.dev";
+/// Times are noted to the second, and API servers take a moment to act on a configuration.
+const TAKES_EFFECT_WITHIN: Duration = Duration::from_secs(2);
+
+/// Lets an upgrade or a new CA change a configuration without a break.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Enforced {
+    generation: i64,
+    /// `None` if that generation did not enforce.
+    since: Option<Timestamp>,
+}
+
+impl Record for Enforced {}
+
+fn enforces(configuration: &impl Configuration) -> bool {
+    configuration.webhooks().iter().any(|webhook| webhook.name == WEBHOOK && webhook.fails_closed())
+}
+
+/// `has_a_past` tells a record that was lost, as to `kubectl replace`, from an install that has never had one.
+fn enforced_since(configuration: &impl Configuration, has_a_past: bool) -> Option<Timestamp> {
+    let meta = configuration.meta();
+    if !enforces(configuration) {
+        return None;
+    }
+    if meta.annotation(ENFORCED).is_none() && !has_a_past {
+        return Some(meta.created());
+    }
+    // A generation that nobody saw may have let anything through.
+    let is_unbroken = |record: &Enforced| matches!(meta.generation.checked_sub(record.generation), Some(0 | 1));
+    let recorded = Enforced::read(meta, ENFORCED).filter(is_unbroken).and_then(|record| record.since);
+    recorded.or(configuration.last_changed()).map(|since| since.max(meta.created()))
+}
+
+pub(super) struct Watched<K: Configuration> {
+    pub cache: Arc<Cache<K>>,
+    /// Whether this replica has seen it with a record, or failing open.
+    has_a_past: Arc<AtomicBool>,
+}
+
+impl<K: Configuration> Watched<K> {
+    fn new(caches: &mut Caches) -> Self {
+        let cache = caches.watch::<K>(Scope::object(&Webhooks::key()), []);
+        let has_a_past = Arc::new(AtomicBool::new(false));
+        let noted = has_a_past.clone();
+        cache.on_change(move |change| {
+            let is_telling = |seen: &K| seen.meta().annotation(ENFORCED).is_some() || !enforces(seen);
+            noted.fetch_or(change.both().any(is_telling), Ordering::Relaxed);
+        });
+        Self { cache, has_a_past }
+    }
+
+    fn since(&self, configuration: &K) -> Option<Timestamp> {
+        enforced_since(configuration, self.has_a_past.load(Ordering::Relaxed))
+    }
+
+    fn in_force_since(&self) -> Option<Timestamp> {
+        self.since(&*self.cache.get(&Webhooks::key())?)
+    }
+
+    async fn record(&self, writer: &Client) -> Pass {
+        let Some(configuration) = self.cache.get(&Webhooks::key()) else { return Ok(None) };
+        let meta = configuration.meta();
+        let current = Enforced { generation: meta.generation, since: self.since(&configuration) };
+        if Enforced::read(meta, ENFORCED) != Some(current) {
+            let edit = Edit::if_unchanged(meta).annotation(ENFORCED, Some(&current.text()));
+            self.cache.wrote(writer.edit(&*configuration, &edit).await?);
+        }
+        Ok(None)
+    }
+}
+
+pub(super) struct Webhooks {
+    pub mutating: Watched<Mutating>,
+    pub validating: Watched<Validating>,
+}
+
+impl Webhooks {
+    pub fn key() -> Key {
+        Key::global(NAME)
+    }
+
+    pub fn new(caches: &mut Caches) -> Self {
+        Self { mutating: Watched::new(caches), validating: Watched::new(caches) }
+    }
+
+    /// What was stored from this time on has passed both webhooks.
+    fn in_force_from(&self) -> Option<Timestamp> {
+        let (mutating, validating) = (self.mutating.in_force_since()?, self.validating.in_force_since()?);
+        Some(clock::after(mutating.max(validating), TAKES_EFFECT_WITHIN))
+    }
+
+    fn were_in_force_at(&self, time: Timestamp) -> bool {
+        self.in_force_from().is_some_and(|from| from <= time)
+    }
+
+    /// Just after an install, holds a review back until its seal will count.
+    pub async fn taken_effect(&self) {
+        let wait = self.in_force_from().map_or(Duration::ZERO, |from| clock::between(clock::now(), from));
+        if !wait.is_zero() {
+            tokio::time::sleep(wait.min(TAKES_EFFECT_WITHIN) + Duration::from_millis(10)).await;
+        }
+    }
+
+    pub async fn record(&self, writer: &Client) -> Pass {
+        self.mutating.record(writer).await?;
+        self.validating.record(writer).await
+    }
+}
+
+impl Fleet {
+    /// The stamp, if it proves who sent this stored registration.
+    pub(super) fn trusted_stamp(&self, request: &Registration) -> Option<Stamp> {
+        registration::proven_stamp(&self.context.seal, request)
+            .filter(|_| self.webhooks.were_in_force_at(request.metadata.created()))
+    }
+
+    /// An operator's decision. A denial opens nothing, so it outlasts a break.
+    pub(super) fn trusted_word(&self, request: &Registration) -> Option<Word> {
+        Word::proven(&self.context.seal, request)
+            .filter(|word| word.answer == Answer::Deny || self.webhooks.were_in_force_at(word.signature.at))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_an_unbroken_run_of_enforcing_generations_counts() {
+        let (created, recorded, changed) = ("2026-01-01T00:00:00Z", "2026-02-01T00:00:00Z", "2026-03-01T00:00:00Z");
+        let record =
+            |generation, since: Option<&str>| Some(json!({ "generation": generation, "since": since }).to_string());
+        for (case, failure_policy, record, expected) in [
+            ("from an earlier release", "Fail", None, Some(created)),
+            ("replaced", "Fail", None, Some(changed)),
+            ("unchanged", "Fail", record(5, Some(recorded)), Some(recorded)),
+            ("upgraded", "Fail", record(4, Some(recorded)), Some(recorded)),
+            ("changed twice unseen", "Fail", record(3, Some(recorded)), Some(changed)),
+            ("switched back on", "Fail", record(4, None), Some(changed)),
+            ("restored from a backup", "Fail", record(5, Some("2025-01-01T00:00:00Z")), Some(created)),
+            ("an unreadable record", "Fail", Some("{".into()), Some(changed)),
+            ("failing open", "Ignore", record(5, Some(recorded)), None),
+        ] {
+            let metadata = json!({
+                "generation": 5,
+                "creationTimestamp": created,
+                "annotations": record.map(|record| json!({ ENFORCED: record })),
+                "managedFields": [{ "time": changed, "fieldsV1": { "f:webhooks": {} } }],
+            });
+            let stored =
+                json!({ "metadata": metadata, "webhooks": [{ "name": WEBHOOK, "failurePolicy": failure_policy }] });
+            let configuration: Mutating = serde_json::from_value(stored).unwrap();
+            let has_a_past = case != "from an earlier release";
+            assert_eq!(
+                enforced_since(&configuration, has_a_past),
+                expected.map(|time| time.parse().unwrap()),
+                "{case}"
+            );
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Writes a grant: the claim first, the credential last, and what lies between in parallel.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::decision::{Facts, Plan};
+use super::objects::Objects;
+use super::registration::{self, Manager, age_order};
+use super::writer::Job;
+use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, within};
+use crate::client::access::{Action, User};
+use crate::client::owned::Foreign;
+use crate::client::{Client, Edit};
+use crate::join::records::{self, Holder, Record, Stamp};
+use crate::kinds::core::{Secret, ServiceAccount};
+use crate::kinds::fleet::{BundleDeployment, Cluster, ClusterSpec, Registration, RegistrationStatus};
+use crate::kinds::rbac::{self, Role, RoleBinding};
+use crate::kinds::{Key, Kind, Meta};
+use crate::runtime::clock;
+
+/// The agent never renews its token.
+pub const TOKEN_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+/// A token that is this much shorter than we asked for was shortened by the server, not by clock skew.
+const SKEW: Duration = Duration::from_secs(24 * 3600);
+
+impl Fleet {
+    /// Records the holder on the Cluster, by create or with a precondition, so that only one request wins.
+    pub(super) async fn claim(
+        &self,
+        request: &Registration,
+        facts: &Facts,
+        plan: &Plan,
+        stamp: &Stamp,
+    ) -> anyhow::Result<Arc<Cluster>> {
+        let signature = facts.word.as_ref().map(|word| &word.signature);
+        let last_seen = facts.clusters.first().map(|cluster| cluster.status.agent.last_seen.clone());
+        let holder = Holder {
+            former_check_in: last_seen.filter(|last_seen| !last_seen.is_empty()),
+            ..Holder::new(&request.metadata, stamp, signature, clock::now())
+        }
+        .text();
+        let writer = &self.context.writer;
+        let claimed = match facts.clusters.first() {
+            None => {
+                // Fleet makes a labelled namespace for any Cluster that it sees without one.
+                if !self.settings.standalone {
+                    self.establish_namespace(&plan.cluster).await?;
+                }
+                let metadata = Meta {
+                    labels: plan.labels.clone().into_iter().collect(),
+                    ..Meta::named(&plan.cluster.namespace, &plan.cluster.name)
+                };
+                let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };
+                writer
+                    .create(&Cluster {
+                        metadata: metadata.annotated(records::HOLDER, &holder),
+                        spec,
+                        ..Default::default()
+                    })
+                    .await?
+            }
+            Some(cluster)
+                if records::revoked_at(&cluster.metadata).is_none()
+                    && Holder::of(&cluster.metadata).is_some_and(|holder| holder.is_from(&request.metadata.uid)) =>
+            {
+                return Ok(cluster.clone());
+            }
+            Some(cluster) => {
+                let edit = (Edit::if_unchanged(&cluster.metadata).annotation(records::HOLDER, Some(&holder)))
+                    .annotation(records::REVOKED, None)
+                    .annotation(records::REVOKED_BY, None);
+                writer
+                    .edit(&**cluster, &plan.labels.iter().fold(edit, |edit, (key, value)| edit.label(key, Some(value))))
+                    .await?
+            }
+        };
+        Ok(self.clusters.wrote(claimed))
+    }
+
+    /// Fails with [`Foreign`] if someone else has one of the names.
+    pub(super) async fn grant(
+        &self,
+        request: &Registration,
+        cluster: &Cluster,
+        plan: &Plan,
+        stamp: &Stamp,
+    ) -> anyhow::Result<()> {
+        let (writer, objects) = (&self.context.writer, Objects::new(request, plan));
+        let is_ours = |stored: &Meta| objects.is_ours(stored);
+        // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
+        let (token, stamped, status, check_in, reader) = tokio::join!(
+            self.working_token(&objects, &plan.cluster),
+            self.own_and_stamp(request, cluster, stamp),
+            self.publish_namespace(cluster),
+            self.bind(&objects, objects.check_in()),
+            self.bind_reader(&objects),
+        );
+        let (stamped, token) = (stamped?, token?);
+        status.and(check_in).and(reader)?;
+        // The claim comes back through the watch after any Cluster that was stored before it.
+        self.clusters.reach(cluster.metadata.revision()).await?;
+        let identity = within(&request.metadata.namespace, &request.spec.client_id);
+        anyhow::ensure!(self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) < 2, "another Cluster has this clientID");
+        writer.establish(&objects.credential(&self.settings.system_namespace, &token), is_ours).await?;
+        self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
+        self.supersede(request).await?;
+        let granted = RegistrationStatus { cluster_name: plan.cluster.name.clone(), granted: true };
+        self.registrations.wrote(writer.edit(request, &Edit::if_unchanged(&stamped).status(&granted)).await?);
+        Ok(())
+    }
+
+    /// Returns the registration's metadata as it is afterwards.
+    async fn own_and_stamp(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
+        let (meta, is_stamped) = (&request.metadata, Stamp::of(&request.metadata).as_ref() == Some(stamp));
+        if meta.is_owned_by(&cluster.metadata.uid) && is_stamped {
+            return Ok(meta.clone());
+        }
+        let edit = Edit::if_unchanged(meta).owners(vec![cluster.as_owner()]);
+        let edit = if is_stamped { edit } else { edit.annotation(records::GRANT, Some(&stamp.text())) };
+        Ok(self.registrations.wrote(self.context.writer.edit(request, &edit).await?).metadata.clone())
+    }
+
+    /// The Role comes first: were it someone else's, the binding would hand out its rights.
+    async fn bind(&self, objects: &Objects<'_>, (role, binding): (Role, RoleBinding)) -> anyhow::Result<()> {
+        self.context.writer.establish(&role, |stored| objects.is_ours(stored)).await?;
+        self.context.writer.establish(&binding, |stored| objects.is_ours(stored)).await?;
+        Ok(())
+    }
+
+    async fn bind_reader(&self, objects: &Objects<'_>) -> anyhow::Result<()> {
+        let mut result = Ok(());
+        for pair in objects.readers() {
+            result = self.bind(objects, pair).await;
+            if !result.as_ref().is_err_and(|error| error.is::<Foreign>()) {
+                break;
+            }
+        }
+        result
+    }
+
+    /// A token with which the agent's one attempt will succeed.
+    async fn working_token(&self, objects: &Objects<'_>, cluster: &Key) -> anyhow::Result<String> {
+        let (writer, key) = (&self.context.writer, objects.account_key());
+        let is_ours = |stored: &Meta| objects.is_ours(stored);
+        self.establish_namespace(cluster).await?;
+        // In between on purpose: the API server sleeps for 50 ms on a create in a namespace that its cache lacks.
+        writer.establish(&objects.content_binding(), is_ours).await?;
+        let minting = async {
+            let account = writer.establish(&objects.account(), is_ours).await?;
+            anyhow::Ok((account, writer.mint(&key, TOKEN_LIFETIME, None).await?))
+        };
+        let binding = objects.bundle_binding();
+        let (minted, bound) = tokio::join!(minting, writer.establish(&binding, is_ours));
+        let (account, minted) = bound.and(minted)?;
+        // Asked last, when the first answer is nearly always yes.
+        let agent = User::new(&rbac::username_of(&key), &[]);
+        let first_call = Action::on::<BundleDeployment>("list", Key::new(&key.namespace, ""));
+        let what = "the agent's rights to take effect; does ClusterRole fleet-bundle-deployment exist?";
+        poll(what, || async { Ok(self.context.hub.allows(&agent, &first_call).await?.then_some(())) }).await?;
+        if clock::between(clock::now(), minted.expires) + SKEW >= TOKEN_LIFETIME {
+            return Ok(minted.token);
+        }
+        // The account may read its own namespace's Secrets, so hubgate needs no such right.
+        self.lasting_token(&account, &self.context.hub.as_bearer(&minted.token)?).await
+    }
+
+    /// A token that never expires, from a Secret that Kubernetes fills and that goes with `account`.
+    pub(super) async fn lasting_token(&self, account: &ServiceAccount, reader: &Client) -> anyhow::Result<String> {
+        let wanted = Secret::token_of(account);
+        poll("Kubernetes to fill a token Secret", || async {
+            let Some(stored) = reader.get::<Secret>(&wanted.key()).await? else {
+                self.context.writer.create(&wanted).await?;
+                return Ok(None);
+            };
+            // Kubernetes itself deletes a token Secret whose account has been replaced.
+            Ok(stored.text("token").filter(|_| stored.metadata.is_owned_by(&account.metadata.uid)).map(String::from))
+        })
+        .await
+    }
+
+    async fn supersede(&self, request: &Registration) -> anyhow::Result<()> {
+        for other in
+            self.registrations.find(&BY_CLIENT_ID, &within(&request.metadata.namespace, &request.spec.client_id))
+        {
+            if other.key() != request.key()
+                && registration::manager(&other) != Manager::Other
+                && age_order(&other) < age_order(request)
+            {
+                self.context.writer.delete(&*other).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Asks at once, and then for about two seconds at growing intervals.
+async fn poll<T, F: Future<Output = anyhow::Result<Option<T>>>>(what: &str, ask: impl Fn() -> F) -> anyhow::Result<T> {
+    for attempt in 1..=10 {
+        if let Some(answer) = ask().await? {
+            return Ok(answer);
+        }
+        tokio::time::sleep(Duration::from_millis(1 << attempt)).await;
+    }
+    anyhow::bail!("still waiting for {what}")
+}

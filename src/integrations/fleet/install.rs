@@ -1,0 +1,76 @@
+//! What Fleet's integration needs of the API server: webhooks and rights.
+
+use super::{CONFIG_MAP, objects};
+use crate::admission::hook::{Hook, Phase};
+use crate::join::guard;
+use crate::kinds::fleet::{Cluster, GROUP, MANAGEMENT, Registration};
+use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
+use crate::names::NAME;
+
+/// hubgate binds this ClusterRole to itself in the credential namespace, which may not exist at install time.
+pub const CREDENTIALS_ROLE: &str = "hubgate:fleet-credentials";
+
+pub fn credential_rules() -> Vec<PolicyRule> {
+    vec![rule("", "secrets", "get list update delete deletecollection")]
+}
+
+pub fn hooks() -> Vec<Hook> {
+    let label = |object| format!("{object}.metadata.?labels[?'{MANAGEMENT}'].orValue('')");
+    let (new, old) = (label("object"), label("oldObject"));
+    let alters_our_keys = guard::cel_alters_our_keys();
+    let is_mere_approver = guard::cel_is_mere_approver();
+    let registrations = Hook::new::<Registration>(
+        format!("{new} in ['', '{NAME}'] || {}", guard::cel_has_our_keys()),
+        format!(
+            "{alters_our_keys} || ('{NAME}' in [{new}, {old}] && ({new} != {old} || object.?spec != oldObject.?spec)) || {is_mere_approver}"
+        ),
+    );
+    let namespace = |object| format!("{object}.?status[?'namespace'].orValue('')");
+    let (new, old) = (namespace("object"), namespace("oldObject"));
+    let is_agent = format!(
+        "['cluster-', {old} + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))"
+    );
+    let clusters = Hook::new::<Cluster>(
+        guard::cel_has_our_keys(),
+        format!("{alters_our_keys} || ({new} != {old} && {is_agent}) || {is_mere_approver}"),
+    );
+    vec![registrations, Hook { subresource: Some(("status", &[Phase::Validate])), ..clusters }]
+}
+
+pub fn reading_rules() -> Vec<PolicyRule> {
+    vec![
+        rule(GROUP, "clusterregistrations clusters clusterregistrationtokens", "get list watch"),
+        rule_on("", "configmaps", &[CONFIG_MAP], "list watch"),
+        rule("", "serviceaccounts", "get"),
+        rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "get"),
+    ]
+}
+
+pub fn writing_rules() -> Vec<PolicyRule> {
+    vec![
+        rule(GROUP, "clusterregistrations", "patch delete"),
+        rule(GROUP, "clusters", "create patch"),
+        rule(GROUP, "clusterregistrations/status clusters/status", "patch"),
+        rule("", "namespaces secrets serviceaccounts/token", "create"),
+        rule("", "namespaces", "patch"),
+        rule("", "serviceaccounts", "list create delete deletecollection"),
+        rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "list create update patch delete deletecollection"),
+        rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, objects::CONTENT_ROLE, CREDENTIALS_ROLE], "bind"),
+        // Without these, the API server reads every ClusterRoleBinding from etcd for each Role and binding that we write.
+        rule(rbac::GROUP, "roles", "escalate bind"),
+    ]
+}
+
+/// Kubernetes lets hubgate define the two ClusterRoles only if it has their rights itself.
+pub fn standalone_rules() -> Vec<PolicyRule> {
+    let own = vec![
+        rule(GROUP, "clusterregistrationtokens", "delete"),
+        rule(GROUP, "clusterregistrationtokens/status", "patch"),
+        rule("", "namespaces", "delete"),
+        rule("", "secrets", "get list watch update patch delete"),
+        rule("", "serviceaccounts", "patch"),
+        rule(rbac::GROUP, "clusterroles", "create"),
+        rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, objects::CONTENT_ROLE], "get"),
+    ];
+    [own, objects::bundle_rules(), objects::content_rules()].concat()
+}

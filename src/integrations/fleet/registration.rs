@@ -1,0 +1,277 @@
+//! What a stored registration says about itself.
+
+use serde::Serialize;
+
+use super::names;
+use crate::join::records::{self, Record, Signature, Stamp};
+use crate::join::request::{JoinRequest, State};
+use crate::join::verdict::Verdict;
+use crate::join::{Protocol, guard};
+use crate::kinds::Kind;
+use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration};
+use crate::names::NAME;
+use crate::runtime::clock::Timestamp;
+use crate::runtime::seal::Seal;
+use crate::text::clipped;
+
+/// The most that the cache keeps of a clientID, a clientRandom or the asserted labels.
+const CACHED_BYTES: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Manager {
+    Hubgate,
+    Fleet,
+    Other,
+}
+
+pub fn manager(registration: &Registration) -> Manager {
+    match registration.metadata.label(MANAGEMENT) {
+        None | Some("") => Manager::Fleet,
+        Some(NAME) => Manager::Hubgate,
+        Some(_) => Manager::Other,
+    }
+}
+
+pub fn is_restored(registration: &Registration) -> bool {
+    registration.metadata.annotation(records::RESTORED).is_some()
+}
+
+/// Whether a working credential may depend on it. A restore drops the status, but not the credential.
+pub fn was_granted(registration: &Registration) -> bool {
+    registration.status.granted || is_restored(registration)
+}
+
+pub fn has_lost_its_account(registration: &Registration) -> bool {
+    registration.metadata.annotation(records::ACCOUNT_LOST).is_some()
+}
+
+/// A registration that someone's finalizer keeps is as good as deleted.
+pub fn is_in_use(registration: &Registration) -> bool {
+    was_granted(registration) && !registration.metadata.is_deleting()
+}
+
+pub fn is_pending(registration: &Registration) -> bool {
+    !was_granted(registration) && !registration.metadata.is_deleting()
+}
+
+/// The Cluster that it is for, even if that one's clientID has been edited since.
+pub fn cluster_of(registration: &Registration) -> String {
+    let meta = &registration.metadata;
+    let owner = || {
+        meta.owner_references.iter().find(|owner| Cluster::RESOURCE.is_kind_of(owner)).map(|owner| owner.name.clone())
+    };
+    let stated = Some(registration.status.cluster_name.clone()).filter(|name| !name.is_empty());
+    let known = stated.or_else(|| Stamp::of(meta).map(|stamp| stamp.cluster)).or_else(owner);
+    known.filter(|name| !name.is_empty()).unwrap_or_else(|| names::cluster(&registration.spec.client_id))
+}
+
+/// Who sent it, if it is waiting with a verdict other than Grant.
+pub fn held_caller(registration: &Registration) -> Option<String> {
+    let stamp = is_pending(registration).then(|| Stamp::of(&registration.metadata))??;
+    (stamp.verdict != Verdict::Grant && !stamp.observed).then_some(stamp.requester)
+}
+
+/// For the cache. A granted registration is never judged again, so its plan, seal and asserted labels can go.
+pub fn trim(registration: &mut Registration) -> bool {
+    if registration.status.granted {
+        registration.spec.cluster_labels = Default::default();
+        if let Some(stamp) = Stamp::of(&registration.metadata) {
+            let (rules, credential, groups, admission_uid, seal) = Default::default();
+            let shown = Stamp { rules, credential, groups, admission_uid, seal, ..stamp };
+            registration.metadata.annotations.insert(records::GRANT.into(), shown.text());
+        }
+    }
+    let spec = &mut registration.spec;
+    let label_bytes: usize = spec.cluster_labels.iter().map(|(key, value)| key.len() + value.len()).sum();
+    if label_bytes.max(spec.client_id.len()).max(spec.client_random.0.len()) > CACHED_BYTES {
+        spec.cluster_labels.clear();
+        spec.client_id = clipped(&spec.client_id, CACHED_BYTES);
+        spec.client_random.0 = clipped(&spec.client_random.0, CACHED_BYTES);
+        registration.metadata.is_clipped = true;
+    }
+    guard::trim(&mut registration.metadata, &[MANAGEMENT]);
+    true
+}
+
+/// A total order by age. Creation times alone have whole seconds.
+pub fn age_order(registration: &Registration) -> (Timestamp, Option<Timestamp>, String) {
+    let meta = &registration.metadata;
+    (meta.creation_timestamp.unwrap_or(Timestamp::MAX), Stamp::of(meta).map(|stamp| stamp.at), meta.name.clone())
+}
+
+fn sender_content<'a>(registration: &'a Registration, stamp: &'a Stamp) -> impl Serialize + 'a {
+    ("sender", &stamp.requester, &stamp.groups, &stamp.token, &registration.metadata.namespace, &registration.spec)
+}
+
+pub fn sealed(seal: &Seal, registration: &Registration, stamp: Stamp) -> Stamp {
+    let seal = seal.over(&sender_content(registration, &stamp));
+    Stamp { seal, ..stamp }
+}
+
+/// Whether `stamp` proves who sent this very spec to this workspace.
+pub fn is_proven(seal: &Seal, registration: &Registration, stamp: &Stamp) -> bool {
+    seal.holds(stamp.seal.as_deref(), &sender_content(registration, stamp))
+}
+
+pub fn proven_stamp(seal: &Seal, registration: &Registration) -> Option<Stamp> {
+    Stamp::of(&registration.metadata).filter(|stamp| is_proven(seal, registration, stamp))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Accept,
+    Deny,
+}
+
+impl Answer {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Accept => "accept",
+            Self::Deny => "deny",
+        }
+    }
+
+    pub fn of(registration: &Registration) -> Option<Self> {
+        let text = registration.metadata.annotation(records::DECISION)?;
+        [Self::Accept, Self::Deny].into_iter().find(|answer| answer.text() == text)
+    }
+}
+
+/// An operator's decision on one registration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Word {
+    pub answer: Answer,
+    pub signature: Signature,
+}
+
+impl Word {
+    fn content<'a>(&'a self, registration: &'a Registration) -> impl Serialize + 'a {
+        let (meta, Signature { by, at, note, .. }) = (&registration.metadata, &self.signature);
+        ("decision", self.answer.text(), by, at, note, &meta.uid, &meta.namespace, &registration.spec)
+    }
+
+    pub fn proven(seal: &Seal, registration: &Registration) -> Option<Self> {
+        let signature = Signature::read(&registration.metadata, records::DECIDED)?;
+        let word = Self { answer: Answer::of(registration)?, signature };
+        let holds = seal.holds(word.signature.seal.as_deref(), &word.content(registration));
+        holds.then_some(word)
+    }
+
+    /// The signature to store on `registration`.
+    pub fn sealed_for(&self, seal: &Seal, registration: &Registration) -> Signature {
+        Signature { seal: seal.over(&self.content(registration)), ..self.signature.clone() }
+    }
+}
+
+pub fn view(registration: &Registration) -> JoinRequest {
+    let meta = &registration.metadata;
+    let stamp = Stamp::of(meta);
+    let state = match &stamp {
+        _ if is_restored(registration) => State::Restored,
+        Some(stamp) if stamp.observed => State::of(stamp),
+        _ if registration.status.granted => State::Granted,
+        Some(stamp) => State::of(stamp),
+        None if manager(registration) == Manager::Hubgate => State::Held,
+        None => State::Unmanaged,
+    };
+    let (prefix, decided) = (format!("fleet.{}", meta.namespace), Signature::read(meta, records::DECIDED));
+    let mut view = JoinRequest::new(Protocol::Fleet, &prefix, meta, state, stamp.unwrap_or_default(), decided);
+    view.spec.client_id.clone_from(&registration.spec.client_id);
+    view.spec.cluster = cluster_of(registration);
+    view
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::Meta;
+
+    fn signed() -> (Seal, Registration) {
+        let seal = Seal::default();
+        seal.set_key(b"key");
+        let mut request =
+            Registration { metadata: Meta { uid: "1".into(), ..Meta::named("shops", "r") }, ..Default::default() };
+        let stamp = sealed(&seal, &request, Stamp { requester: "till".into(), ..Default::default() });
+        let word = Word { answer: Answer::Accept, signature: Signature::new("operator", Timestamp::UNIX_EPOCH, None) };
+        let signature = word.sealed_for(&seal, &request);
+        request.metadata = (request.metadata.annotated(records::GRANT, &stamp.text()))
+            .annotated(records::DECISION, "accept")
+            .annotated(records::DECIDED, &signature.text());
+        (seal, request)
+    }
+
+    #[test]
+    fn a_seal_holds_only_for_what_it_was_made_over() {
+        fn rewrite(request: &mut Registration, from: &str, to: &str) {
+            request.metadata.annotations.iter_mut().for_each(|(_, value)| *value = value.replace(from, to));
+        }
+        type Tamper = fn(&mut Registration);
+        let cases: [(&str, Tamper, bool, bool); 8] = [
+            ("untouched", |_| {}, true, true),
+            ("another UID", |request| request.metadata.uid = "2".into(), true, false),
+            ("another workspace", |request| request.metadata.namespace = "other".into(), false, false),
+            ("another clientID", |request| request.spec.client_id = "other".into(), false, false),
+            ("another clientRandom", |request| request.spec.client_random.0 = "other".into(), false, false),
+            ("another caller", |request| rewrite(request, "till", "thief"), false, true),
+            ("another operator", |request| rewrite(request, "operator", "thief"), true, false),
+            ("another answer", |request| rewrite(request, "accept", "deny"), true, false),
+        ];
+        for (case, tamper, stamp_holds, word_holds) in cases {
+            let (seal, mut request) = signed();
+            tamper(&mut request);
+            let found = (proven_stamp(&seal, &request).is_some(), Word::proven(&seal, &request).is_some());
+            assert_eq!(found, (stamp_holds, word_holds), "{case}");
+        }
+    }
+
+    #[test]
+    fn the_cache_keeps_a_pending_one_provable_and_a_granted_one_showable() {
+        let (seal, mut request) = signed();
+        request.metadata = request.metadata.annotated("example.com/large", "x");
+        trim(&mut request);
+        assert_eq!(request.metadata.annotation("example.com/large"), None);
+        assert!(proven_stamp(&seal, &request).is_some() && Word::proven(&seal, &request).is_some());
+        request.status.granted = true;
+        let whole = request.clone();
+        trim(&mut request);
+        assert_eq!(Stamp::of(&request.metadata).unwrap().seal, None);
+        assert_eq!((view(&request), age_order(&request)), (view(&whole), age_order(&whole)));
+    }
+
+    #[test]
+    fn the_cache_keeps_little_of_a_large_one_and_says_so() {
+        type Bloat = fn(&mut Registration, String);
+        let bloats: [Bloat; 6] = [
+            |request, large| request.spec.client_id = large,
+            |request, large| request.spec.cluster_labels = [("a".into(), large)].into(),
+            |request, large| _ = request.metadata.annotations.insert("hubgate.dev/x".into(), large),
+            |request, _| request.metadata.labels.extend((0..9999).map(|key| (format!("a{key}"), String::new()))),
+            |request, _| request.metadata.finalizers = vec!["example.com/x".into(); 9999],
+            |request, large| {
+                let owner = Cluster { metadata: Meta::named("", &large), ..Default::default() }.as_owner();
+                request.metadata.owner_references = vec![owner; 2];
+            },
+        ];
+        for (case, bloat) in bloats.into_iter().enumerate() {
+            let mut request =
+                Registration { metadata: Meta::default().labelled(MANAGEMENT, "other"), ..Default::default() };
+            trim(&mut request);
+            assert!(!request.metadata.is_clipped);
+            bloat(&mut request, "x".repeat(1 << 20));
+            trim(&mut request);
+            assert!(request.metadata.is_clipped && serde_json::to_string(&request).unwrap().len() < 16 << 10, "{case}");
+            assert_eq!(manager(&request), Manager::Other, "{case}");
+        }
+    }
+
+    /// The expected value comes from `openssl dgst -sha256 -hmac key`.
+    #[test]
+    fn stored_seals_keep_their_format() {
+        let (seal, request) = signed();
+        assert_eq!(proven_stamp(&seal, &request).unwrap().seal.unwrap(), "ToJ86wm5fK3CKAKT6oEdtX65X8qfjPaoZXRwaWyfcDQ");
+        assert_eq!(
+            Word::proven(&seal, &request).unwrap().signature.seal.unwrap(),
+            "1ok6g862jER8eSqn8FI3+d45plMhkTUnaFEw+FlGje4"
+        );
+    }
+}

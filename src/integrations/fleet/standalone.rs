@@ -1,0 +1,98 @@
+//! What Fleet's controller would otherwise supply: shared objects and cluster namespaces.
+
+use std::time::Duration;
+
+use super::{Fleet, namespaces, objects};
+use crate::client::owned::Foreign;
+use crate::join::records::Holder;
+use crate::kinds::core::Namespace;
+use crate::kinds::fleet::{self, Cluster};
+use crate::kinds::rbac::ClusterRole;
+use crate::kinds::{Key, Kind, Meta, syntax};
+use crate::names::{MANAGED_BY, NAME};
+use crate::runtime::cache::Read;
+use crate::runtime::clock;
+use crate::runtime::events::Severity;
+use crate::runtime::queue::Pass;
+
+/// A grant makes its Cluster's namespace itself; doing so here as well would only cost calls.
+const LEAVE_TO_GRANT: Duration = Duration::from_secs(30);
+
+impl Fleet {
+    /// Existing ones stay as they are: another version of Fleet may have given its agents other rights.
+    pub(super) async fn supply_shared_objects(&self) -> anyhow::Result<()> {
+        let (writer, namespaces) = (&self.context.writer, &self.context.namespaces);
+        let meta = |name| Meta::named("", name).labelled(MANAGED_BY, NAME);
+        for name in [&self.settings.system_namespace, &self.credential_namespace] {
+            if namespaces.get(&Key::global(name)).is_none() {
+                namespaces.wrote(writer.establish(&Namespace { metadata: meta(name.as_str()) }, |_| true).await?);
+            }
+        }
+        for (name, rules) in
+            [(objects::BUNDLE_ROLE, objects::bundle_rules()), (objects::CONTENT_ROLE, objects::content_rules())]
+        {
+            if writer.get::<ClusterRole>(&Key::global(name)).await?.is_none() {
+                writer.create(&ClusterRole { metadata: meta(name), rules }).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn keep_cluster_namespace(&self, key: &Key) -> Pass {
+        let namespace = namespaces::namespace_of(key).key();
+        let Some(cluster) = self.clusters.get(key).filter(|cluster| !cluster.metadata.is_deleting()) else {
+            self.remove_cluster_namespace(key, &namespace).await?;
+            if let Some(going) = self.clusters.get(key).filter(|cluster| cluster.metadata.is_deleting()) {
+                self.context.writer.release(&*going, &[fleet::FINALIZER]).await?;
+            }
+            return Ok(None);
+        };
+        if cluster.other_manager(NAME).is_some() {
+            return Ok(None);
+        }
+        if is_being_granted(&cluster) {
+            return Ok(Some(LEAVE_TO_GRANT));
+        }
+        if !syntax::is_dns_label(&namespace.name) {
+            let note = format!("its namespace {namespace} would be invalid; create it again without dots in its name");
+            self.context.events.publish(cluster.reference(), Severity::Warning, "NameCollision", &note);
+            return Ok(None);
+        }
+        if let Err(error) = self.establish_namespace(key).await {
+            self.context.events.publish(
+                cluster.reference(),
+                Severity::Warning,
+                "NameCollision",
+                &error.downcast::<Foreign>()?.to_string(),
+            );
+            return Ok(None);
+        }
+        self.publish_namespace(&cluster).await.map(|()| None)
+    }
+
+    async fn remove_cluster_namespace(&self, cluster: &Key, namespace: &Key) -> anyhow::Result<()> {
+        let Some(namespace) = self.context.namespaces.get(namespace) else { return Ok(()) };
+        if cluster_of(&namespace.metadata).as_ref() == Some(cluster)
+            && self.clusters.read(cluster, Read::Live).await?.is_none_or(|live| live.metadata.is_deleting())
+        {
+            self.context.writer.delete(&*namespace).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn clusters_of_old_namespaces(&self) -> impl Iterator<Item = Key> {
+        let old = self.context.namespaces.all().into_iter().filter(|namespace| self.is_old_enough(&namespace.metadata));
+        old.filter_map(|namespace| cluster_of(&namespace.metadata))
+            .filter(|cluster| self.clusters.get(cluster).is_none())
+    }
+}
+
+fn is_being_granted(cluster: &Cluster) -> bool {
+    Holder::of(&cluster.metadata).is_some_and(|holder| clock::between(holder.at, clock::now()) < LEAVE_TO_GRANT)
+}
+
+/// The Cluster that a live namespace goes with.
+fn cluster_of(namespace: &Meta) -> Option<Key> {
+    namespaces::cluster_of(namespace)
+        .filter(|_| namespace.label(fleet::MANAGED) == Some("true") && !namespace.is_deleting())
+}

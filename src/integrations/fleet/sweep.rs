@@ -1,0 +1,141 @@
+//! Periodic upkeep: credentials that have had their time, and objects whose registration is gone.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::writer::Job;
+use super::{Fleet, install, names, objects, registration};
+use crate::client::Scope;
+use crate::kinds::core::{Secret, ServiceAccount};
+use crate::kinds::fleet::{self, Registration};
+use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, Role, RoleBinding};
+use crate::kinds::{Head, Key, Kind, Meta};
+use crate::names::{MANAGED_BY, NAME, USERNAME};
+use crate::runtime::cache::{Read, State};
+use crate::runtime::clock;
+use crate::runtime::queue::Pass;
+
+const CHECK_ACCESS_EVERY: Duration = Duration::from_secs(60);
+/// Without Fleet's CRDs a pass makes no call, so it can be frequent.
+const LOOK_FOR_FLEET_EVERY: Duration = Duration::from_millis(500);
+
+impl Fleet {
+    fn is_installed(&self) -> bool {
+        self.registrations.state() == State::Synced && self.clusters.state() == State::Synced
+    }
+
+    fn has_credential_namespace(&self) -> bool {
+        self.context.namespaces.get(&Key::global(&self.credential_namespace)).is_some()
+    }
+
+    /// Gives hubgate its rights on Secrets in the credential namespace, and nowhere else.
+    pub(super) async fn prepare(&self) -> Pass {
+        if !self.is_installed() {
+            return Ok(Some(LOOK_FOR_FLEET_EVERY));
+        }
+        if self.settings.standalone {
+            self.supply_shared_objects().await?;
+        }
+        if self.has_credential_namespace() {
+            let metadata =
+                Meta::named(&self.credential_namespace, install::CREDENTIALS_ROLE).labelled(MANAGED_BY, NAME);
+            let binding =
+                RoleBinding::new::<ClusterRole>(metadata, install::CREDENTIALS_ROLE, vec![rbac::user(USERNAME)]);
+            self.context.writer.converge(&binding, |stored| stored.label(MANAGED_BY) == Some(NAME)).await?;
+        }
+        Ok(Some(CHECK_ACCESS_EVERY))
+    }
+
+    /// The registration that an object was granted for, if that object is ours to remove.
+    fn granted_for(&self, object: &Meta) -> Option<Key> {
+        let is_fleets = self.settings.standalone
+            && object.annotation(fleet::OWNER_GVK) == Some(&names::owner_gvk(Registration::RESOURCE));
+        let owner = match object.annotation(objects::GRANTED_FOR) {
+            Some(key) => Key::parse(key),
+            None if is_fleets => {
+                Key::new(object.annotation(fleet::OWNER_NAMESPACE)?, object.annotation(fleet::OWNER_NAME)?)
+            }
+            None => return None,
+        };
+        (object.label(fleet::HASH) == Some(&objects::grant_hash(&owner))).then_some(owner)
+    }
+
+    fn granted_objects(&self, namespace: &str) -> Scope {
+        let selector =
+            if self.settings.standalone { format!("{}=true", fleet::MANAGED) } else { format!("{MANAGED_BY}={NAME}") };
+        Scope::namespace(namespace).labelled(selector)
+    }
+
+    pub(super) async fn expire_credentials(&self) -> Pass {
+        let ttl = self.settings.credential_ttl;
+        if !self.is_installed() || !self.has_credential_namespace() {
+            return Ok(Some(ttl));
+        }
+        let waits = [self.expire::<RoleBinding>().await?, self.expire::<Role>().await?, self.expire::<Secret>().await?];
+        // Each pass lists the namespace, so a burst of joins is expired in batches.
+        Ok(Some(waits.into_iter().flatten().min().unwrap_or(ttl).max(ttl / 80)))
+    }
+
+    /// Returns the time left to the oldest object that stays.
+    async fn expire<K: Kind>(&self) -> anyhow::Result<Option<Duration>> {
+        let left = |object: &Head<K>| {
+            clock::between(clock::now(), clock::after(object.metadata.created(), self.settings.credential_ttl))
+        };
+        let mut soonest: Option<Duration> = None;
+        let is_due = |object: &Head<K>| {
+            // An unfinished grant's Secret is the only sign that its agent may be at work.
+            let is_finished =
+                |owner: &Key| self.registrations.get(owner).is_none_or(|known| !registration::is_pending(&known));
+            let left = self.granted_for(&object.metadata).filter(is_finished).map(|_| left(object));
+            soonest = soonest.into_iter().chain(left.filter(|left| !left.is_zero())).min();
+            left == Some(Duration::ZERO)
+        };
+        for object in self.context.hub.list_where(&self.granted_objects(&self.credential_namespace), is_due).await? {
+            self.context.writer.delete(&object).await?;
+        }
+        Ok(soonest)
+    }
+
+    /// Catches deletions that happened while no replica was watching.
+    pub(super) async fn sweep(&self) -> Pass {
+        // Without the CRD every registration looks deleted, and a restore may be under way.
+        if self.is_installed() {
+            let mut accounts = HashSet::new();
+            self.sweep_kind::<ServiceAccount>(|account| _ = accounts.insert(account.key())).await?;
+            self.look_for_lost_accounts(&accounts);
+            self.sweep_kind::<ClusterRoleBinding>(|_| {}).await?;
+            self.sweep_kind::<RoleBinding>(|_| {}).await?;
+            self.sweep_kind::<Role>(|_| {}).await?;
+            if self.settings.standalone {
+                self.clusters_of_old_namespaces().for_each(|cluster| self.queue.add(Job::Cluster(cluster)));
+            }
+            self.hand_over_namespaces().await?;
+        }
+        Ok(Some(self.settings.sweep_after))
+    }
+
+    /// A restore may bring an object before its registration or Cluster.
+    pub(super) fn is_old_enough(&self, object: &Meta) -> bool {
+        clock::between(object.created(), clock::now()) >= self.settings.sweep_after
+    }
+
+    /// `visit` sees every granted object of the kind.
+    async fn sweep_kind<K: Kind>(&self, mut visit: impl FnMut(&Head<K>)) -> anyhow::Result<()> {
+        let looks_orphaned = |object: &Head<K>| {
+            visit(object);
+            self.is_old_enough(&object.metadata)
+                && self.granted_for(&object.metadata).is_some_and(|owner| {
+                    self.registrations.get(&owner).is_none_or(|known| known.metadata.is_deleting())
+                })
+        };
+        for object in self.context.hub.list_where(&self.granted_objects(""), looks_orphaned).await? {
+            if let Some(owner) = self.granted_for(&object.metadata)
+                && self.registrations.read(&owner, Read::Live).await?.is_none_or(|live| live.metadata.is_deleting())
+            {
+                tracing::info!(kind = K::RESOURCE.kind, object = %object.key(), registration = %owner, "sweeping an orphan");
+                self.context.writer.delete(&object).await?;
+            }
+        }
+        Ok(())
+    }
+}

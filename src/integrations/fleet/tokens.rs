@@ -1,0 +1,96 @@
+//! Stand-alone: a registration token's account, rights, values Secret and expiry.
+
+use super::{DEFAULT_SYSTEM_NAMESPACE, Fleet, names};
+use crate::client::Edit;
+use crate::client::owned::Foreign;
+use crate::kinds::core::{Secret, ServiceAccount};
+use crate::kinds::fleet::{self, AgentInternals, AgentValues, Token, TokenStatus};
+use crate::kinds::rbac::{self, Role, RoleBinding};
+use crate::kinds::{Key, Kind, Meta};
+use crate::names::{MANAGED_BY, NAME};
+use crate::runtime::clock;
+use crate::runtime::events::Severity;
+use crate::runtime::queue::Pass;
+
+pub(super) const VALUES_TYPE: &str = "fleet.cattle.io/cluster-registration-values";
+
+/// When its `ttl` has the token deleted. None, or a zero one, means never.
+pub(super) fn deletion_time(token: &Token) -> Option<clock::Timestamp> {
+    let ttl = clock::parse_duration(token.spec.ttl.as_deref()?).ok().filter(|ttl| !ttl.is_zero())?;
+    Some(clock::after(token.metadata.created(), ttl))
+}
+
+impl Fleet {
+    pub(super) async fn keep_token(&self, key: &Key) -> Pass {
+        let Some(token) = self.tokens.get(key).filter(|token| !token.metadata.is_deleting()) else { return Ok(None) };
+        let ttl = match token.spec.ttl.as_deref().map(clock::parse_duration).transpose() {
+            Ok(ttl) => ttl,
+            Err(problem) => return Ok(self.give_up(&token, "InvalidTTL", &format!("spec.ttl: {problem}"))),
+        };
+        let expires = ttl.map(|ttl| clock::after(token.metadata.created(), ttl));
+        if let Some(left) = deletion_time(&token).map(|end| clock::between(clock::now(), end)) {
+            if left.is_zero() {
+                self.context.writer.delete_unchanged(&*token).await?;
+                return Ok(None);
+            }
+            // Set now, so that the token expires on time whatever fails below.
+            self.queue.add_after(super::writer::Job::Token(key.clone()), left);
+        }
+        if let Err(error) = self.supply_token(&token).await {
+            return Ok(self.give_up(&token, "NameCollision", &error.downcast::<Foreign>()?.to_string()));
+        }
+        let expires = expires.and_then(|expires| clock::Timestamp::from_second(expires.as_second()).ok());
+        let status = TokenStatus { secret_name: token.name().into(), expires };
+        if token.status != status {
+            self.tokens
+                .wrote(self.context.writer.edit(&*token, &Edit::if_unchanged(&token.metadata).status(&status)).await?);
+        }
+        Ok(None)
+    }
+
+    fn give_up(&self, token: &Token, reason: &str, note: &str) -> Option<std::time::Duration> {
+        tracing::warn!(token = %token.key(), reason, note, "cannot supply a token");
+        self.context.events.publish(token.reference(), Severity::Warning, reason, note);
+        None
+    }
+
+    async fn supply_token(&self, token: &Token) -> anyhow::Result<()> {
+        let (writer, workspace) = (&self.context.writer, &token.metadata.namespace);
+        let hash = names::object_set_hash("cluster-group-token", Token::RESOURCE, &token.key());
+        let is_ours = |stored: &Meta| stored.label(fleet::HASH) == Some(&hash);
+        let meta = |name: &str| {
+            (Meta::named(workspace, name).owned_by(token.as_owner()))
+                .labelled(fleet::MANAGED, "true")
+                .labelled(fleet::HASH, &hash)
+                .labelled(MANAGED_BY, NAME)
+        };
+        let name = names::account(&token.metadata);
+        let account = writer.converge(&ServiceAccount { metadata: meta(&name) }, is_ours).await?;
+        let rules = vec![rbac::rule(fleet::GROUP, "clusterregistrations", "create")];
+        let role = writer.converge(&Role { metadata: meta(&names::token_role(&name)), rules }, is_ours).await?;
+        let binding = RoleBinding::new::<Role>(
+            meta(&names::token_binding(&name)),
+            role.name(),
+            vec![rbac::account(&account.key())],
+        );
+        writer.converge(&binding, is_ours).await?;
+        let values = self.agent_values(token, self.lasting_token(&account, writer).await?)?;
+        writer.converge(&Secret::new(meta(token.name()), VALUES_TYPE, [("values", values.as_str())]), is_ours).await?;
+        Ok(())
+    }
+
+    fn agent_values(&self, token: &Token, bearer: String) -> anyhow::Result<String> {
+        let config = self.controller_config()?;
+        let system_namespace =
+            Some(self.settings.system_namespace.clone()).filter(|name| name != DEFAULT_SYSTEM_NAMESPACE);
+        Ok(serde_saphyr::to_string(&AgentValues {
+            api_server_ca: String::from_utf8(config.api_server_ca.0.clone())?,
+            api_server_url: config.api_server_url.clone(),
+            cluster_namespace: token.metadata.namespace.clone(),
+            internal: AgentInternals { system_namespace: system_namespace.unwrap_or_default() },
+            system_registration_namespace: self.credential_namespace.clone(),
+            token: bearer,
+            token_name: token.name().into(),
+        })?)
+    }
+}

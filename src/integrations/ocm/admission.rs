@@ -1,0 +1,128 @@
+//! The webhooks of an agent's first CSR, and of its approval.
+
+use super::{Ocm, decision, identity};
+use crate::admission::review::{Admit, Admitted, Refusal, Review};
+use crate::join::audit::{self, Entry, Word};
+use crate::join::records::{self, DECIDED, DECISION, Record, Signature, Stamp};
+use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
+use crate::join::{Protocol, guard};
+use crate::kinds::certificates::Csr;
+use crate::kinds::core::Condition;
+use crate::kinds::{Key, Meta};
+use crate::runtime::cache::Read;
+use crate::runtime::clock;
+
+/// What kubectl writes into a condition says nothing that the signature does not.
+const KUBECTL_REASONS: [&str; 2] = ["KubectlApprove", "KubectlDeny"];
+
+/// The approval or denial that this update adds.
+fn verdict_in<'a>(review: &'a Review<Csr>, old: &Csr) -> Option<&'a Condition> {
+    review
+        .object
+        .approval()
+        .or(review.object.rejection())
+        .filter(|_| old.is_pending() && review.sub_resource == "approval")
+}
+
+/// The webhook configuration passes these by already; this holds even if someone widens it.
+fn is_not_ours(review: &Review<Csr>) -> bool {
+    identity::cluster_of(&review.object)
+        .is_none_or(|cluster| identity::is_agent_of(&review.user_info.username, cluster))
+}
+
+impl Admit<Csr> for Ocm {
+    async fn mutate(&self, review: &Review<Csr>) -> anyhow::Result<Admitted> {
+        let csr = &review.object;
+        if let Some(old) = review.old() {
+            let signed = verdict_in(review, old).map(|condition| {
+                let note =
+                    Some(condition.message.as_str()).filter(|_| !KUBECTL_REASONS.contains(&condition.reason.as_str()));
+                csr.metadata
+                    .clone()
+                    .annotated(DECIDED, &Signature::new(&review.user_info.username, clock::now(), note).text())
+            });
+            return Ok(Admitted { metadata: signed, warnings: Vec::new() });
+        }
+        if is_not_ours(review) {
+            return Ok(Admitted::default());
+        }
+        self.settled().await;
+        let judgement =
+            self.judge_and_confirm(csr, &review.user_info, |cached| cached.verdict() == Verdict::Hold).await?;
+        let stamp = self.stamp(review, &judgement.decision).planned(&judgement.decision);
+        let mut metadata = guard::without_our_keys(&csr.metadata).annotated(records::GRANT, &stamp.text());
+        let owner = match stamp.verdict {
+            Verdict::Grant => self.clusters.read(&Key::global(&stamp.cluster), Read::Live).await?,
+            Verdict::Hold => judgement.facts.cluster,
+            Verdict::Refuse => None,
+        };
+        guard::set_owner(&mut metadata, owner.as_deref());
+        Ok(Admitted { metadata: Some(metadata), warnings: stamp.warning().into_iter().collect() })
+    }
+
+    async fn validate(&self, review: &Review<Csr>) -> anyhow::Result<Admitted> {
+        match review.old() {
+            Some(old) => self.validate_update(review, old).await,
+            None if is_not_ours(review) => Ok(Admitted::default()),
+            None => {
+                self.settled().await;
+                let is_refusal = |cached: &Decision<_>| cached.verdict() == Verdict::Refuse;
+                let decision = self.judge_and_confirm(&review.object, &review.user_info, is_refusal).await?.decision;
+                Entry::of_admission(Protocol::Ocm, review, &self.stamp(review, &decision)).log();
+                decision.refusal()?;
+                guard::keep_our_keys(&Meta::default(), &review.object.metadata, &[records::GRANT])?;
+                Ok(Admitted::default())
+            }
+        }
+    }
+}
+
+impl Ocm {
+    pub(super) fn stamp<K>(&self, review: &Review<K>, decision: &Decision<decision::Plan>) -> Stamp {
+        Stamp {
+            observed: self.context.observe,
+            ..Stamp::sent_by(&review.user_info, &review.uid, clock::now()).ruled(decision)
+        }
+    }
+
+    async fn validate_update(&self, review: &Review<Csr>, old: &Csr) -> anyhow::Result<Admitted> {
+        let new = &review.object;
+        if guard::alters_any(&old.metadata, &new.metadata, &[DECISION]) {
+            let message =
+                format!("metadata.annotations[{DECISION}] is for Fleet; use `kubectl certificate approve` or `deny`");
+            return Err(Refusal::new("InvalidDecision", message).into());
+        }
+        if verdict_in(review, old).is_none() {
+            guard::keep_our_keys(&old.metadata, &new.metadata, &[])?;
+            return Ok(Admitted::default());
+        }
+        guard::keep_our_keys(&old.metadata, &new.metadata, &[DECIDED])?;
+        guard::check_signature(review, DECIDED)?;
+        let cluster = identity::cluster_of(old).unwrap_or_default();
+        if new.approval().is_none() {
+            audit::operator_said(Protocol::Ocm, review, cluster, Word::Denied, DECIDED);
+            return Ok(Admitted::default());
+        }
+        self.context.policies.cache.confirm_all().await?;
+        // The stored spec: the API server discards whatever spec an approval carries.
+        let decision = self.judge(old, &identity::sender(old), Read::Live).await?.decision;
+        decision.refusal()?;
+        if decision.ruling.reason == Reason::Revoked {
+            return Err(Refusal::from(decision.ruling).into());
+        }
+        let is_left_to_others = decision.ruling.reason == Reason::AwaitingApproval && decision.policy.is_none();
+        if identity::is_import_controller(&review.user_info.username) && !is_left_to_others {
+            let Ruling { reason, message } = decision.ruling;
+            let message =
+                format!("the import controller cannot approve what hubgate decides. {}: {message}", reason.code());
+            return Err(Refusal::new("NotAnApprover", message).into());
+        }
+        audit::operator_said(Protocol::Ocm, review, cluster, Word::Accepted, DECIDED);
+        let is_worth_a_warning =
+            matches!(decision.ruling.reason, Reason::SwitchedOff | Reason::NamespaceTaken | Reason::AwsIdentity);
+        Ok(Admitted {
+            metadata: None,
+            warnings: is_worth_a_warning.then_some(decision.ruling.message).into_iter().collect(),
+        })
+    }
+}

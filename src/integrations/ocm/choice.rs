@@ -1,0 +1,139 @@
+//! Which of a cluster's CSRs an operator's `accept` means. Pure, like every decision.
+
+use super::vetting::{self, Agent};
+use super::{identity, restarts};
+use crate::join::records::Holder;
+use crate::join::verdict::Ruling;
+use crate::kinds::Kind;
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::{self, ManagedCluster};
+
+/// 64 bits of a fingerprint, which is what tables show.
+pub const MIN_KEY_DIGITS: usize = 16;
+
+/// What the operator said to narrow the choice.
+#[derive(Clone, Debug, Default)]
+pub struct Picks {
+    /// Subject common names.
+    pub requesters: Vec<String>,
+    /// The first hex digits of a key's fingerprint.
+    pub key: Option<String>,
+    /// Consider callers that are not one of the standard bootstrap identities.
+    pub any_caller: bool,
+}
+
+impl Picks {
+    pub fn is_narrowed(&self) -> bool {
+        !self.requesters.is_empty() || self.key.is_some()
+    }
+
+    pub fn covers(&self, agent: &Agent) -> bool {
+        (self.requesters.is_empty() || self.requesters.contains(&agent.common_name))
+            && self.key.as_ref().is_none_or(|digits| agent.key.trim_start_matches("sha256:").starts_with(digits))
+    }
+}
+
+#[derive(Debug)]
+pub struct Candidate<'a> {
+    pub csr: &'a Csr,
+    pub agent: Agent,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Exclusion {
+    Denied,
+    Malformed(Ruling),
+    UnknownCaller,
+    NotPicked,
+}
+
+#[derive(Debug, Default)]
+pub struct Choice<'a> {
+    /// Oldest first.
+    pub candidates: Vec<Candidate<'a>>,
+    pub excluded: Vec<(&'a Csr, Exclusion)>,
+    /// Whether the candidates leave doubt about which key should get the name.
+    pub is_contested: bool,
+}
+
+pub fn choose<'a>(cluster: &ManagedCluster, csrs: &'a [Csr], picks: &Picks) -> Choice<'a> {
+    let mut choice = Choice::default();
+    for csr in csrs.iter().filter(|csr| identity::is_first_time(csr)) {
+        match vetting::vet(csr) {
+            _ if csr.rejection().is_some() => choice.excluded.push((csr, Exclusion::Denied)),
+            Err(refusal) => choice.excluded.push((csr, Exclusion::Malformed(refusal))),
+            Ok(agent) if !picks.covers(&agent) => choice.excluded.push((csr, Exclusion::NotPicked)),
+            Ok(_)
+                if csr.is_pending()
+                    && !picks.any_caller
+                    && !identity::is_bootstrap(&identity::sender(csr), cluster.name()) =>
+            {
+                choice.excluded.push((csr, Exclusion::UnknownCaller));
+            }
+            Ok(agent) => choice.candidates.push(Candidate { csr, agent }),
+        }
+    }
+    choice.candidates.sort_by_cached_key(|candidate| restarts::arrival(candidate.csr));
+    let pending = || choice.candidates.iter().filter(|candidate| candidate.csr.is_pending());
+    if let Some(Candidate { agent: first, .. }) = pending().next() {
+        let is_taken = match Holder::of(&cluster.metadata) {
+            Some(holder) => holder.key.as_ref() != Some(&first.key),
+            None => cluster.condition(ocm::JOINED).is_some(),
+        };
+        let has_rival = choice.candidates.iter().any(|other| other.agent.key != first.key);
+        choice.is_contested = has_rival || (is_taken && !picks.is_narrowed());
+    }
+    choice
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::integrations::ocm::vetting::tests::csr_of;
+    use crate::join::records::{HOLDER, Record};
+    use crate::kinds::core::Condition;
+
+    fn concluded(mut csr: Csr, type_: &str) -> Csr {
+        csr.status.conditions.push(Condition { type_: type_.into(), ..Default::default() });
+        csr
+    }
+
+    #[test]
+    fn only_an_unambiguous_key_is_chosen() {
+        let (a, twin, b) = (csr_of("a"), csr_of("a"), csr_of("b"));
+        let mut stranger = csr_of("b");
+        stranger.spec.username = format!("{}-x", identity::BOOTSTRAP_ACCOUNT);
+        let mut malformed = csr_of("b");
+        malformed.spec.usages.push("server auth".into());
+        let agent = vetting::vet(&a).unwrap();
+        let by_name = Picks { requesters: vec![agent.common_name.clone()], ..Default::default() };
+        let by_key = Picks { key: Some(agent.key[7..23].into()), ..Default::default() };
+        let (none, anyone) = (Picks::default(), Picks { any_caller: true, ..Default::default() });
+        let free = ManagedCluster::default();
+        let mut taken = free.clone();
+        taken
+            .metadata
+            .annotations
+            .insert(HOLDER.into(), Holder { key: Some("other".into()), ..Default::default() }.text());
+        for (case, cluster, csrs, picks, candidates, is_contested) in [
+            ("one request", &free, vec![a.clone()], &none, 1, false),
+            ("the same key twice", &free, vec![a.clone(), a.clone()], &none, 2, false),
+            ("rivals", &free, vec![a.clone(), b.clone()], &none, 2, true),
+            ("rivals with checks skipped", &free, vec![a.clone(), b.clone()], &anyone, 2, true),
+            ("a rival picked by name", &free, vec![a.clone(), b.clone()], &by_name, 1, false),
+            ("two keys under one name", &free, vec![a.clone(), twin.clone()], &by_name, 2, true),
+            ("one of them picked by key", &free, vec![a.clone(), twin], &by_key, 1, false),
+            ("a name that nobody asked for", &free, vec![b.clone()], &by_name, 0, false),
+            ("a denied rival", &free, vec![a.clone(), concluded(b.clone(), "Denied")], &none, 1, false),
+            ("an approved rival", &free, vec![a.clone(), concluded(b, "Approved")], &none, 2, true),
+            ("a name whose CSR is long gone", &taken, vec![a.clone()], &none, 1, true),
+            ("its replacement, picked", &taken, vec![a], &by_key, 1, false),
+            ("a look-alike of the bootstrap account", &free, vec![stranger.clone()], &none, 0, false),
+            ("the same with checks skipped", &free, vec![stranger], &anyone, 1, false),
+            ("a malformed one with checks skipped", &free, vec![malformed], &anyone, 0, false),
+        ] {
+            let choice = choose(cluster, &csrs, picks);
+            assert_eq!((choice.candidates.len(), choice.is_contested), (candidates, is_contested), "{case}");
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The webhooks of ManagedClusters.
+
+use std::sync::Arc;
+
+use super::decision::{self, Facts, Plan, Request};
+use super::{Ocm, identity, vetting};
+use crate::admission::review::{Admit, Admitted, Refusal, Review};
+use crate::client::access::Action;
+use crate::join::audit::{self, Entry, Word};
+use crate::join::policy::{LabelRules, dropped_labels_warning};
+use crate::join::records::{ACCEPTED, GRANT, Holder, REASON, REVOKED, REVOKED_BY, Record, Signature, Stamp};
+use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
+use crate::join::{Protocol, guard};
+use crate::kinds::ocm::{self, ManagedCluster};
+use crate::kinds::{Key, Kind, Marks, Meta};
+use crate::names::KEY_PREFIX;
+use crate::runtime::cache::Read;
+use crate::runtime::clock;
+use crate::text::quoted;
+
+fn switches_on(review: &Review<ManagedCluster>) -> bool {
+    review.object.spec.hub_accepts_client && review.old().is_none_or(|old| !old.spec.hub_accepts_client)
+}
+
+fn sign_acceptance(review: &Review<ManagedCluster>, metadata: &mut Meta) {
+    if switches_on(review) {
+        let note = metadata.annotations.remove(REASON);
+        let signature = Signature::new(&review.user_info.username, clock::now(), note.as_deref());
+        metadata.annotations.insert(ACCEPTED.into(), signature.text());
+    }
+}
+
+fn check_form(cluster: &ManagedCluster) -> Result<(), Ruling> {
+    vetting::check_name("metadata.name", cluster.name())?;
+    let is_https = |url: &str| url.parse::<http::Uri>().is_ok_and(|url| url.scheme_str() == Some("https"));
+    match cluster.spec.managed_cluster_client_configs.iter().position(|config| !is_https(&config.url)) {
+        Some(index) => Err(Reason::InsecureURL
+            .because(format!("spec.managedClusterClientConfigs[{index}].url is not an https URL; give one"))),
+        None => Ok(()),
+    }
+}
+
+impl Admit<ManagedCluster> for Ocm {
+    async fn mutate(&self, review: &Review<ManagedCluster>) -> anyhow::Result<Admitted> {
+        let cluster = &review.object;
+        if let Some(old) = review.old() {
+            let mut metadata = cluster.metadata.clone();
+            guard::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata);
+            sign_acceptance(review, &mut metadata);
+            return Ok(Admitted::with(metadata));
+        }
+        let mut metadata = guard::without_our_keys(&cluster.metadata);
+        if metadata != cluster.metadata && guard::is_approver(&self.context.hub, review).await? {
+            return Ok(Admitted::default());
+        }
+        sign_acceptance(review, &mut metadata);
+        self.settled().await;
+        let (decision, rules) = self.judge_cluster(review).await?;
+        let is_operators =
+            (!metadata.labels.is_empty() || decision.verdict() == Verdict::Refuse || switches_on(review))
+                && self.may_accept(review).await?;
+        if is_operators {
+            return Ok(Admitted::with(metadata));
+        }
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            metadata.labels.into_iter().partition(|(key, value)| decision::may_assert(&rules, key, Some(value)));
+        let dropped: Vec<_> = dropped.into_iter().map(|(key, _)| key).collect();
+        metadata.labels = Marks::from_iter(kept);
+        let stamp =
+            Stamp { asserted_labels: metadata.labels.keys().cloned().collect(), ..self.stamp(review, &decision) };
+        // The CSR's warning says that the join is held; a cluster that sends none needs its own.
+        let is_news = stamp.observed || decision.ruling.reason == Reason::AwsIdentity;
+        let warnings = stamp
+            .warning()
+            .filter(|_| is_news)
+            .into_iter()
+            .chain(dropped_labels_warning(&dropped).filter(|_| !stamp.observed))
+            .collect();
+        Ok(Admitted { metadata: Some(metadata.annotated(GRANT, &stamp.text())), warnings })
+    }
+
+    async fn validate(&self, review: &Review<ManagedCluster>) -> anyhow::Result<Admitted> {
+        let new = &review.object;
+        match review.old() {
+            Some(old) => self.validate_cluster_update(review, old).await?,
+            None => self.validate_cluster_create(review).await?,
+        }
+        if switches_on(review) {
+            if !self.may_accept(review).await? {
+                let message = "spec.hubAcceptsClient can be set only with the right to update managedclusters/accept; leave it false";
+                return Err(Refusal::new("NotAnApprover", message).into());
+            }
+            if review.old().is_some() && new.metadata.annotation(REVOKED).is_some() {
+                let message = format!(
+                    "spec.hubAcceptsClient would give a revoked certificate its rights back; see `hubgate accept -c {} --force`",
+                    new.name()
+                );
+                return Err(Refusal::new(Reason::Revoked.code(), message).into());
+            }
+            audit::operator_said(Protocol::Ocm, review, new.name(), Word::Accepted, ACCEPTED);
+        }
+        Ok(Admitted::default())
+    }
+}
+
+impl Ocm {
+    async fn may_accept(&self, review: &Review<ManagedCluster>) -> anyhow::Result<bool> {
+        let object = Key::global(review.object.name());
+        let accept = Action { verb: "update", group: ocm::REGISTER_GROUP, resource: "managedclusters/accept", object };
+        Ok(self.context.hub.allows(&review.user_info, &accept).await?)
+    }
+
+    /// The verdict that this caller's CSR for the new cluster would get, and the label rules that come with it.
+    async fn judge_cluster(&self, review: &Review<ManagedCluster>) -> anyhow::Result<(Decision<Plan>, LabelRules)> {
+        let (cluster, policies) = (&review.object, &self.context.policies);
+        if let Err(refusal) = check_form(cluster) {
+            return Ok((Decision::refused(refusal, cluster.name()), LabelRules::default()));
+        }
+        // Whatever status and keys the caller sent will not be stored.
+        let as_stored = ManagedCluster { metadata: guard::without_our_keys(&cluster.metadata), ..Default::default() };
+        let namespace = self.context.namespaces.get(&cluster.key());
+        let facts = Facts { cluster: Some(Arc::new(as_stored)), namespace, ..Default::default() };
+        let request = Request { cluster: cluster.name(), key: None, uid: "", caller: &review.user_info };
+        let in_force = policies.cache.snapshot();
+        let decision = policies.with_rulebook(&in_force, |book| decision::decide(&request, &facts, book, clock::now()));
+        let policy = in_force.iter().find(|policy| Some(policy.name()) == decision.policy.as_deref());
+        Ok((decision, policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default()))
+    }
+
+    async fn validate_cluster_create(&self, review: &Review<ManagedCluster>) -> anyhow::Result<()> {
+        let meta = &review.object.metadata;
+        if let Err(refusal) = guard::keep_our_keys(&Meta::default(), meta, &[GRANT, ACCEPTED])
+            && !guard::is_approver(&self.context.hub, review).await?
+        {
+            return Err(refusal.into());
+        }
+        self.settled().await;
+        let (mut decision, _) = self.judge_cluster(review).await?;
+        if decision.verdict() == Verdict::Refuse && !decision.is_self_evident() {
+            // Policies govern agents. An operator, or a restore, may create any cluster.
+            if self.may_accept(review).await? {
+                return Ok(());
+            }
+            self.context.policies.confirm_refusal(&decision).await?;
+            (decision, _) = self.judge_cluster(review).await?;
+        }
+        if decision.verdict() == Verdict::Refuse || decision.ruling.reason == Reason::AwsIdentity {
+            Entry::of_admission(Protocol::Ocm, review, &self.stamp(review, &decision)).log();
+        }
+        Ok(decision.refusal()?)
+    }
+
+    async fn validate_cluster_update(
+        &self,
+        review: &Review<ManagedCluster>,
+        old: &ManagedCluster,
+    ) -> anyhow::Result<()> {
+        let new = &review.object;
+        let open = if switches_on(review) { &[REVOKED, REVOKED_BY, ACCEPTED][..] } else { &guard::REVOCATION };
+        guard::keep_our_keys(&old.metadata, &new.metadata, open)?;
+        if switches_on(review) {
+            guard::check_signature(review, ACCEPTED)?;
+        }
+        if guard::alters_any(&old.metadata, &new.metadata, &guard::REVOCATION) {
+            guard::demand_signed(&self.context.hub, review, REVOKED, REVOKED_BY).await?;
+            audit::revocation_changed(Protocol::Ocm, review);
+        }
+        if identity::is_agent_of(&review.user_info.username, old.name()) && old.metadata.labels != new.metadata.labels {
+            self.check_agent_labels(review, old).await?;
+        }
+        Ok(())
+    }
+
+    async fn check_agent_labels(&self, review: &Review<ManagedCluster>, old: &ManagedCluster) -> anyhow::Result<()> {
+        let (old, new) = (&old.metadata, &review.object.metadata);
+        let refuse = |key: &str, why: &str| {
+            Refusal::new(
+                "LabelNotAllowed",
+                format!("metadata.labels[{}] {why}; ask an operator to set it", quoted(key)),
+            )
+        };
+        if let Some(name) = Holder::of(old).and_then(|holder| holder.policy) {
+            let policy = self.context.policies.cache.read(&Key::global(&name), Read::Live).await?;
+            let is_open = |key: &str| policy.as_ref().is_some_and(|policy| policy.spec.labels.leaves_open(key));
+            if let Some(key) =
+                guard::altered(&old.labels, &new.labels).find(|key| !key.starts_with(KEY_PREFIX) && !is_open(key))
+            {
+                let why = if policy.is_some() {
+                    "does not leave to the cluster"
+                } else {
+                    "can no longer allow, as it is gone"
+                };
+                return Err(refuse(key, &format!("is one that JoinPolicy {name} {why}")).into());
+            }
+        }
+        if old.label(ocm::CLUSTER_SET) != new.label(ocm::CLUSTER_SET) {
+            for set in old.label(ocm::CLUSTER_SET).into_iter().chain(new.label(ocm::CLUSTER_SET)) {
+                let join = Action {
+                    verb: "create",
+                    group: ocm::GROUP,
+                    resource: "managedclustersets/join",
+                    object: Key::global(set),
+                };
+                if !self.context.hub.allows(&review.user_info, &join).await? {
+                    return Err(refuse(ocm::CLUSTER_SET, "needs the right to join both the old and the new set").into());
+                }
+            }
+        }
+        Ok(())
+    }
+}

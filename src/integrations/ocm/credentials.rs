@@ -1,0 +1,111 @@
+//! The certificates of OCM's agents, as operators see them.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BY_CLUSTER, Ocm, decision, identity};
+use crate::client::Edit;
+use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
+use crate::join::records::{self, Holder, Record};
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::{self, ManagedCluster};
+use crate::kinds::{Key, Kind};
+use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::queue::Pass;
+
+/// An [`Issued`]. Kubernetes deletes a CSR an hour after its approval, and the certificate with it.
+const CERTIFICATE: &str = "hubgate.dev/certificate";
+
+/// A signer that works takes a moment.
+const SIGNED_WITHIN: Duration = Duration::from_secs(60);
+pub const UNSIGNED_REMEDY: &str = "see that the hub's signer issues client certificates; an EKS hub's does not, so join there with OCM's awsirsa or grpc driver";
+
+/// Whether an agent's CSR was approved, and the hub's signer has failed on it or is overdue.
+pub fn is_unsigned(csr: &Csr, now: Timestamp) -> bool {
+    let Some(approved) = csr.condition("Approved") else { return false };
+    let since = approved.last_transition_time.as_ref().and_then(|time| time.parse().ok());
+    let is_overdue = clock::between(since.unwrap_or(csr.metadata.created()), now) >= SIGNED_WITHIN;
+    identity::cluster_of(csr).is_some() && csr.status.certificate.is_none() && (is_overdue || csr.rejection().is_some())
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Issued {
+    issued: Timestamp,
+    expires: Timestamp,
+    subject: String,
+}
+
+impl Record for Issued {}
+
+fn issued_for(csr: &Csr) -> Option<Issued> {
+    let block = pem::parse(&csr.status.certificate.as_ref()?.0).ok()?;
+    let (_, certificate) = x509_parser::parse_x509_certificate(block.contents()).ok()?;
+    let validity = certificate.validity();
+    Some(Issued {
+        issued: Timestamp::from_second(validity.not_before.timestamp()).ok()?,
+        expires: Timestamp::from_second(validity.not_after.timestamp()).ok()?,
+        subject: certificate.subject().iter_common_name().next()?.as_str().ok()?.into(),
+    })
+}
+
+impl Ocm {
+    fn newest_certificate(&self, cluster: &ManagedCluster) -> Option<Issued> {
+        let csrs = self.csrs.find(&BY_CLUSTER, cluster.name());
+        csrs.iter().filter_map(|csr| issued_for(csr)).chain(Issued::read(&cluster.metadata, CERTIFICATE)).max()
+    }
+
+    pub(super) async fn record_certificate(&self, name: &str) -> Pass {
+        if let Some(cluster) =
+            self.clusters.get(&Key::global(name)).filter(|cluster| Holder::of(&cluster.metadata).is_some())
+            && let Some(newest) = self.newest_certificate(&cluster)
+            && Issued::read(&cluster.metadata, CERTIFICATE).as_ref() != Some(&newest)
+        {
+            self.edit(&cluster, Edit::of(&cluster.metadata).annotation(CERTIFICATE, Some(&newest.text()))).await?;
+        }
+        Ok(None)
+    }
+
+    pub fn credentials(&self, now: Timestamp) -> Vec<Credential> {
+        let has_certificate = |cluster: &ManagedCluster| {
+            decision::was_accepted(cluster) && cluster.metadata.annotation(ocm::AWS_ARN).is_none()
+        };
+        self.clusters
+            .all()
+            .iter()
+            .filter(|cluster| has_certificate(cluster))
+            .map(|cluster| self.credential(cluster, now))
+            .collect()
+    }
+
+    fn credential(&self, cluster: &ManagedCluster, now: Timestamp) -> Credential {
+        let certificate = self.newest_certificate(cluster);
+        let (issued, expires) =
+            certificate.as_ref().map(|certificate| (certificate.issued, certificate.expires)).unzip();
+        let csrs = self.csrs.find(&BY_CLUSTER, cluster.name());
+        let newest_approved =
+            csrs.iter().filter(|csr| csr.condition("Approved").is_some()).max_by_key(|csr| csr.metadata.created());
+        let unsigned = newest_approved
+            .filter(|csr| is_unsigned(csr, now))
+            .map(|csr| format!("CSR {} is approved and has no certificate; {UNSIGNED_REMEDY}", csr.name()));
+        let (health, message) = match cluster.condition(ocm::AVAILABLE) {
+            _ if records::revoked_at(&cluster.metadata).is_some() => (Health::Revoked, ""),
+            _ if !cluster.spec.hub_accepts_client => (Health::Revoked, "spec.hubAcceptsClient is switched off"),
+            _ if let Some(unsigned) = &unsigned => (Health::Failing, unsigned.as_str()),
+            _ if expires.is_some_and(|expires| expires <= now) => (Health::Expired, ""),
+            Some(available) if available.is_true() => (Health::Healthy, ""),
+            Some(_) => (Health::Silent, "the cluster is not available"),
+            None => (Health::Pending, "the agent has not reported yet"),
+        };
+        // The agent renews once a quarter to a fifth of the life is left.
+        let next_rotation =
+            issued.zip(expires).map(|(issued, expires)| clock::after(issued, clock::between(issued, expires) / 4 * 3));
+        let spec = CredentialSpec {
+            kind: "OCMAgent",
+            cluster: cluster.name().into(),
+            holder: certificate.map(|certificate| certificate.subject).unwrap_or_default(),
+        };
+        let status = CredentialStatus { health, message: message.into(), issued, expires, next_rotation };
+        Credential::new(&format!("ocm.{}", cluster.name()), &cluster.metadata, spec, status)
+    }
+}

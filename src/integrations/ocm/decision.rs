@@ -1,0 +1,170 @@
+//! The decision on a well-formed request to join: a pure function of request, facts, policies and time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::identity;
+use crate::client::access::User;
+use crate::join::policy::{Applicant, LabelRules, Occupancy, Policy, Rulebook, Via};
+use crate::join::records::{self, Holder};
+use crate::join::verdict::{Decision, Reason, Ruling};
+use crate::kinds::Kind;
+use crate::kinds::core::Namespace;
+use crate::kinds::ocm::{self, ManagedCluster};
+use crate::runtime::clock::{self, Timestamp};
+
+pub struct Request<'a> {
+    pub cluster: &'a str,
+    /// The fingerprint of the CSR's key. A ManagedCluster has none.
+    pub key: Option<&'a str>,
+    pub uid: &'a str,
+    pub caller: &'a User,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub cluster: Option<Arc<ManagedCluster>>,
+    /// The namespace that has the cluster's name.
+    pub namespace: Option<Arc<Namespace>>,
+    /// The keys of this cluster's first-time CSRs that were approved.
+    pub approved_keys: Vec<String>,
+    /// When the agent last renewed its Lease.
+    pub heartbeat: Option<Timestamp>,
+    pub silent_after: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub cluster: String,
+    pub labels: LabelRules,
+}
+
+/// Whether `hubAcceptsClient` has ever been true.
+pub fn was_accepted(cluster: &ManagedCluster) -> bool {
+    cluster.spec.hub_accepts_client
+        || cluster.metadata.annotation(records::ACCEPTED).is_some()
+        || cluster.condition(ocm::HUB_ACCEPTED).or(cluster.condition(ocm::JOINED)).is_some()
+}
+
+pub fn is_switched_off(cluster: &ManagedCluster) -> bool {
+    !cluster.spec.hub_accepts_client && was_accepted(cluster)
+}
+
+pub fn applicant<'a>(cluster: &'a str, caller: &'a User) -> Applicant<'a> {
+    Applicant {
+        username: &caller.username,
+        groups: &caller.groups,
+        cluster,
+        via: Via::Ocm { is_bootstrap: identity::is_bootstrap(caller, cluster) },
+    }
+}
+
+pub fn decide(request: &Request, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> Decision<Plan> {
+    let policy = rulebook.select(&applicant(request.cluster, request.caller), now);
+    let plan = || Plan {
+        cluster: request.cluster.into(),
+        labels: policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default(),
+    };
+    Decision::new(rule(request, facts, rulebook, policy, now), request.cluster, policy.map(Kind::name), plan)
+}
+
+fn rule(request: &Request, facts: &Facts, rulebook: &Rulebook, policy: Option<&Policy>, now: Timestamp) -> Ruling {
+    let name = request.cluster;
+    let holder = facts.cluster.as_ref().and_then(|cluster| Holder::of(&cluster.metadata));
+    let (occupancy, obstacle) = (occupancy(request, facts, holder.as_ref(), now), obstacle(name, facts));
+    if obstacle.is_none() && holder.as_ref().is_some_and(|holder| holder.is_from(request.uid)) {
+        let was_rejoin = holder.is_some_and(|holder| holder.reason == Reason::Rejoin.code());
+        return if was_rejoin { Reason::Rejoin } else { Reason::PolicyGrant }
+            .because("this request has claimed the cluster");
+    }
+    if let Some(ruling) = policy.and_then(|policy| policy.refusal(occupancy)).or(obstacle) {
+        return ruling;
+    }
+    let accept = format!("an operator can admit it with `hubgate accept -c {name}`");
+    let taken = (occupancy != Occupancy::Free).then(|| {
+        Reason::ClusterTaken.because(format!("another key has joined as {name}; if this replaces it, {accept}"))
+    });
+    let awaiting = Reason::AwaitingApproval.because(format!("the request is well formed; {accept}"));
+    let Some(policy) = policy.filter(|policy| policy.trusts(&applicant(name, request.caller))) else {
+        return taken.unwrap_or(awaiting);
+    };
+    let granted =
+        || Reason::PolicyGrant.because(format!("JoinPolicy {} admits this caller and cluster", policy.name()));
+    let counted = holder.is_some_and(|holder| holder.policy.as_deref() == Some(policy.name()));
+    rulebook.amend(policy, taken.unwrap_or_else(granted), occupancy, counted, now)
+}
+
+/// What no policy can grant past.
+fn obstacle(name: &str, facts: &Facts) -> Option<Ruling> {
+    let accept = format!("hubgate accept -c {name}");
+    if let Some(cluster) = &facts.cluster {
+        if cluster.metadata.is_deleting() {
+            return Some(
+                Reason::ClusterDeleting
+                    .because("the ManagedCluster is being deleted; the request is judged again once that is done"),
+            );
+        }
+        if records::revoked_at(&cluster.metadata).is_some() {
+            return Some(
+                Reason::Revoked
+                    .because(format!("{name} was revoked; join under a new name, or see `{accept} --force`")),
+            );
+        }
+        if is_switched_off(cluster) {
+            return Some(
+                Reason::SwitchedOff
+                    .because(format!("spec.hubAcceptsClient of {name} was switched off; `{accept}` switches it on")),
+            );
+        }
+        if cluster.metadata.annotation(ocm::AWS_ARN).is_some() {
+            return Some(Reason::AwsIdentity.because(format!(
+                "{name} claims an AWS identity that hubgate cannot check; check it, then run `{accept}`"
+            )));
+        }
+    }
+    let namespace = &facts.namespace.as_ref()?.metadata;
+    (namespace.label(ocm::CLUSTER_NAME) != Some(name) || namespace.is_deleting()).then(|| {
+        Reason::NamespaceTaken.because(format!("namespace {name} exists and is not this cluster's, and its agent would get rights there; choose another name, or run `{accept}`"))
+    })
+}
+
+fn occupancy(request: &Request, facts: &Facts, holder: Option<&Holder>, now: Timestamp) -> Occupancy {
+    let is_other = |key: Option<&str>| key.is_none() || key != request.key;
+    let is_taken = match holder {
+        Some(holder) => is_other(holder.key.as_deref()),
+        None => {
+            facts.approved_keys.iter().any(|key| is_other(Some(key)))
+                || facts.cluster.as_ref().is_some_and(|cluster| cluster.condition(ocm::JOINED).is_some())
+        }
+    };
+    match quiet_since(facts) {
+        _ if !is_taken => Occupancy::Free,
+        Some(since) if clock::after(since, facts.silent_after) <= now => Occupancy::Silent,
+        _ => Occupancy::Alive,
+    }
+}
+
+/// The `configured` time, but at least two of the agent's renewals. It can set their interval itself, hence the limit.
+pub fn silent_after(configured: Duration, cluster: Option<&ManagedCluster>) -> Duration {
+    let seconds = cluster.map_or(0, |cluster| cluster.spec.lease_duration_seconds.clamp(0, 3600));
+    configured.max(Duration::from_secs(seconds.unsigned_abs()) * 2)
+}
+
+/// The time from which the agent has not been heard, if that is known.
+pub fn quiet_since(facts: &Facts) -> Option<Timestamp> {
+    let cluster = facts.cluster.as_ref()?;
+    if facts.heartbeat.is_none() && cluster.condition(ocm::AVAILABLE).is_some_and(|available| available.is_true()) {
+        return None;
+    }
+    facts.heartbeat.max(Holder::of(&cluster.metadata).map(|holder| holder.at))
+}
+
+/// Whether a cluster may give itself this label. OCM's webhook puts every new cluster in the default set.
+pub fn may_assert(rules: &LabelRules, key: &str, value: Option<&str>) -> bool {
+    rules.leaves_open(key)
+        || (value.is_some() && rules.set.get(key).map(String::as_str) == value)
+        || (key == ocm::CLUSTER_SET && value == Some("default") && !rules.set.contains_key(key))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,57 @@
+//! Proves that a cache has what was stored before now. A watch can go silent, so its silence proves nothing.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout};
+
+use super::{Cache, Store};
+use crate::client::{Error, Scope};
+use crate::kinds::{Head, Key, Kind};
+
+/// A watch that owes an event and delivers none for this long is given up for a new list.
+const OVERDUE_AFTER: Duration = Duration::from_secs(2);
+const CATCH_UP_WITHIN: Duration = Duration::from_secs(20);
+
+impl<K: Kind> Cache<K> {
+    async fn catch_up(&self, is_current: impl Fn(&Store<K>) -> bool) -> Result<(), Error> {
+        let (mut progress, started) = (self.progress.subscribe(), Instant::now());
+        while !is_current(&self.store.read()) {
+            if started.elapsed() > CATCH_UP_WITHIN {
+                return Err(Error::Behind(K::RESOURCE.plural));
+            }
+            if timeout(OVERDUE_AFTER, progress.changed()).await.is_err() {
+                self.behind.notify_waiters();
+                self.wanted.notify_one();
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until the watch has delivered `revision`, and with it every earlier write to this kind.
+    pub async fn reach(&self, revision: u64) -> Result<(), Error> {
+        self.catch_up(|store| store.watched >= revision).await
+    }
+
+    /// Waits until the cache has one object, or lacks it, as the API server does. Callers share one read.
+    pub async fn confirm(&self, key: &Key) -> Result<(), Error> {
+        let check = async { self.compare(&Scope::object(key), self.get(key).into_iter().collect()).await };
+        self.rounds.share(key, check).await
+    }
+
+    /// The same for every object of a cache that has no selector, at the cost of a list.
+    pub async fn confirm_all(&self) -> Result<(), Error> {
+        self.rounds.share(&Key::default(), async { self.compare(&Scope::all(), self.all()).await }).await
+    }
+
+    async fn compare(&self, scope: &Scope, mut held: Vec<std::sync::Arc<K>>) -> Result<(), Error> {
+        let live = self.hub.list_if_served::<Head<K>>(scope).await?.unwrap_or_default();
+        let newest = live.iter().map(|object| object.metadata.revision()).max().unwrap_or(0);
+        let stored: HashSet<_> = live.iter().map(|object| &object.metadata.uid).collect();
+        held.retain(|object| !stored.contains(&object.meta().uid));
+        let is_dropped = |store: &Store<K>, deleted: &K| {
+            store.objects.get(&deleted.key()).is_none_or(|known| known.meta().uid != deleted.meta().uid)
+        };
+        self.catch_up(|store| store.watched >= newest && held.iter().all(|deleted| is_dropped(store, deleted))).await
+    }
+}

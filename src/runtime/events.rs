@@ -1,0 +1,186 @@
+//! Kubernetes Events. They cost the API server as much as any write, so they wait for a burst to end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use parking_lot::Mutex;
+use serde::de::IgnoredAny;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::clock::Timestamp;
+use super::leader::Leadership;
+use super::{clock, metrics};
+use crate::client::Client;
+use crate::kinds::Resource;
+use crate::names::NAME;
+use crate::text;
+
+const EVENTS: Resource = Resource { api_version: "events.k8s.io/v1", kind: "Event", plural: "events" };
+/// Beyond this many unwritten Events, new ones are dropped and counted.
+const BACKLOG: u32 = 2048;
+/// A burst is over when no Event has been published for this long.
+const LULL: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// Enough to keep up with a burst that outlasts the backlog.
+const WRITERS: usize = 8;
+const FLUSH_WITHIN: Duration = Duration::from_secs(5);
+/// The API server's limit.
+const NOTE_BYTES: usize = 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Severity {
+    Normal,
+    Warning,
+}
+
+struct Notice {
+    about: ObjectReference,
+    severity: Severity,
+    reason: String,
+    note: String,
+    at: Timestamp,
+    published: Instant,
+    _place: OwnedSemaphorePermit,
+}
+
+struct Backlog {
+    places: Arc<Semaphore>,
+    last_published: Mutex<Instant>,
+    flushing: CancellationToken,
+}
+
+impl Backlog {
+    fn new() -> Self {
+        let places = Semaphore::new(BACKLOG as usize).into();
+        Self { places, last_published: Instant::now().into(), flushing: CancellationToken::new() }
+    }
+
+    /// `None` if it is full.
+    fn enter(&self) -> Option<OwnedSemaphorePermit> {
+        *self.last_published.lock() = Instant::now();
+        self.places.clone().try_acquire_owned().ok()
+    }
+
+    /// Returns in a lull, or when waiting longer would make the Event stale or get later ones dropped.
+    async fn turn_of(&self, published: Instant) {
+        let can_wait = || {
+            self.last_published.lock().elapsed() < LULL
+                && published.elapsed() < LONGEST_WAIT
+                && self.places.available_permits() > BACKLOG as usize / 2
+        };
+        while can_wait() && !self.flushing.is_cancelled() {
+            sleep(LULL / 5).await;
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Events {
+    notices: mpsc::UnboundedSender<Notice>,
+    backlog: Arc<Backlog>,
+    leadership: Leadership,
+}
+
+impl Events {
+    pub fn start(hub: &Client, leadership: &Leadership) -> Self {
+        let (notices, mut unwritten) = mpsc::unbounded_channel::<Notice>();
+        let (hub, backlog) = (hub.clone(), Arc::new(Backlog::new()));
+        let events = Self { notices, backlog: backlog.clone(), leadership: leadership.clone() };
+        tokio::spawn(async move {
+            let due = futures::stream::poll_fn(|context| unwritten.poll_recv(context)).then(async |notice| {
+                backlog.turn_of(notice.published).await;
+                notice
+            });
+            due.for_each_concurrent(WRITERS, |notice| write(&hub, notice)).await;
+        });
+        events
+    }
+
+    /// Does nothing on a replica that is not the leader.
+    pub fn publish(&self, about: ObjectReference, severity: Severity, reason: &str, note: &str) {
+        if !self.leadership.is_held() {
+            return;
+        }
+        let Some(_place) = self.backlog.enter() else {
+            return metrics::EVENTS_DROPPED.with_label_values(&["backlog"]).inc();
+        };
+        let (reason, note) = (reason.into(), text::clipped(&text::printable(note), NOTE_BYTES));
+        // The receiver lives as long as the runtime.
+        let _ = self.notices.send(Notice {
+            about,
+            severity,
+            reason,
+            note,
+            at: clock::now(),
+            published: Instant::now(),
+            _place,
+        });
+    }
+
+    /// Before the process ends: writes what is waiting, for a few seconds at most.
+    pub async fn flush(&self) {
+        self.backlog.flushing.cancel();
+        let _ = timeout(FLUSH_WITHIN, self.backlog.places.acquire_many(BACKLOG)).await;
+    }
+}
+
+async fn write(hub: &Client, notice: Notice) {
+    // Kubernetes keeps the Events of cluster-scoped objects in `default`.
+    let namespace = notice.about.namespace.clone().unwrap_or_else(|| "default".into());
+    let event = Event {
+        metadata: ObjectMeta { generate_name: Some(format!("{NAME}-")), ..Default::default() },
+        event_time: Some(MicroTime(notice.at)),
+        reporting_controller: Some("hubgate.dev/writer".into()),
+        reporting_instance: Some(NAME.into()),
+        action: Some("Reconcile".into()),
+        type_: Some(format!("{:?}", notice.severity)),
+        reason: Some(notice.reason),
+        note: Some(notice.note),
+        regarding: Some(notice.about),
+        ..Default::default()
+    };
+    if let Err(error) = hub.post::<IgnoredAny>(EVENTS, &namespace, &event).await {
+        metrics::EVENTS_DROPPED.with_label_values(&["error"]).inc();
+        tracing::warn!(%error, "cannot write an Event");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn an_event_waits_for_a_lull_but_not_at_any_price() {
+        for (case, later_events, every_ms, is_flushing, written_at_ms) in [
+            ("alone", 0, 0, false, 500),
+            ("the first of a burst", 100, 50, false, 5500),
+            ("in a stream with no end", 1000, 200, false, 60_000),
+            ("once half of the backlog is taken", 2000, 1, false, 1100),
+            ("at shutdown", 100, 50, true, 0),
+        ] {
+            let (backlog, started) = (Backlog::new(), Instant::now());
+            if is_flushing {
+                backlog.flushing.cancel();
+            }
+            let burst = async {
+                let mut places = vec![backlog.enter()];
+                for _ in 0..later_events {
+                    sleep(Duration::from_millis(every_ms)).await;
+                    places.push(backlog.enter());
+                }
+                places
+            };
+            let (_, waited) = tokio::join!(burst, async {
+                backlog.turn_of(started).await;
+                started.elapsed()
+            });
+            assert_eq!(waited.as_millis(), written_at_ms, "{case}");
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! What every controller runs on: caches, queues, leadership, Events, metrics and the clock.
+
+pub mod cache;
+pub mod clock;
+pub mod events;
+pub mod leader;
+pub mod metrics;
+pub mod queue;
+pub mod rounds;
+pub mod seal;
+pub mod throttle;
+pub(crate) mod watch;

@@ -1,0 +1,63 @@
+//! Lets many callers share one call, each with the guarantee that it began after they asked.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::throttle;
+use crate::client::Error;
+use crate::kinds::Key;
+
+/// When the last call that succeeded began. Its lock is held during a call.
+type Round = Arc<tokio::sync::Mutex<Option<Instant>>>;
+
+#[derive(Default)]
+pub struct Rounds(Mutex<HashMap<Key, Round>>);
+
+impl Rounds {
+    /// Runs `call`, unless another caller's for the same `subject` begins after now and succeeds.
+    pub async fn share(&self, subject: &Key, call: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+        let asked = Instant::now();
+        let round = {
+            let mut rounds = self.0.lock();
+            rounds.retain(|_, round| Arc::strong_count(round) > 1);
+            rounds.entry(subject.clone()).or_default().clone()
+        };
+        let mut last_began = round.lock().await;
+        if last_began.is_none_or(|began| began <= asked) {
+            let began = Instant::now();
+            // Every lane waits for it, so it must not wait for a place in a busy one.
+            Box::pin(throttle::within(None, call)).await?;
+            *last_began = Some(began);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn latecomers_share_the_next_call_and_never_a_failed_one() {
+        for (failing, expected) in [(0, 2), (2, 3)] {
+            let (rounds, calls) = (Rounds::default(), Cell::new(0));
+            let ask = async |delay| {
+                tokio::time::sleep(Duration::from_millis(delay)).await;
+                let call = async {
+                    calls.update(|count| count + 1);
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    if calls.get() == failing { Err(Error::Timeout) } else { Ok(()) }
+                };
+                rounds.share(&Key::default(), call).await
+            };
+            futures::future::join_all((0..20).map(ask)).await;
+            assert_eq!(calls.get(), expected);
+        }
+    }
+}
