@@ -43,7 +43,7 @@ impl Row for JoinRequest {
         narrow("Cluster", |row, _| row.spec.cluster.clone()),
         narrow("Client ID", |row, _| row.spec.client_id.clone()),
         narrow("State", |row, _| row.status.state.to_string()),
-        narrow("Reason", |row, _| row.status.reason.clone()),
+        narrow("Reason", |row, _| row.status.reason.to_string()),
         narrow("Requester", |row, _| {
             if row.spec.token.is_empty() { row.spec.requester.clone() } else { format!("token/{}", row.spec.token) }
         }),
@@ -64,7 +64,7 @@ impl Row for JoinRequest {
         ("spec.requester", |row| row.spec.requester.clone()),
         ("spec.token", |row| row.spec.token.clone()),
         ("status.state", |row| row.status.state.to_string()),
-        ("status.reason", |row| row.status.reason.clone()),
+        ("status.reason", |row| row.status.reason.to_string()),
         ("status.policy", |row| row.status.policy.clone()),
         ("status.decidedBy", |row| row.status.decided_by.clone()),
     ];

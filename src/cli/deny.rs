@@ -8,11 +8,11 @@ use super::verbs::{self, Lines, Picking, Writing};
 use crate::client::{Client, Edit};
 use crate::integrations::fleet::registration::Answer;
 use crate::integrations::ocm::{conclude, identity, vetting};
-use crate::join::Protocol;
 use crate::join::records::REVOKED;
 use crate::join::request::State;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
+use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 
 /// Turn held requests down

@@ -1,9 +1,9 @@
 //! The audit line. Its fields are public interface; `docs/audit.md` lists them.
 
-use super::Protocol;
 use super::records::{self, Record, Signature, Stamp};
 use super::verdict::Verdict;
 use crate::admission::review::Review;
+use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, Meta};
 use crate::runtime::metrics;
 
@@ -40,7 +40,9 @@ impl<'a> Entry<'a> {
         let Self { stamp, object, .. } = self;
         let verdict = stamp.verdict.to_string();
         if !self.dry_run {
-            metrics::DECISIONS.with_label_values(&[self.protocol.name(), self.stage, &verdict, &stamp.reason]).inc();
+            metrics::DECISIONS
+                .with_label_values(&[self.protocol.name(), self.stage, &verdict, stamp.reason.as_str()])
+                .inc();
         }
         tracing::info!(
             target: TARGET,
@@ -56,7 +58,7 @@ impl<'a> Entry<'a> {
             requester = stamp.requester,
             token = stamp.token.as_deref().unwrap_or_default(),
             verdict,
-            reason = stamp.reason,
+            reason = stamp.reason.as_str(),
             policy = stamp.policy.as_deref().unwrap_or_default(),
             decidedBy = self.signature.map_or("", |signature| &signature.by),
             note = self.signature.and_then(|signature| signature.note.as_deref()).unwrap_or_default(),
@@ -87,7 +89,7 @@ pub fn operator_said<K: Kind>(protocol: Protocol, review: &Review<K>, cluster: &
             Word::Denied | Word::Revoked => Verdict::Refuse,
             Word::RevocationLifted => Verdict::Hold,
         },
-        reason: format!("{word:?}"),
+        reason: format!("{word:?}").into(),
         message: "an operator's decision".into(),
         cluster: cluster.into(),
         ..Stamp::of(meta).unwrap_or_default()

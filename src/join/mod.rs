@@ -13,29 +13,11 @@ pub mod verdict;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::client::Client;
 use crate::kinds::core::Namespace;
 use crate::runtime::cache::Cache;
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::events::{Events, Severity};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Protocol {
-    Fleet,
-    Ocm,
-}
-
-impl Protocol {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Fleet => "fleet",
-            Self::Ocm => "ocm",
-        }
-    }
-}
 
 pub const DEFAULT_SILENT_AFTER: Duration = Duration::from_secs(3600);
 

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Protocol;
 use super::policies::Policies;
 use super::request::{JoinRequest, State};
 use crate::credentials::listing::Credential;
 use crate::integrations::fleet::{Fleet, registration};
 use crate::integrations::ocm::{Ocm, view};
 use crate::kinds::certificates::Csr;
+use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::metrics;
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::verdict::{Decision, Verdict};
+use super::verdict::{Decision, ReasonCode, Verdict};
 use crate::client::access::User;
 pub use crate::kinds::Record;
 use crate::kinds::rbac::{PolicyRule, Subject};
@@ -39,7 +39,7 @@ impl Record for Signature {}
 pub struct Stamp {
     pub format: u32,
     pub verdict: Verdict,
-    pub reason: String,
+    pub reason: ReasonCode,
     pub message: String,
     pub requester: String,
     #[serde(skip_serializing_if = "is_default")]
@@ -120,7 +120,7 @@ impl Stamp {
         Self {
             format: FORMAT,
             verdict: decision.verdict(),
-            reason: decision.ruling.reason.code().into(),
+            reason: decision.ruling.reason.into(),
             message: decision.ruling.message.clone(),
             policy: decision.policy.clone(),
             cluster: decision.cluster.clone(),
@@ -140,8 +140,8 @@ impl Stamp {
 
     /// Whether writing `decision` would tell a reader nothing new.
     pub fn shows<Plan>(&self, decision: &Decision<Plan>) -> bool {
-        (self.reason.as_str(), &self.policy, &self.cluster, self.observed)
-            == (decision.ruling.reason.code(), &decision.policy, &decision.cluster, false)
+        (self.reason.known(), &self.policy, &self.cluster, self.observed)
+            == (Some(decision.ruling.reason), &decision.policy, &decision.cluster, false)
     }
 
     /// What the caller should hear about a request that was stored.
@@ -172,7 +172,7 @@ pub struct Holder {
     #[serde(rename = "requestUID")]
     pub request_uid: String,
     pub at: Timestamp,
-    pub reason: String,
+    pub reason: ReasonCode,
     #[serde(skip_serializing_if = "is_default")]
     pub policy: Option<String>,
     #[serde(skip_serializing_if = "is_default")]

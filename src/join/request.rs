@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Protocol;
 use super::records::{Signature, Stamp};
-use super::verdict::{Reason, Verdict};
+use super::verdict::{Reason, ReasonCode, Verdict};
+use crate::kinds::protocol::Protocol;
 use crate::kinds::{Meta, is_default};
 use crate::runtime::clock::Timestamp;
 
@@ -37,7 +37,7 @@ impl State {
             (true, Verdict::Refuse) => Self::WouldRefuse,
             (false, Verdict::Grant) => Self::Pending,
             (false, Verdict::Hold) => Self::Held,
-            (false, Verdict::Refuse) if stamp.reason == Reason::Denied.code() => Self::Denied,
+            (false, Verdict::Refuse) if stamp.reason == Reason::Denied => Self::Denied,
             (false, Verdict::Refuse) => Self::Refused,
         }
     }
@@ -80,7 +80,7 @@ pub struct RequestSpec {
 #[serde(rename_all = "camelCase")]
 pub struct RequestStatus {
     pub state: State,
-    pub reason: String,
+    pub reason: ReasonCode,
     pub message: String,
     #[serde(skip_serializing_if = "is_default")]
     pub policy: String,

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::DEFAULT_SILENT_AFTER;
 use super::overview::Joins;
 use super::policy::{Fault, Policy, Rulebook};
 use super::records::{self, GrantedRule, Holder, Record, Stamped};
 use super::verdict::{Decision, Reason, Verdict};
-use super::{DEFAULT_SILENT_AFTER, Protocol};
 use crate::client::access::User;
 use crate::integrations::fleet::decision::{self as fleet, Caller, CallerToken};
 use crate::integrations::fleet::{DEFAULT_SYSTEM_NAMESPACE, names};
 use crate::integrations::ocm::{decision as ocm, identity, vetting};
 use crate::kinds::fleet::{CLUSTER, ClientRandom, Cluster, ClusterSpec, Registration, RegistrationSpec};
 use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, Map, Meta, is_default, nullable, rbac, syntax};
 use crate::runtime::cache::Read;
 use crate::runtime::clock::{self, Timestamp};

@@ -44,6 +44,13 @@ macro_rules! reasons {
                     $($(Self::$reason => stringify!($reason),)+)+
                 }
             }
+
+            fn from_code(code: &str) -> Option<Self> {
+                match code {
+                    $($(stringify!($reason) => Some(Self::$reason),)+)+
+                    _ => None,
+                }
+            }
         }
     };
 }
@@ -63,6 +70,67 @@ impl Reason {
     /// `message` says what is so and what to do next.
     pub fn because(self, message: impl Into<String>) -> Ruling {
         Ruling { reason: self, message: message.into() }
+    }
+}
+
+/// A reason as it is stored. Another release may have written it, so it need not be a [`Reason`] of this one.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "String")]
+pub enum ReasonCode {
+    Known(Reason),
+    /// Kept whole. It is empty where nothing has been decided.
+    Other(String),
+}
+
+impl ReasonCode {
+    pub fn known(&self) -> Option<Reason> {
+        match self {
+            Self::Known(reason) => Some(*reason),
+            Self::Other(_) => None,
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Known(reason) => reason.code(),
+            Self::Other(code) => code,
+        }
+    }
+}
+
+impl Default for ReasonCode {
+    fn default() -> Self {
+        Self::Other(String::new())
+    }
+}
+
+impl From<Reason> for ReasonCode {
+    fn from(reason: Reason) -> Self {
+        Self::Known(reason)
+    }
+}
+
+impl From<String> for ReasonCode {
+    fn from(code: String) -> Self {
+        Reason::from_code(&code).map_or(Self::Other(code), Self::Known)
+    }
+}
+
+impl PartialEq<Reason> for ReasonCode {
+    fn eq(&self, reason: &Reason) -> bool {
+        self.known() == Some(*reason)
+    }
+}
+
+impl fmt::Display for ReasonCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl Serialize for ReasonCode {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
     }
 }
 
@@ -138,6 +206,15 @@ impl<Plan> Decision<Plan> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stored_code_opens_whole_even_if_it_is_unknown() {
+        for (stored, known) in [(r#""Rejoin""#, Some(Reason::Rejoin)), (r#""FromLater""#, None), (r#""""#, None)] {
+            let code: ReasonCode = serde_json::from_str(stored).unwrap();
+            assert_eq!(code.known(), known);
+            assert_eq!(serde_json::to_string(&code).unwrap(), stored);
+        }
+    }
 
     #[test]
     fn the_manual_lists_every_reason_with_its_verdict() {

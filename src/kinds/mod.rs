@@ -9,6 +9,7 @@ pub mod fleet;
 mod managed_fields;
 mod meta;
 pub mod ocm;
+pub mod protocol;
 pub mod rancher;
 pub mod rbac;
 mod record;

@@ -32,7 +32,7 @@ impl Args {
             return Ok(());
         }
         let in_state = |states: &[State]| -> Vec<_> {
-            let is_alive = |request: &&FleetRequest| request.view.status.reason != Reason::TokenDeleted.code();
+            let is_alive = |request: &&FleetRequest| request.view.status.reason != Reason::TokenDeleted;
             requests.iter().filter(|request| states.contains(&request.view.status.state)).filter(is_alive).collect()
         };
         let (held, admitted) = (in_state(&[State::Held]), in_state(&[State::Granted, State::Pending, State::Restored]));
@@ -68,7 +68,7 @@ impl Args {
         }
         let status = &newest.view.status;
         ensure!(
-            [Reason::ManagedElsewhere, Reason::PossiblyRefused].iter().all(|reason| status.reason != reason.code()),
+            [Reason::ManagedElsewhere, Reason::PossiblyRefused].iter().all(|reason| status.reason != *reason),
             "{} cannot be accepted: {}",
             newest.describe(),
             status.message
@@ -90,7 +90,7 @@ impl Args {
         newest.answer(hub, Answer::Accept, self.writing.reason.as_deref()).await?;
         lines.push(self.writing.done(format!("{} accepted as Cluster {key}{replacing}", newest.describe())));
         if clock::between(newest.view.metadata.created(), clock::now()) >= ABANDONED_AFTER {
-            let is_unsealed = status.reason == Reason::Unsealed.code();
+            let is_unsealed = status.reason == Reason::Unsealed;
             let next = if is_unsealed { "is judged afresh" } else { "is granted instead" };
             lines.push(format!("  Its agent has stopped waiting for this request. Its next one {next}."));
         }

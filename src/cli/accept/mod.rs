@@ -8,9 +8,9 @@ use anyhow::{bail, ensure};
 use super::verbs::inbox::{Filters, Inbox};
 use super::verbs::targets::{Names, Target};
 use super::verbs::{self, Picking, Writing};
-use crate::join::Protocol;
 use crate::join::request::JoinRequest;
 use crate::join::verdict::Reason;
+use crate::kinds::protocol::Protocol;
 
 /// Admit held clusters; takes the flags of `clusteradm accept`
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ impl Args {
         let is_routine = !has_joined
             && [AwaitingApproval, PolicyHold, PolicyExpired, PolicyFaulty, PolicyFull]
                 .iter()
-                .any(|routine| routine.code() == reason);
+                .any(|routine| reason == routine);
         (is_bulk && !is_routine && self.filters.held_for.is_none()).then(|| {
             format!(
                 "{name} skipped: it is for cluster {} and held as {reason}; name it, or add --held-for {reason}",

@@ -224,7 +224,7 @@ impl Args {
                     "  replaced:  {count} earlier of this requester. A restart does that, and so can anyone with its token"
                 ));
             }
-            if Stamp::of(&csr.metadata).is_some_and(|stamp| stamp.reason == Reason::NamespaceTaken.code()) {
+            if Stamp::of(&csr.metadata).is_some_and(|stamp| stamp.reason == Reason::NamespaceTaken) {
                 lines.push(format!(
                     "  warning:   namespace {} is not this cluster's, and its agent gets rights there",
                     cluster.name()

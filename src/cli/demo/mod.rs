@@ -80,7 +80,7 @@ fn indented(text: &str) {
 
 fn stamp_of(request: &Meta, expected: Reason) -> anyhow::Result<Stamp> {
     let stamp = Stamp::of(request).context("the request has no stamp")?;
-    ensure!(stamp.reason == expected.code(), "expected {expected:?}, found {}", stamp.reason);
+    ensure!(stamp.reason == expected, "expected {expected:?}, found {}", stamp.reason);
     indented(&format!("{} ({}): {}", stamp.verdict, stamp.reason, stamp.message));
     Ok(stamp)
 }

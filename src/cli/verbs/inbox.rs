@@ -5,13 +5,13 @@ use std::sync::Arc;
 use crate::client::{Client, Error, Scope};
 use crate::integrations::fleet::registration;
 use crate::integrations::ocm::{agent_csrs, view};
-use crate::join::Protocol;
 use crate::join::policy::glob;
 use crate::join::request::JoinRequest;
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::fleet::Registration;
 use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::protocol::Protocol;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -51,7 +51,7 @@ impl Filters {
     pub fn keeps(&self, request: &JoinRequest) -> bool {
         self.token.as_ref().is_none_or(|token| !request.spec.token.is_empty() && glob(token, &request.spec.token))
             && self.policy.as_ref().is_none_or(|policy| *policy == request.status.policy)
-            && self.held_for.as_ref().is_none_or(|reason| *reason == request.status.reason)
+            && self.held_for.as_ref().is_none_or(|reason| reason == request.status.reason.as_str())
     }
 }
 

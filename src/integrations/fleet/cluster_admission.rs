@@ -3,8 +3,9 @@
 use super::{Fleet, names};
 use crate::admission::review::{Admit, Admitted, Refusal, Review};
 use crate::join::records::{REVOKED, REVOKED_BY};
-use crate::join::{Protocol, audit, guard};
+use crate::join::{audit, guard};
 use crate::kinds::fleet::Cluster;
+use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, rbac};
 
 impl Admit<Cluster> for Fleet {

@@ -438,7 +438,7 @@ pub fn clash_message(clash: &str) -> String {
 /// A grant that has claimed its Cluster is finished on the same grounds, whatever has changed since.
 fn resumed(holder: Option<&Holder>) -> Ruling {
     let grounds = [Reason::PreCreated, Reason::ImportToken, Reason::Rejoin, Reason::Accepted];
-    let reason = grounds.into_iter().find(|reason| holder.is_some_and(|holder| holder.reason == reason.code()));
+    let reason = grounds.into_iter().find(|reason| holder.is_some_and(|holder| holder.reason == *reason));
     reason.unwrap_or(Reason::NewCluster).because("this request has claimed the Cluster")
 }
 

@@ -3,12 +3,13 @@
 use serde::Serialize;
 
 use super::names;
+use crate::join::guard;
 use crate::join::records::{self, Record, Signature, Stamp};
 use crate::join::request::{JoinRequest, State};
 use crate::join::verdict::Verdict;
-use crate::join::{Protocol, guard};
 use crate::kinds::Kind;
 use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration};
+use crate::kinds::protocol::Protocol;
 use crate::names::NAME;
 use crate::runtime::clock::Timestamp;
 use crate::runtime::seal::Seal;

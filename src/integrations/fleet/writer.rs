@@ -11,11 +11,11 @@ use super::revoke::Granted;
 use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, IN_USE_BY_CLUSTER, namespaces, within};
 use crate::client::Edit;
 use crate::client::owned::Foreign;
-use crate::join::Protocol;
 use crate::join::audit::Entry;
 use crate::join::records::{self, Holder, Record, Stamp};
 use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::fleet::{Cluster, Registration};
+use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Change, Read};
 use crate::runtime::clock;
@@ -329,8 +329,8 @@ impl Fleet {
         }
         let Judgement { facts, decision } = judgement;
         // Only the writer's own calls can find some collisions, so granting again would go on for ever.
-        let has_collided = stamp.reason == Reason::NameCollision.code()
-            && has_claimed(request, facts.clusters.first().map(AsRef::as_ref));
+        let has_collided =
+            stamp.reason == Reason::NameCollision && has_claimed(request, facts.clusters.first().map(AsRef::as_ref));
         if has_collided {
             return self.expire_held(request).await;
         }

@@ -3,11 +3,12 @@
 use super::{Ocm, decision, identity};
 use crate::admission::review::{Admit, Admitted, Refusal, Review};
 use crate::join::audit::{self, Entry, Word};
+use crate::join::guard;
 use crate::join::records::{self, DECIDED, DECISION, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
-use crate::join::{Protocol, guard};
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
+use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Meta};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;

@@ -73,7 +73,7 @@ fn rule(request: &Request, facts: &Facts, rulebook: &Rulebook, policy: Option<&P
     let holder = facts.cluster.as_ref().and_then(|cluster| Holder::of(&cluster.metadata));
     let (occupancy, obstacle) = (occupancy(request, facts, holder.as_ref(), now), obstacle(name, facts));
     if obstacle.is_none() && holder.as_ref().is_some_and(|holder| holder.is_from(request.uid)) {
-        let was_rejoin = holder.is_some_and(|holder| holder.reason == Reason::Rejoin.code());
+        let was_rejoin = holder.is_some_and(|holder| holder.reason == Reason::Rejoin);
         return if was_rejoin { Reason::Rejoin } else { Reason::PolicyGrant }
             .because("this request has claimed the cluster");
     }

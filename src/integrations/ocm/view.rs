@@ -1,17 +1,17 @@
 //! OCM's requests as operators see them.
 
 use super::{credentials, decision, identity, vetting};
-use crate::join::Protocol;
 use crate::join::records::{self, Record, Signature, Stamp};
 use crate::join::request::{JoinRequest, State};
 use crate::join::verdict::Reason;
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
+use crate::kinds::protocol::Protocol;
 use crate::runtime::clock;
 
 fn concluded(stamp: Stamp, reason: Reason, message: &str) -> Stamp {
-    Stamp { reason: reason.code().into(), message: message.into(), ..stamp }
+    Stamp { reason: reason.into(), message: message.into(), ..stamp }
 }
 
 /// `None` for a renewal, and for a CSR that is not an agent's.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Applicant, Via};
-use crate::join::Protocol;
 use crate::kinds::nullable;
+use crate::kinds::protocol::Protocol;
 
 /// As in the CRD.
 pub const MAX_PATTERNS: usize = 1000;

@@ -4,7 +4,7 @@ use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::join::Protocol;
+use crate::kinds::protocol::Protocol;
 
 pub const NOW: Timestamp = Timestamp::constant(1_900_000_000, 0);
 

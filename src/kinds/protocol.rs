@@ -1,0 +1,20 @@
+//! The names of the join protocols, as JoinPolicies, JoinRequests and JoinReviews spell them.
+
+use serde::{Deserialize, Serialize};
+
+/// A new protocol adds a variant here. What it does is in its folder of `integrations/`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    Fleet,
+    Ocm,
+}
+
+impl Protocol {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fleet => "fleet",
+            Self::Ocm => "ocm",
+        }
+    }
+}
