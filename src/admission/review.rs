@@ -1,5 +1,7 @@
 //! The AdmissionReview envelope.
 
+use std::fmt;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
@@ -7,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::failure::Failure;
+use crate::client;
 use crate::client::access::User;
 use crate::kinds::{Kind, Meta, is_default};
 use crate::text;
@@ -42,7 +45,7 @@ impl<K: Kind> Review<K> {
         struct Envelope<K> {
             request: Review<K>,
         }
-        let Envelope::<K> { mut request } = crate::client::api::decode(body).map_err(|error| error.to_string())?;
+        let Envelope::<K> { mut request } = client::decode(body).map_err(|error| error.to_string())?;
         if request.operation == Operation::Update && request.old_object.is_none() {
             return Err("field request.oldObject is missing from an update".into());
         }
@@ -69,9 +72,8 @@ pub fn uid_of(body: &[u8]) -> Option<String> {
     serde_json::from_slice::<Envelope>(body).ok().map(|envelope| envelope.request.uid)
 }
 
-/// A webhook's "no". Any other error means that it could not tell.
-#[derive(Debug, thiserror::Error)]
-#[error("{reason}: {message}")]
+/// A webhook's "no". It is no `std::error::Error`, so that `?` cannot turn it into "could not tell".
+#[derive(Debug)]
 pub struct Refusal {
     pub reason: String,
     /// Names the field and the remedy.
@@ -81,6 +83,38 @@ pub struct Refusal {
 impl Refusal {
     pub fn new(reason: &str, message: impl Into<String>) -> Self {
         Self { reason: reason.into(), message: message.into() }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}", self.reason, self.message)
+    }
+}
+
+/// Why a webhook did not admit a request.
+#[derive(Debug)]
+pub enum AdmitError {
+    Refused(Refusal),
+    /// A read failed, say. The caller should try again.
+    CouldNotTell(anyhow::Error),
+}
+
+impl From<Refusal> for AdmitError {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<anyhow::Error> for AdmitError {
+    fn from(error: anyhow::Error) -> Self {
+        Self::CouldNotTell(error)
+    }
+}
+
+impl From<client::Error> for AdmitError {
+    fn from(error: client::Error) -> Self {
+        Self::CouldNotTell(error.into())
     }
 }
 
@@ -98,13 +132,13 @@ impl Admitted {
     }
 }
 
-/// The webhooks of one kind. They refuse by returning a [`Refusal`] as the error, and never write.
+/// The webhooks of one kind. They never write: a request can still fail after admission.
 pub trait Admit<K>: Send + Sync + 'static {
-    fn mutate(&self, _review: &Review<K>) -> impl Future<Output = anyhow::Result<Admitted>> + Send {
+    fn mutate(&self, _review: &Review<K>) -> impl Future<Output = Result<Admitted, AdmitError>> + Send {
         async { Ok(Admitted::default()) }
     }
 
-    fn validate(&self, review: &Review<K>) -> impl Future<Output = anyhow::Result<Admitted>> + Send;
+    fn validate(&self, review: &Review<K>) -> impl Future<Output = Result<Admitted, AdmitError>> + Send;
 }
 
 #[derive(Default, Serialize)]

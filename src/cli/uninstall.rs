@@ -175,7 +175,7 @@ impl Args {
             // In a dry run the webhook that guards the label is still there. Otherwise an API server needs a moment to notice.
             while !self.dry_run
                 && let Err(error) = hub.edit(&request, &edit).await
-                && !error.is(404)
+                && !error.is_not_found()
             {
                 ensure!(started.elapsed() < Duration::from_secs(30), "cannot hand back {}: {error}", request.key());
                 tokio::time::sleep(Duration::from_millis(200)).await;

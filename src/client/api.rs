@@ -13,15 +13,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::watch;
 
-use super::Edit;
+use super::edit::Edit;
+use super::error::{DEADLINE, Error};
 use crate::kinds::{Key, Kind, Resource, Typed, nullable};
 use crate::names::NAME;
 use crate::runtime::leader::Leadership;
 use crate::runtime::metrics;
 use crate::runtime::throttle::Place;
 
-/// Shorter than a Lease, so that a call of a former leader is over before its successor starts.
-const DEADLINE: Duration = Duration::from_secs(10);
 /// Ends a list that hangs. Longer than any watch lasts.
 const SILENCE: Duration = Duration::from_secs(60);
 /// A call that is given up after this long with no sign of an answer may have met a dead connection.
@@ -30,37 +29,6 @@ const MAX_REPLY_BYTES: usize = 64 << 20;
 const PAGE_SIZE: u32 = 250;
 /// A page of large objects is asked for again in smaller parts. One object is at most 3 MiB.
 const MAX_PAGE_BYTES: usize = 8 << 20;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{message}")]
-    Api { code: u16, message: String },
-    #[error("cannot reach the server")]
-    Transport(#[from] kube::Error),
-    #[error("the server gave no answer in {DEADLINE:?}")]
-    Timeout,
-    #[error("cannot build the request")]
-    Request(#[from] kube::core::request::Error),
-    #[error("field {0} has an unexpected form")]
-    Decode(String),
-    #[error("this replica no longer holds the Lease")]
-    NotLeader,
-    #[error("the server's answer is too large")]
-    TooLarge,
-    #[error("the watch of {0} has fallen behind")]
-    Behind(&'static str),
-}
-
-impl Error {
-    pub fn is(&self, wanted: u16) -> bool {
-        matches!(self, Self::Api { code, .. } if *code == wanted)
-    }
-}
-
-/// Whether `error` is a server's answer with this status code.
-pub fn answered(error: &anyhow::Error, code: u16) -> bool {
-    error.downcast_ref::<Error>().is_some_and(|error| error.is(code))
-}
 
 /// Parses JSON. The error names the field, never its value, which may be a secret.
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
@@ -333,7 +301,7 @@ impl Client {
         let params = self.delete_params().preconditions(preconditions);
         let request = at(K::RESOURCE, &object.meta().namespace).delete(object.name(), &params)?;
         match self.call::<IgnoredAny>(K::RESOURCE, request).await {
-            Err(error) if !error.is(404) && !error.is(409) => Err(error),
+            Err(error) if !error.is_not_found() && !error.is_conflict() => Err(error),
             _ => Ok(()),
         }
     }
@@ -410,7 +378,7 @@ fn read_answer<T: DeserializeOwned>(
 
 fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     match result {
-        Err(error) if error.is(404) => Ok(None),
+        Err(error) if error.is_not_found() => Ok(None),
         other => other.map(Some),
     }
 }

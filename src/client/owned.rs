@@ -3,14 +3,7 @@
 use super::{Client, Error};
 use crate::kinds::core::{Lease, Namespace, Secret, ServiceAccount};
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, Role, RoleBinding, spelled_out};
-use crate::kinds::{Key, Kind, Meta};
-
-#[derive(Debug, thiserror::Error)]
-#[error("{kind} {key} exists and belongs to something else")]
-pub struct Foreign {
-    pub kind: &'static str,
-    pub key: Key,
-}
+use crate::kinds::{Kind, Meta};
 
 /// How a stored object differs from the wanted one, metadata apart.
 pub enum Drift {
@@ -69,23 +62,25 @@ rbac_content!(ClusterRole, ClusterRoleBinding);
 
 impl Client {
     /// For an object that is most likely new: one call when it is.
-    pub async fn establish<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> anyhow::Result<K> {
+    pub async fn establish<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> Result<K, Error> {
         match self.create(wanted).await {
-            Err(error) if error.is(409) => self.converge(wanted, is_ours).await,
-            created => Ok(created?),
+            Err(error) if error.is_conflict() => self.converge(wanted, is_ours).await,
+            created => created,
         }
     }
 
     /// For an object that is most likely there: no write when it is right.
-    pub async fn converge<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> anyhow::Result<K> {
+    pub async fn converge<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> Result<K, Error> {
         let Some(stored) = self.get::<K>(&wanted.key()).await? else {
-            return Ok(self.create(wanted).await?);
+            return self.create(wanted).await;
         };
         if !is_ours(stored.meta()) {
-            return Err(Foreign { kind: K::RESOURCE.kind, key: stored.key() }.into());
+            return Err(Error::Foreign { kind: K::RESOURCE.kind, key: stored.key() });
         }
-        anyhow::ensure!(!stored.meta().is_deleting(), "{} {} is still being deleted", K::RESOURCE.kind, stored.key());
-        Ok(self.mend(wanted, stored).await?)
+        if stored.meta().is_deleting() {
+            return Err(Error::Deleting { kind: K::RESOURCE.kind, key: stored.key() });
+        }
+        self.mend(wanted, stored).await
     }
 
     /// Removes the finalizers of a controller whose part we have taken, which nobody else would.

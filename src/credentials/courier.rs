@@ -180,7 +180,7 @@ impl Courier {
                     // If the new one would be refused, the old one must stay. Only a Secret that has passed
                     // authorisation, validation and admission gets as far as "already exists".
                     if let Err(error) = writer.dry_run(true).create(&secret).await
-                        && !error.is(409)
+                        && !error.is_conflict()
                     {
                         return Err(error.into());
                     }
@@ -191,7 +191,7 @@ impl Courier {
             };
             attempts += 1;
             match written {
-                Err(error) if (error.is(409) || (error.is(404) && known.is_some())) && attempts < 4 => {
+                Err(error) if (error.is_conflict() || (error.is_not_found() && known.is_some())) && attempts < 4 => {
                     known = writer.get(&wanted.secret.key()).await?.map(Arc::new);
                 }
                 written => {

@@ -1,7 +1,7 @@
 //! Protects hubgate's labels and annotations on every hooked kind.
 
 use super::records::{REVOKED, REVOKED_BY, Record, Signature};
-use crate::admission::review::{Refusal, Review};
+use crate::admission::review::{AdmitError, Refusal, Review};
 use crate::client::Client;
 use crate::client::access::Action;
 use crate::kinds::{Key, Kind, Marks, Meta};
@@ -80,7 +80,7 @@ pub async fn is_approver<K: Kind>(hub: &Client, review: &Review<K>) -> anyhow::R
 }
 
 /// RBAC cannot limit a patch to our annotations, so this does. Labels and spec steer workloads.
-pub async fn keep_approver_to_deciding<K: Kind>(hub: &Client, review: &Review<K>, old: &K) -> anyhow::Result<()> {
+pub async fn keep_approver_to_deciding<K: Kind>(hub: &Client, review: &Review<K>, old: &K) -> Result<(), AdmitError> {
     let (old, new) = (old.meta(), review.object.meta());
     let changes = [
         ("spec", old.generation != new.generation),
@@ -105,7 +105,7 @@ pub async fn demand_signed<K: Kind>(
     review: &Review<K>,
     word: &str,
     signature: &str,
-) -> anyhow::Result<()> {
+) -> Result<(), AdmitError> {
     let meta = review.object.meta();
     if !is_approver(hub, review).await? {
         let (resource, group) = (K::RESOURCE.plural, K::RESOURCE.group());

@@ -89,7 +89,7 @@ impl Candidate {
                 Err(_) => self.leadership.set(None),
             }
             let pause = if matches!(outcome, Ok(Some(_))) { RENEW_EVERY } else { LOOK_EVERY };
-            if let Some(error) = outcome.err().filter(|error| !error.is(409)) {
+            if let Some(error) = outcome.err().filter(|error| !error.is_conflict()) {
                 tracing::warn!(error = format!("{:#}", anyhow::Error::from(error)), "cannot renew the Lease");
             }
             sleep_until(started + pause).await;

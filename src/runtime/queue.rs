@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use super::metrics;
 use super::throttle::{self, Throttle};
-use crate::client::answered;
+use crate::client::ErrorKind;
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 const FIRST_RETRY_WHEN_THROTTLED: Duration = Duration::from_secs(1);
@@ -345,14 +345,16 @@ impl<W: Work> Queue<W> {
     fn finish(&self, work: W, result: Pass) {
         let mut state = self.state.lock();
         let failures = state.failures.remove(&work).unwrap_or(0);
-        let is_routine = failures < ROUTINE_CONFLICTS && result.as_ref().is_err_and(|error| answered(error, 409));
+        let is_routine = failures < ROUTINE_CONFLICTS
+            && result.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::Conflict);
         let wait = result.unwrap_or_else(|error| {
             if !is_routine {
                 metrics::WORK_ERRORS.with_label_values(&[self.name]).inc();
                 tracing::warn!(queue = self.name, ?work, error = format!("{error:#}"), "will retry");
             }
             state.failures.insert(work.clone(), failures + 1);
-            let first = if answered(&error, 429) { FIRST_RETRY_WHEN_THROTTLED } else { FIRST_RETRY };
+            let first =
+                if ErrorKind::of(&error) == ErrorKind::Throttled { FIRST_RETRY_WHEN_THROTTLED } else { FIRST_RETRY };
             Some(first.saturating_mul(1 << failures.min(16)).min(LAST_RETRY))
         });
         if let Some(wait) = wait {

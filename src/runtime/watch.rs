@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::cache::{Cache, State};
 use super::metrics;
 use crate::client::api::{at, decode};
-use crate::client::{Client, Error, Scope};
+use crate::client::{Client, Error, ErrorKind, Scope};
 use crate::kinds::{Key, Kind, Resource};
 
 /// The server ends each watch after this long.
@@ -93,9 +93,9 @@ impl<K: Kind> Feed<'_, K> {
             };
             match step {
                 Ok(()) => retry = FIRST_RETRY,
-                Err(error) if error.is(404) => return,
+                Err(error) if error.is_not_found() => return,
                 // An expired position is routine.
-                Err(error) if error.is(410) => position = None,
+                Err(error) if error.kind() == ErrorKind::Gone => position = None,
                 Err(error) => {
                     metrics::WATCH_ERRORS.with_label_values(&[K::RESOURCE.plural]).inc();
                     let error = format!("{:#}", anyhow::Error::from(error));

@@ -15,7 +15,7 @@ use tokio::sync::{Notify, watch};
 use super::certificates::{Certificates, Pair};
 use super::tls::ServingCertificate;
 use super::{Integration, Options};
-use crate::client::{Client, Edit, Scope};
+use crate::client::{Client, Edit, ErrorKind, Scope};
 use crate::kinds::admission::{ApiService, Mutating, Trust, Validating, Webhook};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind, Meta};
@@ -87,9 +87,7 @@ impl Identity {
                 Ok(()) if self.files.is_some() => READ_FILES_EVERY,
                 Ok(()) => (self.ttl / 24).min(Duration::from_secs(3600)),
                 // Another replica was first, and the watch is about to say so.
-                Err(error) if error.downcast_ref::<crate::client::Error>().is_some_and(|error| error.is(409)) => {
-                    RETRY_AFTER
-                }
+                Err(error) if ErrorKind::of(&error) == ErrorKind::Conflict => RETRY_AFTER,
                 Err(error) => {
                     tracing::warn!(error = format!("{error:#}"), "cannot keep the serving certificate");
                     RETRY_AFTER * 4

@@ -10,7 +10,7 @@ use http::StatusCode;
 use crate::admission::body::{Body, rejected};
 use crate::admission::failure::Failure;
 use crate::admission::hook::Phase;
-use crate::admission::review::{self, Admit, Admitted, Refusal, Response, Review};
+use crate::admission::review::{self, Admit, AdmitError, Admitted, Response, Review};
 use crate::join::records::GRANT;
 use crate::kinds::Kind;
 use crate::runtime::metrics;
@@ -72,13 +72,13 @@ async fn answer<K: Kind>(
         async { if phase == Phase::Mutate { webhook.mutate(&review).await } else { webhook.validate(&review).await } };
     let result = tokio::time::timeout(ANSWER_WITHIN, judging)
         .await
-        .unwrap_or_else(|_| Err(anyhow::anyhow!("no answer in {ANSWER_WITHIN:?}")));
-    let result = result.map_err(|error| match error.downcast::<Refusal>() {
-        Ok(refusal) => Failure::new(
+        .unwrap_or_else(|_| Err(anyhow::anyhow!("no answer in {ANSWER_WITHIN:?}").into()));
+    let result = result.map_err(|error| match error {
+        AdmitError::Refused(refusal) => Failure::new(
             StatusCode::UNPROCESSABLE_ENTITY,
             format!("{refusal} (caller {})", quoted(&review.user_info.username)),
         ),
-        Err(error) => {
+        AdmitError::CouldNotTell(error) => {
             tracing::warn!(
                 kind = K::RESOURCE.kind,
                 admissionUID = review.uid,

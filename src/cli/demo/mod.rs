@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use super::connection::Connection;
 use super::join::{fleet, ocm};
 use super::output::{print, say};
-use crate::client::{Client, Scope};
+use crate::client::{Client, ErrorKind, Scope};
 use crate::integrations::ocm::identity::ALL_AGENTS;
 use crate::join::records::Stamp;
 use crate::join::verdict::Reason;
@@ -127,8 +127,12 @@ impl Tour {
             joined.cluster,
             started.elapsed().as_millis()
         ));
-        let denial =
-            joined.hub.get::<Secret>(&Key::new("fleet-default", "stores")).await.err().filter(|error| error.is(403));
+        let denial = joined
+            .hub
+            .get::<Secret>(&Key::new("fleet-default", "stores"))
+            .await
+            .err()
+            .filter(|error| error.kind() == ErrorKind::Forbidden);
         indented(&format!("It can do little else: {}", denial.context("the agent could read the token's Secret")?));
 
         heading("Another token claims to be the same cluster");

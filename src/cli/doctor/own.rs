@@ -6,8 +6,8 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::{Check, Patient, ailment};
 use crate::api::API_VERSION;
-use crate::client::Scope;
 use crate::client::access::{Action, User};
+use crate::client::{ErrorKind, Scope};
 use crate::credentials::member;
 use crate::install::own_rules;
 use crate::join::policy::Policy;
@@ -33,9 +33,9 @@ impl Patient {
     /// Sends a dry run that hubgate must refuse, or stamp if it only observes. `false` if the hub lacks the kind.
     async fn probe<K: Kind>(&self, doomed: K) -> anyhow::Result<bool> {
         match self.hub.dry_run(true).create(&doomed).await {
-            Err(error) if error.is(404) => Ok(false),
-            Err(error) if error.is(422) && error.to_string().contains("hubgate.dev") => Ok(true),
-            Err(error) if error.is(500) => ailment(error.to_string(), REACH),
+            Err(error) if error.is_not_found() => Ok(false),
+            Err(error) if error.kind() == ErrorKind::Invalid && error.to_string().contains("hubgate.dev") => Ok(true),
+            Err(error) if error.kind() == ErrorKind::Internal => ailment(error.to_string(), REACH),
             Ok(stored) if self.features.observe && Stamp::of(stored.meta()).is_some() => Ok(true),
             Ok(_) => ailment(
                 format!("a dry run of a {} went past hubgate", K::RESOURCE.kind),

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::connection::Connection;
 use super::{note, say};
 use crate::client::kubeconfig::{self, PrivateFile};
-use crate::client::{Client, Error};
+use crate::client::{Client, Error, ErrorKind};
 use crate::join::records::Stamp;
 use crate::kinds::{Map, Meta};
 use crate::runtime::clock::parse_duration;
@@ -91,7 +91,7 @@ async fn until_some<T>(ask: impl AsyncFn() -> Result<Option<T>, Error>) -> Resul
     loop {
         match ask().await {
             Ok(Some(answer)) => return Ok(answer),
-            Err(error) if error.is(401) => return Err(error),
+            Err(error) if error.kind() == ErrorKind::Unauthorized => return Err(error),
             _ => {
                 tokio::time::sleep((started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_secs(2)))
                     .await

@@ -76,7 +76,7 @@ impl Agent {
                 .create(&cluster)
                 .await
                 .map(drop)
-                .or_else(|error| if error.is(409) { Ok(()) } else { Err(error) })?;
+                .or_else(|error| if error.is_conflict() { Ok(()) } else { Err(error) })?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::client::{Client, Error, Scope};
+use crate::client::{Client, Error, ErrorKind, Scope};
 use crate::integrations::fleet::registration;
 use crate::integrations::ocm::{agent_csrs, view};
 use crate::join::policy::glob;
@@ -72,7 +72,7 @@ impl Lister {
     ) -> Result<Option<Vec<Arc<K>>>, Error> {
         let listed = if is_wanted { hub.list_if_served(&scope).await } else { Ok(None) };
         match listed {
-            Err(error) if error.is(403) => self.forbidden.push(error.to_string()),
+            Err(error) if error.kind() == ErrorKind::Forbidden => self.forbidden.push(error.to_string()),
             Err(error) => return Err(error),
             Ok(None) => {}
             Ok(Some(objects)) => {

@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::connection::Connection;
 use super::{note, say};
-use crate::client::Client;
+use crate::client::{Client, ErrorKind};
 use crate::integrations::ocm::choice::{MIN_KEY_DIGITS, Picks};
 
 const AT_ONCE: usize = 8;
@@ -101,10 +101,7 @@ pub async fn despite_conflicts(
     for _ in 0..10 {
         lines.clear();
         result = attempt(lines).await;
-        if !result
-            .as_ref()
-            .is_err_and(|error| error.downcast_ref::<crate::client::Error>().is_some_and(|error| error.is(409)))
-        {
+        if !result.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::Conflict) {
             break;
         }
     }

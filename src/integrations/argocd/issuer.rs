@@ -9,7 +9,7 @@ use super::failures::Failures;
 use super::rancher::Proxied;
 use super::secret::Rights;
 use super::source::Route;
-use crate::client::answered;
+use crate::client::ErrorKind;
 use crate::credentials::ledger::Problem;
 use crate::credentials::member::{Address, Member};
 use crate::kinds::Key;
@@ -64,8 +64,8 @@ impl Issuer {
     pub async fn is_dead(&self, id: &str, error: &anyhow::Error) -> anyhow::Result<bool> {
         match self {
             // From Rancher 2.9 on, the proxy's answer to a dead token is the same as to one without rights.
-            Self::Rancher(proxied) if answered(error, 403) => Ok(!proxied.is_alive(id).await?),
-            _ => Ok(answered(error, 401)),
+            Self::Rancher(proxied) if ErrorKind::of(error) == ErrorKind::Forbidden => Ok(!proxied.is_alive(id).await?),
+            _ => Ok(ErrorKind::of(error) == ErrorKind::Unauthorized),
         }
     }
 

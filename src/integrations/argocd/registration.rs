@@ -13,7 +13,7 @@ use super::secret::{self, Place, ROTATE, Rights, TokenRecord};
 use super::source::{Route, Source, SourceId};
 use super::{ArgoCd, BY_NAME, BY_SERVER, BY_SOURCE};
 use crate::client;
-use crate::client::answered;
+use crate::client::ErrorKind;
 use crate::credentials::Context;
 use crate::credentials::courier::{self, Wanted};
 use crate::credentials::ledger::Problem;
@@ -235,7 +235,7 @@ async fn keep(
     failures: &mut Failures,
 ) -> anyhow::Result<Option<TokenRecord>> {
     let tried = issuer.try_token(token).await;
-    if tried.as_ref().is_err_and(|error| answered(error, 401)) {
+    if tried.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::Unauthorized) {
         return Ok(None);
     }
     // Any other answer may mean that its rights are gone; and Verrazzano's status tells more by this way.
@@ -304,7 +304,10 @@ async fn renew(
 async fn try_patiently(issuer: &Issuer, token: &str) -> anyhow::Result<()> {
     for attempt in 1..TRIES_OF_A_NEW_TOKEN {
         match issuer.try_token(token).await {
-            Err(error) if answered(&error, 401) || answered(&error, 403) => {
+            Err(error)
+                if ErrorKind::of(&error) == ErrorKind::Unauthorized
+                    || ErrorKind::of(&error) == ErrorKind::Forbidden =>
+            {
                 tokio::time::sleep(Duration::from_millis(50 << attempt)).await
             }
             result => return result,

@@ -9,7 +9,7 @@ use super::registration::LEFT_OUT;
 use super::secret::{self, EXPORT, MOVED, TokenRecord};
 use super::source::{Source, SourceId, SourceKind};
 use super::{ArgoCd, report};
-use crate::client::{Edit, answered};
+use crate::client::{Edit, ErrorKind};
 use crate::credentials::ledger::Problem;
 use crate::credentials::priority_of;
 use crate::kinds::core::Secret;
@@ -173,7 +173,7 @@ impl ArgoCd {
             for (namespace, export) in &exports {
                 let result = self.register(export, source).await;
                 // A lost race is over in a moment, and nothing to tell anyone.
-                if !result.as_ref().is_err_and(|error| answered(error, 409)) {
+                if !result.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::Conflict) {
                     let problem = result.as_ref().err().map(Problem::of);
                     self.context.ledger.note(
                         &report::credential_name(namespace, id),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Azure, secret};
-use crate::admission::review::{Admit, Admitted, Refusal, Review};
+use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::client::access::Action;
 use crate::credentials::ledger::Problem;
 use crate::kinds::Key;
@@ -16,7 +16,7 @@ fn refusal(problem: Problem) -> Refusal {
 
 impl<K: Owner> Admit<K> for Azure {
     /// An identity that does not exist yet is no reason to refuse: `clusterctl move` and GitOps bring things in any order.
-    async fn validate(&self, review: &Review<K>) -> anyhow::Result<Admitted> {
+    async fn validate(&self, review: &Review<K>) -> Result<Admitted, AdmitError> {
         let hub = &self.context.hub;
         if let Some(key) =
             review.object.identity().filter(|key| review.old().and_then(Owner::identity).as_ref() != Some(key))
@@ -31,7 +31,7 @@ impl<K: Owner> Admit<K> for Azure {
 
 impl Admit<Identity> for Azure {
     /// Any change to the spec counts: widening `allowedNamespaces` hands the Secret out just as naming it does.
-    async fn validate(&self, review: &Review<Identity>) -> anyhow::Result<Admitted> {
+    async fn validate(&self, review: &Review<Identity>) -> Result<Admitted, AdmitError> {
         let (identity, path) = (&review.object, &review.object.spec.cert_path);
         if !path.is_empty() && review.old().is_none_or(|old| old.spec.cert_path != *path) {
             secret::check_certificate_path(Path::new(path), self.settings.certificate_dir.as_deref())

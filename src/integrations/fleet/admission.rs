@@ -4,7 +4,7 @@ use super::decision::clash_message;
 use super::facts::{Judgement, Sender};
 use super::registration::{self, Answer, Manager, Word};
 use super::{CLUSTER_BY_CLIENT_ID, Fleet, names, objects, within};
-use crate::admission::review::{Admit, Admitted, Refusal, Review};
+use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::join::audit::{self, Entry};
 use crate::join::guard;
 use crate::join::policy::dropped_labels_warning;
@@ -21,7 +21,7 @@ use crate::runtime::clock;
 const DECISION_KEYS: [&str; 3] = [DECISION, REASON, DECIDED];
 
 impl Admit<Registration> for Fleet {
-    async fn mutate(&self, review: &Review<Registration>) -> anyhow::Result<Admitted> {
+    async fn mutate(&self, review: &Review<Registration>) -> Result<Admitted, AdmitError> {
         self.webhooks.taken_effect().await;
         if let Some(old) = review.old() {
             return Ok(self.sign_decision(review, old));
@@ -53,7 +53,7 @@ impl Admit<Registration> for Fleet {
         })
     }
 
-    async fn validate(&self, review: &Review<Registration>) -> anyhow::Result<Admitted> {
+    async fn validate(&self, review: &Review<Registration>) -> Result<Admitted, AdmitError> {
         let request = &review.object;
         if let Some(old) = review.old() {
             return self.validate_update(review, old).await;
@@ -106,7 +106,7 @@ impl Fleet {
         Ok(has_past && guard::is_approver(&self.context.hub, review).await?)
     }
 
-    async fn keep_restored(&self, request: &Registration) -> anyhow::Result<Admitted> {
+    async fn keep_restored(&self, request: &Registration) -> Result<Admitted, AdmitError> {
         let mut metadata = request.metadata.clone().annotated(records::RESTORED, &clock::now().to_string());
         let known = self.clusters.find(&CLUSTER_BY_CLIENT_ID, &within(&metadata.namespace, &request.spec.client_id));
         let owner = match &known[..] {
@@ -159,7 +159,7 @@ impl Fleet {
         Admitted::with(metadata)
     }
 
-    async fn validate_update(&self, review: &Review<Registration>, old: &Registration) -> anyhow::Result<Admitted> {
+    async fn validate_update(&self, review: &Review<Registration>, old: &Registration) -> Result<Admitted, AdmitError> {
         let new = &review.object;
         guard::keep_our_keys(&old.metadata, &new.metadata, &DECISION_KEYS)?;
         if [old, new].into_iter().any(|version| registration::manager(version) == Manager::Hubgate) {

@@ -1,7 +1,7 @@
 //! The webhooks of Fleet Clusters and their status.
 
 use super::{Fleet, names};
-use crate::admission::review::{Admit, Admitted, Refusal, Review};
+use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::join::records::{REVOKED, REVOKED_BY};
 use crate::join::{audit, guard};
 use crate::kinds::fleet::Cluster;
@@ -9,7 +9,7 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, rbac};
 
 impl Admit<Cluster> for Fleet {
-    async fn mutate(&self, review: &Review<Cluster>) -> anyhow::Result<Admitted> {
+    async fn mutate(&self, review: &Review<Cluster>) -> Result<Admitted, AdmitError> {
         let mut metadata = review.object.metadata.clone();
         match review.old() {
             Some(old) => guard::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata),
@@ -19,7 +19,7 @@ impl Admit<Cluster> for Fleet {
         Ok(Admitted::with(metadata))
     }
 
-    async fn validate(&self, review: &Review<Cluster>) -> anyhow::Result<Admitted> {
+    async fn validate(&self, review: &Review<Cluster>) -> Result<Admitted, AdmitError> {
         let new = &review.object;
         match review.old() {
             Some(old) if review.sub_resource == "status" => guard_status(&review.user_info.username, old, new)?,

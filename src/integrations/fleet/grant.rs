@@ -9,8 +9,7 @@ use super::registration::{self, Manager, age_order};
 use super::writer::Job;
 use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, within};
 use crate::client::access::{Action, User};
-use crate::client::owned::Foreign;
-use crate::client::{Client, Edit};
+use crate::client::{Client, Edit, Error};
 use crate::join::records::{self, Holder, Record, Stamp};
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{BundleDeployment, Cluster, ClusterSpec, Registration, RegistrationStatus};
@@ -77,7 +76,7 @@ impl Fleet {
         Ok(self.clusters.wrote(claimed))
     }
 
-    /// Fails with [`Foreign`] if someone else has one of the names.
+    /// Fails with [`Error::Foreign`] if someone else has one of the names.
     pub(super) async fn grant(
         &self,
         request: &Registration,
@@ -96,7 +95,9 @@ impl Fleet {
             self.bind_reader(&objects),
         );
         let (stamped, token) = (stamped?, token?);
-        status.and(check_in).and(reader)?;
+        status?;
+        check_in?;
+        reader?;
         // The claim comes back through the watch after any Cluster that was stored before it.
         self.clusters.reach(cluster.metadata.revision()).await?;
         let identity = within(&request.metadata.namespace, &request.spec.client_id);
@@ -121,17 +122,17 @@ impl Fleet {
     }
 
     /// The Role comes first: were it someone else's, the binding would hand out its rights.
-    async fn bind(&self, objects: &Objects<'_>, (role, binding): (Role, RoleBinding)) -> anyhow::Result<()> {
+    async fn bind(&self, objects: &Objects<'_>, (role, binding): (Role, RoleBinding)) -> Result<(), Error> {
         self.context.writer.establish(&role, |stored| objects.is_ours(stored)).await?;
         self.context.writer.establish(&binding, |stored| objects.is_ours(stored)).await?;
         Ok(())
     }
 
-    async fn bind_reader(&self, objects: &Objects<'_>) -> anyhow::Result<()> {
+    async fn bind_reader(&self, objects: &Objects<'_>) -> Result<(), Error> {
         let mut result = Ok(());
         for pair in objects.readers() {
             result = self.bind(objects, pair).await;
-            if !result.as_ref().is_err_and(|error| error.is::<Foreign>()) {
+            if !matches!(result, Err(Error::Foreign { .. })) {
                 break;
             }
         }
@@ -147,7 +148,7 @@ impl Fleet {
         writer.establish(&objects.content_binding(), is_ours).await?;
         let minting = async {
             let account = writer.establish(&objects.account(), is_ours).await?;
-            anyhow::Ok((account, writer.mint(&key, TOKEN_LIFETIME, None).await?))
+            Ok::<_, Error>((account, writer.mint(&key, TOKEN_LIFETIME, None).await?))
         };
         let binding = objects.bundle_binding();
         let (minted, bound) = tokio::join!(minting, writer.establish(&binding, is_ours));

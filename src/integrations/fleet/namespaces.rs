@@ -39,7 +39,7 @@ pub fn awaits_hand_over(namespace: &Namespace) -> bool {
 pub async fn hand_over(hub: &Client, namespace: &Namespace) -> Result<(), Error> {
     let edit = Edit::of(&namespace.metadata).label(fleet::MANAGED, Some("true"));
     match hub.edit(namespace, &edit).await {
-        Err(error) if !error.is(404) => Err(error),
+        Err(error) if !error.is_not_found() => Err(error),
         _ => Ok(()),
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Fleet, namespaces, objects};
-use crate::client::owned::Foreign;
+use crate::client::Error;
 use crate::join::records::Holder;
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::{self, Cluster};
@@ -59,12 +59,8 @@ impl Fleet {
             return Ok(None);
         }
         if let Err(error) = self.establish_namespace(key).await {
-            self.context.events.publish(
-                cluster.reference(),
-                Severity::Warning,
-                "NameCollision",
-                &error.downcast::<Foreign>()?.to_string(),
-            );
+            let Some(foreign @ Error::Foreign { .. }) = Error::find_in(&error) else { return Err(error) };
+            self.context.events.publish(cluster.reference(), Severity::Warning, "NameCollision", &foreign.to_string());
             return Ok(None);
         }
         self.publish_namespace(&cluster).await.map(|()| None)

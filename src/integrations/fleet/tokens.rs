@@ -1,8 +1,7 @@
 //! Stand-alone: a registration token's account, rights, values Secret and expiry.
 
 use super::{DEFAULT_SYSTEM_NAMESPACE, Fleet, names};
-use crate::client::Edit;
-use crate::client::owned::Foreign;
+use crate::client::{Edit, Error};
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{self, AgentInternals, AgentValues, Token, TokenStatus};
 use crate::kinds::rbac::{self, Role, RoleBinding};
@@ -37,7 +36,8 @@ impl Fleet {
             self.queue.add_after(super::writer::Job::Token(key.clone()), left);
         }
         if let Err(error) = self.supply_token(&token).await {
-            return Ok(self.give_up(&token, "NameCollision", &error.downcast::<Foreign>()?.to_string()));
+            let Some(foreign @ Error::Foreign { .. }) = Error::find_in(&error) else { return Err(error) };
+            return Ok(self.give_up(&token, "NameCollision", &foreign.to_string()));
         }
         let expires = expires.and_then(|expires| clock::Timestamp::from_second(expires.as_second()).ok());
         let status = TokenStatus { secret_name: token.name().into(), expires };

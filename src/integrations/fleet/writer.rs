@@ -9,8 +9,7 @@ use super::facts::{Judgement, Sender};
 use super::registration::{self, Manager, age_order, is_pending};
 use super::revoke::Granted;
 use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, IN_USE_BY_CLUSTER, namespaces, within};
-use crate::client::Edit;
-use crate::client::owned::Foreign;
+use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
 use crate::join::records::{self, Holder, Record, Stamp};
 use crate::join::verdict::{Decision, Reason, Verdict};
@@ -361,7 +360,7 @@ impl Fleet {
                     self.queue.add(Job::Revoke(Granted::new(request, &decision.cluster).into()));
                     return Ok(None);
                 };
-                let Foreign { kind, key } = error.downcast()?;
+                let Some(Error::Foreign { kind, key }) = Error::find_in(&error) else { return Err(error) };
                 let refusal = Reason::NameCollision.because(decision::clash_message(&format!("{kind} {key}")));
                 self.record(&current, &Decision::refused(refusal, &decision.cluster), Some(&cluster)).await?;
             }

@@ -1,7 +1,7 @@
 //! The webhooks of an agent's first CSR, and of its approval.
 
 use super::{Ocm, decision, identity};
-use crate::admission::review::{Admit, Admitted, Refusal, Review};
+use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::join::audit::{self, Entry, Word};
 use crate::join::guard;
 use crate::join::records::{self, DECIDED, DECISION, Record, Signature, Stamp};
@@ -32,7 +32,7 @@ fn is_not_ours(review: &Review<Csr>) -> bool {
 }
 
 impl Admit<Csr> for Ocm {
-    async fn mutate(&self, review: &Review<Csr>) -> anyhow::Result<Admitted> {
+    async fn mutate(&self, review: &Review<Csr>) -> Result<Admitted, AdmitError> {
         let csr = &review.object;
         if let Some(old) = review.old() {
             let signed = verdict_in(review, old).map(|condition| {
@@ -61,7 +61,7 @@ impl Admit<Csr> for Ocm {
         Ok(Admitted { metadata: Some(metadata), warnings: stamp.warning().into_iter().collect() })
     }
 
-    async fn validate(&self, review: &Review<Csr>) -> anyhow::Result<Admitted> {
+    async fn validate(&self, review: &Review<Csr>) -> Result<Admitted, AdmitError> {
         match review.old() {
             Some(old) => self.validate_update(review, old).await,
             None if is_not_ours(review) => Ok(Admitted::default()),
@@ -86,7 +86,7 @@ impl Ocm {
         }
     }
 
-    async fn validate_update(&self, review: &Review<Csr>, old: &Csr) -> anyhow::Result<Admitted> {
+    async fn validate_update(&self, review: &Review<Csr>, old: &Csr) -> Result<Admitted, AdmitError> {
         let new = &review.object;
         if guard::alters_any(&old.metadata, &new.metadata, &[DECISION]) {
             let message =

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::decision::{self, Facts, Plan, Request};
 use super::{Ocm, identity, vetting};
-use crate::admission::review::{Admit, Admitted, Refusal, Review};
+use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::client::access::Action;
 use crate::join::audit::{self, Entry, Word};
 use crate::join::guard;
@@ -42,7 +42,7 @@ fn check_form(cluster: &ManagedCluster) -> Result<(), Ruling> {
 }
 
 impl Admit<ManagedCluster> for Ocm {
-    async fn mutate(&self, review: &Review<ManagedCluster>) -> anyhow::Result<Admitted> {
+    async fn mutate(&self, review: &Review<ManagedCluster>) -> Result<Admitted, AdmitError> {
         let cluster = &review.object;
         if let Some(old) = review.old() {
             let mut metadata = cluster.metadata.clone();
@@ -80,7 +80,7 @@ impl Admit<ManagedCluster> for Ocm {
         Ok(Admitted { metadata: Some(metadata.annotated(GRANT, &stamp.text())), warnings })
     }
 
-    async fn validate(&self, review: &Review<ManagedCluster>) -> anyhow::Result<Admitted> {
+    async fn validate(&self, review: &Review<ManagedCluster>) -> Result<Admitted, AdmitError> {
         let new = &review.object;
         match review.old() {
             Some(old) => self.validate_cluster_update(review, old).await?,
@@ -128,7 +128,7 @@ impl Ocm {
         Ok((decision, policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default()))
     }
 
-    async fn validate_cluster_create(&self, review: &Review<ManagedCluster>) -> anyhow::Result<()> {
+    async fn validate_cluster_create(&self, review: &Review<ManagedCluster>) -> Result<(), AdmitError> {
         let meta = &review.object.metadata;
         if let Err(refusal) = guard::keep_our_keys(&Meta::default(), meta, &[GRANT, ACCEPTED])
             && !guard::is_approver(&self.context.hub, review).await?
@@ -155,7 +155,7 @@ impl Ocm {
         &self,
         review: &Review<ManagedCluster>,
         old: &ManagedCluster,
-    ) -> anyhow::Result<()> {
+    ) -> Result<(), AdmitError> {
         let new = &review.object;
         let open = if switches_on(review) { &[REVOKED, REVOKED_BY, ACCEPTED][..] } else { &guard::REVOCATION };
         guard::keep_our_keys(&old.metadata, &new.metadata, open)?;
@@ -172,7 +172,11 @@ impl Ocm {
         Ok(())
     }
 
-    async fn check_agent_labels(&self, review: &Review<ManagedCluster>, old: &ManagedCluster) -> anyhow::Result<()> {
+    async fn check_agent_labels(
+        &self,
+        review: &Review<ManagedCluster>,
+        old: &ManagedCluster,
+    ) -> Result<(), AdmitError> {
         let (old, new) = (&old.metadata, &review.object.metadata);
         let refuse = |key: &str, why: &str| {
             Refusal::new(

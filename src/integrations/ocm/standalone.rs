@@ -9,9 +9,8 @@ use super::decision::Plan;
 use super::rights::{self, role_name};
 use super::writer::{conclude, stamp_of};
 use super::{Ocm, decision, identity, vetting};
-use crate::client::Edit;
 use crate::client::access::Action;
-use crate::client::owned::Foreign;
+use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
 use crate::join::records;
 use crate::join::verdict::{Decision, Reason};
@@ -99,9 +98,10 @@ impl Ocm {
             let shrunk = self.bind_cluster_role(&cluster, rights::switched_off_rules(name)).await;
             shrunk.map(|()| accepted(false, "HubClusterAdminDenied", "The hub no longer accepts this cluster"))
         };
-        let condition = written.or_else(|error| {
-            error.downcast::<Foreign>().map(|foreign| accepted(false, "Error", &foreign.to_string()))
-        })?;
+        let condition = match written {
+            Err(foreign @ Error::Foreign { .. }) => accepted(false, "Error", &foreign.to_string()),
+            written => written?,
+        };
         // The agent writes conditions too, so start from the newest list.
         let newest = self.clusters.read(&key, Read::Cached).await?;
         let cluster = newest
@@ -117,7 +117,7 @@ impl Ocm {
         Ok(Some(REPAIR_EVERY))
     }
 
-    async fn give_rights(&self, cluster: &ManagedCluster) -> anyhow::Result<()> {
+    async fn give_rights(&self, cluster: &ManagedCluster) -> Result<(), Error> {
         let (writer, name) = (&self.context.writer, cluster.name());
         if self.context.namespaces.get(&cluster.key()).is_none() {
             // Whoever accepted a cluster under the name of an existing namespace was warned, and chose so.
@@ -145,7 +145,7 @@ impl Ocm {
         Ok(())
     }
 
-    async fn bind_cluster_role(&self, cluster: &ManagedCluster, rules: Vec<PolicyRule>) -> anyhow::Result<()> {
+    async fn bind_cluster_role(&self, cluster: &ManagedCluster, rules: Vec<PolicyRule>) -> Result<(), Error> {
         let name = cluster.name();
         let metadata = meta(&Key::global(&role_name(name)), name).owned_by(cluster.as_owner());
         let is_ours = |stored: &Meta| stored.label(CLUSTER_NAME) == Some(name);

@@ -1,0 +1,116 @@
+//! Why a call failed, in a form that a caller can branch on.
+
+use std::time::Duration;
+
+use crate::kinds::Key;
+
+/// Never holds a body, which may be a secret.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{message}")]
+    Api { code: u16, message: String },
+    #[error("cannot reach the server")]
+    Transport(#[from] kube::Error),
+    #[error("the server gave no answer in {DEADLINE:?}")]
+    Timeout,
+    #[error("cannot build the request")]
+    Request(#[from] kube::core::request::Error),
+    #[error("field {0} has an unexpected form")]
+    Decode(String),
+    #[error("this replica no longer holds the Lease")]
+    NotLeader,
+    #[error("the server's answer is too large")]
+    TooLarge,
+    #[error("the watch of {0} has fallen behind")]
+    Behind(&'static str),
+    /// An object that is not ours has the name that we want.
+    #[error("{kind} {key} exists and belongs to something else")]
+    Foreign { kind: &'static str, key: Key },
+    #[error("{kind} {key} is still being deleted")]
+    Deleting { kind: &'static str, key: Key },
+}
+
+/// How long any call may take. Shorter than a Lease, so that a call of a former leader is over before its successor starts.
+pub(super) const DEADLINE: Duration = Duration::from_secs(10);
+
+/// What a failure means to its caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Any 3xx. The client follows none.
+    Redirected,
+    /// 401: the server does not accept the credential.
+    Unauthorized,
+    /// 403: the caller lacks the right.
+    Forbidden,
+    /// 404: the object, or its whole kind, does not exist.
+    NotFound,
+    /// 409: the name is taken, or the object has changed since it was read.
+    Conflict,
+    /// 410: the server no longer has the resource version that was asked for.
+    Gone,
+    /// 422: validation or a webhook refused the object.
+    Invalid,
+    /// 429: the server asks for fewer calls.
+    Throttled,
+    /// 500, which is also the answer when a webhook cannot be reached.
+    Internal,
+    /// No answer came.
+    Unreachable,
+    Other,
+}
+
+impl Error {
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Api { code, .. } => match code {
+                300..400 => ErrorKind::Redirected,
+                401 => ErrorKind::Unauthorized,
+                403 => ErrorKind::Forbidden,
+                404 => ErrorKind::NotFound,
+                409 => ErrorKind::Conflict,
+                410 => ErrorKind::Gone,
+                422 => ErrorKind::Invalid,
+                429 => ErrorKind::Throttled,
+                500 => ErrorKind::Internal,
+                _ => ErrorKind::Other,
+            },
+            Self::Transport(_) | Self::Timeout => ErrorKind::Unreachable,
+            _ => ErrorKind::Other,
+        }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.kind() == ErrorKind::NotFound
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.kind() == ErrorKind::Conflict
+    }
+
+    /// The failed call behind `error`, under however much context was added to it.
+    ///
+    /// This is the one way back from `anyhow` to a type. It is for the edge where work of many steps ends, as in a
+    /// queue. A function that only makes calls returns [`Error`] itself.
+    pub fn find_in(error: &anyhow::Error) -> Option<&Self> {
+        error.chain().find_map(|cause| cause.downcast_ref())
+    }
+}
+
+impl ErrorKind {
+    /// The kind of the failed call behind `error`, or `Other` if there is none.
+    pub fn of(error: &anyhow::Error) -> Self {
+        Error::find_in(error).map_or(Self::Other, Error::kind)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kind_of_a_failed_call_survives_context() {
+        let conflict = anyhow::Error::from(Error::Api { code: 409, message: "changed".into() });
+        assert_eq!(ErrorKind::of(&conflict.context("cannot write").context("cannot grant")), ErrorKind::Conflict);
+        assert_eq!(ErrorKind::of(&anyhow::anyhow!("409")), ErrorKind::Other);
+    }
+}
