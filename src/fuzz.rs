@@ -27,7 +27,7 @@ pub fn review(input: &[u8]) -> bool {
         Response::allow(
             &review.uid,
             review.object.meta(),
-            Admitted::with(crate::join::guard::without_our_keys(review.object.meta())),
+            Admitted::with(crate::admission::guarded_keys::without_our_keys(review.object.meta())),
         );
         Some(review.object)
     }

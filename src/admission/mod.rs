@@ -3,5 +3,7 @@
 pub mod body;
 pub mod budget;
 pub mod failure;
+pub mod guarded_keys;
 pub mod hook;
+pub mod mutation;
 pub mod review;

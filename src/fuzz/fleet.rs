@@ -6,7 +6,7 @@ use super::choices::{Choices, NOW, SILENT_AFTER, is_recent};
 use super::policies::{Policies, rules_out};
 use crate::integrations::fleet::decision::{self, Caller, CallerToken, Facts, Plan};
 use crate::integrations::fleet::names;
-use crate::integrations::fleet::registration::{Answer, Word};
+use crate::integrations::fleet::registration::{Answer, OperatorDecision};
 use crate::join::records::{self, Holder, Record, Signature};
 use crate::join::verdict::{Decision, Reason};
 use crate::kinds::core::Namespace;
@@ -81,7 +81,7 @@ impl Case<'_> {
         if self.has_claimed() || self.acceptance().is_some() {
             return;
         }
-        assert!(self.facts.word.is_none(), "granted against a denial");
+        assert!(self.facts.operator_decision.is_none(), "granted against a denial");
         assert!(self.facts.caller.is_some(), "granted to an unknown sender");
         let policy = policies.spec_of(decision);
         if self.holder().is_some() {
@@ -127,7 +127,7 @@ impl Case<'_> {
     }
 
     fn acceptance(&self) -> Option<&Signature> {
-        self.facts.word.as_ref().filter(|word| word.answer == Answer::Accept).map(|word| &word.signature)
+        self.facts.operator_decision.as_ref().filter(|word| word.answer == Answer::Accept).map(|word| &word.signature)
     }
 
     fn cluster(&self) -> Option<&Cluster> {
@@ -160,9 +160,9 @@ fn facts(choices: &mut Choices, request: &Registration) -> Facts {
     let name = clusters.first().map_or_else(|| names::cluster(&request.spec.client_id), |first| first.name().into());
     Facts {
         caller: (!choices.rarely()).then(|| caller(choices)),
-        word: choices
+        operator_decision: choices
             .pick(&[None, None, None, None, Some(Answer::Accept), Some(Answer::Deny)])
-            .map(|answer| Word { answer, signature: Signature::new("operator", choices.time(), None) }),
+            .map(|answer| OperatorDecision { answer, signature: Signature::new("operator", choices.time(), None) }),
         is_abandoned: choices.rarely(),
         clusters: clusters.into_iter().map(Into::into).collect(),
         namesake: choices.rarely().then(Default::default),

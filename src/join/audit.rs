@@ -21,7 +21,7 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn of_writer<K: Kind>(
+    pub fn of_controller<K: Kind>(
         protocol: Protocol,
         object: &'a K,
         stamp: &'a Stamp,
@@ -33,7 +33,12 @@ impl<'a> Entry<'a> {
 
     pub fn of_admission<K: Kind>(protocol: Protocol, review: &'a Review<K>, stamp: &'a Stamp) -> Self {
         let (admission_uid, dry_run) = (review.uid.as_str(), review.dry_run == Some(true));
-        Self { stage: "admission", admission_uid, dry_run, ..Self::of_writer(protocol, &review.object, stamp, None) }
+        Self {
+            stage: "admission",
+            admission_uid,
+            dry_run,
+            ..Self::of_controller(protocol, &review.object, stamp, None)
+        }
     }
 
     pub fn log(&self) {
@@ -71,7 +76,7 @@ impl<'a> Entry<'a> {
 
 /// What an operator can say of a request or a cluster.
 #[derive(Clone, Copy, Debug)]
-pub enum Word {
+pub enum OperatorAction {
     Accepted,
     Denied,
     Revoked,
@@ -79,15 +84,21 @@ pub enum Word {
 }
 
 /// Logs the word that `review` says, with the signature that it stores under `key`.
-pub fn operator_said<K: Kind>(protocol: Protocol, review: &Review<K>, cluster: &str, word: Word, key: &str) {
+pub fn log_operator_action<K: Kind>(
+    protocol: Protocol,
+    review: &Review<K>,
+    cluster: &str,
+    word: OperatorAction,
+    key: &str,
+) {
     let meta = review.object.meta();
     let signature =
         Signature::read(meta, key).unwrap_or(Signature { by: review.user_info.username.clone(), ..Default::default() });
     let stamp = Stamp {
         verdict: match word {
-            Word::Accepted => Verdict::Grant,
-            Word::Denied | Word::Revoked => Verdict::Refuse,
-            Word::RevocationLifted => Verdict::Hold,
+            OperatorAction::Accepted => Verdict::Grant,
+            OperatorAction::Denied | OperatorAction::Revoked => Verdict::Refuse,
+            OperatorAction::RevocationLifted => Verdict::Hold,
         },
         reason: format!("{word:?}").into(),
         message: "an operator's decision".into(),
@@ -97,11 +108,11 @@ pub fn operator_said<K: Kind>(protocol: Protocol, review: &Review<K>, cluster: &
     Entry { stage: "operator", signature: Some(&signature), ..Entry::of_admission(protocol, review, &stamp) }.log();
 }
 
-pub fn revocation_changed<K: Kind>(protocol: Protocol, review: &Review<K>) {
+pub fn log_revocation<K: Kind>(protocol: Protocol, review: &Review<K>) {
     let word = if review.object.meta().annotation(records::REVOKED).is_some() {
-        Word::Revoked
+        OperatorAction::Revoked
     } else {
-        Word::RevocationLifted
+        OperatorAction::RevocationLifted
     };
-    operator_said(protocol, review, review.object.name(), word, records::REVOKED_BY);
+    log_operator_action(protocol, review, review.object.name(), word, records::REVOKED_BY);
 }

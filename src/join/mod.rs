@@ -1,7 +1,7 @@
 //! Who may join. Each protocol has one pure decision, which its two webhooks and its writer all run.
 
+pub mod approvers;
 pub mod audit;
-pub mod guard;
 pub mod overview;
 pub mod policies;
 pub mod policy;

@@ -171,7 +171,7 @@ impl Policies {
         metrics::UNREADABLE_POLICIES.set(unreadable.try_into().unwrap_or(i64::MAX));
     }
 
-    pub async fn report_status(&self, writer: &Client) {
+    pub async fn run(&self, writer: &Client) {
         self.has_counted.store(false, Ordering::Relaxed);
         self.cache.all().iter().for_each(|policy| self.queue.add(Report(policy.name().into())));
         self.queue.run(Concurrency::fixed(2, 2), |Report(name)| self.report(writer, name)).await;

@@ -116,9 +116,9 @@ impl Parts {
     /// Each loop as it runs on the leader, and as it runs elsewhere.
     fn loops(&self) -> Vec<(BoxFuture<'_, ()>, BoxFuture<'_, ()>)> {
         let Joins { policies, fleet, ocm } = &self.joins;
-        let mut loops = vec![(policies.report_status(&self.writer).boxed(), policies.queue.stand_by().boxed())];
-        loops.extend(fleet.as_ref().map(|fleet| (fleet.lead().boxed(), fleet.queue.stand_by().boxed())));
-        loops.extend(ocm.as_ref().map(|ocm| (ocm.lead().boxed(), ocm.queue.stand_by().boxed())));
+        let mut loops = vec![(policies.run(&self.writer).boxed(), policies.queue.stand_by().boxed())];
+        loops.extend(fleet.as_ref().map(|fleet| (fleet.run().boxed(), fleet.queue.stand_by().boxed())));
+        loops.extend(ocm.as_ref().map(|ocm| (ocm.run().boxed(), ocm.queue.stand_by().boxed())));
         loops.extend(
             self.deliveries.as_ref().map(|deliveries| (deliveries.lead().boxed(), deliveries.stand_by().boxed())),
         );

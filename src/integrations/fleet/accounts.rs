@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 
+use super::agent::TO_REGISTER_AGAIN;
+use super::indexes::IN_USE_BY_CLUSTER;
+use super::job::Job;
+use super::names;
 use super::registration::{self, Manager};
-use super::writer::Job;
-use super::{Fleet, IN_USE_BY_CLUSTER, TO_REGISTER_AGAIN, names};
+use super::state::Fleet;
 use crate::client::Edit;
 use crate::join::records::ACCOUNT_LOST;
 use crate::kinds::core::ServiceAccount;

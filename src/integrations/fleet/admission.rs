@@ -2,11 +2,14 @@
 
 use super::decision::clash_message;
 use super::facts::{Judgement, Sender};
-use super::registration::{self, Answer, Manager, Word};
-use super::{CLUSTER_BY_CLIENT_ID, Fleet, names, objects, within};
+use super::indexes::{CLUSTER_BY_CLIENT_ID, within};
+use super::registration::{self, Answer, Manager, OperatorDecision};
+use super::state::Fleet;
+use super::{names, objects};
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
+use crate::admission::{guarded_keys, mutation};
+use crate::join::approvers;
 use crate::join::audit::{self, Entry};
-use crate::join::guard;
 use crate::join::policy::dropped_labels_warning;
 use crate::join::records::{self, DECIDED, DECISION, REASON, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason, Verdict};
@@ -26,11 +29,11 @@ impl Admit<Registration> for Fleet {
         if let Some(old) = review.old() {
             return Ok(self.sign_decision(review, old));
         }
-        self.settled().await;
+        self.wait_for_caches().await;
         if self.is_restore(review).await? {
             return self.keep_restored(&review.object).await;
         }
-        let mut metadata = guard::without_our_keys(&review.object.metadata);
+        let mut metadata = guarded_keys::without_our_keys(&review.object.metadata);
         if registration::manager(&review.object) == Manager::Other {
             return Ok(Admitted::with(metadata));
         }
@@ -43,7 +46,7 @@ impl Admit<Registration> for Fleet {
         // An observer's webhooks fail open, so nothing would keep its seals off a registration.
         let stamp =
             if self.context.observe { stamp } else { registration::sealed(&self.context.seal, &review.object, stamp) };
-        guard::set_owner(&mut metadata, judgement.facts.clusters.first().map(AsRef::as_ref));
+        mutation::set_owner(&mut metadata, judgement.facts.clusters.first().map(AsRef::as_ref));
         let dropped = judgement.decision.plan().filter(|_| !self.context.observe).map(|plan| &plan.dropped_labels);
         let warnings =
             stamp.warning().into_iter().chain(dropped.and_then(|keys| dropped_labels_warning(keys))).collect();
@@ -58,11 +61,12 @@ impl Admit<Registration> for Fleet {
         if let Some(old) = review.old() {
             return self.validate_update(review, old).await;
         }
-        let is_restore = registration::is_restored(request) && guard::is_approver(&self.context.hub, review).await?;
+        let is_restore =
+            registration::is_restored(request) && approvers::is_approver(&self.context.hub, review).await?;
         if is_restore || registration::manager(request) == Manager::Other {
             return Ok(Admitted::default());
         }
-        self.settled().await;
+        self.wait_for_caches().await;
         let is_refusal = |cached: &Judgement| cached.decision.verdict() == Verdict::Refuse;
         let mut judgement = self.judge_and_confirm(request, Sender::Admitting(&review.user_info), is_refusal).await?;
         if !is_refusal(&judgement)
@@ -103,7 +107,7 @@ impl Fleet {
             || registration::is_restored(&review.object)
             || status.granted
             || metadata.owner_references.iter().any(|owner| Cluster::RESOURCE.is_kind_of(owner));
-        Ok(has_past && guard::is_approver(&self.context.hub, review).await?)
+        Ok(has_past && approvers::is_approver(&self.context.hub, review).await?)
     }
 
     async fn keep_restored(&self, request: &Registration) -> Result<Admitted, AdmitError> {
@@ -113,7 +117,7 @@ impl Fleet {
             [cluster] => self.clusters.read(&cluster.key(), Read::Live).await?,
             _ => None,
         };
-        guard::set_owner(&mut metadata, owner.as_deref());
+        mutation::set_owner(&mut metadata, owner.as_deref());
         Ok(Admitted::with(metadata))
     }
 
@@ -146,11 +150,11 @@ impl Fleet {
 
     fn sign_decision(&self, review: &Review<Registration>, old: &Registration) -> Admitted {
         let mut metadata = review.object.metadata.clone();
-        if guard::alters_any(&old.metadata, &metadata, &DECISION_KEYS) {
+        if guarded_keys::alters_any(&old.metadata, &metadata, &DECISION_KEYS) {
             let signature = Signature::new(&review.user_info.username, clock::now(), metadata.annotation(REASON));
-            let word = Answer::of(&review.object).map(|answer| Word { answer, signature });
+            let word = Answer::of(&review.object).map(|answer| OperatorDecision { answer, signature });
             // The stored UID and spec: a replace may leave the first out, and may not change the second.
-            guard::set_annotation(
+            mutation::set_annotation(
                 &mut metadata,
                 DECIDED,
                 word.map(|word| word.sealed_for(&self.context.seal, old).text()),
@@ -161,20 +165,20 @@ impl Fleet {
 
     async fn validate_update(&self, review: &Review<Registration>, old: &Registration) -> Result<Admitted, AdmitError> {
         let new = &review.object;
-        guard::keep_our_keys(&old.metadata, &new.metadata, &DECISION_KEYS)?;
+        guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &DECISION_KEYS)?;
         if [old, new].into_iter().any(|version| registration::manager(version) == Manager::Hubgate) {
             check_guarded(old, new)?;
         }
-        guard::keep_approver_to_deciding(&self.context.hub, review, old).await?;
-        if guard::alters_any(&old.metadata, &new.metadata, &DECISION_KEYS) {
+        approvers::keep_approver_to_deciding(&self.context.hub, review, old).await?;
+        if guarded_keys::alters_any(&old.metadata, &new.metadata, &DECISION_KEYS) {
             self.check_decidable(old, &new.metadata)?;
-            guard::demand_signed(&self.context.hub, review, DECISION, DECIDED).await?;
+            approvers::demand_signed(&self.context.hub, review, DECISION, DECIDED).await?;
             let word = match Answer::of(new) {
-                Some(Answer::Accept) => audit::Word::Accepted,
-                Some(Answer::Deny) => audit::Word::Denied,
+                Some(Answer::Accept) => audit::OperatorAction::Accepted,
+                Some(Answer::Deny) => audit::OperatorAction::Denied,
                 None => return Ok(Admitted::default()),
             };
-            audit::operator_said(Protocol::Fleet, review, &registration::cluster_of(new), word, DECIDED);
+            audit::log_operator_action(Protocol::Fleet, review, &registration::cluster_of(new), word, DECIDED);
         }
         Ok(Admitted::default())
     }

@@ -1,9 +1,11 @@
 //! The webhooks of Fleet Clusters and their status.
 
-use super::{Fleet, names};
+use super::names;
+use super::state::Fleet;
+use crate::admission::guarded_keys;
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::join::records::{REVOKED, REVOKED_BY};
-use crate::join::{audit, guard};
+use crate::join::{approvers, audit};
 use crate::kinds::fleet::Cluster;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, rbac};
@@ -12,9 +14,9 @@ impl Admit<Cluster> for Fleet {
     async fn mutate(&self, review: &Review<Cluster>) -> Result<Admitted, AdmitError> {
         let mut metadata = review.object.metadata.clone();
         match review.old() {
-            Some(old) => guard::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata),
-            None if guard::is_approver(&self.context.hub, review).await? => {}
-            None => metadata = guard::without_our_keys(&metadata),
+            Some(old) => approvers::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata),
+            None if approvers::is_approver(&self.context.hub, review).await? => {}
+            None => metadata = guarded_keys::without_our_keys(&metadata),
         }
         Ok(Admitted::with(metadata))
     }
@@ -24,15 +26,15 @@ impl Admit<Cluster> for Fleet {
         match review.old() {
             Some(old) if review.sub_resource == "status" => guard_status(&review.user_info.username, old, new)?,
             Some(old) => {
-                guard::keep_our_keys(&old.metadata, &new.metadata, &guard::REVOCATION)?;
-                guard::keep_approver_to_deciding(&self.context.hub, review, old).await?;
-                if guard::alters_any(&old.metadata, &new.metadata, &guard::REVOCATION) {
-                    guard::demand_signed(&self.context.hub, review, REVOKED, REVOKED_BY).await?;
-                    audit::revocation_changed(Protocol::Fleet, review);
+                guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &approvers::REVOCATION)?;
+                approvers::keep_approver_to_deciding(&self.context.hub, review, old).await?;
+                if guarded_keys::alters_any(&old.metadata, &new.metadata, &approvers::REVOCATION) {
+                    approvers::demand_signed(&self.context.hub, review, REVOKED, REVOKED_BY).await?;
+                    audit::log_revocation(Protocol::Fleet, review);
                 }
             }
-            None if guard::is_approver(&self.context.hub, review).await? => {}
-            None => guard::keep_our_keys(&Default::default(), &new.metadata, &[])?,
+            None if approvers::is_approver(&self.context.hub, review).await? => {}
+            None => guarded_keys::keep_our_keys(&Default::default(), &new.metadata, &[])?,
         }
         Ok(Admitted::default())
     }

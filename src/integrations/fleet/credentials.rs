@@ -1,8 +1,10 @@
 //! The credentials of Fleet's agents, as operators see them.
 
+use super::accounts;
 use super::grant::TOKEN_LIFETIME;
+use super::indexes::{CLUSTER_BY_CLIENT_ID, within};
 use super::registration::{self, Manager};
-use super::{CLUSTER_BY_CLIENT_ID, Fleet, accounts, within};
+use super::state::Fleet;
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
 use crate::join::records::{self, Holder};
 use crate::kinds::fleet::Registration;

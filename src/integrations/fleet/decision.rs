@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::names;
-use super::registration::{Answer, Word};
+use super::registration::{Answer, OperatorDecision};
 use crate::join::policy::{ASK_AN_OPERATOR, Applicant, LabelRules, Occupancy, Policy, Rejoin, Rulebook, Via};
 use crate::join::records::{self, Holder};
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
@@ -43,7 +43,7 @@ pub struct CallerToken {
 pub struct Facts {
     /// `None` for a stored registration with no valid seal.
     pub caller: Option<Caller>,
-    pub word: Option<Word>,
+    pub operator_decision: Option<OperatorDecision>,
     /// Whether the agent has stopped polling for this registration's credential, or is about to.
     pub is_abandoned: bool,
     /// The Clusters of the workspace that have this clientID.
@@ -273,7 +273,7 @@ impl<'a> Case<'a> {
 
     fn rule(&self, rulebook: &Rulebook, policy: Option<&Policy>) -> Ruling {
         let (holder, occupancy) = (self.holder(), self.occupancy());
-        let word = self.facts.word.as_ref();
+        let word = self.facts.operator_decision.as_ref();
         let revoked = self.cluster.and_then(|cluster| records::revoked_at(&cluster.metadata));
         let obstacle = self.obstacle();
         if obstacle.is_none()

@@ -10,13 +10,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Fleet;
-use super::registration::{self, Answer, Word};
 use crate::client::{Client, Edit, Scope};
-use crate::join::records::{Record, Stamp};
+use crate::join::records::Record;
 use crate::kinds::Key;
 use crate::kinds::admission::{Configuration, Mutating, Validating};
-use crate::kinds::fleet::Registration;
 use crate::names::NAME;
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::clock::{self, Timestamp};
@@ -115,7 +112,7 @@ impl Webhooks {
         Some(clock::after(mutating.max(validating), TAKES_EFFECT_WITHIN))
     }
 
-    fn were_in_force_at(&self, time: Timestamp) -> bool {
+    pub fn were_in_force_at(&self, time: Timestamp) -> bool {
         self.in_force_from().is_some_and(|from| from <= time)
     }
 
@@ -130,20 +127,6 @@ impl Webhooks {
     pub async fn record(&self, writer: &Client) -> Pass {
         self.mutating.record(writer).await?;
         self.validating.record(writer).await
-    }
-}
-
-impl Fleet {
-    /// The stamp, if it proves who sent this stored registration.
-    pub(super) fn trusted_stamp(&self, request: &Registration) -> Option<Stamp> {
-        registration::proven_stamp(&self.context.seal, request)
-            .filter(|_| self.webhooks.were_in_force_at(request.metadata.created()))
-    }
-
-    /// An operator's decision. A denial opens nothing, so it outlasts a break.
-    pub(super) fn trusted_word(&self, request: &Registration) -> Option<Word> {
-        Word::proven(&self.context.seal, request)
-            .filter(|word| word.answer == Answer::Deny || self.webhooks.were_in_force_at(word.signature.at))
     }
 }
 

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::agent::ABANDONED_AFTER;
 use super::decision::{self, Caller, CallerToken, Facts, Plan};
 use super::enforcement::Webhooks;
-use super::registration::{self, age_order};
-use super::{
-    ABANDONED_AFTER, BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, CONFIG_MAP, Fleet, HELD_BY_CALLER,
-    TOKEN_BY_ACCOUNT, names, tokens, within,
+use super::indexes::{
+    BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, HELD_BY_CALLER, TOKEN_BY_ACCOUNT, within,
 };
+use super::registration::{self, Answer, OperatorDecision, age_order};
+use super::settings::CONFIG_MAP;
+use super::state::{Fleet, HeldCount};
+use super::{names, tokens};
 use crate::client::access::User;
 use crate::client::{Error, Scope};
 use crate::join::records::Stamp;
@@ -92,7 +95,7 @@ impl Fleet {
 
     /// Waits until the caches have all that was stored before now, as far as this grant rests on it.
     pub(super) async fn confirm_facts(&self, request: &Registration, cached: &Judgement) -> Result<(), Error> {
-        let Facts { caller, word, clusters, .. } = &cached.facts;
+        let Facts { caller, operator_decision: word, clusters, .. } = &cached.facts;
         let workspace = &request.metadata.namespace;
         let token = caller.as_ref().and_then(|caller| Some(Key::new(workspace, &caller.token.as_ref()?.name)));
         let cluster = clusters.first().map(|cluster| cluster.key());
@@ -118,10 +121,10 @@ impl Fleet {
         let workspace = &request.metadata.namespace;
         let (caller, word) = match sender {
             Sender::Admitting(user) => (Some(self.caller(workspace, user).await?), None),
-            Sender::Stored => (self.sealed_caller(request).await?, self.trusted_word(request)),
+            Sender::Stored => (self.sealed_caller(request).await?, self.trusted_decision(request)),
         };
         let mut facts = self.facts_for(request, caller, read).await?;
-        facts.word = word;
+        facts.operator_decision = word;
         match sender {
             Sender::Admitting(user) => facts.at_held_limit = self.at_held_limit(request, &user.username, read).await?,
             Sender::Stored => facts.is_abandoned = self.is_abandoned(request).await?,
@@ -190,7 +193,7 @@ impl Fleet {
             silent_after: self.silent_after(),
             is_abandoned: false,
             at_held_limit: None,
-            word: None,
+            operator_decision: None,
             caller,
             clusters,
             namesake,
@@ -324,7 +327,7 @@ impl Fleet {
             return Ok(Some(limit));
         }
         let mut counts = self.held_counts.lock().await;
-        counts.retain(|_, (counted, held)| counted.elapsed() < HELD_COUNT_LASTS && *held >= limit);
+        counts.retain(|_, count| count.counted_at.elapsed() < HELD_COUNT_LASTS && count.held >= limit);
         if !counts.contains_key(&caller) {
             let mut held = 0;
             let count = |stored: &Registration| {
@@ -332,8 +335,22 @@ impl Fleet {
                 false
             };
             self.context.hub.list_where(&Scope::namespace(workspace), count).await?;
-            counts.insert(caller.clone(), (Instant::now(), held));
+            counts.insert(caller.clone(), HeldCount { counted_at: Instant::now(), held });
         }
-        Ok(counts.get(&caller).filter(|(_, held)| *held >= limit).map(|_| limit))
+        Ok(counts.get(&caller).filter(|count| count.held >= limit).map(|_| limit))
+    }
+}
+
+impl Fleet {
+    /// The stamp, if it proves who sent this stored registration.
+    pub(super) fn trusted_stamp(&self, request: &Registration) -> Option<Stamp> {
+        registration::proven_stamp(&self.context.seal, request)
+            .filter(|_| self.webhooks.were_in_force_at(request.metadata.created()))
+    }
+
+    /// An operator's decision. A denial opens nothing, so it outlasts a break.
+    pub(super) fn trusted_decision(&self, request: &Registration) -> Option<OperatorDecision> {
+        OperatorDecision::proven(&self.context.seal, request)
+            .filter(|word| word.answer == Answer::Deny || self.webhooks.were_in_force_at(word.signature.at))
     }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::decision::{Facts, Plan};
+use super::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, identity_of};
+use super::job::Job;
 use super::objects::Objects;
 use super::registration::{self, Manager, age_order};
-use super::writer::Job;
-use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, within};
+use super::state::Fleet;
 use crate::client::access::{Action, User};
 use crate::client::{Client, Edit, Error};
 use crate::join::records::{self, Holder, Record, Stamp};
@@ -31,7 +32,7 @@ impl Fleet {
         plan: &Plan,
         stamp: &Stamp,
     ) -> anyhow::Result<Arc<Cluster>> {
-        let signature = facts.word.as_ref().map(|word| &word.signature);
+        let signature = facts.operator_decision.as_ref().map(|word| &word.signature);
         let last_seen = facts.clusters.first().map(|cluster| cluster.status.agent.last_seen.clone());
         let holder = Holder {
             former_check_in: last_seen.filter(|last_seen| !last_seen.is_empty()),
@@ -100,7 +101,7 @@ impl Fleet {
         reader?;
         // The claim comes back through the watch after any Cluster that was stored before it.
         self.clusters.reach(cluster.metadata.revision()).await?;
-        let identity = within(&request.metadata.namespace, &request.spec.client_id);
+        let identity = identity_of(request);
         anyhow::ensure!(self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) < 2, "another Cluster has this clientID");
         writer.establish(&objects.credential(&self.settings.system_namespace, &token), is_ours).await?;
         self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
@@ -180,9 +181,7 @@ impl Fleet {
     }
 
     async fn supersede(&self, request: &Registration) -> anyhow::Result<()> {
-        for other in
-            self.registrations.find(&BY_CLIENT_ID, &within(&request.metadata.namespace, &request.spec.client_id))
-        {
+        for other in self.registrations.find(&BY_CLIENT_ID, &identity_of(request)) {
             if other.key() != request.key()
                 && registration::manager(&other) != Manager::Other
                 && age_order(&other) < age_order(request)

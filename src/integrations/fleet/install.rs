@@ -1,8 +1,10 @@
 //! What Fleet's integration needs of the API server: webhooks and rights.
 
-use super::{CONFIG_MAP, objects};
+use super::objects;
+use super::settings::CONFIG_MAP;
+use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
-use crate::join::guard;
+use crate::join::approvers;
 use crate::kinds::fleet::{Cluster, GROUP, MANAGEMENT, Registration};
 use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
 use crate::names::NAME;
@@ -17,10 +19,10 @@ pub fn credential_rules() -> Vec<PolicyRule> {
 pub fn hooks() -> Vec<Hook> {
     let label = |object| format!("{object}.metadata.?labels[?'{MANAGEMENT}'].orValue('')");
     let (new, old) = (label("object"), label("oldObject"));
-    let alters_our_keys = guard::cel_alters_our_keys();
-    let is_mere_approver = guard::cel_is_mere_approver();
+    let alters_our_keys = guarded_keys::cel_alters_our_keys();
+    let is_mere_approver = approvers::cel_is_mere_approver();
     let registrations = Hook::new::<Registration>(
-        format!("{new} in ['', '{NAME}'] || {}", guard::cel_has_our_keys()),
+        format!("{new} in ['', '{NAME}'] || {}", guarded_keys::cel_has_our_keys()),
         format!(
             "{alters_our_keys} || ('{NAME}' in [{new}, {old}] && ({new} != {old} || object.?spec != oldObject.?spec)) || {is_mere_approver}"
         ),
@@ -31,7 +33,7 @@ pub fn hooks() -> Vec<Hook> {
         "['cluster-', {old} + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))"
     );
     let clusters = Hook::new::<Cluster>(
-        guard::cel_has_our_keys(),
+        guarded_keys::cel_has_our_keys(),
         format!("{alters_our_keys} || ({new} != {old} && {is_agent}) || {is_mere_approver}"),
     );
     vec![registrations, Hook { subresource: Some(("status", &[Phase::Validate])), ..clusters }]

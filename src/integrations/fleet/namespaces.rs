@@ -4,7 +4,8 @@
 //! take the agent's account with it. So beside Fleet a namespace starts without the label, and gets it from a sweep.
 
 use super::decision::is_namespace_of;
-use super::{Fleet, names};
+use super::names;
+use super::state::Fleet;
 use crate::client::{Client, Edit, Error};
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::{self, Cluster, ClusterStatus};

@@ -17,6 +17,8 @@ pub const BUNDLE_ROLE: &str = "fleet-bundle-deployment";
 pub const CONTENT_ROLE: &str = "fleet-content";
 /// Names the registration that an object was granted for, as `workspace/name`.
 pub const GRANTED_FOR: &str = "hubgate.dev/registration";
+/// The type of the Secret that has a registration token's Helm values.
+pub(super) const VALUES_TYPE: &str = "fleet.cattle.io/cluster-registration-values";
 const CREDENTIAL_TYPE: &str = "fleet.cattle.io/agent-credential";
 const CREDENTIAL_KEYS: [&str; 5] =
     ["clusterName", "clusterNamespace", "deploymentNamespace", "systemNamespace", "token"];

@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::names;
-use crate::join::guard;
 use crate::join::records::{self, Record, Signature, Stamp};
 use crate::join::request::{JoinRequest, State};
 use crate::join::verdict::Verdict;
@@ -13,10 +12,6 @@ use crate::kinds::protocol::Protocol;
 use crate::names::NAME;
 use crate::runtime::clock::Timestamp;
 use crate::runtime::seal::Seal;
-use crate::text::clipped;
-
-/// The most that the cache keeps of a clientID, a clientRandom or the asserted labels.
-const CACHED_BYTES: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
@@ -72,28 +67,6 @@ pub fn held_caller(registration: &Registration) -> Option<String> {
     (stamp.verdict != Verdict::Grant && !stamp.observed).then_some(stamp.requester)
 }
 
-/// For the cache. A granted registration is never judged again, so its plan, seal and asserted labels can go.
-pub fn trim(registration: &mut Registration) -> bool {
-    if registration.status.granted {
-        registration.spec.cluster_labels = Default::default();
-        if let Some(stamp) = Stamp::of(&registration.metadata) {
-            let (rules, credential, groups, admission_uid, seal) = Default::default();
-            let shown = Stamp { rules, credential, groups, admission_uid, seal, ..stamp };
-            registration.metadata.annotations.insert(records::GRANT.into(), shown.text());
-        }
-    }
-    let spec = &mut registration.spec;
-    let label_bytes: usize = spec.cluster_labels.iter().map(|(key, value)| key.len() + value.len()).sum();
-    if label_bytes.max(spec.client_id.len()).max(spec.client_random.0.len()) > CACHED_BYTES {
-        spec.cluster_labels.clear();
-        spec.client_id = clipped(&spec.client_id, CACHED_BYTES);
-        spec.client_random.0 = clipped(&spec.client_random.0, CACHED_BYTES);
-        registration.metadata.is_clipped = true;
-    }
-    guard::trim(&mut registration.metadata, &[MANAGEMENT]);
-    true
-}
-
 /// A total order by age. Creation times alone have whole seconds.
 pub fn age_order(registration: &Registration) -> (Timestamp, Option<Timestamp>, String) {
     let meta = &registration.metadata;
@@ -140,12 +113,12 @@ impl Answer {
 
 /// An operator's decision on one registration.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Word {
+pub struct OperatorDecision {
     pub answer: Answer,
     pub signature: Signature,
 }
 
-impl Word {
+impl OperatorDecision {
     fn content<'a>(&'a self, registration: &'a Registration) -> impl Serialize + 'a {
         let (meta, Signature { by, at, note, .. }) = (&registration.metadata, &self.signature);
         ("decision", self.answer.text(), by, at, note, &meta.uid, &meta.namespace, &registration.spec)
@@ -183,17 +156,20 @@ pub fn view(registration: &Registration) -> JoinRequest {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::kinds::Meta;
 
-    fn signed() -> (Seal, Registration) {
+    pub fn signed() -> (Seal, Registration) {
         let seal = Seal::default();
         seal.set_key(b"key");
         let mut request =
             Registration { metadata: Meta { uid: "1".into(), ..Meta::named("shops", "r") }, ..Default::default() };
         let stamp = sealed(&seal, &request, Stamp { requester: "till".into(), ..Default::default() });
-        let word = Word { answer: Answer::Accept, signature: Signature::new("operator", Timestamp::UNIX_EPOCH, None) };
+        let word = OperatorDecision {
+            answer: Answer::Accept,
+            signature: Signature::new("operator", Timestamp::UNIX_EPOCH, None),
+        };
         let signature = word.sealed_for(&seal, &request);
         request.metadata = (request.metadata.annotated(records::GRANT, &stamp.text()))
             .annotated(records::DECISION, "accept")
@@ -220,48 +196,8 @@ mod tests {
         for (case, tamper, stamp_holds, word_holds) in cases {
             let (seal, mut request) = signed();
             tamper(&mut request);
-            let found = (proven_stamp(&seal, &request).is_some(), Word::proven(&seal, &request).is_some());
+            let found = (proven_stamp(&seal, &request).is_some(), OperatorDecision::proven(&seal, &request).is_some());
             assert_eq!(found, (stamp_holds, word_holds), "{case}");
-        }
-    }
-
-    #[test]
-    fn the_cache_keeps_a_pending_one_provable_and_a_granted_one_showable() {
-        let (seal, mut request) = signed();
-        request.metadata = request.metadata.annotated("example.com/large", "x");
-        trim(&mut request);
-        assert_eq!(request.metadata.annotation("example.com/large"), None);
-        assert!(proven_stamp(&seal, &request).is_some() && Word::proven(&seal, &request).is_some());
-        request.status.granted = true;
-        let whole = request.clone();
-        trim(&mut request);
-        assert_eq!(Stamp::of(&request.metadata).unwrap().seal, None);
-        assert_eq!((view(&request), age_order(&request)), (view(&whole), age_order(&whole)));
-    }
-
-    #[test]
-    fn the_cache_keeps_little_of_a_large_one_and_says_so() {
-        type Bloat = fn(&mut Registration, String);
-        let bloats: [Bloat; 6] = [
-            |request, large| request.spec.client_id = large,
-            |request, large| request.spec.cluster_labels = [("a".into(), large)].into(),
-            |request, large| _ = request.metadata.annotations.insert("hubgate.dev/x".into(), large),
-            |request, _| request.metadata.labels.extend((0..9999).map(|key| (format!("a{key}"), String::new()))),
-            |request, _| request.metadata.finalizers = vec!["example.com/x".into(); 9999],
-            |request, large| {
-                let owner = Cluster { metadata: Meta::named("", &large), ..Default::default() }.as_owner();
-                request.metadata.owner_references = vec![owner; 2];
-            },
-        ];
-        for (case, bloat) in bloats.into_iter().enumerate() {
-            let mut request =
-                Registration { metadata: Meta::default().labelled(MANAGEMENT, "other"), ..Default::default() };
-            trim(&mut request);
-            assert!(!request.metadata.is_clipped);
-            bloat(&mut request, "x".repeat(1 << 20));
-            trim(&mut request);
-            assert!(request.metadata.is_clipped && serde_json::to_string(&request).unwrap().len() < 16 << 10, "{case}");
-            assert_eq!(manager(&request), Manager::Other, "{case}");
         }
     }
 
@@ -271,7 +207,7 @@ mod tests {
         let (seal, request) = signed();
         assert_eq!(proven_stamp(&seal, &request).unwrap().seal.unwrap(), "ToJ86wm5fK3CKAKT6oEdtX65X8qfjPaoZXRwaWyfcDQ");
         assert_eq!(
-            Word::proven(&seal, &request).unwrap().signature.seal.unwrap(),
+            OperatorDecision::proven(&seal, &request).unwrap().signature.seal.unwrap(),
             "1ok6g862jER8eSqn8FI3+d45plMhkTUnaFEw+FlGje4"
         );
     }

@@ -1,41 +1,14 @@
 //! Takes back what a registration was granted.
 
-use super::{Fleet, names, objects, registration};
+use super::footprint::Footprint;
+use super::state::Fleet;
+use super::{names, objects};
 use crate::client::{Client, Error, Scope};
-use crate::join::records::Stamp;
-use crate::join::verdict::Verdict;
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{HASH, Registration};
 use crate::kinds::rbac::{ClusterRoleBinding, Role, RoleBinding};
 use crate::kinds::{Head, Key, Kind};
 use crate::runtime::cache::Read;
-
-/// Enough of a registration to find its objects once it is gone.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Granted {
-    registration: Key,
-    account: Key,
-    credential: String,
-}
-
-impl Granted {
-    pub(super) fn new(registration: &Registration, cluster: &str) -> Self {
-        let meta = &registration.metadata;
-        let account = Key::new(&names::cluster_namespace(&meta.namespace, cluster), &names::account(meta));
-        Self { registration: registration.key(), account, credential: names::credential(&registration.spec) }
-    }
-
-    /// `None` if nothing can have been written for it.
-    pub(super) fn by(registration: &Registration) -> Option<Self> {
-        let was_begun = Stamp::of(&registration.metadata).is_some_and(|stamp| stamp.verdict == Verdict::Grant);
-        (was_begun || registration::was_granted(registration))
-            .then(|| Self::new(registration, &registration::cluster_of(registration)))
-    }
-
-    fn within(&self, scope: Scope) -> Scope {
-        scope.labelled(format!("{HASH}={}", objects::grant_hash(&self.registration)))
-    }
-}
 
 /// A registration that Fleet granted, restored with neither status nor owner, looks held while its agent is at work.
 pub async fn carries_a_grant(hub: &Client, registration: &Registration) -> Result<bool, Error> {
@@ -45,7 +18,7 @@ pub async fn carries_a_grant(hub: &Client, registration: &Registration) -> Resul
 }
 
 impl Fleet {
-    pub(super) async fn revoke_deleted(&self, granted: &Granted) -> anyhow::Result<()> {
+    pub(super) async fn revoke_deleted(&self, granted: &Footprint) -> anyhow::Result<()> {
         let live = self.registrations.read(&granted.registration, Read::Live).await?;
         let Some(successor) = live.filter(|live| !live.metadata.is_deleting()) else {
             return Ok(self.revoke(granted).await?);
@@ -66,7 +39,7 @@ impl Fleet {
     }
 
     /// Every deletion is by hash label, so an object of someone else's under one of the names is safe.
-    pub(super) async fn revoke(&self, granted: &Granted) -> Result<(), Error> {
+    pub(super) async fn revoke(&self, granted: &Footprint) -> Result<(), Error> {
         let (writer, registration) = (&self.context.writer, &granted.registration);
         let in_cluster_namespace = granted.within(Scope::namespace(&granted.account.namespace));
         let in_workspace = granted.within(Scope::object(registration));

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Fleet, namespaces, objects};
+use super::state::Fleet;
+use super::{namespaces, objects};
 use crate::client::Error;
 use crate::join::records::Holder;
 use crate::kinds::core::Namespace;

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::writer::Job;
-use super::{Fleet, install, names, objects, registration};
+use super::job::Job;
+use super::state::Fleet;
+use super::{install, names, objects, registration};
 use crate::client::Scope;
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{self, Registration};

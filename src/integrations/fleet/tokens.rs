@@ -1,6 +1,10 @@
 //! Stand-alone: a registration token's account, rights, values Secret and expiry.
 
-use super::{DEFAULT_SYSTEM_NAMESPACE, Fleet, names};
+use super::job::Job;
+use super::names;
+use super::objects::VALUES_TYPE;
+use super::settings::DEFAULT_SYSTEM_NAMESPACE;
+use super::state::Fleet;
 use crate::client::{Edit, Error};
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{self, AgentInternals, AgentValues, Token, TokenStatus};
@@ -10,8 +14,6 @@ use crate::names::{MANAGED_BY, NAME};
 use crate::runtime::clock;
 use crate::runtime::events::Severity;
 use crate::runtime::queue::Pass;
-
-pub(super) const VALUES_TYPE: &str = "fleet.cattle.io/cluster-registration-values";
 
 /// When its `ttl` has the token deleted. None, or a zero one, means never.
 pub(super) fn deletion_time(token: &Token) -> Option<clock::Timestamp> {
@@ -33,7 +35,7 @@ impl Fleet {
                 return Ok(None);
             }
             // Set now, so that the token expires on time whatever fails below.
-            self.queue.add_after(super::writer::Job::Token(key.clone()), left);
+            self.queue.add_after(Job::Token(key.clone()), left);
         }
         if let Err(error) = self.supply_token(&token).await {
             let Some(foreign @ Error::Foreign { .. }) = Error::find_in(&error) else { return Err(error) };

@@ -1,9 +1,11 @@
 //! The webhooks of an agent's first CSR, and of its approval.
 
-use super::{Ocm, decision, identity};
+use super::state::Ocm;
+use super::{decision, identity};
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
-use crate::join::audit::{self, Entry, Word};
-use crate::join::guard;
+use crate::admission::{guarded_keys, mutation};
+use crate::join::approvers;
+use crate::join::audit::{self, Entry, OperatorAction};
 use crate::join::records::{self, DECIDED, DECISION, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
 use crate::kinds::certificates::Csr;
@@ -47,17 +49,17 @@ impl Admit<Csr> for Ocm {
         if is_not_ours(review) {
             return Ok(Admitted::default());
         }
-        self.settled().await;
+        self.wait_for_caches().await;
         let judgement =
             self.judge_and_confirm(csr, &review.user_info, |cached| cached.verdict() == Verdict::Hold).await?;
         let stamp = self.stamp(review, &judgement.decision).planned(&judgement.decision);
-        let mut metadata = guard::without_our_keys(&csr.metadata).annotated(records::GRANT, &stamp.text());
+        let mut metadata = guarded_keys::without_our_keys(&csr.metadata).annotated(records::GRANT, &stamp.text());
         let owner = match stamp.verdict {
             Verdict::Grant => self.clusters.read(&Key::global(&stamp.cluster), Read::Live).await?,
             Verdict::Hold => judgement.facts.cluster,
             Verdict::Refuse => None,
         };
-        guard::set_owner(&mut metadata, owner.as_deref());
+        mutation::set_owner(&mut metadata, owner.as_deref());
         Ok(Admitted { metadata: Some(metadata), warnings: stamp.warning().into_iter().collect() })
     }
 
@@ -66,12 +68,12 @@ impl Admit<Csr> for Ocm {
             Some(old) => self.validate_update(review, old).await,
             None if is_not_ours(review) => Ok(Admitted::default()),
             None => {
-                self.settled().await;
+                self.wait_for_caches().await;
                 let is_refusal = |cached: &Decision<_>| cached.verdict() == Verdict::Refuse;
                 let decision = self.judge_and_confirm(&review.object, &review.user_info, is_refusal).await?.decision;
                 Entry::of_admission(Protocol::Ocm, review, &self.stamp(review, &decision)).log();
                 decision.refusal()?;
-                guard::keep_our_keys(&Meta::default(), &review.object.metadata, &[records::GRANT])?;
+                guarded_keys::keep_our_keys(&Meta::default(), &review.object.metadata, &[records::GRANT])?;
                 Ok(Admitted::default())
             }
         }
@@ -88,20 +90,20 @@ impl Ocm {
 
     async fn validate_update(&self, review: &Review<Csr>, old: &Csr) -> Result<Admitted, AdmitError> {
         let new = &review.object;
-        if guard::alters_any(&old.metadata, &new.metadata, &[DECISION]) {
+        if guarded_keys::alters_any(&old.metadata, &new.metadata, &[DECISION]) {
             let message =
                 format!("metadata.annotations[{DECISION}] is for Fleet; use `kubectl certificate approve` or `deny`");
             return Err(Refusal::new("InvalidDecision", message).into());
         }
         if verdict_in(review, old).is_none() {
-            guard::keep_our_keys(&old.metadata, &new.metadata, &[])?;
+            guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &[])?;
             return Ok(Admitted::default());
         }
-        guard::keep_our_keys(&old.metadata, &new.metadata, &[DECIDED])?;
-        guard::check_signature(review, DECIDED)?;
+        guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &[DECIDED])?;
+        approvers::check_signature(review, DECIDED)?;
         let cluster = identity::cluster_of(old).unwrap_or_default();
         if new.approval().is_none() {
-            audit::operator_said(Protocol::Ocm, review, cluster, Word::Denied, DECIDED);
+            audit::log_operator_action(Protocol::Ocm, review, cluster, OperatorAction::Denied, DECIDED);
             return Ok(Admitted::default());
         }
         self.context.policies.cache.confirm_all().await?;
@@ -118,7 +120,7 @@ impl Ocm {
                 format!("the import controller cannot approve what hubgate decides. {}: {message}", reason.code());
             return Err(Refusal::new("NotAnApprover", message).into());
         }
-        audit::operator_said(Protocol::Ocm, review, cluster, Word::Accepted, DECIDED);
+        audit::log_operator_action(Protocol::Ocm, review, cluster, OperatorAction::Accepted, DECIDED);
         let is_worth_a_warning =
             matches!(decision.ruling.reason, Reason::SwitchedOff | Reason::NamespaceTaken | Reason::AwsIdentity);
         Ok(Admitted {

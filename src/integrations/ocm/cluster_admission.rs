@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::decision::{self, Facts, Plan, Request};
-use super::{Ocm, identity, vetting};
+use super::state::Ocm;
+use super::{identity, vetting};
+use crate::admission::guarded_keys;
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::client::access::Action;
-use crate::join::audit::{self, Entry, Word};
-use crate::join::guard;
+use crate::join::approvers;
+use crate::join::audit::{self, Entry, OperatorAction};
 use crate::join::policy::{LabelRules, dropped_labels_warning};
 use crate::join::records::{ACCEPTED, GRANT, Holder, REASON, REVOKED, REVOKED_BY, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
@@ -46,16 +48,16 @@ impl Admit<ManagedCluster> for Ocm {
         let cluster = &review.object;
         if let Some(old) = review.old() {
             let mut metadata = cluster.metadata.clone();
-            guard::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata);
+            approvers::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata);
             sign_acceptance(review, &mut metadata);
             return Ok(Admitted::with(metadata));
         }
-        let mut metadata = guard::without_our_keys(&cluster.metadata);
-        if metadata != cluster.metadata && guard::is_approver(&self.context.hub, review).await? {
+        let mut metadata = guarded_keys::without_our_keys(&cluster.metadata);
+        if metadata != cluster.metadata && approvers::is_approver(&self.context.hub, review).await? {
             return Ok(Admitted::default());
         }
         sign_acceptance(review, &mut metadata);
-        self.settled().await;
+        self.wait_for_caches().await;
         let (decision, rules) = self.judge_cluster(review).await?;
         let is_operators =
             (!metadata.labels.is_empty() || decision.verdict() == Verdict::Refuse || switches_on(review))
@@ -98,7 +100,7 @@ impl Admit<ManagedCluster> for Ocm {
                 );
                 return Err(Refusal::new(Reason::Revoked.code(), message).into());
             }
-            audit::operator_said(Protocol::Ocm, review, new.name(), Word::Accepted, ACCEPTED);
+            audit::log_operator_action(Protocol::Ocm, review, new.name(), OperatorAction::Accepted, ACCEPTED);
         }
         Ok(Admitted::default())
     }
@@ -118,7 +120,8 @@ impl Ocm {
             return Ok((Decision::refused(refusal, cluster.name()), LabelRules::default()));
         }
         // Whatever status and keys the caller sent will not be stored.
-        let as_stored = ManagedCluster { metadata: guard::without_our_keys(&cluster.metadata), ..Default::default() };
+        let as_stored =
+            ManagedCluster { metadata: guarded_keys::without_our_keys(&cluster.metadata), ..Default::default() };
         let namespace = self.context.namespaces.get(&cluster.key());
         let facts = Facts { cluster: Some(Arc::new(as_stored)), namespace, ..Default::default() };
         let request = Request { cluster: cluster.name(), key: None, uid: "", caller: &review.user_info };
@@ -130,12 +133,12 @@ impl Ocm {
 
     async fn validate_cluster_create(&self, review: &Review<ManagedCluster>) -> Result<(), AdmitError> {
         let meta = &review.object.metadata;
-        if let Err(refusal) = guard::keep_our_keys(&Meta::default(), meta, &[GRANT, ACCEPTED])
-            && !guard::is_approver(&self.context.hub, review).await?
+        if let Err(refusal) = guarded_keys::keep_our_keys(&Meta::default(), meta, &[GRANT, ACCEPTED])
+            && !approvers::is_approver(&self.context.hub, review).await?
         {
             return Err(refusal.into());
         }
-        self.settled().await;
+        self.wait_for_caches().await;
         let (mut decision, _) = self.judge_cluster(review).await?;
         if decision.verdict() == Verdict::Refuse && !decision.is_self_evident() {
             // Policies govern agents. An operator, or a restore, may create any cluster.
@@ -157,14 +160,14 @@ impl Ocm {
         old: &ManagedCluster,
     ) -> Result<(), AdmitError> {
         let new = &review.object;
-        let open = if switches_on(review) { &[REVOKED, REVOKED_BY, ACCEPTED][..] } else { &guard::REVOCATION };
-        guard::keep_our_keys(&old.metadata, &new.metadata, open)?;
+        let open = if switches_on(review) { &[REVOKED, REVOKED_BY, ACCEPTED][..] } else { &approvers::REVOCATION };
+        guarded_keys::keep_our_keys(&old.metadata, &new.metadata, open)?;
         if switches_on(review) {
-            guard::check_signature(review, ACCEPTED)?;
+            approvers::check_signature(review, ACCEPTED)?;
         }
-        if guard::alters_any(&old.metadata, &new.metadata, &guard::REVOCATION) {
-            guard::demand_signed(&self.context.hub, review, REVOKED, REVOKED_BY).await?;
-            audit::revocation_changed(Protocol::Ocm, review);
+        if guarded_keys::alters_any(&old.metadata, &new.metadata, &approvers::REVOCATION) {
+            approvers::demand_signed(&self.context.hub, review, REVOKED, REVOKED_BY).await?;
+            audit::log_revocation(Protocol::Ocm, review);
         }
         if identity::is_agent_of(&review.user_info.username, old.name()) && old.metadata.labels != new.metadata.labels {
             self.check_agent_labels(review, old).await?;
@@ -187,8 +190,8 @@ impl Ocm {
         if let Some(name) = Holder::of(old).and_then(|holder| holder.policy) {
             let policy = self.context.policies.cache.read(&Key::global(&name), Read::Live).await?;
             let is_open = |key: &str| policy.as_ref().is_some_and(|policy| policy.spec.labels.leaves_open(key));
-            if let Some(key) =
-                guard::altered(&old.labels, &new.labels).find(|key| !key.starts_with(KEY_PREFIX) && !is_open(key))
+            if let Some(key) = guarded_keys::altered(&old.labels, &new.labels)
+                .find(|key| !key.starts_with(KEY_PREFIX) && !is_open(key))
             {
                 let why = if policy.is_some() {
                     "does not leave to the cluster"

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BY_CLUSTER, Ocm, decision, identity};
+use super::indexes::BY_CLUSTER;
+use super::state::Ocm;
+use super::{decision, identity};
 use crate::client::Edit;
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
 use crate::join::records::{self, Holder, Record};

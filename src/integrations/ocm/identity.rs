@@ -1,5 +1,6 @@
 //! Who is who in OCM: agents, bootstrap identities, and the CSRs that are ours to judge.
 
+use crate::client::Scope;
 use crate::client::access::User;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, GRPC_CALLER, GRPC_SIGNER};
@@ -11,6 +12,11 @@ pub const BOOTSTRAP_ACCOUNT: &str = "system:serviceaccount:open-cluster-manageme
 const BOOTSTRAP_GROUP: &str = "system:bootstrappers:managedcluster";
 /// Starts the names of the Deployment and the account of the import controller in Red Hat's ACM and MCE.
 pub const IMPORT_CONTROLLER: &str = "managedcluster-import-controller";
+
+/// The CSRs that may be an agent's.
+pub fn agent_csrs() -> Scope {
+    Scope::all().labelled(format!("{CLUSTER_NAME},!{ADDON_NAME}"))
+}
 
 pub fn group_of(cluster: &str) -> String {
     format!("{PREFIX}{cluster}")

@@ -1,8 +1,8 @@
 //! What OCM's integration needs of the API server: webhooks and rights.
 
 use super::identity;
+use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
-use crate::join::guard;
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr};
 use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, GROUP, GRPC_SIGNER, LEASE, ManagedCluster, REGISTER_GROUP};
 use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
@@ -10,7 +10,7 @@ use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
 const CERTIFICATES: &str = "certificates.k8s.io";
 
 pub fn hooks() -> Vec<Hook> {
-    let alters_our_keys = guard::cel_alters_our_keys();
+    let alters_our_keys = guarded_keys::cel_alters_our_keys();
     let cluster = format!("object.metadata.?labels[?'{CLUSTER_NAME}'].orValue('')");
     let is_first_time = |sender| {
         format!(

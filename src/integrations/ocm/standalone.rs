@@ -5,10 +5,12 @@ use std::time::Duration;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
+use super::controller::stamp_of;
 use super::decision::Plan;
+use super::edits::conclude;
 use super::rights::{self, role_name};
-use super::writer::{conclude, stamp_of};
-use super::{Ocm, decision, identity, vetting};
+use super::state::Ocm;
+use super::{decision, identity, vetting};
 use crate::client::access::Action;
 use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
@@ -61,7 +63,7 @@ impl Ocm {
                 labels: Default::default(),
             }));
             self.csrs.wrote(conclude(&self.context.writer, csr, "Approved", "HubgateRenew", &stamp.message).await?);
-            self.context.report(csr, &Entry::of_writer(Protocol::Ocm, csr, &stamp, None));
+            self.context.report(csr, &Entry::of_controller(Protocol::Ocm, csr, &stamp, None));
         }
         Ok(())
     }

@@ -121,8 +121,9 @@ fn situation(twists: &[Twist]) -> (Registration, Facts) {
     };
     let mut token = Some(CallerToken { name: "stores".into(), ..Default::default() });
     let holder = |token: &str| Holder { token: Some(token.into()), at: minutes_ago(500), ..Default::default() };
-    let word =
-        |answer, minutes| Some(Word { answer, signature: Signature::new("operator", minutes_ago(minutes), None) });
+    let word = |answer, minutes| {
+        Some(OperatorDecision { answer, signature: Signature::new("operator", minutes_ago(minutes), None) })
+    };
     let import = |cluster: &str| {
         Some(CallerToken { name: names::import_token(cluster), imports: Some(cluster.into()), ..Default::default() })
     };
@@ -173,9 +174,9 @@ fn situation(twists: &[Twist]) -> (Registration, Facts) {
             ImportAccount => account = "import-token-till-uid",
             NoSeal => {}
             GivenUp => facts.is_abandoned = true,
-            AcceptedEarlier => facts.word = word(Answer::Accept, 6),
-            Accept => facts.word = word(Answer::Accept, 1),
-            Deny => facts.word = word(Answer::Deny, 1),
+            AcceptedEarlier => facts.operator_decision = word(Answer::Accept, 6),
+            Accept => facts.operator_decision = word(Answer::Accept, 1),
+            Deny => facts.operator_decision = word(Answer::Deny, 1),
         }
     }
     let caller = Caller { username: format!("system:serviceaccount:shops:{account}"), groups: Vec::new(), token };

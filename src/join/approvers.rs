@@ -1,76 +1,20 @@
-//! Protects hubgate's labels and annotations on every hooked kind.
+//! Who may decide on a request or revoke a cluster, and the signature that records who did.
 
 use super::records::{REVOKED, REVOKED_BY, Record, Signature};
+use crate::admission::guarded_keys::{altered, alters_any, is_ours};
+use crate::admission::mutation::set_annotation;
 use crate::admission::review::{AdmitError, Refusal, Review};
 use crate::client::Client;
 use crate::client::access::Action;
-use crate::kinds::{Key, Kind, Marks, Meta};
-use crate::names::KEY_PREFIX;
+use crate::kinds::{Key, Kind, Meta};
 use crate::runtime::clock;
 
 /// The limit on an operator's reason, which is copied into records and Events.
 const NOTE_BYTES: usize = 1024;
 
-/// CEL: the object has one of our keys.
-pub fn cel_has_our_keys() -> String {
-    let has = |map| format!("object.metadata.?{map}.orValue({{}}).exists(k, k.startsWith('{KEY_PREFIX}'))");
-    format!("{} || {}", has("annotations"), has("labels"))
-}
-
-/// CEL: an update adds, changes or removes one of our keys.
-pub fn cel_alters_our_keys() -> String {
-    let alters = |map| {
-        format!(
-            "p[0].?{map}.orValue({{}}).exists(k, k.startsWith('{KEY_PREFIX}') && p[0].?{map}[?k] != p[1].?{map}[?k])"
-        )
-    };
-    let pairs = "[[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]]";
-    format!("{pairs}.exists(p, {} || {})", alters("annotations"), alters("labels"))
-}
-
 /// CEL: an update by someone whose right to patch may be only the one that `hubgate:approver` needs for deciding.
 pub fn cel_is_mere_approver() -> &'static str {
     "((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())"
-}
-
-fn is_ours(key: &str) -> bool {
-    key.starts_with(KEY_PREFIX)
-}
-
-/// For the caches of hooked kinds, of whose annotations only ours are read.
-pub fn trim(meta: &mut Meta, labels_read: &[&str]) {
-    meta.trim(is_ours);
-    meta.clip(labels_read);
-}
-
-pub fn without_our_keys(meta: &Meta) -> Meta {
-    let mut meta = meta.clone();
-    meta.labels.retain(|key, _| !is_ours(key));
-    meta.annotations.retain(|key, _| !is_ours(key));
-    meta
-}
-
-/// The keys that are in one map and not, with the same value, in the other.
-pub fn altered<'a>(old: &'a Marks, new: &'a Marks) -> impl Iterator<Item = &'a str> {
-    let removed = old.keys().filter(|key| !new.contains_key(*key));
-    new.keys().filter(|key| old.get(*key) != new.get(*key)).chain(removed).map(String::as_str)
-}
-
-pub fn alters_any(old: &Meta, new: &Meta, annotations: &[&str]) -> bool {
-    annotations.iter().any(|key| old.annotation(key) != new.annotation(key))
-}
-
-/// Refuses a change to any of our keys but the annotations in `open`.
-pub fn keep_our_keys(old: &Meta, new: &Meta, open: &[&str]) -> Result<(), Refusal> {
-    let labels = altered(&old.labels, &new.labels).map(|key| ("labels", key));
-    let annotations = altered(&old.annotations, &new.annotations).filter(|key| !open.contains(key));
-    match labels.chain(annotations.map(|key| ("annotations", key))).find(|(_, key)| is_ours(key)) {
-        Some((map, key)) => Err(Refusal::new(
-            "GuardedField",
-            format!("metadata.{map}[{key}] is written by hubgate alone; leave it as it is stored"),
-        )),
-        None => Ok(()),
-    }
 }
 
 /// Whether the caller has the verb `approve` on this object, which marks an operator or a restore.
@@ -143,17 +87,4 @@ pub fn sign_revocation(caller: &str, old: &Meta, new: &mut Meta) {
         let signature = new.annotation(REVOKED).map(|note| Signature::new(caller, clock::now(), Some(note)).text());
         set_annotation(new, REVOKED_BY, signature);
     }
-}
-
-pub fn set_annotation(meta: &mut Meta, key: &str, value: Option<String>) {
-    match value {
-        Some(value) => meta.annotations.insert(key.into(), value),
-        None => meta.annotations.remove(key),
-    };
-}
-
-/// Makes `owner` the only owner of its kind. A reference to a missing one would get the object collected.
-pub fn set_owner<K: Kind>(meta: &mut Meta, owner: Option<&K>) {
-    meta.owner_references.retain(|reference| !K::RESOURCE.is_kind_of(reference));
-    meta.owner_references.extend(owner.map(K::as_owner));
 }

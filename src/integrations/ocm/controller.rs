@@ -4,68 +4,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::decision::{self, Plan};
+use super::edits::{accepting, conclude};
+use super::indexes::BY_CLUSTER;
+use super::job::Job;
+use super::judge::Judgement;
 use super::restarts::{self, REPLACED};
-use super::{BY_CLUSTER, Judgement, Ocm, identity, vetting};
-use crate::client::{Client, Edit, Error};
+use super::state::Ocm;
+use super::{identity, vetting};
+use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
 use crate::join::policy::LabelRules;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::certificates::Csr;
-use crate::kinds::core::Condition;
-use crate::kinds::ocm::{AWS_ARN, ManagedCluster, ManagedClusterSpec};
+use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Head, Key, Kind};
+use crate::kinds::{Key, Kind};
 use crate::names::USERNAME;
 use crate::runtime::cache::{Change, Read};
 use crate::runtime::clock;
-use crate::runtime::queue::{Concurrency, Pass, Work};
+use crate::runtime::queue::{Concurrency, Pass};
 
 const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 4, stretch: 44 };
 /// Keeps a write that nobody waits for out of a burst of joins.
 const RECORD_CERTIFICATE_AFTER: Duration = Duration::from_secs(15);
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Job {
-    Requests(String),
-    /// Stand-alone: a cluster's namespace, rights, Lease and condition.
-    Rights(String),
-    Certificate(String),
-}
-
-impl Work for Job {
-    fn lane(&self) -> &str {
-        match self {
-            Self::Requests(_) => "requests",
-            Self::Rights(_) => "rights",
-            Self::Certificate(_) => "certificates",
-        }
-    }
-
-    fn is_urgent(&self) -> bool {
-        matches!(self, Self::Requests(_))
-    }
-}
-
-/// Adds an `Approved` or `Denied` condition, unless the CSR has changed since it was read.
-pub async fn conclude(hub: &Client, csr: &Csr, type_: &str, reason: &str, message: &str) -> Result<Csr, Error> {
-    let mut csr = csr.clone();
-    if csr.metadata.is_clipped {
-        let gone = || Error::Api { code: 404, message: format!("CSR {} is gone", csr.name()) };
-        let mut whole = hub.get::<Head<Csr>>(&csr.key()).await?.ok_or_else(gone)?.metadata;
-        whole.resource_version = csr.metadata.resource_version.clone();
-        if let Some(stamp) = Stamp::of(&csr.metadata) {
-            whole.annotations.insert(records::GRANT.into(), stamp.text());
-        }
-        csr.metadata = whole;
-    }
-    csr.status.conditions.push(Condition::new(type_, true, reason, message, clock::now()));
-    hub.replace_part(&csr, "approval").await
-}
-
-pub fn accepting(accepts: bool) -> ManagedClusterSpec {
-    ManagedClusterSpec { hub_accepts_client: accepts, ..Default::default() }
-}
 
 impl Ocm {
     pub(super) fn listen(self: &Arc<Self>) {
@@ -119,24 +81,24 @@ impl Ocm {
     }
 
     /// Runs until leadership ends and the future is dropped.
-    pub async fn lead(&self) {
+    pub async fn run(&self) {
         self.judge_again();
         for cluster in self.clusters.all() {
             self.queue.add(Job::Certificate(cluster.name().into()));
             self.cluster_changed(&Change { old: None, new: Some(&cluster), listed: true });
         }
-        self.queue.run(CONCURRENCY, |job| self.work(job)).await;
+        self.queue.run(CONCURRENCY, |job| self.reconcile(job)).await;
     }
 
-    async fn work(&self, job: Job) -> Pass {
+    async fn reconcile(&self, job: Job) -> Pass {
         match job {
-            Job::Requests(name) => self.settle(&name).await,
+            Job::Requests(name) => self.reconcile_requests(&name).await,
             Job::Rights(name) => self.keep_rights(&name).await,
             Job::Certificate(name) => self.record_certificate(&name).await,
         }
     }
 
-    async fn settle(&self, name: &str) -> Pass {
+    async fn reconcile_requests(&self, name: &str) -> Pass {
         let mut waits = Vec::new();
         let mut csrs = self.clear_restarts(name, &mut waits).await?;
         restarts::sort_by_turn(&mut csrs);
@@ -146,7 +108,7 @@ impl Ocm {
             self.follow_operators(&cluster, &first_time).await?;
         }
         for csr in first_time.iter().filter(|csr| csr.is_pending()) {
-            waits.extend(self.settle_one(csr).await?);
+            waits.extend(self.reconcile_request(csr).await?);
         }
         for csr in renewals.iter().filter(|csr| self.standalone && csr.is_pending()) {
             self.renew(csr).await?;
@@ -225,11 +187,11 @@ impl Ocm {
         let holder =
             Holder { key: Some(agent.key), ..Holder::new(&csr.metadata, &stamp, Some(signature), signature.at) };
         self.edit(cluster, accept_once(cluster, claim(cluster, &holder, &plan.labels), Some(signature))).await?;
-        self.context.report(csr, &Entry::of_writer(Protocol::Ocm, csr, &stamp, Some(signature)));
+        self.context.report(csr, &Entry::of_controller(Protocol::Ocm, csr, &stamp, Some(signature)));
         Ok(())
     }
 
-    async fn settle_one(&self, csr: &Csr) -> Pass {
+    async fn reconcile_request(&self, csr: &Csr) -> Pass {
         let (sender, stored) = (identity::sender(csr), Stamp::of(&csr.metadata));
         // A CSR from before hubgate was installed has no stamp, and gets none just for waiting.
         let is_news = |decision: &Decision<Plan>| stored.as_ref().is_some_and(|stamp| !stamp.shows(decision));
@@ -256,7 +218,7 @@ impl Ocm {
                 let edit = Edit::if_unchanged(&csr.metadata).annotation(records::GRANT, Some(&stamp.text()));
                 self.csrs.wrote(self.context.writer.edit(csr, &edit).await?);
                 if decision.verdict() != Verdict::Grant {
-                    self.context.report(csr, &Entry::of_writer(Protocol::Ocm, csr, &stamp, None));
+                    self.context.report(csr, &Entry::of_controller(Protocol::Ocm, csr, &stamp, None));
                 }
             }
             let silent_from = decision::quiet_since(&facts).map(|since| clock::after(since, facts.silent_after));
@@ -273,7 +235,7 @@ impl Ocm {
         approved.metadata.annotations.insert(records::GRANT.into(), stamp.text());
 
         self.csrs.wrote(conclude(&self.context.writer, &approved, "Approved", "HubgateApprove", &stamp.message).await?);
-        self.context.report(csr, &Entry::of_writer(Protocol::Ocm, csr, &stamp, None));
+        self.context.report(csr, &Entry::of_controller(Protocol::Ocm, csr, &stamp, None));
         if is_ours_to_accept(&cluster) {
             self.edit(&cluster, accept_once(&cluster, Edit::if_unchanged(&cluster.metadata), None)).await?;
         }

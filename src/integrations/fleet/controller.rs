@@ -6,9 +6,13 @@ use std::time::Duration;
 
 use super::decision::{self, Plan};
 use super::facts::{Judgement, Sender};
+use super::footprint::Footprint;
+use super::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, IN_USE_BY_CLUSTER, within};
+use super::job::Job;
+use super::namespaces;
 use super::registration::{self, Manager, age_order, is_pending};
-use super::revoke::Granted;
-use super::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, Fleet, IN_USE_BY_CLUSTER, namespaces, within};
+use super::revoke::carries_a_grant;
+use super::state::Fleet;
 use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
 use crate::join::records::{self, Holder, Record, Stamp};
@@ -18,58 +22,10 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Change, Read};
 use crate::runtime::clock;
-use crate::runtime::queue::{Concurrency, Pass, Work};
+use crate::runtime::queue::{Concurrency, Pass};
 
 /// A grant has up to five calls in flight. This many keep the throttle full.
 const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 4, stretch: 44 };
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Job {
-    /// All registrations of one clientID in one workspace, so that they are judged one at a time.
-    Identity {
-        workspace: String,
-        client_id: String,
-    },
-    Revoke(Box<Granted>),
-    /// Whether a Cluster's agent still has its ServiceAccount.
-    CheckAccount(Key),
-    /// Stand-alone: a Cluster's namespace.
-    Cluster(Key),
-    /// Stand-alone: a token's objects and its expiry.
-    Token(Key),
-    Prepare,
-    /// The record of since when the webhooks are in force.
-    Webhooks,
-    ExpireCredentials,
-    Sweep,
-}
-
-impl Job {
-    fn identity(workspace: &str, client_id: &str) -> Self {
-        Self::Identity { workspace: workspace.into(), client_id: client_id.into() }
-    }
-
-    fn of(registration: &Registration) -> Self {
-        Self::identity(&registration.metadata.namespace, &registration.spec.client_id)
-    }
-}
-
-impl Work for Job {
-    fn lane(&self) -> &str {
-        match self {
-            Self::Identity { workspace, .. } => workspace,
-            // No workspace can have these names.
-            Self::Revoke(_) => "(revoke)",
-            Self::Cluster(_) | Self::CheckAccount(_) => "(clusters)",
-            Self::Token(_) => "(tokens)",
-            Self::Prepare | Self::Webhooks | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
-        }
-    }
-
-    fn is_urgent(&self) -> bool {
-        matches!(self, Self::Identity { .. })
-    }
-}
 
 impl Fleet {
     /// Stand-alone, what Fleet's controller left behind is ours too.
@@ -133,7 +89,8 @@ impl Fleet {
 
     fn registration_changed(&self, change: &Change<Registration>) {
         let going = change.new.filter(|new| new.metadata.is_deleting());
-        for granted in change.gone().into_iter().chain(going).filter(|gone| self.manages(gone)).filter_map(Granted::by)
+        for granted in
+            change.gone().into_iter().chain(going).filter(|gone| self.manages(gone)).filter_map(Footprint::of)
         {
             self.queue.add(Job::Revoke(granted.into()));
         }
@@ -169,7 +126,7 @@ impl Fleet {
     }
 
     /// Runs until leadership ends and the future is dropped.
-    pub async fn lead(&self) {
+    pub async fn run(&self) {
         [Job::Webhooks, Job::Prepare, Job::ExpireCredentials, Job::Sweep]
             .into_iter()
             .for_each(|job| self.queue.add(job));
@@ -178,12 +135,12 @@ impl Fleet {
         for cluster in self.clusters.all() {
             self.cluster_changed(&Change { old: None, new: Some(&cluster), listed: true });
         }
-        self.queue.run(CONCURRENCY, |job| self.work(job)).await;
+        self.queue.run(CONCURRENCY, |job| self.reconcile(job)).await;
     }
 
-    async fn work(&self, job: Job) -> Pass {
+    async fn reconcile(&self, job: Job) -> Pass {
         match job {
-            Job::Identity { workspace, client_id } => self.settle(&within(&workspace, &client_id)).await,
+            Job::Identity { workspace, client_id } => self.reconcile_requests(&within(&workspace, &client_id)).await,
             Job::Revoke(granted) => self.revoke_deleted(&granted).await.map(|()| None),
             Job::CheckAccount(cluster) => self.check_account(&cluster).await,
             Job::Cluster(key) => self.keep_cluster_namespace(&key).await,
@@ -195,7 +152,7 @@ impl Fleet {
         }
     }
 
-    async fn settle(&self, identity: &str) -> Pass {
+    async fn reconcile_requests(&self, identity: &str) -> Pass {
         let clusters = self.clusters.find(&CLUSTER_BY_CLIENT_ID, identity);
         for cluster in &clusters {
             self.enforce_revocation(cluster).await?;
@@ -205,7 +162,7 @@ impl Fleet {
         if all.is_empty() {
             return Ok(None);
         }
-        self.settled().await;
+        self.wait_for_caches().await;
         all.sort_by_cached_key(|registration| age_order(registration));
         if let [cluster] = &clusters[..] {
             self.adopt_restored(cluster, &all).await?;
@@ -218,7 +175,7 @@ impl Fleet {
             if let Some(current) =
                 current.filter(|current| current.metadata.uid == request.metadata.uid && is_pending(current))
             {
-                waits.extend(self.settle_one(&current).await?);
+                waits.extend(self.reconcile_request(&current).await?);
             }
         }
         Ok(waits.into_iter().min())
@@ -285,8 +242,8 @@ impl Fleet {
                 requests.into_iter().partition(|request| registration::held_caller(request).is_some());
             kept.extend(being_granted);
             let inherited =
-                older.iter().filter_map(|request| self.trusted_word(request)).max_by_key(|word| word.signature.at);
-            if let Some(word) = inherited.filter(|_| self.trusted_word(&newest).is_none()) {
+                older.iter().filter_map(|request| self.trusted_decision(request)).max_by_key(|word| word.signature.at);
+            if let Some(word) = inherited.filter(|_| self.trusted_decision(&newest).is_none()) {
                 let edit = (Edit::if_unchanged(&newest.metadata)
                     .annotation(records::DECISION, Some(word.answer.text())))
                 .annotation(records::REASON, word.signature.note.as_deref())
@@ -302,7 +259,7 @@ impl Fleet {
         Ok(kept)
     }
 
-    async fn settle_one(&self, request: &Registration) -> Pass {
+    async fn reconcile_request(&self, request: &Registration) -> Pass {
         let stamp = Stamp::of(&request.metadata).unwrap_or_default();
         let is_news =
             |cached: &Judgement| cached.decision.verdict() != Verdict::Grant && !stamp.shows(&cached.decision);
@@ -348,7 +305,12 @@ impl Fleet {
         match self.grant(request, &cluster, plan, &stamp).await {
             Ok(()) => self.context.report(
                 request,
-                &Entry::of_writer(Protocol::Fleet, request, &stamp, facts.word.as_ref().map(|word| &word.signature)),
+                &Entry::of_controller(
+                    Protocol::Fleet,
+                    request,
+                    &stamp,
+                    facts.operator_decision.as_ref().map(|word| &word.signature),
+                ),
             ),
             Err(error) => {
                 let current = self.registrations.read(&request.key(), Read::Live).await;
@@ -357,7 +319,7 @@ impl Fleet {
                 };
                 let Some(current) = current?.filter(is_alive) else {
                     // Its deletion was acted on while we were still writing.
-                    self.queue.add(Job::Revoke(Granted::new(request, &decision.cluster).into()));
+                    self.queue.add(Job::Revoke(Footprint::new(request, &decision.cluster).into()));
                     return Ok(None);
                 };
                 let Some(Error::Foreign { kind, key }) = Error::find_in(&error) else { return Err(error) };
@@ -389,13 +351,13 @@ impl Fleet {
             return Ok(());
         }
         if has_claimed(request, cluster) {
-            self.revoke(&Granted::new(request, &decision.cluster)).await?;
+            self.revoke(&Footprint::new(request, &decision.cluster)).await?;
         }
         let stamp = stamp.showing(decision);
         let edit = Edit::if_unchanged(&request.metadata).annotation(records::GRANT, Some(&stamp.text()));
         self.registrations.wrote(self.context.writer.edit(request, &edit).await?);
-        let signature = self.trusted_word(request).map(|word| word.signature);
-        self.context.report(request, &Entry::of_writer(Protocol::Fleet, request, &stamp, signature.as_ref()));
+        let signature = self.trusted_decision(request).map(|word| word.signature);
+        self.context.report(request, &Entry::of_controller(Protocol::Fleet, request, &stamp, signature.as_ref()));
         Ok(())
     }
 
@@ -405,7 +367,7 @@ impl Fleet {
         if !left.is_zero() {
             return Ok(Some(left));
         }
-        if !super::carries_a_grant(&self.context.hub, request).await? {
+        if !carries_a_grant(&self.context.hub, request).await? {
             self.context.writer.delete_unchanged(request).await?;
         }
         Ok(None)

@@ -1,0 +1,10 @@
+//! What a stock Fleet agent does, as far as hubgate has to plan around it.
+
+use std::time::Duration;
+
+/// How long a stock agent polls for its credential before it sends a new request.
+pub const AGENT_PATIENCE: Duration = Duration::from_secs(30 * 60);
+/// A minute less, as a grant must be written and fetched before its agent gives up.
+pub const ABANDONED_AFTER: Duration = Duration::from_secs(29 * 60);
+/// A stock agent deletes its bootstrap Secret once it has joined, so it cannot ask again by itself.
+pub const TO_REGISTER_AGAIN: &str = "to register again, a self-registered agent needs a new Secret fleet-agent-bootstrap and a restart, and an imported one a higher spec.redeployAgentGeneration on its Cluster";

@@ -1,0 +1,85 @@
+//! What Fleet's webhooks and its controller share: the caches, the queue and the settings.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::enforcement::Webhooks;
+use super::indexes::{
+    BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, HELD_BY_CALLER, IN_USE_BY_CLUSTER, TOKEN_BY_ACCOUNT,
+    UNGRANTED,
+};
+use super::job::Job;
+use super::settings::{CONFIG_MAP, Settings};
+use super::{names, objects, trim};
+use crate::client::Scope;
+use crate::join::{Context, policies};
+use crate::kinds::core::Secret;
+use crate::kinds::fleet::{Cluster, ControllerConfigMap, Registration, Token};
+use crate::kinds::{Head, Key};
+use crate::runtime::cache::{Cache, Caches};
+use crate::runtime::queue::Queue;
+
+pub struct Fleet {
+    pub(super) context: Context,
+    pub(super) settings: Settings,
+    /// Where agents fetch their credentials.
+    pub(super) credential_namespace: String,
+    pub registrations: Arc<Cache<Registration>>,
+    pub clusters: Arc<Cache<Cluster>>,
+    pub(super) tokens: Arc<Cache<Token>>,
+    pub(super) config: Arc<Cache<ControllerConfigMap>>,
+    pub(super) webhooks: Webhooks,
+    /// Stand-alone: the tokens' values Secrets, of which only a change matters.
+    pub(super) values: Option<Arc<Cache<Head<Secret>>>>,
+    pub queue: Queue<Job>,
+    /// The last live count of each flooding caller's held requests.
+    pub(super) held_counts: Mutex<HashMap<String, HeldCount>>,
+}
+
+pub(super) struct HeldCount {
+    pub counted_at: Instant,
+    pub held: usize,
+}
+
+impl Fleet {
+    pub fn new(context: Context, settings: Settings, caches: &mut Caches) -> Arc<Self> {
+        let indexes = [BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, HELD_BY_CALLER, IN_USE_BY_CLUSTER, UNGRANTED];
+        let supplies_tokens = settings.standalone && !context.observe;
+        let fleet = Arc::new(Self {
+            registrations: caches.watch_some(Scope::all(), indexes, trim::registration),
+            clusters: caches.watch_some(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()], trim::cluster),
+            tokens: caches.watch_some(Scope::all(), [TOKEN_BY_ACCOUNT], trim::token),
+            config: caches.watch(Scope::object(&Key::new(&settings.system_namespace, CONFIG_MAP)), []),
+            credential_namespace: names::credential_namespace(&settings.system_namespace),
+            webhooks: Webhooks::new(caches),
+            values: if supplies_tokens { Some(watch_values(caches)) } else { None },
+            queue: Queue::new("fleet"),
+            held_counts: Default::default(),
+            context,
+            settings,
+        });
+        fleet.context.policies.count_in(&fleet.clusters);
+        if !fleet.context.observe {
+            fleet.listen();
+        }
+        fleet
+    }
+
+    /// Waits until the caches know of CRDs that were installed a moment ago.
+    pub(super) async fn wait_for_caches(&self) {
+        let policies = &self.context.policies.cache;
+        tokio::join!(self.registrations.settled(), self.clusters.settled(), self.tokens.settled(), policies.settled());
+    }
+
+    pub fn ungranted(&self) -> Vec<Arc<Registration>> {
+        self.registrations.find(&UNGRANTED, "")
+    }
+}
+
+fn watch_values(caches: &mut Caches) -> Arc<Cache<Head<Secret>>> {
+    let scope = Scope { fields: Some(format!("type={}", objects::VALUES_TYPE)), ..Scope::all() };
+    caches.watch_some(scope, [], |_| false)
+}

@@ -1,0 +1,27 @@
+//! The work that OCM's controller queues. Each job names one cluster.
+
+use crate::runtime::queue::Work;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Job {
+    /// Its CSRs and its ManagedCluster.
+    Requests(String),
+    /// Stand-alone: a cluster's namespace, rights, Lease and condition.
+    Rights(String),
+    /// The record of its newest certificate.
+    Certificate(String),
+}
+
+impl Work for Job {
+    fn lane(&self) -> &str {
+        match self {
+            Self::Requests(_) => "requests",
+            Self::Rights(_) => "rights",
+            Self::Certificate(_) => "certificates",
+        }
+    }
+
+    fn is_urgent(&self) -> bool {
+        matches!(self, Self::Requests(_))
+    }
+}

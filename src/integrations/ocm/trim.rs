@@ -1,0 +1,52 @@
+//! What the caches keep of each of OCM's kinds. Each function returns whether to keep the object at all.
+
+use super::vetting;
+use crate::admission::guarded_keys::is_ours;
+use crate::kinds::certificates::Csr;
+use crate::kinds::core::Condition;
+use crate::kinds::ocm::{
+    ADDON_NAME, AVAILABLE, AWS_ARN, CLUSTER_NAME, GRPC_CALLER, HUB_ACCEPTED, JOINED, ManagedCluster,
+};
+use crate::text::clipped;
+
+/// Larger than any that [`vetting`] passes, so that one which is cut down to this is still refused.
+const REQUEST_BYTES: usize = vetting::MAX_REQUEST_BYTES + 1;
+const ARN_BYTES: usize = 2048;
+/// An agent reports about half as many.
+const CONDITIONS: usize = 16;
+const CONDITION_BYTES: usize = 1024;
+
+pub(super) fn csr(csr: &mut Csr) -> bool {
+    let annotations = csr.metadata.annotations.len();
+    csr.metadata.annotations.retain(|key, _| is_ours(key) || key == GRPC_CALLER);
+    // An approval replaces the metadata, so it needs them all.
+    csr.metadata.is_clipped |= csr.metadata.annotations.len() < annotations;
+    csr.metadata.clip(&[CLUSTER_NAME, ADDON_NAME]);
+    csr.spec.request.0.truncate(REQUEST_BYTES);
+    csr.spec.request.0.shrink_to_fit();
+    true
+}
+
+pub(super) fn cluster(cluster: &mut ManagedCluster) -> bool {
+    cluster.metadata.trim(|annotation| is_ours(annotation) || annotation == AWS_ARN);
+    if let Some(arn) = cluster.metadata.annotations.get_mut(AWS_ARN) {
+        *arn = clipped(arn, ARN_BYTES);
+    }
+    cluster.metadata.clip(&[]);
+    cluster.spec.managed_cluster_client_configs = Vec::new();
+    let conditions = &cluster.status.conditions;
+    if conditions.len() > CONDITIONS || conditions.iter().any(is_large) {
+        let read = [HUB_ACCEPTED, JOINED, AVAILABLE].into_iter().filter_map(|type_| cluster.condition(type_));
+        cluster.status.conditions = read.map(type_and_status).collect();
+        cluster.metadata.is_clipped = true;
+    }
+    true
+}
+
+fn is_large(condition: &Condition) -> bool {
+    condition.type_.len() + condition.reason.len() + condition.message.len() > CONDITION_BYTES
+}
+
+fn type_and_status(condition: &Condition) -> Condition {
+    Condition { type_: condition.type_.clone(), status: condition.status.clone(), ..Default::default() }
+}
