@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::Method;
-use hubgate::sandbox::{ControlPlane, Options, Project};
+use hubgate::sandbox::{ControlPlane, Options, all_projects};
 use serde_json::{Value, json};
 
 use crate::Size;
@@ -26,8 +26,7 @@ const WIDTH: usize = 32;
 
 /// A hub with one member, on which project `p-shop` has the Secret `registry`.
 async fn hub_and_member() -> anyhow::Result<(Hub, ControlPlane, Api)> {
-    let hub =
-        Hub::start(Options { projects: Project::ALL.into(), ..options("--enable=azure,project-secrets,api") }).await?;
+    let hub = Hub::start(Options { projects: all_projects(), ..options("--enable=azure,project-secrets,api") }).await?;
     let member = ControlPlane::start_member()?;
     hub.sandbox.introduce(&member)?;
     hub.sandbox.hub.apply(include_str!("../../src/cli/demo/project.yaml"))?;

@@ -7,3 +7,4 @@ pub mod guarded_keys;
 pub mod hook;
 pub mod mutation;
 pub mod review;
+pub mod routes;

@@ -15,10 +15,8 @@ use crate::client::Scope;
 use crate::client::access::User;
 use crate::kinds::Key;
 use crate::kinds::core::ConfigMap;
+use crate::names::FRONT_PROXY_CONFIG_MAP;
 use crate::runtime::cache::Caches;
-
-/// In `kube-system`, kept up to date by the API server.
-pub const CONFIG_MAP: &str = "extension-apiserver-authentication";
 
 /// The chain whose key the client proved to have. Nothing has verified the chain itself yet.
 #[derive(Clone, Default)]
@@ -98,7 +96,7 @@ impl Authenticator {
     pub fn new(caches: &mut Caches) -> Self {
         let (current, config) = (
             Arc::<ArcSwapOption<_>>::default(),
-            caches.watch::<ConfigMap>(Scope::object(&Key::new("kube-system", CONFIG_MAP)), []),
+            caches.watch::<ConfigMap>(Scope::object(&Key::new("kube-system", FRONT_PROXY_CONFIG_MAP)), []),
         );
         let reloaded = current.clone();
         config.on_change(move |change| {
@@ -106,7 +104,7 @@ impl Authenticator {
             let proxy = proxy.inspect_err(|error| {
                 tracing::warn!(
                     error = format!("{error:#}"),
-                    "cannot use ConfigMap {CONFIG_MAP}; the API refuses everyone"
+                    "cannot use ConfigMap {FRONT_PROXY_CONFIG_MAP}; the API refuses everyone"
                 )
             });
             reloaded.store(proxy.ok().map(Arc::new));

@@ -29,11 +29,11 @@ pub use crate::join::trial::API_VERSION;
 use crate::runtime::cache::Caches;
 use crate::runtime::clock;
 use crate::text::quoted;
-pub use authentication::{CONFIG_MAP, PeerCertificates};
+pub use authentication::PeerCertificates;
 use rows::Row;
 use selector::Selector;
 
-pub const GROUP: &str = "ops.hubgate.dev";
+pub const GROUP: &str = crate::names::API_GROUP;
 pub const VERSION: &str = "v1alpha1";
 
 pub type Credentials = Box<dyn Fn() -> Vec<Credential> + Send + Sync>;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use crate::install::{DEFAULT_IMAGE, Install, Outside, chart};
-use crate::server::Features;
+use crate::integrations::features::Features;
 
 /// Print the install
 #[derive(clap::Args)]

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{note, say};
-use crate::sandbox::{ControlPlane, Options, Project, Sandbox};
-use crate::server::{Features, Integration};
+use crate::integrations::features::Features;
+use crate::sandbox::{ControlPlane, Options, Sandbox, all_projects};
 
 /// Start a throwaway real hub with hubgate installed, until Ctrl-C
 #[derive(clap::Args)]
@@ -34,15 +34,14 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut features = self.features;
-        if features.standalone.is_empty() && !self.beside {
-            features.standalone =
-                features.enable.iter().copied().filter(|integration| integration.can_stand_alone()).collect();
+        if !self.beside {
+            features.stand_alone_by_default();
         }
         features.check()?;
         let options = Options {
             serve_flags: self.serve_flags,
             real_crds: self.crds,
-            projects: Project::ALL.into(),
+            projects: all_projects(),
             ..Options::new(std::env::current_exe()?, features.flags())
         };
         let mut termination = std::pin::pin!(super::termination()?);
@@ -53,7 +52,9 @@ impl Args {
         };
         while tokio::time::timeout(Duration::from_secs(1), &mut termination).await.is_err() {
             sandbox.hub.check()?;
-            sandbox.server.iter_mut().try_for_each(|server| server.process.check())?;
+            if let Some(server) = &mut sandbox.server {
+                server.process.check()?;
+            }
         }
         Ok(())
     }
@@ -62,16 +63,8 @@ impl Args {
 fn start(options: Options, features: &Features) -> anyhow::Result<(Sandbox, Option<ControlPlane>)> {
     let sandbox = Sandbox::start(options)?;
     let mut hints = vec![format!("{} get joinpolicies", sandbox.hub.kubectl_path().display())];
-    if features.is_standalone(Integration::Fleet) && !features.observe {
-        sandbox.fleet_token("default")?;
-        hints.push("hubgate join fleet --token default --client-id store-1 -o store-1.kubeconfig".into());
-    }
-    if features.has(Integration::Ocm) {
-        hints.push(format!(
-            "hubgate join ocm --kubeconfig {} --cluster edge-1 -o edge-1.kubeconfig &",
-            sandbox.ocm_bootstrap()?.display()
-        ));
-        hints.push("hubgate accept -c edge-1 --wait".into());
+    for integration in features.enabled() {
+        hints.extend(integration.sandbox_hints(&sandbox.hub, &features.config(integration))?);
     }
     let member = features.delivers().then(ControlPlane::start_member).transpose()?;
     if let Some(member) = &member {
@@ -81,7 +74,9 @@ fn start(options: Options, features: &Features) -> anyhow::Result<(Sandbox, Opti
     }
     note(format!("The hub is up, with its logs in {}. Ctrl-C removes it all.", sandbox.hub.workdir.path.display()));
     note("In another terminal, run the `export` line below, and then try:");
-    hints.iter().for_each(|hint| note(format!("  {hint}")));
+    for hint in hints {
+        note(format!("  {hint}"));
+    }
     say(format!("export KUBECONFIG={}", sandbox.hub.kubeconfig.display()));
     Ok((sandbox, member))
 }

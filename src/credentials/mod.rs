@@ -4,7 +4,6 @@ pub mod courier;
 pub mod ledger;
 pub mod listing;
 pub mod member;
-pub mod overview;
 pub mod trim;
 
 use std::sync::Arc;
@@ -26,8 +25,8 @@ pub const BY_NAMESPACE: Index<Head<Secret>> =
     Index { name: "namespace", value: |secret| Some(secret.metadata.namespace.clone()) };
 
 /// Sources and copies can be in any namespace, and RBAC cannot select by label.
-pub fn secret_rules(verbs: &str) -> Vec<PolicyRule> {
-    vec![rule("", "secrets", verbs)]
+pub fn secret_rule(verbs: &str) -> PolicyRule {
+    rule("", "secrets", verbs)
 }
 
 /// A problem whose cause we watch needs no retry: its remedy wakes us. A write that was undone does.

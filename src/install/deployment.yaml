@@ -29,7 +29,6 @@ spec:
       - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: *labels}}
       containers:
       - name: hubgate
-        args: [serve]
         ports:
         - {name: https, containerPort: 10250}
         - {name: metrics, containerPort: 8080}

@@ -1,31 +1,27 @@
 //! hubgate's own RBAC, one role for each integration, and the roles for its operators.
 
-use super::{Documents, meta};
-use crate::api;
-use crate::credentials::{self, ledger};
-use crate::integrations::{argocd, azure, project_secrets};
-use crate::integrations::{fleet, ocm};
-use crate::kinds::certificates::CLIENT_SIGNER;
+use super::documents::{Documents, meta};
+use crate::credentials::ledger;
+use crate::integrations;
+use crate::integrations::features::Features;
+use crate::integrations::integration::Integration;
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, rule, rule_on};
-use crate::kinds::{fleet::GROUP as FLEET, ocm::GROUP as OCM, ocm::REGISTER_GROUP};
 use crate::names::{NAME, NAMESPACE, USERNAME};
-use crate::server::{API_SERVICE, Features, Integration};
-
-const CERTIFICATES: &str = "certificates.k8s.io";
 
 /// Rules with the namespace that they hold in, which is empty for the whole cluster.
-type Rights = Vec<(&'static str, Vec<PolicyRule>)>;
+type Rules = Vec<(&'static str, Vec<PolicyRule>)>;
 
 /// All that hubgate's account needs.
-pub fn own_rules(features: &Features) -> Rights {
-    let of_integrations = features.enable.iter().flat_map(|&integration| integration_rights(integration, features));
-    server_rights(features).into_iter().chain(of_integrations).collect()
+pub fn own_rules(features: &Features) -> Rules {
+    let of_integrations = features.enabled().flat_map(|integration| integration_rules(integration, features));
+    server_rules(features).into_iter().chain(of_integrations).collect()
 }
 
-fn granted(name: &str, rights: Rights) -> anyhow::Result<Documents> {
+fn granted(name: &str, rights: Rules) -> anyhow::Result<Documents> {
     let mut documents = Documents::default();
     for (namespace, rules) in rights {
-        let (metadata, subjects) = (meta(namespace, name), vec![rbac::user(USERNAME)]);
+        let metadata = meta(namespace, name);
+        let subjects = vec![rbac::user(USERNAME)];
         if namespace.is_empty() {
             documents.push_object(&ClusterRole { metadata: metadata.clone(), rules })?;
             documents.push_object(&ClusterRoleBinding::new::<ClusterRole>(metadata, name, subjects))?;
@@ -38,21 +34,20 @@ fn granted(name: &str, rights: Rights) -> anyhow::Result<Documents> {
 }
 
 pub fn of_server(features: &Features) -> anyhow::Result<Documents> {
-    granted(NAME, server_rights(features))
+    granted(NAME, server_rules(features))
 }
 
-pub fn of_integration(integration: Integration, features: &Features) -> anyhow::Result<Documents> {
-    let mut documents = granted(&format!("{NAME}:{}", integration.name()), integration_rights(integration, features))?;
-    if integration == Integration::Fleet && !features.observe {
-        documents.push_object(&ClusterRole {
-            metadata: meta("", fleet::install::CREDENTIALS_ROLE),
-            rules: fleet::install::credential_rules(),
-        })?;
+pub fn of_integration(integration: &dyn Integration, features: &Features) -> anyhow::Result<Documents> {
+    let mut documents = granted(&format!("{NAME}:{}", integration.name()), integration_rules(integration, features))?;
+    if !features.observe {
+        for (name, rules) in integration.rights().unbound_roles {
+            documents.push_object(&ClusterRole { metadata: meta("", name), rules })?;
+        }
     }
     Ok(documents)
 }
 
-fn server_rights(features: &Features) -> Rights {
+fn server_rules(features: &Features) -> Rules {
     let mut everywhere = vec![
         rule("", "namespaces", "get list watch"),
         rule("hubgate.dev", "joinpolicies", "get list watch"),
@@ -82,60 +77,31 @@ fn server_rights(features: &Features) -> Rights {
     vec![("", everywhere), (NAMESPACE, at_home)]
 }
 
-fn integration_rights(integration: Integration, features: &Features) -> Rights {
-    let delivering = |reading, writing, verbs| {
-        (
-            [reading, credentials::secret_rules("get list watch")].concat(),
-            [writing, credentials::secret_rules(verbs)].concat(),
-            Vec::new(),
-        )
-    };
-    let (reading, writing, standalone) = match integration {
-        Integration::Fleet => {
-            (fleet::install::reading_rules(), fleet::install::writing_rules(), fleet::install::standalone_rules())
-        }
-        Integration::Ocm => {
-            (ocm::install::reading_rules(), ocm::install::writing_rules(), ocm::install::standalone_rules())
-        }
-        Integration::Argocd => {
-            delivering(argocd::install::reading_rules(), argocd::install::writing_rules(), "create update patch delete")
-        }
-        Integration::Azure => delivering(azure::install::reading_rules(), Vec::new(), "create update delete"),
-        Integration::ProjectSecrets => delivering(project_secrets::reading_rules(), Vec::new(), "create update delete"),
-        Integration::Api => (
-            vec![rule_on("apiregistration.k8s.io", "apiservices", &[API_SERVICE], "list watch patch")],
-            Vec::new(),
-            Vec::new(),
-        ),
-    };
-    let wanted = [
-        (reading, true),
-        (writing, !features.observe),
-        (standalone, !features.observe && features.is_standalone(integration)),
-    ];
-    let everywhere = wanted.into_iter().filter(|(_, is_wanted)| *is_wanted).flat_map(|(rules, _)| rules).collect();
-    let front_proxy = (integration == Integration::Api)
-        .then(|| ("kube-system", vec![rule_on("", "configmaps", &[api::CONFIG_MAP], "list watch")]));
-    [("", everywhere)].into_iter().chain(front_proxy).collect()
+fn integration_rules(integration: &dyn Integration, features: &Features) -> Rules {
+    let rights = integration.rights();
+    let config = features.config(integration);
+    let mut everywhere = rights.reading;
+    if !config.observe {
+        everywhere.extend(rights.writing);
+    }
+    if !config.observe && config.standalone {
+        everywhere.extend(rights.standalone);
+    }
+    [vec![("", everywhere)], rights.namespaced].concat()
 }
 
+/// They cover every integration, so that enabling one changes no operator's role.
 pub fn for_operators() -> anyhow::Result<Documents> {
-    let viewer = vec![
-        rule(api::GROUP, "joinrequests credentials", "get list"),
-        rule(api::GROUP, "joinreviews", "create"),
-        rule("hubgate.dev", "joinpolicies argocdexports", "get list watch"),
-        rule(FLEET, "clusterregistrations clusters", "get list watch"),
-        rule(CERTIFICATES, "certificatesigningrequests", "get list watch"),
-        rule(OCM, "managedclusters", "get list watch"),
-    ];
-    let deciding = vec![
-        rule(FLEET, "clusterregistrations clusters", "patch approve"),
-        rule(FLEET, "clusterregistrationtokens", "get list delete"),
-        rule(CERTIFICATES, "certificatesigningrequests/approval", "update"),
-        rule_on(CERTIFICATES, "signers", &[CLIENT_SIGNER], "approve"),
-        rule(OCM, "managedclusters", "patch approve"),
-        rule(REGISTER_GROUP, "managedclusters/accept", "update"),
-    ];
+    let mut viewer = vec![rule("hubgate.dev", "joinpolicies", "get list watch")];
+    let mut deciding = Vec::new();
+    for integration in integrations::ALL {
+        for crd in integration.crds() {
+            viewer.push(rule(crd.resource.group(), crd.resource.plural, "get list watch"));
+        }
+        let rights = integration.rights();
+        viewer.extend(rights.viewer);
+        deciding.extend(rights.approver);
+    }
     let mut documents = Documents::default();
     documents.push_object(&ClusterRole { metadata: meta("", "hubgate:viewer"), rules: viewer.clone() })?;
     documents

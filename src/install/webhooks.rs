@@ -6,40 +6,28 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-use super::{Documents, object_meta};
+use super::documents::{Documents, object_meta};
 use crate::admission::hook::{Hook, Phase};
-use crate::integrations::azure;
-use crate::integrations::{fleet, ocm};
+use crate::integrations::features::Features;
+use crate::integrations::integration::Integration;
 use crate::kinds::Kind;
 use crate::kinds::admission::{Mutating, Validating};
 use crate::names::{NAME, NAMESPACE, USERNAME};
-use crate::server::{Features, Integration};
+
+/// On the webhook configurations: the flags that the install was made for, which `doctor` checks it against.
+pub const FLAGS: &str = "hubgate.dev/flags";
 
 pub fn configurations(features: &Features, port: i32) -> anyhow::Result<Documents> {
-    let by_integration = [
-        (Integration::Fleet, fleet::install::hooks()),
-        (Integration::Ocm, ocm::install::hooks()),
-        (Integration::Azure, azure::install::hooks()),
-    ];
-    let hooks: Vec<_> = by_integration
-        .into_iter()
-        .filter(|(integration, _)| features.has(*integration))
-        .flat_map(|(_, hooks)| hooks)
-        .collect();
+    let hooks: Vec<_> = features.enabled().flat_map(Integration::hooks).collect();
     let mut documents = Documents::default();
     for (phase, resource) in [(Phase::Mutate, Mutating::RESOURCE), (Phase::Validate, Validating::RESOURCE)] {
-        let webhooks = Some(
-            hooks
-                .iter()
-                .filter(|hook| hook.mutates || phase == Phase::Validate)
-                .map(|hook| webhook(hook, phase, features.observe, port))
-                .collect(),
-        );
+        let in_phase = hooks.iter().filter(|hook| hook.mutates || phase == Phase::Validate);
+        let webhooks = Some(in_phase.map(|hook| webhook(hook, phase, features.observe, port)).collect());
         // The mutating kind has the same fields, and one more that keeps its default.
         let mut configuration =
             serde_json::to_value(ValidatingWebhookConfiguration { metadata: object_meta(None, NAME), webhooks })?;
         configuration["kind"] = resource.kind.into();
-        configuration["metadata"]["annotations"][super::FLAGS] = features.flags().join(" ").into();
+        configuration["metadata"]["annotations"][FLAGS] = features.flags().join(" ").into();
         documents.push(&configuration)?;
     }
     Ok(documents)

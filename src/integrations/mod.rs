@@ -1,7 +1,23 @@
-//! The table of integrations, and a folder for each.
+//! The table of integrations, and a folder for each. `docs/architecture.md` says how to add one.
+//!
+//! `integration.rs` has the trait that a folder fills, and `table.rs` lists those that do.
 
+pub mod api;
 pub mod argocd;
 pub mod azure;
+pub mod check;
+pub mod config;
+pub mod features;
 pub mod fleet;
+pub mod integration;
 pub mod ocm;
 pub mod project_secrets;
+pub mod rights;
+#[cfg(feature = "sandbox")]
+pub mod sandbox;
+mod table;
+pub mod uninstall;
+pub mod upstream;
+pub mod wiring;
+
+pub use table::ALL;

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::policies::Policies;
 use super::request::{JoinRequest, State};
-use crate::credentials::listing::Credential;
 use crate::integrations::fleet::{Fleet, registration};
 use crate::integrations::ocm::{Ocm, view};
 use crate::kinds::certificates::Csr;
@@ -31,11 +30,6 @@ impl Joins {
         csrs.chain(
             self.ocm.iter().flat_map(|ocm| ocm.clusters.all()).filter_map(|cluster| view::of_aws_cluster(&cluster)),
         )
-    }
-
-    pub fn credentials(&self, now: Timestamp) -> Vec<Credential> {
-        let fleet = self.fleet.iter().flat_map(|fleet| fleet.credentials(now));
-        fleet.chain(self.ocm.iter().flat_map(|ocm| ocm.credentials(now))).collect()
     }
 
     /// Brings the gauges of held requests up to date.

@@ -7,10 +7,9 @@ use crate::client::access::User;
 pub use crate::kinds::Record;
 use crate::kinds::rbac::{PolicyRule, Subject};
 use crate::kinds::{Meta, Unparsed, is_default};
+pub use crate::names::GRANT;
 use crate::runtime::clock::Timestamp;
 
-/// A [`Stamp`].
-pub const GRANT: &str = "hubgate.dev/grant";
 /// A [`Holder`].
 pub const HOLDER: &str = "hubgate.dev/holder";
 /// An operator's `accept` or `deny`, the reason for it, and their [`Signature`].

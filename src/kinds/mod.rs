@@ -9,6 +9,8 @@ pub mod fleet;
 mod managed_fields;
 mod meta;
 pub mod ocm;
+#[cfg(feature = "sandbox")]
+pub mod projects;
 pub mod protocol;
 pub mod rancher;
 pub mod rbac;

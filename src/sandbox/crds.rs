@@ -1,64 +1,28 @@
 //! The other projects' CRDs: their real ones from a folder, or small stand-ins that keep every field.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Context;
 use serde_json::json;
 
-use super::ControlPlane;
-use crate::kinds::fleet::{BundleDeployment, Cluster, Registration, Token};
-use crate::kinds::ocm::ManagedCluster;
-use crate::kinds::{Kind, Resource, azure, cluster_api, rancher, verrazzano};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Project {
-    Fleet,
-    Ocm,
-    ClusterApi,
-    /// A Cluster API from before v1beta2.
-    OldClusterApi,
-    Azure,
-    Rancher,
-    /// The kinds whose CRDs Rancher builds in code, so that no folder has them.
-    RancherClusters,
-    Verrazzano,
-}
+use super::control_plane::ControlPlane;
+use crate::integrations;
+use crate::integrations::integration::Integration;
+use crate::kinds::projects::{Crds, Project};
+use crate::kinds::{Kind, Resource, rancher};
 
 const NAMESPACED: &str = "Namespaced";
 const GLOBAL: &str = "Cluster";
 
-impl Project {
-    pub const ALL: [Self; 7] =
-        [Self::Fleet, Self::Ocm, Self::ClusterApi, Self::Azure, Self::Rancher, Self::RancherClusters, Self::Verrazzano];
+/// The projects that these integrations work with, each once.
+pub fn projects_of(integrations: impl IntoIterator<Item = &'static dyn Integration>) -> Vec<Project> {
+    let projects: BTreeSet<_> = integrations.into_iter().flat_map(Integration::projects).copied().collect();
+    projects.into_iter().collect()
+}
 
-    /// Its folder of real CRDs, and the kinds to stand in for: the namespaced ones, and the others.
-    fn kinds(self) -> (Option<&'static str>, Vec<Resource>, Vec<Resource>) {
-        match self {
-            Self::Fleet => {
-                let content = Resource { kind: "Content", plural: "contents", ..Cluster::RESOURCE };
-                (
-                    Some("fleet"),
-                    vec![Registration::RESOURCE, Cluster::RESOURCE, Token::RESOURCE, BundleDeployment::RESOURCE],
-                    vec![content],
-                )
-            }
-            Self::Ocm => (Some("ocm"), vec![], vec![ManagedCluster::RESOURCE]),
-            Self::ClusterApi => (Some("cluster-api"), vec![cluster_api::Cluster::RESOURCE], vec![]),
-            Self::OldClusterApi => (None, cluster_api::Cluster::OLDER.into_iter().collect(), vec![]),
-            Self::Azure => (
-                Some("azure"),
-                vec![azure::AzureCluster::RESOURCE, azure::ControlPlane::RESOURCE, azure::Identity::RESOURCE],
-                vec![],
-            ),
-            Self::Rancher => (Some("rancher"), vec![rancher::Project::RESOURCE], vec![rancher::User::RESOURCE]),
-            Self::RancherClusters => {
-                (None, vec![rancher::ProvisioningCluster::RESOURCE], vec![rancher::Cluster::RESOURCE])
-            }
-            Self::Verrazzano => {
-                (Some("verrazzano"), vec![verrazzano::ManagedCluster::RESOURCE, verrazzano::Install::RESOURCE], vec![])
-            }
-        }
-    }
+pub fn all_projects() -> Vec<Project> {
+    projects_of(integrations::ALL.iter().copied())
 }
 
 fn stand_in(resource: Resource, scope: &str) -> String {
@@ -79,7 +43,7 @@ impl ControlPlane {
     /// `real` has a subfolder for each project.
     pub fn install_crds(&self, projects: &[Project], real: Option<&Path>) -> anyhow::Result<()> {
         let mut documents = Vec::new();
-        for (folder, namespaced, global) in projects.iter().map(|project| project.kinds()) {
+        for Crds { folder, namespaced, global } in projects.iter().map(|project| project.crds()) {
             match real.zip(folder).map(|(real, folder)| real.join(folder)) {
                 Some(folder) => {
                     for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {

@@ -13,18 +13,17 @@ use serde_json::json;
 use tokio::sync::{Notify, watch};
 
 use super::certificates::{Certificates, Pair};
+use super::options::Options;
 use super::tls::ServingCertificate;
-use super::{Integration, Options};
 use crate::client::{Client, Edit, ErrorKind, Scope};
 use crate::kinds::admission::{ApiService, Mutating, Trust, Validating, Webhook};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind, Meta};
-use crate::names::{MANAGED_BY, NAME, NAMESPACE};
+use crate::names::{API_SERVICE, MANAGED_BY, NAME, NAMESPACE};
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::seal::Seal;
 use crate::runtime::{clock, metrics};
 
-pub const API_SERVICE: &str = "v1alpha1.ops.hubgate.dev";
 const SEAL_KEY: &str = "seal.key";
 const SEAL_KEY_BYTES: usize = 32;
 const READ_FILES_EVERY: Duration = Duration::from_secs(2);
@@ -60,10 +59,7 @@ impl Identity {
             certificate: Arc::default(),
             mutating: follow(caches, Key::global(NAME), &changed),
             validating: follow(caches, Key::global(NAME), &changed),
-            api_service: options
-                .features
-                .has(Integration::Api)
-                .then(|| follow(caches, Key::global(API_SERVICE), &changed)),
+            api_service: options.features.serves_api().then(|| follow(caches, Key::global(API_SERVICE), &changed)),
             changed,
             established: watch::Sender::new(false),
         }

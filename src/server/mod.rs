@@ -8,7 +8,6 @@ mod options;
 mod parts;
 mod requests;
 mod tls;
-mod webhooks;
 
 use std::sync::Arc;
 
@@ -21,13 +20,12 @@ use crate::client::Client;
 use crate::runtime::cache::Caches;
 use crate::runtime::leader::{Candidate, Leadership};
 use crate::runtime::seal::Seal;
-pub use identity::API_SERVICE;
-pub use options::{Features, Integration, Options};
-use parts::Parts;
+pub use options::Options;
+use parts::{Parts, Serving};
 
 /// Serves until `stop` is cancelled, then hands over the Lease and drains.
 ///
-/// Requests are answered by `workers`. The watches, the writer and their connections stay on the caller's runtime,
+/// Requests are answered by `workers`. The watches, the controllers and their connections stay on the caller's runtime,
 /// which is best one thread: handing each call from thread to thread takes more CPU than a second core gives.
 pub async fn run(options: Options, hub: Client, workers: &Handle, stop: CancellationToken) -> anyhow::Result<()> {
     crate::runtime::metrics::OBSERVING.set(options.features.observe.into());
@@ -35,31 +33,33 @@ pub async fn run(options: Options, hub: Client, workers: &Handle, stop: Cancella
     let bind = async |address| {
         workers.spawn(TcpListener::bind(address)).await?.with_context(|| format!("cannot listen on {address}"))
     };
-    let (secure, plain) = (bind(options.listen).await?, bind(options.metrics_listen).await?);
-    let (leadership, seal, mut caches) = (Leadership::default(), Seal::default(), Caches::new(&hub));
+    let secure = bind(options.listen).await?;
+    let plain = bind(options.metrics_listen).await?;
+    let leadership = Leadership::default();
+    let seal = Seal::default();
+    let mut caches = Caches::new(&hub);
     let identity = Arc::new(identity::Identity::new(&options, &hub, &seal, &mut caches));
-    let parts = Parts::new(&options, &hub, &leadership, &seal, &mut caches);
-    let router = parts.router(&options.features, &hub, &mut caches);
-    let (caches, acceptor) = (Arc::new(caches.start()), tls::acceptor(identity.certificate.clone())?);
+    let (parts, Serving { router, watches }) = Parts::start(&options, &hub, &leadership, &seal, caches)?;
+    let acceptor = tls::acceptor(identity.certificate.clone())?;
     let measured = parts.clone();
-    let health = health::router(caches.clone(), identity.clone(), stop.clone(), move || measured.measure());
+    let health = health::router(watches.clone(), identity.clone(), stop.clone(), move || measured.measure());
     workers.spawn(connections::serve(plain, None, health, CancellationToken::new()));
     let keeper = identity.clone();
     tokio::spawn(async move { keeper.keep().await });
-    if stop.run_until_cancelled(async { tokio::join!(caches.loaded(), identity.established()) }).await.is_none() {
+    if stop.run_until_cancelled(async { tokio::join!(watches.loaded(), identity.established()) }).await.is_none() {
         return Ok(());
     }
     tracing::info!(listen = %options.listen, flags = options.features.flags().join(" "), version = env!("CARGO_PKG_VERSION"), "serving");
     let serving = workers.spawn(connections::serve(secure, Some(acceptor), router, stop.clone()));
     if !options.features.observe {
         let mut candidate = Candidate::new(&hub, &leadership)?;
-        stop.run_until_cancelled(async { tokio::join!(candidate.campaign(), parts.write_while_leading(&leadership)) })
+        stop.run_until_cancelled(async { tokio::join!(candidate.campaign(), parts.run_while_leading(&leadership)) })
             .await;
         if let Err(error) = candidate.resign().await {
             tracing::warn!(%error, "cannot hand over the Lease; it will run out instead");
         }
     }
-    tokio::join!(serving, parts.events.flush()).0?;
+    tokio::join!(serving, parts.events().flush()).0?;
     tracing::info!("stopped");
     Ok(())
 }

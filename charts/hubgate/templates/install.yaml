@@ -1,14 +1,27 @@
 {{- /* Assembles parts.yaml, which `make manifests` writes from the same source as `hubgate manifests`. */}}
 {{- if ne .Release.Namespace "hubgate-system" }}{{ fail "hubgate must be installed with --namespace hubgate-system" }}{{ end }}
 {{- $values := .Values }}
-{{- $parts := .Files.Get "parts.yaml" | fromYaml }}
-{{- $mode := get $parts.modes (ternary "observe" "enforce" $values.observe) }}
 {{- if not $values.enable }}{{ fail "enable is empty" }}{{ end }}
+{{- $parts := .Files.Get "parts.yaml" | fromYaml }}
+{{- $mode := ternary "observe" "enforce" $values.observe }}
+
+{{- $known := dict }}
+{{- $enabled := list }}
+{{- $delivers := false }}
+{{- $servesApi := false }}
+{{- range $parts.integrations }}
+  {{- $_ := set $known .name . }}
+  {{- if has .name $values.enable }}
+    {{- $enabled = append $enabled . }}
+    {{- $delivers = or $delivers .delivers }}
+    {{- $servesApi = or $servesApi .servesApi }}
+  {{- end }}
+{{- end }}
 {{- range $values.enable }}
-  {{- if not (hasKey $mode (print "rbac-" .)) }}{{ fail (print "enable: there is no integration " .) }}{{ end }}
+  {{- if not (hasKey $known .) }}{{ fail (print "enable: there is no integration " .) }}{{ end }}
 {{- end }}
 {{- range $values.standalone }}
-  {{- if or (not (has . $values.enable)) (has . (list "api" "argocd")) }}{{ fail (print "standalone: " . " is not enabled, or cannot stand alone") }}{{ end }}
+  {{- if not (and (has . $values.enable) (dig . "rbac" "standalone" false $known)) }}{{ fail (print "standalone: " . " is not enabled, or cannot stand alone") }}{{ end }}
 {{- end }}
 
 {{- $flags := list (print "--enable=" (join "," $values.enable)) }}
@@ -17,34 +30,33 @@
 {{- if ne $values.fleetNamespace "cattle-fleet-system" }}{{ $flags = append $flags (print "--fleet-namespace=" $values.fleetNamespace) }}{{ end }}
 {{- $port := ternary (splitList ":" $values.outside | last | atoi) 443 (ne $values.outside "") }}
 
-{{- $delivers := or (has "argocd" $values.enable) (has "azure" $values.enable) (has "project-secrets" $values.enable) }}
-{{- $objects := get $parts.shared "rbac-operators" }}
-{{- range get $mode (ternary "base-delivering" "base" $delivers) }}
+{{- $objects := $parts.operators }}
+{{- range get (ternary $parts.baseDelivering $parts.base $delivers) $mode }}
   {{- if and (eq .kind "Service") $values.outside }}
     {{- $_ := set . "spec" (dict "type" "ExternalName" "externalName" (splitList ":" $values.outside | first)) }}
   {{- end }}
   {{- if ne .kind "Namespace" }}{{ $objects = append $objects . }}{{ end }}
 {{- end }}
 
+{{- $crds := $parts.crds }}
+{{- range $enabled }}
+  {{- $crds = concat $crds .crds }}
+  {{- $standsAlone := and (has .name $values.standalone) (not $values.observe) }}
+  {{- $objects = concat $objects (get .rbac (ternary "standalone" $mode $standsAlone)) }}
+{{- end }}
+
 {{- /* Uninstalling the chart must not delete policies and exports. */}}
-{{- range $parts.shared.crds }}
+{{- range $crds }}
   {{- $_ := set .metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
-  {{- if or (eq .spec.names.kind "JoinPolicy") (has "argocd" $values.enable) }}{{ $objects = append $objects . }}{{ end }}
+  {{- $objects = append $objects . }}
 {{- end }}
 
-{{- range uniq $values.enable }}
-  {{- $from := ternary $parts.modes.standalone $mode (and (has . $values.standalone) (not $values.observe)) }}
-  {{- $objects = concat $objects (get $from (print "rbac-" .)) }}
-{{- end }}
-
-{{- range $index, $configuration := get $mode "webhooks-api" }}
+{{- range $index, $configuration := $parts.configurations }}
   {{- $webhooks := list }}
-  {{- range $integration := list "fleet" "ocm" "azure" }}
-    {{- if has $integration $values.enable }}
-      {{- range (index (get $mode (print "webhooks-" $integration)) $index).webhooks }}
-        {{- $_ := set .clientConfig.service "port" $port }}
-        {{- $webhooks = append $webhooks . }}
-      {{- end }}
+  {{- range $enabled }}
+    {{- range (index (get .configurations $mode) $index).webhooks }}
+      {{- $_ := set .clientConfig.service "port" $port }}
+      {{- $webhooks = append $webhooks . }}
     {{- end }}
   {{- end }}
   {{- $_ := set $configuration "webhooks" $webhooks }}
@@ -52,14 +64,14 @@
   {{- $objects = append $objects $configuration }}
 {{- end }}
 
-{{- if has "api" $values.enable }}
-  {{- $service := first $parts.shared.apiservice }}
+{{- if $servesApi }}
+  {{- $service := first $parts.apiService }}
   {{- $_ := set $service.spec.service "port" $port }}
   {{- $objects = append $objects $service }}
 {{- end }}
 
 {{- if not $values.outside }}
-  {{- $deployment := first $parts.shared.deployment }}
+  {{- $deployment := first $parts.deployment }}
   {{- $pod := mergeOverwrite $deployment.spec.template.spec $values.podSpec }}
   {{- $container := first $pod.containers }}
   {{- if $values.tlsSecret }}
@@ -71,7 +83,7 @@
   {{- $_ := set $container "image" $values.image }}
   {{- $_ := set $container "args" (concat (list "serve") $flags $values.extraArgs) }}
   {{- $_ := mergeOverwrite $container.resources $values.resources }}
-  {{- $objects = concat $objects $parts.shared.deployment }}
+  {{- $objects = concat $objects $parts.deployment }}
 {{- end }}
 
 {{- range $objects }}

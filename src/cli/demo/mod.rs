@@ -17,7 +17,7 @@ use crate::join::verdict::Reason;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::BundleDeployment;
 use crate::kinds::{Key, Map, Meta};
-use crate::sandbox::{self, ControlPlane, Options, Project, Sandbox};
+use crate::sandbox::{self, ControlPlane, Options, Sandbox, all_projects};
 
 const POLICY: &str = "\
 apiVersion: hubgate.dev/v1alpha1
@@ -35,7 +35,7 @@ pub async fn run() -> anyhow::Result<()> {
     heading("A real hub: etcd, kube-apiserver and kube-controller-manager, with hubgate in front");
     let features =
         ["--enable=fleet,ocm,argocd,azure,project-secrets,api", "--standalone=fleet,ocm"].map(String::from).into();
-    let options = Options { projects: Project::ALL.into(), ..Options::new(std::env::current_exe()?, features) };
+    let options = Options { projects: all_projects(), ..Options::new(std::env::current_exe()?, features) };
     let sandbox = tokio::task::spawn_blocking(|| Sandbox::start(options)).await??;
     say(format!("   Up at {} after {:.1} s.", sandbox.hub.url, started.elapsed().as_secs_f64()));
     let tour = Tour {

@@ -2,9 +2,12 @@
 
 mod account;
 mod cached;
+mod checks;
 pub mod export;
 mod failures;
+mod flags;
 pub mod install;
+pub mod integration;
 mod issuer;
 mod overwrites;
 pub mod ownership;
@@ -13,6 +16,7 @@ mod registration;
 mod report;
 pub mod secret;
 pub mod source;
+mod uninstall;
 mod verrazzano;
 mod writer;
 

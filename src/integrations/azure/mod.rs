@@ -2,7 +2,9 @@
 
 mod admission;
 mod cached;
+mod flags;
 pub mod install;
+pub mod integration;
 mod secret;
 mod writer;
 

@@ -4,6 +4,7 @@ use super::objects;
 use super::settings::CONFIG_MAP;
 use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
+use crate::integrations::rights::Rights;
 use crate::join::approvers;
 use crate::kinds::fleet::{Cluster, GROUP, MANAGEMENT, Registration};
 use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
@@ -12,34 +13,53 @@ use crate::names::NAME;
 /// hubgate binds this ClusterRole to itself in the credential namespace, which may not exist at install time.
 pub const CREDENTIALS_ROLE: &str = "hubgate:fleet-credentials";
 
-pub fn credential_rules() -> Vec<PolicyRule> {
-    vec![rule("", "secrets", "get list update delete deletecollection")]
+pub fn hooks() -> Vec<Hook> {
+    vec![registration_hook(), cluster_hook()]
 }
 
-pub fn hooks() -> Vec<Hook> {
-    let label = |object| format!("{object}.metadata.?labels[?'{MANAGEMENT}'].orValue('')");
-    let (new, old) = (label("object"), label("oldObject"));
+fn registration_hook() -> Hook {
+    let manager = |object| format!("{object}.metadata.?labels[?'{MANAGEMENT}'].orValue('')");
+    let new = manager("object");
+    let old = manager("oldObject");
     let alters_our_keys = guarded_keys::cel_alters_our_keys();
-    let is_mere_approver = approvers::cel_is_mere_approver();
-    let registrations = Hook::new::<Registration>(
+    let alters_a_request = format!("'{NAME}' in [{new}, {old}] && ({new} != {old} || object.?spec != oldObject.?spec)");
+    Hook::new::<Registration>(
         format!("{new} in ['', '{NAME}'] || {}", guarded_keys::cel_has_our_keys()),
-        format!(
-            "{alters_our_keys} || ('{NAME}' in [{new}, {old}] && ({new} != {old} || object.?spec != oldObject.?spec)) || {is_mere_approver}"
-        ),
-    );
+        format!("{alters_our_keys} || ({alters_a_request}) || {}", approvers::cel_is_mere_approver()),
+    )
+}
+
+fn cluster_hook() -> Hook {
     let namespace = |object| format!("{object}.?status[?'namespace'].orValue('')");
-    let (new, old) = (namespace("object"), namespace("oldObject"));
+    let new = namespace("object");
+    let old = namespace("oldObject");
+    let alters_our_keys = guarded_keys::cel_alters_our_keys();
     let is_agent = format!(
         "['cluster-', {old} + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))"
     );
-    let clusters = Hook::new::<Cluster>(
+    let hook = Hook::new::<Cluster>(
         guarded_keys::cel_has_our_keys(),
-        format!("{alters_our_keys} || ({new} != {old} && {is_agent}) || {is_mere_approver}"),
+        format!("{alters_our_keys} || ({new} != {old} && {is_agent}) || {}", approvers::cel_is_mere_approver()),
     );
-    vec![registrations, Hook { subresource: Some(("status", &[Phase::Validate])), ..clusters }]
+    Hook { subresource: Some(("status", &[Phase::Validate])), ..hook }
 }
 
-pub fn reading_rules() -> Vec<PolicyRule> {
+pub fn rights() -> Rights {
+    Rights {
+        reading: reading_rules(),
+        writing: writing_rules(),
+        standalone: standalone_rules(),
+        unbound_roles: vec![(CREDENTIALS_ROLE, vec![rule("", "secrets", "get list update delete deletecollection")])],
+        viewer: vec![rule(GROUP, "clusterregistrations clusters", "get list watch")],
+        approver: vec![
+            rule(GROUP, "clusterregistrations clusters", "patch approve"),
+            rule(GROUP, "clusterregistrationtokens", "get list delete"),
+        ],
+        ..Rights::default()
+    }
+}
+
+fn reading_rules() -> Vec<PolicyRule> {
     vec![
         rule(GROUP, "clusterregistrations clusters clusterregistrationtokens", "get list watch"),
         rule_on("", "configmaps", &[CONFIG_MAP], "list watch"),
@@ -48,7 +68,7 @@ pub fn reading_rules() -> Vec<PolicyRule> {
     ]
 }
 
-pub fn writing_rules() -> Vec<PolicyRule> {
+fn writing_rules() -> Vec<PolicyRule> {
     vec![
         rule(GROUP, "clusterregistrations", "patch delete"),
         rule(GROUP, "clusters", "create patch"),
@@ -64,7 +84,7 @@ pub fn writing_rules() -> Vec<PolicyRule> {
 }
 
 /// Kubernetes lets hubgate define the two ClusterRoles only if it has their rights itself.
-pub fn standalone_rules() -> Vec<PolicyRule> {
+fn standalone_rules() -> Vec<PolicyRule> {
     let own = vec![
         rule(GROUP, "clusterregistrationtokens", "delete"),
         rule(GROUP, "clusterregistrationtokens/status", "patch"),

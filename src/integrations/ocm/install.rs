@@ -3,6 +3,7 @@
 use super::identity;
 use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
+use crate::integrations::rights::Rights;
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr};
 use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, GROUP, GRPC_SIGNER, LEASE, ManagedCluster, REGISTER_GROUP};
 use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
@@ -10,6 +11,10 @@ use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
 const CERTIFICATES: &str = "certificates.k8s.io";
 
 pub fn hooks() -> Vec<Hook> {
+    vec![csr_hook(), cluster_hook()]
+}
+
+fn csr_hook() -> Hook {
     let alters_our_keys = guarded_keys::cel_alters_our_keys();
     let cluster = format!("object.metadata.?labels[?'{CLUSTER_NAME}'].orValue('')");
     let is_first_time = |sender| {
@@ -21,33 +26,48 @@ pub fn hooks() -> Vec<Hook> {
     let is_decided =
         |object| format!("{object}.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])");
     let decides = format!("{} && !{}", is_decided("object"), is_decided("oldObject"));
-    let csrs = Hook::new::<Csr>(
+    let hook = Hook::new::<Csr>(
         is_first_time("request.userInfo.username"),
         format!("{} && ({alters_our_keys} || ({decides}))", is_first_time("object.spec.username")),
     );
+    Hook {
+        subresource: Some(("approval", &[Phase::Mutate, Phase::Validate])),
+        with_label: Some(CLUSTER_NAME),
+        without_label: Some(ADDON_NAME),
+        ..hook
+    }
+}
+
+fn cluster_hook() -> Hook {
+    let alters_our_keys = guarded_keys::cel_alters_our_keys();
     let accepts = |object| format!("{object}.?spec.?hubAcceptsClient.orValue(false)");
     let labels = |object| format!("{object}.metadata.?labels.orValue({{}})");
     let is_agent = identity::cel_is_agent_of("request.userInfo.username", "object.metadata.name");
-    let (switches_on, relabels) = (
-        format!("{} && !{}", accepts("object"), accepts("oldObject")),
-        format!("{} != {}", labels("object"), labels("oldObject")),
-    );
-    let clusters = Hook::new::<ManagedCluster>(
-        "true",
-        format!("{alters_our_keys} || ({switches_on}) || ({is_agent} && {relabels})"),
-    );
-    vec![
-        Hook {
-            subresource: Some(("approval", &[Phase::Mutate, Phase::Validate])),
-            with_label: Some(CLUSTER_NAME),
-            without_label: Some(ADDON_NAME),
-            ..csrs
-        },
-        clusters,
-    ]
+    let switches_on = format!("{} && !{}", accepts("object"), accepts("oldObject"));
+    let relabels = format!("{} != {}", labels("object"), labels("oldObject"));
+    Hook::new::<ManagedCluster>("true", format!("{alters_our_keys} || ({switches_on}) || ({is_agent} && {relabels})"))
 }
 
-pub fn reading_rules() -> Vec<PolicyRule> {
+pub fn rights() -> Rights {
+    Rights {
+        reading: reading_rules(),
+        writing: writing_rules(),
+        standalone: standalone_rules(),
+        viewer: vec![
+            rule(CERTIFICATES, "certificatesigningrequests", "get list watch"),
+            rule(GROUP, "managedclusters", "get list watch"),
+        ],
+        approver: vec![
+            rule(CERTIFICATES, "certificatesigningrequests/approval", "update"),
+            rule_on(CERTIFICATES, "signers", &[CLIENT_SIGNER], "approve"),
+            rule(GROUP, "managedclusters", "patch approve"),
+            rule(REGISTER_GROUP, "managedclusters/accept", "update"),
+        ],
+        ..Rights::default()
+    }
+}
+
+fn reading_rules() -> Vec<PolicyRule> {
     vec![
         rule(CERTIFICATES, "certificatesigningrequests", "get list watch"),
         rule(GROUP, "managedclusters", "get list watch"),
@@ -55,7 +75,7 @@ pub fn reading_rules() -> Vec<PolicyRule> {
     ]
 }
 
-pub fn writing_rules() -> Vec<PolicyRule> {
+fn writing_rules() -> Vec<PolicyRule> {
     vec![
         // Where owner references are enforced, only who may delete an object may give it an owner.
         rule(CERTIFICATES, "certificatesigningrequests", "patch delete"),
@@ -68,7 +88,7 @@ pub fn writing_rules() -> Vec<PolicyRule> {
     ]
 }
 
-pub fn standalone_rules() -> Vec<PolicyRule> {
+fn standalone_rules() -> Vec<PolicyRule> {
     vec![
         rule("", "namespaces", "create"),
         rule("coordination.k8s.io", "leases", "create"),

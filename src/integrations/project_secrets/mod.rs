@@ -3,6 +3,9 @@
 mod checked;
 mod connection;
 pub mod copy;
+mod flags;
+mod install;
+pub mod integration;
 mod writer;
 
 use std::collections::HashMap;
@@ -15,8 +18,7 @@ use crate::credentials::ledger::Problems;
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus};
 use crate::credentials::{Context, trim};
 use crate::kinds::core::Secret;
-use crate::kinds::rancher::{self, Project, ProvisioningCluster};
-use crate::kinds::rbac::{PolicyRule, rule};
+use crate::kinds::rancher::{Project, ProvisioningCluster};
 use crate::kinds::{Head, Key, Kind};
 use crate::runtime::cache::{Cache, Caches, Index};
 use crate::runtime::queue::Queue;
@@ -33,13 +35,6 @@ const BY_KUBECONFIG: Index<ProvisioningCluster> = Index {
 
 /// The reason that is reported for a Secret whose copies, which Rancher made, are kept but not updated.
 const NOT_A_SOURCE: &str = "NotASource";
-
-pub fn reading_rules() -> Vec<PolicyRule> {
-    vec![
-        rule(rancher::GROUP, "projects", "get list watch"),
-        rule(ProvisioningCluster::RESOURCE.group(), "clusters", "list watch"),
-    ]
-}
 
 pub struct ProjectSecrets {
     context: Context,

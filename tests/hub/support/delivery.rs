@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hubgate::sandbox::{ControlPlane, Options, Project};
+use hubgate::sandbox::{ControlPlane, Options, all_projects};
 
 use super::rancher::Rancher;
 use super::relay::Relay;
@@ -22,7 +22,7 @@ pub static DELIVERY: LazyLock<Hub> = LazyLock::new(|| {
         VERRAZZANOS_RANCHER.port
     );
     Hub::start(Options {
-        projects: Project::ALL.into(),
+        projects: all_projects(),
         ..options(&format!("{ENABLE} --standalone=project-secrets"), &flags)
     })
 });

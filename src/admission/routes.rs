@@ -7,39 +7,39 @@ use axum::Router;
 use axum::routing::post;
 use http::StatusCode;
 
-use crate::admission::body::{Body, rejected};
-use crate::admission::failure::Failure;
-use crate::admission::hook::Phase;
-use crate::admission::review::{self, Admit, AdmitError, Admitted, Response, Review};
-use crate::join::records::GRANT;
+use super::body::{Body, rejected};
+use super::failure::Failure;
+use super::hook::Phase;
+use super::review::{self, Admit, AdmitError, Admitted, Response, Review};
 use crate::kinds::Kind;
+use crate::names::GRANT;
 use crate::runtime::metrics;
 use crate::text::quoted;
 
 /// Under the API server's ten seconds, so that the caller hears our reason and not its timeout.
 const ANSWER_WITHIN: Duration = Duration::from_secs(8);
 
-pub struct Table {
+pub struct Routes {
     router: Router,
     observe: bool,
 }
 
-impl Table {
+impl Routes {
     pub fn new(observe: bool) -> Self {
         Self { router: Router::new(), observe }
     }
 
-    pub fn with<K: Kind>(mut self, webhook: &Arc<impl Admit<K>>) -> Self {
+    pub fn serve<K: Kind>(&mut self, webhook: &Arc<impl Admit<K>>) {
         for phase in [Phase::Mutate, Phase::Validate] {
-            let (webhook, observe) = (webhook.clone(), self.observe);
+            let webhook = webhook.clone();
+            let observe = self.observe;
             let seconds = metrics::ADMISSION_SECONDS.with_label_values(&[K::RESOURCE.plural, phase.name()]);
             let handler = async move |body: Body| {
                 let _timer = seconds.start_timer();
                 answer(&*webhook, phase, observe, &body.bytes).await
             };
-            self.router = self.router.route(&phase.path(K::RESOURCE), post(handler));
+            self.router = std::mem::take(&mut self.router).route(&phase.path(K::RESOURCE), post(handler));
         }
-        self
     }
 
     pub fn into_router(self) -> Router {

@@ -1,12 +1,4 @@
-# What a hub's operator would have set up before any cluster joins.
-apiVersion: v1
-kind: Namespace
-metadata: {name: fleet-default}
----
-apiVersion: v1
-kind: Namespace
-metadata: {name: cattle-fleet-system}
----
+# What `clusteradm init` sets up for agents to ask with.
 apiVersion: v1
 kind: Namespace
 metadata: {name: open-cluster-management}

@@ -1,0 +1,3 @@
+//! The switch and the rights of the aggregated API, whose code is in `crate::api`.
+
+pub mod integration;

@@ -1,0 +1,85 @@
+//! Argo CD's row of the table.
+
+use clap::Arg;
+use futures::FutureExt;
+use futures::future::{BoxFuture, LocalBoxFuture};
+
+use super::export::Export;
+use super::flags::ServeFlags;
+use super::ownership::Sealer;
+use super::{ArgoCd, Settings, checks, install, uninstall};
+use crate::client::Client;
+use crate::integrations::check::Check;
+use crate::integrations::config::{Config, Flags};
+use crate::integrations::integration::{Crd, Integration};
+use crate::integrations::rights::Rights;
+use crate::integrations::uninstall::Uninstall;
+use crate::integrations::wiring::{Controller, Wiring};
+use crate::kinds::Kind;
+#[cfg(feature = "sandbox")]
+use crate::kinds::projects::Project;
+
+pub struct Row;
+
+impl Integration for Row {
+    fn name(&self) -> &'static str {
+        "argocd"
+    }
+
+    fn about(&self) -> &'static str {
+        "Registers clusters in Argo CD, with tokens that rotate"
+    }
+
+    fn delivers(&self) -> bool {
+        true
+    }
+
+    fn serve_flags(&self) -> Vec<Arg> {
+        Flags::declare::<ServeFlags>()
+    }
+
+    fn rights(&self) -> Rights {
+        install::rights()
+    }
+
+    fn crds(&self) -> Vec<Crd> {
+        vec![Crd { resource: Export::RESOURCE, yaml: include_str!("crd.yaml") }]
+    }
+
+    fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
+        let flags: ServeFlags = config.flags.read()?;
+        let settings =
+            Settings { check_every: flags.argocd_check_every, verrazzano_ingress_host: flags.verrazzano_ingress_host };
+        let seal = wiring.joining.context.seal.clone();
+        let sealer = Sealer::new(move |parts| seal.over(&parts));
+        let group = wiring.delivering()?;
+        let argocd = ArgoCd::new(&group.context, settings, sealer, &mut group.caches);
+        let ledger = group.context.ledger.clone();
+        group.controllers.push(argocd.clone());
+        group.listings.push(Box::new(move |now| argocd.credentials(&ledger.published(), now)));
+        Ok(())
+    }
+
+    fn checks<'a>(&self, hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
+        vec![Check::new("verrazzano-operator", checks::verrazzanos_operator_is_off(hub, config))]
+    }
+
+    fn prepare_uninstall<'a>(&self, uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<Option<String>>> {
+        uninstall::expiry_warning(&uninstall.hub).boxed_local()
+    }
+
+    #[cfg(feature = "sandbox")]
+    fn projects(&self) -> &'static [Project] {
+        &[Project::ClusterApi, Project::Fleet, Project::Rancher, Project::RancherClusters, Project::Verrazzano]
+    }
+}
+
+impl Controller for ArgoCd {
+    fn run(&self) -> BoxFuture<'_, ()> {
+        self.lead().boxed()
+    }
+
+    fn stand_by(&self) -> BoxFuture<'_, ()> {
+        self.queue.stand_by().boxed()
+    }
+}

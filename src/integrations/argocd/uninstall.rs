@@ -1,0 +1,23 @@
+//! What an operator must know when nothing rotates Argo CD's tokens any more.
+
+use super::export::Export;
+use super::ownership::is_argocd_namespace;
+use super::secret::{EXPORT, TokenRecord};
+use crate::client::{Client, Scope};
+use crate::kinds::Head;
+use crate::kinds::core::Secret;
+
+pub async fn expiry_warning(hub: &Client) -> anyhow::Result<Option<String>> {
+    let exports = hub.list_if_served::<Export>(&Scope::all()).await?.unwrap_or_default();
+    let mut expiries = Vec::new();
+    for secret in hub.list::<Head<Secret>>(&Scope::all().labelled(EXPORT)).await? {
+        if is_argocd_namespace(&secret.metadata.namespace, &exports) {
+            expiries.extend(TokenRecord::on(&secret.metadata).map(|record| record.expires));
+        }
+    }
+    let Some((first, last)) = expiries.iter().min().zip(expiries.iter().max()) else { return Ok(None) };
+    Ok(Some(format!(
+        "Nothing renews Argo CD's {} cluster tokens now. The first runs out at {first:.0}, the last at {last:.0}.",
+        expiries.len()
+    )))
+}

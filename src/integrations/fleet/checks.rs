@@ -1,0 +1,105 @@
+//! What `doctor` checks of Fleet.
+
+use super::agent::TO_REGISTER_AGAIN;
+use super::flags::InstallFlags;
+use super::registration;
+use crate::client::{Client, Scope};
+use crate::integrations::check::{Outcome, problem};
+use crate::integrations::config::Config;
+use crate::integrations::upstream::{self, AnyKind, Upstream};
+use crate::kinds::Key;
+use crate::kinds::fleet::{Cluster, FINALIZER, Registration, Token};
+
+type Version = (u32, u32, u32);
+
+const FIRST_FLEET_WITH_MANAGEMENT_LABEL: Version = (0, 13, 0);
+const FIRST_FLEET_WITH_CAREFUL_CLEAN_UP: Version = (0, 15, 1);
+const FIRST_FLEET_WITH_NARROW_READERS: Version = (0, 16, 0);
+
+pub fn upstream(config: &Config) -> anyhow::Result<Upstream> {
+    let flags: InstallFlags = config.flags.read()?;
+    Ok(Upstream {
+        deployment: Key::new(&flags.fleet_namespace, "fleet-controller"),
+        telltale: AnyKind::of::<Token>(),
+        is_needed: true,
+        finalized: AnyKind::of::<Cluster>(),
+        is_its_finalizer: |name| name == FINALIZER,
+        is_finalized_alone: true,
+    })
+}
+
+/// The version in an image's tag. Rancher's own builds put theirs first, as in `106.1.0+up0.12.3`.
+fn version_of(image: &str) -> Option<Version> {
+    let tag = image.split('@').next()?.rsplit_once(':')?.1;
+    let mut numbers = tag.rsplit("up").next()?.trim_start_matches('v').split(['.', '-']).map(|part| part.parse().ok());
+    Some((numbers.next()??, numbers.next()??, numbers.next().flatten().unwrap_or(0)))
+}
+
+/// What an operator should know of a Fleet that hubgate supports.
+fn remarks_on(version: Version) -> String {
+    let (major, minor, _) = version;
+    let mut remarks = format!("Fleet {major}.{minor} honours the management label");
+    if version < FIRST_FLEET_WITH_NARROW_READERS {
+        remarks += "; before 0.16, any registration token can read a credential whose name it learns";
+    }
+    if version < FIRST_FLEET_WITH_CAREFUL_CLEAN_UP {
+        remarks += "; before 0.15.1, a namespace that Fleet makes for a new Cluster can be cleaned up at once";
+    }
+    remarks
+}
+
+pub async fn fleet_is_recent(hub: &Client, config: &Config) -> Outcome {
+    let controller = upstream::running(hub, &upstream(config)?.deployment).await?;
+    let Some(controller) = controller.filter(|_| config.enabled) else { return Ok("no Fleet runs beside it".into()) };
+    match controller.containers().find_map(|container| version_of(container.image.as_ref()?)) {
+        Some(version @ (major, minor, _)) if version < FIRST_FLEET_WITH_MANAGEMENT_LABEL => problem(
+            format!("Fleet {major}.{minor} ignores the management label, and grants what hubgate holds"),
+            "upgrade Fleet to 0.13 or later",
+        ),
+        Some(version) => Ok(remarks_on(version)),
+        None => Ok("Fleet's image has no version in its tag; it must be 0.13 or later".into()),
+    }
+}
+
+/// A grant can stand while its credential does not work.
+pub async fn agents_have_accounts(hub: &Client, config: &Config) -> Outcome {
+    if !config.enabled {
+        return Ok("fleet is not enabled".into());
+    }
+    let mut lost = hub.list_if_served::<Registration>(&Scope::all()).await?.unwrap_or_default();
+    lost.retain(registration::has_lost_its_account);
+    let Some(first) = lost.first() else { return Ok("no agent has lost its ServiceAccount".into()) };
+    let cluster = format!("{}/{}", first.metadata.namespace, registration::cluster_of(first));
+    problem(
+        format!("agents whose ServiceAccount was deleted: {}, such as that of Cluster {cluster}", lost.len()),
+        TO_REGISTER_AGAIN,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_is_read_from_the_tag_alone() {
+        for (image, expected) in [
+            ("rancher/fleet:v0.12.4", Some((0, 12, 4))),
+            ("registry.example.com:5000/fleet:v0.16.1-rc.1@sha256:00", Some((0, 16, 1))),
+            ("fleet:106.1.0_up0.12.3", Some((0, 12, 3))),
+            ("fleet:v0.15", Some((0, 15, 0))),
+            ("registry.example.com:5000/fleet", None),
+            ("fleet:latest", None),
+        ] {
+            assert_eq!(version_of(image), expected, "{image}");
+        }
+    }
+
+    #[test]
+    fn an_older_fleet_is_named_with_what_it_lacks() {
+        for (version, expected) in
+            [((0, 15, 0), [true, true]), ((0, 15, 1), [true, false]), ((0, 16, 0), [false, false])]
+        {
+            assert_eq!(["before 0.16", "before 0.15.1"].map(|remark| remarks_on(version).contains(remark)), expected);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Hands Fleet the registrations and namespaces that were waiting for hubgate.
+
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+
+use super::install::CREDENTIALS_ROLE;
+use super::revoke::carries_a_grant;
+use super::{namespaces, registration};
+use crate::client::{Client, Edit, Scope};
+use crate::integrations::uninstall::Uninstall;
+use crate::join::records::GRANT;
+use crate::join::request::State;
+use crate::kinds::fleet::{MANAGEMENT, Registration};
+use crate::kinds::rbac::{self, RoleBinding};
+use crate::kinds::{Key, Kind};
+use crate::names::{NAME, USERNAME};
+
+/// How long an API server may take to notice that the webhook which guards Fleet's label is gone.
+const WEBHOOK_GONE_WITHIN: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub struct UninstallFlags {
+    /// What becomes of held Fleet requests; needed if there are any
+    #[arg(long, value_name = "WHAT")]
+    held: Option<Held>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Held {
+    /// Hand them to Fleet, which grants them without hubgate's checks
+    Release,
+    /// Delete them; their agents ask again within 31 minutes
+    Delete,
+}
+
+/// The registrations that are waiting for hubgate.
+struct Waiting {
+    grantable: Vec<Registration>,
+    held: Vec<Registration>,
+}
+
+impl Waiting {
+    async fn read(hub: &Client) -> anyhow::Result<Self> {
+        let ours = hub.list_if_served(&Scope::all().labelled(format!("{MANAGEMENT}={NAME}"))).await?;
+        let waiting = ours.into_iter().flatten().filter(registration::is_pending);
+        let (grantable, held) = waiting.partition(|request| registration::view(request).status.state == State::Pending);
+        Ok(Self { grantable, held })
+    }
+}
+
+/// Fails if requests are held and `--held` does not say what becomes of them.
+pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
+    let flags: UninstallFlags = uninstall.flags.read()?;
+    let held = Waiting::read(&uninstall.hub).await?.held;
+    for request in held.iter().map(registration::view) {
+        (uninstall.say)(format!(
+            "held: {} for cluster {} ({})",
+            request.metadata.name, request.spec.cluster, request.status.reason
+        ));
+    }
+    ensure!(
+        held.is_empty() || flags.held.is_some(),
+        "{} requests are held, and Fleet would grant them all; pass --held release or --held delete. Nothing was changed",
+        held.len()
+    );
+    Ok(())
+}
+
+pub async fn hand_back(uninstall: &Uninstall) -> anyhow::Result<()> {
+    let hub = &uninstall.hub;
+    hand_back_registrations(uninstall).await?;
+    for namespace in hub.list_where(&Scope::all(), namespaces::awaits_hand_over).await? {
+        namespaces::hand_over(hub, &namespace).await?;
+        uninstall.done(format!("handed namespace {} to Fleet", namespace.name()));
+    }
+    for binding in hub.list_where(&Scope::object(&Key::global(CREDENTIALS_ROLE)), is_our_credentials_binding).await? {
+        uninstall.delete(&binding).await?;
+    }
+    Ok(())
+}
+
+/// It can be in any namespace, so it is known by what it grants and to whom.
+fn is_our_credentials_binding(binding: &RoleBinding) -> bool {
+    binding.role_ref.name == CREDENTIALS_ROLE && binding.subjects.contains(&rbac::user(USERNAME))
+}
+
+/// Reads them again, as more may have come. One that was held only since is deleted, unless told otherwise.
+async fn hand_back_registrations(uninstall: &Uninstall) -> anyhow::Result<()> {
+    let hub = &uninstall.hub;
+    let flags: UninstallFlags = uninstall.flags.read()?;
+    let Waiting { grantable: mut released, mut held } = Waiting::read(hub).await?;
+    if flags.held == Some(Held::Release) {
+        released.append(&mut held);
+    }
+    for request in held {
+        if carries_a_grant(hub, &request).await? {
+            (uninstall.say)(format!("kept ClusterRegistration {}, which an agent's rights depend on", request.key()));
+        } else {
+            uninstall.delete(&request).await?;
+        }
+    }
+    for request in released {
+        // In a dry run the webhook is still there, and would refuse.
+        if !uninstall.dry_run {
+            release(hub, &request).await?;
+        }
+        uninstall.done(format!("handed ClusterRegistration {} back to Fleet", request.key()));
+    }
+    Ok(())
+}
+
+async fn release(hub: &Client, request: &Registration) -> anyhow::Result<()> {
+    let edit = Edit::of(&request.metadata).label(MANAGEMENT, None).annotation(GRANT, None);
+    let started = Instant::now();
+    while let Err(error) = hub.edit(request, &edit).await
+        && !error.is_not_found()
+    {
+        ensure!(started.elapsed() < WEBHOOK_GONE_WITHIN, "cannot hand back {}: {error}", request.key());
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! OCM's row of the table.
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::state::Ocm;
+use super::{checks, install};
+use crate::admission::hook::Hook;
+use crate::client::Client;
+use crate::integrations::check::{Check, Probe};
+use crate::integrations::config::Config;
+use crate::integrations::integration::Integration;
+use crate::integrations::rights::Rights;
+#[cfg(feature = "sandbox")]
+use crate::integrations::sandbox::SandboxHub;
+use crate::integrations::upstream::Upstream;
+use crate::integrations::wiring::{Controller, Wiring};
+use crate::kinds::Meta;
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::ManagedCluster;
+#[cfg(feature = "sandbox")]
+use crate::kinds::projects::Project;
+
+pub struct Row;
+
+impl Integration for Row {
+    fn name(&self) -> &'static str {
+        "ocm"
+    }
+
+    fn about(&self) -> &'static str {
+        "Open Cluster Management's CSRs and ManagedClusters"
+    }
+
+    fn is_enabled_by_default(&self) -> bool {
+        true
+    }
+
+    fn can_stand_alone(&self) -> bool {
+        true
+    }
+
+    fn rights(&self) -> Rights {
+        install::rights()
+    }
+
+    fn hooks(&self) -> Vec<Hook> {
+        install::hooks()
+    }
+
+    fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
+        let group = &mut wiring.joining;
+        let ocm = Ocm::new(group.context.clone(), config.standalone, &mut group.caches);
+        wiring.webhooks.serve::<Csr>(&ocm);
+        wiring.webhooks.serve::<ManagedCluster>(&ocm);
+        wiring.joins.ocm = Some(ocm.clone());
+        group.controllers.push(ocm.clone());
+        group.listings.push(Box::new(move |now| ocm.credentials(now)));
+        Ok(())
+    }
+
+    fn upstream(&self, _config: &Config) -> anyhow::Result<Option<Upstream>> {
+        Ok(Some(checks::upstream()))
+    }
+
+    /// The name `work` is reserved.
+    fn probe<'a>(&self, hub: &'a Client) -> Option<Probe<'a>> {
+        Some(Probe::new(hub, ManagedCluster { metadata: Meta::named("", "work"), ..Default::default() }))
+    }
+
+    fn checks<'a>(&self, hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
+        vec![
+            Check::new("ocm-auto-approval", checks::ocm_approves_nothing_itself(hub, config)),
+            Check::new("ocm-signer", checks::approved_csrs_are_signed(hub, config)),
+        ]
+    }
+
+    #[cfg(feature = "sandbox")]
+    fn projects(&self) -> &'static [Project] {
+        &[Project::Ocm]
+    }
+
+    #[cfg(feature = "sandbox")]
+    fn seed_sandbox(&self, hub: &dyn SandboxHub) -> anyhow::Result<()> {
+        super::sandbox::seed(hub)
+    }
+
+    #[cfg(feature = "sandbox")]
+    fn sandbox_hints(&self, hub: &dyn SandboxHub, _config: &Config) -> anyhow::Result<Vec<String>> {
+        super::sandbox::hints(hub)
+    }
+}
+
+impl Controller for Ocm {
+    fn run(&self) -> BoxFuture<'_, ()> {
+        Self::run(self).boxed()
+    }
+
+    fn stand_by(&self) -> BoxFuture<'_, ()> {
+        self.queue.stand_by().boxed()
+    }
+}

@@ -1,0 +1,21 @@
+//! The RBAC that an integration needs.
+
+use crate::kinds::rbac::PolicyRule;
+
+#[derive(Default)]
+pub struct Rights {
+    /// hubgate's own, on the whole hub.
+    pub reading: Vec<PolicyRule>,
+    /// The same, but not under `--observe`.
+    pub writing: Vec<PolicyRule>,
+    /// The same, and only with `--standalone`.
+    pub standalone: Vec<PolicyRule>,
+    /// hubgate's own, each in the namespace that it names. Only an administrator may be able to write there.
+    pub namespaced: Vec<(&'static str, Vec<PolicyRule>)>,
+    /// ClusterRoles, by name, that its controller binds as it runs.
+    pub unbound_roles: Vec<(&'static str, Vec<PolicyRule>)>,
+    /// What it adds to the ClusterRole `hubgate:viewer`. Its own CRDs are there already.
+    pub viewer: Vec<PolicyRule>,
+    /// What it adds to `hubgate:approver`, beyond that.
+    pub approver: Vec<PolicyRule>,
+}

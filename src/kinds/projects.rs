@@ -1,0 +1,58 @@
+//! The other projects whose CRDs the sandbox can install.
+
+use super::fleet::{BundleDeployment, Cluster, Registration, Token};
+use super::ocm::ManagedCluster;
+use super::{Kind, Resource, azure, cluster_api, rancher, verrazzano};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Project {
+    Fleet,
+    Ocm,
+    ClusterApi,
+    /// A Cluster API from before v1beta2.
+    OldClusterApi,
+    Azure,
+    Rancher,
+    /// The kinds whose CRDs Rancher builds in code, so that no folder has them.
+    RancherClusters,
+    Verrazzano,
+}
+
+pub(crate) struct Crds {
+    /// Where its real ones are, among those of all projects.
+    pub folder: Option<&'static str>,
+    /// The kinds to stand in for without them.
+    pub namespaced: Vec<Resource>,
+    pub global: Vec<Resource>,
+}
+
+impl Project {
+    pub(crate) fn crds(self) -> Crds {
+        let (folder, namespaced, global) = match self {
+            Self::Fleet => {
+                let content = Resource { kind: "Content", plural: "contents", ..Cluster::RESOURCE };
+                (
+                    Some("fleet"),
+                    vec![Registration::RESOURCE, Cluster::RESOURCE, Token::RESOURCE, BundleDeployment::RESOURCE],
+                    vec![content],
+                )
+            }
+            Self::Ocm => (Some("ocm"), vec![], vec![ManagedCluster::RESOURCE]),
+            Self::ClusterApi => (Some("cluster-api"), vec![cluster_api::Cluster::RESOURCE], vec![]),
+            Self::OldClusterApi => (None, cluster_api::Cluster::OLDER.into_iter().collect(), vec![]),
+            Self::Azure => (
+                Some("azure"),
+                vec![azure::AzureCluster::RESOURCE, azure::ControlPlane::RESOURCE, azure::Identity::RESOURCE],
+                vec![],
+            ),
+            Self::Rancher => (Some("rancher"), vec![rancher::Project::RESOURCE], vec![rancher::User::RESOURCE]),
+            Self::RancherClusters => {
+                (None, vec![rancher::ProvisioningCluster::RESOURCE], vec![rancher::Cluster::RESOURCE])
+            }
+            Self::Verrazzano => {
+                (Some("verrazzano"), vec![verrazzano::ManagedCluster::RESOURCE, verrazzano::Install::RESOURCE], vec![])
+            }
+        };
+        Crds { folder, namespaced, global }
+    }
+}
