@@ -7,24 +7,9 @@ metadata:
   name: hubgate:viewer
 rules:
 - apiGroups:
-  - ops.hubgate.dev
-  resources:
-  - joinrequests
-  - credentials
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - ops.hubgate.dev
-  resources:
-  - joinreviews
-  verbs:
-  - create
-- apiGroups:
   - hubgate.dev
   resources:
   - joinpolicies
-  - argocdexports
   verbs:
   - get
   - list
@@ -54,6 +39,28 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - hubgate.dev
+  resources:
+  - argocdexports
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ops.hubgate.dev
+  resources:
+  - joinrequests
+  - credentials
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ops.hubgate.dev
+  resources:
+  - joinreviews
+  verbs:
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -63,24 +70,9 @@ metadata:
   name: hubgate:approver
 rules:
 - apiGroups:
-  - ops.hubgate.dev
-  resources:
-  - joinrequests
-  - credentials
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - ops.hubgate.dev
-  resources:
-  - joinreviews
-  verbs:
-  - create
-- apiGroups:
   - hubgate.dev
   resources:
   - joinpolicies
-  - argocdexports
   verbs:
   - get
   - list
@@ -110,6 +102,28 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - hubgate.dev
+  resources:
+  - argocdexports
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ops.hubgate.dev
+  resources:
+  - joinrequests
+  - credentials
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ops.hubgate.dev
+  resources:
+  - joinreviews
+  verbs:
+  - create
 - apiGroups:
   - fleet.cattle.io
   resources:

@@ -1,264 +1,1210 @@
 # Written by `make manifests`.
-shared:
-  apiservice:
-  - apiVersion: apiregistration.k8s.io/v1
-    kind: APIService
-    metadata:
-      labels:
-        app.kubernetes.io/name: hubgate
-      name: v1alpha1.ops.hubgate.dev
-    spec:
-      group: ops.hubgate.dev
-      groupPriorityMinimum: 900
-      service:
+integrations:
+- name: fleet
+  delivers: false
+  servesApi: false
+  crds: []
+  rbac:
+    enforce:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:fleet
+      rules:
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusterregistrations
+        - clusters
+        - clusterregistrationtokens
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resourceNames:
+        - fleet-controller
+        resources:
+        - configmaps
+        verbs:
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - get
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        - rolebindings
+        - clusterrolebindings
+        verbs:
+        - get
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusterregistrations
+        verbs:
+        - patch
+        - delete
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - create
+        - patch
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusterregistrations/status
+        - clusters/status
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - namespaces
+        - secrets
+        - serviceaccounts/token
+        verbs:
+        - create
+      - apiGroups:
+        - ""
+        resources:
+        - namespaces
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - list
+        - create
+        - delete
+        - deletecollection
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        - rolebindings
+        - clusterrolebindings
+        verbs:
+        - list
+        - create
+        - update
+        - patch
+        - delete
+        - deletecollection
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resourceNames:
+        - fleet-bundle-deployment
+        - fleet-content
+        - hubgate:fleet-credentials
+        resources:
+        - clusterroles
+        verbs:
+        - bind
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        verbs:
+        - escalate
+        - bind
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:fleet
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:fleet
+      subjects:
+      - kind: ServiceAccount
         name: hubgate
         namespace: hubgate-system
-        port: 443
-      version: v1alpha1
-      versionPriority: 15
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:fleet-credentials
+      rules:
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - update
+        - delete
+        - deletecollection
+    standalone:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:fleet
+      rules:
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusterregistrations
+        - clusters
+        - clusterregistrationtokens
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resourceNames:
+        - fleet-controller
+        resources:
+        - configmaps
+        verbs:
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - get
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        - rolebindings
+        - clusterrolebindings
+        verbs:
+        - get
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusterregistrations
+        verbs:
+        - patch
+        - delete
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - create
+        - patch
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusterregistrations/status
+        - clusters/status
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - namespaces
+        - secrets
+        - serviceaccounts/token
+        verbs:
+        - create
+      - apiGroups:
+        - ""
+        resources:
+        - namespaces
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - list
+        - create
+        - delete
+        - deletecollection
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        - rolebindings
+        - clusterrolebindings
+        verbs:
+        - list
+        - create
+        - update
+        - patch
+        - delete
+        - deletecollection
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resourceNames:
+        - fleet-bundle-deployment
+        - fleet-content
+        - hubgate:fleet-credentials
+        resources:
+        - clusterroles
+        verbs:
+        - bind
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        verbs:
+        - escalate
+        - bind
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusterregistrationtokens
+        verbs:
+        - delete
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusterregistrationtokens/status
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - namespaces
+        verbs:
+        - delete
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+        - update
+        - patch
+        - delete
+      - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - patch
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - clusterroles
+        verbs:
+        - create
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resourceNames:
+        - fleet-bundle-deployment
+        - fleet-content
+        resources:
+        - clusterroles
+        verbs:
+        - get
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - bundledeployments
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - bundledeployments/status
+        verbs:
+        - update
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        - configmaps
+        verbs:
+        - get
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - contents
+        verbs:
+        - get
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:fleet
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:fleet
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:fleet-credentials
+      rules:
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - update
+        - delete
+        - deletecollection
+    observe:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:fleet
+      rules:
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusterregistrations
+        - clusters
+        - clusterregistrationtokens
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resourceNames:
+        - fleet-controller
+        resources:
+        - configmaps
+        verbs:
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - get
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        - rolebindings
+        - clusterrolebindings
+        verbs:
+        - get
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:fleet
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:fleet
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+  configurations:
+    enforce:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=fleet
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /mutate/clusterregistrations
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
+          name: is-hubgates-business
+        name: clusterregistrations.hubgate.dev
+        rules:
+        - apiGroups:
+          - fleet.cattle.io
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - clusterregistrations
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /mutate/clusters
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
+          name: is-hubgates-business
+        name: clusters.hubgate.dev
+        rules:
+        - apiGroups:
+          - fleet.cattle.io
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - clusters
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=fleet
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/clusterregistrations
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
+          name: is-hubgates-business
+        name: clusterregistrations.hubgate.dev
+        rules:
+        - apiGroups:
+          - fleet.cattle.io
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - clusterregistrations
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/clusters
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
+          name: is-hubgates-business
+        name: clusters.hubgate.dev
+        rules:
+        - apiGroups:
+          - fleet.cattle.io
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - clusters
+          - clusters/status
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+    observe:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=fleet --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /mutate/clusterregistrations
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
+          name: is-hubgates-business
+        name: clusterregistrations.hubgate.dev
+        rules:
+        - apiGroups:
+          - fleet.cattle.io
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          resources:
+          - clusterregistrations
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /mutate/clusters
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
+          name: is-hubgates-business
+        name: clusters.hubgate.dev
+        rules:
+        - apiGroups:
+          - fleet.cattle.io
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          resources:
+          - clusters
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=fleet --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/clusterregistrations
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
+          name: is-hubgates-business
+        name: clusterregistrations.hubgate.dev
+        rules:
+        - apiGroups:
+          - fleet.cattle.io
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          resources:
+          - clusterregistrations
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/clusters
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
+          name: is-hubgates-business
+        name: clusters.hubgate.dev
+        rules:
+        - apiGroups:
+          - fleet.cattle.io
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          resources:
+          - clusters
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+- name: ocm
+  delivers: false
+  servesApi: false
+  crds: []
+  rbac:
+    enforce:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:ocm
+      rules:
+      - apiGroups:
+        - certificates.k8s.io
+        resources:
+        - certificatesigningrequests
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - coordination.k8s.io
+        resourceNames:
+        - managed-cluster-lease
+        resources:
+        - leases
+        verbs:
+        - get
+      - apiGroups:
+        - certificates.k8s.io
+        resources:
+        - certificatesigningrequests
+        verbs:
+        - patch
+        - delete
+      - apiGroups:
+        - certificates.k8s.io
+        resources:
+        - certificatesigningrequests/approval
+        verbs:
+        - update
+      - apiGroups:
+        - certificates.k8s.io
+        resourceNames:
+        - kubernetes.io/kube-apiserver-client
+        resources:
+        - signers
+        verbs:
+        - approve
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - patch
+      - apiGroups:
+        - register.open-cluster-management.io
+        resources:
+        - managedclusters/accept
+        verbs:
+        - update
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclustersets/join
+        verbs:
+        - create
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:ocm
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:ocm
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    standalone:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:ocm
+      rules:
+      - apiGroups:
+        - certificates.k8s.io
+        resources:
+        - certificatesigningrequests
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - coordination.k8s.io
+        resourceNames:
+        - managed-cluster-lease
+        resources:
+        - leases
+        verbs:
+        - get
+      - apiGroups:
+        - certificates.k8s.io
+        resources:
+        - certificatesigningrequests
+        verbs:
+        - patch
+        - delete
+      - apiGroups:
+        - certificates.k8s.io
+        resources:
+        - certificatesigningrequests/approval
+        verbs:
+        - update
+      - apiGroups:
+        - certificates.k8s.io
+        resourceNames:
+        - kubernetes.io/kube-apiserver-client
+        resources:
+        - signers
+        verbs:
+        - approve
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - patch
+      - apiGroups:
+        - register.open-cluster-management.io
+        resources:
+        - managedclusters/accept
+        verbs:
+        - update
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclustersets/join
+        verbs:
+        - create
+      - apiGroups:
+        - ""
+        resources:
+        - namespaces
+        verbs:
+        - create
+      - apiGroups:
+        - coordination.k8s.io
+        resources:
+        - leases
+        verbs:
+        - create
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters/status
+        verbs:
+        - patch
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - clusterroles
+        - clusterrolebindings
+        - rolebindings
+        verbs:
+        - get
+        - create
+        - update
+        - patch
+        - delete
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - clusterroles
+        verbs:
+        - escalate
+        - bind
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:ocm
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:ocm
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    observe:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:ocm
+      rules:
+      - apiGroups:
+        - certificates.k8s.io
+        resources:
+        - certificatesigningrequests
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - coordination.k8s.io
+        resourceNames:
+        - managed-cluster-lease
+        resources:
+        - leases
+        verbs:
+        - get
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:ocm
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:ocm
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+  configurations:
+    enforce:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=ocm
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /mutate/certificatesigningrequests
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+          name: is-hubgates-business
+        name: certificatesigningrequests.hubgate.dev
+        objectSelector:
+          matchExpressions:
+          - key: open-cluster-management.io/cluster-name
+            operator: Exists
+          - key: open-cluster-management.io/addon-name
+            operator: DoesNotExist
+        rules:
+        - apiGroups:
+          - certificates.k8s.io
+          apiVersions:
+          - v1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - certificatesigningrequests
+          - certificatesigningrequests/approval
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /mutate/managedclusters
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+          name: is-hubgates-business
+        name: managedclusters.hubgate.dev
+        rules:
+        - apiGroups:
+          - cluster.open-cluster-management.io
+          apiVersions:
+          - v1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - managedclusters
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=ocm
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/certificatesigningrequests
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+          name: is-hubgates-business
+        name: certificatesigningrequests.hubgate.dev
+        objectSelector:
+          matchExpressions:
+          - key: open-cluster-management.io/cluster-name
+            operator: Exists
+          - key: open-cluster-management.io/addon-name
+            operator: DoesNotExist
+        rules:
+        - apiGroups:
+          - certificates.k8s.io
+          apiVersions:
+          - v1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - certificatesigningrequests
+          - certificatesigningrequests/approval
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/managedclusters
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+          name: is-hubgates-business
+        name: managedclusters.hubgate.dev
+        rules:
+        - apiGroups:
+          - cluster.open-cluster-management.io
+          apiVersions:
+          - v1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - managedclusters
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+    observe:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=ocm --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /mutate/certificatesigningrequests
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+          name: is-hubgates-business
+        name: certificatesigningrequests.hubgate.dev
+        objectSelector:
+          matchExpressions:
+          - key: open-cluster-management.io/cluster-name
+            operator: Exists
+          - key: open-cluster-management.io/addon-name
+            operator: DoesNotExist
+        rules:
+        - apiGroups:
+          - certificates.k8s.io
+          apiVersions:
+          - v1
+          operations:
+          - CREATE
+          resources:
+          - certificatesigningrequests
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /mutate/managedclusters
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+          name: is-hubgates-business
+        name: managedclusters.hubgate.dev
+        rules:
+        - apiGroups:
+          - cluster.open-cluster-management.io
+          apiVersions:
+          - v1
+          operations:
+          - CREATE
+          resources:
+          - managedclusters
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=ocm --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/certificatesigningrequests
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+          name: is-hubgates-business
+        name: certificatesigningrequests.hubgate.dev
+        objectSelector:
+          matchExpressions:
+          - key: open-cluster-management.io/cluster-name
+            operator: Exists
+          - key: open-cluster-management.io/addon-name
+            operator: DoesNotExist
+        rules:
+        - apiGroups:
+          - certificates.k8s.io
+          apiVersions:
+          - v1
+          operations:
+          - CREATE
+          resources:
+          - certificatesigningrequests
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/managedclusters
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+          name: is-hubgates-business
+        name: managedclusters.hubgate.dev
+        rules:
+        - apiGroups:
+          - cluster.open-cluster-management.io
+          apiVersions:
+          - v1
+          operations:
+          - CREATE
+          resources:
+          - managedclusters
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+- name: argocd
+  delivers: true
+  servesApi: false
   crds:
-  - apiVersion: apiextensions.k8s.io/v1
-    kind: CustomResourceDefinition
-    metadata:
-      labels:
-        app.kubernetes.io/name: hubgate
-      name: joinpolicies.hubgate.dev
-    spec:
-      group: hubgate.dev
-      names:
-        kind: JoinPolicy
-        listKind: JoinPolicyList
-        plural: joinpolicies
-        singular: joinpolicy
-      scope: Cluster
-      versions:
-      - additionalPrinterColumns:
-        - jsonPath: .spec.priority
-          name: Priority
-          type: integer
-        - jsonPath: .spec.action
-          name: Action
-          type: string
-        - jsonPath: .spec.rejoin
-          name: Rejoin
-          type: string
-        - jsonPath: .status.clusters
-          name: Clusters
-          type: integer
-        - jsonPath: .spec.maxClusters
-          name: Max
-          type: integer
-        - jsonPath: .status.conditions[?(@.type=="Ready")].reason
-          name: Status
-          type: string
-        - jsonPath: .spec.expires
-          name: Expires
-          priority: 1
-          type: string
-        - jsonPath: .metadata.creationTimestamp
-          name: Age
-          type: date
-        name: v1alpha1
-        schema:
-          openAPIV3Schema:
-            description: >-
-              Decides which clusters may join. The matching policy of highest priority
-              decides; on a tie, the strictest.
-            properties:
-              spec:
-                description: Whom the policy is for, and what it does with them.
-                properties:
-                  action:
-                    description: >-
-                      Grant lifts no Hold on a name that is taken, and no action overrides a built-in
-                      refusal.
-                    enum:
-                    - Grant
-                    - Hold
-                    - Refuse
-                    type: string
-                  expires:
-                    description: From this time on, its Grant is a Hold.
-                    format: date-time
-                    type: string
-                    x-kubernetes-validations:
-                    - message: leave expires out for a policy that never expires
-                      rule: self < timestamp('9999-01-01T00:00:00Z')
-                  labels:
-                    description: The labels of the clusters that join.
-                    properties:
-                      allow:
-                        description: The keys that a cluster may give itself. Left out, all; empty, none.
-                        items:
-                          maxLength: 317
-                          minLength: 1
-                          type: string
-                        maxItems: 256
-                        type: array
-                      set:
-                        additionalProperties:
-                          maxLength: 63
-                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
-                          type: string
-                        description: Labels that every cluster gets, and cannot change.
-                        maxProperties: 64
-                        type: object
-                        x-kubernetes-validations:
-                        - message: keys under hubgate.dev/ are reserved
-                          rule: self.all(key, !key.startsWith('hubgate.dev/'))
-                        - message: each key must be a valid label key
-                          rule: >-
-                            self.all(key,
-                            key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
-                    type: object
-                  match:
-                    description: >-
-                      Every field that is given must match. In lists, * stands for any text. With an
-                      empty list a Grant matches nobody; a Hold or Refuse ignores it.
-                    properties:
-                      clusters:
-                        description: The OCM cluster name, or the Fleet clientID.
-                        items:
-                          maxLength: 512
-                          minLength: 1
-                          type: string
-                        maxItems: 1000
-                        nullable: true
-                        type: array
-                      groups:
-                        description: Groups. A caller matches by its name or by one of its groups.
-                        items:
-                          maxLength: 512
-                          minLength: 1
-                          type: string
-                        maxItems: 1000
-                        nullable: true
-                        type: array
-                      preCreated:
-                        description: >-
-                          Fleet only. True matches only Clusters that an operator made beforehand; false
-                          only the others.
-                        type: boolean
-                      protocols:
-                        description: >-
-                          Left out, it is both; or Fleet alone if workspaces, tokens or preCreated is
-                          given.
-                        items:
-                          enum:
-                          - fleet
-                          - ocm
-                          type: string
-                        maxItems: 2
-                        nullable: true
-                        type: array
-                      tokens:
-                        description: Fleet only. The name of the registration token that calls.
-                        items:
-                          maxLength: 512
-                          minLength: 1
-                          type: string
-                        maxItems: 1000
-                        nullable: true
-                        type: array
-                      users:
-                        description: >-
-                          Usernames. With neither users nor groups, an OCM Grant covers the standard
-                          bootstrap identities only.
-                        items:
-                          maxLength: 512
-                          minLength: 1
-                          type: string
-                        maxItems: 1000
-                        nullable: true
-                        type: array
-                      workspaces:
-                        description: Fleet only. The namespace of the registration.
-                        items:
-                          maxLength: 512
-                          minLength: 1
-                          type: string
-                        maxItems: 1000
-                        nullable: true
-                        type: array
-                    type: object
-                    x-kubernetes-validations:
-                    - fieldPath: .protocols
-                      message: workspaces, tokens and preCreated need the protocol fleet
-                      rule: "!has(self.protocols) || size(self.protocols) == 0 || 'fleet' in self.protocols || !(has(self.preCreated) || (has(self.workspaces) && size(self.workspaces) > 0) || (has(self.tokens) && size(self.tokens) > 0))"
-                  maxClusters:
-                    description: How many clusters may join under this policy. Beyond it, requests are held.
-                    format: int32
-                    maximum: 2147483647
-                    minimum: 0
-                    type: integer
-                  priority:
-                    default: 0
-                    description: Higher wins.
-                    format: int32
-                    maximum: 2147483647
-                    minimum: -2147483648
-                    type: integer
-                  rejoin:
-                    description: >-
-                      What happens when the cluster has joined before. WhenSilent lets any matched
-                      caller replace a silent agent.
-                    enum:
-                    - WhenSilent
-                    - Hold
-                    - Refuse
-                    type: string
-                required:
-                - action
-                type: object
-                x-kubernetes-validations:
-                - fieldPath: .rejoin
-                  message: action Refuse refuses rejoins too
-                  rule: self.action != 'Refuse' || !has(self.rejoin) || self.rejoin == 'Refuse'
-              status:
-                description: What hubgate has made of the policy.
-                properties:
-                  checkedAt:
-                    description: >-
-                      Set on one policy before each round of grants, to prove that hubgate has seen
-                      every change to any.
-                    format: date-time
-                    type: string
-                  clusters:
-                    description: How many existing clusters joined under it.
-                    type: integer
-                  conditions:
-                    description: Ready is False while the policy is faulty, expired or full, or matches nobody.
-                    items:
-                      properties:
-                        lastTransitionTime:
-                          format: date-time
-                          type: string
-                        message:
-                          type: string
-                        observedGeneration:
-                          type: integer
-                        reason:
-                          type: string
-                        status:
-                          type: string
-                        type:
-                          type: string
-                      required:
-                      - type
-                      - status
-                      type: object
-                    type: array
-                    x-kubernetes-list-map-keys:
-                    - type
-                    x-kubernetes-list-type: map
-                type: object
-            required:
-            - spec
-            type: object
-        served: true
-        storage: true
-        subresources:
-          status: {}
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
     metadata:
@@ -512,3155 +1458,2101 @@ shared:
         storage: true
         subresources:
           status: {}
-  deployment:
-  - apiVersion: apps/v1
-    kind: Deployment
-    metadata:
-      labels:
-        app.kubernetes.io/name: hubgate
-      name: hubgate
-      namespace: hubgate-system
-    spec:
-      replicas: 2
-      selector:
-        matchLabels:
+  rbac:
+    enforce:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
           app.kubernetes.io/name: hubgate
-      strategy:
-        rollingUpdate:
-          maxSurge: 1
-          maxUnavailable: 0
-        type: RollingUpdate
-      template:
-        metadata:
-          labels:
-            app.kubernetes.io/name: hubgate
-        spec:
-          containers:
-          - args:
-            - serve
-            - --enable=fleet,ocm,argocd,azure,project-secrets,api
-            image: hubgate:0.1.0
-            lifecycle:
-              preStop:
-                sleep:
-                  seconds: 5
-            livenessProbe:
-              httpGet:
-                path: /healthz
-                port: metrics
-              periodSeconds: 10
-              timeoutSeconds: 5
+        name: hubgate:argocd
+      rules:
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - argocdexports
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.x-k8s.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - users
+        verbs:
+        - list
+      - apiGroups:
+        - clusters.verrazzano.io
+        resources:
+        - verrazzanomanagedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - install.verrazzano.io
+        resources:
+        - verrazzanos
+        verbs:
+        - list
+      - apiGroups:
+        - networking.k8s.io
+        resourceNames:
+        - rancher
+        resources:
+        - ingresses
+        verbs:
+        - get
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - argocdexports/status
+        verbs:
+        - patch
+      - apiGroups:
+        - clusters.verrazzano.io
+        resources:
+        - verrazzanomanagedclusters/status
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - create
+        - update
+        - patch
+        - delete
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:argocd
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:argocd
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    observe:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:argocd
+      rules:
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - argocdexports
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.x-k8s.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - users
+        verbs:
+        - list
+      - apiGroups:
+        - clusters.verrazzano.io
+        resources:
+        - verrazzanomanagedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - install.verrazzano.io
+        resources:
+        - verrazzanos
+        verbs:
+        - list
+      - apiGroups:
+        - networking.k8s.io
+        resourceNames:
+        - rancher
+        resources:
+        - ingresses
+        verbs:
+        - get
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:argocd
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:argocd
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+  configurations:
+    enforce:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=argocd
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=argocd
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    observe:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=argocd --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=argocd --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+- name: azure
+  delivers: true
+  servesApi: false
+  crds: []
+  rbac:
+    enforce:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:azure
+      rules:
+      - apiGroups:
+        - infrastructure.cluster.x-k8s.io
+        resources:
+        - azureclusters
+        - azuremanagedcontrolplanes
+        - azureclusteridentities
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.x-k8s.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - create
+        - update
+        - delete
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:azure
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:azure
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    standalone:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:azure
+      rules:
+      - apiGroups:
+        - infrastructure.cluster.x-k8s.io
+        resources:
+        - azureclusters
+        - azuremanagedcontrolplanes
+        - azureclusteridentities
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.x-k8s.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - create
+        - update
+        - delete
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:azure
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:azure
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    observe:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:azure
+      rules:
+      - apiGroups:
+        - infrastructure.cluster.x-k8s.io
+        resources:
+        - azureclusters
+        - azuremanagedcontrolplanes
+        - azureclusteridentities
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.x-k8s.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:azure
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:azure
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+  configurations:
+    enforce:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=azure
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=azure
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
             name: hubgate
-            ports:
-            - containerPort: 10250
-              name: https
-            - containerPort: 8080
-              name: metrics
-            readinessProbe:
-              httpGet:
-                path: /readyz
-                port: metrics
-              periodSeconds: 2
-            resources:
-              limits:
-                memory: 512Mi
-              requests:
-                cpu: 50m
-                memory: 128Mi
-            securityContext:
-              allowPrivilegeEscalation: false
-              capabilities:
-                drop:
-                - ALL
-              readOnlyRootFilesystem: true
-          enableServiceLinks: false
+            namespace: hubgate-system
+            path: /validate/azureclusters
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
+          name: is-hubgates-business
+        name: azureclusters.hubgate.dev
+        rules:
+        - apiGroups:
+          - infrastructure.cluster.x-k8s.io
+          apiVersions:
+          - v1beta1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - azureclusters
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/azuremanagedcontrolplanes
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
+          name: is-hubgates-business
+        name: azuremanagedcontrolplanes.hubgate.dev
+        rules:
+        - apiGroups:
+          - infrastructure.cluster.x-k8s.io
+          apiVersions:
+          - v1beta1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - azuremanagedcontrolplanes
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/azureclusteridentities
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : (object.?spec != oldObject.?spec))"
+          name: is-hubgates-business
+        name: azureclusteridentities.hubgate.dev
+        rules:
+        - apiGroups:
+          - infrastructure.cluster.x-k8s.io
+          apiVersions:
+          - v1beta1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - azureclusteridentities
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+    observe:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=azure --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=azure --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/azureclusters
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
+          name: is-hubgates-business
+        name: azureclusters.hubgate.dev
+        rules:
+        - apiGroups:
+          - infrastructure.cluster.x-k8s.io
+          apiVersions:
+          - v1beta1
+          operations:
+          - CREATE
+          resources:
+          - azureclusters
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/azuremanagedcontrolplanes
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
+          name: is-hubgates-business
+        name: azuremanagedcontrolplanes.hubgate.dev
+        rules:
+        - apiGroups:
+          - infrastructure.cluster.x-k8s.io
+          apiVersions:
+          - v1beta1
+          operations:
+          - CREATE
+          resources:
+          - azuremanagedcontrolplanes
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/azureclusteridentities
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : (object.?spec != oldObject.?spec))"
+          name: is-hubgates-business
+        name: azureclusteridentities.hubgate.dev
+        rules:
+        - apiGroups:
+          - infrastructure.cluster.x-k8s.io
+          apiVersions:
+          - v1beta1
+          operations:
+          - CREATE
+          resources:
+          - azureclusteridentities
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+- name: project-secrets
+  delivers: true
+  servesApi: false
+  crds: []
+  rbac:
+    enforce:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:project-secrets
+      rules:
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - projects
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - provisioning.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - create
+        - update
+        - delete
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:project-secrets
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:project-secrets
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    standalone:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:project-secrets
+      rules:
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - projects
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - provisioning.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - create
+        - update
+        - delete
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:project-secrets
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:project-secrets
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    observe:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:project-secrets
+      rules:
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - projects
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - provisioning.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:project-secrets
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:project-secrets
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+  configurations:
+    enforce:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=project-secrets
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=project-secrets
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    observe:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=project-secrets --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=project-secrets --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+- name: api
+  delivers: false
+  servesApi: true
+  crds: []
+  rbac:
+    enforce:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:api
+      rules:
+      - apiGroups:
+        - apiregistration.k8s.io
+        resourceNames:
+        - v1alpha1.ops.hubgate.dev
+        resources:
+        - apiservices
+        verbs:
+        - list
+        - watch
+        - patch
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:api
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:api
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: Role
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:api
+        namespace: kube-system
+      rules:
+      - apiGroups:
+        - ""
+        resourceNames:
+        - extension-apiserver-authentication
+        resources:
+        - configmaps
+        verbs:
+        - list
+        - watch
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: RoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:api
+        namespace: kube-system
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: Role
+        name: hubgate:api
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    observe:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:api
+      rules:
+      - apiGroups:
+        - apiregistration.k8s.io
+        resourceNames:
+        - v1alpha1.ops.hubgate.dev
+        resources:
+        - apiservices
+        verbs:
+        - list
+        - watch
+        - patch
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:api
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:api
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: Role
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:api
+        namespace: kube-system
+      rules:
+      - apiGroups:
+        - ""
+        resourceNames:
+        - extension-apiserver-authentication
+        resources:
+        - configmaps
+        verbs:
+        - list
+        - watch
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: RoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:api
+        namespace: kube-system
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: Role
+        name: hubgate:api
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+  configurations:
+    enforce:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=api
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=api
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    observe:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=api --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=api --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+crds:
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    labels:
+      app.kubernetes.io/name: hubgate
+    name: joinpolicies.hubgate.dev
+  spec:
+    group: hubgate.dev
+    names:
+      kind: JoinPolicy
+      listKind: JoinPolicyList
+      plural: joinpolicies
+      singular: joinpolicy
+    scope: Cluster
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .spec.priority
+        name: Priority
+        type: integer
+      - jsonPath: .spec.action
+        name: Action
+        type: string
+      - jsonPath: .spec.rejoin
+        name: Rejoin
+        type: string
+      - jsonPath: .status.clusters
+        name: Clusters
+        type: integer
+      - jsonPath: .spec.maxClusters
+        name: Max
+        type: integer
+      - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        name: Status
+        type: string
+      - jsonPath: .spec.expires
+        name: Expires
+        priority: 1
+        type: string
+      - jsonPath: .metadata.creationTimestamp
+        name: Age
+        type: date
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: >-
+            Decides which clusters may join. The matching policy of highest priority
+            decides; on a tie, the strictest.
+          properties:
+            spec:
+              description: Whom the policy is for, and what it does with them.
+              properties:
+                action:
+                  description: >-
+                    Grant lifts no Hold on a name that is taken, and no action overrides a built-in
+                    refusal.
+                  enum:
+                  - Grant
+                  - Hold
+                  - Refuse
+                  type: string
+                expires:
+                  description: From this time on, its Grant is a Hold.
+                  format: date-time
+                  type: string
+                  x-kubernetes-validations:
+                  - message: leave expires out for a policy that never expires
+                    rule: self < timestamp('9999-01-01T00:00:00Z')
+                labels:
+                  description: The labels of the clusters that join.
+                  properties:
+                    allow:
+                      description: The keys that a cluster may give itself. Left out, all; empty, none.
+                      items:
+                        maxLength: 317
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      type: array
+                    set:
+                      additionalProperties:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                        type: string
+                      description: Labels that every cluster gets, and cannot change.
+                      maxProperties: 64
+                      type: object
+                      x-kubernetes-validations:
+                      - message: keys under hubgate.dev/ are reserved
+                        rule: self.all(key, !key.startsWith('hubgate.dev/'))
+                      - message: each key must be a valid label key
+                        rule: >-
+                          self.all(key,
+                          key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                  type: object
+                match:
+                  description: >-
+                    Every field that is given must match. In lists, * stands for any text. With an
+                    empty list a Grant matches nobody; a Hold or Refuse ignores it.
+                  properties:
+                    clusters:
+                      description: The OCM cluster name, or the Fleet clientID.
+                      items:
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      maxItems: 1000
+                      nullable: true
+                      type: array
+                    groups:
+                      description: Groups. A caller matches by its name or by one of its groups.
+                      items:
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      maxItems: 1000
+                      nullable: true
+                      type: array
+                    preCreated:
+                      description: >-
+                        Fleet only. True matches only Clusters that an operator made beforehand; false
+                        only the others.
+                      type: boolean
+                    protocols:
+                      description: >-
+                        Left out, it is both; or Fleet alone if workspaces, tokens or preCreated is
+                        given.
+                      items:
+                        enum:
+                        - fleet
+                        - ocm
+                        type: string
+                      maxItems: 2
+                      nullable: true
+                      type: array
+                    tokens:
+                      description: Fleet only. The name of the registration token that calls.
+                      items:
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      maxItems: 1000
+                      nullable: true
+                      type: array
+                    users:
+                      description: >-
+                        Usernames. With neither users nor groups, an OCM Grant covers the standard
+                        bootstrap identities only.
+                      items:
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      maxItems: 1000
+                      nullable: true
+                      type: array
+                    workspaces:
+                      description: Fleet only. The namespace of the registration.
+                      items:
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      maxItems: 1000
+                      nullable: true
+                      type: array
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .protocols
+                    message: workspaces, tokens and preCreated need the protocol fleet
+                    rule: "!has(self.protocols) || size(self.protocols) == 0 || 'fleet' in self.protocols || !(has(self.preCreated) || (has(self.workspaces) && size(self.workspaces) > 0) || (has(self.tokens) && size(self.tokens) > 0))"
+                maxClusters:
+                  description: How many clusters may join under this policy. Beyond it, requests are held.
+                  format: int32
+                  maximum: 2147483647
+                  minimum: 0
+                  type: integer
+                priority:
+                  default: 0
+                  description: Higher wins.
+                  format: int32
+                  maximum: 2147483647
+                  minimum: -2147483648
+                  type: integer
+                rejoin:
+                  description: >-
+                    What happens when the cluster has joined before. WhenSilent lets any matched
+                    caller replace a silent agent.
+                  enum:
+                  - WhenSilent
+                  - Hold
+                  - Refuse
+                  type: string
+              required:
+              - action
+              type: object
+              x-kubernetes-validations:
+              - fieldPath: .rejoin
+                message: action Refuse refuses rejoins too
+                rule: self.action != 'Refuse' || !has(self.rejoin) || self.rejoin == 'Refuse'
+            status:
+              description: What hubgate has made of the policy.
+              properties:
+                checkedAt:
+                  description: >-
+                    Set on one policy before each round of grants, to prove that hubgate has seen
+                    every change to any.
+                  format: date-time
+                  type: string
+                clusters:
+                  description: How many existing clusters joined under it.
+                  type: integer
+                conditions:
+                  description: Ready is False while the policy is faulty, expired or full, or matches nobody.
+                  items:
+                    properties:
+                      lastTransitionTime:
+                        format: date-time
+                        type: string
+                      message:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                      reason:
+                        type: string
+                      status:
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - type
+                    - status
+                    type: object
+                  type: array
+                  x-kubernetes-list-map-keys:
+                  - type
+                  x-kubernetes-list-type: map
+              type: object
+          required:
+          - spec
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}
+operators:
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: hubgate
+    name: hubgate:viewer
+  rules:
+  - apiGroups:
+    - hubgate.dev
+    resources:
+    - joinpolicies
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - fleet.cattle.io
+    resources:
+    - clusterregistrations
+    - clusters
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - certificates.k8s.io
+    resources:
+    - certificatesigningrequests
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - cluster.open-cluster-management.io
+    resources:
+    - managedclusters
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - hubgate.dev
+    resources:
+    - argocdexports
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ops.hubgate.dev
+    resources:
+    - joinrequests
+    - credentials
+    verbs:
+    - get
+    - list
+  - apiGroups:
+    - ops.hubgate.dev
+    resources:
+    - joinreviews
+    verbs:
+    - create
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: hubgate
+    name: hubgate:approver
+  rules:
+  - apiGroups:
+    - hubgate.dev
+    resources:
+    - joinpolicies
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - fleet.cattle.io
+    resources:
+    - clusterregistrations
+    - clusters
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - certificates.k8s.io
+    resources:
+    - certificatesigningrequests
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - cluster.open-cluster-management.io
+    resources:
+    - managedclusters
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - hubgate.dev
+    resources:
+    - argocdexports
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ops.hubgate.dev
+    resources:
+    - joinrequests
+    - credentials
+    verbs:
+    - get
+    - list
+  - apiGroups:
+    - ops.hubgate.dev
+    resources:
+    - joinreviews
+    verbs:
+    - create
+  - apiGroups:
+    - fleet.cattle.io
+    resources:
+    - clusterregistrations
+    - clusters
+    verbs:
+    - patch
+    - approve
+  - apiGroups:
+    - fleet.cattle.io
+    resources:
+    - clusterregistrationtokens
+    verbs:
+    - get
+    - list
+    - delete
+  - apiGroups:
+    - certificates.k8s.io
+    resources:
+    - certificatesigningrequests/approval
+    verbs:
+    - update
+  - apiGroups:
+    - certificates.k8s.io
+    resourceNames:
+    - kubernetes.io/kube-apiserver-client
+    resources:
+    - signers
+    verbs:
+    - approve
+  - apiGroups:
+    - cluster.open-cluster-management.io
+    resources:
+    - managedclusters
+    verbs:
+    - patch
+    - approve
+  - apiGroups:
+    - register.open-cluster-management.io
+    resources:
+    - managedclusters/accept
+    verbs:
+    - update
+deployment:
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata:
+    labels:
+      app.kubernetes.io/name: hubgate
+    name: hubgate
+    namespace: hubgate-system
+  spec:
+    replicas: 2
+    selector:
+      matchLabels:
+        app.kubernetes.io/name: hubgate
+    strategy:
+      rollingUpdate:
+        maxSurge: 1
+        maxUnavailable: 0
+      type: RollingUpdate
+    template:
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+      spec:
+        containers:
+        - args:
+          - serve
+          - --enable=api
+          image: hubgate:0.1.0
+          lifecycle:
+            preStop:
+              sleep:
+                seconds: 5
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 10
+            timeoutSeconds: 5
+          name: hubgate
+          ports:
+          - containerPort: 10250
+            name: https
+          - containerPort: 8080
+            name: metrics
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 2
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 128Mi
           securityContext:
-            runAsGroup: 65532
-            runAsNonRoot: true
-            runAsUser: 65532
-            seccompProfile:
-              type: RuntimeDefault
-          serviceAccountName: hubgate
-          topologySpreadConstraints:
-          - labelSelector:
-              matchLabels:
-                app.kubernetes.io/name: hubgate
-            maxSkew: 1
-            topologyKey: kubernetes.io/hostname
-            whenUnsatisfiable: ScheduleAnyway
-          - labelSelector:
-              matchLabels:
-                app.kubernetes.io/name: hubgate
-            maxSkew: 1
-            topologyKey: topology.kubernetes.io/zone
-            whenUnsatisfiable: ScheduleAnyway
-  - apiVersion: policy/v1
-    kind: PodDisruptionBudget
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+        enableServiceLinks: false
+        securityContext:
+          runAsGroup: 65532
+          runAsNonRoot: true
+          runAsUser: 65532
+          seccompProfile:
+            type: RuntimeDefault
+        serviceAccountName: hubgate
+        topologySpreadConstraints:
+        - labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: hubgate
+          maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+        - labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: hubgate
+          maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+- apiVersion: policy/v1
+  kind: PodDisruptionBudget
+  metadata:
+    labels:
+      app.kubernetes.io/name: hubgate
+    name: hubgate
+    namespace: hubgate-system
+  spec:
+    maxUnavailable: 1
+    selector:
+      matchLabels:
+        app.kubernetes.io/name: hubgate
+    unhealthyPodEvictionPolicy: AlwaysAllow
+apiService:
+- apiVersion: apiregistration.k8s.io/v1
+  kind: APIService
+  metadata:
+    labels:
+      app.kubernetes.io/name: hubgate
+    name: v1alpha1.ops.hubgate.dev
+  spec:
+    group: ops.hubgate.dev
+    groupPriorityMinimum: 900
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      port: 443
+    version: v1alpha1
+    versionPriority: 15
+base:
+  enforce:
+  - apiVersion: v1
+    kind: Namespace
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+        pod-security.kubernetes.io/enforce: restricted
+      name: hubgate-system
+  - apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+  - apiVersion: v1
+    kind: Service
     metadata:
       labels:
         app.kubernetes.io/name: hubgate
       name: hubgate
       namespace: hubgate-system
     spec:
-      maxUnavailable: 1
+      ports:
+      - name: https
+        port: 443
+        targetPort: https
+      - name: metrics
+        port: 8080
+        targetPort: metrics
       selector:
-        matchLabels:
-          app.kubernetes.io/name: hubgate
-      unhealthyPodEvictionPolicy: AlwaysAllow
-  rbac-operators:
+        app.kubernetes.io/name: hubgate
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRole
     metadata:
       labels:
         app.kubernetes.io/name: hubgate
-      name: hubgate:viewer
+      name: hubgate
     rules:
     - apiGroups:
-      - ops.hubgate.dev
+      - ""
       resources:
-      - joinrequests
-      - credentials
+      - namespaces
       verbs:
       - get
       - list
-    - apiGroups:
-      - ops.hubgate.dev
-      resources:
-      - joinreviews
-      verbs:
-      - create
+      - watch
     - apiGroups:
       - hubgate.dev
       resources:
       - joinpolicies
-      - argocdexports
       verbs:
       - get
       - list
       - watch
     - apiGroups:
-      - fleet.cattle.io
+      - authorization.k8s.io
       resources:
-      - clusterregistrations
-      - clusters
-      verbs:
-      - get
-      - list
-      - watch
-    - apiGroups:
-      - certificates.k8s.io
-      resources:
-      - certificatesigningrequests
-      verbs:
-      - get
-      - list
-      - watch
-    - apiGroups:
-      - cluster.open-cluster-management.io
-      resources:
-      - managedclusters
-      verbs:
-      - get
-      - list
-      - watch
-  - apiVersion: rbac.authorization.k8s.io/v1
-    kind: ClusterRole
-    metadata:
-      labels:
-        app.kubernetes.io/name: hubgate
-      name: hubgate:approver
-    rules:
-    - apiGroups:
-      - ops.hubgate.dev
-      resources:
-      - joinrequests
-      - credentials
-      verbs:
-      - get
-      - list
-    - apiGroups:
-      - ops.hubgate.dev
-      resources:
-      - joinreviews
+      - subjectaccessreviews
       verbs:
       - create
     - apiGroups:
-      - hubgate.dev
-      resources:
-      - joinpolicies
-      - argocdexports
-      verbs:
-      - get
-      - list
-      - watch
-    - apiGroups:
-      - fleet.cattle.io
-      resources:
-      - clusterregistrations
-      - clusters
-      verbs:
-      - get
-      - list
-      - watch
-    - apiGroups:
-      - certificates.k8s.io
-      resources:
-      - certificatesigningrequests
-      verbs:
-      - get
-      - list
-      - watch
-    - apiGroups:
-      - cluster.open-cluster-management.io
-      resources:
-      - managedclusters
-      verbs:
-      - get
-      - list
-      - watch
-    - apiGroups:
-      - fleet.cattle.io
-      resources:
-      - clusterregistrations
-      - clusters
-      verbs:
-      - patch
-      - approve
-    - apiGroups:
-      - fleet.cattle.io
-      resources:
-      - clusterregistrationtokens
-      verbs:
-      - get
-      - list
-      - delete
-    - apiGroups:
-      - certificates.k8s.io
-      resources:
-      - certificatesigningrequests/approval
-      verbs:
-      - update
-    - apiGroups:
-      - certificates.k8s.io
+      - admissionregistration.k8s.io
       resourceNames:
-      - kubernetes.io/kube-apiserver-client
+      - hubgate
       resources:
-      - signers
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
       verbs:
-      - approve
+      - list
+      - watch
+      - patch
     - apiGroups:
-      - cluster.open-cluster-management.io
+      - hubgate.dev
       resources:
-      - managedclusters
+      - joinpolicies/status
       verbs:
       - patch
-      - approve
     - apiGroups:
-      - register.open-cluster-management.io
+      - events.k8s.io
       resources:
-      - managedclusters/accept
+      - events
       verbs:
+      - create
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRoleBinding
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
+      kind: ClusterRole
+      name: hubgate
+    subjects:
+    - kind: ServiceAccount
+      name: hubgate
+      namespace: hubgate-system
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    rules:
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - hubgate
+      resources:
+      - secrets
+      verbs:
+      - get
+      - list
+      - watch
       - update
-modes:
-  enforce:
-    base:
-    - apiVersion: v1
-      kind: Namespace
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-          pod-security.kubernetes.io/enforce: restricted
-        name: hubgate-system
-    - apiVersion: v1
-      kind: ServiceAccount
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: v1
-      kind: Service
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      spec:
-        ports:
-        - name: https
-          port: 443
-          targetPort: https
-        - name: metrics
-          port: 8080
-          targetPort: metrics
-        selector:
-          app.kubernetes.io/name: hubgate
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      rules:
-      - apiGroups:
-        - ""
-        resources:
-        - namespaces
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - joinpolicies
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - authorization.k8s.io
-        resources:
-        - subjectaccessreviews
-        verbs:
-        - create
-      - apiGroups:
-        - admissionregistration.k8s.io
-        resourceNames:
-        - hubgate
-        resources:
-        - mutatingwebhookconfigurations
-        - validatingwebhookconfigurations
-        verbs:
-        - list
-        - watch
-        - patch
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - joinpolicies/status
-        verbs:
-        - patch
-      - apiGroups:
-        - events.k8s.io
-        resources:
-        - events
-        verbs:
-        - create
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: rbac.authorization.k8s.io/v1
+    - apiGroups:
+      - coordination.k8s.io
+      resources:
+      - leases
+      verbs:
+      - create
+    - apiGroups:
+      - coordination.k8s.io
+      resourceNames:
+      - hubgate
+      resources:
+      - leases
+      verbs:
+      - get
+      - update
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
       kind: Role
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      rules:
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - create
-      - apiGroups:
-        - ""
-        resourceNames:
-        - hubgate
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-        - update
-      - apiGroups:
-        - coordination.k8s.io
-        resources:
-        - leases
-        verbs:
-        - create
-      - apiGroups:
-        - coordination.k8s.io
-        resourceNames:
-        - hubgate
-        resources:
-        - leases
-        verbs:
-        - get
-        - update
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: RoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: Role
-        name: hubgate
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    base-delivering:
-    - apiVersion: v1
-      kind: Namespace
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-          pod-security.kubernetes.io/enforce: restricted
-        name: hubgate-system
-    - apiVersion: v1
-      kind: ServiceAccount
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: v1
-      kind: Service
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      spec:
-        ports:
-        - name: https
-          port: 443
-          targetPort: https
-        - name: metrics
-          port: 8080
-          targetPort: metrics
-        selector:
-          app.kubernetes.io/name: hubgate
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      rules:
-      - apiGroups:
-        - ""
-        resources:
-        - namespaces
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - joinpolicies
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - authorization.k8s.io
-        resources:
-        - subjectaccessreviews
-        verbs:
-        - create
-      - apiGroups:
-        - admissionregistration.k8s.io
-        resourceNames:
-        - hubgate
-        resources:
-        - mutatingwebhookconfigurations
-        - validatingwebhookconfigurations
-        verbs:
-        - list
-        - watch
-        - patch
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - joinpolicies/status
-        verbs:
-        - patch
-      - apiGroups:
-        - events.k8s.io
-        resources:
-        - events
-        verbs:
-        - create
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: Role
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      rules:
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - create
-      - apiGroups:
-        - ""
-        resourceNames:
-        - hubgate
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-        - update
-      - apiGroups:
-        - ""
-        resources:
-        - configmaps
-        verbs:
-        - create
-      - apiGroups:
-        - ""
-        resourceNames:
-        - hubgate-problems
-        resources:
-        - configmaps
-        verbs:
-        - list
-        - watch
-        - update
-      - apiGroups:
-        - coordination.k8s.io
-        resources:
-        - leases
-        verbs:
-        - create
-      - apiGroups:
-        - coordination.k8s.io
-        resourceNames:
-        - hubgate
-        resources:
-        - leases
-        verbs:
-        - get
-        - update
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: RoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: Role
-        name: hubgate
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-api:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-      rules:
-      - apiGroups:
-        - apiregistration.k8s.io
-        resourceNames:
-        - v1alpha1.ops.hubgate.dev
-        resources:
-        - apiservices
-        verbs:
-        - list
-        - watch
-        - patch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:api
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: Role
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-        namespace: kube-system
-      rules:
-      - apiGroups:
-        - ""
-        resourceNames:
-        - extension-apiserver-authentication
-        resources:
-        - configmaps
-        verbs:
-        - list
-        - watch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: RoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-        namespace: kube-system
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: Role
-        name: hubgate:api
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-argocd:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:argocd
-      rules:
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - argocdexports
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - cluster.x-k8s.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - management.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - management.cattle.io
-        resources:
-        - users
-        verbs:
-        - list
-      - apiGroups:
-        - clusters.verrazzano.io
-        resources:
-        - verrazzanomanagedclusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - install.verrazzano.io
-        resources:
-        - verrazzanos
-        verbs:
-        - list
-      - apiGroups:
-        - networking.k8s.io
-        resourceNames:
-        - rancher
-        resources:
-        - ingresses
-        verbs:
-        - get
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - argocdexports/status
-        verbs:
-        - patch
-      - apiGroups:
-        - clusters.verrazzano.io
-        resources:
-        - verrazzanomanagedclusters/status
-        verbs:
-        - patch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - create
-        - update
-        - patch
-        - delete
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:argocd
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:argocd
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-azure:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:azure
-      rules:
-      - apiGroups:
-        - infrastructure.cluster.x-k8s.io
-        resources:
-        - azureclusters
-        - azuremanagedcontrolplanes
-        - azureclusteridentities
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - cluster.x-k8s.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - create
-        - update
-        - delete
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:azure
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:azure
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-fleet:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:fleet
-      rules:
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusterregistrations
-        - clusters
-        - clusterregistrationtokens
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resourceNames:
-        - fleet-controller
-        resources:
-        - configmaps
-        verbs:
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - serviceaccounts
-        verbs:
-        - get
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resources:
-        - roles
-        - rolebindings
-        - clusterrolebindings
-        verbs:
-        - get
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusterregistrations
-        verbs:
-        - patch
-        - delete
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - create
-        - patch
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusterregistrations/status
-        - clusters/status
-        verbs:
-        - patch
-      - apiGroups:
-        - ""
-        resources:
-        - namespaces
-        - secrets
-        - serviceaccounts/token
-        verbs:
-        - create
-      - apiGroups:
-        - ""
-        resources:
-        - namespaces
-        verbs:
-        - patch
-      - apiGroups:
-        - ""
-        resources:
-        - serviceaccounts
-        verbs:
-        - list
-        - create
-        - delete
-        - deletecollection
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resources:
-        - roles
-        - rolebindings
-        - clusterrolebindings
-        verbs:
-        - list
-        - create
-        - update
-        - patch
-        - delete
-        - deletecollection
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resourceNames:
-        - fleet-bundle-deployment
-        - fleet-content
-        - hubgate:fleet-credentials
-        resources:
-        - clusterroles
-        verbs:
-        - bind
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resources:
-        - roles
-        verbs:
-        - escalate
-        - bind
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:fleet
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:fleet
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:fleet-credentials
-      rules:
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - update
-        - delete
-        - deletecollection
-    rbac-ocm:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:ocm
-      rules:
-      - apiGroups:
-        - certificates.k8s.io
-        resources:
-        - certificatesigningrequests
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - cluster.open-cluster-management.io
-        resources:
-        - managedclusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - coordination.k8s.io
-        resourceNames:
-        - managed-cluster-lease
-        resources:
-        - leases
-        verbs:
-        - get
-      - apiGroups:
-        - certificates.k8s.io
-        resources:
-        - certificatesigningrequests
-        verbs:
-        - patch
-        - delete
-      - apiGroups:
-        - certificates.k8s.io
-        resources:
-        - certificatesigningrequests/approval
-        verbs:
-        - update
-      - apiGroups:
-        - certificates.k8s.io
-        resourceNames:
-        - kubernetes.io/kube-apiserver-client
-        resources:
-        - signers
-        verbs:
-        - approve
-      - apiGroups:
-        - cluster.open-cluster-management.io
-        resources:
-        - managedclusters
-        verbs:
-        - patch
-      - apiGroups:
-        - register.open-cluster-management.io
-        resources:
-        - managedclusters/accept
-        verbs:
-        - update
-      - apiGroups:
-        - cluster.open-cluster-management.io
-        resources:
-        - managedclustersets/join
-        verbs:
-        - create
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:ocm
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:ocm
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-project-secrets:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:project-secrets
-      rules:
-      - apiGroups:
-        - management.cattle.io
-        resources:
-        - projects
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - provisioning.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - create
-        - update
-        - delete
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:project-secrets
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:project-secrets
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    webhooks-api:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=api
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=api
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    webhooks-argocd:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=argocd
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=argocd
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    webhooks-azure:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=azure
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=azure
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks:
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/azureclusters
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
-          name: is-hubgates-business
-        name: azureclusters.hubgate.dev
-        rules:
-        - apiGroups:
-          - infrastructure.cluster.x-k8s.io
-          apiVersions:
-          - v1beta1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - azureclusters
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/azuremanagedcontrolplanes
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
-          name: is-hubgates-business
-        name: azuremanagedcontrolplanes.hubgate.dev
-        rules:
-        - apiGroups:
-          - infrastructure.cluster.x-k8s.io
-          apiVersions:
-          - v1beta1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - azuremanagedcontrolplanes
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/azureclusteridentities
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : (object.?spec != oldObject.?spec))"
-          name: is-hubgates-business
-        name: azureclusteridentities.hubgate.dev
-        rules:
-        - apiGroups:
-          - infrastructure.cluster.x-k8s.io
-          apiVersions:
-          - v1beta1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - azureclusteridentities
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-    webhooks-fleet:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=fleet
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks:
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /mutate/clusterregistrations
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
-          name: is-hubgates-business
-        name: clusterregistrations.hubgate.dev
-        rules:
-        - apiGroups:
-          - fleet.cattle.io
-          apiVersions:
-          - v1alpha1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - clusterregistrations
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /mutate/clusters
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
-          name: is-hubgates-business
-        name: clusters.hubgate.dev
-        rules:
-        - apiGroups:
-          - fleet.cattle.io
-          apiVersions:
-          - v1alpha1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - clusters
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=fleet
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks:
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/clusterregistrations
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
-          name: is-hubgates-business
-        name: clusterregistrations.hubgate.dev
-        rules:
-        - apiGroups:
-          - fleet.cattle.io
-          apiVersions:
-          - v1alpha1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - clusterregistrations
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/clusters
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
-          name: is-hubgates-business
-        name: clusters.hubgate.dev
-        rules:
-        - apiGroups:
-          - fleet.cattle.io
-          apiVersions:
-          - v1alpha1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - clusters
-          - clusters/status
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-    webhooks-ocm:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=ocm
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks:
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /mutate/certificatesigningrequests
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
-          name: is-hubgates-business
-        name: certificatesigningrequests.hubgate.dev
-        objectSelector:
-          matchExpressions:
-          - key: open-cluster-management.io/cluster-name
-            operator: Exists
-          - key: open-cluster-management.io/addon-name
-            operator: DoesNotExist
-        rules:
-        - apiGroups:
-          - certificates.k8s.io
-          apiVersions:
-          - v1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - certificatesigningrequests
-          - certificatesigningrequests/approval
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /mutate/managedclusters
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
-          name: is-hubgates-business
-        name: managedclusters.hubgate.dev
-        rules:
-        - apiGroups:
-          - cluster.open-cluster-management.io
-          apiVersions:
-          - v1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - managedclusters
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=ocm
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks:
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/certificatesigningrequests
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
-          name: is-hubgates-business
-        name: certificatesigningrequests.hubgate.dev
-        objectSelector:
-          matchExpressions:
-          - key: open-cluster-management.io/cluster-name
-            operator: Exists
-          - key: open-cluster-management.io/addon-name
-            operator: DoesNotExist
-        rules:
-        - apiGroups:
-          - certificates.k8s.io
-          apiVersions:
-          - v1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - certificatesigningrequests
-          - certificatesigningrequests/approval
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/managedclusters
-            port: 443
-        failurePolicy: Fail
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
-          name: is-hubgates-business
-        name: managedclusters.hubgate.dev
-        rules:
-        - apiGroups:
-          - cluster.open-cluster-management.io
-          apiVersions:
-          - v1
-          operations:
-          - CREATE
-          - UPDATE
-          resources:
-          - managedclusters
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 10
-    webhooks-project-secrets:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=project-secrets
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=project-secrets
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
+      name: hubgate
+    subjects:
+    - kind: ServiceAccount
+      name: hubgate
+      namespace: hubgate-system
   observe:
-    base:
-    - apiVersion: v1
-      kind: Namespace
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-          pod-security.kubernetes.io/enforce: restricted
-        name: hubgate-system
-    - apiVersion: v1
-      kind: ServiceAccount
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: v1
-      kind: Service
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      spec:
-        ports:
-        - name: https
-          port: 443
-          targetPort: https
-        - name: metrics
-          port: 8080
-          targetPort: metrics
-        selector:
-          app.kubernetes.io/name: hubgate
-    - apiVersion: rbac.authorization.k8s.io/v1
+  - apiVersion: v1
+    kind: Namespace
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+        pod-security.kubernetes.io/enforce: restricted
+      name: hubgate-system
+  - apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+  - apiVersion: v1
+    kind: Service
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    spec:
+      ports:
+      - name: https
+        port: 443
+        targetPort: https
+      - name: metrics
+        port: 8080
+        targetPort: metrics
+      selector:
+        app.kubernetes.io/name: hubgate
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+    rules:
+    - apiGroups:
+      - ""
+      resources:
+      - namespaces
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - hubgate.dev
+      resources:
+      - joinpolicies
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - authorization.k8s.io
+      resources:
+      - subjectaccessreviews
+      verbs:
+      - create
+    - apiGroups:
+      - admissionregistration.k8s.io
+      resourceNames:
+      - hubgate
+      resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
+      verbs:
+      - list
+      - watch
+      - patch
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRoleBinding
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
       kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      rules:
-      - apiGroups:
-        - ""
-        resources:
-        - namespaces
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - joinpolicies
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - authorization.k8s.io
-        resources:
-        - subjectaccessreviews
-        verbs:
-        - create
-      - apiGroups:
-        - admissionregistration.k8s.io
-        resourceNames:
-        - hubgate
-        resources:
-        - mutatingwebhookconfigurations
-        - validatingwebhookconfigurations
-        verbs:
-        - list
-        - watch
-        - patch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: rbac.authorization.k8s.io/v1
+      name: hubgate
+    subjects:
+    - kind: ServiceAccount
+      name: hubgate
+      namespace: hubgate-system
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    rules:
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - hubgate
+      resources:
+      - secrets
+      verbs:
+      - get
+      - list
+      - watch
+      - update
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
       kind: Role
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      rules:
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - create
-      - apiGroups:
-        - ""
-        resourceNames:
-        - hubgate
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-        - update
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: RoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: Role
-        name: hubgate
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    base-delivering:
-    - apiVersion: v1
-      kind: Namespace
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-          pod-security.kubernetes.io/enforce: restricted
-        name: hubgate-system
-    - apiVersion: v1
-      kind: ServiceAccount
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: v1
-      kind: Service
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      spec:
-        ports:
-        - name: https
-          port: 443
-          targetPort: https
-        - name: metrics
-          port: 8080
-          targetPort: metrics
-        selector:
-          app.kubernetes.io/name: hubgate
-    - apiVersion: rbac.authorization.k8s.io/v1
+      name: hubgate
+    subjects:
+    - kind: ServiceAccount
+      name: hubgate
+      namespace: hubgate-system
+baseDelivering:
+  enforce:
+  - apiVersion: v1
+    kind: Namespace
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+        pod-security.kubernetes.io/enforce: restricted
+      name: hubgate-system
+  - apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+  - apiVersion: v1
+    kind: Service
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    spec:
+      ports:
+      - name: https
+        port: 443
+        targetPort: https
+      - name: metrics
+        port: 8080
+        targetPort: metrics
+      selector:
+        app.kubernetes.io/name: hubgate
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+    rules:
+    - apiGroups:
+      - ""
+      resources:
+      - namespaces
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - hubgate.dev
+      resources:
+      - joinpolicies
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - authorization.k8s.io
+      resources:
+      - subjectaccessreviews
+      verbs:
+      - create
+    - apiGroups:
+      - admissionregistration.k8s.io
+      resourceNames:
+      - hubgate
+      resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
+      verbs:
+      - list
+      - watch
+      - patch
+    - apiGroups:
+      - hubgate.dev
+      resources:
+      - joinpolicies/status
+      verbs:
+      - patch
+    - apiGroups:
+      - events.k8s.io
+      resources:
+      - events
+      verbs:
+      - create
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRoleBinding
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
       kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      rules:
-      - apiGroups:
-        - ""
-        resources:
-        - namespaces
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - joinpolicies
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - authorization.k8s.io
-        resources:
-        - subjectaccessreviews
-        verbs:
-        - create
-      - apiGroups:
-        - admissionregistration.k8s.io
-        resourceNames:
-        - hubgate
-        resources:
-        - mutatingwebhookconfigurations
-        - validatingwebhookconfigurations
-        verbs:
-        - list
-        - watch
-        - patch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: rbac.authorization.k8s.io/v1
+      name: hubgate
+    subjects:
+    - kind: ServiceAccount
+      name: hubgate
+      namespace: hubgate-system
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    rules:
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - hubgate
+      resources:
+      - secrets
+      verbs:
+      - get
+      - list
+      - watch
+      - update
+    - apiGroups:
+      - ""
+      resources:
+      - configmaps
+      verbs:
+      - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - hubgate-problems
+      resources:
+      - configmaps
+      verbs:
+      - list
+      - watch
+      - update
+    - apiGroups:
+      - coordination.k8s.io
+      resources:
+      - leases
+      verbs:
+      - create
+    - apiGroups:
+      - coordination.k8s.io
+      resourceNames:
+      - hubgate
+      resources:
+      - leases
+      verbs:
+      - get
+      - update
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
       kind: Role
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      rules:
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - create
-      - apiGroups:
-        - ""
-        resourceNames:
-        - hubgate
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-        - update
-      - apiGroups:
-        - ""
-        resources:
-        - configmaps
-        verbs:
-        - create
-      - apiGroups:
-        - ""
-        resourceNames:
-        - hubgate-problems
-        resources:
-        - configmaps
-        verbs:
-        - list
-        - watch
-        - update
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: RoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-        namespace: hubgate-system
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: Role
-        name: hubgate
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-api:
-    - apiVersion: rbac.authorization.k8s.io/v1
+      name: hubgate
+    subjects:
+    - kind: ServiceAccount
+      name: hubgate
+      namespace: hubgate-system
+  observe:
+  - apiVersion: v1
+    kind: Namespace
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+        pod-security.kubernetes.io/enforce: restricted
+      name: hubgate-system
+  - apiVersion: v1
+    kind: ServiceAccount
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+  - apiVersion: v1
+    kind: Service
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    spec:
+      ports:
+      - name: https
+        port: 443
+        targetPort: https
+      - name: metrics
+        port: 8080
+        targetPort: metrics
+      selector:
+        app.kubernetes.io/name: hubgate
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+    rules:
+    - apiGroups:
+      - ""
+      resources:
+      - namespaces
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - hubgate.dev
+      resources:
+      - joinpolicies
+      verbs:
+      - get
+      - list
+      - watch
+    - apiGroups:
+      - authorization.k8s.io
+      resources:
+      - subjectaccessreviews
+      verbs:
+      - create
+    - apiGroups:
+      - admissionregistration.k8s.io
+      resourceNames:
+      - hubgate
+      resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
+      verbs:
+      - list
+      - watch
+      - patch
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRoleBinding
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
       kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-      rules:
-      - apiGroups:
-        - apiregistration.k8s.io
-        resourceNames:
-        - v1alpha1.ops.hubgate.dev
-        resources:
-        - apiservices
-        verbs:
-        - list
-        - watch
-        - patch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:api
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: rbac.authorization.k8s.io/v1
+      name: hubgate
+    subjects:
+    - kind: ServiceAccount
+      name: hubgate
+      namespace: hubgate-system
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: Role
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    rules:
+    - apiGroups:
+      - ""
+      resources:
+      - secrets
+      verbs:
+      - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - hubgate
+      resources:
+      - secrets
+      verbs:
+      - get
+      - list
+      - watch
+      - update
+    - apiGroups:
+      - ""
+      resources:
+      - configmaps
+      verbs:
+      - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - hubgate-problems
+      resources:
+      - configmaps
+      verbs:
+      - list
+      - watch
+      - update
+  - apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: hubgate
+      namespace: hubgate-system
+    roleRef:
+      apiGroup: rbac.authorization.k8s.io
       kind: Role
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-        namespace: kube-system
-      rules:
-      - apiGroups:
-        - ""
-        resourceNames:
-        - extension-apiserver-authentication
-        resources:
-        - configmaps
-        verbs:
-        - list
-        - watch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: RoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-        namespace: kube-system
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: Role
-        name: hubgate:api
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-argocd:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:argocd
-      rules:
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - argocdexports
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - cluster.x-k8s.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - management.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - management.cattle.io
-        resources:
-        - users
-        verbs:
-        - list
-      - apiGroups:
-        - clusters.verrazzano.io
-        resources:
-        - verrazzanomanagedclusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - install.verrazzano.io
-        resources:
-        - verrazzanos
-        verbs:
-        - list
-      - apiGroups:
-        - networking.k8s.io
-        resourceNames:
-        - rancher
-        resources:
-        - ingresses
-        verbs:
-        - get
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:argocd
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:argocd
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-azure:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:azure
-      rules:
-      - apiGroups:
-        - infrastructure.cluster.x-k8s.io
-        resources:
-        - azureclusters
-        - azuremanagedcontrolplanes
-        - azureclusteridentities
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - cluster.x-k8s.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:azure
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:azure
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-fleet:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:fleet
-      rules:
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusterregistrations
-        - clusters
-        - clusterregistrationtokens
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resourceNames:
-        - fleet-controller
-        resources:
-        - configmaps
-        verbs:
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - serviceaccounts
-        verbs:
-        - get
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resources:
-        - roles
-        - rolebindings
-        - clusterrolebindings
-        verbs:
-        - get
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:fleet
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:fleet
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-ocm:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:ocm
-      rules:
-      - apiGroups:
-        - certificates.k8s.io
-        resources:
-        - certificatesigningrequests
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - cluster.open-cluster-management.io
-        resources:
-        - managedclusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - coordination.k8s.io
-        resourceNames:
-        - managed-cluster-lease
-        resources:
-        - leases
-        verbs:
-        - get
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:ocm
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:ocm
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-project-secrets:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:project-secrets
-      rules:
-      - apiGroups:
-        - management.cattle.io
-        resources:
-        - projects
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - provisioning.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:project-secrets
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:project-secrets
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    webhooks-api:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=api --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=api --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    webhooks-argocd:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=argocd --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=argocd --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    webhooks-azure:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=azure --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=azure --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks:
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/azureclusters
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
-          name: is-hubgates-business
-        name: azureclusters.hubgate.dev
-        rules:
-        - apiGroups:
-          - infrastructure.cluster.x-k8s.io
-          apiVersions:
-          - v1beta1
-          operations:
-          - CREATE
-          resources:
-          - azureclusters
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/azuremanagedcontrolplanes
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?spec.?identityRef.hasValue()) : (object.?spec.?identityRef != oldObject.?spec.?identityRef))"
-          name: is-hubgates-business
-        name: azuremanagedcontrolplanes.hubgate.dev
-        rules:
-        - apiGroups:
-          - infrastructure.cluster.x-k8s.io
-          apiVersions:
-          - v1beta1
-          operations:
-          - CREATE
-          resources:
-          - azuremanagedcontrolplanes
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/azureclusteridentities
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : (object.?spec != oldObject.?spec))"
-          name: is-hubgates-business
-        name: azureclusteridentities.hubgate.dev
-        rules:
-        - apiGroups:
-          - infrastructure.cluster.x-k8s.io
-          apiVersions:
-          - v1beta1
-          operations:
-          - CREATE
-          resources:
-          - azureclusteridentities
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-    webhooks-fleet:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=fleet --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks:
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /mutate/clusterregistrations
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
-          name: is-hubgates-business
-        name: clusterregistrations.hubgate.dev
-        rules:
-        - apiGroups:
-          - fleet.cattle.io
-          apiVersions:
-          - v1alpha1
-          operations:
-          - CREATE
-          resources:
-          - clusterregistrations
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /mutate/clusters
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
-          name: is-hubgates-business
-        name: clusters.hubgate.dev
-        rules:
-        - apiGroups:
-          - fleet.cattle.io
-          apiVersions:
-          - v1alpha1
-          operations:
-          - CREATE
-          resources:
-          - clusters
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=fleet --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks:
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/clusterregistrations
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') in ['', 'hubgate'] || object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || ('hubgate' in [object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue(''), oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('')] && (object.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') != oldObject.metadata.?labels[?'fleet.cattle.io/cluster-management'].orValue('') || object.?spec != oldObject.?spec)) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
-          name: is-hubgates-business
-        name: clusterregistrations.hubgate.dev
-        rules:
-        - apiGroups:
-          - fleet.cattle.io
-          apiVersions:
-          - v1alpha1
-          operations:
-          - CREATE
-          resources:
-          - clusterregistrations
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/clusters
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/')) || object.metadata.?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/'))) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status[?'namespace'].orValue('') != oldObject.?status[?'namespace'].orValue('') && ['cluster-', oldObject.?status[?'namespace'].orValue('') + ':'].exists(n, request.userInfo.username.startsWith('system:serviceaccount:' + n))) || ((!has(request.subResource) || request.subResource == '') && !authorizer.requestResource.check('update').allowed() && authorizer.requestResource.check('approve').allowed())))"
-          name: is-hubgates-business
-        name: clusters.hubgate.dev
-        rules:
-        - apiGroups:
-          - fleet.cattle.io
-          apiVersions:
-          - v1alpha1
-          operations:
-          - CREATE
-          resources:
-          - clusters
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-    webhooks-ocm:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=ocm --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks:
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /mutate/certificatesigningrequests
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
-          name: is-hubgates-business
-        name: certificatesigningrequests.hubgate.dev
-        objectSelector:
-          matchExpressions:
-          - key: open-cluster-management.io/cluster-name
-            operator: Exists
-          - key: open-cluster-management.io/addon-name
-            operator: DoesNotExist
-        rules:
-        - apiGroups:
-          - certificates.k8s.io
-          apiVersions:
-          - v1
-          operations:
-          - CREATE
-          resources:
-          - certificatesigningrequests
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /mutate/managedclusters
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
-          name: is-hubgates-business
-        name: managedclusters.hubgate.dev
-        rules:
-        - apiGroups:
-          - cluster.open-cluster-management.io
-          apiVersions:
-          - v1
-          operations:
-          - CREATE
-          resources:
-          - managedclusters
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=ocm --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks:
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/certificatesigningrequests
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
-          name: is-hubgates-business
-        name: certificatesigningrequests.hubgate.dev
-        objectSelector:
-          matchExpressions:
-          - key: open-cluster-management.io/cluster-name
-            operator: Exists
-          - key: open-cluster-management.io/addon-name
-            operator: DoesNotExist
-        rules:
-        - apiGroups:
-          - certificates.k8s.io
-          apiVersions:
-          - v1
-          operations:
-          - CREATE
-          resources:
-          - certificatesigningrequests
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-      - admissionReviewVersions:
-        - v1
-        clientConfig:
-          service:
-            name: hubgate
-            namespace: hubgate-system
-            path: /validate/managedclusters
-            port: 443
-        failurePolicy: Ignore
-        matchConditions:
-        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
-          name: is-hubgates-business
-        name: managedclusters.hubgate.dev
-        rules:
-        - apiGroups:
-          - cluster.open-cluster-management.io
-          apiVersions:
-          - v1
-          operations:
-          - CREATE
-          resources:
-          - managedclusters
-          scope: "*"
-        sideEffects: None
-        timeoutSeconds: 2
-    webhooks-project-secrets:
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: MutatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=project-secrets --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-    - apiVersion: admissionregistration.k8s.io/v1
-      kind: ValidatingWebhookConfiguration
-      metadata:
-        annotations:
-          hubgate.dev/flags: --enable=project-secrets --observe
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate
-      webhooks: []
-  standalone:
-    rbac-api:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-      rules:
-      - apiGroups:
-        - apiregistration.k8s.io
-        resourceNames:
-        - v1alpha1.ops.hubgate.dev
-        resources:
-        - apiservices
-        verbs:
-        - list
-        - watch
-        - patch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:api
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: Role
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-        namespace: kube-system
-      rules:
-      - apiGroups:
-        - ""
-        resourceNames:
-        - extension-apiserver-authentication
-        resources:
-        - configmaps
-        verbs:
-        - list
-        - watch
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: RoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:api
-        namespace: kube-system
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: Role
-        name: hubgate:api
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-argocd:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:argocd
-      rules:
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - argocdexports
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - cluster.x-k8s.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - management.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - management.cattle.io
-        resources:
-        - users
-        verbs:
-        - list
-      - apiGroups:
-        - clusters.verrazzano.io
-        resources:
-        - verrazzanomanagedclusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - install.verrazzano.io
-        resources:
-        - verrazzanos
-        verbs:
-        - list
-      - apiGroups:
-        - networking.k8s.io
-        resourceNames:
-        - rancher
-        resources:
-        - ingresses
-        verbs:
-        - get
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - hubgate.dev
-        resources:
-        - argocdexports/status
-        verbs:
-        - patch
-      - apiGroups:
-        - clusters.verrazzano.io
-        resources:
-        - verrazzanomanagedclusters/status
-        verbs:
-        - patch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - create
-        - update
-        - patch
-        - delete
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:argocd
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:argocd
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-azure:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:azure
-      rules:
-      - apiGroups:
-        - infrastructure.cluster.x-k8s.io
-        resources:
-        - azureclusters
-        - azuremanagedcontrolplanes
-        - azureclusteridentities
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - cluster.x-k8s.io
-        resources:
-        - clusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - create
-        - update
-        - delete
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:azure
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:azure
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-fleet:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:fleet
-      rules:
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusterregistrations
-        - clusters
-        - clusterregistrationtokens
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resourceNames:
-        - fleet-controller
-        resources:
-        - configmaps
-        verbs:
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - serviceaccounts
-        verbs:
-        - get
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resources:
-        - roles
-        - rolebindings
-        - clusterrolebindings
-        verbs:
-        - get
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusterregistrations
-        verbs:
-        - patch
-        - delete
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - create
-        - patch
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusterregistrations/status
-        - clusters/status
-        verbs:
-        - patch
-      - apiGroups:
-        - ""
-        resources:
-        - namespaces
-        - secrets
-        - serviceaccounts/token
-        verbs:
-        - create
-      - apiGroups:
-        - ""
-        resources:
-        - namespaces
-        verbs:
-        - patch
-      - apiGroups:
-        - ""
-        resources:
-        - serviceaccounts
-        verbs:
-        - list
-        - create
-        - delete
-        - deletecollection
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resources:
-        - roles
-        - rolebindings
-        - clusterrolebindings
-        verbs:
-        - list
-        - create
-        - update
-        - patch
-        - delete
-        - deletecollection
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resourceNames:
-        - fleet-bundle-deployment
-        - fleet-content
-        - hubgate:fleet-credentials
-        resources:
-        - clusterroles
-        verbs:
-        - bind
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resources:
-        - roles
-        verbs:
-        - escalate
-        - bind
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusterregistrationtokens
-        verbs:
-        - delete
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - clusterregistrationtokens/status
-        verbs:
-        - patch
-      - apiGroups:
-        - ""
-        resources:
-        - namespaces
-        verbs:
-        - delete
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-        - update
-        - patch
-        - delete
-      - apiGroups:
-        - ""
-        resources:
-        - serviceaccounts
-        verbs:
-        - patch
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resources:
-        - clusterroles
-        verbs:
-        - create
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resourceNames:
-        - fleet-bundle-deployment
-        - fleet-content
-        resources:
-        - clusterroles
-        verbs:
-        - get
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - bundledeployments
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - bundledeployments/status
-        verbs:
-        - update
-        - patch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        - configmaps
-        verbs:
-        - get
-      - apiGroups:
-        - fleet.cattle.io
-        resources:
-        - contents
-        verbs:
-        - get
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:fleet
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:fleet
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:fleet-credentials
-      rules:
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - update
-        - delete
-        - deletecollection
-    rbac-ocm:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:ocm
-      rules:
-      - apiGroups:
-        - certificates.k8s.io
-        resources:
-        - certificatesigningrequests
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - cluster.open-cluster-management.io
-        resources:
-        - managedclusters
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - coordination.k8s.io
-        resourceNames:
-        - managed-cluster-lease
-        resources:
-        - leases
-        verbs:
-        - get
-      - apiGroups:
-        - certificates.k8s.io
-        resources:
-        - certificatesigningrequests
-        verbs:
-        - patch
-        - delete
-      - apiGroups:
-        - certificates.k8s.io
-        resources:
-        - certificatesigningrequests/approval
-        verbs:
-        - update
-      - apiGroups:
-        - certificates.k8s.io
-        resourceNames:
-        - kubernetes.io/kube-apiserver-client
-        resources:
-        - signers
-        verbs:
-        - approve
-      - apiGroups:
-        - cluster.open-cluster-management.io
-        resources:
-        - managedclusters
-        verbs:
-        - patch
-      - apiGroups:
-        - register.open-cluster-management.io
-        resources:
-        - managedclusters/accept
-        verbs:
-        - update
-      - apiGroups:
-        - cluster.open-cluster-management.io
-        resources:
-        - managedclustersets/join
-        verbs:
-        - create
-      - apiGroups:
-        - ""
-        resources:
-        - namespaces
-        verbs:
-        - create
-      - apiGroups:
-        - coordination.k8s.io
-        resources:
-        - leases
-        verbs:
-        - create
-      - apiGroups:
-        - cluster.open-cluster-management.io
-        resources:
-        - managedclusters/status
-        verbs:
-        - patch
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resources:
-        - clusterroles
-        - clusterrolebindings
-        - rolebindings
-        verbs:
-        - get
-        - create
-        - update
-        - patch
-        - delete
-      - apiGroups:
-        - rbac.authorization.k8s.io
-        resources:
-        - clusterroles
-        verbs:
-        - escalate
-        - bind
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:ocm
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:ocm
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
-    rbac-project-secrets:
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRole
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:project-secrets
-      rules:
-      - apiGroups:
-        - management.cattle.io
-        resources:
-        - projects
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - provisioning.cattle.io
-        resources:
-        - clusters
-        verbs:
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - get
-        - list
-        - watch
-      - apiGroups:
-        - ""
-        resources:
-        - secrets
-        verbs:
-        - create
-        - update
-        - delete
-    - apiVersion: rbac.authorization.k8s.io/v1
-      kind: ClusterRoleBinding
-      metadata:
-        labels:
-          app.kubernetes.io/name: hubgate
-        name: hubgate:project-secrets
-      roleRef:
-        apiGroup: rbac.authorization.k8s.io
-        kind: ClusterRole
-        name: hubgate:project-secrets
-      subjects:
-      - kind: ServiceAccount
-        name: hubgate
-        namespace: hubgate-system
+      name: hubgate
+    subjects:
+    - kind: ServiceAccount
+      name: hubgate
+      namespace: hubgate-system
+configurations:
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: MutatingWebhookConfiguration
+  metadata:
+    annotations:
+      hubgate.dev/flags: --enable=api
+    labels:
+      app.kubernetes.io/name: hubgate
+    name: hubgate
+  webhooks: []
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingWebhookConfiguration
+  metadata:
+    annotations:
+      hubgate.dev/flags: --enable=api
+    labels:
+      app.kubernetes.io/name: hubgate
+    name: hubgate
+  webhooks: []
