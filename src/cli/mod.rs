@@ -17,6 +17,7 @@ mod rotate;
 #[cfg(feature = "sandbox")]
 mod sandbox;
 mod serve;
+mod signals;
 mod uninstall;
 mod verbs;
 
@@ -24,7 +25,6 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
-use tokio::signal::unix::{SignalKind, signal};
 
 use output::{note, say};
 
@@ -100,27 +100,21 @@ impl Command {
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let mut runtime =
-        if matches!(command, Command::Serve(_)) { Builder::new_current_thread() } else { Builder::new_multi_thread() };
-    let result = runtime.enable_all().build().map_err(anyhow::Error::from).and_then(|runtime| {
-        let result = runtime.block_on(command.run());
-        runtime.shutdown_background();
-        result
-    });
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    format!("Error: {error:#}").lines().for_each(note);
+    let Err(error) = run_to_its_end(command) else { return ExitCode::SUCCESS };
+    for line in format!("Error: {error:#}").lines() {
+        note(line);
+    }
     ExitCode::FAILURE
 }
 
-/// Completes on the first signal that asks the process to end.
-fn termination() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
+fn run_to_its_end(command: Command) -> anyhow::Result<()> {
+    // The server starts a second runtime for its requests.
+    let mut builder =
+        if matches!(command, Command::Serve(_)) { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let runtime = builder.enable_all().build()?;
+    let result = runtime.block_on(command.run());
+    runtime.shutdown_background();
+    result
 }
 
 #[cfg(test)]

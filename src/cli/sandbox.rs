@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{note, say};
+use super::output::{note, say};
+use super::signals;
 use crate::integrations::features::Features;
 use crate::sandbox::{ControlPlane, Options, Sandbox, all_projects};
 
@@ -44,7 +45,7 @@ impl Args {
             projects: all_projects(),
             ..Options::new(std::env::current_exe()?, features.flags())
         };
-        let mut termination = std::pin::pin!(super::termination()?);
+        let mut termination = std::pin::pin!(signals::termination()?);
         note("Starting etcd, kube-apiserver, kube-controller-manager and hubgate...");
         let (mut sandbox, _member) = tokio::select! {
             started = tokio::task::spawn_blocking(move || start(options, &features)) => started??,

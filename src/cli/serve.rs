@@ -6,6 +6,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::connection::Connection;
+use super::signals;
 use crate::join::audit;
 use crate::server;
 
@@ -28,13 +29,15 @@ impl Args {
             Targets::new().with_target("hubgate", self.options.log_level).with_target(audit::TARGET, Level::INFO);
         let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_writer(std::io::stderr);
         tracing_subscriber::registry().with(lines).with(targets).try_init()?;
-        let (stop, termination) = (CancellationToken::new(), super::termination()?);
+        let termination = signals::termination()?;
+        let stop = CancellationToken::new();
         let stopping = stop.clone();
         tokio::spawn(async move {
             termination.await;
             stopping.cancel();
         });
-        let (hub, workers) = (Connection::default().open().await?, tokio::runtime::Runtime::new()?);
+        let hub = Connection::default().open().await?;
+        let workers = tokio::runtime::Runtime::new()?;
         let result = server::run(self.options, hub, workers.handle(), stop).await;
         workers.shutdown_background();
         result

@@ -56,8 +56,10 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts all but the controller manager.
     pub fn start(extra_flags: &[String]) -> anyhow::Result<Self> {
-        let (programs, workdir) = (Programs::find()?, Workdir::new()?);
-        let (port, etcd_url) = (free_port()?, format!("http://127.0.0.1:{}", free_port()?));
+        let programs = Programs::find()?;
+        let workdir = Workdir::new()?;
+        let port = free_port()?;
+        let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
         let etcd_flags = format!(
             "--data-dir=etcd --listen-client-urls={etcd_url} --advertise-client-urls={etcd_url} --listen-peer-urls=http://127.0.0.1:{}",
             free_port()?
@@ -182,8 +184,8 @@ impl ControlPlane {
 fn write_keys(workdir: &Workdir) -> anyhow::Result<(Pair, Pair)> {
     use ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
     let now = clock::now();
-    let (authority, front_proxy_authority) =
-        (Pair::authority("sandbox", now, LIFE)?, Pair::authority("front-proxy", now, LIFE)?);
+    let authority = Pair::authority("sandbox", now, LIFE)?;
+    let front_proxy_authority = Pair::authority("front-proxy", now, LIFE)?;
     let api_server = authority.issue(params("kube-apiserver", &["127.0.0.1", "localhost"], now, LIFE)?, ServerAuth)?;
     let front_proxy = front_proxy_authority.issue(params("front-proxy", &[], now, LIFE)?, ClientAuth)?;
     for (name, pair) in [

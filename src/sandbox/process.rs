@@ -69,7 +69,9 @@ impl Workdir {
             pids.remove(&pid)
         };
         let line = pids.iter().map(u32::to_string).collect::<Vec<_>>().join(" ") + "\n";
-        janitor.stdin.iter_mut().for_each(|input| drop(input.write_all(line.as_bytes())));
+        if let Some(input) = &mut janitor.stdin {
+            let _ = input.write_all(line.as_bytes());
+        }
     }
 }
 

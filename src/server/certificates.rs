@@ -41,7 +41,8 @@ impl Pair {
 
     /// A new CA. Its name has the time in it, so that a bundle's CAs can be told apart.
     pub fn authority(name: &str, now: Timestamp, life: Duration) -> anyhow::Result<Self> {
-        let (key, mut params) = (new_key()?, params(&format!("{name}@{}", now.as_second()), &[], now, life)?);
+        let key = new_key()?;
+        let mut params = params(&format!("{name}@{}", now.as_second()), &[], now, life)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
         Ok(Self { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
@@ -49,7 +50,8 @@ impl Pair {
 
     /// A new certificate under this CA.
     pub fn issue(&self, mut params: CertificateParams, purpose: ExtendedKeyUsagePurpose) -> anyhow::Result<Self> {
-        let (key, issuer) = (new_key()?, Issuer::from_ca_cert_pem(&self.certificate, KeyPair::from_pem(&self.key)?)?);
+        let key = new_key()?;
+        let issuer = Issuer::from_ca_cert_pem(&self.certificate, KeyPair::from_pem(&self.key)?)?;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![purpose];
         params.use_authority_key_identifier_extension = true;

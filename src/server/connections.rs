@@ -102,7 +102,8 @@ fn evict_one(open: &mut HashMap<u64, Arc<Connection>>) {
 
 /// Serves until `stop` is cancelled and the requests in flight are answered.
 pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router, stop: CancellationToken) {
-    let (open, tasks) = (Arc::new(Mutex::new(HashMap::new())), TaskTracker::new());
+    let open = Arc::new(Mutex::new(HashMap::new()));
+    let tasks = TaskTracker::new();
     let budget = Budget::new(BUDGET_BYTES);
     for id in 0_u64.. {
         let stream = match stop.run_until_cancelled(listener.accept()).await {
@@ -130,9 +131,11 @@ pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Rout
             }
             open.insert(id, connection.clone());
         }
-        let (open, tls, router) = (open.clone(), tls.clone(), router.clone());
+        let open = open.clone();
+        let tls = tls.clone();
+        let router = router.clone();
         tasks.spawn(async move {
-            connection.evicted.run_until_cancelled(greet(stream, tls, router, &connection)).await;
+            connection.evicted.run_until_cancelled(handshake(stream, tls, router, &connection)).await;
             open.lock().remove(&id);
         });
     }
@@ -141,20 +144,20 @@ pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Rout
     tasks.wait().await;
 }
 
-async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, connection: &Arc<Connection>) {
+async fn handshake(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, connection: &Arc<Connection>) {
     let _buffers = connection.account.charge(CONNECTION_BYTES);
     let _ = stream.set_nodelay(true);
-    let Some(tls) = tls else { return converse(stream, PeerCertificates::default(), router, connection).await };
+    let Some(tls) = tls else { return serve_http(stream, PeerCertificates::default(), router, connection).await };
     match timeout(HANDSHAKE_WITHIN, tls.accept(stream)).await {
         Ok(Ok(stream)) => {
             let peer = PeerCertificates(stream.get_ref().1.peer_certificates().unwrap_or_default().into());
-            converse(stream, peer, router, connection).await;
+            serve_http(stream, peer, router, connection).await;
         }
         _ => metrics::REJECTED.with_label_values(&["handshake"]).inc(),
     }
 }
 
-async fn converse(
+async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: PeerCertificates,
     router: Router,

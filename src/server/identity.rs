@@ -45,7 +45,8 @@ pub struct Identity {
 impl Identity {
     pub fn new(options: &Options, hub: &Client, seal: &Seal, caches: &mut Caches) -> Self {
         fn follow<K: Kind>(caches: &mut Caches, key: Key, changed: &Arc<Notify>) -> Arc<Cache<K>> {
-            let (cache, changed) = (caches.watch::<K>(Scope::object(&key), []), changed.clone());
+            let cache = caches.watch::<K>(Scope::object(&key), []);
+            let changed = changed.clone();
             cache.on_change(move |_| changed.notify_one());
             cache
         }
@@ -73,13 +74,13 @@ impl Identity {
         let _ = self.established.subscribe().wait_for(|&established| established).await;
     }
 
-    pub async fn keep(&self) {
+    pub async fn run(&self) {
         self.mutating.settled().await;
         self.validating.settled().await;
         let mut last =
             Secret { metadata: Meta::named(NAMESPACE, NAME).labelled(MANAGED_BY, NAME), ..Default::default() };
         loop {
-            let wait = match self.pass(&mut last).await {
+            let wait = match self.reconcile(&mut last).await {
                 Ok(()) if self.files.is_some() => READ_FILES_EVERY,
                 Ok(()) => (self.ttl / 24).min(Duration::from_secs(3600)),
                 // Another replica was first, and the watch is about to say so.
@@ -94,7 +95,7 @@ impl Identity {
     }
 
     /// `last` is the Secret as last seen. If it has been deleted it is put back, so that seals and trust survive.
-    async fn pass(&self, last: &mut Secret) -> anyhow::Result<()> {
+    async fn reconcile(&self, last: &mut Secret) -> anyhow::Result<()> {
         let stored = self.hub.get::<Secret>(&last.key()).await?;
         let mut wanted = stored.clone().unwrap_or_else(|| last.clone());
         if wanted.data.get(SEAL_KEY).is_none_or(|key| key.0.len() < SEAL_KEY_BYTES) {
@@ -116,7 +117,9 @@ impl Identity {
             Some(_) => {}
         }
         last.data = wanted.data;
-        last.data.get(SEAL_KEY).into_iter().for_each(|key| self.seal.set_key(&key.0));
+        if let Some(key) = last.data.get(SEAL_KEY) {
+            self.seal.set_key(&key.0);
+        }
         let serving = certificates.serving.load().context("cannot use tls.crt and tls.key")?;
         self.certificate.0.store(Some(serving.into()));
         metrics::CERTIFICATE_EXPIRY.set(certificates.serving.expires().unwrap_or_default().as_second());

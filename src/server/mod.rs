@@ -44,8 +44,8 @@ pub async fn run(options: Options, hub: Client, workers: &Handle, stop: Cancella
     let measured = parts.clone();
     let health = health::router(watches.clone(), identity.clone(), stop.clone(), move || measured.measure());
     workers.spawn(connections::serve(plain, None, health, CancellationToken::new()));
-    let keeper = identity.clone();
-    tokio::spawn(async move { keeper.keep().await });
+    let controller = identity.clone();
+    tokio::spawn(async move { controller.run().await });
     if stop.run_until_cancelled(async { tokio::join!(watches.loaded(), identity.established()) }).await.is_none() {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 
-use super::{Tour, connect, heading, indented};
+use super::tour::{Tour, connect, heading, indented};
 use crate::client::Scope;
 use crate::credentials::member;
 use crate::integrations::argocd::secret::{EXPORT, TokenRecord, bearer_token};
