@@ -1,4 +1,4 @@
-//! The audit line. Its fields are public interface; `docs/audit.md` lists them.
+//! The audit line. Its fields are public interface; `docs/reference/audit.md` lists them.
 
 use super::records::{self, Record, Signature, Stamp};
 use super::verdict::Verdict;

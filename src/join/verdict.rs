@@ -23,7 +23,7 @@ impl fmt::Display for Verdict {
 
 macro_rules! reasons {
     ($($verdict:ident: $($reason:ident),+;)+) => {
-        /// Why a verdict fell. The names are public interface; `docs/reasons.md` explains each.
+        /// Why a verdict fell. The names are public interface; `docs/reference/reasons.md` explains each.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum Reason {
             $($($reason,)+)+
@@ -218,7 +218,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_reason_with_its_verdict() {
-        let manual = include_str!("../../docs/reasons.md");
+        let manual = include_str!("../../docs/reference/reasons.md");
         for reason in Reason::ALL {
             assert!(manual.contains(&format!("| `{}` | {} |", reason.code(), reason.verdict())), "{reason:?}");
         }

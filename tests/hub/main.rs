@@ -22,7 +22,6 @@ mod outage;
 mod packaging;
 mod policy;
 mod project_secrets;
-mod recipes;
 mod stale;
 mod support;
 mod verbs;

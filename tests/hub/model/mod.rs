@@ -1,4 +1,4 @@
-//! Random steps on a real hub, compared with a model of `docs/joining.md` and `docs/policy.md`.
+//! Random steps on a real hub, compared with a model of `joining.md` and `joinpolicy.md` in `docs/reference/`.
 //!
 //! The model is `world`, `tables` and `policy`. It shares no code with hubgate, so that it cannot share a mistake.
 //! `steps` draws each step, `driver` takes it on the hub, and `picture` is what the two must then agree on.

@@ -1,4 +1,4 @@
-//! A JoinPolicy, as `docs/policy.md` describes it.
+//! A JoinPolicy, as `docs/reference/joinpolicy.md` describes it.
 
 use std::cmp::Reverse;
 

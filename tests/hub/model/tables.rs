@@ -1,4 +1,4 @@
-//! The verdict on one request, as the tables of `docs/joining.md` and `docs/policy.md` give it.
+//! The verdict on one request, as the tables of `joining.md` and `joinpolicy.md` in `docs/reference/` give it.
 
 use super::picture::Verdict;
 use super::policy::{Action, Policy, Rejoin};
