@@ -15,6 +15,7 @@ mod fleet_stock;
 mod guards;
 mod kubeconfigs;
 mod lifecycle;
+mod manual;
 mod model;
 mod ocm;
 mod ocm_stock;
