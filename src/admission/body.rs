@@ -25,9 +25,11 @@ static LARGE_BODIES: Semaphore = Semaphore::const_new(3 * MAX_BYTES);
 
 pub struct Body {
     pub bytes: Vec<u8>,
-    _budget: Option<SemaphorePermit<'static>>,
+    /// Its share of [`LARGE_BODIES`].
+    _permit: Option<SemaphorePermit<'static>>,
 }
 
+/// Counts a request that broke a limit under `cause`, and makes its answer.
 pub fn rejected(cause: &str, code: StatusCode, message: impl Into<String>) -> Failure {
     metrics::REJECTED.with_label_values(&[cause]).inc();
     Failure::new(code, message)
@@ -60,7 +62,8 @@ async fn read(mut incoming: axum::body::Body, charge: Option<&Charge>) -> Result
     if incoming.size_hint().lower() > MAX_BYTES as u64 {
         return Err(too_large());
     }
-    let (mut bytes, mut budget) = (Vec::new(), None::<SemaphorePermit>);
+    let mut bytes = Vec::new();
+    let mut permit: Option<SemaphorePermit> = None;
     while let Some(frame) = incoming.frame().await {
         let frame = frame.map_err(|error| {
             rejected("malformed", StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"))
@@ -72,9 +75,9 @@ async fn read(mut incoming: axum::body::Body, charge: Option<&Charge>) -> Result
         if bytes.len() + data.len() > SMALL_BYTES {
             let busy = |_| rejected("busy", StatusCode::TOO_MANY_REQUESTS, "too many large bodies at once; try again");
             let share = LARGE_BODIES.try_acquire_many(data.len() as u32).map_err(busy)?;
-            match &mut budget {
-                Some(budget) => budget.merge(share),
-                None => budget = Some(share),
+            match &mut permit {
+                Some(permit) => permit.merge(share),
+                None => permit = Some(share),
             }
         }
         let charged = bytes.capacity();
@@ -83,24 +86,31 @@ async fn read(mut incoming: axum::body::Body, charge: Option<&Charge>) -> Result
             charge.add(bytes.capacity() - charged);
         }
     }
-    Ok(Body { bytes, _budget: budget })
+    Ok(Body { bytes, _permit: permit })
 }
 
 /// serde skips unknown fields without recursion and so without a limit of its own.
 fn is_too_deep(json: &[u8]) -> bool {
-    let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
-    json.len() > MAX_DEPTH
-        && json.iter().any(|&byte| {
-            match byte {
-                _ if std::mem::take(&mut is_escaped) => {}
-                b'\\' => is_escaped = in_string,
-                b'"' => in_string = !in_string,
-                b'[' | b'{' if !in_string => depth += 1,
-                b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
-                _ => {}
-            }
-            depth > MAX_DEPTH
-        })
+    if json.len() <= MAX_DEPTH {
+        return false;
+    }
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut is_escaped = false;
+    for &byte in json {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = in_string,
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return true;
+        }
+    }
+    false
 }
 
 #[cfg(test)]

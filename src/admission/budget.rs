@@ -13,55 +13,55 @@ use tokio_util::sync::CancellationToken;
 use crate::runtime::metrics;
 
 #[derive(Clone)]
-pub struct Budget(Arc<Mutex<Spending>>);
+pub struct Budget(Arc<Mutex<Totals>>);
 
-struct Spending {
+struct Totals {
     limit: usize,
-    /// The sum over `holders`.
+    /// The sum over `connections`.
     total: usize,
-    holders: HashMap<u64, Holder>,
+    connections: HashMap<u64, Usage>,
 }
 
-struct Holder {
+struct Usage {
     bytes: usize,
     close: CancellationToken,
 }
 
-impl Spending {
+impl Totals {
     fn add(&mut self, connection: u64, bytes: usize) {
         // A connection that was closed is about to free all that it has.
-        let Some(holder) = self.holders.get_mut(&connection) else { return };
-        holder.bytes += bytes;
+        let Some(usage) = self.connections.get_mut(&connection) else { return };
+        usage.bytes += bytes;
         self.total += bytes;
         while self.total > self.limit {
-            let Some((&largest, holder)) = self.holders.iter().max_by_key(|(_, holder)| holder.bytes) else { return };
-            holder.close.cancel();
+            let Some((&largest, usage)) = self.connections.iter().max_by_key(|(_, usage)| usage.bytes) else { return };
+            usage.close.cancel();
             metrics::REJECTED.with_label_values(&["memory"]).inc();
             self.forget(largest);
         }
     }
 
     fn subtract(&mut self, connection: u64, bytes: usize) {
-        let Some(holder) = self.holders.get_mut(&connection) else { return };
-        holder.bytes -= bytes;
+        let Some(usage) = self.connections.get_mut(&connection) else { return };
+        usage.bytes -= bytes;
         self.total -= bytes;
     }
 
     fn forget(&mut self, connection: u64) {
-        if let Some(holder) = self.holders.remove(&connection) {
-            self.total -= holder.bytes;
+        if let Some(usage) = self.connections.remove(&connection) {
+            self.total -= usage.bytes;
         }
     }
 }
 
 impl Budget {
     pub fn new(limit: usize) -> Self {
-        Self(Arc::new(Mutex::new(Spending { limit, total: 0, holders: HashMap::new() })))
+        Self(Arc::new(Mutex::new(Totals { limit, total: 0, connections: HashMap::new() })))
     }
 
     /// The budget cancels `close` when it needs this connection's memory back.
     pub fn open(&self, connection: u64, close: CancellationToken) -> Arc<Account> {
-        self.0.lock().holders.insert(connection, Holder { bytes: 0, close });
+        self.0.lock().connections.insert(connection, Usage { bytes: 0, close });
         Arc::new(Account { budget: self.clone(), connection })
     }
 }
@@ -126,7 +126,7 @@ mod tests {
             drop(held);
             assert_eq!(budget.0.lock().total, 0, "{case}");
             drop(accounts);
-            assert!(budget.0.lock().holders.is_empty(), "{case}");
+            assert!(budget.0.lock().connections.is_empty(), "{case}");
         }
     }
 }

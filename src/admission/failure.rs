@@ -1,5 +1,6 @@
 //! Errors as a Kubernetes `Status`.
 
+use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 
 use crate::text;
@@ -7,21 +8,21 @@ use crate::text;
 /// An error in the form that Kubernetes clients understand.
 #[derive(Debug)]
 pub struct Failure {
-    code: http::StatusCode,
+    code: StatusCode,
     message: String,
 }
 
 impl Failure {
-    pub fn new(code: http::StatusCode, message: impl Into<String>) -> Self {
+    pub fn new(code: StatusCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
     }
 
     pub(super) fn status(&self) -> Status {
-        let reason = match self.code.as_u16() {
-            408 => "Timeout".into(),
-            413 => "RequestEntityTooLarge".into(),
-            422 => "Invalid".into(),
-            500 => "InternalError".into(),
+        let reason = match self.code {
+            StatusCode::REQUEST_TIMEOUT => "Timeout".into(),
+            StatusCode::PAYLOAD_TOO_LARGE => "RequestEntityTooLarge".into(),
+            StatusCode::UNPROCESSABLE_ENTITY => "Invalid".into(),
+            StatusCode::INTERNAL_SERVER_ERROR => "InternalError".into(),
             _ => self.code.canonical_reason().unwrap_or_default().replace(' ', ""),
         };
         Status {

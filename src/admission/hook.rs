@@ -19,15 +19,14 @@ pub struct Hook {
 
 impl Hook {
     pub fn new<K: Kind>(on_create: impl Into<String>, on_update: impl Into<String>) -> Self {
-        let (on_create, on_update) = (on_create.into(), on_update.into());
         Self {
             resource: K::RESOURCE,
             mutates: true,
             subresource: None,
             with_label: None,
             without_label: None,
-            on_create,
-            on_update,
+            on_create: on_create.into(),
+            on_update: on_update.into(),
         }
     }
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use k8s_openapi::api::authentication::v1::{BoundObjectReference, TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
 use serde::Deserialize;
 
-use super::{Client, Error};
+use super::api::Client;
+use super::error::Error;
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::{Key, Kind, Resource, nullable};
-use crate::runtime::clock::Timestamp;
 
 const REVIEWS: Resource =
     Resource { api_version: "authorization.k8s.io/v1", kind: "SubjectAccessReview", plural: "subjectaccessreviews" };

@@ -30,8 +30,9 @@ pub enum Error {
     Deleting { kind: &'static str, key: Key },
 }
 
-/// How long any call may take. Shorter than a Lease, so that a call of a former leader is over before its successor starts.
-pub(super) const DEADLINE: Duration = Duration::from_secs(10);
+/// How long any call may take. Shorter than a Lease, so that a call of a former leader is over before its successor
+/// starts.
+pub const DEADLINE: Duration = Duration::from_secs(10);
 
 /// What a failure means to its caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +64,7 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Api { code, .. } => match code {
-                300..400 => ErrorKind::Redirected,
+                300..=399 => ErrorKind::Redirected,
                 401 => ErrorKind::Unauthorized,
                 403 => ErrorKind::Forbidden,
                 404 => ErrorKind::NotFound,

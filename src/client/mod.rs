@@ -1,13 +1,27 @@
 //! Calls to one API server, and the kubeconfigs that lead to it.
+//!
+//! `api.rs` has the [`Client`] and the one place where calls leave. `read.rs`, `write.rs`, `watch.rs`, `owned.rs` and
+//! `access.rs` each add a family of calls to it.
 
 pub mod access;
-pub(crate) mod api;
+mod api;
 mod edit;
 mod error;
+mod fence;
+mod json;
 pub mod kubeconfig;
+mod metrics;
 pub mod owned;
+mod pool;
+mod read;
+mod scope;
 mod transport;
+mod watch;
+mod write;
 
-pub use api::{Client, Scope, decode};
+pub use api::Client;
 pub use edit::Edit;
-pub use error::{Error, ErrorKind};
+pub use error::{DEADLINE, Error, ErrorKind};
+pub use fence::Fence;
+pub use json::{ObjectVersion, decode, decode_object};
+pub use scope::Scope;

@@ -1,6 +1,10 @@
 //! Idempotent writes of whole objects, which never take over one that is not ours.
 
-use super::{Client, Error};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+
+use super::api::Client;
+use super::edit::Edit;
+use super::error::Error;
 use crate::kinds::core::{Lease, Namespace, Secret, ServiceAccount};
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, Role, RoleBinding, spelled_out};
 use crate::kinds::{Kind, Meta};
@@ -8,7 +12,8 @@ use crate::kinds::{Kind, Meta};
 /// How a stored object differs from the wanted one, metadata apart.
 pub enum Drift {
     None,
-    Mendable,
+    /// Only in fields that an update can change.
+    Mutable,
     /// In a field that Kubernetes does not let anyone change.
     Immutable,
 }
@@ -17,12 +22,13 @@ impl Drift {
     fn of(same_immutable: bool, same_rest: bool) -> Self {
         match (same_immutable, same_rest) {
             (false, _) => Self::Immutable,
-            (true, false) => Self::Mendable,
+            (true, false) => Self::Mutable,
             (true, true) => Self::None,
         }
     }
 }
 
+/// A kind whose objects can be compared with what is wanted.
 pub trait Content: Kind {
     fn drift(&self, _stored: &Self) -> Drift {
         Drift::None
@@ -80,7 +86,7 @@ impl Client {
         if stored.meta().is_deleting() {
             return Err(Error::Deleting { kind: K::RESOURCE.kind, key: stored.key() });
         }
-        self.mend(wanted, stored).await
+        self.repair(wanted, stored).await
     }
 
     /// Removes the finalizers of a controller whose part we have taken, which nobody else would.
@@ -90,31 +96,30 @@ impl Client {
         let others: Vec<_> =
             meta.finalizers.iter().filter(|name| !finalizers.contains(&name.as_str())).cloned().collect();
         if others != meta.finalizers {
-            self.edit(object, &super::Edit::if_unchanged(meta).finalizers(others)).await?;
+            self.edit(object, &Edit::if_unchanged(meta).finalizers(others)).await?;
         }
         Ok(())
     }
 
-    async fn mend<K: Content>(&self, wanted: &K, stored: K) -> Result<K, Error> {
+    async fn repair<K: Content>(&self, wanted: &K, stored: K) -> Result<K, Error> {
         let owners = &wanted.meta().owner_references;
         // After a restore or a re-creation, the garbage collector would take an object with its former owner's UID.
-        let has_former_owner = stored.meta().owner_references.iter().any(|former| {
-            owners
-                .iter()
-                .any(|owner| (&owner.kind, &owner.name) == (&former.kind, &former.name) && owner.uid != former.uid)
-        });
+        let is_former = |stored: &OwnerReference| {
+            owners.iter().any(|owner| owner.kind == stored.kind && owner.name == stored.name && owner.uid != stored.uid)
+        };
+        let has_former_owner = stored.meta().owner_references.iter().any(is_former);
         match wanted.drift(&stored) {
             Drift::None if has_former_owner => {
-                self.edit(&stored, &super::Edit::if_unchanged(stored.meta()).owners(owners.clone())).await
+                self.edit(&stored, &Edit::if_unchanged(stored.meta()).owners(owners.clone())).await
             }
             Drift::None => Ok(stored),
-            Drift::Mendable => {
-                let mut mended = wanted.clone();
-                *mended.meta_mut() = stored.meta().clone();
+            Drift::Mutable => {
+                let mut repaired = wanted.clone();
+                *repaired.meta_mut() = stored.meta().clone();
                 if has_former_owner {
-                    mended.meta_mut().owner_references.clone_from(owners);
+                    repaired.meta_mut().owner_references.clone_from(owners);
                 }
-                self.replace(&mended).await
+                self.replace(&repaired).await
             }
             Drift::Immutable => {
                 self.delete(&stored).await?;

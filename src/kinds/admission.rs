@@ -6,8 +6,10 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::core::Condition;
+use super::defaults::nullable;
 use super::managed_fields::TrackedMeta;
-use super::{Kind, Meta, kind, nullable};
+use super::meta::Meta;
+use super::resource::{Kind, kind};
 
 /// Either of the two webhook configurations.
 pub trait Configuration: Kind {

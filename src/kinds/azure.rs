@@ -3,7 +3,10 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Kind, Meta, kind};
+use super::cluster_api::Cluster;
+use super::key::Key;
+use super::meta::Meta;
+use super::resource::{Kind, kind};
 
 pub const GROUP: &str = "infrastructure.cluster.x-k8s.io";
 const API_VERSION: &str = "infrastructure.cluster.x-k8s.io/v1beta1";
@@ -18,11 +21,8 @@ pub trait Owner: Kind {
 
     /// The Cluster that owns it.
     fn cluster(&self) -> Option<Key> {
-        let owner = self
-            .meta()
-            .owner_references
-            .iter()
-            .find(|owner| super::cluster_api::Cluster::RESOURCE.is_kind_of(owner))?;
+        let owners = &self.meta().owner_references;
+        let owner = owners.iter().find(|owner| Cluster::RESOURCE.is_kind_of(owner))?;
         Some(Key::new(&self.meta().namespace, &owner.name))
     }
 }

@@ -4,7 +4,9 @@ use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 
 use super::core::Condition;
-use super::{Meta, is_default, kind, nullable};
+use super::defaults::{is_default, nullable};
+use super::meta::Meta;
+use super::resource::kind;
 
 pub const CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client";
 

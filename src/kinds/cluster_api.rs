@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::core::Condition;
-use super::{Meta, kind, nullable};
+use super::defaults::nullable;
+use super::meta::Meta;
+use super::resource::kind;
 
 pub const GROUP: &str = "cluster.x-k8s.io";
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
@@ -46,11 +48,10 @@ impl Cluster {
 
     pub fn has_control_plane(&self) -> bool {
         let status = &self.status;
+        let is_initialized =
+            |condition: &Condition| condition.type_ == "ControlPlaneInitialized" && condition.is_true();
         status.control_plane_ready
             || status.initialization.control_plane_initialized
-            || status
-                .conditions
-                .iter()
-                .any(|condition| condition.type_ == "ControlPlaneInitialized" && condition.is_true())
+            || status.conditions.iter().any(is_initialized)
     }
 }

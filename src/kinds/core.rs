@@ -7,7 +7,9 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use serde::{Deserialize, Serialize};
 
-use super::{Map, Meta, is_default, kind, nullable};
+use super::defaults::{is_default, nullable};
+use super::meta::{Map, Meta};
+use super::resource::{Kind, kind};
 
 pub const OPAQUE: &str = "Opaque";
 pub const ACCOUNT_TOKEN_TYPE: &str = "kubernetes.io/service-account-token";
@@ -37,7 +39,7 @@ impl Secret {
         let Meta { namespace, name, .. } = &account.metadata;
         let metadata = Meta::named(namespace, &format!("{name}-token"))
             .annotated("kubernetes.io/service-account.name", name)
-            .owned_by(super::Kind::as_owner(account));
+            .owned_by(account.as_owner());
         Self::new(metadata, ACCOUNT_TOKEN_TYPE, [])
     }
 

@@ -7,8 +7,10 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::defaults::{is_default, nullable};
 use super::managed_fields::TrackedMeta;
-use super::{Map, Meta, is_default, kind, nullable};
+use super::meta::{Map, Meta};
+use super::resource::kind;
 
 pub const GROUP: &str = "fleet.cattle.io";
 const API_VERSION: &str = "fleet.cattle.io/v1alpha1";
@@ -149,7 +151,10 @@ pub struct AgentStatus {
 impl Cluster {
     /// The agent's last check-in, by the hub's clock wherever the API server has a record of it.
     pub fn last_seen(&self) -> Option<Timestamp> {
-        let claimed = Some(&self.status.agent.last_seen).filter(|claimed| !claimed.is_empty())?;
+        let claimed = &self.status.agent.last_seen;
+        if claimed.is_empty() {
+            return None;
+        }
         self.last_seen_changed.or_else(|| claimed.parse().ok())
     }
 
@@ -210,8 +215,11 @@ pub struct ControllerData {
 }
 
 fn parsed<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Result<Arc<ControllerConfig>, String>>, D::Error> {
-    let text = Some(String::deserialize(text)?).filter(|text| !text.trim().is_empty());
-    Ok(text.map(|text| serde_saphyr::from_str(&text).map_err(|error| error.to_string())))
+    let text = String::deserialize(text)?;
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(serde_saphyr::from_str(&text).map_err(|error| error.to_string())))
 }
 
 /// Key `config` of the ConfigMap `fleet-controller`.

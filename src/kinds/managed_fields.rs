@@ -4,7 +4,8 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Meta, nullable};
+use super::defaults::nullable;
+use super::meta::Meta;
 
 /// Metadata with its `managedFields`. `Fields` is as much of an entry's `fieldsV1` as the reader cares about.
 #[derive(Default, Deserialize)]

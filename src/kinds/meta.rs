@@ -1,13 +1,15 @@
 //! Object metadata without `managedFields` and without a layer of `Option`s.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference};
 use serde::{Deserialize, Serialize};
 
-use super::{is_default, nullable};
+use super::defaults::{is_default, nullable};
+
+/// The annotation in which `kubectl apply` keeps the whole object as it was sent.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub type Map = BTreeMap<String, String>;
 /// Labels or annotations, as a sorted vector: caches hold many, and the smallest B-tree takes half a kilobyte.
@@ -88,26 +90,42 @@ impl Meta {
     pub fn trim(&mut self, is_read: impl Fn(&str) -> bool) {
         self.annotations.retain(|key, _| is_read(key));
         self.generate_name.clear();
-        *self = self.clone();
+        self.shrink_to_fit();
     }
 
     /// For a cache of objects that outsiders write: bounds their size. The labels in `read` always stay.
     pub fn clip(&mut self, read: &[&str]) {
-        let size = |meta: &Self| {
-            let annotation_bytes: usize = meta.annotations.values().map(String::len).sum();
-            [
-                meta.labels.len(),
-                meta.annotations.len(),
-                annotation_bytes,
-                meta.finalizers.len(),
-                meta.owner_references.len(),
-            ]
-        };
-        let before = size(self);
-        let mut places = 0..CACHED_LABELS;
-        self.labels.retain(|key, _| read.contains(&key.as_str()) || places.next().is_some());
-        let mut places = 0..CACHED_LIST_ITEMS;
-        self.annotations.retain(|_, _| places.next().is_some());
+        let before = self.sizes();
+        self.clip_labels(read);
+        self.clip_annotations();
+        self.finalizers.truncate(CACHED_LIST_ITEMS);
+        self.owner_references.truncate(CACHED_LIST_ITEMS);
+        self.owner_references.retain(|owner| {
+            owner.api_version.len() + owner.kind.len() + owner.name.len() + owner.uid.len() <= CACHED_OWNER_BYTES
+        });
+        if self.sizes() != before {
+            self.is_clipped = true;
+            self.shrink_to_fit();
+        }
+    }
+
+    fn clip_labels(&mut self, read: &[&str]) {
+        let mut unread = 0;
+        self.labels.retain(|key, _| {
+            if read.contains(&key.as_str()) {
+                return true;
+            }
+            unread += 1;
+            unread <= CACHED_LABELS
+        });
+    }
+
+    fn clip_annotations(&mut self) {
+        let mut seen = 0;
+        self.annotations.retain(|_, _| {
+            seen += 1;
+            seen <= CACHED_LIST_ITEMS
+        });
         let mut bytes_left = CACHED_ANNOTATION_BYTES;
         let mut values: Vec<_> = self.annotations.iter_mut().map(|(_, value)| value).collect();
         // Shortest first, so that one which an outsider has bloated cannot crowd out the others.
@@ -117,14 +135,23 @@ impl Meta {
             value.truncate(value.floor_char_boundary(bytes_left));
             bytes_left -= value.len();
         }
-        self.finalizers.truncate(CACHED_LIST_ITEMS);
-        self.owner_references.truncate(CACHED_LIST_ITEMS);
-        self.owner_references.retain(|owner| {
-            owner.api_version.len() + owner.kind.len() + owner.name.len() + owner.uid.len() <= CACHED_OWNER_BYTES
-        });
-        if size(self) != before {
-            *self = Self { is_clipped: true, ..self.clone() };
-        }
+    }
+
+    /// Everything that clipping can reduce.
+    fn sizes(&self) -> [usize; 5] {
+        let annotation_bytes = self.annotations.values().map(String::len).sum();
+        [
+            self.labels.len(),
+            self.annotations.len(),
+            annotation_bytes,
+            self.finalizers.len(),
+            self.owner_references.len(),
+        ]
+    }
+
+    /// A clone has no spare capacity, in any field.
+    fn shrink_to_fit(&mut self) {
+        *self = self.clone();
     }
 
     pub fn created(&self) -> Timestamp {
@@ -148,34 +175,6 @@ impl Meta {
     /// The resource version as a number, which orders the versions of one kind.
     pub fn revision(&self) -> u64 {
         self.resource_version.parse().unwrap_or(0)
-    }
-}
-
-/// Names one object of a known kind. The namespace is empty for a cluster-scoped one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Key {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
-    }
-
-    pub fn global(name: &str) -> Self {
-        Self::new("", name)
-    }
-
-    /// Reads what `Display` writes.
-    pub fn parse(text: &str) -> Self {
-        text.split_once('/').map_or_else(|| Self::global(text), |(namespace, name)| Self::new(namespace, name))
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.namespace.is_empty() { f.write_str(&self.name) } else { write!(f, "{}/{}", self.namespace, self.name) }
     }
 }
 

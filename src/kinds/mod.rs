@@ -5,7 +5,9 @@ pub mod azure;
 pub mod certificates;
 pub mod cluster_api;
 pub mod core;
+mod defaults;
 pub mod fleet;
+mod key;
 mod managed_fields;
 mod meta;
 pub mod ocm;
@@ -15,145 +17,14 @@ pub mod protocol;
 pub mod rancher;
 pub mod rbac;
 mod record;
+mod resource;
 pub mod syntax;
 pub mod verrazzano;
 pub mod workloads;
 
-use k8s_openapi::api::core::v1::ObjectReference;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize};
-
-pub use meta::{Key, Map, Marks, Meta};
+pub use defaults::{is_default, nullable};
+pub use key::Key;
+pub use meta::{LAST_APPLIED, Map, Marks, Meta};
 pub use record::{Record, Unparsed};
-
-/// Where a kind lives in the API.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Resource {
-    pub api_version: &'static str,
-    pub kind: &'static str,
-    pub plural: &'static str,
-}
-
-impl Resource {
-    pub fn group(&self) -> &'static str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
-    }
-
-    pub fn version(&self) -> &'static str {
-        self.api_version.split_once('/').map_or(self.api_version, |(_, version)| version)
-    }
-
-    /// Whether `owner` names an object of this kind, in any version.
-    pub fn is_kind_of(&self, owner: &OwnerReference) -> bool {
-        owner.kind == self.kind && owner.api_version.split_once('/').map_or("", |(group, _)| group) == self.group()
-    }
-}
-
-pub trait Kind: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
-    const RESOURCE: Resource;
-    /// Where to look on a server that does not have [`Self::RESOURCE`]'s version yet.
-    const OLDER: Option<Resource> = None;
-    /// Ask the API server for metadata alone.
-    const METADATA_ONLY: bool = false;
-
-    fn meta(&self) -> &Meta;
-    fn meta_mut(&mut self) -> &mut Meta;
-
-    fn name(&self) -> &str {
-        &self.meta().name
-    }
-
-    fn key(&self) -> Key {
-        Key::new(&self.meta().namespace, self.name())
-    }
-
-    fn as_owner(&self) -> OwnerReference {
-        OwnerReference {
-            api_version: Self::RESOURCE.api_version.into(),
-            kind: Self::RESOURCE.kind.into(),
-            name: self.name().into(),
-            uid: self.meta().uid.clone(),
-            ..Default::default()
-        }
-    }
-
-    fn reference(&self) -> ObjectReference {
-        let meta = self.meta();
-        ObjectReference {
-            api_version: Some(Self::RESOURCE.api_version.into()),
-            kind: Some(Self::RESOURCE.kind.into()),
-            namespace: Some(meta.namespace.clone()).filter(|namespace| !namespace.is_empty()),
-            name: Some(meta.name.clone()),
-            uid: Some(meta.uid.clone()),
-            ..Default::default()
-        }
-    }
-}
-
-/// Implements [`Kind`] for a struct with a `metadata` field.
-macro_rules! kind {
-    ($type:ty, $api_version:expr, $kind:literal, $plural:literal $(, older: $older:literal)?) => {
-        impl $crate::kinds::Kind for $type {
-            const RESOURCE: $crate::kinds::Resource =
-                $crate::kinds::Resource { api_version: $api_version, kind: $kind, plural: $plural };
-            $(const OLDER: Option<$crate::kinds::Resource> =
-                Some($crate::kinds::Resource { api_version: $older, kind: $kind, plural: $plural });)?
-
-            fn meta(&self) -> &$crate::kinds::Meta {
-                &self.metadata
-            }
-
-            fn meta_mut(&mut self) -> &mut $crate::kinds::Meta {
-                &mut self.metadata
-            }
-        }
-    };
-}
-pub(crate) use kind;
-
-/// The metadata of a `K`, without its content.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Head<K> {
-    pub metadata: Meta,
-    #[serde(skip)]
-    of: std::marker::PhantomData<K>,
-}
-
-impl<K: Kind> Kind for Head<K> {
-    const RESOURCE: Resource = K::RESOURCE;
-    const METADATA_ONLY: bool = true;
-
-    fn meta(&self) -> &Meta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut Meta {
-        &mut self.metadata
-    }
-}
-
-/// An object as it is sent: with `apiVersion` and `kind`.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Typed<'a, K> {
-    api_version: &'static str,
-    kind: &'static str,
-    #[serde(flatten)]
-    object: &'a K,
-}
-
-impl<'a, K: Kind> Typed<'a, K> {
-    pub fn new(object: &'a K) -> Self {
-        Self { api_version: K::RESOURCE.api_version, kind: K::RESOURCE.kind, object }
-    }
-}
-
-/// Go writes `null` for an empty field, and several schemas allow it.
-pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
-}
-
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
+pub(crate) use resource::kind;
+pub use resource::{Head, Kind, Resource, Typed};

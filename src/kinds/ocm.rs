@@ -6,8 +6,10 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::core::Condition;
+use super::defaults::{is_default, nullable};
 use super::managed_fields::TrackedMeta;
-use super::{Meta, is_default, kind, nullable};
+use super::meta::Meta;
+use super::resource::kind;
 
 pub const GROUP: &str = "cluster.open-cluster-management.io";
 pub const REGISTER_GROUP: &str = "register.open-cluster-management.io";

@@ -2,7 +2,8 @@
 
 use super::fleet::{BundleDeployment, Cluster, Registration, Token};
 use super::ocm::ManagedCluster;
-use super::{Kind, Resource, azure, cluster_api, rancher, verrazzano};
+use super::resource::{Kind, Resource};
+use super::{azure, cluster_api, rancher, verrazzano};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Project {

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::core::Condition;
-use super::{Meta, kind, nullable};
+use super::defaults::nullable;
+use super::meta::Meta;
+use super::resource::kind;
 
 pub const GROUP: &str = "management.cattle.io";
 /// The cluster ID of the hub itself.

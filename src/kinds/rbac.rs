@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 pub use k8s_openapi::api::rbac::v1::{PolicyRule, RoleRef, Subject};
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Kind, Meta, kind, nullable};
+use super::defaults::nullable;
+use super::key::Key;
+use super::meta::Meta;
+use super::resource::{Kind, kind};
 
 pub const GROUP: &str = "rbac.authorization.k8s.io";
 const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
@@ -66,8 +69,12 @@ pub fn rule_on(group: &str, resources: &str, names: &[&str], verbs: &str) -> Pol
 }
 
 pub fn account(key: &Key) -> Subject {
-    let (namespace, name) = (Some(key.namespace.clone()), key.name.clone());
-    Subject { kind: "ServiceAccount".into(), name, namespace, api_group: None }
+    Subject {
+        kind: "ServiceAccount".into(),
+        name: key.name.clone(),
+        namespace: Some(key.namespace.clone()),
+        api_group: None,
+    }
 }
 
 pub fn group(name: &str) -> Subject {
@@ -76,7 +83,10 @@ pub fn group(name: &str) -> Subject {
 
 /// The subject that authenticates as `username`.
 pub fn user(username: &str) -> Subject {
-    account_of(username).map_or_else(|| Subject { kind: "User".into(), ..group(username) }, |key| account(&key))
+    match account_of(username) {
+        Some(key) => account(&key),
+        None => Subject { kind: "User".into(), ..group(username) },
+    }
 }
 
 pub fn account_of(username: &str) -> Option<Key> {
@@ -100,7 +110,10 @@ pub struct Right<'a> {
 /// What `rules` allow, however they are ordered and grouped.
 pub fn spelled_out(rules: &[PolicyRule]) -> BTreeSet<Right<'_>> {
     fn or_any(list: &Option<Vec<String>>) -> Vec<&str> {
-        list.as_ref().filter(|list| !list.is_empty()).map_or(vec![""], |list| list.iter().map(String::as_str).collect())
+        match list.as_deref() {
+            None | Some([]) => vec![""],
+            Some(list) => list.iter().map(String::as_str).collect(),
+        }
     }
     let mut rights = BTreeSet::new();
     for rule in rules {

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Meta;
+use super::meta::Meta;
 
 pub trait Record: Serialize + DeserializeOwned {
     fn read(meta: &Meta, key: &str) -> Option<Self> {

@@ -3,7 +3,9 @@
 use k8s_openapi::api::networking::v1::IngressSpec;
 use serde::{Deserialize, Serialize};
 
-use super::{Meta, is_default, kind};
+use super::defaults::is_default;
+use super::meta::Meta;
+use super::resource::kind;
 
 pub const CREATED: &str = "verrazzano.io/create-timestamp";
 pub const EXPIRES: &str = "verrazzano.io/expires-at-timestamp";

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Meta, kind};
+use super::meta::Meta;
+use super::resource::kind;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -39,40 +39,40 @@ pub enum Severity {
     Warning,
 }
 
-struct Notice {
+struct PendingEvent {
     about: ObjectReference,
     severity: Severity,
     reason: String,
     note: String,
     at: Timestamp,
     published: Instant,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 struct Backlog {
-    places: Arc<Semaphore>,
+    capacity: Arc<Semaphore>,
     last_published: Mutex<Instant>,
     flushing: CancellationToken,
 }
 
 impl Backlog {
     fn new() -> Self {
-        let places = Semaphore::new(BACKLOG as usize).into();
-        Self { places, last_published: Instant::now().into(), flushing: CancellationToken::new() }
+        let capacity = Semaphore::new(BACKLOG as usize).into();
+        Self { capacity, last_published: Instant::now().into(), flushing: CancellationToken::new() }
     }
 
     /// `None` if it is full.
     fn enter(&self) -> Option<OwnedSemaphorePermit> {
         *self.last_published.lock() = Instant::now();
-        self.places.clone().try_acquire_owned().ok()
+        self.capacity.clone().try_acquire_owned().ok()
     }
 
     /// Returns in a lull, or when waiting longer would make the Event stale or get later ones dropped.
-    async fn turn_of(&self, published: Instant) {
+    async fn wait_until_due(&self, published: Instant) {
         let can_wait = || {
             self.last_published.lock().elapsed() < LULL
                 && published.elapsed() < LONGEST_WAIT
-                && self.places.available_permits() > BACKLOG as usize / 2
+                && self.capacity.available_permits() > BACKLOG as usize / 2
         };
         while can_wait() && !self.flushing.is_cancelled() {
             sleep(LULL / 5).await;
@@ -82,22 +82,23 @@ impl Backlog {
 
 #[derive(Clone)]
 pub struct Events {
-    notices: mpsc::UnboundedSender<Notice>,
+    sender: mpsc::UnboundedSender<PendingEvent>,
     backlog: Arc<Backlog>,
     leadership: Leadership,
 }
 
 impl Events {
     pub fn start(hub: &Client, leadership: &Leadership) -> Self {
-        let (notices, mut unwritten) = mpsc::unbounded_channel::<Notice>();
-        let (hub, backlog) = (hub.clone(), Arc::new(Backlog::new()));
-        let events = Self { notices, backlog: backlog.clone(), leadership: leadership.clone() };
+        let (sender, mut unwritten) = mpsc::unbounded_channel::<PendingEvent>();
+        let hub = hub.clone();
+        let backlog = Arc::new(Backlog::new());
+        let events = Self { sender, backlog: backlog.clone(), leadership: leadership.clone() };
         tokio::spawn(async move {
-            let due = futures::stream::poll_fn(|context| unwritten.poll_recv(context)).then(async |notice| {
-                backlog.turn_of(notice.published).await;
-                notice
+            let due = futures::stream::poll_fn(|context| unwritten.poll_recv(context)).then(async |pending| {
+                backlog.wait_until_due(pending.published).await;
+                pending
             });
-            due.for_each_concurrent(WRITERS, |notice| write(&hub, notice)).await;
+            due.for_each_concurrent(WRITERS, |pending| write(&hub, pending)).await;
         });
         events
     }
@@ -107,42 +108,43 @@ impl Events {
         if !self.leadership.is_held() {
             return;
         }
-        let Some(_place) = self.backlog.enter() else {
-            return metrics::EVENTS_DROPPED.with_label_values(&["backlog"]).inc();
+        let Some(permit) = self.backlog.enter() else {
+            metrics::EVENTS_DROPPED.with_label_values(&["backlog"]).inc();
+            return;
         };
-        let (reason, note) = (reason.into(), text::clipped(&text::printable(note), NOTE_BYTES));
-        // The receiver lives as long as the runtime.
-        let _ = self.notices.send(Notice {
+        let event = PendingEvent {
             about,
             severity,
-            reason,
-            note,
+            reason: reason.into(),
+            note: text::clipped(&text::printable(note), NOTE_BYTES),
             at: clock::now(),
             published: Instant::now(),
-            _place,
-        });
+            _permit: permit,
+        };
+        // The receiver lives as long as the runtime.
+        let _ = self.sender.send(event);
     }
 
     /// Before the process ends: writes what is waiting, for a few seconds at most.
     pub async fn flush(&self) {
         self.backlog.flushing.cancel();
-        let _ = timeout(FLUSH_WITHIN, self.backlog.places.acquire_many(BACKLOG)).await;
+        let _ = timeout(FLUSH_WITHIN, self.backlog.capacity.acquire_many(BACKLOG)).await;
     }
 }
 
-async fn write(hub: &Client, notice: Notice) {
+async fn write(hub: &Client, pending: PendingEvent) {
     // Kubernetes keeps the Events of cluster-scoped objects in `default`.
-    let namespace = notice.about.namespace.clone().unwrap_or_else(|| "default".into());
+    let namespace = pending.about.namespace.clone().unwrap_or_else(|| "default".into());
     let event = Event {
         metadata: ObjectMeta { generate_name: Some(format!("{NAME}-")), ..Default::default() },
-        event_time: Some(MicroTime(notice.at)),
+        event_time: Some(MicroTime(pending.at)),
         reporting_controller: Some("hubgate.dev/writer".into()),
         reporting_instance: Some(NAME.into()),
         action: Some("Reconcile".into()),
-        type_: Some(format!("{:?}", notice.severity)),
-        reason: Some(notice.reason),
-        note: Some(notice.note),
-        regarding: Some(notice.about),
+        type_: Some(format!("{:?}", pending.severity)),
+        reason: Some(pending.reason),
+        note: Some(pending.note),
+        regarding: Some(pending.about),
         ..Default::default()
     };
     if let Err(error) = hub.post::<IgnoredAny>(EVENTS, &namespace, &event).await {
@@ -164,20 +166,21 @@ mod tests {
             ("once half of the backlog is taken", 2000, 1, false, 1100),
             ("at shutdown", 100, 50, true, 0),
         ] {
-            let (backlog, started) = (Backlog::new(), Instant::now());
+            let backlog = Backlog::new();
+            let started = Instant::now();
             if is_flushing {
                 backlog.flushing.cancel();
             }
             let burst = async {
-                let mut places = vec![backlog.enter()];
+                let mut permits = vec![backlog.enter()];
                 for _ in 0..later_events {
                     sleep(Duration::from_millis(every_ms)).await;
-                    places.push(backlog.enter());
+                    permits.push(backlog.enter());
                 }
-                places
+                permits
             };
             let (_, waited) = tokio::join!(burst, async {
-                backlog.turn_of(started).await;
+                backlog.wait_until_due(started).await;
                 started.elapsed()
             });
             assert_eq!(waited.as_millis(), written_at_ms, "{case}");

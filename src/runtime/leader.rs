@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{clock, metrics};
-use crate::client::{Client, Error};
+use crate::client::{Client, DEADLINE, Error, Fence};
 use crate::kinds::core::Lease;
 use crate::kinds::{Key, Meta};
 use crate::names::{NAME, NAMESPACE};
@@ -18,10 +18,8 @@ use crate::names::{NAME, NAMESPACE};
 pub const LEASE_SECONDS: u16 = 20;
 /// How long a leader writes after it has sent a renewal that succeeded.
 const TRUST: Duration = Duration::from_secs(10);
-/// How long a write may be on its way: the deadline of a call.
-const IN_FLIGHT: Duration = Duration::from_secs(10);
 // A leader's last write has landed before its successor starts.
-const _: () = assert!(TRUST.as_secs() + IN_FLIGHT.as_secs() <= LEASE_SECONDS as u64);
+const _: () = assert!(TRUST.as_secs() + DEADLINE.as_secs() <= LEASE_SECONDS as u64);
 /// A leader gives a call this long, which leaves time to try again on a new connection.
 const RENEW_WITHIN: Duration = Duration::from_secs(5);
 /// Trust must last until the next renewal is answered, which is two round trips. A slower link cannot keep it.
@@ -58,11 +56,18 @@ impl Leadership {
     }
 }
 
+impl Fence for Leadership {
+    fn allows_writes(&self) -> bool {
+        self.is_held()
+    }
+}
+
+/// This replica's part in the election.
 pub struct Candidate {
     hub: Client,
     identity: String,
     leadership: Leadership,
-    /// The Lease's version as last read, and since when it has stood.
+    /// The Lease's version as last read, and when that version was first seen.
     seen: Option<(String, Instant)>,
     /// The Lease as we last wrote it, with which a renewal takes one call.
     written: Option<Lease>,
@@ -70,7 +75,7 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn new(hub: &Client, leadership: &Leadership) -> Result<Self, Error> {
-        // A connection of its own, so that a renewal needs no handshake while the writer has all the others.
+        // A connection of its own, so that a renewal needs no handshake while the controllers have all the others.
         let hub = Client::new(hub.config().clone())?;
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.into());
         let identity = format!("{host}_{}_{}", std::process::id(), clock::now().as_millisecond());
@@ -82,17 +87,28 @@ impl Candidate {
         self.leadership.set(None);
         loop {
             let started = Instant::now();
-            let outcome = self.attempt().await;
-            match &outcome {
-                Ok(trusted_until) => self.leadership.set(*trusted_until),
-                Err(_) if self.leadership.is_held() => {}
-                Err(_) => self.leadership.set(None),
-            }
-            let pause = if matches!(outcome, Ok(Some(_))) { RENEW_EVERY } else { LOOK_EVERY };
-            if let Some(error) = outcome.err().filter(|error| !error.is_conflict()) {
-                tracing::warn!(error = format!("{:#}", anyhow::Error::from(error)), "cannot renew the Lease");
-            }
+            let pause = match self.attempt().await {
+                Ok(trusted_until) => {
+                    self.leadership.set(trusted_until);
+                    if trusted_until.is_some() { RENEW_EVERY } else { LOOK_EVERY }
+                }
+                Err(error) => {
+                    self.note_failure(error);
+                    LOOK_EVERY
+                }
+            };
             sleep_until(started + pause).await;
+        }
+    }
+
+    /// A leader stays one until its last renewal runs out.
+    fn note_failure(&self, error: Error) {
+        if !self.leadership.is_held() {
+            self.leadership.set(None);
+        }
+        // A conflict only means that another replica was first.
+        if !error.is_conflict() {
+            tracing::warn!(error = format!("{:#}", anyhow::Error::from(error)), "cannot renew the Lease");
         }
     }
 
@@ -149,7 +165,7 @@ impl Candidate {
         };
         let Some(mut lease) = found else {
             // Someone deleted the Lease: its holder may still be trusting it.
-            if self.seen.is_some() && !self.leadership.is_held() && !self.has_stood("") {
+            if self.seen.is_some() && !self.leadership.is_held() && !self.has_expired("") {
                 return None;
             }
             return Some(Lease { metadata: Meta::named(NAMESPACE, NAME), spec: taken });
@@ -157,7 +173,7 @@ impl Candidate {
         let is_vacant = lease.spec.holder_identity.as_deref().unwrap_or_default().is_empty();
         if self.holds(&lease) {
             lease.spec.renew_time = now;
-        } else if self.has_stood(&lease.metadata.resource_version) || is_vacant {
+        } else if self.has_expired(&lease.metadata.resource_version) || is_vacant {
             let lease_transitions = Some(lease.spec.lease_transitions.unwrap_or(0).saturating_add(1));
             lease.spec = LeaseSpec { lease_transitions, ..taken };
         } else {
@@ -166,8 +182,8 @@ impl Candidate {
         Some(lease)
     }
 
-    /// Whether the Lease has been at `version` for a whole term.
-    fn has_stood(&mut self, version: &str) -> bool {
+    /// Whether the Lease has been at `version` for its whole duration. Starts the count for a version that is new.
+    fn has_expired(&mut self, version: &str) -> bool {
         self.seen.take_if(|(seen, _)| seen != version);
         let (_, since) = self.seen.get_or_insert_with(|| (version.into(), Instant::now()));
         since.elapsed() >= Duration::from_secs(LEASE_SECONDS.into())

@@ -1,4 +1,4 @@
-//! Every metric that hubgate exports. No label ever holds text that a caller chose.
+//! Every metric that hubgate exports, apart from the client's two. No label ever holds text that a caller chose.
 
 use std::sync::LazyLock;
 
@@ -19,8 +19,6 @@ macro_rules! metrics {
 }
 
 metrics! {
-    API_CALLS: IntCounterVec("hubgate_api_calls_total", ["method", "resource", "code"],
-        "Calls to API servers, watches apart.");
     CACHED: IntGaugeVec("hubgate_cache_objects", ["resource"], "Objects held in caches.");
     DELIVERED: IntGaugeVec("hubgate_delivered_credentials", ["kind", "health"], "Credentials that leave the hub.");
     DELIVERED_EXPIRY: IntGaugeVec("hubgate_credential_expiry_timestamp_seconds", ["kind", "credential"],
@@ -32,7 +30,6 @@ metrics! {
     OLDEST_HELD: GaugeVec("hubgate_oldest_held_request_seconds", ["protocol"], "Age of the oldest held request.");
     REJECTED: IntCounterVec("hubgate_rejected_requests_total", ["cause"],
         "Requests and connections that broke a limit or were malformed.");
-    UNREADABLE: IntCounterVec("hubgate_unreadable_objects_total", ["resource"], "Stored objects that did not parse.");
     WATCH_ERRORS: IntCounterVec("hubgate_watch_errors_total", ["resource"], "Lists and watches that failed.");
     WORK_ERRORS: IntCounterVec("hubgate_work_errors_total", ["queue"], "Background passes that failed and will be retried.");
     WORK_WAITING: IntGaugeVec("hubgate_work_waiting", ["queue"], "Background passes that are due and not yet started.");

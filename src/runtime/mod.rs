@@ -9,4 +9,3 @@ pub mod queue;
 pub mod rounds;
 pub mod seal;
 pub mod throttle;
-pub(crate) mod watch;

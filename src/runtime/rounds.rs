@@ -46,7 +46,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn latecomers_share_the_next_call_and_never_a_failed_one() {
         for (failing, expected) in [(0, 2), (2, 3)] {
-            let (rounds, calls) = (Rounds::default(), Cell::new(0));
+            let rounds = Rounds::default();
+            let calls = Cell::new(0);
             let ask = async |delay| {
                 tokio::time::sleep(Duration::from_millis(delay)).await;
                 let call = async {

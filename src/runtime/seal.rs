@@ -19,12 +19,15 @@ impl Seal {
 
     /// The content is sealed as JSON, which keeps its parts apart. Stored seals depend on its shape.
     pub fn over(&self, content: &impl Serialize) -> Option<String> {
-        Some(STANDARD_NO_PAD.encode(hmac::sign(self.0.load().as_ref()?, &serde_json::to_vec(content).ok()?)))
+        let key = self.0.load();
+        let json = serde_json::to_vec(content).ok()?;
+        Some(STANDARD_NO_PAD.encode(hmac::sign(key.as_ref()?, &json)))
     }
 
+    /// Whether `seal` is ours, over this very `content`.
     pub fn holds(&self, seal: Option<&str>, content: &impl Serialize) -> bool {
-        self.over(content).zip(seal).is_some_and(|(expected, seal)| {
-            aws_lc_rs::constant_time::verify_slices_are_equal(expected.as_bytes(), seal.as_bytes()).is_ok()
-        })
+        let Some(seal) = seal else { return false };
+        let Some(expected) = self.over(content) else { return false };
+        aws_lc_rs::constant_time::verify_slices_are_equal(expected.as_bytes(), seal.as_bytes()).is_ok()
     }
 }

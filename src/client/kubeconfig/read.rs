@@ -6,11 +6,9 @@ use rustls::pki_types::ServerName;
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value};
 
+use super::tidy;
 use crate::client::transport::ClientCertificate;
 use crate::text::quoted;
-
-/// The only extension that has an effect: exec plugins are given it.
-const EXEC_EXTENSION: &str = "client.authentication.k8s.io/exec";
 
 /// Why a kubeconfig cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -27,84 +25,20 @@ impl From<&str> for Unusable {
 pub fn parse(text: &str) -> Result<Kubeconfig, Unusable> {
     let options =
         serde_saphyr::options! { strict_booleans: true, duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
+    let text = text.trim_start_matches('\u{feff}');
     let documents: Vec<Map<String, Value>> =
-        serde_saphyr::from_multiple_with_options(text.trim_start_matches('\u{feff}'), options).map_err(|error| {
-            Unusable(format!("it does not parse: see line {}", error.location().map_or(1, |at| at.line())))
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+            let line = error.location().map_or(1, |at| at.line());
+            Unusable(format!("it does not parse: see line {line}"))
         })?;
     let mut merged = Kubeconfig::default();
     for mut document in documents {
-        document.retain(|key, _| ["clusters", "users", "contexts", "current-context"].contains(&key.as_str()));
-        tidy(&mut document);
-        fill_in_names(&mut document);
+        tidy::document(&mut document);
         let next = serde_path_to_error::deserialize(Value::Object(document))
             .map_err(|error| Unusable(format!("field {} has an unexpected form", error.path())))?;
         merged = merged.merge(next).map_err(|_| "its documents cannot be merged")?;
     }
     Ok(merged)
-}
-
-/// Rewrites what kubectl accepts into what kube's stricter types do.
-fn tidy(fields: &mut Map<String, Value>) {
-    for (key, value) in fields.iter_mut() {
-        match (key.as_str(), &mut *value) {
-            ("extensions", Value::Array(extensions)) => {
-                extensions.retain(|named| named["name"] == EXEC_EXTENSION && !named["extension"].is_null());
-            }
-            ("as-user-extra", Value::Object(extra)) => extra.retain(|_, values| !values.is_null()),
-            ("certificate-authority-data" | "client-certificate-data" | "client-key-data", Value::String(base64)) => {
-                base64.retain(|character| !character.is_whitespace());
-            }
-            ("token", Value::String(token)) => *token = token.trim().into(),
-            ("insecure-skip-tls-verify" | "disable-compression" | "provideClusterInfo", flag) => tidy_flag(flag),
-            (_, other) => tidy_value(other),
-        }
-    }
-    // To kubectl an empty field is an absent one. A plugin's variable may be set to nothing, though.
-    fields.retain(|key, value| match value {
-        Value::Null => false,
-        Value::String(text) => !text.is_empty() || key == "value",
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(extra) if key == "as-user-extra" => !extra.is_empty(),
-        _ => true,
-    });
-}
-
-fn tidy_value(value: &mut Value) {
-    match value {
-        Value::Object(fields) => tidy(fields),
-        Value::Array(items) => {
-            items.retain(|item| !item.is_null());
-            for item in items {
-                tidy_value(item);
-            }
-        }
-        // Every field but the flags is text, such as a cluster named 2024.
-        Value::Number(_) | Value::Bool(_) => *value = value.to_string().into(),
-        Value::String(_) | Value::Null => {}
-    }
-}
-
-/// kubectl reads YAML 1.1, which has more words for true and false.
-fn tidy_flag(flag: &mut Value) {
-    match flag.as_str().map(str::to_lowercase).as_deref() {
-        Some("y" | "yes" | "on" | "true") => *flag = true.into(),
-        Some("n" | "no" | "off" | "false") => *flag = false.into(),
-        _ => {}
-    }
-}
-
-/// kube demands these of every entry, even of one that is not used.
-fn fill_in_names(document: &mut Map<String, Value>) {
-    let fill_in = |object: Option<&mut Value>, field: &str| {
-        if let Some(Value::Object(fields)) = object {
-            fields.entry(field).or_insert_with(|| "".into());
-        }
-    };
-    for entry in document.values_mut().filter_map(Value::as_array_mut).flatten() {
-        fill_in(entry.get_mut("context"), "cluster");
-        fill_in(entry.pointer_mut("/user/auth-provider"), "name");
-        fill_in(Some(entry), "name");
-    }
 }
 
 /// What one context names.
@@ -205,6 +139,7 @@ pub fn usable(mut config: kube::Config) -> Result<kube::Config, Unusable> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::write::token_user;
     use super::*;
 
     const USED: &str = "
@@ -248,8 +183,7 @@ preferences: {colors: null, extensions: [{name: e}]}";
     #[test]
     fn no_credential_is_sent_in_the_clear() {
         let mut config = kube::Config::new("http://example.com".parse().unwrap());
-        config.auth_info =
-            AuthInfo { impersonate: Some("a".into()), ..crate::client::kubeconfig::token_user("planted") };
+        config.auth_info = AuthInfo { impersonate: Some("a".into()), ..token_user("planted") };
         assert_eq!(serde_json::json!(usable(config).unwrap().auth_info), serde_json::json!({ "as": "a" }));
     }
 }

@@ -101,7 +101,8 @@ mod tests {
 
     #[test]
     fn only_the_very_certificate_is_trusted_for_its_names_and_its_life() {
-        let (own, other) = (self_signed(), self_signed());
+        let own = self_signed();
+        let other = self_signed();
         let mut config = kube::Config::new("https://example.com".parse().unwrap());
         config.root_cert = Some(vec![own.to_vec()]);
         let pinned = Pinned::of(&config).unwrap();

@@ -4,7 +4,7 @@ use crate::credentials::courier::Wanted;
 use crate::credentials::{SOURCE, trim};
 use crate::kinds::core::{ACCOUNT_TOKEN_TYPE, Secret};
 use crate::kinds::rancher::Project;
-use crate::kinds::{Head, Key, Kind, Marks, Meta};
+use crate::kinds::{Head, Key, Kind, LAST_APPLIED, Marks, Meta};
 use crate::names::{KEY_PREFIX, NAMESPACE};
 
 /// Labels: on a source of hubgate's own, on every copy that hubgate writes, and on a member's kubeconfig.
@@ -47,7 +47,7 @@ const NOT_COPIED: [&str; 19] = [
     CREATOR,
     "lifecycle.cattle.io/",
     "objectset.rio.cattle.io/",
-    "kubectl.kubernetes.io/last-applied-configuration",
+    LAST_APPLIED,
     "app.kubernetes.io/managed-by",
     "app.kubernetes.io/instance",
     "applyset.kubernetes.io/",

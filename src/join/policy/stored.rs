@@ -5,10 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Fault, LabelRules, Match, Policy, PolicySpec, PolicyStatus, Rejoin};
 use crate::join::verdict::Verdict;
-use crate::kinds::Meta;
+use crate::kinds::{LAST_APPLIED, Meta};
 use crate::text::clipped;
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Deserialize)]
 pub(super) struct Stored {

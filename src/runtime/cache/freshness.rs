@@ -1,11 +1,13 @@
 //! Proves that a cache has what was stored before now. A watch can go silent, so its silence proves nothing.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
-use super::{Cache, Store};
+use super::informer::Cache;
+use super::store::Store;
 use crate::client::{Error, Scope};
 use crate::kinds::{Head, Key, Kind};
 
@@ -15,14 +17,15 @@ const CATCH_UP_WITHIN: Duration = Duration::from_secs(20);
 
 impl<K: Kind> Cache<K> {
     async fn catch_up(&self, is_current: impl Fn(&Store<K>) -> bool) -> Result<(), Error> {
-        let (mut progress, started) = (self.progress.subscribe(), Instant::now());
+        let mut progress = self.progress.subscribe();
+        let started = Instant::now();
         while !is_current(&self.store.read()) {
             if started.elapsed() > CATCH_UP_WITHIN {
                 return Err(Error::Behind(K::RESOURCE.plural));
             }
             if timeout(OVERDUE_AFTER, progress.changed()).await.is_err() {
-                self.behind.notify_waiters();
-                self.wanted.notify_one();
+                self.relist.notify_waiters();
+                self.look_for_kind.notify_one();
             }
         }
         Ok(())
@@ -36,22 +39,24 @@ impl<K: Kind> Cache<K> {
     /// Waits until the cache has one object, or lacks it, as the API server does. Callers share one read.
     pub async fn confirm(&self, key: &Key) -> Result<(), Error> {
         let check = async { self.compare(&Scope::object(key), self.get(key).into_iter().collect()).await };
-        self.rounds.share(key, check).await
+        self.confirmations.share(key, check).await
     }
 
     /// The same for every object of a cache that has no selector, at the cost of a list.
     pub async fn confirm_all(&self) -> Result<(), Error> {
-        self.rounds.share(&Key::default(), async { self.compare(&Scope::all(), self.all()).await }).await
+        let check = async { self.compare(&Scope::all(), self.all()).await };
+        self.confirmations.share(&Key::default(), check).await
     }
 
-    async fn compare(&self, scope: &Scope, mut held: Vec<std::sync::Arc<K>>) -> Result<(), Error> {
-        let live = self.hub.list_if_served::<Head<K>>(scope).await?.unwrap_or_default();
+    /// Waits until the watch has delivered the newest object in `scope`, and the deletion of each `held` one that is gone.
+    async fn compare(&self, scope: &Scope, held: Vec<Arc<K>>) -> Result<(), Error> {
+        let live = self.client.list_if_served::<Head<K>>(scope).await?.unwrap_or_default();
         let newest = live.iter().map(|object| object.metadata.revision()).max().unwrap_or(0);
         let stored: HashSet<_> = live.iter().map(|object| &object.metadata.uid).collect();
-        held.retain(|object| !stored.contains(&object.meta().uid));
+        let gone: Vec<_> = held.into_iter().filter(|object| !stored.contains(&object.meta().uid)).collect();
         let is_dropped = |store: &Store<K>, deleted: &K| {
-            store.objects.get(&deleted.key()).is_none_or(|known| known.meta().uid != deleted.meta().uid)
+            store.get(&deleted.key()).is_none_or(|known| known.meta().uid != deleted.meta().uid)
         };
-        self.catch_up(|store| store.watched >= newest && held.iter().all(|deleted| is_dropped(store, deleted))).await
+        self.catch_up(|store| store.watched >= newest && gone.iter().all(|deleted| is_dropped(store, deleted))).await
     }
 }

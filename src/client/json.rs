@@ -1,0 +1,78 @@
+//! Reads and writes bodies. An error names the field, never its value, which may be a secret.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::error::Error;
+use super::metrics;
+use crate::kinds::{Key, Kind};
+
+pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
+    // Checking the whole for UTF-8 is quicker than checking each string.
+    if let Ok(text) = str::from_utf8(json)
+        && let Ok(value) = serde_json::from_str(text)
+    {
+        return Ok(value);
+    }
+    // Tracking the path is slow, so only a failure pays for it.
+    match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json)) {
+        Err(error) => Err(Error::Decode(error.path().to_string())),
+        Ok(_) => Err(Error::Decode(".".into())),
+    }
+}
+
+pub(super) fn encode(body: &impl Serialize) -> Result<Vec<u8>, Error> {
+    Ok(serde_json::to_vec(body).map_err(kube::core::request::Error::SerializeBody)?)
+}
+
+/// Reads one item of a list or a watch. An unreadable one is logged and counted, and only its version is returned.
+pub fn decode_object<K: Kind>(json: &RawValue) -> Result<K, ObjectVersion> {
+    decode(json.get().as_bytes()).map_err(|error| {
+        let version = ObjectVersion::of(json);
+        metrics::UNREADABLE.with_label_values(&[K::RESOURCE.plural]).inc();
+        tracing::warn!(kind = K::RESOURCE.kind, object = %version.key(), %error, "skipping an unreadable object");
+        version
+    })
+}
+
+/// The part of an object that parses whatever the rest holds.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ObjectVersion {
+    name: String,
+    namespace: String,
+    pub resource_version: String,
+}
+
+impl ObjectVersion {
+    pub fn of(json: &RawValue) -> Self {
+        #[derive(Default, Deserialize)]
+        struct Any {
+            metadata: ObjectVersion,
+        }
+        serde_json::from_str::<Any>(json.get()).unwrap_or_default().metadata
+    }
+
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::core::Namespace;
+
+    #[test]
+    fn json_is_read_whole_or_refused_with_the_field() {
+        assert_eq!(decode::<Namespace>(b"{\"metadata\":{\"name\":\"a\"}}\n").unwrap().name(), "a");
+        for (json, field) in [
+            (&br#"{"metadata":{"name":7}}"#[..], "metadata.name"),
+            (b"{\"metadata\":{\"name\":\"\xff\"}}", "metadata.name"),
+            (br#"{"metadata":{}} and more"#, "."),
+        ] {
+            assert!(matches!(decode::<Namespace>(json), Err(Error::Decode(path)) if path == field), "{field}");
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The connections to one server, which are all replaced when one of them goes silent.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::{Request, Response};
+use kube::client::Body;
+use tokio::sync::watch;
+
+use super::error::Error;
+use super::transport;
+
+/// A call that is given up after this long with no sign of an answer may have met a dead connection.
+const SUSPECT_AFTER: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Pool {
+    config: Arc<kube::Config>,
+    current: watch::Sender<Connections>,
+}
+
+#[derive(Clone)]
+struct Connections {
+    client: kube::Client,
+    /// How many were given up before these.
+    generation: u64,
+}
+
+impl Pool {
+    pub fn new(config: kube::Config) -> Result<Self, Error> {
+        let first = Connections { client: transport::client(&config)?, generation: 0 };
+        Ok(Self { config: config.into(), current: watch::Sender::new(first) })
+    }
+
+    pub fn config(&self) -> &kube::Config {
+        &self.config
+    }
+
+    pub fn kube_client(&self) -> kube::Client {
+        self.current.borrow().client.clone()
+    }
+
+    /// Ends when the connections that are in use now have been given up.
+    pub fn replaced(&self) -> impl Future<Output = ()> + use<> {
+        let mut current = self.current.subscribe();
+        async move {
+            let _ = current.changed().await;
+        }
+    }
+
+    pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Body>, Error> {
+        let Connections { client, generation } = self.current.borrow().clone();
+        let unanswered = Unanswered { pool: self, generation, sent: Instant::now() };
+        let response = client.send(request.map(Into::into)).await?;
+        std::mem::forget(unanswered);
+        Ok(response)
+    }
+
+    /// Does nothing if another call has replaced that `generation` already.
+    fn replace(&self, generation: u64) {
+        if self.current.borrow().generation != generation {
+            return;
+        }
+        // There is no runtime to make a client on while the process ends.
+        if tokio::runtime::Handle::try_current().is_err() {
+            return;
+        }
+        if let Ok(client) = transport::client(&self.config) {
+            self.current.send_replace(Connections { client, generation: generation + 1 });
+        }
+    }
+}
+
+/// A call with no answer yet. If one connection has gone silent the others in its pool have too, most likely, so
+/// giving the call up replaces them all.
+struct Unanswered<'a> {
+    pool: &'a Pool,
+    generation: u64,
+    sent: Instant,
+}
+
+impl Drop for Unanswered<'_> {
+    fn drop(&mut self) {
+        if self.sent.elapsed() >= SUSPECT_AFTER {
+            self.pool.replace(self.generation);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Gets and lists.
+
+use http::Method;
+use kube::api::GetParams;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::api::{Client, read_answer};
+use super::error::Error;
+use super::json::decode_object;
+use super::scope::{Scope, requests};
+use crate::kinds::{Key, Kind, Resource, nullable};
+
+const PAGE_SIZE: u32 = 250;
+/// A page of large objects is asked for again in smaller parts. One object is at most 3 MiB.
+const MAX_PAGE_BYTES: usize = 8 << 20;
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: kube::core::ListMeta,
+    #[serde(deserialize_with = "nullable")]
+    items: Vec<Box<RawValue>>,
+}
+
+impl Client {
+    pub async fn get<K: Kind>(&self, key: &Key) -> Result<Option<K>, Error> {
+        for resource in [K::RESOURCE].into_iter().chain(K::OLDER) {
+            let requests = requests(resource, &key.namespace);
+            let params = GetParams::default();
+            let request = if K::METADATA_ONLY {
+                requests.get_metadata(&key.name, &params)
+            } else {
+                requests.get(&key.name, &params)
+            };
+            if let Some(object) = found(self.call(resource, request?).await)? {
+                return Ok(Some(object));
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn list<K: Kind>(&self, scope: &Scope) -> Result<Vec<K>, Error> {
+        self.list_where(scope, |_| true).await
+    }
+
+    /// Lists page by page and keeps what `keep` picks. An unreadable object is logged and left out.
+    pub async fn list_where<K: Kind>(&self, scope: &Scope, mut keep: impl FnMut(&K) -> bool) -> Result<Vec<K>, Error> {
+        let mut kept = Vec::new();
+        let visit = |json: &RawValue| kept.extend(decode_object::<K>(json).ok().filter(&mut keep));
+        self.list_pages::<K>(K::RESOURCE, scope, Some(K::RESOURCE.plural), visit).await?;
+        Ok(kept)
+    }
+
+    /// Part of a watch, and so not counted. Returns the list's resource version.
+    pub async fn list_for_cache<K: Kind>(
+        &self,
+        resource: Resource,
+        scope: &Scope,
+        visit: impl FnMut(&RawValue),
+    ) -> Result<String, Error> {
+        self.list_pages::<K>(resource, scope, None, visit).await
+    }
+
+    async fn list_pages<K: Kind>(
+        &self,
+        resource: Resource,
+        scope: &Scope,
+        label: Option<&'static str>,
+        mut visit: impl FnMut(&RawValue),
+    ) -> Result<String, Error> {
+        let requests = requests(resource, &scope.namespace);
+        let mut params = scope.params().limit(PAGE_SIZE);
+        loop {
+            let request = if K::METADATA_ONLY { requests.list_metadata(&params) } else { requests.list(&params) };
+            let answer = Box::pin(self.send(label, request?, MAX_PAGE_BYTES)).await;
+            if let Err(Error::TooLarge) = answer
+                && let Some(limit @ 2..) = params.limit
+            {
+                params.limit = Some(limit.div_ceil(8));
+                continue;
+            }
+            let page: Page = read_answer(&Method::GET, resource, answer?)?;
+            for item in &page.items {
+                visit(item);
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(page.metadata.resource_version.unwrap_or_default());
+            }
+        }
+    }
+
+    /// Like [`Self::list`], but `None` where the server does not have the kind.
+    pub async fn list_if_served<K: Kind>(&self, scope: &Scope) -> Result<Option<Vec<K>>, Error> {
+        found(self.list(scope).await)
+    }
+}
+
+fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.is_not_found() => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,142 @@
+//! The cache of one kind, as its readers and listeners see it. client-go calls this an informer.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, watch};
+
+use super::change::Change;
+use super::store::{Index, Store};
+use crate::client::{Client, Error};
+use crate::kinds::{Key, Kind};
+use crate::runtime::rounds::Rounds;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Loading,
+    Synced,
+    /// The server does not have this kind: its CRD is not installed.
+    Absent,
+}
+
+/// Whether to trust caches or to ask the API server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Read {
+    Cached,
+    Live,
+}
+
+/// Cuts an object down to what is worth keeping, and says whether to keep it at all.
+pub(super) type Retain<K> = fn(&mut K) -> bool;
+type Listener<K> = Box<dyn Fn(&Change<K>) + Send + Sync>;
+type TouchListener = Box<dyn Fn(Option<&Key>) + Send + Sync>;
+
+pub struct Cache<K: Kind> {
+    pub(super) client: Client,
+    pub(super) store: RwLock<Store<K>>,
+    pub(super) retain: Retain<K>,
+    pub(super) state: watch::Sender<State>,
+    /// Asks the reflector to look for an absent kind at once.
+    pub(super) look_for_kind: Notify,
+    /// Tells the reflector that its watch owes events, so that it lists again.
+    pub(super) relist: Notify,
+    /// Changes whenever the watch moves on.
+    pub(super) progress: watch::Sender<()>,
+    pub(super) last_heard: Arc<Mutex<Instant>>,
+    pub(super) confirmations: Rounds,
+    listeners: RwLock<Vec<Listener<K>>>,
+    touch_listeners: RwLock<Vec<TouchListener>>,
+}
+
+impl<K: Kind> Cache<K> {
+    pub(super) fn new(client: Client, store: Store<K>, retain: Retain<K>) -> Self {
+        Self {
+            client,
+            store: RwLock::new(store),
+            retain,
+            state: watch::Sender::new(State::Loading),
+            look_for_kind: Notify::new(),
+            relist: Notify::new(),
+            progress: watch::Sender::new(()),
+            last_heard: Mutex::new(Instant::now()).into(),
+            confirmations: Rounds::default(),
+            listeners: RwLock::default(),
+            touch_listeners: RwLock::default(),
+        }
+    }
+
+    pub fn on_change(&self, listener: impl Fn(&Change<K>) + Send + Sync + 'static) {
+        self.listeners.write().push(Box::new(listener));
+    }
+
+    /// Hears of every write, even to an object that is not kept. `None` says that any may have been missed.
+    pub fn on_touch(&self, listener: impl Fn(Option<&Key>) + Send + Sync + 'static) {
+        self.touch_listeners.write().push(Box::new(listener));
+    }
+
+    pub(super) fn notify_change(&self, change: &Change<K>) {
+        for listener in self.listeners.read().iter() {
+            listener(change);
+        }
+    }
+
+    pub(super) fn notify_touch(&self, key: Option<&Key>) {
+        for listener in self.touch_listeners.read().iter() {
+            listener(key);
+        }
+    }
+
+    pub fn state(&self) -> State {
+        *self.state.borrow()
+    }
+
+    /// Waits for the first list. A kind that was absent is looked for once more: its CRD may be seconds old.
+    pub async fn settled(&self) {
+        let mut state = self.state.subscribe();
+        let current = *state.borrow_and_update();
+        if current == State::Absent {
+            self.look_for_kind.notify_one();
+        }
+        if current != State::Synced {
+            // The sender lives as long as `self`.
+            let _ = state.changed().await;
+        }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Arc<K>> {
+        self.store.read().get(key).cloned()
+    }
+
+    /// An object that was too large to cache whole is read live either way.
+    pub async fn read(&self, key: &Key, read: Read) -> Result<Option<Arc<K>>, Error> {
+        let cached = self.get(key);
+        if read == Read::Cached && cached.as_ref().is_none_or(|cached| !cached.meta().is_clipped) {
+            return Ok(cached);
+        }
+        Ok(Box::pin(self.client.get(key)).await?.map(Arc::new))
+    }
+
+    pub fn size(&self) -> usize {
+        self.store.read().size()
+    }
+
+    /// In order of namespace and name.
+    pub fn all(&self) -> Vec<Arc<K>> {
+        self.store.read().all()
+    }
+
+    /// The same, shared until the next change: for a few objects that every request needs.
+    pub fn snapshot(&self) -> Arc<[Arc<K>]> {
+        self.store.read().snapshot()
+    }
+
+    pub fn find(&self, index: &Index<K>, value: &str) -> Vec<Arc<K>> {
+        let store = self.store.read();
+        store.indexed(index, value).filter_map(|key| store.get(key).cloned()).collect()
+    }
+
+    pub fn count(&self, index: &Index<K>, value: &str) -> usize {
+        self.store.read().indexed(index, value).count()
+    }
+}

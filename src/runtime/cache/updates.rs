@@ -1,0 +1,201 @@
+//! How a cache changes: by our own writes, by watch events and by lists, which can arrive in any order.
+//!
+//! Listeners are told after the store is unlocked, as they may read it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::change::Change;
+use super::informer::{Cache, State};
+use super::store::Replaced;
+use crate::kinds::{Key, Kind};
+
+impl<K: Kind> Cache<K> {
+    /// Takes in the result of our own write, so that the next decision sees it before the watch does.
+    pub fn wrote(&self, mut object: K) -> Arc<K> {
+        let is_kept = (self.retain)(&mut object);
+        let object = Arc::new(object);
+        let key = object.key();
+        let revision = object.meta().revision();
+        let mut store = self.store.write();
+        // Once the watch is past this revision, it may also have delivered the object's deletion.
+        if !is_kept || revision <= store.watched || store.has_at_least(&key, revision) {
+            return object;
+        }
+        if let Some(written) = &mut store.written {
+            written.insert(key.clone());
+        }
+        let old = store.put(key, Some(object.clone()));
+        drop(store);
+        self.notify_change(&Change { old: old.as_deref(), new: Some(&object), listed: false });
+        object
+    }
+
+    /// The same, but also in place of the watch's copy of this very version. For some seconds after a CRD has gained a
+    /// field, an older watch delivers objects without it.
+    pub fn wrote_whole(&self, object: K) {
+        let object = self.wrote(object);
+        let key = object.key();
+        let is_watched_copy =
+            |held: &Arc<K>| held.meta().revision() == object.meta().revision() && !Arc::ptr_eq(held, &object);
+        let mut store = self.store.write();
+        if store.get(&key).is_some_and(is_watched_copy) {
+            let old = store.put(key, Some(object.clone()));
+            drop(store);
+            self.notify_change(&Change { old: old.as_deref(), new: Some(&object), listed: false });
+        }
+    }
+
+    /// The watch has delivered a new or changed object.
+    pub(super) fn apply(&self, object: K) {
+        let key = object.key();
+        let revision = object.meta().revision();
+        self.take_event(&key, revision, self.retained(object));
+    }
+
+    /// The watch has delivered a deletion.
+    pub(super) fn delete(&self, key: &Key, revision: u64) {
+        self.take_event(key, revision, None);
+    }
+
+    fn retained(&self, mut object: K) -> Option<Arc<K>> {
+        let is_kept = (self.retain)(&mut object);
+        is_kept.then(|| object.into())
+    }
+
+    fn take_event(&self, key: &Key, revision: u64, new: Option<Arc<K>>) {
+        // A removal also takes a copy that has its own revision.
+        let superseded_by = if new.is_some() { revision } else { revision.saturating_add(1) };
+        let mut store = self.store.write();
+        store.watched = revision;
+        if store.has_at_least(key, superseded_by) {
+            drop(store);
+        } else {
+            let old = store.put(key.clone(), new.clone());
+            drop(store);
+            if old.is_some() || new.is_some() {
+                self.notify_change(&Change { old: old.as_deref(), new: new.as_deref(), listed: false });
+            }
+        }
+        self.notify_touch(Some(key));
+    }
+
+    /// The API server has answered.
+    pub(super) fn mark_heard(&self) {
+        *self.last_heard.lock() = Instant::now();
+    }
+
+    /// The watch has delivered all that there is up to `revision`.
+    pub(super) fn advance_to(&self, revision: u64) {
+        self.store.write().watched = revision;
+        self.progress.send_replace(());
+    }
+
+    pub(super) fn begin_list(&self) {
+        self.store.write().written = Some(HashSet::new());
+    }
+
+    /// What a list in progress should keep for `key`: an unchanged or unreadable object stays as it is held.
+    pub(super) fn list_item(&self, key: &Key, object: Option<K>) -> Option<Arc<K>> {
+        let held = self.get(key);
+        let Some(object) = object else { return held };
+        match held {
+            Some(held) if held.meta().revision() == object.meta().revision() => Some(held),
+            _ => self.retained(object),
+        }
+    }
+
+    /// Replaces the cache's objects with those of a list at `revision`.
+    pub(super) fn finish_list(&self, objects: Vec<Arc<K>>, state: State, revision: u64) {
+        let changes = self.store.write().replace(objects, revision);
+        self.mark_heard();
+        self.progress.send_replace(());
+        let previous = self.state.send_replace(state);
+        if previous != state {
+            tracing::info!(resource = K::RESOURCE.plural, group = K::RESOURCE.group(), ?state, "cache");
+        }
+        for Replaced { old, new } in changes {
+            self.notify_change(&Change { old: old.as_deref(), new: new.as_deref(), listed: true });
+        }
+        if state == State::Synced {
+            self.notify_touch(None);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+
+    use super::super::store::{Index, Store};
+    use super::*;
+    use crate::client::Client;
+    use crate::kinds::Meta;
+    use crate::kinds::core::Namespace;
+
+    const TEAM: Index<Namespace> =
+        Index { name: "team", value: |object| object.metadata.label("team").map(Into::into) };
+
+    /// A cache that only the test feeds.
+    fn cache() -> Cache<Namespace> {
+        let client = Client::new(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
+        Cache::new(client, Store::new([TEAM]), |_| true)
+    }
+
+    fn object(name: &str, team: &str, revision: u64) -> Namespace {
+        Namespace {
+            metadata: Meta { resource_version: revision.to_string(), ..Meta::named("", name) }.labelled("team", team),
+        }
+    }
+
+    #[tokio::test]
+    async fn an_index_follows_changes_and_matches_whole_values() {
+        let cache = cache();
+        cache.apply(object("a", "red", 1));
+        assert_eq!(cache.snapshot().len(), 1);
+        cache.apply(object("b", "red", 2));
+        assert_eq!(cache.snapshot().len(), 2);
+        cache.apply(object("b", "redder", 3));
+        assert_eq!((cache.count(&TEAM, "red"), cache.count(&TEAM, "redder")), (1, 1));
+        cache.delete(&Key::global("a"), 4);
+        assert!(cache.find(&TEAM, "red").is_empty());
+    }
+
+    #[tokio::test]
+    async fn our_write_is_not_undone_by_an_older_event_and_revives_nothing() {
+        let cache = cache();
+        cache.wrote(object("a", "new", 5));
+        cache.apply(object("a", "old", 4));
+        assert_eq!(cache.count(&TEAM, "new"), 1);
+        cache.delete(&Key::global("a"), 7);
+        cache.wrote(object("a", "new", 6));
+        assert!(cache.all().is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_list_keeps_what_we_wrote_after_its_revision_and_nothing_else() {
+        let cache = cache();
+        cache.apply(object("from-before-a-restore", "red", 3));
+        cache.wrote(object("written-before-a-restore", "red", 99));
+        cache.begin_list();
+        cache.wrote(object("deleted", "red", 4));
+        cache.wrote(object("created", "new", 6));
+        cache.wrote(object("changed", "new", 7));
+        cache.finish_list(vec![object("changed", "old", 2).into()], State::Synced, 5);
+        assert_eq!((cache.size(), cache.count(&TEAM, "new")), (2, 2));
+    }
+
+    #[tokio::test]
+    async fn a_list_reports_missed_deletions_and_keeps_what_is_unreadable() {
+        let cache = cache();
+        cache.apply(object("deleted", "red", 1));
+        cache.apply(object("unreadable", "red", 2));
+        let gone = Arc::new(Mutex::new(Vec::new()));
+        let seen = gone.clone();
+        cache.on_change(move |change| seen.lock().extend(change.gone().map(|object| object.name().to_owned())));
+        cache.finish_list(cache.list_item(&Key::global("unreadable"), None).into_iter().collect(), State::Synced, 3);
+        assert_eq!(*gone.lock(), ["deleted"]);
+        assert_eq!(cache.count(&TEAM, "red"), 1);
+    }
+}
