@@ -7,7 +7,8 @@ mod ocm;
 mod policies;
 mod policy_reader;
 
-use crate::admission::review::{self, Admitted, Response, Review};
+use crate::admission::response::Response;
+use crate::admission::review::{self, Admitted, Review};
 use crate::api::selector::Selector;
 use crate::credentials::member::Member;
 use crate::integrations::fleet::{decision, registration};

@@ -6,5 +6,6 @@ pub mod failure;
 pub mod guarded_keys;
 pub mod hook;
 pub mod mutation;
+pub mod response;
 pub mod review;
 pub mod routes;

@@ -1,18 +1,12 @@
-//! The AdmissionReview envelope.
+//! What a webhook is asked, and what it can say.
 
 use std::fmt;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Deserialize;
 
-use super::failure::Failure;
 use crate::client;
 use crate::client::access::User;
-use crate::kinds::{Kind, Meta, is_default};
-use crate::text;
+use crate::kinds::{Kind, Meta};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -139,59 +133,4 @@ pub trait Admit<K>: Send + Sync + 'static {
     }
 
     fn validate(&self, review: &Review<K>) -> impl Future<Output = Result<Admitted, AdmitError>> + Send;
-}
-
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Response {
-    uid: String,
-    allowed: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    status: Option<Status>,
-    #[serde(skip_serializing_if = "is_default")]
-    patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "is_default")]
-    patch: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    warnings: Vec<String>,
-}
-
-impl Response {
-    pub fn allow(uid: &str, sent: &Meta, admitted: Admitted) -> Self {
-        let patch = admitted.metadata.filter(|wanted| wanted != sent).map(|wanted| {
-            let patch = json_patch::diff(&json!({ "metadata": sent }), &json!({ "metadata": wanted }));
-            // Its `Display` gives the same at three times the cost.
-            STANDARD.encode(serde_json::to_vec(&patch).unwrap_or_default())
-        });
-        let warnings = admitted.warnings.iter().map(|warning| text::clipped(&text::printable(warning), 1024)).collect();
-        Self {
-            uid: uid.into(),
-            allowed: true,
-            patch_type: patch.as_ref().map(|_| "JSONPatch"),
-            patch,
-            warnings,
-            status: None,
-        }
-    }
-
-    /// Never 401 or 403, which an OCM agent swallows without a log line or a retry.
-    pub fn refuse(uid: &str, failure: &Failure) -> Self {
-        Self { uid: uid.into(), status: Some(failure.status()), ..Self::default() }
-    }
-}
-
-impl axum::response::IntoResponse for Response {
-    fn into_response(self) -> axum::response::Response {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Envelope {
-            api_version: &'static str,
-            kind: &'static str,
-            response: Response,
-        }
-        let review = Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response: self };
-        let json = serde_json::to_vec(&review).map_err(|_| http::StatusCode::INTERNAL_SERVER_ERROR);
-        ([(http::header::CONTENT_TYPE, const { http::HeaderValue::from_static("application/json") })], json)
-            .into_response()
-    }
 }

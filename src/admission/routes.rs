@@ -10,7 +10,8 @@ use http::StatusCode;
 use super::body::{Body, rejected};
 use super::failure::Failure;
 use super::hook::Phase;
-use super::review::{self, Admit, AdmitError, Admitted, Response, Review};
+use super::response::Response;
+use super::review::{self, Admit, AdmitError, Admitted, Review};
 use crate::kinds::Kind;
 use crate::names::GRANT;
 use crate::runtime::metrics;
@@ -55,49 +56,56 @@ async fn answer<K: Kind>(
 ) -> Result<Response, Failure> {
     let review = match Review::<K>::parse(body) {
         Ok(review) => review,
-        Err(problem) => {
-            let failure = rejected(
-                "malformed",
-                StatusCode::BAD_REQUEST,
-                format!("not an AdmissionReview of a {}: {problem}", K::RESOURCE.kind),
-            );
-            return match review::uid_of(body) {
-                Some(uid) if observe => Ok(Response::allow(&uid, &Default::default(), Admitted::default())),
-                Some(uid) => Ok(Response::refuse(&uid, &failure)),
-                None => Err(failure),
-            };
+        Err(problem) => return answer_malformed::<K>(body, &problem, observe),
+    };
+    let outcome = judge(webhook, phase, &review).await.map_err(|error| failure_of(error, &review));
+    let sent = review.object.meta();
+    if observe {
+        let admitted = only_the_stamp(&review, outcome.unwrap_or_default());
+        return Ok(Response::allow(&review.uid, sent, admitted));
+    }
+    match outcome {
+        Ok(admitted) => Ok(Response::allow(&review.uid, sent, admitted)),
+        Err(failure) => Ok(Response::refuse(&review.uid, &failure)),
+    }
+}
+
+fn answer_malformed<K: Kind>(body: &[u8], problem: &str, observe: bool) -> Result<Response, Failure> {
+    let message = format!("not an AdmissionReview of a {}: {problem}", K::RESOURCE.kind);
+    let failure = rejected("malformed", StatusCode::BAD_REQUEST, message);
+    match review::uid_of(body) {
+        Some(uid) if observe => Ok(Response::allow(&uid, &Default::default(), Admitted::default())),
+        Some(uid) => Ok(Response::refuse(&uid, &failure)),
+        None => Err(failure),
+    }
+}
+
+async fn judge<K: Kind>(webhook: &impl Admit<K>, phase: Phase, review: &Review<K>) -> Result<Admitted, AdmitError> {
+    let judging = async {
+        match phase {
+            Phase::Mutate => webhook.mutate(review).await,
+            Phase::Validate => webhook.validate(review).await,
         }
     };
-    let judging =
-        async { if phase == Phase::Mutate { webhook.mutate(&review).await } else { webhook.validate(&review).await } };
-    let result = tokio::time::timeout(ANSWER_WITHIN, judging)
-        .await
-        .unwrap_or_else(|_| Err(anyhow::anyhow!("no answer in {ANSWER_WITHIN:?}").into()));
-    let result = result.map_err(|error| match error {
-        AdmitError::Refused(refusal) => Failure::new(
-            StatusCode::UNPROCESSABLE_ENTITY,
-            format!("{refusal} (caller {})", quoted(&review.user_info.username)),
-        ),
+    match tokio::time::timeout(ANSWER_WITHIN, judging).await {
+        Ok(outcome) => outcome,
+        Err(_) => Err(AdmitError::CouldNotTell(anyhow::anyhow!("no answer in {ANSWER_WITHIN:?}"))),
+    }
+}
+
+/// What the caller is told. A webhook that could not tell is also logged.
+fn failure_of<K: Kind>(error: AdmitError, review: &Review<K>) -> Failure {
+    match error {
+        AdmitError::Refused(refusal) => {
+            let caller = quoted(&review.user_info.username);
+            Failure::new(StatusCode::UNPROCESSABLE_ENTITY, format!("{refusal} (caller {caller})"))
+        }
         AdmitError::CouldNotTell(error) => {
-            tracing::warn!(
-                kind = K::RESOURCE.kind,
-                admissionUID = review.uid,
-                error = format!("{error:#}"),
-                "cannot judge a review"
-            );
-            Failure::new(
-                StatusCode::INTERNAL_SERVER_ERROR,
-                format!("hubgate could not decide, so try again: {error:#}"),
-            )
+            let error = format!("{error:#}");
+            tracing::warn!(kind = K::RESOURCE.kind, admissionUID = review.uid, error, "cannot judge a review");
+            Failure::new(StatusCode::INTERNAL_SERVER_ERROR, format!("hubgate could not decide, so try again: {error}"))
         }
-    });
-    Ok(match result {
-        _ if observe => {
-            Response::allow(&review.uid, review.object.meta(), only_the_stamp(&review, result.unwrap_or_default()))
-        }
-        Ok(admitted) => Response::allow(&review.uid, review.object.meta(), admitted),
-        Err(failure) => Response::refuse(&review.uid, &failure),
-    })
+    }
 }
 
 fn only_the_stamp<K: Kind>(review: &Review<K>, admitted: Admitted) -> Admitted {

@@ -1,0 +1,13 @@
+//! A work queue: one pass at a time for each item, new work first, lanes served in turn, failures retried with backoff.
+
+mod retries;
+mod runner;
+mod schedule;
+mod stalls;
+#[cfg(test)]
+mod tests;
+mod timers;
+mod work;
+
+pub use runner::Queue;
+pub use work::{Concurrency, Pass, Priority, Work};

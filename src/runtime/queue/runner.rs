@@ -1,0 +1,166 @@
+//! The queue itself, and the loop that runs its passes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::retries::Retry;
+use super::schedule::{Schedule, Started};
+use super::stalls::Stalls;
+use super::timers::{LONGEST_WAIT, Timers};
+use super::work::{Concurrency, Pass, Priority, Work};
+use crate::client::ErrorKind;
+use crate::runtime::metrics;
+use crate::runtime::throttle::{self, Throttle};
+
+/// How much of the past a replica that is not the leader keeps.
+const STANDBY_KEEPS: Duration = Duration::from_secs(60);
+
+struct State<W> {
+    schedule: Schedule<W>,
+    timers: Timers<W>,
+    /// How many times in a row each item has failed.
+    failures: HashMap<W, u32>,
+}
+
+impl<W: Work> State<W> {
+    /// Schedules what is due, and returns when the next timer fires.
+    fn fire_timers(&mut self) -> Option<Instant> {
+        while let Some((work, priority)) = self.timers.pop_due() {
+            self.schedule.add(work, priority);
+        }
+        self.timers.next_at()
+    }
+}
+
+pub struct Queue<W> {
+    name: &'static str,
+    state: Mutex<State<W>>,
+    changed: Notify,
+    throttle: Arc<Throttle>,
+    room_for_stalled: usize,
+}
+
+impl<W: Work> Queue<W> {
+    pub fn new(name: &'static str) -> Self {
+        let throttle = Arc::<Throttle>::default();
+        let state =
+            State { schedule: Schedule::new(throttle.clone()), timers: Timers::new(), failures: HashMap::new() };
+        Self { name, state: Mutex::new(state), changed: Notify::new(), throttle, room_for_stalled: 0 }
+    }
+
+    /// Lets so many stalled passes run on without holding a place, so that new work need not wait for their deadline.
+    pub fn with_room_for_stalled(self, room_for_stalled: usize) -> Self {
+        Self { room_for_stalled, ..self }
+    }
+
+    pub fn add_as(&self, work: W, priority: Priority) {
+        self.state.lock().schedule.add(work, priority);
+        self.changed.notify_one();
+    }
+
+    pub fn add(&self, work: W) {
+        self.add_as(work, Priority::New);
+    }
+
+    /// For a pass over many items that nobody is waiting on.
+    pub fn add_rework(&self, work: W) {
+        self.add_as(work, Priority::Rework);
+    }
+
+    /// Of several timers for one item, the earliest counts.
+    pub fn add_after(&self, work: W, wait: Duration) {
+        self.state.lock().timers.set(work, wait, Priority::Rework);
+        self.changed.notify_one();
+    }
+
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.state.lock().schedule.size() == 0
+    }
+
+    /// Keeps only recent work, for a replica that is not the leader: what it saw last is what a leader
+    /// that has just died will have missed.
+    pub async fn stand_by(&self) {
+        loop {
+            {
+                let mut state = self.state.lock();
+                state.fire_timers();
+                state.failures.clear();
+                state.schedule.keep_recent(STANDBY_KEEPS);
+            }
+            tokio::time::sleep(STANDBY_KEEPS).await;
+        }
+    }
+
+    /// Runs `pass` on each item until the future is dropped.
+    pub async fn run<F: Future<Output = Pass>>(&self, concurrency: Concurrency, pass: impl Fn(W) -> F) {
+        let waiting_gauge = metrics::WORK_WAITING.with_label_values(&[self.name]);
+        let mut running = FuturesUnordered::new();
+        let mut stalls = Stalls::default();
+        loop {
+            // A backlog of passes that make no call would otherwise keep the thread to itself.
+            tokio::task::coop::consume_budget().await;
+            let next_timer = self.state.lock().fire_timers();
+            let excused = stalls.count().min(self.room_for_stalled);
+            while let Some(Started { work, calls }) = self.start_next(concurrency, running.len(), excused) {
+                let calls = (concurrency.stretch > 0).then_some(calls);
+                let passing = throttle::within(calls, pass(work.clone()));
+                let stall = if self.room_for_stalled > 0 { Some(stalls.start()) } else { None };
+                running.push(async move { (work, stall, passing.await) });
+            }
+            let waiting = self.state.lock().schedule.size() - running.len();
+            waiting_gauge.set(waiting.try_into().unwrap_or(i64::MAX));
+            let wake_at = next_timer.into_iter().chain(stalls.next_at()).min();
+            tokio::select! {
+                Some((work, stall, result)) = running.next() => {
+                    if let Some(stall) = stall {
+                        stalls.end(stall);
+                    }
+                    self.finish(work, result);
+                }
+                () = self.changed.notified() => {}
+                () = tokio::time::sleep_until(wake_at.unwrap_or_else(|| Instant::now() + LONGEST_WAIT)) => {}
+            }
+        }
+    }
+
+    /// The next item, if there is room beside those `running`, of which the `excused` hold no place.
+    fn start_next(&self, concurrency: Concurrency, running: usize, excused: usize) -> Option<Started<W>> {
+        let stretch = if self.throttle.is_backing_off() { 0 } else { concurrency.stretch };
+        let total = concurrency.total + stretch;
+        if running >= total + excused {
+            return None;
+        }
+        // The last places are kept for lanes that have few.
+        let stretched = concurrency.per_lane + stretch;
+        let per_lane = if running < stretched { stretched } else { concurrency.per_lane };
+        self.state.lock().schedule.start_next(total, per_lane)
+    }
+
+    fn finish(&self, work: W, result: Pass) {
+        let mut state = self.state.lock();
+        let failures = state.failures.remove(&work).unwrap_or(0);
+        match result {
+            Ok(None) => {}
+            Ok(Some(wait)) => state.timers.set(work.clone(), wait, Priority::Rework),
+            Err(error) => {
+                let retry = Retry::after(ErrorKind::of(&error), failures);
+                if !retry.is_routine {
+                    metrics::WORK_ERRORS.with_label_values(&[self.name]).inc();
+                    tracing::warn!(queue = self.name, ?work, error = format!("{error:#}"), "will retry");
+                }
+                let priority = if retry.is_routine { Priority::New } else { Priority::Rework };
+                state.timers.set(work.clone(), retry.wait, priority);
+                state.failures.insert(work.clone(), failures + 1);
+            }
+        }
+        state.schedule.finish(work);
+    }
+}

@@ -1,0 +1,181 @@
+//! Which item runs next: new work before rework, and each lane in turn.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::work::{Priority, Work};
+use crate::runtime::throttle::{self, Throttle};
+
+/// Every so many starts rework goes first, so that a flood of new work cannot starve it.
+const REWORK_TURN: u64 = 8;
+
+enum Stage {
+    Waiting {
+        since: Instant,
+        priority: Priority,
+    },
+    /// `again` is set if the item was added while it ran.
+    Running {
+        again: Option<Priority>,
+        priority: Priority,
+    },
+}
+
+struct Lane<W> {
+    new: VecDeque<W>,
+    /// May still list work that has become new since.
+    rework: VecDeque<W>,
+    running: usize,
+    calls: Arc<throttle::Lane>,
+}
+
+impl<W> Lane<W> {
+    fn waiting(&mut self, priority: Priority) -> &mut VecDeque<W> {
+        match priority {
+            Priority::New => &mut self.new,
+            Priority::Rework => &mut self.rework,
+        }
+    }
+
+    fn has(&self, priority: Priority) -> bool {
+        match priority {
+            Priority::New => !self.new.is_empty(),
+            Priority::Rework => !self.rework.is_empty(),
+        }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.running == 0 && self.new.is_empty() && self.rework.is_empty()
+    }
+}
+
+/// An item whose pass may begin.
+pub struct Started<W> {
+    pub work: W,
+    pub calls: Arc<throttle::Lane>,
+}
+
+pub struct Schedule<W> {
+    stages: HashMap<W, Stage>,
+    lanes: BTreeMap<String, Lane<W>>,
+    last_lane: String,
+    started: u64,
+    running_rework: usize,
+    throttle: Arc<Throttle>,
+}
+
+impl<W: Work> Schedule<W> {
+    pub fn new(throttle: Arc<Throttle>) -> Self {
+        Self {
+            stages: HashMap::new(),
+            lanes: BTreeMap::new(),
+            last_lane: String::new(),
+            started: 0,
+            running_rework: 0,
+            throttle,
+        }
+    }
+
+    /// How many items are waiting or running.
+    pub fn size(&self) -> usize {
+        self.stages.len()
+    }
+
+    pub fn add(&mut self, work: W, wanted: Priority) {
+        match self.stages.get_mut(&work) {
+            Some(Stage::Running { again, .. }) => *again = (*again).max(Some(wanted)),
+            Some(Stage::Waiting { since, priority }) if *priority >= wanted => *since = Instant::now(),
+            _ => {
+                self.lane_of(&work).waiting(wanted).push_back(work.clone());
+                self.stages.insert(work, Stage::Waiting { since: Instant::now(), priority: wanted });
+            }
+        }
+    }
+
+    fn lane_of(&mut self, work: &W) -> &mut Lane<W> {
+        self.lanes.entry(work.lane().into()).or_insert_with(|| Lane {
+            new: VecDeque::new(),
+            rework: VecDeque::new(),
+            running: 0,
+            calls: self.throttle.lane(work.is_urgent()),
+        })
+    }
+
+    /// The caller keeps to `total`; here it only bounds rework.
+    pub fn start_next(&mut self, total: usize, per_lane: usize) -> Option<Started<W>> {
+        let is_reworks_turn = self.started % REWORK_TURN == REWORK_TURN - 1;
+        if is_reworks_turn && let Some(started) = self.start_rework(total, per_lane) {
+            return Some(started);
+        }
+        self.start(Priority::New, per_lane).or_else(|| self.start_rework(total, per_lane))
+    }
+
+    /// Rework that hangs leaves a quarter of all places, and of each lane's, to new work.
+    fn start_rework(&mut self, total: usize, per_lane: usize) -> Option<Started<W>> {
+        if self.running_rework >= total - total / 4 {
+            return None;
+        }
+        self.start(Priority::Rework, per_lane - per_lane / 4)
+    }
+
+    fn start(&mut self, wanted: Priority, per_lane: usize) -> Option<Started<W>> {
+        loop {
+            self.turn_to_next_lane(wanted, per_lane)?;
+            let lane = self.lanes.get_mut(&self.last_lane)?;
+            let work = lane.waiting(wanted).pop_front()?;
+            let is_still_waiting =
+                matches!(self.stages.get(&work), Some(Stage::Waiting { priority, .. }) if *priority == wanted);
+            if is_still_waiting {
+                lane.running += 1;
+                self.started += 1;
+                self.running_rework += usize::from(wanted == Priority::Rework);
+                self.stages.insert(work.clone(), Stage::Running { again: None, priority: wanted });
+                return Some(Started { work, calls: lane.calls.clone() });
+            }
+            if lane.is_idle() {
+                self.lanes.remove(&self.last_lane);
+            }
+        }
+    }
+
+    /// Moves `last_lane` on to the next that has such work, and room for it. `None` if there is none.
+    fn turn_to_next_lane(&mut self, wanted: Priority, per_lane: usize) -> Option<()> {
+        let last = self.last_lane.as_str();
+        let after = self.lanes.range::<str, _>((Excluded(last), Unbounded));
+        let up_to = self.lanes.range::<str, _>((Unbounded, Included(last)));
+        let (name, _) = after.chain(up_to).find(|(_, lane)| lane.running < per_lane && lane.has(wanted))?;
+        self.last_lane.clone_from(name);
+        Some(())
+    }
+
+    pub fn finish(&mut self, work: W) {
+        if let Some(lane) = self.lanes.get_mut(work.lane()) {
+            lane.running -= 1;
+            if lane.is_idle() {
+                self.lanes.remove(work.lane());
+            }
+        }
+        if let Some(Stage::Running { again, priority }) = self.stages.remove(&work) {
+            self.running_rework -= usize::from(priority == Priority::Rework);
+            if let Some(again) = again {
+                self.add(work, again);
+            }
+        }
+    }
+
+    /// Forgets what has been waiting for `age` or longer. What was running waits again, as its pass has been dropped.
+    pub fn keep_recent(&mut self, age: Duration) {
+        self.lanes.clear();
+        self.running_rework = 0;
+        for (work, stage) in std::mem::take(&mut self.stages) {
+            match stage {
+                Stage::Waiting { since, .. } if since.elapsed() >= age => {}
+                Stage::Waiting { priority, .. } | Stage::Running { priority, .. } => self.add(work, priority),
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::runner::Queue;
+use super::work::{Concurrency, Pass, Work};
+use crate::client::Error;
+use crate::runtime::throttle;
+
+/// A lane, and a number within it.
+type Item = (&'static str, u32);
+
+impl Work for Item {
+    fn lane(&self) -> &str {
+        self.0
+    }
+}
+
+const SECOND: Duration = Duration::from_secs(1);
+const ONE_AT_A_TIME: Concurrency = Concurrency::fixed(1, 1);
+const STRETCHING: Concurrency = Concurrency { total: 4, per_lane: 2, stretch: 10 };
+
+/// The passes that were started, in order: the lane of each, and its time since the queue began to run.
+#[derive(Debug)]
+struct Passes(Vec<(&'static str, Duration)>);
+
+impl Passes {
+    fn times_of(&self, lane: &str) -> Vec<Duration> {
+        self.0.iter().filter(|(of, _)| *of == lane).map(|(_, at)| *at).collect()
+    }
+
+    fn count(&self, lane: &str) -> usize {
+        self.times_of(lane).len()
+    }
+
+    fn count_among_first(&self, first: usize, lane: &str) -> usize {
+        self.0[..first].iter().filter(|(of, _)| *of == lane).count()
+    }
+
+    fn count_before(&self, time: Duration) -> usize {
+        self.0.iter().filter(|(_, at)| *at < time).count()
+    }
+}
+
+/// Runs the queue for a minute of virtual time.
+async fn run(queue: &Queue<Item>, concurrency: Concurrency, pass: impl AsyncFn(Item) -> Pass) -> Passes {
+    let started = Mutex::new(Vec::new());
+    let start = Instant::now();
+    let running = queue.run(concurrency, |work| {
+        started.lock().push((work.0, start.elapsed()));
+        pass(work)
+    });
+    timeout(60 * SECOND, running).await.unwrap_err();
+    Passes(started.into_inner())
+}
+
+fn add_many(queue: &Queue<Item>, lane: &'static str, count: u32) {
+    for number in 0..count {
+        queue.add((lane, number));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_short_lane_does_not_wait_for_a_long_one_and_repeats_fold() {
+    let queue = Queue::new("test");
+    add_many(&queue, "long", 10);
+    add_many(&queue, "long", 10);
+    queue.add(("short", 0));
+    let passes = run(&queue, ONE_AT_A_TIME, async |_| Ok(None)).await;
+    assert_eq!(passes.count("long"), 10);
+    assert_eq!(passes.count_among_first(2, "short"), 1, "{passes:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn new_work_goes_before_rework_and_does_not_starve_it() {
+    let queue = Queue::new("test");
+    for number in 0..20 {
+        queue.add_rework(("rework", number));
+    }
+    queue.add_rework(("new", 0));
+    add_many(&queue, "new", 20);
+    let passes = run(&queue, ONE_AT_A_TIME, async |_| Ok(None)).await;
+    assert_eq!(passes.count("new"), 20);
+    assert_eq!(passes.count("rework"), 20);
+    assert!((1..=5).contains(&passes.count_among_first(20, "rework")), "{passes:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn rework_that_hangs_leaves_room_for_new_work() {
+    let queue = Queue::new("test");
+    for lane in ["a", "b", "c", "d", "e"] {
+        queue.add_rework((lane, 0));
+    }
+    let later = async {
+        sleep(SECOND).await;
+        queue.add(("new", 0));
+    };
+    let (passes, ()) = tokio::join!(run(&queue, Concurrency::fixed(4, 1), async |_| pending().await), later);
+    assert_eq!(passes.times_of("new"), [SECOND], "it starts as soon as it is added");
+}
+
+#[tokio::test(start_paused = true)]
+async fn stalled_passes_give_up_their_places_as_far_as_there_is_room() {
+    const DEADLINE: Duration = Duration::from_secs(10);
+    let queue = Queue::new("test").with_room_for_stalled(3);
+    for lane in ["a", "b", "c", "d", "e", "f"] {
+        queue.add((lane, 0));
+    }
+    let until_the_deadline = async |_| {
+        sleep(DEADLINE).await;
+        Ok(None)
+    };
+    let passes = run(&queue, Concurrency::fixed(2, 1), until_the_deadline).await;
+    assert_eq!(passes.count_before(SECOND / 10), 2, "none has stalled yet");
+    assert_eq!(passes.count_before(DEADLINE), 2 + 3);
+    assert_eq!(passes.0.len(), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stuck_lane_leaves_room_for_others() {
+    let queue = Queue::new("test");
+    add_many(&queue, "stuck", 3);
+    queue.add_after(("other", 0), SECOND);
+    let passes = run(&queue, Concurrency::fixed(2, 1), async |_| pending().await).await;
+    assert_eq!(passes.count("stuck"), 1);
+    assert_eq!(passes.times_of("other"), [SECOND], "it starts as soon as it is due");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_that_makes_no_call_lets_other_tasks_run() {
+    let queue = Arc::new(Queue::new("test"));
+    add_many(&queue, "a", 1000);
+    let watched = queue.clone();
+    let was_empty_when_another_task_ran = tokio::spawn(async move { watched.is_empty() });
+    assert_eq!(run(&queue, ONE_AT_A_TIME, async |_| Ok(None)).await.count("a"), 1000);
+    assert!(!was_empty_when_another_task_ran.await.unwrap());
+}
+
+#[tokio::test(start_paused = true)]
+async fn throttled_work_backs_off_whatever_context_its_error_has() {
+    let queue = Queue::new("test");
+    queue.add(("a", 0));
+    let throttled = async |_| Err(Error::Api { code: 429, message: "slow down".into() }).context("cannot write");
+    let times = run(&queue, ONE_AT_A_TIME, throttled).await.times_of("a");
+    let waits: Vec<_> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    assert!(waits.len() >= 3, "it is tried again and again: {waits:?}");
+    assert!(waits[0] >= SECOND, "{waits:?}");
+    assert!(waits.is_sorted_by(|earlier, later| earlier < later), "{waits:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn bursts_stretch_but_leave_the_last_places_to_other_lanes() {
+    let queue = Queue::new("test");
+    add_many(&queue, "a", 100);
+    add_many(&queue, "b", 100);
+    for number in 0..100 {
+        queue.add_after(("late", number), SECOND);
+    }
+    let passes = run(&queue, STRETCHING, async |_| pending().await).await;
+    assert_eq!(passes.0.len(), STRETCHING.total + STRETCHING.stretch);
+    assert_eq!(passes.count("a"), passes.count("b"));
+    assert_eq!(passes.count("late"), STRETCHING.per_lane);
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_429_nothing_stretches() {
+    let queue = Queue::new("test");
+    queue.add(("refused", 0));
+    for number in 0..100 {
+        queue.add_after(("a", number), SECOND);
+    }
+    let refused_once = async |(lane, _)| {
+        if lane != "refused" {
+            return pending().await;
+        }
+        throttle::Place::take().await.unwrap().back_off();
+        Ok(None)
+    };
+    let passes = run(&queue, STRETCHING, refused_once).await;
+    assert_eq!(passes.count_before(SECOND * 3 / 2), 1 + STRETCHING.per_lane);
+}
