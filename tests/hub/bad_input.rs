@@ -133,12 +133,7 @@ fn stalled_streams_share_one_budget_and_a_join_still_gets_through() {
     let hub = Hub::start(options("--standalone=fleet", ""));
     let workspace = Workspace::new(&hub, "shops");
     let token = workspace.token("stores");
-    let resident_mib = || {
-        let metrics = hub.metrics();
-        let bytes = metrics.lines().find_map(|line| line.strip_prefix("process_resident_memory_bytes "));
-        bytes.unwrap().parse::<f64>().unwrap() as u64 >> 20
-    };
-    let before = resident_mib();
+    let before = hub.resident_mib();
     let (port, tls) = (hub.sandbox.port, tls_config(&hub));
     let mut flood = tokio::task::JoinSet::new();
     for _ in 0..100 {
@@ -153,16 +148,16 @@ fn stalled_streams_share_one_budget_and_a_join_still_gets_through() {
         flood.spawn_on(again_and_again, RUNTIME.handle());
     }
     eventually(|| when(hub.metrics().contains("cause=\"memory\""), |&is_full| is_full));
-    let mut most = 0;
+    let mut most = 0_f64;
     for till in 0..2 {
         workspace.join(&token, &format!("till-{till}"), "NewCluster");
         std::thread::sleep(Duration::from_secs(1));
-        most = most.max(resident_mib());
+        most = most.max(hub.resident_mib());
     }
     drop(flood);
-    println!("resident: {before} MiB before, {most} MiB at most");
+    println!("resident: {before:.0} MiB before, {most:.0} MiB at most");
     // Twice the budget, as the allocator keeps freed memory for a while.
-    assert!(most < before + 256, "{before} MiB grew to {most}");
+    assert!(most < before + 256.0, "{before:.0} MiB grew to {most:.0}");
 }
 
 #[test]

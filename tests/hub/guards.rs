@@ -189,11 +189,6 @@ fn large_objects_take_little_memory_and_are_judged_whole() {
     let mut hub = Hub::start(options("--standalone=fleet,ocm", ""));
     let workspace = Workspace::new(&hub, "shops");
     let token = workspace.token("stores");
-    let resident_mib = |hub: &Hub| {
-        let metrics = hub.metrics();
-        let bytes = metrics.lines().find_map(|line| line.strip_prefix("process_resident_memory_bytes "));
-        bytes.unwrap().parse::<f64>().unwrap() / f64::from(1 << 20)
-    };
     let large = json!({ "metadata": { "labels": { MANAGEMENT: "other" } }, "spec": { "clusterLabels": { "a": "x".repeat(1 << 20) } } });
     let send = |count| {
         for _ in 0..count {
@@ -202,10 +197,10 @@ fn large_objects_take_little_memory_and_are_judged_whole() {
         workspace.register(&token, "").refused("EmptyClientID");
     };
     send(10);
-    let before = resident_mib(&hub);
+    let before = hub.resident_mib();
     send(60);
     workspace.join(&token, "after", "NewCluster");
-    let grown = resident_mib(&hub) - before;
+    let grown = hub.resident_mib() - before;
     assert!(grown < 30.0, "60 MiB of registrations took {grown} MiB");
     // Together they are more than one page of a list may be.
     hub.restart_with("");

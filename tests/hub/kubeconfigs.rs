@@ -1,8 +1,9 @@
 //! Kubeconfigs that kubectl can use work for hubgate too, or are refused with their real cause.
 
-use hubgate::sandbox::Options;
+use hubgate::sandbox::{ControlPlane, Options};
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, SigningKey};
 
+use crate::support::delivery::{DELIVERY, Export, token};
 use crate::support::*;
 
 const SELF_SIGNED_NAME: &str = "self-signed.test";
@@ -17,13 +18,13 @@ fn der(tag: u8, content: &[u8]) -> Vec<u8> {
 }
 
 /// An administrator with an X.509 v1 certificate. rcgen writes v3, so the version is cut out and the rest signed again.
-fn version_1_user(hub: &Hub) -> Value {
+fn version_1_user(plane: &ControlPlane) -> Value {
     const SEQUENCE: u8 = 0x30;
     const BIT_STRING: u8 = 0x03;
     const VERSION_3: [u8; 5] = [0xA0, 3, 2, 1, 2];
     const ECDSA_WITH_SHA256: [u8; 12] = [0x30, 10, 6, 8, 0x2A, 0x86, 0x48, 0xCE, 0x3D, 4, 3, 2];
-    let authority_key = KeyPair::from_pem(&std::fs::read_to_string(hub.path("ca.key")).unwrap()).unwrap();
-    let issuer = Issuer::from_ca_cert_pem(&hub.sandbox.hub.authority, &authority_key).unwrap();
+    let authority_key = KeyPair::from_pem(&std::fs::read_to_string(plane.workdir.path.join("ca.key")).unwrap()).unwrap();
+    let issuer = Issuer::from_ca_cert_pem(&plane.authority, &authority_key).unwrap();
     let key = KeyPair::generate().unwrap();
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::OrganizationName, "system:masters");
@@ -38,8 +39,9 @@ fn version_1_user(hub: &Hub) -> Value {
     json!({ "client-certificate-data": encoded(certificate), "client-key-data": encoded(key.serialize_pem()) })
 }
 
-/// A hub that shows a self-signed certificate to those who ask for `SELF_SIGNED_NAME`, and that certificate.
-fn hub_with_a_self_signed_name(folder: &std::path::Path) -> (Hub, String) {
+/// The flag with which an API server shows a self-signed certificate to those who ask for `SELF_SIGNED_NAME`, and
+/// the fields of a kubeconfig's cluster that ask for it and trust it alone.
+fn self_signed_name(folder: &std::path::Path) -> (String, Value) {
     let key = KeyPair::generate().unwrap();
     let mut params = CertificateParams::new([SELF_SIGNED_NAME.to_owned()]).unwrap();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -47,7 +49,25 @@ fn hub_with_a_self_signed_name(folder: &std::path::Path) -> (Hub, String) {
     std::fs::write(folder.join("crt"), &certificate).unwrap();
     std::fs::write(folder.join("key"), key.serialize_pem()).unwrap();
     let flag = format!("--tls-sni-cert-key={0}/crt,{0}/key:{SELF_SIGNED_NAME}", folder.display());
-    (Hub::start(Options { api_server_flags: vec![flag], ..options("", "") }), certificate)
+    (flag, json!({ "tls-server-name": SELF_SIGNED_NAME, "certificate-authority-data": encoded(certificate) }))
+}
+
+fn admin_kubeconfig(plane: &ControlPlane) -> Value {
+    serde_saphyr::from_str(&std::fs::read_to_string(&plane.kubeconfig).unwrap()).unwrap()
+}
+
+/// `admin` with these fields in its cluster and its user.
+fn kubeconfig_with(admin: &Value, cluster: Value, user: Value) -> String {
+    let file = json!({
+        "current-context": "x",
+        "clusters": [{ "name": "c", "cluster": with(admin["clusters"][0]["cluster"].clone(), cluster) }],
+        "users": [{ "name": "u", "user": with(admin["users"][0]["user"].clone(), user) }],
+        "contexts": [
+            { "name": "unused", "context": { "user": "u" } },
+            { "name": "x", "context": { "cluster": "c", "user": "u", "namespace": null } },
+        ],
+    });
+    file.to_string()
 }
 
 fn wrapped(base64: &Value) -> String {
@@ -57,21 +77,11 @@ fn wrapped(base64: &Value) -> String {
 #[test]
 fn commands_take_what_kubectl_takes() {
     let folder = tempfile::tempdir().unwrap();
-    let (hub, self_signed) = hub_with_a_self_signed_name(folder.path());
-    let admin: Value = serde_saphyr::from_str(&std::fs::read_to_string(&hub.sandbox.hub.kubeconfig).unwrap()).unwrap();
+    let (flag, own_authority) = self_signed_name(folder.path());
+    let hub = Hub::start(Options { api_server_flags: vec![flag], ..options("", "") });
+    let admin = admin_kubeconfig(&hub.sandbox.hub);
     let path = hub.path("odd.kubeconfig");
-    let write = |cluster: Value, user: Value| {
-        let file = json!({
-            "current-context": "x",
-            "clusters": [{ "name": "c", "cluster": with(admin["clusters"][0]["cluster"].clone(), cluster) }],
-            "users": [{ "name": "u", "user": with(admin["users"][0]["user"].clone(), user) }],
-            "contexts": [
-                { "name": "unused", "context": { "user": "u" } },
-                { "name": "x", "context": { "cluster": "c", "user": "u", "namespace": null } },
-            ],
-        });
-        std::fs::write(&path, file.to_string()).unwrap();
-    };
+    let write = |cluster: Value, user: Value| std::fs::write(&path, kubeconfig_with(&admin, cluster, user)).unwrap();
     let requests = || hub.hubgate(&format!("requests --kubeconfig {}", path.display()));
 
     let user = &admin["users"][0]["user"];
@@ -79,10 +89,8 @@ fn commands_take_what_kubectl_takes() {
         "client-certificate-data": wrapped(&user["client-certificate-data"]),
         "client-key-data": wrapped(&user["client-key-data"]),
     });
-    let own_authority =
-        json!({ "tls-server-name": SELF_SIGNED_NAME, "certificate-authority-data": encoded(self_signed) });
     for (case, cluster, user) in [
-        ("X.509 v1", json!({}), version_1_user(&hub)),
+        ("X.509 v1", json!({}), version_1_user(&hub.sandbox.hub)),
         ("wrapped", json!({}), in_lines),
         ("self-signed", own_authority.clone(), json!({})),
         ("empty", json!({ "tls-server-name": "", "proxy-url": "" }), json!({ "token": "", "tokenFile": "", "as": "" })),
@@ -106,5 +114,31 @@ fn commands_take_what_kubectl_takes() {
     ] {
         write(cluster, user);
         requests().fails(cause);
+    }
+}
+
+#[test]
+fn a_members_kubeconfig_may_have_a_version_1_certificate_or_a_self_signed_server() {
+    let folder = tempfile::tempdir().unwrap();
+    let (flag, own_authority) = self_signed_name(folder.path());
+    let mut member = ControlPlane::start(&[flag]).unwrap();
+    member.start_controllers().unwrap();
+    let admin = admin_kubeconfig(&member);
+    for (case, cluster, user) in [
+        ("version-1", json!({}), version_1_user(&member)),
+        ("self-signed", own_authority.clone(), json!({})),
+        ("version-1-and-self-signed", own_authority, version_1_user(&member)),
+    ] {
+        println!("{case}");
+        let export = Export::prepare(&DELIVERY, case);
+        export.create("ClusterAPI", json!({}));
+        export.cluster(case, &kubeconfig_with(&admin, cluster, user));
+        let secret = export.secret(case, |_| true);
+        export.reports("Registered", "");
+
+        let bearer = json!({ "token": token(&secret), "client-certificate-data": null, "client-key-data": null });
+        let path = folder.path().join(case);
+        std::fs::write(&path, kubeconfig_with(&admin, json!({}), bearer)).unwrap();
+        Client::from_kubeconfig(&path).get("/api/v1/namespaces/kube-system/configmaps").ok();
     }
 }

@@ -109,6 +109,13 @@ impl Hub {
         );
     }
 
+    /// The MiB that hubgate has resident now.
+    pub fn resident_mib(&self) -> f64 {
+        let metrics = self.metrics();
+        let bytes = metrics.lines().find_map(|line| line.strip_prefix("process_resident_memory_bytes "));
+        bytes.unwrap().parse::<f64>().unwrap() / f64::from(1 << 20)
+    }
+
     /// The most bytes that hubgate has had resident.
     #[cfg(target_os = "linux")]
     pub fn peak_memory(&self) -> usize {
