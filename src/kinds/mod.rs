@@ -18,6 +18,8 @@ pub mod rancher;
 pub mod rbac;
 mod record;
 mod resource;
+#[cfg(test)]
+pub mod schema_check;
 pub mod syntax;
 pub mod verrazzano;
 pub mod workloads;
