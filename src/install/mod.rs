@@ -1,6 +1,8 @@
 //! Renders the install from the table of integrations. `make manifests` writes it to `manifests/` and the chart.
 
 pub mod chart;
+#[cfg(test)]
+mod crd_tests;
 mod documents;
 mod files;
 mod roles;

@@ -23,7 +23,8 @@ fn version_1_user(plane: &ControlPlane) -> Value {
     const BIT_STRING: u8 = 0x03;
     const VERSION_3: [u8; 5] = [0xA0, 3, 2, 1, 2];
     const ECDSA_WITH_SHA256: [u8; 12] = [0x30, 10, 6, 8, 0x2A, 0x86, 0x48, 0xCE, 0x3D, 4, 3, 2];
-    let authority_key = KeyPair::from_pem(&std::fs::read_to_string(plane.workdir.path.join("ca.key")).unwrap()).unwrap();
+    let authority_key =
+        KeyPair::from_pem(&std::fs::read_to_string(plane.workdir.path.join("ca.key")).unwrap()).unwrap();
     let issuer = Issuer::from_ca_cert_pem(&plane.authority, &authority_key).unwrap();
     let key = KeyPair::generate().unwrap();
     let mut params = CertificateParams::default();

@@ -1,0 +1,8 @@
+use super::files::JOIN_POLICY_CRD;
+use crate::join::policy::{PolicySpec, PolicyStatus};
+use crate::kinds::schema_check::{differences, schema_of_crd};
+
+#[test]
+fn the_join_policy_crd_agrees_with_its_types() {
+    assert_eq!(differences::<PolicySpec, PolicyStatus>(&schema_of_crd(JOIN_POLICY_CRD)), [""; 0]);
+}
