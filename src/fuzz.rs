@@ -7,12 +7,13 @@ mod ocm;
 mod policies;
 mod policy_reader;
 
+use crate::admission::guarded_keys;
 use crate::admission::response::Response;
 use crate::admission::review::{self, Admitted, Review};
 use crate::api::selector::Selector;
 use crate::credentials::member::Member;
 use crate::integrations::fleet::{decision, registration};
-use crate::integrations::ocm::vetting;
+use crate::integrations::ocm::{vetting, view};
 use crate::join::policy::Rulebook;
 use crate::join::request::JoinRequest;
 use crate::join::verdict::Verdict;
@@ -25,23 +26,22 @@ use crate::kinds::{Kind, Meta};
 pub fn review(input: &[u8]) -> bool {
     fn answered<K: Kind>(input: &[u8]) -> Option<K> {
         let review = Review::<K>::parse(input).ok()?;
-        Response::allow(
-            &review.uid,
-            review.object.meta(),
-            Admitted::with(crate::admission::guarded_keys::without_our_keys(review.object.meta())),
-        );
+        let metadata = review.object.meta();
+        Response::allow(&review.uid, metadata, Admitted::with(guarded_keys::without_our_keys(metadata)));
         Some(review.object)
     }
     review::uid_of(input);
-    answered::<Csr>(input).map(|csr| vetting::vet(&csr));
-    answered::<ManagedCluster>(input).map(|cluster| crate::integrations::ocm::view::of_aws_cluster(&cluster));
-    answered::<Registration>(input).is_some_and(|request| {
-        registration::view(&request);
-        let facts = decision::Facts { caller: Some(Default::default()), ..Default::default() };
-        decision::decide(&request, &facts, &Rulebook { policies: &[], claims: &|_| 0 }, Default::default())
-            .plan()
-            .is_some()
-    })
+    if let Some(csr) = answered::<Csr>(input) {
+        let _ = vetting::vet(&csr);
+    }
+    if let Some(cluster) = answered::<ManagedCluster>(input) {
+        view::of_aws_cluster(&cluster);
+    }
+    let Some(request) = answered::<Registration>(input) else { return false };
+    registration::view(&request);
+    let facts = decision::Facts { caller: Some(Default::default()), ..Default::default() };
+    let rulebook = Rulebook { policies: &[], claims: &|_| 0 };
+    decision::decide(&request, &facts, &rulebook, Default::default()).plan().is_some()
 }
 
 /// Takes DER, which a fuzzer can vary to more effect than PEM.

@@ -127,7 +127,11 @@ impl Case<'_> {
     }
 
     fn acceptance(&self) -> Option<&Signature> {
-        self.facts.operator_decision.as_ref().filter(|word| word.answer == Answer::Accept).map(|word| &word.signature)
+        self.facts
+            .operator_decision
+            .as_ref()
+            .filter(|decision| decision.answer == Answer::Accept)
+            .map(|decision| &decision.signature)
     }
 
     fn cluster(&self) -> Option<&Cluster> {

@@ -25,7 +25,8 @@ pub async fn is_approver<K: Kind>(hub: &Client, review: &Review<K>) -> anyhow::R
 
 /// RBAC cannot limit a patch to our annotations, so this does. Labels and spec steer workloads.
 pub async fn keep_approver_to_deciding<K: Kind>(hub: &Client, review: &Review<K>, old: &K) -> Result<(), AdmitError> {
-    let (old, new) = (old.meta(), review.object.meta());
+    let old = old.meta();
+    let new = review.object.meta();
     let changes = [
         ("spec", old.generation != new.generation),
         ("metadata.labels", old.labels != new.labels),
@@ -43,22 +44,23 @@ pub async fn keep_approver_to_deciding<K: Kind>(hub: &Client, review: &Review<K>
     Err(Refusal::new("GuardedField", message).into())
 }
 
-/// Demands that the caller is an approver, and that `signature` is theirs if the object carries the `word`.
+/// Demands that the caller is an approver, and, if the object has `annotation`, that the one under `signature` is theirs.
 pub async fn demand_signed<K: Kind>(
     hub: &Client,
     review: &Review<K>,
-    word: &str,
+    annotation: &str,
     signature: &str,
 ) -> Result<(), AdmitError> {
     let meta = review.object.meta();
     if !is_approver(hub, review).await? {
-        let (resource, group) = (K::RESOURCE.plural, K::RESOURCE.group());
+        let resource = K::RESOURCE.plural;
+        let group = K::RESOURCE.group();
         let message = format!(
-            "metadata.annotations[{word}] needs the verb approve on {resource}.{group}; ask for ClusterRole hubgate:approver"
+            "metadata.annotations[{annotation}] needs the verb approve on {resource}.{group}; ask for ClusterRole hubgate:approver"
         );
         return Err(Refusal::new("NotAnApprover", message).into());
     }
-    if meta.annotation(word).is_some() {
+    if meta.annotation(annotation).is_some() {
         check_signature(review, signature)?;
     }
     Ok(())

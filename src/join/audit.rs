@@ -27,16 +27,23 @@ impl<'a> Entry<'a> {
         stamp: &'a Stamp,
         signature: Option<&'a Signature>,
     ) -> Self {
-        let (kind, object, admission_uid) = (K::RESOURCE.kind, object.meta(), stamp.admission_uid.as_str());
-        Self { protocol, stage: "writer", kind, object, stamp, admission_uid, dry_run: false, signature }
+        Self {
+            protocol,
+            stage: "writer",
+            kind: K::RESOURCE.kind,
+            object: object.meta(),
+            stamp,
+            admission_uid: &stamp.admission_uid,
+            dry_run: false,
+            signature,
+        }
     }
 
     pub fn of_admission<K: Kind>(protocol: Protocol, review: &'a Review<K>, stamp: &'a Stamp) -> Self {
-        let (admission_uid, dry_run) = (review.uid.as_str(), review.dry_run == Some(true));
         Self {
             stage: "admission",
-            admission_uid,
-            dry_run,
+            admission_uid: &review.uid,
+            dry_run: review.dry_run == Some(true),
             ..Self::of_controller(protocol, &review.object, stamp, None)
         }
     }
@@ -74,7 +81,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// What an operator can say of a request or a cluster.
+/// What an operator can do to a request or a cluster. The names are the audit line's reasons.
 #[derive(Clone, Copy, Debug)]
 pub enum OperatorAction {
     Accepted,
@@ -83,24 +90,24 @@ pub enum OperatorAction {
     RevocationLifted,
 }
 
-/// Logs the word that `review` says, with the signature that it stores under `key`.
+/// Logs the action that `review` takes, with the signature that it stores under `key`.
 pub fn log_operator_action<K: Kind>(
     protocol: Protocol,
     review: &Review<K>,
     cluster: &str,
-    word: OperatorAction,
+    action: OperatorAction,
     key: &str,
 ) {
     let meta = review.object.meta();
     let signature =
         Signature::read(meta, key).unwrap_or(Signature { by: review.user_info.username.clone(), ..Default::default() });
     let stamp = Stamp {
-        verdict: match word {
+        verdict: match action {
             OperatorAction::Accepted => Verdict::Grant,
             OperatorAction::Denied | OperatorAction::Revoked => Verdict::Refuse,
             OperatorAction::RevocationLifted => Verdict::Hold,
         },
-        reason: format!("{word:?}").into(),
+        reason: format!("{action:?}").into(),
         message: "an operator's decision".into(),
         cluster: cluster.into(),
         ..Stamp::of(meta).unwrap_or_default()
@@ -109,10 +116,10 @@ pub fn log_operator_action<K: Kind>(
 }
 
 pub fn log_revocation<K: Kind>(protocol: Protocol, review: &Review<K>) {
-    let word = if review.object.meta().annotation(records::REVOKED).is_some() {
+    let action = if review.object.meta().annotation(records::REVOKED).is_some() {
         OperatorAction::Revoked
     } else {
         OperatorAction::RevocationLifted
     };
-    log_operator_action(protocol, review, review.object.name(), word, records::REVOKED_BY);
+    log_operator_action(protocol, review, review.object.name(), action, records::REVOKED_BY);
 }

@@ -1,4 +1,4 @@
-//! The stored policies: their cache, their quotas and their status.
+//! The stored policies: their cache, their quotas, and the controller that writes their status.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,7 +14,7 @@ use super::verdict::{Decision, Verdict};
 use crate::client::{Client, Edit, Error, Scope};
 use crate::kinds::core::Condition;
 use crate::kinds::{Key, Kind};
-use crate::runtime::cache::{Cache, Caches, Index};
+use crate::runtime::cache::{Cache, Caches, Change, Index};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::queue::{Concurrency, Pass, Queue, Work};
 use crate::runtime::rounds::Rounds;
@@ -28,16 +28,17 @@ pub fn by_policy<K: Kind>() -> Index<K> {
     Index { name: "policy", value: |cluster| Holder::of(cluster.meta())?.policy }
 }
 
+/// The job of writing the status of the policy with this name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Report(String);
+pub struct StatusJob(String);
 
-impl Work for Report {
+impl Work for StatusJob {
     fn lane(&self) -> &str {
         ""
     }
 }
 
-/// The clusters of one kind.
+/// Counts the clusters of one kind by policy, and confirms that their cache is current.
 struct Counter {
     count: Box<dyn Fn(&str) -> usize + Send + Sync>,
     confirm: Box<dyn Fn() -> BoxFuture<'static, Result<(), Error>> + Send + Sync>,
@@ -51,7 +52,7 @@ struct Checked {
 
 pub struct Policies {
     pub cache: Arc<Cache<Policy>>,
-    pub queue: Arc<Queue<Report>>,
+    pub queue: Arc<Queue<StatusJob>>,
     rounds: Rounds,
     /// Whether the counts are known to be whole in this term as leader.
     has_counted: AtomicBool,
@@ -62,26 +63,28 @@ pub struct Policies {
 
 impl Policies {
     pub fn new(caches: &mut Caches) -> Arc<Self> {
-        let (cache, queue) = (caches.watch::<Policy>(Scope::all(), []), Arc::new(Queue::new("policies")));
-        let reports = queue.clone();
+        let cache = caches.watch::<Policy>(Scope::all(), []);
+        let queue = Arc::new(Queue::new("policies"));
+        let jobs = queue.clone();
         cache.on_change(move |change| {
-            change.new.into_iter().for_each(|policy| reports.add(Report(policy.name().into())))
+            if let Some(policy) = change.new {
+                jobs.add(StatusJob(policy.name().into()));
+            }
         });
-        let (counters, vacancy_listeners, quota) = Default::default();
         Arc::new(Self {
             cache,
             queue,
             rounds: Rounds::default(),
-            has_counted: false.into(),
-            counters,
-            vacancy_listeners,
-            quota,
+            has_counted: AtomicBool::new(false),
+            counters: RwLock::default(),
+            vacancy_listeners: RwLock::default(),
+            quota: Mutex::default(),
         })
     }
 
     /// Counts the clusters in `clusters`, which must have the index [`by_policy`], against their policies.
     pub fn count_in<K: Kind>(self: &Arc<Self>, clusters: &Arc<Cache<K>>) {
-        let (counted, policies) = (clusters.clone(), self.clone());
+        let counted = clusters.clone();
         let confirmed = clusters.clone();
         self.counters.write().push(Counter {
             count: Box::new(move |policy| counted.count(&by_policy(), policy)),
@@ -90,16 +93,25 @@ impl Policies {
                 Box::pin(async move { clusters.confirm_all().await })
             }),
         });
-        clusters.on_change(move |change| {
-            let policy_of = by_policy::<K>().value;
-            let (old, new) = (change.old.and_then(policy_of), change.new.and_then(policy_of));
-            if old != new {
-                if old.is_some() {
-                    policies.vacancy_listeners.read().iter().for_each(|listener| listener());
-                }
-                old.into_iter().chain(new).for_each(|name| policies.queue.add_after(Report(name), COUNT_DELAY));
+        let policies = self.clone();
+        clusters.on_change(move |change| policies.cluster_changed(change));
+    }
+
+    fn cluster_changed<K: Kind>(&self, change: &Change<K>) {
+        let policy_of = by_policy::<K>().value;
+        let left = change.old.and_then(policy_of);
+        let joined = change.new.and_then(policy_of);
+        if left == joined {
+            return;
+        }
+        if left.is_some() {
+            for listener in self.vacancy_listeners.read().iter() {
+                listener();
             }
-        });
+        }
+        for name in [left, joined].into_iter().flatten() {
+            self.queue.add_after(StatusJob(name), COUNT_DELAY);
+        }
     }
 
     /// Calls `judge_again` when a policy changes or a place under one comes free.
@@ -112,6 +124,7 @@ impl Policies {
         });
     }
 
+    /// How many clusters, of all protocols, have joined under `policy`.
     pub fn claims(&self, policy: &str) -> usize {
         self.counters.read().iter().map(|counter| (counter.count)(policy)).sum()
     }
@@ -139,9 +152,9 @@ impl Policies {
 
     /// A Hold mends itself when a policy changes. A refusal does not, so its policy is read live.
     pub async fn confirm_refusal<Plan>(&self, decision: &Decision<Plan>) -> Result<(), Error> {
-        match decision.policy.as_ref().filter(|_| decision.verdict() == Verdict::Refuse) {
-            Some(policy) => self.cache.confirm(&Key::global(policy)).await,
-            None => Ok(()),
+        match &decision.policy {
+            Some(policy) if decision.verdict() == Verdict::Refuse => self.cache.confirm(&Key::global(policy)).await,
+            _ => Ok(()),
         }
     }
 
@@ -151,19 +164,19 @@ impl Policies {
 
     /// Lets one claim through at a time if `policy` has a quota. The caller decides again under the guard,
     /// and keeps it until its claim is in the cache.
-    pub async fn take_turn(&self, policy: Option<&str>) -> Result<Option<MutexGuard<'_, ()>>, Error> {
+    pub async fn lock_quota(&self, policy: Option<&str>) -> Result<Option<MutexGuard<'_, ()>>, Error> {
         let policy = policy.and_then(|name| self.cache.get(&Key::global(name)));
         if policy.is_none_or(|policy| policy.spec.max_clusters.is_none()) {
             return Ok(None);
         }
-        let turn = throttle::lock_in_turn(&self.quota).await;
+        let guard = throttle::lock_in_turn(&self.quota).await;
         // Our own claims are in the caches at once, but the former leader's last ones may not be.
         if !self.has_counted.load(Ordering::Relaxed) {
             let recounts: Vec<_> = self.counters.read().iter().map(|counter| (counter.confirm)()).collect();
             futures::future::try_join_all(recounts).await?;
             self.has_counted.store(true, Ordering::Relaxed);
         }
-        Ok(Some(turn))
+        Ok(Some(guard))
     }
 
     pub fn measure(&self) {
@@ -171,13 +184,16 @@ impl Policies {
         metrics::UNREADABLE_POLICIES.set(unreadable.try_into().unwrap_or(i64::MAX));
     }
 
+    /// Runs until leadership ends and the future is dropped.
     pub async fn run(&self, writer: &Client) {
         self.has_counted.store(false, Ordering::Relaxed);
-        self.cache.all().iter().for_each(|policy| self.queue.add(Report(policy.name().into())));
-        self.queue.run(Concurrency::fixed(2, 2), |Report(name)| self.report(writer, name)).await;
+        for policy in self.cache.all() {
+            self.queue.add(StatusJob(policy.name().into()));
+        }
+        self.queue.run(Concurrency::fixed(2, 2), |StatusJob(name)| self.reconcile(writer, name)).await;
     }
 
-    async fn report(&self, writer: &Client, name: String) -> Pass {
+    async fn reconcile(&self, writer: &Client, name: String) -> Pass {
         let Some(policy) = self.cache.get(&Key::global(&name)) else { return Ok(None) };
         let now = clock::now();
         let status = status(&policy, self.claims(&name), now);
@@ -189,10 +205,12 @@ impl Policies {
 }
 
 fn status(policy: &Policy, clusters: usize, now: Timestamp) -> PolicyStatus {
-    let ready = match (policy.why_it_matches_nobody(), policy.lapse(now).or_else(|| policy.fullness(|| clusters))) {
-        (Some(why), _) => Condition::new("Ready", false, "MatchesNobody", &why, now),
-        (None, Some(ruling)) => Condition::new("Ready", false, ruling.reason.code(), &ruling.message, now),
-        (None, None) => Condition::new("Ready", true, "InForce", "the policy is in force", now),
+    let ready = if let Some(why) = policy.why_it_matches_nobody() {
+        Condition::new("Ready", false, "MatchesNobody", &why, now)
+    } else if let Some(ruling) = policy.lapse(now).or_else(|| policy.fullness(|| clusters)) {
+        Condition::new("Ready", false, ruling.reason.code(), &ruling.message, now)
+    } else {
+        Condition::new("Ready", true, "InForce", "the policy is in force", now)
     };
     let ready = Condition { observed_generation: policy.metadata.generation, ..ready };
     PolicyStatus { clusters, conditions: ready.set_in(&policy.status.conditions), checked_at: policy.status.checked_at }

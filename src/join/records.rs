@@ -106,10 +106,16 @@ impl Stamp {
 
     /// Who asked, and when. The decision comes with [`Self::showing`].
     pub fn sent_by(caller: &User, admission_uid: &str, at: Timestamp) -> Self {
-        let (requester, groups) = (caller.username.clone(), caller.groups.clone());
-        Self { requester, groups, admission_uid: admission_uid.into(), at, ..Self::default() }
+        Self {
+            requester: caller.username.clone(),
+            groups: caller.groups.clone(),
+            admission_uid: admission_uid.into(),
+            at,
+            ..Self::default()
+        }
     }
 
+    /// With the decision and its plan.
     pub fn showing(self, decision: &Decision<impl Stamped>) -> Self {
         self.ruled(decision).planned(decision)
     }
@@ -128,6 +134,7 @@ impl Stamp {
         }
     }
 
+    /// With the rights and the credential that the decision gives, if it is a grant.
     pub fn planned(self, decision: &Decision<impl Stamped>) -> Self {
         let plan = decision.plan();
         Self {
@@ -139,8 +146,10 @@ impl Stamp {
 
     /// Whether writing `decision` would tell a reader nothing new.
     pub fn shows<Plan>(&self, decision: &Decision<Plan>) -> bool {
-        (self.reason.known(), &self.policy, &self.cluster, self.observed)
-            == (Some(decision.ruling.reason), &decision.policy, &decision.cluster, false)
+        self.reason == decision.ruling.reason
+            && self.policy == decision.policy
+            && self.cluster == decision.cluster
+            && !self.observed
     }
 
     /// What the caller should hear about a request that was stored.
@@ -187,7 +196,8 @@ pub struct Holder {
 impl Holder {
     /// An unreadable record still means that the name is taken, by nobody we know.
     pub fn of(meta: &Meta) -> Option<Self> {
-        meta.annotation(HOLDER).map(|_| Self::read(meta, HOLDER).unwrap_or_default())
+        meta.annotation(HOLDER)?;
+        Some(Self::read(meta, HOLDER).unwrap_or_default())
     }
 
     pub fn new(request: &Meta, stamp: &Stamp, signature: Option<&Signature>, at: Timestamp) -> Self {
@@ -213,7 +223,7 @@ impl Holder {
     }
 }
 
-/// Who said an operator's word, as the API server authenticated them.
+/// Which operator made a decision, as the API server authenticated them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Signature {
@@ -233,7 +243,8 @@ impl Signature {
 
 /// When the cluster was revoked, if it is. A mark with no signature counts as older than any decision.
 pub fn revoked_at(cluster: &Meta) -> Option<Timestamp> {
-    cluster.annotation(REVOKED).map(|_| Signature::read(cluster, REVOKED_BY).unwrap_or_default().at)
+    cluster.annotation(REVOKED)?;
+    Some(Signature::read(cluster, REVOKED_BY).unwrap_or_default().at)
 }
 
 #[cfg(test)]

@@ -11,6 +11,11 @@ pub enum Protocol {
 }
 
 impl Protocol {
+    /// Whether its requests have a workspace and a token, and can be for a cluster that was created beforehand.
+    pub fn has_workspaces(self) -> bool {
+        self == Self::Fleet
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Fleet => "fleet",

@@ -28,10 +28,12 @@ fn expected_account(granted: &Registration) -> Option<Key> {
         && registration::is_in_use(granted)
         && !registration::is_restored(granted)
         && !registration::has_lost_its_account(granted);
-    has_account.then(|| {
-        let cluster = cluster_key(granted);
-        Key::new(&names::cluster_namespace(&cluster.namespace, &cluster.name), &names::account(&granted.metadata))
-    })
+    if !has_account {
+        return None;
+    }
+    let cluster = cluster_key(granted);
+    let namespace = names::cluster_namespace(&cluster.namespace, &cluster.name);
+    Some(Key::new(&namespace, &names::account(&granted.metadata)))
 }
 
 /// What an operator should hear about a registration that [has lost its account](registration::has_lost_its_account).

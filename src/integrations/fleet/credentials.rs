@@ -2,12 +2,12 @@
 
 use super::accounts;
 use super::grant::TOKEN_LIFETIME;
-use super::indexes::{CLUSTER_BY_CLIENT_ID, within};
+use super::indexes::{CLUSTER_BY_CLIENT_ID, identity_of};
 use super::registration::{self, Manager};
 use super::state::Fleet;
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
 use crate::join::records::{self, Holder};
-use crate::kinds::fleet::Registration;
+use crate::kinds::fleet::{Cluster, Registration};
 use crate::runtime::clock::{self, Timestamp};
 
 impl Fleet {
@@ -21,22 +21,12 @@ impl Fleet {
     }
 
     fn credential(&self, granted: &Registration, now: Timestamp) -> Credential {
-        let (meta, view) = (&granted.metadata, registration::view(granted));
-        let cluster =
-            self.clusters.find(&CLUSTER_BY_CLIENT_ID, &within(&meta.namespace, &granted.spec.client_id)).pop();
+        let meta = &granted.metadata;
+        let view = registration::view(granted);
+        let cluster = self.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(granted)).pop();
         let holder = cluster.as_ref().and_then(|cluster| Holder::of(&cluster.metadata));
         let issued = holder.filter(|holder| holder.request == meta.name).map_or(meta.created(), |holder| holder.at);
-        let (health, message) = match cluster.as_ref().and_then(|cluster| cluster.last_seen()) {
-            _ if cluster.is_some_and(|cluster| records::revoked_at(&cluster.metadata).is_some()) => {
-                (Health::Revoked, String::new())
-            }
-            _ if registration::has_lost_its_account(granted) => (Health::Failing, accounts::loss_message()),
-            None => (Health::Pending, "the agent has not checked in yet".into()),
-            Some(seen) if clock::between(seen, now) >= self.silent_after() => {
-                (Health::Silent, format!("last check-in at {seen}"))
-            }
-            Some(_) => (Health::Healthy, String::new()),
-        };
+        let (health, message) = self.health(granted, cluster.as_deref(), now);
         // Fleet's own grants use token Secrets, which never expire.
         let expires =
             (registration::manager(granted) == Manager::Hubgate).then(|| clock::after(issued, TOKEN_LIFETIME));
@@ -47,5 +37,21 @@ impl Fleet {
             spec,
             CredentialStatus { health, message, issued: Some(issued), expires, next_rotation: None },
         )
+    }
+
+    fn health(&self, granted: &Registration, cluster: Option<&Cluster>, now: Timestamp) -> (Health, String) {
+        if cluster.is_some_and(|cluster| records::revoked_at(&cluster.metadata).is_some()) {
+            return (Health::Revoked, String::new());
+        }
+        if registration::has_lost_its_account(granted) {
+            return (Health::Failing, accounts::loss_message());
+        }
+        match cluster.and_then(Cluster::last_seen) {
+            None => (Health::Pending, "the agent has not checked in yet".into()),
+            Some(seen) if clock::between(seen, now) >= self.silent_after() => {
+                (Health::Silent, format!("last check-in at {seen}"))
+            }
+            Some(_) => (Health::Healthy, String::new()),
+        }
     }
 }

@@ -66,8 +66,8 @@ impl<K: Configuration> Watched<K> {
         let has_a_past = Arc::new(AtomicBool::new(false));
         let noted = has_a_past.clone();
         cache.on_change(move |change| {
-            let is_telling = |seen: &K| seen.meta().annotation(ENFORCED).is_some() || !enforces(seen);
-            noted.fetch_or(change.both().any(is_telling), Ordering::Relaxed);
+            let shows_a_past = |seen: &K| seen.meta().annotation(ENFORCED).is_some() || !enforces(seen);
+            noted.fetch_or(change.both().any(shows_a_past), Ordering::Relaxed);
         });
         Self { cache, has_a_past }
     }
@@ -108,7 +108,8 @@ impl Webhooks {
 
     /// What was stored from this time on has passed both webhooks.
     fn in_force_from(&self) -> Option<Timestamp> {
-        let (mutating, validating) = (self.mutating.in_force_since()?, self.validating.in_force_since()?);
+        let mutating = self.mutating.in_force_since()?;
+        let validating = self.validating.in_force_since()?;
         Some(clock::after(mutating.max(validating), TAKES_EFFECT_WITHIN))
     }
 
@@ -117,7 +118,7 @@ impl Webhooks {
     }
 
     /// Just after an install, holds a review back until its seal will count.
-    pub async fn taken_effect(&self) {
+    pub async fn wait_until_in_force(&self) {
         let wait = self.in_force_from().map_or(Duration::ZERO, |from| clock::between(clock::now(), from));
         if !wait.is_zero() {
             tokio::time::sleep(wait.min(TAKES_EFFECT_WITHIN) + Duration::from_millis(10)).await;
@@ -138,7 +139,9 @@ mod tests {
 
     #[test]
     fn only_an_unbroken_run_of_enforcing_generations_counts() {
-        let (created, recorded, changed) = ("2026-01-01T00:00:00Z", "2026-02-01T00:00:00Z", "2026-03-01T00:00:00Z");
+        let created = "2026-01-01T00:00:00Z";
+        let recorded = "2026-02-01T00:00:00Z";
+        let changed = "2026-03-01T00:00:00Z";
         let record =
             |generation, since: Option<&str>| Some(json!({ "generation": generation, "since": since }).to_string());
         for (case, failure_policy, record, expected) in [

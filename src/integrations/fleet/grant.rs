@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::decision::{Facts, Plan};
+use super::error::WriteError;
 use super::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, identity_of};
 use super::job::Job;
 use super::objects::Objects;
@@ -31,50 +32,45 @@ impl Fleet {
         facts: &Facts,
         plan: &Plan,
         stamp: &Stamp,
-    ) -> anyhow::Result<Arc<Cluster>> {
-        let signature = facts.operator_decision.as_ref().map(|word| &word.signature);
-        let last_seen = facts.clusters.first().map(|cluster| cluster.status.agent.last_seen.clone());
-        let holder = Holder {
-            former_check_in: last_seen.filter(|last_seen| !last_seen.is_empty()),
-            ..Holder::new(&request.metadata, stamp, signature, clock::now())
-        }
-        .text();
-        let writer = &self.context.writer;
-        let claimed = match facts.clusters.first() {
-            None => {
-                // Fleet makes a labelled namespace for any Cluster that it sees without one.
-                if !self.settings.standalone {
-                    self.establish_namespace(&plan.cluster).await?;
-                }
-                let metadata = Meta {
-                    labels: plan.labels.clone().into_iter().collect(),
-                    ..Meta::named(&plan.cluster.namespace, &plan.cluster.name)
-                };
-                let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };
-                writer
-                    .create(&Cluster {
-                        metadata: metadata.annotated(records::HOLDER, &holder),
-                        spec,
-                        ..Default::default()
-                    })
-                    .await?
-            }
-            Some(cluster)
-                if records::revoked_at(&cluster.metadata).is_none()
-                    && Holder::of(&cluster.metadata).is_some_and(|holder| holder.is_from(&request.metadata.uid)) =>
-            {
-                return Ok(cluster.clone());
-            }
-            Some(cluster) => {
-                let edit = (Edit::if_unchanged(&cluster.metadata).annotation(records::HOLDER, Some(&holder)))
-                    .annotation(records::REVOKED, None)
-                    .annotation(records::REVOKED_BY, None);
-                writer
-                    .edit(&**cluster, &plan.labels.iter().fold(edit, |edit, (key, value)| edit.label(key, Some(value))))
-                    .await?
-            }
+    ) -> Result<Arc<Cluster>, Error> {
+        let mut holder = Holder::new(&request.metadata, stamp, facts.signature(), clock::now());
+        let Some(cluster) = facts.clusters.first() else {
+            return self.create_cluster(request, plan, &holder).await;
         };
-        Ok(self.clusters.wrote(claimed))
+        let has_claimed = Holder::of(&cluster.metadata).is_some_and(|stored| stored.is_from(&request.metadata.uid));
+        if has_claimed && records::revoked_at(&cluster.metadata).is_none() {
+            return Ok(cluster.clone());
+        }
+        let last_seen = &cluster.status.agent.last_seen;
+        if !last_seen.is_empty() {
+            holder.former_check_in = Some(last_seen.clone());
+        }
+        let mut edit = Edit::if_unchanged(&cluster.metadata)
+            .annotation(records::HOLDER, Some(&holder.text()))
+            .annotation(records::REVOKED, None)
+            .annotation(records::REVOKED_BY, None);
+        for (key, value) in &plan.labels {
+            edit = edit.label(key, Some(value));
+        }
+        Ok(self.clusters.wrote(self.context.writer.edit(&**cluster, &edit).await?))
+    }
+
+    async fn create_cluster(
+        &self,
+        request: &Registration,
+        plan: &Plan,
+        holder: &Holder,
+    ) -> Result<Arc<Cluster>, Error> {
+        // Fleet makes a labelled namespace for any Cluster that it sees without one.
+        if !self.settings.standalone {
+            self.establish_namespace(&plan.cluster).await?;
+        }
+        let mut metadata =
+            Meta::named(&plan.cluster.namespace, &plan.cluster.name).annotated(records::HOLDER, &holder.text());
+        metadata.labels = plan.labels.clone().into_iter().collect();
+        let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };
+        let created = self.context.writer.create(&Cluster { metadata, spec, ..Default::default() }).await?;
+        Ok(self.clusters.wrote(created))
     }
 
     /// Fails with [`Error::Foreign`] if someone else has one of the names.
@@ -84,8 +80,9 @@ impl Fleet {
         cluster: &Cluster,
         plan: &Plan,
         stamp: &Stamp,
-    ) -> anyhow::Result<()> {
-        let (writer, objects) = (&self.context.writer, Objects::new(request, plan));
+    ) -> Result<(), WriteError> {
+        let writer = &self.context.writer;
+        let objects = Objects::new(request, plan);
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
         let (token, stamped, status, check_in, reader) = tokio::join!(
@@ -95,14 +92,17 @@ impl Fleet {
             self.bind(&objects, objects.check_in()),
             self.bind_reader(&objects),
         );
-        let (stamped, token) = (stamped?, token?);
+        let stamped = stamped?;
+        let token = token?;
         status?;
         check_in?;
         reader?;
         // The claim comes back through the watch after any Cluster that was stored before it.
         self.clusters.reach(cluster.metadata.revision()).await?;
         let identity = identity_of(request);
-        anyhow::ensure!(self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) < 2, "another Cluster has this clientID");
+        if self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) > 1 {
+            return Err(anyhow::anyhow!("another Cluster has this clientID").into());
+        }
         writer.establish(&objects.credential(&self.settings.system_namespace, &token), is_ours).await?;
         self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
         self.supersede(request).await?;
@@ -113,12 +113,15 @@ impl Fleet {
 
     /// Returns the registration's metadata as it is afterwards.
     async fn own_and_stamp(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
-        let (meta, is_stamped) = (&request.metadata, Stamp::of(&request.metadata).as_ref() == Some(stamp));
+        let meta = &request.metadata;
+        let is_stamped = Stamp::of(meta).as_ref() == Some(stamp);
         if meta.is_owned_by(&cluster.metadata.uid) && is_stamped {
             return Ok(meta.clone());
         }
-        let edit = Edit::if_unchanged(meta).owners(vec![cluster.as_owner()]);
-        let edit = if is_stamped { edit } else { edit.annotation(records::GRANT, Some(&stamp.text())) };
+        let mut edit = Edit::if_unchanged(meta).owners(vec![cluster.as_owner()]);
+        if !is_stamped {
+            edit = edit.annotation(records::GRANT, Some(&stamp.text()));
+        }
         Ok(self.registrations.wrote(self.context.writer.edit(request, &edit).await?).metadata.clone())
     }
 
@@ -129,6 +132,7 @@ impl Fleet {
         Ok(())
     }
 
+    /// Takes the first of the reader's possible names that is not someone else's.
     async fn bind_reader(&self, objects: &Objects<'_>) -> Result<(), Error> {
         let mut result = Ok(());
         for pair in objects.readers() {
@@ -141,8 +145,9 @@ impl Fleet {
     }
 
     /// A token with which the agent's one attempt will succeed.
-    async fn working_token(&self, objects: &Objects<'_>, cluster: &Key) -> anyhow::Result<String> {
-        let (writer, key) = (&self.context.writer, objects.account_key());
+    async fn working_token(&self, objects: &Objects<'_>, cluster: &Key) -> Result<String, WriteError> {
+        let writer = &self.context.writer;
+        let key = objects.account_key();
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         self.establish_namespace(cluster).await?;
         // In between on purpose: the API server sleeps for 50 ms on a create in a namespace that its cache lacks.
@@ -153,7 +158,8 @@ impl Fleet {
         };
         let binding = objects.bundle_binding();
         let (minted, bound) = tokio::join!(minting, writer.establish(&binding, is_ours));
-        let (account, minted) = bound.and(minted)?;
+        bound?;
+        let (account, minted) = minted?;
         // Asked last, when the first answer is nearly always yes.
         let agent = User::new(&rbac::username_of(&key), &[]);
         let first_call = Action::on::<BundleDeployment>("list", Key::new(&key.namespace, ""));
@@ -163,7 +169,8 @@ impl Fleet {
             return Ok(minted.token);
         }
         // The account may read its own namespace's Secrets, so hubgate needs no such right.
-        self.lasting_token(&account, &self.context.hub.as_bearer(&minted.token)?).await
+        let as_agent = self.context.hub.as_bearer(&minted.token)?;
+        Ok(self.lasting_token(&account, &as_agent).await?)
     }
 
     /// A token that never expires, from a Secret that Kubernetes fills and that goes with `account`.
@@ -175,11 +182,15 @@ impl Fleet {
                 return Ok(None);
             };
             // Kubernetes itself deletes a token Secret whose account has been replaced.
-            Ok(stored.text("token").filter(|_| stored.metadata.is_owned_by(&account.metadata.uid)).map(String::from))
+            if !stored.metadata.is_owned_by(&account.metadata.uid) {
+                return Ok(None);
+            }
+            Ok(stored.text("token").map(String::from))
         })
         .await
     }
 
+    /// Deletes the older registrations of this identity, which ends their tokens.
     async fn supersede(&self, request: &Registration) -> anyhow::Result<()> {
         for other in self.registrations.find(&BY_CLIENT_ID, &identity_of(request)) {
             if other.key() != request.key()

@@ -1,25 +1,41 @@
 //! Rancher Fleet: decides on ClusterRegistrations, writes their grants and takes them back.
+//!
+//! A registration passes through these files, in this order:
+//!
+//! 1. `admission` stamps or refuses it as it is created, and `update_admission` signs an operator's decision on it.
+//! 2. `listeners` queues a `job` once it is stored, and `controller` hands that to `reconcile`.
+//! 3. `judge` gathers the `callers` and `facts` and runs the pure `decision`, for webhooks and controller alike.
+//! 4. `grant` writes its `objects`, or `held` looks after it while it waits.
+//! 5. `revoke` takes the objects back when it is deleted, and `sweep` finds what that missed.
+//!
+//! `state` has the caches that all of them share. `standalone` and `tokens` run only on a hub without Fleet's controller.
 
 mod accounts;
 mod admission;
 mod agent;
+mod callers;
 mod checks;
 mod cluster_admission;
 mod controller;
 mod credentials;
 pub mod decision;
 mod enforcement;
+mod error;
 mod facts;
 mod flags;
 mod footprint;
 mod grant;
+mod held;
 mod indexes;
 pub mod install;
 pub mod integration;
 mod job;
+mod judge;
+mod listeners;
 pub mod names;
 pub mod namespaces;
 mod objects;
+mod reconcile;
 pub mod registration;
 mod revoke;
 #[cfg(feature = "sandbox")]
@@ -31,6 +47,7 @@ mod sweep;
 mod tokens;
 mod trim;
 mod uninstall;
+mod update_admission;
 
 pub use agent::{ABANDONED_AFTER, AGENT_PATIENCE, TO_REGISTER_AGAIN};
 pub use settings::DEFAULT_SYSTEM_NAMESPACE;

@@ -56,7 +56,10 @@ pub fn token_of_account(account: &str) -> &str {
     const UID_PARTS: [usize; 5] = [12, 4, 4, 4, 8];
     let mut parts = account.rsplitn(UID_PARTS.len() + 1, '-');
     let ends_with_uid = UID_PARTS.iter().all(|&length| parts.next().is_some_and(|part| part.len() == length));
-    parts.next().filter(|_| ends_with_uid).unwrap_or(account)
+    match parts.next() {
+        Some(token) if ends_with_uid => token,
+        _ => account,
+    }
 }
 
 pub fn import_token(cluster: &str) -> String {
@@ -99,8 +102,8 @@ mod tests {
     use crate::kinds::fleet::{ClientRandom, Registration};
 
     fn credential_of(client_id: &str, client_random: &str) -> String {
-        let (client_id, client_random) = (client_id.into(), ClientRandom(client_random.into()));
-        credential(&RegistrationSpec { client_id, client_random, ..Default::default() })
+        let client_random = ClientRandom(client_random.into());
+        credential(&RegistrationSpec { client_id: client_id.into(), client_random, ..Default::default() })
     }
 
     /// The expected hashes come from `sha256sum` and `sha1sum`.
@@ -122,7 +125,9 @@ mod tests {
         let vectors: Value = crate::join::test_vector("fleet-names.json");
         let check = |group: &str, field: &str, derive: &dyn Fn(&Value) -> String| {
             let cases = vectors[group].as_array().filter(|cases| !cases.is_empty()).expect(group);
-            cases.iter().for_each(|case| assert_eq!(derive(case), case[field], "{group}: {case}"));
+            for case in cases {
+                assert_eq!(derive(case), case[field], "{group}: {case}");
+            }
         };
         fn text(value: &Value) -> &str {
             value.as_str().unwrap()

@@ -46,7 +46,7 @@ pub async fn hand_over(hub: &Client, namespace: &Namespace) -> Result<(), Error>
 }
 
 impl Fleet {
-    pub(super) async fn establish_namespace(&self, cluster: &Key) -> anyhow::Result<()> {
+    pub(super) async fn establish_namespace(&self, cluster: &Key) -> Result<(), Error> {
         let namespaces = &self.context.namespaces;
         let (key, value) = if self.settings.standalone { (fleet::MANAGED, "true") } else { (MANAGED_BY, NAME) };
         let wanted = Namespace { metadata: namespace_of(cluster).metadata.labelled(key, value) };
@@ -70,9 +70,10 @@ impl Fleet {
     /// A namespace whose Cluster is gone is handed over too, which is what removes it.
     pub(super) async fn hand_over_namespaces(&self) -> Result<(), Error> {
         for namespace in self.context.namespaces.all().iter().filter(|namespace| awaits_hand_over(namespace)) {
-            let Some(key) = cluster_of(&namespace.metadata).filter(|_| self.is_old_enough(&namespace.metadata)) else {
+            if !self.is_old_enough(&namespace.metadata) {
                 continue;
-            };
+            }
+            let Some(key) = cluster_of(&namespace.metadata) else { continue };
             let cluster = match self.clusters.get(&key) {
                 None => self.clusters.read(&key, Read::Live).await?,
                 cached => cached,

@@ -93,12 +93,15 @@ impl<'a> Objects<'a> {
 
     pub fn account(&self) -> ServiceAccount {
         let Key { namespace, name } = self.account_key();
-        let metadata = (self.meta(&namespace, &name).annotated(fleet::CLUSTER, &self.plan.cluster.name))
+        let metadata = self
+            .meta(&namespace, &name)
+            .annotated(fleet::CLUSTER, &self.plan.cluster.name)
             .annotated(fleet::REGISTRATION, self.registration.name())
             .annotated(fleet::REGISTRATION_NAMESPACE, &self.plan.cluster.namespace);
         ServiceAccount { metadata }
     }
 
+    /// The agent's right to patch its own Cluster's status.
     pub fn check_in(&self) -> (Role, RoleBinding) {
         let owner = OwnerReference {
             controller: Some(false),
@@ -122,17 +125,17 @@ impl<'a> Objects<'a> {
     /// The right to read the credential, under each name that it may have, best first. All registrations of
     /// one import token share Fleet's name, so that one may be taken.
     pub fn readers(&self) -> Vec<(Role, RoleBinding)> {
-        let (Some(reader), credential) = (&self.plan.reader, &self.plan.credential) else { return Vec::new() };
-        let named_after = reader
-            .is_import_token
-            .then_some(reader.subject.name.as_str())
-            .into_iter()
-            .chain([self.registration.name()]);
-        let pair = |after| {
+        let Some(reader) = &self.plan.reader else { return Vec::new() };
+        let credential = &self.plan.credential;
+        let pair = |after: &str| {
             let rules = vec![rule_on("", "secrets", &[&credential.name], "get")];
             bound(self.meta(&credential.namespace, &names::reader_role(after)), rules, vec![reader.subject.clone()])
         };
-        named_after.map(pair).collect()
+        if reader.is_import_token {
+            vec![pair(&reader.subject.name), pair(self.registration.name())]
+        } else {
+            vec![pair(self.registration.name())]
+        }
     }
 
     pub fn credential(&self, system_namespace: &str, token: &str) -> Secret {

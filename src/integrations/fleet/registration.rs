@@ -13,6 +13,7 @@ use crate::names::NAME;
 use crate::runtime::clock::Timestamp;
 use crate::runtime::seal::Seal;
 
+/// The controller that a registration's label hands it to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
     Hubgate,
@@ -52,18 +53,26 @@ pub fn is_pending(registration: &Registration) -> bool {
 
 /// The Cluster that it is for, even if that one's clientID has been edited since.
 pub fn cluster_of(registration: &Registration) -> String {
+    if !registration.status.cluster_name.is_empty() {
+        return registration.status.cluster_name.clone();
+    }
     let meta = &registration.metadata;
-    let owner = || {
-        meta.owner_references.iter().find(|owner| Cluster::RESOURCE.is_kind_of(owner)).map(|owner| owner.name.clone())
+    let recorded = match Stamp::of(meta) {
+        Some(stamp) => stamp.cluster,
+        None => {
+            let owner = meta.owner_references.iter().find(|owner| Cluster::RESOURCE.is_kind_of(owner));
+            owner.map(|owner| owner.name.clone()).unwrap_or_default()
+        }
     };
-    let stated = Some(registration.status.cluster_name.clone()).filter(|name| !name.is_empty());
-    let known = stated.or_else(|| Stamp::of(meta).map(|stamp| stamp.cluster)).or_else(owner);
-    known.filter(|name| !name.is_empty()).unwrap_or_else(|| names::cluster(&registration.spec.client_id))
+    if recorded.is_empty() { names::cluster(&registration.spec.client_id) } else { recorded }
 }
 
 /// Who sent it, if it is waiting with a verdict other than Grant.
 pub fn held_caller(registration: &Registration) -> Option<String> {
-    let stamp = is_pending(registration).then(|| Stamp::of(&registration.metadata))??;
+    if !is_pending(registration) {
+        return None;
+    }
+    let stamp = Stamp::of(&registration.metadata)?;
     (stamp.verdict != Verdict::Grant && !stamp.observed).then_some(stamp.requester)
 }
 
@@ -73,6 +82,7 @@ pub fn age_order(registration: &Registration) -> (Timestamp, Option<Timestamp>, 
     (meta.creation_timestamp.unwrap_or(Timestamp::MAX), Stamp::of(meta).map(|stamp| stamp.at), meta.name.clone())
 }
 
+/// What the seal of a stamp covers. Stored seals depend on this very form.
 fn sender_content<'a>(registration: &'a Registration, stamp: &'a Stamp) -> impl Serialize + 'a {
     ("sender", &stamp.requester, &stamp.groups, &stamp.token, &registration.metadata.namespace, &registration.spec)
 }
@@ -106,7 +116,10 @@ impl Answer {
     }
 
     pub fn of(registration: &Registration) -> Option<Self> {
-        let text = registration.metadata.annotation(records::DECISION)?;
+        Self::parse(registration.metadata.annotation(records::DECISION)?)
+    }
+
+    pub(super) fn parse(text: &str) -> Option<Self> {
         [Self::Accept, Self::Deny].into_iter().find(|answer| answer.text() == text)
     }
 }
@@ -120,15 +133,16 @@ pub struct OperatorDecision {
 
 impl OperatorDecision {
     fn content<'a>(&'a self, registration: &'a Registration) -> impl Serialize + 'a {
-        let (meta, Signature { by, at, note, .. }) = (&registration.metadata, &self.signature);
+        let meta = &registration.metadata;
+        let Signature { by, at, note, .. } = &self.signature;
         ("decision", self.answer.text(), by, at, note, &meta.uid, &meta.namespace, &registration.spec)
     }
 
     pub fn proven(seal: &Seal, registration: &Registration) -> Option<Self> {
         let signature = Signature::read(&registration.metadata, records::DECIDED)?;
-        let word = Self { answer: Answer::of(registration)?, signature };
-        let holds = seal.holds(word.signature.seal.as_deref(), &word.content(registration));
-        holds.then_some(word)
+        let decision = Self { answer: Answer::of(registration)?, signature };
+        let holds = seal.holds(decision.signature.seal.as_deref(), &decision.content(registration));
+        holds.then_some(decision)
     }
 
     /// The signature to store on `registration`.
@@ -148,7 +162,8 @@ pub fn view(registration: &Registration) -> JoinRequest {
         None if manager(registration) == Manager::Hubgate => State::Held,
         None => State::Unmanaged,
     };
-    let (prefix, decided) = (format!("fleet.{}", meta.namespace), Signature::read(meta, records::DECIDED));
+    let prefix = format!("fleet.{}", meta.namespace);
+    let decided = Signature::read(meta, records::DECIDED);
     let mut view = JoinRequest::new(Protocol::Fleet, &prefix, meta, state, stamp.unwrap_or_default(), decided);
     view.spec.client_id.clone_from(&registration.spec.client_id);
     view.spec.cluster = cluster_of(registration);
@@ -166,11 +181,11 @@ pub(super) mod tests {
         let mut request =
             Registration { metadata: Meta { uid: "1".into(), ..Meta::named("shops", "r") }, ..Default::default() };
         let stamp = sealed(&seal, &request, Stamp { requester: "till".into(), ..Default::default() });
-        let word = OperatorDecision {
+        let decision = OperatorDecision {
             answer: Answer::Accept,
             signature: Signature::new("operator", Timestamp::UNIX_EPOCH, None),
         };
-        let signature = word.sealed_for(&seal, &request);
+        let signature = decision.sealed_for(&seal, &request);
         request.metadata = (request.metadata.annotated(records::GRANT, &stamp.text()))
             .annotated(records::DECISION, "accept")
             .annotated(records::DECIDED, &signature.text());
@@ -180,7 +195,9 @@ pub(super) mod tests {
     #[test]
     fn a_seal_holds_only_for_what_it_was_made_over() {
         fn rewrite(request: &mut Registration, from: &str, to: &str) {
-            request.metadata.annotations.iter_mut().for_each(|(_, value)| *value = value.replace(from, to));
+            for (_, value) in request.metadata.annotations.iter_mut() {
+                *value = value.replace(from, to);
+            }
         }
         type Tamper = fn(&mut Registration);
         let cases: [(&str, Tamper, bool, bool); 8] = [
@@ -193,11 +210,11 @@ pub(super) mod tests {
             ("another operator", |request| rewrite(request, "operator", "thief"), true, false),
             ("another answer", |request| rewrite(request, "accept", "deny"), true, false),
         ];
-        for (case, tamper, stamp_holds, word_holds) in cases {
+        for (case, tamper, stamp_holds, decision_holds) in cases {
             let (seal, mut request) = signed();
             tamper(&mut request);
             let found = (proven_stamp(&seal, &request).is_some(), OperatorDecision::proven(&seal, &request).is_some());
-            assert_eq!(found, (stamp_holds, word_holds), "{case}");
+            assert_eq!(found, (stamp_holds, decision_holds), "{case}");
         }
     }
 

@@ -1,51 +1,80 @@
 //! Takes back what a registration was granted.
 
 use super::footprint::Footprint;
+use super::indexes::IN_USE_BY_CLUSTER;
+use super::registration::{self, Manager};
 use super::state::Fleet;
 use super::{names, objects};
 use crate::client::{Client, Error, Scope};
+use crate::join::records;
 use crate::kinds::core::{Secret, ServiceAccount};
-use crate::kinds::fleet::{HASH, Registration};
+use crate::kinds::fleet::{Cluster, HASH, Registration};
 use crate::kinds::rbac::{ClusterRoleBinding, Role, RoleBinding};
 use crate::kinds::{Head, Key, Kind};
 use crate::runtime::cache::Read;
+use crate::runtime::events::Severity;
 
 /// A registration that Fleet granted, restored with neither status nor owner, looks held while its agent is at work.
 pub async fn carries_a_grant(hub: &Client, registration: &Registration) -> Result<bool, Error> {
-    let binding =
-        hub.get::<Head<ClusterRoleBinding>>(&Key::global(&names::content_binding(registration.name()))).await?;
-    Ok(binding.is_some_and(|binding| binding.metadata.label(HASH) == Some(&objects::grant_hash(&registration.key()))))
+    let key = Key::global(&names::content_binding(registration.name()));
+    let Some(binding) = hub.get::<Head<ClusterRoleBinding>>(&key).await? else { return Ok(false) };
+    Ok(binding.metadata.label(HASH) == Some(&objects::grant_hash(&registration.key())))
 }
 
 impl Fleet {
-    pub(super) async fn revoke_deleted(&self, granted: &Footprint) -> anyhow::Result<()> {
-        let live = self.registrations.read(&granted.registration, Read::Live).await?;
+    /// Deletes the registrations of a Cluster that an operator has revoked. Their deletion then takes the rights back.
+    pub(super) async fn enforce_revocation(&self, cluster: &Cluster) -> anyhow::Result<()> {
+        let is_revoked = |cluster: &Cluster| records::revoked_at(&cluster.metadata).is_some();
+        if !is_revoked(cluster) {
+            return Ok(());
+        }
+        let mut in_use = self.registrations.find(&IN_USE_BY_CLUSTER, &cluster.key().to_string());
+        in_use.retain(|registration| registration::manager(registration) != Manager::Other);
+        if in_use.is_empty() {
+            return Ok(());
+        }
+        let live = self.clusters.read(&cluster.key(), Read::Live).await?;
+        if !live.is_some_and(|live| is_revoked(&live)) {
+            return Ok(());
+        }
+        for registration in in_use {
+            self.context.writer.delete(&*registration).await?;
+        }
+        self.context.events.publish(
+            cluster.reference(),
+            Severity::Warning,
+            "Revoked",
+            "its registrations were deleted",
+        );
+        Ok(())
+    }
+
+    pub(super) async fn revoke_deleted(&self, footprint: &Footprint) -> anyhow::Result<()> {
+        let live = self.registrations.read(&footprint.registration, Read::Live).await?;
         let Some(successor) = live.filter(|live| !live.metadata.is_deleting()) else {
-            return Ok(self.revoke(granted).await?);
+            return Ok(self.revoke(footprint).await?);
         };
         // A new registration has the name, and so the hash label. Without their account, the old bindings are void.
         let writer = &self.context.writer;
-        if names::account(&successor.metadata) != granted.account.name {
-            writer.delete_all::<ServiceAccount>(&granted.within(Scope::object(&granted.account))).await?;
+        if names::account(&successor.metadata) != footprint.account.name {
+            writer.delete_all::<ServiceAccount>(&footprint.within(Scope::object(&footprint.account))).await?;
         }
-        if names::credential(&successor.spec) != granted.credential {
-            writer
-                .delete_all::<Secret>(
-                    &granted.within(Scope::object(&Key::new(&self.credential_namespace, &granted.credential))),
-                )
-                .await?;
+        if names::credential(&successor.spec) != footprint.credential {
+            let credential = Key::new(&self.credential_namespace, &footprint.credential);
+            writer.delete_all::<Secret>(&footprint.within(Scope::object(&credential))).await?;
         }
         Ok(())
     }
 
     /// Every deletion is by hash label, so an object of someone else's under one of the names is safe.
-    pub(super) async fn revoke(&self, granted: &Footprint) -> Result<(), Error> {
-        let (writer, registration) = (&self.context.writer, &granted.registration);
-        let in_cluster_namespace = granted.within(Scope::namespace(&granted.account.namespace));
-        let in_workspace = granted.within(Scope::object(registration));
-        let readers = granted.within(Scope::namespace(&self.credential_namespace));
-        let credential = granted.within(Scope::object(&Key::new(&self.credential_namespace, &granted.credential)));
-        let content = granted.within(Scope::object(&Key::global(&names::content_binding(&registration.name))));
+    pub(super) async fn revoke(&self, footprint: &Footprint) -> Result<(), Error> {
+        let writer = &self.context.writer;
+        let registration = &footprint.registration;
+        let in_cluster_namespace = footprint.within(Scope::namespace(&footprint.account.namespace));
+        let in_workspace = footprint.within(Scope::object(registration));
+        let readers = footprint.within(Scope::namespace(&self.credential_namespace));
+        let credential = footprint.within(Scope::object(&Key::new(&self.credential_namespace, &footprint.credential)));
+        let content = footprint.within(Scope::object(&Key::global(&names::content_binding(&registration.name))));
         // The account goes first: that alone ends the token.
         writer.delete_all::<ServiceAccount>(&in_cluster_namespace).await?;
         tokio::try_join!(

@@ -22,7 +22,8 @@ const LEAVE_TO_GRANT: Duration = Duration::from_secs(30);
 impl Fleet {
     /// Existing ones stay as they are: another version of Fleet may have given its agents other rights.
     pub(super) async fn supply_shared_objects(&self) -> anyhow::Result<()> {
-        let (writer, namespaces) = (&self.context.writer, &self.context.namespaces);
+        let writer = &self.context.writer;
+        let namespaces = &self.context.namespaces;
         let meta = |name| Meta::named("", name).labelled(MANAGED_BY, NAME);
         for name in [&self.settings.system_namespace, &self.credential_namespace] {
             if namespaces.get(&Key::global(name)).is_none() {
@@ -39,7 +40,7 @@ impl Fleet {
         Ok(())
     }
 
-    pub(super) async fn keep_cluster_namespace(&self, key: &Key) -> Pass {
+    pub(super) async fn reconcile_cluster_namespace(&self, key: &Key) -> Pass {
         let namespace = namespaces::namespace_of(key).key();
         let Some(cluster) = self.clusters.get(key).filter(|cluster| !cluster.metadata.is_deleting()) else {
             self.remove_cluster_namespace(key, &namespace).await?;
@@ -59,12 +60,19 @@ impl Fleet {
             self.context.events.publish(cluster.reference(), Severity::Warning, "NameCollision", &note);
             return Ok(None);
         }
-        if let Err(error) = self.establish_namespace(key).await {
-            let Some(foreign @ Error::Foreign { .. }) = Error::find_in(&error) else { return Err(error) };
-            self.context.events.publish(cluster.reference(), Severity::Warning, "NameCollision", &foreign.to_string());
-            return Ok(None);
+        match self.establish_namespace(key).await {
+            Ok(()) => self.publish_namespace(&cluster).await?,
+            Err(foreign @ Error::Foreign { .. }) => {
+                self.context.events.publish(
+                    cluster.reference(),
+                    Severity::Warning,
+                    "NameCollision",
+                    &foreign.to_string(),
+                );
+            }
+            Err(error) => return Err(error.into()),
         }
-        self.publish_namespace(&cluster).await.map(|()| None)
+        Ok(None)
     }
 
     async fn remove_cluster_namespace(&self, cluster: &Key, namespace: &Key) -> anyhow::Result<()> {
@@ -77,10 +85,18 @@ impl Fleet {
         Ok(())
     }
 
-    pub(super) fn clusters_of_old_namespaces(&self) -> impl Iterator<Item = Key> {
-        let old = self.context.namespaces.all().into_iter().filter(|namespace| self.is_old_enough(&namespace.metadata));
-        old.filter_map(|namespace| cluster_of(&namespace.metadata))
-            .filter(|cluster| self.clusters.get(cluster).is_none())
+    /// The Clusters that have left a namespace behind.
+    pub(super) fn clusters_of_old_namespaces(&self) -> Vec<Key> {
+        let mut gone = Vec::new();
+        for namespace in self.context.namespaces.all() {
+            if self.is_old_enough(&namespace.metadata)
+                && let Some(cluster) = cluster_of(&namespace.metadata)
+                && self.clusters.get(&cluster).is_none()
+            {
+                gone.push(cluster);
+            }
+        }
+        gone
     }
 }
 
@@ -90,6 +106,8 @@ fn is_being_granted(cluster: &Cluster) -> bool {
 
 /// The Cluster that a live namespace goes with.
 fn cluster_of(namespace: &Meta) -> Option<Key> {
+    if namespace.label(fleet::MANAGED) != Some("true") || namespace.is_deleting() {
+        return None;
+    }
     namespaces::cluster_of(namespace)
-        .filter(|_| namespace.label(fleet::MANAGED) == Some("true") && !namespace.is_deleting())
 }

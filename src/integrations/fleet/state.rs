@@ -12,6 +12,7 @@ use super::indexes::{
     UNGRANTED,
 };
 use super::job::Job;
+use super::registration::{self, Manager};
 use super::settings::{CONFIG_MAP, Settings};
 use super::{names, objects, trim};
 use crate::client::Scope;
@@ -72,6 +73,15 @@ impl Fleet {
     pub(super) async fn wait_for_caches(&self) {
         let policies = &self.context.policies.cache;
         tokio::join!(self.registrations.settled(), self.clusters.settled(), self.tokens.settled(), policies.settled());
+    }
+
+    /// Stand-alone, what Fleet's controller left behind is ours too.
+    pub(super) fn manages(&self, registration: &Registration) -> bool {
+        match registration::manager(registration) {
+            Manager::Hubgate => true,
+            Manager::Fleet => self.settings.standalone,
+            Manager::Other => false,
+        }
     }
 
     pub fn ungranted(&self) -> Vec<Arc<Registration>> {

@@ -73,28 +73,36 @@ impl Fleet {
             return Ok(Some(ttl));
         }
         let waits = [self.expire::<RoleBinding>().await?, self.expire::<Role>().await?, self.expire::<Secret>().await?];
+        let soonest = waits.into_iter().flatten().min().unwrap_or(ttl);
         // Each pass lists the namespace, so a burst of joins is expired in batches.
-        Ok(Some(waits.into_iter().flatten().min().unwrap_or(ttl).max(ttl / 80)))
+        Ok(Some(soonest.max(ttl / 80)))
     }
 
     /// Returns the time left to the oldest object that stays.
     async fn expire<K: Kind>(&self) -> anyhow::Result<Option<Duration>> {
-        let left = |object: &Head<K>| {
-            clock::between(clock::now(), clock::after(object.metadata.created(), self.settings.credential_ttl))
-        };
         let mut soonest: Option<Duration> = None;
-        let is_due = |object: &Head<K>| {
-            // An unfinished grant's Secret is the only sign that its agent may be at work.
-            let is_finished =
-                |owner: &Key| self.registrations.get(owner).is_none_or(|known| !registration::is_pending(&known));
-            let left = self.granted_for(&object.metadata).filter(is_finished).map(|_| left(object));
-            soonest = soonest.into_iter().chain(left.filter(|left| !left.is_zero())).min();
-            left == Some(Duration::ZERO)
+        let is_due = |object: &Head<K>| match self.time_left(&object.metadata) {
+            None => false,
+            Some(Duration::ZERO) => true,
+            Some(left) => {
+                soonest = Some(soonest.map_or(left, |soonest| soonest.min(left)));
+                false
+            }
         };
         for object in self.context.hub.list_where(&self.granted_objects(&self.credential_namespace), is_due).await? {
             self.context.writer.delete(&object).await?;
         }
         Ok(soonest)
+    }
+
+    /// How long an object in the credential namespace may stay, or `None` if it is not to expire.
+    fn time_left(&self, object: &Meta) -> Option<Duration> {
+        let owner = self.granted_for(object)?;
+        // An unfinished grant's Secret is the only sign that its agent may be at work.
+        if self.registrations.get(&owner).is_some_and(|known| registration::is_pending(&known)) {
+            return None;
+        }
+        Some(clock::between(clock::now(), clock::after(object.created(), self.settings.credential_ttl)))
     }
 
     /// Catches deletions that happened while no replica was watching.
@@ -108,7 +116,9 @@ impl Fleet {
             self.sweep_kind::<RoleBinding>(|_| {}).await?;
             self.sweep_kind::<Role>(|_| {}).await?;
             if self.settings.standalone {
-                self.clusters_of_old_namespaces().for_each(|cluster| self.queue.add(Job::Cluster(cluster)));
+                for cluster in self.clusters_of_old_namespaces() {
+                    self.queue.add(Job::Cluster(cluster));
+                }
             }
             self.hand_over_namespaces().await?;
         }

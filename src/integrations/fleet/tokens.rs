@@ -1,5 +1,6 @@
 //! Stand-alone: a registration token's account, rights, values Secret and expiry.
 
+use super::error::WriteError;
 use super::job::Job;
 use super::names;
 use super::objects::VALUES_TYPE;
@@ -22,11 +23,11 @@ pub(super) fn deletion_time(token: &Token) -> Option<clock::Timestamp> {
 }
 
 impl Fleet {
-    pub(super) async fn keep_token(&self, key: &Key) -> Pass {
+    pub(super) async fn reconcile_token(&self, key: &Key) -> Pass {
         let Some(token) = self.tokens.get(key).filter(|token| !token.metadata.is_deleting()) else { return Ok(None) };
         let ttl = match token.spec.ttl.as_deref().map(clock::parse_duration).transpose() {
             Ok(ttl) => ttl,
-            Err(problem) => return Ok(self.give_up(&token, "InvalidTTL", &format!("spec.ttl: {problem}"))),
+            Err(problem) => return self.give_up(&token, "InvalidTTL", &format!("spec.ttl: {problem}")),
         };
         let expires = ttl.map(|ttl| clock::after(token.metadata.created(), ttl));
         if let Some(left) = deletion_time(&token).map(|end| clock::between(clock::now(), end)) {
@@ -37,31 +38,37 @@ impl Fleet {
             // Set now, so that the token expires on time whatever fails below.
             self.queue.add_after(Job::Token(key.clone()), left);
         }
-        if let Err(error) = self.supply_token(&token).await {
-            let Some(foreign @ Error::Foreign { .. }) = Error::find_in(&error) else { return Err(error) };
-            return Ok(self.give_up(&token, "NameCollision", &foreign.to_string()));
+        match self.supply_token(&token).await {
+            Err(WriteError::Call(foreign @ Error::Foreign { .. })) => {
+                return self.give_up(&token, "NameCollision", &foreign.to_string());
+            }
+            supplied => supplied?,
         }
+        // The status has whole seconds.
         let expires = expires.and_then(|expires| clock::Timestamp::from_second(expires.as_second()).ok());
         let status = TokenStatus { secret_name: token.name().into(), expires };
         if token.status != status {
-            self.tokens
-                .wrote(self.context.writer.edit(&*token, &Edit::if_unchanged(&token.metadata).status(&status)).await?);
+            let edit = Edit::if_unchanged(&token.metadata).status(&status);
+            self.tokens.wrote(self.context.writer.edit(&*token, &edit).await?);
         }
         Ok(None)
     }
 
-    fn give_up(&self, token: &Token, reason: &str, note: &str) -> Option<std::time::Duration> {
+    /// Ends the pass with a warning. Only a change can mend the token, so there is no retry.
+    fn give_up(&self, token: &Token, reason: &str, note: &str) -> Pass {
         tracing::warn!(token = %token.key(), reason, note, "cannot supply a token");
         self.context.events.publish(token.reference(), Severity::Warning, reason, note);
-        None
+        Ok(None)
     }
 
-    async fn supply_token(&self, token: &Token) -> anyhow::Result<()> {
-        let (writer, workspace) = (&self.context.writer, &token.metadata.namespace);
+    async fn supply_token(&self, token: &Token) -> Result<(), WriteError> {
+        let writer = &self.context.writer;
+        let workspace = &token.metadata.namespace;
         let hash = names::object_set_hash("cluster-group-token", Token::RESOURCE, &token.key());
         let is_ours = |stored: &Meta| stored.label(fleet::HASH) == Some(&hash);
         let meta = |name: &str| {
-            (Meta::named(workspace, name).owned_by(token.as_owner()))
+            Meta::named(workspace, name)
+                .owned_by(token.as_owner())
                 .labelled(fleet::MANAGED, "true")
                 .labelled(fleet::HASH, &hash)
                 .labelled(MANAGED_BY, NAME)
@@ -76,7 +83,8 @@ impl Fleet {
             vec![rbac::account(&account.key())],
         );
         writer.converge(&binding, is_ours).await?;
-        let values = self.agent_values(token, self.lasting_token(&account, writer).await?)?;
+        let bearer = self.lasting_token(&account, writer).await?;
+        let values = self.agent_values(token, bearer)?;
         writer.converge(&Secret::new(meta(token.name()), VALUES_TYPE, [("values", values.as_str())]), is_ours).await?;
         Ok(())
     }

@@ -20,11 +20,19 @@ const KUBECTL_REASONS: [&str; 2] = ["KubectlApprove", "KubectlDeny"];
 
 /// The approval or denial that this update adds.
 fn verdict_in<'a>(review: &'a Review<Csr>, old: &Csr) -> Option<&'a Condition> {
-    review
-        .object
-        .approval()
-        .or(review.object.rejection())
-        .filter(|_| old.is_pending() && review.sub_resource == "approval")
+    if !old.is_pending() || review.sub_resource != "approval" {
+        return None;
+    }
+    review.object.approval().or(review.object.rejection())
+}
+
+/// Records who approves or denies the CSR, if this update does.
+fn sign_verdict(review: &Review<Csr>, old: &Csr) -> Admitted {
+    let Some(condition) = verdict_in(review, old) else { return Admitted::default() };
+    let is_kubectls = KUBECTL_REASONS.contains(&condition.reason.as_str());
+    let note = if is_kubectls { None } else { Some(condition.message.as_str()) };
+    let signature = Signature::new(&review.user_info.username, clock::now(), note);
+    Admitted::with(review.object.metadata.clone().annotated(DECIDED, &signature.text()))
 }
 
 /// The webhook configuration passes these by already; this holds even if someone widens it.
@@ -37,14 +45,7 @@ impl Admit<Csr> for Ocm {
     async fn mutate(&self, review: &Review<Csr>) -> Result<Admitted, AdmitError> {
         let csr = &review.object;
         if let Some(old) = review.old() {
-            let signed = verdict_in(review, old).map(|condition| {
-                let note =
-                    Some(condition.message.as_str()).filter(|_| !KUBECTL_REASONS.contains(&condition.reason.as_str()));
-                csr.metadata
-                    .clone()
-                    .annotated(DECIDED, &Signature::new(&review.user_info.username, clock::now(), note).text())
-            });
-            return Ok(Admitted { metadata: signed, warnings: Vec::new() });
+            return Ok(sign_verdict(review, old));
         }
         if is_not_ours(review) {
             return Ok(Admitted::default());
@@ -64,19 +65,19 @@ impl Admit<Csr> for Ocm {
     }
 
     async fn validate(&self, review: &Review<Csr>) -> Result<Admitted, AdmitError> {
-        match review.old() {
-            Some(old) => self.validate_update(review, old).await,
-            None if is_not_ours(review) => Ok(Admitted::default()),
-            None => {
-                self.wait_for_caches().await;
-                let is_refusal = |cached: &Decision<_>| cached.verdict() == Verdict::Refuse;
-                let decision = self.judge_and_confirm(&review.object, &review.user_info, is_refusal).await?.decision;
-                Entry::of_admission(Protocol::Ocm, review, &self.stamp(review, &decision)).log();
-                decision.refusal()?;
-                guarded_keys::keep_our_keys(&Meta::default(), &review.object.metadata, &[records::GRANT])?;
-                Ok(Admitted::default())
-            }
+        if let Some(old) = review.old() {
+            return self.validate_update(review, old).await;
         }
+        if is_not_ours(review) {
+            return Ok(Admitted::default());
+        }
+        self.wait_for_caches().await;
+        let is_refusal = |cached: &Decision<_>| cached.verdict() == Verdict::Refuse;
+        let decision = self.judge_and_confirm(&review.object, &review.user_info, is_refusal).await?.decision;
+        Entry::of_admission(Protocol::Ocm, review, &self.stamp(review, &decision)).log();
+        decision.refusal()?;
+        guarded_keys::keep_our_keys(&Meta::default(), &review.object.metadata, &[records::GRANT])?;
+        Ok(Admitted::default())
     }
 }
 
@@ -106,6 +107,11 @@ impl Ocm {
             audit::log_operator_action(Protocol::Ocm, review, cluster, OperatorAction::Denied, DECIDED);
             return Ok(Admitted::default());
         }
+        self.validate_approval(review, old, cluster).await
+    }
+
+    /// An operator may approve past a Hold, but not past a refusal or a revocation.
+    async fn validate_approval(&self, review: &Review<Csr>, old: &Csr, cluster: &str) -> Result<Admitted, AdmitError> {
         self.context.policies.cache.confirm_all().await?;
         // The stored spec: the API server discards whatever spec an approval carries.
         let decision = self.judge(old, &identity::sender(old), Read::Live).await?.decision;
@@ -121,11 +127,10 @@ impl Ocm {
             return Err(Refusal::new("NotAnApprover", message).into());
         }
         audit::log_operator_action(Protocol::Ocm, review, cluster, OperatorAction::Accepted, DECIDED);
-        let is_worth_a_warning =
-            matches!(decision.ruling.reason, Reason::SwitchedOff | Reason::NamespaceTaken | Reason::AwsIdentity);
-        Ok(Admitted {
-            metadata: None,
-            warnings: is_worth_a_warning.then_some(decision.ruling.message).into_iter().collect(),
-        })
+        let mut admitted = Admitted::default();
+        if matches!(decision.ruling.reason, Reason::SwitchedOff | Reason::NamespaceTaken | Reason::AwsIdentity) {
+            admitted.warnings.push(decision.ruling.message);
+        }
+        Ok(admitted)
     }
 }

@@ -59,31 +59,39 @@ pub struct Choice<'a> {
 pub fn choose<'a>(cluster: &ManagedCluster, csrs: &'a [Csr], picks: &Picks) -> Choice<'a> {
     let mut choice = Choice::default();
     for csr in csrs.iter().filter(|csr| identity::is_first_time(csr)) {
-        match vetting::vet(csr) {
-            _ if csr.rejection().is_some() => choice.excluded.push((csr, Exclusion::Denied)),
-            Err(refusal) => choice.excluded.push((csr, Exclusion::Malformed(refusal))),
-            Ok(agent) if !picks.covers(&agent) => choice.excluded.push((csr, Exclusion::NotPicked)),
-            Ok(_)
-                if csr.is_pending()
-                    && !picks.any_caller
-                    && !identity::is_bootstrap(&identity::sender(csr), cluster.name()) =>
-            {
-                choice.excluded.push((csr, Exclusion::UnknownCaller));
-            }
+        match consider(cluster, csr, picks) {
             Ok(agent) => choice.candidates.push(Candidate { csr, agent }),
+            Err(exclusion) => choice.excluded.push((csr, exclusion)),
         }
     }
     choice.candidates.sort_by_cached_key(|candidate| restarts::arrival(candidate.csr));
-    let pending = || choice.candidates.iter().filter(|candidate| candidate.csr.is_pending());
-    if let Some(Candidate { agent: first, .. }) = pending().next() {
-        let is_taken = match Holder::of(&cluster.metadata) {
-            Some(holder) => holder.key.as_ref() != Some(&first.key),
-            None => cluster.condition(ocm::JOINED).is_some(),
-        };
-        let has_rival = choice.candidates.iter().any(|other| other.agent.key != first.key);
-        choice.is_contested = has_rival || (is_taken && !picks.is_narrowed());
-    }
+    choice.is_contested = is_contested(cluster, &choice.candidates, picks);
     choice
+}
+
+fn consider(cluster: &ManagedCluster, csr: &Csr, picks: &Picks) -> Result<Agent, Exclusion> {
+    if csr.rejection().is_some() {
+        return Err(Exclusion::Denied);
+    }
+    let agent = vetting::vet(csr).map_err(Exclusion::Malformed)?;
+    if !picks.covers(&agent) {
+        return Err(Exclusion::NotPicked);
+    }
+    if csr.is_pending() && !picks.any_caller && !identity::is_bootstrap(&identity::sender(csr), cluster.name()) {
+        return Err(Exclusion::UnknownCaller);
+    }
+    Ok(agent)
+}
+
+fn is_contested(cluster: &ManagedCluster, candidates: &[Candidate], picks: &Picks) -> bool {
+    let Some(first) = candidates.iter().find(|candidate| candidate.csr.is_pending()) else { return false };
+    let key = &first.agent.key;
+    let is_taken = match Holder::of(&cluster.metadata) {
+        Some(holder) => holder.key.as_ref() != Some(key),
+        None => cluster.condition(ocm::JOINED).is_some(),
+    };
+    let has_rival = candidates.iter().any(|other| other.agent.key != *key);
+    has_rival || (is_taken && !picks.is_narrowed())
 }
 
 #[cfg(test)]
@@ -100,7 +108,9 @@ mod tests {
 
     #[test]
     fn only_an_unambiguous_key_is_chosen() {
-        let (a, twin, b) = (csr_of("a"), csr_of("a"), csr_of("b"));
+        let a = csr_of("a");
+        let twin = csr_of("a");
+        let b = csr_of("b");
         let mut stranger = csr_of("b");
         stranger.spec.username = format!("{}-x", identity::BOOTSTRAP_ACCOUNT);
         let mut malformed = csr_of("b");
@@ -108,7 +118,8 @@ mod tests {
         let agent = vetting::vet(&a).unwrap();
         let by_name = Picks { requesters: vec![agent.common_name.clone()], ..Default::default() };
         let by_key = Picks { key: Some(agent.key[7..23].into()), ..Default::default() };
-        let (none, anyone) = (Picks::default(), Picks { any_caller: true, ..Default::default() });
+        let none = Picks::default();
+        let anyone = Picks { any_caller: true, ..Default::default() };
         let free = ManagedCluster::default();
         let mut taken = free.clone();
         taken

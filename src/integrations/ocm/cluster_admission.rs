@@ -16,7 +16,6 @@ use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, Marks, Meta};
-use crate::names::KEY_PREFIX;
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
 use crate::text::quoted;
@@ -31,6 +30,15 @@ fn sign_acceptance(review: &Review<ManagedCluster>, metadata: &mut Meta) {
         let signature = Signature::new(&review.user_info.username, clock::now(), note.as_deref());
         metadata.annotations.insert(ACCEPTED.into(), signature.text());
     }
+}
+
+/// Removes the labels that a cluster may not give itself, and returns their keys.
+fn drop_labels(metadata: &mut Meta, rules: &LabelRules) -> Vec<String> {
+    let labels = std::mem::take(&mut metadata.labels).into_iter();
+    let (kept, dropped): (Vec<_>, Vec<_>) =
+        labels.partition(|(key, value)| decision::may_assert(rules, key, Some(value)));
+    metadata.labels = Marks::from_iter(kept);
+    dropped.into_iter().map(|(key, _)| key).collect()
 }
 
 fn check_form(cluster: &ManagedCluster) -> Result<(), Ruling> {
@@ -59,54 +67,57 @@ impl Admit<ManagedCluster> for Ocm {
         sign_acceptance(review, &mut metadata);
         self.wait_for_caches().await;
         let (decision, rules) = self.judge_cluster(review).await?;
-        let is_operators =
-            (!metadata.labels.is_empty() || decision.verdict() == Verdict::Refuse || switches_on(review))
-                && self.may_accept(review).await?;
-        if is_operators {
+        // The access review costs a call, so it is made only where its answer changes something.
+        let caller_matters =
+            !metadata.labels.is_empty() || decision.verdict() == Verdict::Refuse || switches_on(review);
+        if caller_matters && self.may_accept(review).await? {
             return Ok(Admitted::with(metadata));
         }
-        let (kept, dropped): (Vec<_>, Vec<_>) =
-            metadata.labels.into_iter().partition(|(key, value)| decision::may_assert(&rules, key, Some(value)));
-        let dropped: Vec<_> = dropped.into_iter().map(|(key, _)| key).collect();
-        metadata.labels = Marks::from_iter(kept);
+        let dropped = drop_labels(&mut metadata, &rules);
         let stamp =
             Stamp { asserted_labels: metadata.labels.keys().cloned().collect(), ..self.stamp(review, &decision) };
+        let mut warnings = Vec::new();
         // The CSR's warning says that the join is held; a cluster that sends none needs its own.
-        let is_news = stamp.observed || decision.ruling.reason == Reason::AwsIdentity;
-        let warnings = stamp
-            .warning()
-            .filter(|_| is_news)
-            .into_iter()
-            .chain(dropped_labels_warning(&dropped).filter(|_| !stamp.observed))
-            .collect();
+        if stamp.observed || decision.ruling.reason == Reason::AwsIdentity {
+            warnings.extend(stamp.warning());
+        }
+        if !stamp.observed {
+            warnings.extend(dropped_labels_warning(&dropped));
+        }
         Ok(Admitted { metadata: Some(metadata.annotated(GRANT, &stamp.text())), warnings })
     }
 
     async fn validate(&self, review: &Review<ManagedCluster>) -> Result<Admitted, AdmitError> {
-        let new = &review.object;
         match review.old() {
             Some(old) => self.validate_cluster_update(review, old).await?,
             None => self.validate_cluster_create(review).await?,
         }
         if switches_on(review) {
-            if !self.may_accept(review).await? {
-                let message = "spec.hubAcceptsClient can be set only with the right to update managedclusters/accept; leave it false";
-                return Err(Refusal::new("NotAnApprover", message).into());
-            }
-            if review.old().is_some() && new.metadata.annotation(REVOKED).is_some() {
-                let message = format!(
-                    "spec.hubAcceptsClient would give a revoked certificate its rights back; see `hubgate accept -c {} --force`",
-                    new.name()
-                );
-                return Err(Refusal::new(Reason::Revoked.code(), message).into());
-            }
-            audit::log_operator_action(Protocol::Ocm, review, new.name(), OperatorAction::Accepted, ACCEPTED);
+            self.validate_acceptance(review).await?;
         }
         Ok(Admitted::default())
     }
 }
 
 impl Ocm {
+    async fn validate_acceptance(&self, review: &Review<ManagedCluster>) -> Result<(), AdmitError> {
+        let new = &review.object;
+        if !self.may_accept(review).await? {
+            let message =
+                "spec.hubAcceptsClient can be set only with the right to update managedclusters/accept; leave it false";
+            return Err(Refusal::new("NotAnApprover", message).into());
+        }
+        if review.old().is_some() && new.metadata.annotation(REVOKED).is_some() {
+            let message = format!(
+                "spec.hubAcceptsClient would give a revoked certificate its rights back; see `hubgate accept -c {} --force`",
+                new.name()
+            );
+            return Err(Refusal::new(Reason::Revoked.code(), message).into());
+        }
+        audit::log_operator_action(Protocol::Ocm, review, new.name(), OperatorAction::Accepted, ACCEPTED);
+        Ok(())
+    }
+
     async fn may_accept(&self, review: &Review<ManagedCluster>) -> anyhow::Result<bool> {
         let object = Key::global(review.object.name());
         let accept = Action { verb: "update", group: ocm::REGISTER_GROUP, resource: "managedclusters/accept", object };
@@ -115,7 +126,8 @@ impl Ocm {
 
     /// The verdict that this caller's CSR for the new cluster would get, and the label rules that come with it.
     async fn judge_cluster(&self, review: &Review<ManagedCluster>) -> anyhow::Result<(Decision<Plan>, LabelRules)> {
-        let (cluster, policies) = (&review.object, &self.context.policies);
+        let cluster = &review.object;
+        let policies = &self.context.policies;
         if let Err(refusal) = check_form(cluster) {
             return Ok((Decision::refused(refusal, cluster.name()), LabelRules::default()));
         }
@@ -170,50 +182,49 @@ impl Ocm {
             audit::log_revocation(Protocol::Ocm, review);
         }
         if identity::is_agent_of(&review.user_info.username, old.name()) && old.metadata.labels != new.metadata.labels {
-            self.check_agent_labels(review, old).await?;
+            self.check_labels_under_policy(&old.metadata, &new.metadata).await?;
+            self.check_cluster_set(review, &old.metadata).await?;
         }
         Ok(())
     }
 
-    async fn check_agent_labels(
-        &self,
-        review: &Review<ManagedCluster>,
-        old: &ManagedCluster,
-    ) -> Result<(), AdmitError> {
-        let (old, new) = (&old.metadata, &review.object.metadata);
-        let refuse = |key: &str, why: &str| {
-            Refusal::new(
-                "LabelNotAllowed",
-                format!("metadata.labels[{}] {why}; ask an operator to set it", quoted(key)),
-            )
-        };
-        if let Some(name) = Holder::of(old).and_then(|holder| holder.policy) {
-            let policy = self.context.policies.cache.read(&Key::global(&name), Read::Live).await?;
-            let is_open = |key: &str| policy.as_ref().is_some_and(|policy| policy.spec.labels.leaves_open(key));
-            if let Some(key) = guarded_keys::altered(&old.labels, &new.labels)
-                .find(|key| !key.starts_with(KEY_PREFIX) && !is_open(key))
-            {
-                let why = if policy.is_some() {
-                    "does not leave to the cluster"
-                } else {
-                    "can no longer allow, as it is gone"
-                };
-                return Err(refuse(key, &format!("is one that JoinPolicy {name} {why}")).into());
-            }
+    /// An agent may change only the labels that the policy which it joined under leaves to it.
+    async fn check_labels_under_policy(&self, old: &Meta, new: &Meta) -> Result<(), AdmitError> {
+        let Some(name) = Holder::of(old).and_then(|holder| holder.policy) else { return Ok(()) };
+        let policy = self.context.policies.cache.read(&Key::global(&name), Read::Live).await?;
+        for key in guarded_keys::altered(&old.labels, &new.labels).filter(|key| !guarded_keys::is_ours(key)) {
+            let why = match &policy {
+                Some(policy) if policy.spec.labels.leaves_open(key) => continue,
+                Some(_) => "does not leave to the cluster",
+                None => "can no longer allow, as it is gone",
+            };
+            return Err(label_not_allowed(key, &format!("is one that JoinPolicy {name} {why}")).into());
         }
-        if old.label(ocm::CLUSTER_SET) != new.label(ocm::CLUSTER_SET) {
-            for set in old.label(ocm::CLUSTER_SET).into_iter().chain(new.label(ocm::CLUSTER_SET)) {
-                let join = Action {
-                    verb: "create",
-                    group: ocm::GROUP,
-                    resource: "managedclustersets/join",
-                    object: Key::global(set),
-                };
-                if !self.context.hub.allows(&review.user_info, &join).await? {
-                    return Err(refuse(ocm::CLUSTER_SET, "needs the right to join both the old and the new set").into());
-                }
+        Ok(())
+    }
+
+    async fn check_cluster_set(&self, review: &Review<ManagedCluster>, old: &Meta) -> Result<(), AdmitError> {
+        let old_set = old.label(ocm::CLUSTER_SET);
+        let new_set = review.object.metadata.label(ocm::CLUSTER_SET);
+        if old_set == new_set {
+            return Ok(());
+        }
+        for set in [old_set, new_set].into_iter().flatten() {
+            let join = Action {
+                verb: "create",
+                group: ocm::GROUP,
+                resource: "managedclustersets/join",
+                object: Key::global(set),
+            };
+            if !self.context.hub.allows(&review.user_info, &join).await? {
+                let why = "needs the right to join both the old and the new set";
+                return Err(label_not_allowed(ocm::CLUSTER_SET, why).into());
             }
         }
         Ok(())
     }
+}
+
+fn label_not_allowed(key: &str, why: &str) -> Refusal {
+    Refusal::new("LabelNotAllowed", format!("metadata.labels[{}] {why}; ask an operator to set it", quoted(key)))
 }

@@ -58,47 +58,33 @@ impl Ocm {
     }
 
     pub(super) async fn record_certificate(&self, name: &str) -> Pass {
-        if let Some(cluster) =
-            self.clusters.get(&Key::global(name)).filter(|cluster| Holder::of(&cluster.metadata).is_some())
+        let Some(cluster) = self.clusters.get(&Key::global(name)) else { return Ok(None) };
+        if Holder::of(&cluster.metadata).is_some()
             && let Some(newest) = self.newest_certificate(&cluster)
             && Issued::read(&cluster.metadata, CERTIFICATE).as_ref() != Some(&newest)
         {
-            self.edit(&cluster, Edit::of(&cluster.metadata).annotation(CERTIFICATE, Some(&newest.text()))).await?;
+            let edit = Edit::of(&cluster.metadata).annotation(CERTIFICATE, Some(&newest.text()));
+            self.edit_cluster(&cluster, edit).await?;
         }
         Ok(None)
     }
 
     pub fn credentials(&self, now: Timestamp) -> Vec<Credential> {
-        let has_certificate = |cluster: &ManagedCluster| {
-            decision::was_accepted(cluster) && cluster.metadata.annotation(ocm::AWS_ARN).is_none()
-        };
-        self.clusters
-            .all()
-            .iter()
-            .filter(|cluster| has_certificate(cluster))
-            .map(|cluster| self.credential(cluster, now))
-            .collect()
+        let mut credentials = Vec::new();
+        for cluster in self.clusters.all() {
+            // A cluster with an AWS identity has no certificate.
+            if decision::was_accepted(&cluster) && cluster.metadata.annotation(ocm::AWS_ARN).is_none() {
+                credentials.push(self.credential(&cluster, now));
+            }
+        }
+        credentials
     }
 
     fn credential(&self, cluster: &ManagedCluster, now: Timestamp) -> Credential {
         let certificate = self.newest_certificate(cluster);
-        let (issued, expires) =
-            certificate.as_ref().map(|certificate| (certificate.issued, certificate.expires)).unzip();
-        let csrs = self.csrs.find(&BY_CLUSTER, cluster.name());
-        let newest_approved =
-            csrs.iter().filter(|csr| csr.condition("Approved").is_some()).max_by_key(|csr| csr.metadata.created());
-        let unsigned = newest_approved
-            .filter(|csr| is_unsigned(csr, now))
-            .map(|csr| format!("CSR {} is approved and has no certificate; {UNSIGNED_REMEDY}", csr.name()));
-        let (health, message) = match cluster.condition(ocm::AVAILABLE) {
-            _ if records::revoked_at(&cluster.metadata).is_some() => (Health::Revoked, ""),
-            _ if !cluster.spec.hub_accepts_client => (Health::Revoked, "spec.hubAcceptsClient is switched off"),
-            _ if let Some(unsigned) = &unsigned => (Health::Failing, unsigned.as_str()),
-            _ if expires.is_some_and(|expires| expires <= now) => (Health::Expired, ""),
-            Some(available) if available.is_true() => (Health::Healthy, ""),
-            Some(_) => (Health::Silent, "the cluster is not available"),
-            None => (Health::Pending, "the agent has not reported yet"),
-        };
+        let issued = certificate.as_ref().map(|certificate| certificate.issued);
+        let expires = certificate.as_ref().map(|certificate| certificate.expires);
+        let (health, message) = self.health(cluster, expires, now);
         // The agent renews once a quarter to a fifth of the life is left.
         let next_rotation =
             issued.zip(expires).map(|(issued, expires)| clock::after(issued, clock::between(issued, expires) / 4 * 3));
@@ -107,7 +93,32 @@ impl Ocm {
             cluster: cluster.name().into(),
             holder: certificate.map(|certificate| certificate.subject).unwrap_or_default(),
         };
-        let status = CredentialStatus { health, message: message.into(), issued, expires, next_rotation };
+        let status = CredentialStatus { health, message, issued, expires, next_rotation };
         Credential::new(&format!("ocm.{}", cluster.name()), &cluster.metadata, spec, status)
+    }
+
+    fn health(&self, cluster: &ManagedCluster, expires: Option<Timestamp>, now: Timestamp) -> (Health, String) {
+        if records::revoked_at(&cluster.metadata).is_some() {
+            return (Health::Revoked, String::new());
+        }
+        if !cluster.spec.hub_accepts_client {
+            return (Health::Revoked, "spec.hubAcceptsClient is switched off".into());
+        }
+        let csrs = self.csrs.find(&BY_CLUSTER, cluster.name());
+        let approved = csrs.iter().filter(|csr| csr.condition("Approved").is_some());
+        if let Some(newest) = approved.max_by_key(|csr| csr.metadata.created())
+            && is_unsigned(newest, now)
+        {
+            let message = format!("CSR {} is approved and has no certificate; {UNSIGNED_REMEDY}", newest.name());
+            return (Health::Failing, message);
+        }
+        if expires.is_some_and(|expires| expires <= now) {
+            return (Health::Expired, String::new());
+        }
+        match cluster.condition(ocm::AVAILABLE) {
+            Some(available) if available.is_true() => (Health::Healthy, String::new()),
+            Some(_) => (Health::Silent, "the cluster is not available".into()),
+            None => (Health::Pending, "the agent has not reported yet".into()),
+        }
     }
 }

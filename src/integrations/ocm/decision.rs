@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use super::identity;
 use crate::client::access::User;
-use crate::join::policy::{Applicant, LabelRules, Occupancy, Policy, Rulebook, Via};
+use crate::join::policy::{Applicant, LabelRules, Occupancy, Policy, Rulebook};
 use crate::join::records::{self, Holder};
 use crate::join::verdict::{Decision, Reason, Ruling};
 use crate::kinds::Kind;
 use crate::kinds::core::Namespace;
 use crate::kinds::ocm::{self, ManagedCluster};
+use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::{self, Timestamp};
 
 pub struct Request<'a> {
@@ -39,6 +40,13 @@ pub struct Plan {
     pub labels: LabelRules,
 }
 
+impl Plan {
+    pub fn new(cluster: &str, policy: Option<&Policy>) -> Self {
+        let labels = policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default();
+        Self { cluster: cluster.into(), labels }
+    }
+}
+
 /// Whether `hubAcceptsClient` has ever been true.
 pub fn was_accepted(cluster: &ManagedCluster) -> bool {
     cluster.spec.hub_accepts_client
@@ -52,46 +60,53 @@ pub fn is_switched_off(cluster: &ManagedCluster) -> bool {
 
 pub fn applicant<'a>(cluster: &'a str, caller: &'a User) -> Applicant<'a> {
     Applicant {
+        protocol: Protocol::Ocm,
         username: &caller.username,
         groups: &caller.groups,
         cluster,
-        via: Via::Ocm { is_bootstrap: identity::is_bootstrap(caller, cluster) },
+        origin: None,
+        // Anyone may create a CSR.
+        is_known_caller: identity::is_bootstrap(caller, cluster),
     }
 }
 
 pub fn decide(request: &Request, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> Decision<Plan> {
     let policy = rulebook.select(&applicant(request.cluster, request.caller), now);
-    let plan = || Plan {
-        cluster: request.cluster.into(),
-        labels: policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default(),
-    };
-    Decision::new(rule(request, facts, rulebook, policy, now), request.cluster, policy.map(Kind::name), plan)
+    let ruling = rule(request, facts, rulebook, policy, now);
+    Decision::new(ruling, request.cluster, policy.map(Kind::name), || Plan::new(request.cluster, policy))
 }
 
+/// The first rule that applies decides.
 fn rule(request: &Request, facts: &Facts, rulebook: &Rulebook, policy: Option<&Policy>, now: Timestamp) -> Ruling {
     let name = request.cluster;
     let holder = facts.cluster.as_ref().and_then(|cluster| Holder::of(&cluster.metadata));
-    let (occupancy, obstacle) = (occupancy(request, facts, holder.as_ref(), now), obstacle(name, facts));
-    if obstacle.is_none() && holder.as_ref().is_some_and(|holder| holder.is_from(request.uid)) {
-        let was_rejoin = holder.is_some_and(|holder| holder.reason == Reason::Rejoin);
-        return if was_rejoin { Reason::Rejoin } else { Reason::PolicyGrant }
-            .because("this request has claimed the cluster");
+    let occupancy = occupancy(request, facts, holder.as_ref(), now);
+    let obstacle = obstacle(name, facts);
+    if obstacle.is_none()
+        && let Some(holder) = &holder
+        && holder.is_from(request.uid)
+    {
+        let reason = if holder.reason == Reason::Rejoin { Reason::Rejoin } else { Reason::PolicyGrant };
+        return reason.because("this request has claimed the cluster");
     }
-    if let Some(ruling) = policy.and_then(|policy| policy.refusal(occupancy)).or(obstacle) {
-        return ruling;
+    if let Some(refusal) = policy.and_then(|policy| policy.refusal(occupancy)) {
+        return refusal;
+    }
+    if let Some(obstacle) = obstacle {
+        return obstacle;
     }
     let accept = format!("an operator can admit it with `hubgate accept -c {name}`");
-    let taken = (occupancy != Occupancy::Free).then(|| {
+    let policy = policy.filter(|policy| policy.trusts(&applicant(name, request.caller)));
+    let built_in = if occupancy != Occupancy::Free {
         Reason::ClusterTaken.because(format!("another key has joined as {name}; if this replaces it, {accept}"))
-    });
-    let awaiting = Reason::AwaitingApproval.because(format!("the request is well formed; {accept}"));
-    let Some(policy) = policy.filter(|policy| policy.trusts(&applicant(name, request.caller))) else {
-        return taken.unwrap_or(awaiting);
+    } else if let Some(policy) = policy {
+        Reason::PolicyGrant.because(format!("JoinPolicy {} admits this caller and cluster", policy.name()))
+    } else {
+        Reason::AwaitingApproval.because(format!("the request is well formed; {accept}"))
     };
-    let granted =
-        || Reason::PolicyGrant.because(format!("JoinPolicy {} admits this caller and cluster", policy.name()));
+    let Some(policy) = policy else { return built_in };
     let counted = holder.is_some_and(|holder| holder.policy.as_deref() == Some(policy.name()));
-    rulebook.amend(policy, taken.unwrap_or_else(granted), occupancy, counted, now)
+    rulebook.amend(policy, built_in, occupancy, counted, now)
 }
 
 /// What no policy can grant past.
@@ -123,9 +138,12 @@ fn obstacle(name: &str, facts: &Facts) -> Option<Ruling> {
         }
     }
     let namespace = &facts.namespace.as_ref()?.metadata;
-    (namespace.label(ocm::CLUSTER_NAME) != Some(name) || namespace.is_deleting()).then(|| {
-        Reason::NamespaceTaken.because(format!("namespace {name} exists and is not this cluster's, and its agent would get rights there; choose another name, or run `{accept}`"))
-    })
+    if namespace.label(ocm::CLUSTER_NAME) == Some(name) && !namespace.is_deleting() {
+        return None;
+    }
+    Some(Reason::NamespaceTaken.because(format!(
+        "namespace {name} exists and is not this cluster's, and its agent would get rights there; choose another name, or run `{accept}`"
+    )))
 }
 
 fn occupancy(request: &Request, facts: &Facts, holder: Option<&Holder>, now: Timestamp) -> Occupancy {
@@ -137,8 +155,10 @@ fn occupancy(request: &Request, facts: &Facts, holder: Option<&Holder>, now: Tim
                 || facts.cluster.as_ref().is_some_and(|cluster| cluster.condition(ocm::JOINED).is_some())
         }
     };
+    if !is_taken {
+        return Occupancy::Free;
+    }
     match quiet_since(facts) {
-        _ if !is_taken => Occupancy::Free,
         Some(since) if clock::after(since, facts.silent_after) <= now => Occupancy::Silent,
         _ => Occupancy::Alive,
     }

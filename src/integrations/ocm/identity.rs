@@ -23,8 +23,12 @@ pub fn group_of(cluster: &str) -> String {
 }
 
 pub fn is_agent_of(username: &str, cluster: &str) -> bool {
-    let agent = username.strip_prefix(PREFIX).and_then(|rest| rest.strip_prefix(cluster)?.strip_prefix(':'));
-    agent.is_some_and(|agent| !agent.is_empty() && !agent.contains(':'))
+    let Some(agent) = after_cluster(username, cluster) else { return false };
+    !agent.is_empty() && !agent.contains(':')
+}
+
+fn after_cluster<'a>(username: &'a str, cluster: &str) -> Option<&'a str> {
+    username.strip_prefix(PREFIX)?.strip_prefix(cluster)?.strip_prefix(':')
 }
 
 /// CEL for [`is_agent_of`], of two CEL expressions.
@@ -61,7 +65,7 @@ pub fn grpc_cluster_of(csr: &Csr) -> Option<&str> {
 /// The cluster that a CSR is for, unless it is an add-on's or goes through gRPC.
 pub fn cluster_of(csr: &Csr) -> Option<&str> {
     let is_others = csr.metadata.label(ADDON_NAME).is_some() || csr.spec.signer_name == GRPC_SIGNER;
-    csr.metadata.label(CLUSTER_NAME).filter(|_| !is_others)
+    if is_others { None } else { csr.metadata.label(CLUSTER_NAME) }
 }
 
 /// The sender of a stored CSR.

@@ -1,14 +1,18 @@
 //! Gathers what a decision needs to know, from caches or from the API server, and runs it.
 
+use std::sync::Arc;
+
 use super::decision::{self, Facts, Plan};
 use super::indexes::BY_CLUSTER;
 use super::state::Ocm;
 use super::{identity, vetting};
+use crate::client::Error;
 use crate::client::access::User;
 use crate::join::policy::Rejoin;
-use crate::join::verdict::Decision;
+use crate::join::records::Holder;
+use crate::join::verdict::{Decision, Verdict};
 use crate::kinds::certificates::Csr;
-use crate::kinds::ocm::{Heartbeat, LEASE};
+use crate::kinds::ocm::{Heartbeat, LEASE, ManagedCluster};
 use crate::kinds::{Key, Kind, syntax};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
@@ -16,6 +20,13 @@ use crate::runtime::clock;
 pub(super) struct Judgement {
     pub facts: Facts,
     pub decision: Decision<Plan>,
+}
+
+impl Judgement {
+    /// The ManagedCluster that a grant is to be written on. `None` if this is no grant, or the cluster has yet to come.
+    pub fn granted_cluster(&self) -> Option<&Arc<ManagedCluster>> {
+        if self.decision.verdict() == Verdict::Grant { self.facts.cluster.as_ref() } else { None }
+    }
 }
 
 impl Ocm {
@@ -30,24 +41,24 @@ impl Ocm {
         if self.context.namespaces.get(&key).is_some() {
             facts.namespace = self.context.namespaces.read(&key, read).await?;
         }
-        for csr in self
-            .csrs
-            .find(&BY_CLUSTER, name)
-            .iter()
-            .filter(|csr| csr.approval().is_some() && identity::is_first_time(csr))
-        {
-            if let Some(csr) = self.csrs.read(&csr.key(), read).await? {
+        for csr in self.csrs.find(&BY_CLUSTER, name) {
+            if csr.approval().is_some()
+                && identity::is_first_time(&csr)
+                && let Some(csr) = self.csrs.read(&csr.key(), read).await?
+            {
                 facts.approved_keys.extend(vetting::describe(&csr).map(|agent| agent.key));
             }
         }
-        let wants_heartbeat = || {
-            self.context.policies.cache.snapshot().iter().any(|policy| policy.spec.rejoin == Some(Rejoin::WhenSilent))
-        };
-        if facts.cluster.as_deref().is_some_and(decision::was_accepted) && wants_heartbeat() {
+        if facts.cluster.as_deref().is_some_and(decision::was_accepted) && self.silence_matters() {
             let lease = self.context.hub.get::<Heartbeat>(&Key::new(name, LEASE)).await?;
             facts.heartbeat = lease.and_then(|lease| lease.renewed);
         }
         Ok(facts)
+    }
+
+    /// Leases are not watched, so one is read only if some policy could act on it.
+    fn silence_matters(&self) -> bool {
+        self.context.policies.cache.snapshot().iter().any(|policy| policy.spec.rejoin == Some(Rejoin::WhenSilent))
     }
 
     pub(super) async fn judge(&self, csr: &Csr, caller: &User, read: Read) -> anyhow::Result<Judgement> {
@@ -80,5 +91,19 @@ impl Ocm {
         } else {
             Ok(cached)
         }
+    }
+
+    /// Waits until the caches have all that was stored before now, as far as a grant for `cluster` rests on it.
+    pub(super) async fn confirm_facts(&self, cluster: &ManagedCluster) -> Result<(), Error> {
+        let key = cluster.key();
+        // A first claim needs no such read: it fails if the cluster has changed.
+        let itself =
+            async { if Holder::of(&cluster.metadata).is_some() { self.clusters.confirm(&key).await } else { Ok(()) } };
+        tokio::try_join!(
+            self.context.policies.confirm(&self.context.writer),
+            self.context.namespaces.confirm(&key),
+            itself
+        )?;
+        Ok(())
     }
 }

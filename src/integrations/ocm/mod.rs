@@ -1,8 +1,18 @@
 //! Open Cluster Management: vets and approves an agent's CSR, and accepts its ManagedCluster.
+//!
+//! A CSR passes through these files, in this order:
+//!
+//! 1. `admission` stamps or refuses it as it is created, as `cluster_admission` does its ManagedCluster.
+//! 2. `listeners` queues a `job` once it is stored, and `controller` hands that to `reconcile`.
+//! 3. `judge` runs `vetting`, gathers the facts and runs the pure `decision`, for webhooks and controller alike.
+//! 4. `reconcile` writes the `claim` and approves it, or `operators` follows an approval by hand.
+//!
+//! `state` has the caches that all of them share. `standalone` and `renewal` run only on a hub without OCM's controller.
 
 mod admission;
 mod checks;
 pub mod choice;
+mod claim;
 mod cluster_admission;
 mod controller;
 pub mod credentials;
@@ -14,6 +24,10 @@ pub mod install;
 pub mod integration;
 mod job;
 mod judge;
+mod listeners;
+mod operators;
+mod reconcile;
+mod renewal;
 pub mod restarts;
 mod rights;
 #[cfg(feature = "sandbox")]

@@ -55,8 +55,12 @@ pub struct Replacement<'a> {
 
 impl Replacement<'_> {
     pub fn record(&self, now: Timestamp) -> Replaced {
-        let count = self.older.iter().map(|csr| Replaced::on(csr).unwrap_or_default().count.saturating_add(1));
-        Replaced { count: count.fold(0, usize::saturating_add), at: now, is_second_try: self.is_second_try }
+        let mut count: usize = 0;
+        for csr in &self.older {
+            let inherited = Replaced::on(csr).unwrap_or_default().count;
+            count = count.saturating_add(inherited).saturating_add(1);
+        }
+        Replaced { count, at: now, is_second_try: self.is_second_try }
     }
 }
 
@@ -70,7 +74,8 @@ fn agent_of(csr: &Csr) -> Option<(String, Option<String>)> {
     let name = vetting::vet(csr).ok()?.common_name;
     let id = name.rsplit(':').next()?;
     let is_made_up = id.len() == 5 && id.chars().all(|letter| MADE_UP_ID.contains(letter));
-    Some((csr.spec.username.clone(), Some(name).filter(|_| !is_made_up)))
+    let chosen_name = if is_made_up { None } else { Some(name) };
+    Some((csr.spec.username.clone(), chosen_name))
 }
 
 fn is_waiting(csr: &Csr) -> bool {
@@ -95,7 +100,10 @@ pub fn replacements<'a>(csrs: impl IntoIterator<Item = &'a Csr>) -> Vec<Replacem
 
 fn replacement(mut oldest_first: Vec<&Csr>) -> Option<Replacement<'_>> {
     let last = oldest_first.iter().filter_map(|csr| Replaced::on(csr)).max_by_key(|replaced| replaced.at);
-    let newest = oldest_first.pop().filter(|_| !oldest_first.is_empty())?;
+    let newest = oldest_first.pop()?;
+    if oldest_first.is_empty() {
+        return None;
+    }
     let answered = last.filter(|last| arrival(newest) <= clock::after(last.at, ANSWER_WITHIN));
     let due = match &answered {
         None => arrival(newest),
@@ -112,8 +120,12 @@ pub fn sort_by_turn(csrs: &mut [Arc<Csr>]) {
     csrs.sort_by_cached_key(|csr| arrival(csr));
     let mut first_arrivals = BTreeMap::new();
     csrs.sort_by_cached_key(|csr| {
-        let agent = Some(csr).filter(|csr| is_waiting(csr)).and_then(|csr| agent_of(csr));
-        let turn = agent.map_or(arrival(csr), |agent| *first_arrivals.entry(agent).or_insert(arrival(csr)));
+        let mut turn = arrival(csr);
+        if is_waiting(csr)
+            && let Some(agent) = agent_of(csr)
+        {
+            turn = *first_arrivals.entry(agent).or_insert(turn);
+        }
         (turn, Reverse(arrival(csr)))
     });
 }
@@ -160,7 +172,8 @@ mod tests {
         approved.status.conditions.push(Condition { type_: "Approved".into(), ..Default::default() });
         let mut malformed = sent("a", 20);
         malformed.spec.usages.push("server auth".into());
-        let (tried, tried_twice) = (replacing(sent("a", 0), 20, false), replacing(sent("a", 0), 20, true));
+        let tried = replacing(sent("a", 0), 20, false);
+        let tried_twice = replacing(sent("a", 0), 20, true);
         // When it is due, how many it has replaced then, and whether that is the second try.
         for (case, csrs, expected) in [
             ("one request", vec![sent("a", 0)], None),

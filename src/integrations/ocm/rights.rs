@@ -34,7 +34,8 @@ pub fn switched_off_rules(cluster: &str) -> Vec<PolicyRule> {
 
 /// The shared roles, which are bound in each cluster's namespace.
 pub fn shared_roles() -> [(&'static str, Vec<PolicyRule>); 2] {
-    let (addons, works) = ("addon.open-cluster-management.io", "work.open-cluster-management.io");
+    let addons = "addon.open-cluster-management.io";
+    let works = "work.open-cluster-management.io";
     let registration = vec![
         rule("coordination.k8s.io", "leases", "get list watch update"),
         rule(addons, "managedclusteraddons", "get list watch"),

@@ -6,7 +6,7 @@ use super::identity::agent_csrs;
 use super::indexes::BY_CLUSTER;
 use super::job::Job;
 use super::trim;
-use crate::client::Scope;
+use crate::client::{Edit, Error, Scope};
 use crate::join::{Context, policies};
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
@@ -37,5 +37,13 @@ impl Ocm {
     /// Waits until the caches know of CRDs that were installed a moment ago.
     pub(super) async fn wait_for_caches(&self) {
         tokio::join!(self.clusters.settled(), self.context.policies.cache.settled());
+    }
+
+    pub(super) async fn edit_cluster(
+        &self,
+        cluster: &ManagedCluster,
+        edit: Edit,
+    ) -> Result<Arc<ManagedCluster>, Error> {
+        Ok(self.clusters.wrote(self.context.writer.edit(cluster, &edit).await?))
     }
 }

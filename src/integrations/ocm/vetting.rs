@@ -1,8 +1,8 @@
 //! Judges the whole of a CSR. Whatever is repeated, unknown or undecodable is refused, never skipped.
 
 use aws_lc_rs::signature::{self, UnparsedPublicKey};
-use x509_parser::oid_registry as oid;
-use x509_parser::prelude::{FromDer, X509CertificationRequest};
+use x509_parser::oid_registry::{self as oid, Oid};
+use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo, X509CertificationRequest};
 use x509_parser::public_key::PublicKey;
 
 use super::identity::{self, ALL_AGENTS, PREFIX};
@@ -29,7 +29,11 @@ pub struct Agent {
 
 impl Agent {
     pub fn subject(&self) -> String {
-        self.groups.iter().fold(format!("CN={}", self.common_name), |subject, group| format!("{subject}, O={group}"))
+        let mut subject = format!("CN={}", self.common_name);
+        for group in &self.groups {
+            subject.push_str(&format!(", O={group}"));
+        }
+        subject
     }
 }
 
@@ -69,7 +73,8 @@ pub fn vet(csr: &Csr) -> Result<Agent, Ruling> {
             return Err(Reason::UnexpectedExtension
                 .because("spec.request asks for a SAN or another extension; send a subject and a key alone"));
         }
-        check_key_and_signature(request)?;
+        check_key(&request.certification_request_info.subject_pki)?;
+        check_signature(request)?;
         Ok(agent)
     })
 }
@@ -115,7 +120,8 @@ fn read_agent(request: &X509CertificationRequest) -> Result<Agent, Ruling> {
     if count_attributes(info.subject.as_raw()) != Some(info.subject.iter_attributes().count()) {
         return Err(wrong("has a part that cannot be read"));
     }
-    let (mut common_names, mut groups) = (Vec::new(), Vec::new());
+    let mut common_names = Vec::new();
+    let mut groups = Vec::new();
     for attribute in info.subject.iter_attributes() {
         let value = attribute.as_str().map_err(|_| wrong("has a value that is not plain text"))?.to_owned();
         match attribute.attr_type() {
@@ -179,10 +185,12 @@ fn check_subject(agent: &Agent, cluster: &str) -> Result<(), Ruling> {
     Ok(())
 }
 
-fn check_key_and_signature(request: &X509CertificationRequest) -> Result<(), Ruling> {
-    let (info, algorithm) = (&request.certification_request_info, &request.signature_algorithm.algorithm);
-    let key = &info.subject_pki;
-    let curve = key.algorithm.parameters.as_ref().and_then(|parameters| parameters.as_oid().ok());
+fn curve_of<'a>(key: &'a SubjectPublicKeyInfo) -> Option<Oid<'a>> {
+    key.algorithm.parameters.as_ref()?.as_oid().ok()
+}
+
+fn check_key(key: &SubjectPublicKeyInfo) -> Result<(), Ruling> {
+    let curve = curve_of(key);
     let is_strong = match key.parsed() {
         Ok(PublicKey::RSA(rsa)) => modulus_bits(rsa.modulus) >= MIN_RSA_BITS,
         Ok(PublicKey::EC(_)) => curve
@@ -195,6 +203,14 @@ fn check_key_and_signature(request: &X509CertificationRequest) -> Result<(), Rul
             "the key in spec.request is too weak; use P-256, P-384, P-521, Ed25519, or RSA of 2048 bits or more",
         ));
     }
+    Ok(())
+}
+
+fn check_signature(request: &X509CertificationRequest) -> Result<(), Ruling> {
+    let info = &request.certification_request_info;
+    let key = &info.subject_pki;
+    let curve = curve_of(key);
+    let algorithm = &request.signature_algorithm.algorithm;
     if [oid::OID_PKCS1_SHA1WITHRSA, oid::OID_SHA1_WITH_RSA].contains(algorithm) {
         return Err(Reason::BadSignature.because("spec.request is signed with SHA-1; use SHA-256 or stronger"));
     }

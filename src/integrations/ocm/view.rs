@@ -19,7 +19,10 @@ pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
     if let Some(cluster) = identity::grpc_cluster_of(csr) {
         return Some(of_grpc_csr(csr, cluster));
     }
-    let cluster = identity::cluster_of(csr).filter(|_| identity::is_first_time(csr))?;
+    if !identity::is_first_time(csr) {
+        return None;
+    }
+    let cluster = identity::cluster_of(csr)?;
     let decided = Signature::read(&csr.metadata, records::DECIDED);
     let stored = Stamp::of(&csr.metadata).unwrap_or_else(|| {
         concluded(Stamp::default(), Reason::AwaitingApproval, "it was sent before hubgate was installed")
@@ -37,7 +40,8 @@ pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
         view.status.message = format!("it is approved and has no certificate; {}", credentials::UNSIGNED_REMEDY);
     }
     if let Some(agent) = vetting::describe(csr) {
-        (view.spec.subject, view.spec.key_fingerprint) = (agent.common_name, agent.key);
+        view.spec.subject = agent.common_name;
+        view.spec.key_fingerprint = agent.key;
     }
     Some(view)
 }

@@ -2,13 +2,10 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Applicant, Via};
+use super::applicant::{Applicant, Origin};
+use super::patterns::any_glob;
 use crate::kinds::nullable;
 use crate::kinds::protocol::Protocol;
-
-/// As in the CRD.
-pub const MAX_PATTERNS: usize = 1000;
-pub const MAX_PATTERN_CHARACTERS: usize = 512;
 
 /// A list that is left out restricts nothing. For one that is empty, see [`Match::empty_list`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,29 +35,44 @@ fn items<T>(list: &Option<Vec<T>>) -> &[T] {
     list.as_deref().unwrap_or_default()
 }
 
+fn admits(patterns: &Option<Vec<String>>, text: &str) -> bool {
+    items(patterns).is_empty() || any_glob(items(patterns), text)
+}
+
 impl Match {
     /// Reads an empty list as one that was left out.
     pub(super) fn covers(&self, applicant: &Applicant) -> bool {
-        let admits = |patterns, text| items(patterns).is_empty() || any_glob(items(patterns), text);
-        // First, because it is what most often tells many policies apart.
-        if !admits(&self.clusters, applicant.cluster) {
+        // The cluster comes first, because it is what most often tells many policies apart.
+        admits(&self.clusters, applicant.cluster) && self.covers_protocol(applicant) && self.covers_caller(applicant)
+    }
+
+    fn covers_protocol(&self, applicant: &Applicant) -> bool {
+        let protocols = items(&self.protocols);
+        let names_protocol = protocols.contains(&applicant.protocol);
+        if !protocols.is_empty() && !names_protocol {
             return false;
         }
-        let protocols = items(&self.protocols);
-        let fits_protocol = match applicant.via {
-            Via::Fleet { workspace, token, pre_created } => {
-                !self.excludes_fleet()
-                    && admits(&self.workspaces, workspace)
-                    && token.map_or(items(&self.tokens).is_empty(), |token| admits(&self.tokens, token))
-                    && self.pre_created.is_none_or(|wanted| wanted == pre_created)
-            }
-            // A policy written for Fleet's tokens must not open the hub to every OCM agent.
-            Via::Ocm { .. } => protocols.contains(&Protocol::Ocm) || (protocols.is_empty() && !self.has_fleet_fields()),
+        match &applicant.origin {
+            Some(origin) => self.covers_origin(origin),
+            // A policy written for some tokens must not open the hub to every agent of a protocol that has none.
+            None => names_protocol || !self.asks_about_origin(),
+        }
+    }
+
+    fn covers_origin(&self, origin: &Origin) -> bool {
+        let admits_token = match origin.token {
+            Some(token) => admits(&self.tokens, token),
+            None => items(&self.tokens).is_empty(),
         };
-        fits_protocol
-            && (!self.names_callers()
-                || any_glob(items(&self.users), applicant.username)
-                || applicant.groups.iter().any(|group| any_glob(items(&self.groups), group)))
+        admits_token
+            && admits(&self.workspaces, origin.workspace)
+            && self.pre_created.is_none_or(|wanted| wanted == origin.pre_created)
+    }
+
+    fn covers_caller(&self, applicant: &Applicant) -> bool {
+        !self.names_callers()
+            || any_glob(items(&self.users), applicant.username)
+            || applicant.groups.iter().any(|group| any_glob(items(&self.groups), group))
     }
 
     /// Whether it would cover this request from some caller or other.
@@ -72,12 +84,14 @@ impl Match {
         !items(&self.users).is_empty() || !items(&self.groups).is_empty()
     }
 
-    pub(super) fn has_fleet_fields(&self) -> bool {
+    fn asks_about_origin(&self) -> bool {
         !items(&self.workspaces).is_empty() || !items(&self.tokens).is_empty() || self.pre_created.is_some()
     }
 
-    pub(super) fn excludes_fleet(&self) -> bool {
-        !items(&self.protocols).is_empty() && !items(&self.protocols).contains(&Protocol::Fleet)
+    /// Whether it asks about an [`Origin`], and lists only protocols that have none.
+    pub(super) fn asks_about_origin_in_vain(&self) -> bool {
+        let protocols = items(&self.protocols);
+        self.asks_about_origin() && !protocols.is_empty() && !protocols.iter().any(|protocol| protocol.has_workspaces())
     }
 
     /// A field that is given and empty, and so would widen the match. Users and groups are one list between them.
@@ -100,18 +114,4 @@ impl Match {
         ];
         all.into_iter().filter_map(|(field, list)| Some((field, list.as_deref()?)))
     }
-}
-
-pub(super) fn any_glob(patterns: &[String], text: &str) -> bool {
-    patterns.iter().any(|pattern| glob(pattern, text))
-}
-
-/// `*` stands for any run of characters; everything else stands for itself. It takes linear time.
-pub fn glob(pattern: &str, text: &str) -> bool {
-    let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(prefix).and_then(|text| text.strip_suffix(suffix));
-    // The first place for each part leaves the most text for the others.
-    let mut parts = middle.split('*').filter(|part| !part.is_empty());
-    between.and_then(|text| parts.try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
 }

@@ -3,46 +3,37 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Fault, LabelRules, Match, Policy, PolicySpec, PolicyStatus, Rejoin};
+use super::matching::Match;
+use super::spec::{Fault, LabelRules, PolicySpec, Rejoin};
 use crate::join::verdict::Verdict;
 use crate::kinds::{LAST_APPLIED, Meta};
 use crate::text::clipped;
 
-#[derive(Deserialize)]
-pub(super) struct Stored {
-    metadata: Meta,
-    #[serde(default)]
-    spec: Value,
-    #[serde(default)]
-    status: Value,
-}
-
-impl From<Stored> for Policy {
-    fn from(Stored { metadata, mut spec, status }: Stored) -> Self {
-        restore_emptied_lists(&mut spec, &metadata);
-        // The status is our own, and is written again if it is wrong.
-        let status = PolicyStatus::deserialize(status).unwrap_or_default();
-        match serde_path_to_error::deserialize(&spec) {
-            Ok(spec) => Self { metadata, spec, status, unreadable: None },
-            Err(error) => {
-                let problem = clipped(&format!("this version of hubgate cannot read it: {}", error.inner()), 512);
-                let fault = Fault { field: error.path().to_string(), problem };
-                Self { metadata, spec: worst_case(&spec), status, unreadable: Some(fault) }
-            }
+/// The spec; or, if it cannot be read, what it might decide at worst and why it cannot.
+pub(super) fn read_spec(mut spec: Value, metadata: &Meta) -> (PolicySpec, Option<Fault>) {
+    restore_emptied_lists(&mut spec, metadata);
+    match serde_path_to_error::deserialize(&spec) {
+        Ok(spec) => (spec, None),
+        Err(error) => {
+            let problem = clipped(&format!("this version of hubgate cannot read it: {}", error.inner()), 512);
+            let fault = Fault { field: error.path().to_string(), problem };
+            (worst_case(&spec), Some(fault))
         }
     }
 }
 
 /// `kubectl apply` drops a field that has no value, such as `tokens:`, which would widen the match. Its note of the
 /// file still has the field.
-fn restore_emptied_lists(spec: &mut Value, metadata: &Meta) -> Option<()> {
-    let applied: Value = serde_json::from_str(metadata.annotation(LAST_APPLIED)?).ok()?;
-    let emptied = applied.pointer("/spec/match")?.as_object()?.iter().filter(|(_, value)| value.is_null());
-    let stored = spec.as_object_mut()?.entry("match").or_insert_with(|| json!({})).as_object_mut()?;
-    for (field, _) in emptied {
-        stored.entry(field).or_insert(Value::Null);
+fn restore_emptied_lists(spec: &mut Value, metadata: &Meta) {
+    let Some(Ok(applied)) = metadata.annotation(LAST_APPLIED).map(serde_json::from_str::<Value>) else { return };
+    let Some(Value::Object(written)) = applied.pointer("/spec/match") else { return };
+    let Value::Object(spec) = spec else { return };
+    let Value::Object(stored) = spec.entry("match").or_insert_with(|| json!({})) else { return };
+    for (field, value) in written {
+        if value.is_null() {
+            stored.entry(field).or_insert(Value::Null);
+        }
     }
-    Some(())
 }
 
 /// Each part as it is if it can be read, and otherwise as wide and as strict as it might be.

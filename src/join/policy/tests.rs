@@ -1,10 +1,16 @@
+use std::sync::Arc;
+
 use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
 
+use super::matching::Match;
 use super::*;
+use crate::join::verdict::{Reason, Verdict};
 use crate::kinds::protocol::Protocol;
+use crate::kinds::{Kind, Map, Meta};
+use crate::runtime::clock::Timestamp;
 
 pub const NOW: Timestamp = Timestamp::constant(1_900_000_000, 0);
 
@@ -70,6 +76,22 @@ pub fn shuffled_policies() -> impl Strategy<Value = (Vec<Arc<Policy>>, Vec<Arc<P
     any_policies().prop_flat_map(|policies| (Just(policies.clone()), Just(policies).prop_shuffle()))
 }
 
+fn in_workspace(token: Option<&str>, pre_created: bool) -> Applicant<'_> {
+    let origin = Origin { workspace: "shops", token, pre_created };
+    Applicant { protocol: Protocol::Fleet, origin: Some(origin), ..with_csr(true) }
+}
+
+fn with_csr(is_known_caller: bool) -> Applicant<'static> {
+    Applicant {
+        protocol: Protocol::Ocm,
+        username: "till",
+        groups: &[],
+        cluster: "store-1",
+        origin: None,
+        is_known_caller,
+    }
+}
+
 #[test]
 fn a_star_is_the_only_wildcard() {
     for (pattern, text, expected) in [
@@ -96,13 +118,8 @@ fn a_star_is_the_only_wildcard() {
 #[test]
 fn every_given_field_must_match() {
     let groups = ["edge".to_owned()];
-    let applicant = |via| Applicant { username: "till", groups: &groups, cluster: "store-1", via };
-    let applicants = [
-        applicant(Via::Fleet { workspace: "shops", token: Some("north"), pre_created: false }),
-        applicant(Via::Fleet { workspace: "shops", token: None, pre_created: true }),
-        applicant(Via::Ocm { is_bootstrap: true }),
-        applicant(Via::Ocm { is_bootstrap: false }),
-    ];
+    let applicants = [in_workspace(Some("north"), false), in_workspace(None, true), with_csr(true), with_csr(false)];
+    let applicants = applicants.map(|applicant| Applicant { groups: &groups, ..applicant });
     for (wanted, expected) in [
         ("", [true, true, true, false]),
         ("protocols: [ocm]", [false, false, true, false]),
@@ -128,8 +145,7 @@ fn every_given_field_must_match() {
 
 #[test]
 fn an_empty_list_never_widens_a_grant_and_never_narrows_a_hold_or_a_refusal() {
-    let via = Via::Fleet { workspace: "shops", token: Some("north"), pre_created: false };
-    let applicant = Applicant { username: "till", groups: &[], cluster: "store-1", via };
+    let applicant = in_workspace(Some("north"), false);
     for field in ["protocols", "workspaces", "tokens", "users", "groups", "clusters"] {
         for empty in ["[]", "null"] {
             let policy = |action| policies(&[&format!("action: {action}, match: {{{field}: {empty}}}")]).remove(0);
@@ -148,8 +164,7 @@ fn an_empty_list_never_widens_a_grant_and_never_narrows_a_hold_or_a_refusal() {
 
 #[test]
 fn an_unreadable_policy_holds_whatever_it_might_have_decided() {
-    let via = Via::Fleet { workspace: "shops", token: None, pre_created: false };
-    let applicant = Applicant { username: "till", groups: &[], cluster: "store-1", via };
+    let applicant = in_workspace(None, false);
     for (unreadable, readable, expected) in [
         ("action: Hold, newer: 1", "action: Grant", Reason::PolicyFaulty),
         ("action: Grant, newer: 1", "action: Grant", Reason::PolicyFaulty),
@@ -183,7 +198,7 @@ fn an_unreadable_policy_that_only_might_apply_holds_every_rejoin() {
 
 #[test]
 fn priority_decides_and_then_strictness() {
-    let applicant = Applicant { username: "", groups: &[], cluster: "", via: Via::Ocm { is_bootstrap: true } };
+    let applicant = with_csr(true);
     for (specs, expected) in [
         (["action: Refuse", "action: Grant, priority: 1"], "p1"),
         (["action: Hold, priority: -1", "action: Grant"], "p1"),

@@ -1,12 +1,20 @@
+use std::sync::Arc;
+use std::time::Duration;
+
 use proptest::prelude::*;
 use proptest::sample::subsequence;
 
 use super::*;
+use crate::integrations::fleet::names;
 use crate::integrations::fleet::namespaces::namespace_of;
 use crate::integrations::fleet::objects::{self, Objects};
+use crate::integrations::fleet::registration::{Answer, OperatorDecision};
+use crate::join::policy::Policy;
 use crate::join::policy::tests::{NOW, any_policies, minutes_ago, policies, rulebook, seeded, shuffled_policies};
-use crate::join::records::{Record, Signature, Stamped};
-use crate::kinds::fleet::{ClientRandom, ClusterSpec};
+use crate::join::records::{self, Holder, Record, Signature, Stamped};
+use crate::join::verdict::{Reason, Verdict};
+use crate::kinds::fleet::{self, ClientRandom, Cluster, ClusterSpec, RegistrationSpec};
+use crate::kinds::{Key, Meta};
 use Twist::*;
 
 /// One way in which a request differs from a new cluster's, sent with token `stores`. They apply in this order.
@@ -121,7 +129,7 @@ fn situation(twists: &[Twist]) -> (Registration, Facts) {
     };
     let mut token = Some(CallerToken { name: "stores".into(), ..Default::default() });
     let holder = |token: &str| Holder { token: Some(token.into()), at: minutes_ago(500), ..Default::default() };
-    let word = |answer, minutes| {
+    let said = |answer, minutes| {
         Some(OperatorDecision { answer, signature: Signature::new("operator", minutes_ago(minutes), None) })
     };
     let import = |cluster: &str| {
@@ -169,14 +177,14 @@ fn situation(twists: &[Twist]) -> (Registration, Facts) {
             Flooding => facts.at_held_limit = Some(5000),
             OwnImport => token = import(cluster(&mut facts).name()),
             OtherImport => token = import("other"),
-            TokenGone => token.iter_mut().for_each(|token| token.is_deleted = true),
+            TokenGone => token = token.map(|token| CallerToken { is_deleted: true, ..token }),
             NoToken => token = None,
             ImportAccount => account = "import-token-till-uid",
             NoSeal => {}
             GivenUp => facts.is_abandoned = true,
-            AcceptedEarlier => facts.operator_decision = word(Answer::Accept, 6),
-            Accept => facts.operator_decision = word(Answer::Accept, 1),
-            Deny => facts.operator_decision = word(Answer::Deny, 1),
+            AcceptedEarlier => facts.operator_decision = said(Answer::Accept, 6),
+            Accept => facts.operator_decision = said(Answer::Accept, 1),
+            Deny => facts.operator_decision = said(Answer::Deny, 1),
         }
     }
     let caller = Caller { username: format!("system:serviceaccount:shops:{account}"), groups: Vec::new(), token };
@@ -364,7 +372,8 @@ proptest! {
 
     #[test]
     fn no_policy_lifts_a_built_in_refusal_or_a_revocation(twists in any_twists(), in_force in any_policies()) {
-        let (built_in, amended) = (decided(&twists, &[]), decided(&twists, &in_force));
+        let built_in = decided(&twists, &[]);
+        let amended = decided(&twists, &in_force);
         if built_in.verdict() == Verdict::Refuse {
             prop_assert_eq!(amended.verdict(), Verdict::Refuse);
         } else if built_in.verdict() == Verdict::Hold && amended.verdict() == Verdict::Grant {

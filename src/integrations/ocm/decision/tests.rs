@@ -44,7 +44,8 @@ const TWISTS: [Twist; 13] = [
 ];
 
 fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
-    let (mut cluster, mut caller) = (ManagedCluster::default(), User::new(identity::BOOTSTRAP_ACCOUNT, &[]));
+    let mut cluster = ManagedCluster::default();
+    let mut caller = User::new(identity::BOOTSTRAP_ACCOUNT, &[]);
     let mut facts = Facts { silent_after: Duration::from_secs(3600), ..Default::default() };
     let holder = |key: &str| Holder { key: Some(key.into()), at: minutes_ago(500), ..Default::default() }.text();
     let namespace = |of| Some(Namespace { metadata: Meta::default().labelled(ocm::CLUSTER_NAME, of) }.into());
@@ -77,7 +78,8 @@ fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
 
 #[test]
 fn the_table() {
-    let (grant, silent) = ("action: Grant", "action: Grant, rejoin: WhenSilent");
+    let grant = "action: Grant";
+    let silent = "action: Grant, rejoin: WhenSilent";
     let table: &[(&[&str], &[Twist], Reason)] = &[
         (&[], &[], Reason::AwaitingApproval),
         (&[], &[Accepting, HeldByOtherKey], Reason::ClusterTaken),
@@ -124,7 +126,8 @@ proptest! {
 
     #[test]
     fn only_rejoin_lifts_a_hold_that_has_a_cause(twists in subsequence(TWISTS.to_vec(), 0..4), in_force in any_policies()) {
-        let (built_in, amended) = (decided(&twists, &[]).ruling.reason, decided(&twists, &in_force));
+        let built_in = decided(&twists, &[]).ruling.reason;
+        let amended = decided(&twists, &in_force);
         if amended.verdict() == Verdict::Grant {
             let reasons = (built_in, amended.ruling.reason);
             prop_assert!(matches!(reasons, (Reason::AwaitingApproval, Reason::PolicyGrant) | (Reason::ClusterTaken, Reason::Rejoin)), "{reasons:?}");

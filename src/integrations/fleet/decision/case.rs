@@ -1,0 +1,82 @@
+//! One request with its facts, and the questions that the checks, the rules and the plan all ask of it.
+
+use super::facts::{Caller, Facts};
+use super::silence::quiet_since;
+use crate::integrations::fleet::names;
+use crate::join::policy::{Applicant, Occupancy, Origin};
+use crate::join::records::Holder;
+use crate::kinds::Kind;
+use crate::kinds::fleet::{self, Cluster, Registration};
+use crate::kinds::protocol::Protocol;
+use crate::names::KEY_PREFIX;
+use crate::runtime::clock::{self, Timestamp};
+
+const RESERVED_LABEL_PREFIXES: [&str; 3] = ["fleet.cattle.io/", "management.cattle.io/", KEY_PREFIX];
+
+pub(super) struct Case<'a> {
+    pub request: &'a Registration,
+    pub facts: &'a Facts,
+    /// The existing Cluster that has the request's clientID.
+    pub cluster: Option<&'a Cluster>,
+    pub now: Timestamp,
+}
+
+impl<'a> Case<'a> {
+    pub(super) fn workspace(&self) -> &'a str {
+        &self.request.metadata.namespace
+    }
+
+    pub(super) fn cluster_name(&self) -> String {
+        self.cluster.map_or_else(|| names::cluster(&self.request.spec.client_id), |cluster| cluster.name().into())
+    }
+
+    pub(super) fn holder(&self) -> Option<Holder> {
+        Holder::of(&self.cluster?.metadata)
+    }
+
+    pub(super) fn is_silent_since(&self, since: Timestamp) -> bool {
+        clock::after(since, self.facts.silent_after) <= self.now
+    }
+
+    /// The self-asserted labels that Fleet itself would give a new Cluster.
+    pub(super) fn asserted_labels(&self) -> impl Iterator<Item = (&'a String, &'a String)> {
+        let takes_labels = self.cluster.is_none() && !self.facts.ignore_labels;
+        self.request.spec.cluster_labels.iter().filter(move |(key, _)| takes_labels && !is_reserved(key))
+    }
+
+    pub(super) fn applicant<'b>(&'b self, caller: &'b Caller) -> Applicant<'b> {
+        let client_id = &self.request.spec.client_id;
+        let was_registered =
+            |cluster: &Cluster| cluster.metadata.label(fleet::CLUSTER) == Some(&names::cluster(client_id));
+        let origin = Origin {
+            workspace: self.workspace(),
+            token: self.facts.token().map(|token| token.name.as_str()),
+            pre_created: self.cluster.is_some_and(|cluster| !was_registered(cluster)),
+        };
+        Applicant {
+            protocol: Protocol::Fleet,
+            username: &caller.username,
+            groups: &caller.groups,
+            cluster: client_id,
+            origin: Some(origin),
+            // Only those who were given the right can create a registration in a workspace.
+            is_known_caller: true,
+        }
+    }
+
+    pub(super) fn occupancy(&self) -> Occupancy {
+        let Some(cluster) = self.cluster else { return Occupancy::Free };
+        let has_joined = self.holder().is_some() || cluster.last_seen().is_some() || self.facts.has_grant;
+        if !has_joined {
+            Occupancy::Free
+        } else if self.is_silent_since(quiet_since(cluster)) {
+            Occupancy::Silent
+        } else {
+            Occupancy::Alive
+        }
+    }
+}
+
+fn is_reserved(label: &str) -> bool {
+    label != fleet::AGENT_POD && RESERVED_LABEL_PREFIXES.iter().any(|prefix| label.starts_with(prefix))
+}

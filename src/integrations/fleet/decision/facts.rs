@@ -1,0 +1,74 @@
+//! What a decision knows besides the request itself.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::integrations::fleet::registration::OperatorDecision;
+use crate::join::records::Signature;
+use crate::kinds::core::Namespace;
+use crate::kinds::fleet::Cluster;
+use crate::runtime::clock::Timestamp;
+
+#[derive(Clone, Debug, Default)]
+pub struct Caller {
+    pub username: String,
+    pub groups: Vec<String>,
+    /// The registration token that `username` is the account of.
+    pub token: Option<CallerToken>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CallerToken {
+    pub name: String,
+    /// The Cluster that this is the import token of.
+    pub imports: Option<String>,
+    pub expires: Option<Timestamp>,
+    pub is_deleted: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// `None` for a stored registration with no valid seal.
+    pub caller: Option<Caller>,
+    /// An accept or a denial whose seal counts.
+    pub operator_decision: Option<OperatorDecision>,
+    /// Whether the agent has stopped polling for this registration's credential, or is about to.
+    pub is_abandoned: bool,
+    /// The Clusters of the workspace that have this clientID.
+    pub clusters: Vec<Arc<Cluster>>,
+    /// The Cluster that has the name which a new one would get.
+    pub namesake: Option<Arc<Cluster>>,
+    /// The derived cluster namespace.
+    pub namespace: Option<Arc<Namespace>>,
+    /// Whether another registration for this clientID has been granted.
+    pub has_grant: bool,
+    /// Whether the ServiceAccount of that grant is gone, so that its agent can no longer be at work.
+    pub has_lost_its_account: bool,
+    /// An object of someone else's that has a name which this grant needs.
+    pub clash: Option<String>,
+    /// Set when the caller has this many requests held, and may have no more.
+    pub at_held_limit: Option<usize>,
+    /// The accounts of the Cluster's import token, and of the token that the registration's label names.
+    pub import_account: Option<String>,
+    pub labelled_account: Option<String>,
+    pub ignore_labels: bool,
+    pub credential_namespace: String,
+    pub silent_after: Duration,
+}
+
+impl Facts {
+    /// The Cluster that the request is for. A second one with its clientID gets the request refused.
+    pub fn cluster(&self) -> Option<&Cluster> {
+        self.clusters.first().map(Arc::as_ref)
+    }
+
+    /// The registration token that sent the request.
+    pub fn token(&self) -> Option<&CallerToken> {
+        self.caller.as_ref()?.token.as_ref()
+    }
+
+    /// Who accepted or denied the request.
+    pub fn signature(&self) -> Option<&Signature> {
+        self.operator_decision.as_ref().map(|decision| &decision.signature)
+    }
+}

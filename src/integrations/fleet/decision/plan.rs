@@ -1,0 +1,79 @@
+//! What a grant will write.
+
+use super::case::Case;
+use super::facts::Facts;
+use crate::integrations::fleet::names;
+use crate::join::policy::LabelRules;
+use crate::kinds::rbac::{self, Subject};
+use crate::kinds::{Key, Map, fleet};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub cluster: Key,
+    pub cluster_namespace: String,
+    /// All labels of a new Cluster, or those to add to an existing one.
+    pub labels: Map,
+    /// The keys of the asserted labels that the Cluster will not get.
+    pub dropped_labels: Vec<String>,
+    pub credential: Key,
+    /// Who may fetch the credential.
+    pub reader: Option<Reader>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reader {
+    pub subject: Subject,
+    pub is_import_token: bool,
+}
+
+impl Case<'_> {
+    pub(super) fn plan(&self, name: &str, rules: &LabelRules) -> Plan {
+        let labels = self.labels(name, rules);
+        Plan {
+            cluster: Key::new(self.workspace(), name),
+            cluster_namespace: names::cluster_namespace(self.workspace(), name),
+            dropped_labels: self.dropped_labels(&labels),
+            labels,
+            credential: Key::new(&self.facts.credential_namespace, &names::credential(&self.request.spec)),
+            reader: self.reader(),
+        }
+    }
+
+    fn labels(&self, name: &str, rules: &LabelRules) -> Map {
+        let mut labels = Map::new();
+        for (key, value) in self.asserted_labels() {
+            if key == fleet::AGENT_POD || rules.leaves_open(key) {
+                labels.insert(key.clone(), value.clone());
+            }
+        }
+        for (key, value) in &rules.set {
+            if self.cluster.is_none_or(|cluster| !cluster.metadata.labels.contains_key(key)) {
+                labels.insert(key.clone(), value.clone());
+            }
+        }
+        if self.cluster.is_none() {
+            labels.insert(fleet::CLUSTER.into(), name.into());
+        }
+        labels
+    }
+
+    fn dropped_labels(&self, given: &Map) -> Vec<String> {
+        if self.cluster.is_some() || self.facts.ignore_labels {
+            return Vec::new();
+        }
+        let asked = self.request.spec.cluster_labels.iter();
+        asked.filter(|(key, value)| given.get(*key) != Some(value)).map(|(key, _)| key.clone()).collect()
+    }
+
+    /// The calling token. Failing that, the account that Fleet would pick, and last the caller.
+    fn reader(&self) -> Option<Reader> {
+        let caller = self.facts.caller.as_ref().map(|caller| rbac::user(&caller.username));
+        if let Some(token) = self.facts.token() {
+            return Some(Reader { subject: caller?, is_import_token: token.imports.is_some() });
+        }
+        let Facts { import_account, labelled_account, .. } = self.facts;
+        let account = import_account.as_ref().or(labelled_account.as_ref());
+        let subject = account.map(|name| rbac::account(&Key::new(self.workspace(), name))).or(caller)?;
+        Some(Reader { subject, is_import_token: import_account.is_some() })
+    }
+}

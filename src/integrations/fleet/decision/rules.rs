@@ -1,0 +1,172 @@
+//! The ruling on a request that has passed the checks. The first rule that applies decides.
+
+use super::case::Case;
+use super::facts::Caller;
+use crate::integrations::fleet::agent::REDEPLOY;
+use crate::integrations::fleet::names;
+use crate::integrations::fleet::registration::Answer;
+use crate::join::policy::{ASK_AN_OPERATOR, Occupancy, Policy, Rejoin, Rulebook};
+use crate::join::records::{self, Holder};
+use crate::join::verdict::{Reason, Ruling, Verdict};
+use crate::kinds::Kind;
+use crate::kinds::fleet::{self, Cluster};
+use crate::names::NAME;
+use crate::text::quoted;
+
+impl Case<'_> {
+    pub(super) fn rule(&self, rulebook: &Rulebook, policy: Option<&Policy>) -> Ruling {
+        let holder = self.holder();
+        let occupancy = self.occupancy();
+        let operator = self.facts.operator_decision.as_ref();
+        let revoked = self.cluster.and_then(|cluster| records::revoked_at(&cluster.metadata));
+        let obstacle = self.obstacle();
+        if obstacle.is_none()
+            && revoked.is_none()
+            && let Some(holder) = &holder
+            && holder.is_from(&self.request.metadata.uid)
+        {
+            return resumed(holder);
+        }
+        if let Some(refusal) = policy.and_then(|policy| policy.refusal(occupancy)) {
+            return refusal;
+        }
+        if let Some(operator) = operator
+            && operator.answer == Answer::Deny
+        {
+            return Reason::Denied.because("an operator denied this request; `hubgate accept` reverses that");
+        }
+        if let Some(obstacle) = obstacle {
+            return obstacle;
+        }
+        // An operator cannot accept past a refusal, so losing the seal must not be a way around one.
+        if self.facts.caller.is_none()
+            && let Some(policy) = rulebook.possible_refusal(&self.applicant(&Caller::default()), occupancy)
+        {
+            return Reason::PossiblyRefused.because(format!(
+                "no valid seal shows who sent this request, and JoinPolicy {} might refuse that caller; restart its agent, or wait until it asks again",
+                policy.name()
+            ));
+        }
+        // An accept from before a revocation does not lift it.
+        if let Some(operator) = operator
+            && revoked.is_none_or(|revoked| operator.signature.at > revoked)
+        {
+            return Reason::Accepted.because("an operator accepted this request");
+        }
+        if revoked.is_some() {
+            let accept = format!("hubgate accept {} --force", self.cluster_name());
+            return Reason::Revoked
+                .because(format!("the Cluster was revoked; an operator can admit it again with `{accept}`"));
+        }
+        let Some(caller) = &self.facts.caller else {
+            return Reason::Unsealed.because(format!("no valid seal shows who sent this request; {ASK_AN_OPERATOR}"));
+        };
+        let built_in = self.built_in(caller, holder.as_ref(), occupancy);
+        let Some(policy) = policy else { return built_in };
+        // Fleet has deleted the old credential by now, so holding a redeploy would take a joined cluster offline.
+        let is_imported = self.cluster.is_some_and(|cluster| !cluster.spec.kube_config_secret.is_empty());
+        let is_redeploy = is_imported && built_in.reason == Reason::ImportToken && occupancy != Occupancy::Free;
+        if is_redeploy && policy.spec.rejoin != Some(Rejoin::Hold) {
+            return built_in;
+        }
+        let counted = holder.is_some_and(|holder| holder.policy.as_deref() == Some(policy.name()));
+        rulebook.amend(policy, built_in, occupancy, counted, self.now)
+    }
+
+    /// Holds a grant that comes too late for its agent, and says until when a Hold can still end in one.
+    pub(super) fn in_time(&self, ruling: Ruling) -> Ruling {
+        let token_expires = self.facts.token().and_then(|token| token.expires);
+        match (ruling.verdict(), token_expires) {
+            // It would displace the agent at work, and nobody would fetch the credential.
+            (Verdict::Grant, _) if self.facts.is_abandoned => Reason::Abandoned
+                .because("its agent has stopped waiting for this request; a running one asks again within two minutes, and the same caller's next request inherits an operator's decision"),
+            (Verdict::Hold, Some(expires)) => ruling.reason.because(format!(
+                "{}. Its token expires at {expires:.0}, and it cannot be granted after that",
+                ruling.message
+            )),
+            _ => ruling,
+        }
+    }
+
+    /// What makes a grant useless, whoever wants it.
+    fn obstacle(&self) -> Option<Ruling> {
+        if let Some(token) = self.facts.token().filter(|token| token.is_deleted) {
+            let is_import = token.name.starts_with(names::IMPORT_TOKEN_PREFIX);
+            let remedy = if is_import { REDEPLOY } else { "register again with a current one" };
+            return Some(Reason::TokenDeleted.because(format!("the token that sent this request is gone; {remedy}")));
+        }
+        if let Some(cluster) = self.cluster
+            && let Some(manager) = cluster.other_manager(NAME)
+        {
+            let namespace = names::cluster_namespace(self.workspace(), cluster.name());
+            if cluster.status.namespace != namespace {
+                return Some(Reason::ManagedElsewhere.because(format!(
+                    "label {} hands the Cluster's namespace to {}, and hubgate grants only in {namespace}; remove the label, or have that manager register the agent",
+                    fleet::MANAGEMENT,
+                    quoted(manager)
+                )));
+            }
+        }
+        let namespace_is_going =
+            self.facts.namespace.as_ref().is_some_and(|namespace| namespace.metadata.is_deleting());
+        let cluster_is_going = self.cluster.is_some_and(|cluster| cluster.metadata.is_deleting());
+        if namespace_is_going || cluster_is_going {
+            let message =
+                "the Cluster or its namespace is being deleted; the request is judged again once that is done";
+            return Some(Reason::ClusterDeleting.because(message));
+        }
+        None
+    }
+
+    /// The ruling before any policy amends it.
+    fn built_in(&self, caller: &Caller, holder: Option<&Holder>, occupancy: Occupancy) -> Ruling {
+        let Some(cluster) = self.cluster else {
+            return Reason::NewCluster.because("the clientID is new, so a Cluster is created for it");
+        };
+        if self.facts.token().is_some_and(|token| token.imports.is_some()) {
+            return Reason::ImportToken.because("the caller is the Cluster's own import token");
+        }
+        if occupancy == Occupancy::Free {
+            return if cluster.spec.kube_config_secret.is_empty() {
+                Reason::PreCreated.because("the Cluster was created beforehand and has never joined")
+            } else {
+                Reason::ManagerInitiated
+                    .because(format!("the Cluster is waiting for its own import token; {ASK_AN_OPERATOR}"))
+            };
+        }
+        if let Some(holder) = holder
+            && is_holder(caller, holder)
+            && !self.has_a_running_agent(cluster, holder)
+        {
+            return Reason::Rejoin.because("the caller holds this Cluster, and its agent is silent");
+        }
+        Reason::ClusterTaken.because(format!(
+            "spec.clientID is that of a Cluster that has joined; if this replaces its agent, {ASK_AN_OPERATOR}"
+        ))
+    }
+
+    fn has_a_running_agent(&self, cluster: &Cluster, holder: &Holder) -> bool {
+        let check_in_is_the_former_agents = holder.former_check_in.as_ref() == Some(&cluster.status.agent.last_seen);
+        if check_in_is_the_former_agents || self.facts.has_lost_its_account {
+            return false;
+        }
+        cluster.last_seen().is_some_and(|seen| !self.is_silent_since(seen))
+    }
+}
+
+/// A grant that has claimed its Cluster is finished on the same grounds, whatever has changed since.
+fn resumed(holder: &Holder) -> Ruling {
+    let reason = match holder.reason.known() {
+        Some(reason @ (Reason::PreCreated | Reason::ImportToken | Reason::Rejoin | Reason::Accepted)) => reason,
+        _ => Reason::NewCluster,
+    };
+    reason.because("this request has claimed the Cluster")
+}
+
+/// Whether `caller` is who joined as the Cluster: the same token, or with no token the same user.
+fn is_holder(caller: &Caller, holder: &Holder) -> bool {
+    match &caller.token {
+        Some(token) => holder.token.as_ref() == Some(&token.name),
+        None => holder.token.is_none() && holder.requester == caller.username,
+    }
+}

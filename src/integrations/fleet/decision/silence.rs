@@ -1,0 +1,23 @@
+//! When a Cluster's agent counts as silent, so that another may take its place.
+
+use std::time::Duration;
+
+use crate::join::records::Holder;
+use crate::kinds::fleet::Cluster;
+use crate::runtime::clock::{self, Timestamp};
+
+const DEFAULT_CHECK_IN_INTERVAL: Duration = Duration::from_secs(15 * 60);
+
+/// The time from which a Cluster's agent has not been heard. A new holder has had no time to check in yet, and
+/// neither has an agent that Fleet has just deployed again.
+pub fn quiet_since(cluster: &Cluster) -> Timestamp {
+    let joined = Holder::of(&cluster.metadata).map(|holder| holder.at);
+    cluster.last_seen().or(cluster.last_seen_changed).max(joined).unwrap_or(cluster.metadata.created())
+}
+
+/// The `configured` time, but at least two of the check-in intervals that Fleet's ConfigMap states.
+pub fn silent_after(configured: Duration, check_in_interval: Option<&str>) -> Duration {
+    let Some(stated) = check_in_interval else { return configured };
+    let interval = clock::parse_duration(stated).ok().filter(|interval| !interval.is_zero());
+    configured.max(interval.unwrap_or(DEFAULT_CHECK_IN_INTERVAL).saturating_mul(2))
+}

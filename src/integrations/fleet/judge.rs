@@ -1,0 +1,99 @@
+//! Runs the decision on a registration, and confirms what it rests on.
+
+use std::sync::Arc;
+
+use super::decision::{self, Facts, Plan};
+use super::enforcement::Webhooks;
+use super::facts::Sender;
+use super::settings::CONFIG_MAP;
+use super::state::Fleet;
+use crate::client::{Error, Scope};
+use crate::join::records::Stamp;
+use crate::join::verdict::{Decision, Reason, Verdict};
+use crate::kinds::fleet::{self, Cluster, Registration};
+use crate::kinds::{Key, Kind};
+use crate::runtime::cache::{Cache, Read};
+use crate::runtime::clock;
+
+pub(super) struct Judgement {
+    pub facts: Facts,
+    pub decision: Decision<Plan>,
+}
+
+impl Judgement {
+    pub fn is_grant(&self) -> bool {
+        self.decision.verdict() == Verdict::Grant
+    }
+}
+
+impl Fleet {
+    /// Judges on caches, and again on live reads if the first decision `needs_proof`.
+    pub(super) async fn judge_and_confirm(
+        &self,
+        request: &Registration,
+        sender: Sender<'_>,
+        needs_proof: impl Fn(&Judgement) -> bool,
+    ) -> anyhow::Result<Judgement> {
+        let cached = self.judge(request, sender, Read::Cached).await?;
+        if needs_proof(&cached) && !cached.decision.is_self_evident() {
+            self.context.policies.confirm_refusal(&cached.decision).await?;
+            self.judge(request, sender, Read::Live).await
+        } else {
+            Ok(cached)
+        }
+    }
+
+    async fn judge(&self, request: &Registration, sender: Sender<'_>, read: Read) -> anyhow::Result<Judgement> {
+        let policies = &self.context.policies;
+        let mut facts = self.facts(request, sender, read).await?;
+        let in_force = policies.cache.snapshot();
+        let decide = |facts: &Facts| {
+            policies.with_rulebook(&in_force, |book| decision::decide(request, facts, book, clock::now()))
+        };
+        let mut decision = decide(&facts);
+        // Only a list can show a pre-created Cluster that the cache lacks. A Hold mends itself; a refusal does not.
+        if read == Read::Live
+            && decision.ruling.reason == Reason::PolicyRefuse
+            && facts.clusters.is_empty()
+            && in_force.iter().any(|policy| policy.spec.match_.pre_created.is_some())
+        {
+            let workspace = Scope::namespace(&request.metadata.namespace);
+            let has_id = |cluster: &Cluster| cluster.spec.client_id == request.spec.client_id;
+            let listed = self.context.hub.list_where(&workspace, has_id).await?;
+            facts.clusters.extend(listed.into_iter().map(Arc::new));
+            decision = decide(&facts);
+        }
+        Ok(Judgement { facts, decision })
+    }
+
+    /// Waits until the caches have all that was stored before now, as far as a grant on these `facts` rests on it.
+    pub(super) async fn confirm_facts(&self, request: &Registration, facts: &Facts) -> Result<(), Error> {
+        let token = facts.token().map(|token| Key::new(&request.metadata.namespace, &token.name));
+        let cluster = facts.cluster().map(Kind::key);
+        // The validating webhook is what guards an operator's decision.
+        let validating = facts.operator_decision.is_some().then(Webhooks::key);
+        // Fleet's settings bear on asserted labels and on silence.
+        let reads_settings = cluster.is_some() || request.spec.cluster_labels.keys().any(|key| key != fleet::AGENT_POD);
+        let settings = reads_settings.then(|| Key::new(&self.settings.system_namespace, CONFIG_MAP));
+        // A first request for a new Cluster has just come through its watch, and the grant's patch of it is conditional.
+        let has_waited = Stamp::of(&request.metadata).is_none_or(|stamp| stamp.verdict != Verdict::Grant);
+        let itself = (has_waited || cluster.is_some()).then(|| request.key());
+        tokio::try_join!(
+            self.context.policies.confirm(&self.context.writer),
+            confirm_some(&self.webhooks.mutating.cache, Some(Webhooks::key())),
+            confirm_some(&self.webhooks.validating.cache, validating),
+            confirm_some(&self.tokens, token),
+            confirm_some(&self.clusters, cluster),
+            confirm_some(&self.config, settings),
+            confirm_some(&self.registrations, itself),
+        )?;
+        Ok(())
+    }
+}
+
+async fn confirm_some<K: Kind>(cache: &Cache<K>, key: Option<Key>) -> Result<(), Error> {
+    match key {
+        Some(key) => cache.confirm(&key).await,
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,128 @@
+//! Which changes in the caches queue which jobs.
+
+use std::sync::Arc;
+
+use super::footprint::Footprint;
+use super::job::Job;
+use super::namespaces;
+use super::registration::is_pending;
+use super::state::Fleet;
+use crate::join::records::Stamp;
+use crate::join::verdict::Verdict;
+use crate::kinds::Kind;
+use crate::kinds::core::Namespace;
+use crate::kinds::fleet::{Cluster, Registration, Token};
+use crate::runtime::cache::Change;
+
+impl Fleet {
+    pub(super) fn listen(self: &Arc<Self>) {
+        let fleet = self.clone();
+        self.registrations.on_change(move |change| fleet.registration_changed(change));
+        let fleet = self.clone();
+        self.clusters.on_change(move |change| fleet.cluster_changed(change));
+        let fleet = self.clone();
+        self.tokens.on_change(move |change| fleet.token_changed(change));
+        let fleet = self.clone();
+        self.config.on_change(move |_| fleet.config_changed());
+        let fleet = self.clone();
+        self.context.namespaces.on_change(move |change| fleet.namespace_changed(change));
+        let fleet = self.clone();
+        self.webhooks.mutating.cache.on_change(move |_| fleet.webhooks_changed());
+        let fleet = self.clone();
+        self.webhooks.validating.cache.on_change(move |_| fleet.webhooks_changed());
+        if let Some(values) = &self.values {
+            let fleet = self.clone();
+            // A restore can put an older token's values there.
+            values.on_touch(move |secret| match secret {
+                Some(secret) => fleet.queue.add(Job::Token(secret.clone())),
+                None => fleet.refresh_tokens(),
+            });
+        }
+        let fleet = self.clone();
+        self.context.policies.on_change(move || fleet.judge_again());
+    }
+
+    fn registration_changed(&self, change: &Change<Registration>) {
+        let going = change.new.filter(|new| new.metadata.is_deleting());
+        for deleted in [change.gone(), going].into_iter().flatten() {
+            if self.manages(deleted)
+                && let Some(footprint) = Footprint::of(deleted)
+            {
+                self.queue.add(Job::Revoke(footprint.into()));
+            }
+        }
+        if let Some(new) = change.new
+            && !new.status.granted
+            && self.manages(new)
+        {
+            self.queue.add(Job::of(new));
+        }
+        // Webhooks write nothing, so the Event about a Hold has waited for the request to be stored.
+        if let Some(created) = change.created()
+            && is_pending(created)
+            && let Some(stamp) = Stamp::of(&created.metadata)
+            && stamp.verdict == Verdict::Hold
+        {
+            self.context.announce(created, &stamp);
+        }
+    }
+
+    pub(super) fn cluster_changed(&self, change: &Change<Cluster>) {
+        for cluster in change.both() {
+            self.queue.add(Job::identity(&cluster.metadata.namespace, &cluster.spec.client_id));
+            if self.settings.standalone
+                && change.alters(|cluster| (cluster.metadata.is_deleting(), cluster.status.namespace.clone()))
+            {
+                self.queue.add(Job::Cluster(cluster.key()));
+            }
+        }
+    }
+
+    fn token_changed(&self, change: &Change<Token>) {
+        if change.gone().is_some() {
+            self.judge_again();
+        }
+        if self.settings.standalone
+            && let Some(token) = change.new
+        {
+            self.queue.add(Job::Token(token.key()));
+        }
+    }
+
+    fn config_changed(&self) {
+        self.refresh_tokens();
+        self.judge_again();
+    }
+
+    fn namespace_changed(&self, change: &Change<Namespace>) {
+        if let Some(gone) = change.gone()
+            && let Some(cluster) = namespaces::cluster_of(&gone.metadata)
+        {
+            self.judge_again();
+            self.queue.add(Job::CheckAccount(cluster));
+        }
+        if change.both().any(|namespace| namespace.name() == self.credential_namespace) {
+            self.queue.add(Job::Prepare);
+        }
+    }
+
+    fn webhooks_changed(&self) {
+        self.queue.add(Job::Webhooks);
+        self.judge_again();
+    }
+
+    pub(super) fn judge_again(&self) {
+        for registration in self.ungranted() {
+            self.queue.add_rework(Job::of(&registration));
+        }
+    }
+
+    pub(super) fn refresh_tokens(&self) {
+        if !self.settings.standalone {
+            return;
+        }
+        for token in self.tokens.all() {
+            self.queue.add_rework(Job::Token(token.key()));
+        }
+    }
+}

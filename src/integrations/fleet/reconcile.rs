@@ -1,0 +1,202 @@
+//! One pass over the registrations of one cluster identity: judge each that waits, then grant it or record why not.
+
+use std::sync::Arc;
+
+use super::decision::{self, Facts, Plan};
+use super::error::WriteError;
+use super::facts::Sender;
+use super::footprint::Footprint;
+use super::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID};
+use super::job::Job;
+use super::judge::Judgement;
+use super::registration::{self, Manager, age_order, is_pending};
+use super::state::Fleet;
+use crate::client::{Edit, Error};
+use crate::join::audit::Entry;
+use crate::join::records::{self, Holder, Record, Signature, Stamp};
+use crate::join::verdict::{Decision, Reason};
+use crate::kinds::fleet::{Cluster, Registration};
+use crate::kinds::protocol::Protocol;
+use crate::kinds::{Key, Kind};
+use crate::runtime::cache::Read;
+use crate::runtime::clock;
+use crate::runtime::queue::Pass;
+
+impl Fleet {
+    pub(super) async fn reconcile_identity(&self, identity: &str) -> Pass {
+        let clusters = self.clusters.find(&CLUSTER_BY_CLIENT_ID, identity);
+        for cluster in &clusters {
+            self.enforce_revocation(cluster).await?;
+        }
+        let mut registrations = self.registrations.find(&BY_CLIENT_ID, identity);
+        registrations.retain(|registration| registration::manager(registration) != Manager::Other);
+        if registrations.is_empty() {
+            return Ok(None);
+        }
+        self.wait_for_caches().await;
+        registrations.sort_by_cached_key(|registration| age_order(registration));
+        if let [cluster] = &clusters[..] {
+            self.adopt_restored(cluster, &registrations).await?;
+        }
+        registrations.retain(|registration| is_pending(registration) && self.manages(registration));
+        let mut waits = Vec::new();
+        for request in self.replace_held(registrations).await? {
+            // A grant earlier in this pass may have superseded it, or this one may be newer by now.
+            let Some(current) = self.registrations.read(&request.key(), Read::Cached).await? else { continue };
+            if current.metadata.uid == request.metadata.uid && is_pending(&current) {
+                waits.extend(self.reconcile_request(&current).await?);
+            }
+        }
+        Ok(waits.into_iter().min())
+    }
+
+    /// A restore may bring a registration before its Cluster.
+    async fn adopt_restored(&self, cluster: &Cluster, registrations: &[Arc<Registration>]) -> anyhow::Result<()> {
+        for restored in registrations {
+            let is_orphan = registration::is_restored(restored) && restored.metadata.owner_references.is_empty();
+            if is_orphan
+                && self.manages(restored)
+                && let Some(owner) = self.clusters.read(&cluster.key(), Read::Live).await?
+            {
+                let edit = Edit::if_unchanged(&restored.metadata).owners(vec![owner.as_owner()]);
+                self.context.writer.edit(&**restored, &edit).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A request is granted only if up to three judgements in a row say so. Each can differ from the one before.
+    async fn reconcile_request(&self, request: &Registration) -> Pass {
+        let stamp = Stamp::of(&request.metadata).unwrap_or_default();
+
+        // First on the caches as they are, which shows what a grant would rest on.
+        let mut judgement = self.judge_stored(request, &stamp).await?;
+
+        // Again once the caches are known to be current in those things.
+        if judgement.is_grant() {
+            self.confirm_facts(request, &judgement.facts).await?;
+            if self.has_changed(request) {
+                // Its change has queued another pass.
+                return Ok(None);
+            }
+            judgement = self.judge_stored(request, &stamp).await?;
+        }
+        if judgement.is_grant() && self.has_outlived_its_cluster(request) {
+            return self.expire_held(request).await;
+        }
+
+        // And under a quota once more, as another request may have taken the last place while this one waited for the lock.
+        let mut quota_lock = None;
+        if judgement.is_grant() {
+            quota_lock = self.context.policies.lock_quota(judgement.decision.policy.as_deref()).await?;
+        }
+        if quota_lock.is_some() {
+            judgement = self.judge_stored(request, &stamp).await?;
+        }
+
+        let Judgement { facts, decision } = judgement;
+        // Only a grant's own calls can find some collisions, so granting again would go on for ever.
+        if stamp.reason == Reason::NameCollision && has_claimed(request, facts.cluster()) {
+            return self.expire_held(request).await;
+        }
+        let Some(plan) = decision.plan() else {
+            drop(quota_lock);
+            return self.withhold(request, &facts, &decision).await;
+        };
+        let stamp = stamp.showing(&decision);
+        let cluster = self.claim(request, &facts, plan, &stamp).await?;
+        // The claim is what a quota counts, so the rest of the grant need not hold others up.
+        drop(quota_lock);
+        match self.grant(request, &cluster, plan, &stamp).await {
+            Ok(()) => self.report(request, &stamp, facts.signature()),
+            Err(error) => self.handle_failed_grant(request, &cluster, error).await?,
+        }
+        Ok(None)
+    }
+
+    /// A Hold or a refusal that `stamp` does not show yet is confirmed by live reads, as it is about to be written.
+    async fn judge_stored(&self, request: &Registration, stamp: &Stamp) -> anyhow::Result<Judgement> {
+        let is_news = |cached: &Judgement| !cached.is_grant() && !stamp.shows(&cached.decision);
+        self.judge_and_confirm(request, Sender::Stored, is_news).await
+    }
+
+    /// Whether the cache has a newer version of `request`, or none.
+    fn has_changed(&self, request: &Registration) -> bool {
+        let cached = self.registrations.get(&request.key());
+        cached.is_none_or(|cached| cached.metadata.revision() > request.metadata.revision())
+    }
+
+    /// The garbage collector is about to delete such a request. Granting it would only bring the Cluster back.
+    fn has_outlived_its_cluster(&self, request: &Registration) -> bool {
+        let mut owners = request.metadata.owner_references.iter().filter(|owner| Cluster::RESOURCE.is_kind_of(owner));
+        owners.any(|owner| {
+            let cluster = self.clusters.get(&Key::new(&request.metadata.namespace, &owner.name));
+            cluster.is_none_or(|cluster| cluster.metadata.uid != owner.uid)
+        })
+    }
+
+    /// Records a Hold or a refusal, and says when time alone could change it.
+    async fn withhold(&self, request: &Registration, facts: &Facts, decision: &Decision<Plan>) -> Pass {
+        self.record(request, decision, facts.cluster()).await?;
+        let expires_in = self.expire_held(request).await?;
+        let mut silent_from = Vec::new();
+        for cluster in &facts.clusters {
+            silent_from.extend(cluster.last_seen().map(|seen| clock::after(seen, facts.silent_after)));
+            silent_from.push(clock::after(decision::quiet_since(cluster), facts.silent_after));
+        }
+        let changes_in = self.context.next_change(silent_from);
+        Ok([changes_in, expires_in].into_iter().flatten().min())
+    }
+
+    /// Takes the grant back if its request is gone or one of its names is someone else's. Any other failure is retried.
+    async fn handle_failed_grant(
+        &self,
+        request: &Registration,
+        cluster: &Cluster,
+        error: WriteError,
+    ) -> anyhow::Result<()> {
+        let is_alive = |current: &Arc<Registration>| {
+            current.metadata.uid == request.metadata.uid && !current.metadata.is_deleting()
+        };
+        let Some(current) = self.registrations.read(&request.key(), Read::Live).await?.filter(is_alive) else {
+            // Its deletion was acted on while we were still writing.
+            self.queue.add(Job::Revoke(Footprint::new(request, cluster.name()).into()));
+            return Ok(());
+        };
+        let WriteError::Call(Error::Foreign { kind, key }) = error else { return Err(error.into()) };
+        let refusal = Reason::NameCollision.because(decision::clash_message(&format!("{kind} {key}")));
+        self.record(&current, &Decision::refused(refusal, cluster.name()), Some(cluster)).await
+    }
+
+    /// Stamps a Hold or a refusal that is news, and takes back whatever a grant had begun to write.
+    async fn record(
+        &self,
+        request: &Registration,
+        decision: &Decision<Plan>,
+        cluster: Option<&Cluster>,
+    ) -> anyhow::Result<()> {
+        let stamp = Stamp::of(&request.metadata).unwrap_or_default();
+        if stamp.shows(decision) {
+            return Ok(());
+        }
+        if has_claimed(request, cluster) {
+            self.revoke(&Footprint::new(request, &decision.cluster)).await?;
+        }
+        let stamp = stamp.showing(decision);
+        let edit = Edit::if_unchanged(&request.metadata).annotation(records::GRANT, Some(&stamp.text()));
+        self.registrations.wrote(self.context.writer.edit(request, &edit).await?);
+        let signature = self.trusted_decision(request).map(|operator| operator.signature);
+        self.report(request, &stamp, signature.as_ref());
+        Ok(())
+    }
+
+    fn report(&self, request: &Registration, stamp: &Stamp, signature: Option<&Signature>) {
+        self.context.report(request, &Entry::of_controller(Protocol::Fleet, request, stamp, signature));
+    }
+}
+
+/// Whether this very request is on record as the Cluster's holder.
+fn has_claimed(request: &Registration, cluster: Option<&Cluster>) -> bool {
+    let holder = cluster.and_then(|cluster| Holder::of(&cluster.metadata));
+    holder.is_some_and(|holder| holder.is_from(&request.metadata.uid))
+}

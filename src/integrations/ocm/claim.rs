@@ -1,0 +1,50 @@
+//! What a grant records: the stamp on its CSR, and the holder and the acceptance on its ManagedCluster.
+
+use super::edits::accepting;
+use super::{decision, identity};
+use crate::client::Edit;
+use crate::join::policy::LabelRules;
+use crate::join::records::{self, Holder, Record, Signature, Stamp};
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
+use crate::names::USERNAME;
+use crate::runtime::clock;
+
+/// The stored stamp lends its admission's UID and time. Who sent the CSR comes from its spec.
+pub(super) fn stamp_of(csr: &Csr) -> Stamp {
+    let stored = Stamp::of(&csr.metadata).unwrap_or(Stamp { at: csr.metadata.created(), ..Default::default() });
+    Stamp::sent_by(&identity::sender(csr), &stored.admission_uid, stored.at)
+}
+
+/// Records the holder. The first one also removes the labels that the agent gave its cluster and may not keep.
+pub(super) fn claim(cluster: &ManagedCluster, holder: &Holder, rules: &LabelRules) -> Edit {
+    let meta = &cluster.metadata;
+    let mut edit = Edit::if_unchanged(meta).annotation(records::HOLDER, Some(&holder.text()));
+    if Holder::of(meta).is_none()
+        && let Some(stamp) = Stamp::of(meta)
+    {
+        for key in &stamp.asserted_labels {
+            if !decision::may_assert(rules, key, meta.label(key)) {
+                edit = edit.label(key, None);
+            }
+        }
+    }
+    for (key, value) in &rules.set {
+        edit = edit.label(key, Some(value));
+    }
+    edit
+}
+
+/// Once a cluster has been accepted, a `false` is an operator's decision. Approving a CSR says nothing of an AWS identity.
+pub(super) fn is_ours_to_accept(cluster: &ManagedCluster) -> bool {
+    !decision::was_accepted(cluster) && cluster.metadata.annotation(AWS_ARN).is_none()
+}
+
+/// Adds the acceptance to `edit`, if that is ours to give. With no `signature` it is in hubgate's name.
+pub(super) fn accept_once(cluster: &ManagedCluster, edit: Edit, signature: Option<&Signature>) -> Edit {
+    if !is_ours_to_accept(cluster) {
+        return edit;
+    }
+    let signature = signature.cloned().unwrap_or_else(|| Signature::new(USERNAME, clock::now(), None));
+    edit.annotation(records::ACCEPTED, Some(&signature.text())).spec(&accepting(true))
+}

@@ -1,0 +1,99 @@
+//! A JoinPolicy's `spec`, and the mistakes that it can have.
+
+use serde::{Deserialize, Serialize};
+
+use super::matching::Match;
+use super::patterns::{any_glob, problem_with};
+use crate::join::verdict::Verdict;
+use crate::kinds::{Map, nullable, syntax};
+use crate::names::KEY_PREFIX;
+use crate::runtime::clock::Timestamp;
+use crate::text::quoted;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct PolicySpec {
+    #[serde(default, deserialize_with = "nullable")]
+    pub priority: i32,
+    #[serde(default, rename = "match", deserialize_with = "nullable")]
+    pub match_: Match,
+    pub action: Verdict,
+    pub rejoin: Option<Rejoin>,
+    #[serde(default, deserialize_with = "nullable")]
+    pub labels: LabelRules,
+    pub max_clusters: Option<u32>,
+    pub expires: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Rejoin {
+    WhenSilent,
+    Hold,
+    Refuse,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LabelRules {
+    /// Absent allows every label; empty allows none.
+    pub allow: Option<Vec<String>>,
+    #[serde(deserialize_with = "nullable")]
+    pub set: Map,
+}
+
+/// A mistake in a policy, by its path below `spec`.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("spec.{field}: {problem}")]
+pub struct Fault {
+    pub field: String,
+    pub problem: String,
+}
+
+impl PolicySpec {
+    /// What the types cannot rule out. A hub's schema refuses these too.
+    pub fn faults(&self) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        let mut fault = |field: &str, problem: String| faults.push(Fault { field: field.into(), problem });
+        let wanted = &self.match_;
+        if wanted.asks_about_origin_in_vain() {
+            fault("match.protocols", "workspaces, tokens and preCreated need the protocol fleet".into());
+        }
+        for (field, patterns) in wanted.pattern_lists() {
+            if let Some(problem) = problem_with(patterns) {
+                fault(&format!("match.{field}"), problem);
+            }
+        }
+        if self.action == Verdict::Refuse && self.rejoin.is_some_and(|rejoin| rejoin != Rejoin::Refuse) {
+            fault("rejoin", "action Refuse refuses rejoins too".into());
+        }
+        if let Some(problem) = self.labels.allow.as_deref().and_then(problem_with) {
+            fault("labels.allow", problem);
+        }
+        if self.max_clusters.is_some_and(|limit| i32::try_from(limit).is_err()) {
+            fault("maxClusters", format!("it must be at most {}", i32::MAX));
+        }
+        for (key, value) in &self.labels.set {
+            if !syntax::is_label_key(key) || key.starts_with(KEY_PREFIX) {
+                fault("labels.set", format!("{} is not a label key that a policy can set", quoted(key)));
+            } else if !syntax::is_label_value(value) {
+                fault("labels.set", format!("{} is not a label value", quoted(value)));
+            }
+        }
+        faults
+    }
+}
+
+impl LabelRules {
+    /// Whether a cluster may choose this label's value itself.
+    pub fn leaves_open(&self, key: &str) -> bool {
+        !self.set.contains_key(key) && self.allow.as_ref().is_none_or(|allowed| any_glob(allowed, key))
+    }
+}
+
+pub fn dropped_labels_warning(dropped: &[String]) -> Option<String> {
+    if dropped.is_empty() {
+        return None;
+    }
+    let keys: Vec<_> = dropped.iter().map(|key| quoted(key)).collect();
+    Some(format!("hubgate dropped labels that this cluster may not give itself: {}", keys.join(", ")))
+}
