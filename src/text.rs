@@ -25,6 +25,13 @@ pub fn quoted(text: &str) -> String {
     format!("{:?}", clipped(text, 160))
 }
 
+/// `word` as a shell reads it back.
+pub fn shell_word(word: &str) -> String {
+    let is_plain =
+        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/@=".contains(&byte));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use arc_swap::ArcSwapOption;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
@@ -40,18 +40,10 @@ impl FrontProxy {
         for certificate in CertificateDer::pem_slice_iter(authorities.as_bytes()) {
             roots.add(certificate?)?;
         }
-        let list = |key: &str| match config.data.get(key).filter(|json| !json.is_empty()) {
-            Some(json) => serde_json::from_str::<Option<Vec<String>>>(json)
-                .map(Option::unwrap_or_default)
-                .with_context(|| key.to_owned()),
-            None => Ok(Vec::new()),
-        };
+        let list = |key| list_in(config, key);
+        let provider = rustls::crypto::aws_lc_rs::default_provider();
         Ok(Self {
-            verifier: WebPkiClientVerifier::builder_with_provider(
-                roots.into(),
-                rustls::crypto::aws_lc_rs::default_provider().into(),
-            )
-            .build()?,
+            verifier: WebPkiClientVerifier::builder_with_provider(roots.into(), provider.into()).build()?,
             allowed_names: list("requestheader-allowed-names")?,
             username_headers: list("requestheader-username-headers")?,
             uid_headers: list("requestheader-uid-headers")?,
@@ -70,43 +62,52 @@ impl FrontProxy {
     }
 
     fn user(&self, headers: &HeaderMap) -> Option<User> {
-        let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-        let values = |names: &[String]| -> Vec<String> {
-            names.iter().flat_map(|name| headers.get_all(name)).map(text).filter(|value| !value.is_empty()).collect()
-        };
-        let mut user = User::new(values(&self.username_headers).first()?, &values(&self.group_headers));
-        user.uid = values(&self.uid_headers).into_iter().next().unwrap_or_default();
+        let usernames = values_of(headers, &self.username_headers);
+        let mut user = User::new(usernames.first()?, &values_of(headers, &self.group_headers));
+        user.uid = values_of(headers, &self.uid_headers).into_iter().next().unwrap_or_default();
         for (name, value) in headers {
-            if let Some(key) =
-                self.extra_prefixes.iter().find_map(|prefix| name.as_str().strip_prefix(&prefix.to_lowercase()))
-            {
-                user.extra
-                    .entry(percent_encoding::percent_decode_str(key).decode_utf8_lossy().into())
-                    .or_default()
-                    .push(text(value));
+            if let Some(key) = self.extra_key(name.as_str()) {
+                user.extra.entry(key).or_default().push(text_of(value));
             }
         }
         Some(user)
     }
+
+    /// The key in a user's `extra` that a header of this name stands for.
+    fn extra_key(&self, header: &str) -> Option<String> {
+        let encoded = self.extra_prefixes.iter().find_map(|prefix| header.strip_prefix(&prefix.to_lowercase()))?;
+        Some(percent_encoding::percent_decode_str(encoded).decode_utf8_lossy().into())
+    }
+}
+
+/// The JSON list under `key`, which may be missing, empty or `null`.
+fn list_in(config: &ConfigMap, key: &str) -> anyhow::Result<Vec<String>> {
+    let Some(json) = config.data.get(key).filter(|json| !json.is_empty()) else { return Ok(Vec::new()) };
+    let list: Option<Vec<String>> = serde_json::from_str(json).with_context(|| key.to_owned())?;
+    Ok(list.unwrap_or_default())
+}
+
+fn values_of(headers: &HeaderMap, names: &[String]) -> Vec<String> {
+    names.iter().flat_map(|name| headers.get_all(name)).map(text_of).filter(|value| !value.is_empty()).collect()
+}
+
+fn text_of(value: &HeaderValue) -> String {
+    String::from_utf8_lossy(value.as_bytes()).into_owned()
 }
 
 pub struct Authenticator(Arc<ArcSwapOption<FrontProxy>>);
 
 impl Authenticator {
     pub fn new(caches: &mut Caches) -> Self {
-        let (current, config) = (
-            Arc::<ArcSwapOption<_>>::default(),
-            caches.watch::<ConfigMap>(Scope::object(&Key::new("kube-system", FRONT_PROXY_CONFIG_MAP)), []),
-        );
+        let config = caches.watch::<ConfigMap>(Scope::object(&Key::new("kube-system", FRONT_PROXY_CONFIG_MAP)), []);
+        let current = Arc::<ArcSwapOption<_>>::default();
         let reloaded = current.clone();
         config.on_change(move |change| {
             let proxy = change.new.context("it does not exist").and_then(FrontProxy::new);
-            let proxy = proxy.inspect_err(|error| {
-                tracing::warn!(
-                    error = format!("{error:#}"),
-                    "cannot use ConfigMap {FRONT_PROXY_CONFIG_MAP}; the API refuses everyone"
-                )
-            });
+            if let Err(error) = &proxy {
+                let error = format!("{error:#}");
+                tracing::warn!(error, "cannot use ConfigMap {FRONT_PROXY_CONFIG_MAP}; the API refuses everyone");
+            }
             reloaded.store(proxy.ok().map(Arc::new));
         });
         Self(current)
@@ -114,11 +115,12 @@ impl Authenticator {
 
     /// Verifies the chain for each request, so that a CA which is withdrawn ends open connections' trust too.
     pub fn identify(&self, peer: Option<&PeerCertificates>, headers: &HeaderMap) -> Result<User, Failure> {
-        let proxy = self.0.load();
-        let proxy = proxy.as_ref().filter(|proxy| peer.is_some_and(|peer| proxy.is_proxy(&peer.0)));
-        let user = proxy.and_then(|proxy| proxy.user(headers));
-        user.ok_or_else(|| {
-            Failure::new(StatusCode::UNAUTHORIZED, "Unauthorized: call this API through the Kubernetes API server")
-        })
+        if let Some(proxy) = self.0.load().as_ref()
+            && peer.is_some_and(|peer| proxy.is_proxy(&peer.0))
+            && let Some(user) = proxy.user(headers)
+        {
+            return Ok(user);
+        }
+        Err(Failure::new(StatusCode::UNAUTHORIZED, "Unauthorized: call this API through the Kubernetes API server"))
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use http::StatusCode;
 use parking_lot::Mutex;
 
-use super::GROUP;
+use super::names::GROUP;
 use crate::admission::failure::Failure;
 use crate::client::Client;
 use crate::client::access::{Action, User};
@@ -40,9 +40,9 @@ impl Authorizer {
         }
         let asked = Instant::now();
         let answer = self.hub.allows(user, &question.1).await;
-        if !answer
-            .map_err(|error| Failure::new(StatusCode::SERVICE_UNAVAILABLE, format!("cannot authorise: {error}")))?
-        {
+        let is_allowed = answer
+            .map_err(|error| Failure::new(StatusCode::SERVICE_UNAVAILABLE, format!("cannot authorise: {error}")))?;
+        if !is_allowed {
             let message = format!(
                 "{resource}.{GROUP} is forbidden: user {} cannot {verb} it; ask for ClusterRole hubgate:viewer",
                 quoted(&user.username)

@@ -9,18 +9,36 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
 };
 use serde_json::json;
 
-use super::{API_VERSION, GROUP, VERSION, accepts};
+use super::media_types::accepts;
+use super::names::{API_VERSION, GROUP, VERSION};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verb {
+    Get,
+    List,
+    Create,
+}
+
+impl Verb {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Get => "get",
+            Self::List => "list",
+            Self::Create => "create",
+        }
+    }
+}
 
 pub struct Resource {
     pub kind: &'static str,
     pub plural: &'static str,
-    pub verbs: &'static [&'static str],
+    pub verbs: &'static [Verb],
 }
 
 pub const RESOURCES: [Resource; 3] = [
-    Resource { kind: "Credential", plural: "credentials", verbs: &["get", "list"] },
-    Resource { kind: "JoinRequest", plural: "joinrequests", verbs: &["get", "list"] },
-    Resource { kind: "JoinReview", plural: "joinreviews", verbs: &["create"] },
+    Resource { kind: "Credential", plural: "credentials", verbs: &[Verb::Get, Verb::List] },
+    Resource { kind: "JoinRequest", plural: "joinrequests", verbs: &[Verb::Get, Verb::List] },
+    Resource { kind: "JoinReview", plural: "joinreviews", verbs: &[Verb::Create] },
 ];
 
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
@@ -45,7 +63,7 @@ fn resources() -> APIResourceList {
         name: resource.plural.into(),
         singular_name: resource.kind.to_lowercase(),
         kind: resource.kind.into(),
-        verbs: resource.verbs.iter().map(|&verb| verb.into()).collect(),
+        verbs: resource.verbs.iter().map(|verb| verb.name().into()).collect(),
         ..Default::default()
     };
     APIResourceList { group_version: API_VERSION.into(), resources: RESOURCES.map(describe).into() }
@@ -57,6 +75,7 @@ fn groups(headers: &HeaderMap) -> Response {
         return Json(APIGroupList { groups: vec![group()] }).into_response();
     }
     let resources = RESOURCES.map(|Resource { kind, plural, verbs }| {
+        let verbs: Vec<_> = verbs.iter().map(|verb| verb.name()).collect();
         json!({
             "resource": plural,
             "singularResource": kind.to_lowercase(),

@@ -8,14 +8,14 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::{Map, Value, json};
 
-use super::discovery::{RESOURCES, Resource};
-use super::{API_VERSION, GROUP, VERSION};
+use super::discovery::{RESOURCES, Resource, Verb};
+use super::names::{API_VERSION, GROUP, VERSION};
 
 /// By kind: a description, and the schemas of `spec` and `status`.
 pub static SCHEMAS: LazyLock<BTreeMap<String, Value>> =
     LazyLock::new(|| serde_saphyr::from_str(include_str!("schemas.yaml")).expect("a test parses schemas.yaml"));
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Dialect {
     V2,
     V3,
@@ -41,7 +41,11 @@ fn gvk(kind: &str) -> Value {
 
 impl Dialect {
     fn reference(self, kind: &str) -> Value {
-        json!({ "$ref": format!("#/{}/{}", if self == Self::V2 { "definitions" } else { "components/schemas" }, name_of(kind)) })
+        let schemas = match self {
+            Self::V2 => "definitions",
+            Self::V3 => "components/schemas",
+        };
+        json!({ "$ref": format!("#/{schemas}/{}", name_of(kind)) })
     }
 
     /// A request's or a response's body.
@@ -63,33 +67,37 @@ impl Dialect {
         parameter
     }
 
-    fn operation(self, verb: &str, kind: &str) -> Value {
-        let (action, code, returns, parameters) = match verb {
-            "list" => (
-                "list",
-                "200",
-                format!("{kind}List"),
-                vec![self.parameter("labelSelector", "query"), self.parameter("fieldSelector", "query")],
-            ),
-            "get" => ("get", "200", kind.into(), vec![self.parameter("name", "path")]),
-            _ => ("post", "201", kind.into(), Vec::new()),
-        };
+    fn operation(self, verb: Verb, kind: &str) -> Value {
         let mut operation = json!({
-            "operationId": format!("{verb}OpsHubgateDevV1alpha1{kind}"),
-            "parameters": parameters,
-            "responses": { code: self.body("The result", &returns) },
-            "x-kubernetes-action": action,
+            "operationId": format!("{}OpsHubgateDevV1alpha1{kind}", verb.name()),
+            "parameters": self.parameters(verb, kind),
+            "responses": self.responses(verb, kind),
+            "x-kubernetes-action": if verb == Verb::Create { "post" } else { verb.name() },
             "x-kubernetes-group-version-kind": gvk(kind),
         });
-        match (action, self) {
-            ("post", Self::V2) => {
-                operation["parameters"] =
-                    json!([{ "name": "body", "in": "body", "required": true, "schema": self.reference(kind) }])
-            }
-            ("post", Self::V3) => operation["requestBody"] = self.body("The question", kind),
-            _ => {}
+        if let (Verb::Create, Self::V3) = (verb, self) {
+            operation["requestBody"] = self.body("The question", kind);
         }
         operation
+    }
+
+    fn parameters(self, verb: Verb, kind: &str) -> Vec<Value> {
+        match (verb, self) {
+            (Verb::List, _) => vec![self.parameter("labelSelector", "query"), self.parameter("fieldSelector", "query")],
+            (Verb::Get, _) => vec![self.parameter("name", "path")],
+            (Verb::Create, Self::V2) => {
+                vec![json!({ "name": "body", "in": "body", "required": true, "schema": self.reference(kind) })]
+            }
+            (Verb::Create, Self::V3) => Vec::new(),
+        }
+    }
+
+    fn responses(self, verb: Verb, kind: &str) -> Value {
+        match verb {
+            Verb::List => json!({ "200": self.body("The result", &format!("{kind}List")) }),
+            Verb::Get => json!({ "200": self.body("The result", kind) }),
+            Verb::Create => json!({ "201": self.body("The result", kind) }),
+        }
     }
 }
 
@@ -103,13 +111,19 @@ fn object_schema(kind: &str, mut schema: Value) -> (String, Value) {
 }
 
 fn document(dialect: Dialect) -> Value {
-    let (mut paths, mut schemas) = (Map::new(), Map::new());
+    let mut paths = Map::new();
+    let mut schemas = Map::new();
     for Resource { kind, plural, verbs } in RESOURCES {
         schemas.extend([object_schema(kind, SCHEMAS[kind].clone())]);
         for &verb in verbs {
-            let path = format!("/apis/{API_VERSION}/{plural}{}", if verb == "get" { "/{name}" } else { "" });
-            paths.insert(path, json!({ if verb == "create" { "post" } else { "get" }: dialect.operation(verb, kind) }));
-            if verb == "list" {
+            let collection = format!("/apis/{API_VERSION}/{plural}");
+            let operation = dialect.operation(verb, kind);
+            match verb {
+                Verb::Get => paths.insert(collection + "/{name}", json!({ "get": operation })),
+                Verb::List => paths.insert(collection, json!({ "get": operation })),
+                Verb::Create => paths.insert(collection, json!({ "post": operation })),
+            };
+            if verb == Verb::List {
                 let items = json!({ "properties": { "items": { "type": "array", "items": dialect.reference(kind) } } });
                 schemas.extend([object_schema(&format!("{kind}List"), items)]);
             }

@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use crate::credentials::listing::Credential;
-use crate::integrations::ocm::choice::MIN_KEY_DIGITS;
-use crate::join::request::JoinRequest;
+use crate::join::request::{JoinRequest, MIN_KEY_DIGITS};
 use crate::kinds::Meta;
 use crate::runtime::clock::{self, Timestamp};
 

@@ -42,18 +42,28 @@ fn terms(text: &str) -> Result<Vec<&str>, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("it is over {MAX_BYTES} bytes"));
     }
-    let (mut in_set, mut is_escaped) = (false, false);
-    let is_separator = |character| {
-        let was_escaped = std::mem::take(&mut is_escaped);
+    if text.trim().is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut terms = Vec::new();
+    let mut start = 0;
+    let mut is_in_set = false;
+    let mut is_escaped = false;
+    for (position, character) in text.char_indices() {
         match character {
-            _ if was_escaped => {}
+            _ if is_escaped => is_escaped = false,
             '\\' => is_escaped = true,
-            '(' | ')' => in_set = character == '(',
-            _ => return character == ',' && !in_set,
+            '(' => is_in_set = true,
+            ')' => is_in_set = false,
+            ',' if !is_in_set => {
+                terms.push(&text[start..position]);
+                start = position + 1;
+            }
+            _ => {}
         }
-        false
-    };
-    Ok(if text.trim().is_empty() { Vec::new() } else { text.split(is_separator).collect() })
+    }
+    terms.push(&text[start..]);
+    Ok(terms)
 }
 
 /// The two sides of `=`, `==` or `!=`, and whether it was the last.
@@ -74,8 +84,8 @@ fn label_term(term: &str) -> Result<Expression, String> {
             Err(format!("{} in {} is not a label {what}", quoted(text), quoted(term)))
         }
     };
-    let (key, value) =
-        (|text| checked(text, syntax::is_label_key, "key"), |text| checked(text, syntax::is_label_value, "value"));
+    let key = |text| checked(text, syntax::is_label_key, "key");
+    let value = |text| checked(text, syntax::is_label_value, "value");
     if let Some((head, set)) = term.trim_end().strip_suffix(')').and_then(|term| term.split_once('(')) {
         let values = set.split(',').map(value).collect::<Result<BTreeSet<_>, _>>()?;
         return match head.split_whitespace().collect::<Vec<_>>()[..] {
@@ -98,15 +108,18 @@ fn field_term<R: Row>(term: &str) -> Result<FieldTerm<R>, String> {
         let known: Vec<_> = R::FIELDS.iter().map(|&(path, _)| path).collect();
         return Err(format!("field {} is not one of {}", quoted(path), known.join(", ")));
     };
-    let (mut characters, mut wanted) = (escaped.chars(), String::new());
-    while let Some(character) = characters.next() {
-        wanted.push(if character == '\\' {
-            characters.next().ok_or_else(|| format!("{} ends in a backslash", quoted(term)))?
-        } else {
-            character
-        });
-    }
+    let wanted = unescaped(escaped).ok_or_else(|| format!("{} ends in a backslash", quoted(term)))?;
     Ok(FieldTerm { value_of, wanted, is_negated })
+}
+
+/// `None` if the last backslash has nothing after it.
+fn unescaped(escaped: &str) -> Option<String> {
+    let mut text = String::new();
+    let mut characters = escaped.chars();
+    while let Some(character) = characters.next() {
+        text.push(if character == '\\' { characters.next()? } else { character });
+    }
+    Some(text)
 }
 
 #[cfg(test)]

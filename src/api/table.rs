@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Item;
+use super::objects::Item;
 use super::rows::{Column, Row};
 use crate::kinds::Meta;
 use crate::runtime::clock::Timestamp;
@@ -76,6 +76,11 @@ pub fn of<R: Row>(rows: &[R], include: Include, now: Timestamp) -> Table<'_, R> 
             Include::Object => Some(Included::Object(Item::of(row))),
         },
     };
-    let (column_definitions, rows) = (R::COLUMNS.iter().map(define).collect(), rows.iter().map(line).collect());
-    Table { api_version: API_VERSION, kind: "Table", metadata: Default::default(), column_definitions, rows }
+    Table {
+        api_version: API_VERSION,
+        kind: "Table",
+        metadata: Default::default(),
+        column_definitions: R::COLUMNS.iter().map(define).collect(),
+        rows: rows.iter().map(line).collect(),
+    }
 }

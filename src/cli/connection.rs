@@ -72,7 +72,9 @@ fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
     // The paths in a kubeconfig start at its own folder.
     let path = std::path::absolute(path)?;
     let resolve = |field: &mut Option<String>| {
-        if let Some((name, folder)) = field.as_mut().zip(path.parent()) {
+        if let Some(name) = field
+            && let Some(folder) = path.parent()
+        {
             *name = folder.join(&name).to_string_lossy().into_owned();
         }
     };

@@ -1,5 +1,6 @@
 //! Reads Kubernetes objects from YAML files, and knows on which line each field stands.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::io::Read;
 use std::path::Path;
@@ -12,9 +13,19 @@ use serde_saphyr::Spanned;
 
 const MAX_BYTES: u64 = 8 << 20;
 
-/// The lines of a node's children, by key or by index.
+/// On which lines the children of a YAML node stand.
 #[derive(Clone, Default)]
-struct Outline(Vec<(String, u64, Outline)>);
+struct Outline {
+    children: Vec<Child>,
+}
+
+#[derive(Clone)]
+struct Child {
+    /// A key, or an index such as `[1]`.
+    name: String,
+    line: u64,
+    outline: Outline,
+}
 
 impl<'de> Deserialize<'de> for Outline {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -49,14 +60,15 @@ impl<'de> Visitor<'de> for Outline {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while let Some(item) = items.next_element::<Spanned<Self>>()? {
-            self.0.push((format!("[{}]", self.0.len()), item.referenced.line(), item.value));
+            let name = format!("[{}]", self.children.len());
+            self.children.push(Child { name, line: item.referenced.line(), outline: item.value });
         }
         Ok(self)
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
         while let Some((key, value)) = entries.next_entry::<Spanned<String>, Self>()? {
-            self.0.push((key.value, key.referenced.line(), value));
+            self.children.push(Child { name: key.value, line: key.referenced.line(), outline: value });
         }
         Ok(self)
     }
@@ -65,10 +77,13 @@ impl<'de> Visitor<'de> for Outline {
 impl Outline {
     /// The line of the deepest part of a path like `spec.match.tokens[1]` that exists.
     fn line_of(&self, path: &str) -> Option<u64> {
-        self.0.iter().find_map(|(name, line, child)| {
-            let rest = path.strip_prefix(name).filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))?;
-            Some(child.line_of(rest.trim_start_matches('.')).unwrap_or(*line))
-        })
+        for child in &self.children {
+            let Some(rest) = path.strip_prefix(&child.name) else { continue };
+            if rest.is_empty() || rest.starts_with(['.', '[']) {
+                return Some(child.outline.line_of(rest.trim_start_matches('.')).unwrap_or(child.line));
+            }
+        }
+        None
     }
 }
 
@@ -90,11 +105,8 @@ impl Document {
 
     /// `file:line` of the field, or of the nearest one around it.
     pub fn place(&self, path: &str) -> String {
-        format!(
-            "{}:{}",
-            self.file,
-            self.outline.line_of(path).or(self.outline.0.first().map(|first| first.1)).unwrap_or(1)
-        )
+        let first_line = self.outline.children.first().map_or(1, |first| first.line);
+        format!("{}:{}", self.file, self.outline.line_of(path).unwrap_or(first_line))
     }
 
     pub fn mistake(&self, path: &str, problem: impl fmt::Display) -> String {
@@ -103,47 +115,55 @@ impl Document {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {
         serde_path_to_error::deserialize(&self.value).map_err(|error| {
-            let path = Some(error.path().to_string()).filter(|path| path != ".");
-            self.mistake(path.as_deref().unwrap_or("the document"), error.inner())
+            let path = error.path().to_string();
+            self.mistake(if path == "." { "the document" } else { &path }, error.inner())
         })
     }
 
     /// A List stands for its items.
-    fn flatten_into(mut self, documents: &mut Vec<Self>) {
-        let items = self.outline.0.iter().find(|(name, ..)| name == "items").map(|(.., items)| items.0.clone());
-        match (self.text("kind").ends_with("List").then(|| self.value["items"].take()), items) {
-            (Some(Value::Array(values)), Some(outlines)) => {
-                for (value, (.., outline)) in values.into_iter().zip(outlines) {
-                    Self { file: self.file.clone(), value, outline }.flatten_into(documents);
-                }
+    fn flatten_into(self, documents: &mut Vec<Self>) {
+        if self.text("kind").ends_with("List")
+            && let Some(values) = self.value["items"].as_array()
+            && let Some(items) = self.outline.children.iter().find(|child| child.name == "items")
+        {
+            for (value, item) in values.iter().zip(&items.outline.children) {
+                let item = Self { file: self.file.clone(), value: value.clone(), outline: item.outline.clone() };
+                item.flatten_into(documents);
             }
-            _ => documents.push(self),
+        } else {
+            documents.push(self);
         }
     }
 }
 
 /// Reads a file, standard input for `-`, or the YAML and JSON files below a folder.
 pub fn read(path: &Path) -> anyhow::Result<Vec<Document>> {
-    let (file, mut documents) = (path.display().to_string(), Vec::new());
-    let unreadable = || format!("cannot read {file}");
-    if path.is_dir() {
-        let mut paths = path
-            .read_dir()
-            .with_context(unreadable)?
-            .map(|entry| Ok(entry?.path()))
-            .collect::<std::io::Result<Vec<_>>>()?;
-        paths.sort();
-        let is_manifest = |path: &Path| {
-            let is_yaml = path
-                .extension()
-                .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known));
-            is_yaml && path.file_stem().is_some_and(|stem| stem != "kustomization")
-        };
-        for path in paths.iter().filter(|path| is_manifest(path) || (path.is_dir() && !path.is_symlink())) {
-            documents.extend(read(path)?);
-        }
-        return Ok(documents);
+    if path.is_dir() { read_folder(path) } else { read_file(path) }
+}
+
+fn read_folder(folder: &Path) -> anyhow::Result<Vec<Document>> {
+    let mut paths = Vec::new();
+    for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {
+        paths.push(entry?.path());
     }
+    paths.sort();
+    let mut documents = Vec::new();
+    for path in paths {
+        if is_manifest(&path) || (path.is_dir() && !path.is_symlink()) {
+            documents.extend(read(&path)?);
+        }
+    }
+    Ok(documents)
+}
+
+fn is_manifest(path: &Path) -> bool {
+    let extension = path.extension().and_then(OsStr::to_str);
+    matches!(extension, Some("yaml" | "yml" | "json")) && path.file_stem().is_some_and(|stem| stem != "kustomization")
+}
+
+fn read_file(path: &Path) -> anyhow::Result<Vec<Document>> {
+    let file = path.display().to_string();
+    let unreadable = || format!("cannot read {file}");
     let source: Box<dyn Read> = if file == "-" {
         Box::new(std::io::stdin())
     } else {

@@ -10,7 +10,7 @@ pub mod documents;
 mod join;
 mod manifests;
 mod output;
-pub mod policy;
+mod policy;
 mod requests;
 mod revoke;
 mod rotate;
@@ -18,6 +18,7 @@ mod rotate;
 mod sandbox;
 mod serve;
 mod signals;
+pub mod suite;
 mod uninstall;
 mod verbs;
 

@@ -29,16 +29,15 @@ pub fn say(line: impl AsRef<str>) {
     print(&(text::printable(line.as_ref()) + "\n"));
 }
 
+pub fn say_all(lines: &[String]) {
+    for line in lines {
+        say(line);
+    }
+}
+
 /// Like [`say`], on standard error.
 pub fn note(line: impl AsRef<str>) {
     let _ = writeln!(std::io::stderr(), "{}", text::printable(line.as_ref()));
-}
-
-/// `word` as a shell reads it back.
-pub fn shell_word(word: &str) -> String {
-    let is_plain =
-        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/@=".contains(&byte));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -48,14 +47,29 @@ pub enum Format {
     Wide,
 }
 
-/// Prints `value` if `format` is one for programs, and says whether it was.
-pub fn print_data(format: Option<Format>, value: &impl Serialize) -> anyhow::Result<bool> {
-    match format {
-        Some(Format::Json) => print(&(serde_json::to_string_pretty(value)? + "\n")),
-        Some(Format::Yaml) => print(&format!("---\n{}", serde_saphyr::to_string(&serde_json::to_value(value)?)?)),
-        Some(Format::Wide) | None => return Ok(false),
+#[derive(Clone, Copy)]
+pub enum DataFormat {
+    Json,
+    Yaml,
+}
+
+impl Format {
+    /// `None` if the output is for people.
+    pub fn for_programs(output: Option<Self>) -> Option<DataFormat> {
+        match output? {
+            Self::Json => Some(DataFormat::Json),
+            Self::Yaml => Some(DataFormat::Yaml),
+            Self::Wide => None,
+        }
     }
-    Ok(true)
+}
+
+pub fn print_data(format: DataFormat, value: &impl Serialize) -> anyhow::Result<()> {
+    match format {
+        DataFormat::Json => print(&(serde_json::to_string_pretty(value)? + "\n")),
+        DataFormat::Yaml => print(&format!("---\n{}", serde_saphyr::to_string(&serde_json::to_value(value)?)?)),
+    }
+    Ok(())
 }
 
 /// A table that can be printed in instalments.
@@ -66,16 +80,25 @@ pub struct Table {
 
 impl Table {
     pub fn print_rows<R: Row>(&mut self, rows: &[R], is_wide: bool) {
-        let (columns, now) = (|| R::COLUMNS.iter().filter(|column| is_wide || !column.is_wide), clock::now());
-        let header = self.widths.is_empty().then(|| columns().map(|column| column.name.to_uppercase()).collect());
-        let lines = rows.iter().map(|row| columns().map(|column| table::cell(column, row, now)).collect());
-        self.print(&header.into_iter().chain(lines).collect::<Vec<_>>());
+        let columns: Vec<_> = R::COLUMNS.iter().filter(|column| is_wide || !column.is_wide).collect();
+        let now = clock::now();
+        let mut lines = Vec::new();
+        let is_first_instalment = self.widths.is_empty();
+        if is_first_instalment {
+            lines.push(columns.iter().map(|column| column.name.to_uppercase()).collect());
+        }
+        for row in rows {
+            lines.push(columns.iter().map(|column| table::cell(column, row, now)).collect());
+        }
+        self.print(&lines);
     }
 
     pub fn print(&mut self, lines: &[Vec<String>]) {
         for cells in lines {
             self.widths.resize(self.widths.len().max(cells.len()), 0);
-            self.widths.iter_mut().zip(cells).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+            for (width, cell) in self.widths.iter_mut().zip(cells) {
+                *width = cell.chars().count().max(*width);
+            }
         }
         for cells in lines {
             let padded: String =

@@ -1,21 +1,18 @@
 //! `hubgate requests`.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Notify;
-
 use super::connection::Connection;
-use super::note;
-use super::output::{Format, Table, print_data};
-use super::verbs::inbox::{Filters, Inbox};
+use super::output::{Format, Table, has_reader, note, print_data};
+use super::verbs::FilterFlags;
 use crate::api::{Item, List};
-use crate::client::{Client, Scope};
-use crate::integrations::ocm::agent_csrs;
+use crate::integrations;
+use crate::join::inboxes::{Inboxes, LiveRequests};
 use crate::join::request::{JoinRequest, State};
-use crate::kinds::Kind;
-use crate::runtime::cache::{Cache, Caches};
+
+/// Folds a burst of changes into one instalment of the table.
+const PAUSE: Duration = Duration::from_millis(100);
 
 /// List Fleet's and OCM's join requests
 #[derive(clap::Args)]
@@ -33,7 +30,7 @@ pub struct Args {
     #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "STATE,...")]
     state: Vec<State>,
     #[command(flatten)]
-    filters: Filters,
+    filters: FilterFlags,
     #[command(flatten)]
     connection: Connection,
 }
@@ -41,61 +38,56 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let hub = self.connection.open().await?;
-        let inbox = Inbox::read(&hub, &self.filters).await?;
-        inbox.forbidden.iter().for_each(|why| note(format!("Left out: {why}")));
-        if self.watch {
-            return self.follow(&hub, &inbox).await;
+        let filters = self.filters.filters();
+        let inboxes = Inboxes::read(&hub, &integrations::protocols().passing(&filters), &filters).await?;
+        for why in &inboxes.forbidden {
+            note(format!("Left out: {why}"));
         }
-        let rows = self.rows(&inbox);
-        match print_data(self.output, &List::of(&rows))? {
-            false if rows.is_empty() => note("No requests."),
-            false => Table::default().print_rows(&rows, self.output.is_some()),
-            true => {}
+        if self.watch {
+            return self.follow(&inboxes.watch(&hub).await).await;
+        }
+        let rows = self.rows(inboxes.requests());
+        match Format::for_programs(self.output) {
+            Some(format) => print_data(format, &List::of(&rows))?,
+            None if rows.is_empty() => note("No requests."),
+            None => Table::default().print_rows(&rows, self.is_wide()),
         }
         Ok(())
     }
 
-    fn rows(&self, inbox: &Inbox) -> Vec<JoinRequest> {
-        let is_wanted = |request: &JoinRequest| {
-            self.filters.keeps(request) && (self.state.is_empty() || self.state.contains(&request.status.state))
-        };
-        let mut rows: Vec<_> = inbox.requests().filter(is_wanted).collect();
-        rows.sort_by(|a, b| (a.metadata.created(), &a.metadata.name).cmp(&(b.metadata.created(), &b.metadata.name)));
-        rows
+    fn is_wide(&self) -> bool {
+        self.output == Some(Format::Wide)
     }
 
-    /// Watches the kinds that `readable` has.
-    async fn follow(&self, hub: &Client, readable: &Inbox) -> anyhow::Result<()> {
-        fn watch<K: Kind>(caches: &mut Caches, scope: Scope, changed: &Arc<Notify>) -> Arc<Cache<K>> {
-            let (cache, changed) = (caches.watch::<K>(scope, []), changed.clone());
-            cache.on_change(move |_| changed.notify_one());
-            cache
-        }
-        let (mut caches, changed) = (Caches::new(hub), Arc::default());
-        let registrations =
-            readable.registrations.as_ref().map(|_| watch(&mut caches, self.filters.workspaces(), &changed));
-        let csrs = readable.csrs.as_ref().map(|_| watch(&mut caches, agent_csrs(), &changed));
-        let clusters = readable.clusters.as_ref().map(|_| watch(&mut caches, Scope::all(), &changed));
-        let watches = caches.start();
-        watches.loaded().await;
-        let (mut table, mut shown) = (Table::default(), HashMap::new());
-        while super::output::has_reader() {
-            let inbox = Inbox {
-                registrations: registrations.as_deref().map(Cache::all),
-                csrs: csrs.as_deref().map(Cache::all),
-                clusters: clusters.as_deref().map(Cache::all),
-                forbidden: Vec::new(),
-            };
-            let mut rows = self.rows(&inbox);
+    /// Those that were asked for, oldest first.
+    fn rows(&self, mut requests: Vec<JoinRequest>) -> Vec<JoinRequest> {
+        let filters = self.filters.filters();
+        requests.retain(|request| filters.keeps(request));
+        requests.retain(|request| self.state.is_empty() || self.state.contains(&request.status.state));
+        requests
+            .sort_by(|a, b| (a.metadata.created(), &a.metadata.name).cmp(&(b.metadata.created(), &b.metadata.name)));
+        requests
+    }
+
+    /// Prints each request, and prints it again whenever its status changes.
+    async fn follow(&self, live: &LiveRequests) -> anyhow::Result<()> {
+        let mut table = Table::default();
+        let mut shown = HashMap::new();
+        while has_reader() {
+            let mut rows = self.rows(live.requests());
             let current = rows.iter().map(|row| (row.metadata.uid.clone(), row.status.clone())).collect();
             rows.retain(|row| shown.get(&row.metadata.uid) != Some(&row.status));
             shown = current;
-            if matches!(self.output, None | Some(Format::Wide)) {
-                table.print_rows(&rows, self.output.is_some());
+            match Format::for_programs(self.output) {
+                Some(format) => {
+                    for row in &rows {
+                        print_data(format, &Item::of(row))?;
+                    }
+                }
+                None => table.print_rows(&rows, self.is_wide()),
             }
-            rows.iter().try_for_each(|row| print_data(self.output, &Item::of(row)).map(drop))?;
-            changed.notified().await;
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            live.changed().await;
+            tokio::time::sleep(PAUSE).await;
         }
         Ok(())
     }

@@ -6,9 +6,11 @@ use serde_json::{Value, json};
 
 use super::choices::NOW;
 use crate::cli::documents;
-use crate::cli::policy::Suite;
+use crate::cli::suite::Suite;
+use crate::integrations;
 use crate::join::policy::Policy;
-use crate::join::trial::{Finding, Trial};
+use crate::join::review::ReviewStatus;
+use crate::join::trial::CheckedTrial;
 use crate::join::verdict::Verdict;
 
 const FILE: &str = "input.yaml";
@@ -26,20 +28,16 @@ pub fn stored(input: &[u8]) -> bool {
 
 pub fn written(input: &[u8]) -> bool {
     let Ok(documents) = documents::parse(FILE, &String::from_utf8_lossy(input)) else { return false };
-    let mut suite = Suite::default();
-    let mut mistakes = Vec::new();
-    for document in &documents {
-        mistakes.extend(suite.add(document).unwrap_or_else(|mistake| vec![mistake]));
-    }
-    for mistake in &mistakes {
+    let suite = Suite::read(&documents);
+    for mistake in &suite.mistakes {
         assert!(mistake.starts_with(&format!("{FILE}:")), "{mistake:?} does not say where it is");
     }
-    if !mistakes.is_empty() {
+    if !suite.mistakes.is_empty() {
         return false;
     }
     assert_no_cluster_is_taken_over(&suite.policies);
-    for (_, case) in &suite.cases {
-        let found = case.spec.offline(&suite.policies);
+    for case in &suite.cases {
+        let found = case.trial.offline(&suite.policies);
         assert_eq!(found.labels.is_some(), found.verdict == Some(Verdict::Grant), "only a grant gives labels");
     }
     !suite.policies.is_empty()
@@ -54,8 +52,8 @@ fn assert_no_cluster_is_taken_over(policies: &[Arc<Policy>]) {
     }
 }
 
-fn ask(protocol: &str, state: &str, policies: &[Arc<Policy>]) -> Finding {
+fn ask(protocol: &str, state: &str, policies: &[Arc<Policy>]) -> ReviewStatus {
     let token = (protocol == "fleet").then_some("stores");
     let trial = json!({ "protocol": protocol, "cluster": "store-1", "token": token, "state": state, "at": NOW });
-    serde_json::from_value::<Trial>(trial).unwrap().offline(policies)
+    CheckedTrial::new(serde_json::from_value(trial).unwrap(), &integrations::protocols()).unwrap().offline(policies)
 }

@@ -14,6 +14,7 @@ use super::upstream::Upstream;
 use super::wiring::Wiring;
 use crate::admission::hook::Hook;
 use crate::client::Client;
+use crate::join::protocol::JoinProtocol;
 use crate::kinds::Resource;
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
@@ -48,6 +49,11 @@ pub trait Integration: Sync {
     /// Whether it switches on the aggregated API, which shows all the others and so is served from above them.
     fn serves_api(&self) -> bool {
         false
+    }
+
+    /// The join protocol that it speaks, if any. Its `start` then adds the running half to [`Wiring::joins`].
+    fn protocol(&self) -> Option<&'static dyn JoinProtocol> {
+        None
     }
 
     /// Its flags for `serve`, `manifests` and `sandbox`. The install records them for `doctor`.

@@ -20,4 +20,4 @@ pub mod uninstall;
 pub mod upstream;
 pub mod wiring;
 
-pub use table::ALL;
+pub use table::{ALL, protocols};

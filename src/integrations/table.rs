@@ -2,6 +2,7 @@
 
 use super::integration::Integration;
 use super::{api, argocd, azure, fleet, ocm, project_secrets};
+use crate::join::protocol::Protocols;
 
 /// In the order in which help, manifests and `doctor` show them.
 pub const ALL: &[&dyn Integration] = &[
@@ -12,3 +13,21 @@ pub const ALL: &[&dyn Integration] = &[
     &project_secrets::integration::Row,
     &api::integration::Row,
 ];
+
+/// The join protocols among them.
+pub fn protocols() -> Protocols {
+    ALL.iter().filter_map(|integration| integration.protocol()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use crate::kinds::protocol::Protocol;
+
+    #[test]
+    fn every_protocol_of_the_api_has_one_row() {
+        let in_table: Vec<_> = super::protocols().iter().map(|protocol| protocol.id()).collect();
+        assert_eq!(in_table, Protocol::value_variants());
+    }
+}

@@ -1,12 +1,20 @@
-//! Who may join. Each protocol has one pure decision, which its two webhooks and its writer all run.
+//! Who may join. Each protocol has one pure decision, which its two webhooks and its controller all run.
+//!
+//! This folder has what the protocols share. `protocol.rs` has the traits that each fills in `integrations/`.
 
 pub mod approvers;
 pub mod audit;
+pub mod inboxes;
+pub mod lister;
+pub mod options;
 pub mod overview;
 pub mod policies;
 pub mod policy;
+pub mod protocol;
 pub mod records;
 pub mod request;
+pub mod review;
+pub mod revocation;
 pub mod trial;
 pub mod verdict;
 
@@ -21,7 +29,7 @@ use crate::runtime::events::{Events, Severity};
 
 pub const DEFAULT_SILENT_AFTER: Duration = Duration::from_secs(3600);
 
-/// What both protocols share.
+/// What the webhooks and the controller of every protocol are given.
 #[derive(Clone)]
 pub struct Context {
     /// For reads and access reviews, on every replica.
@@ -47,7 +55,7 @@ impl Context {
         Some(clock::between(now, next).max(JUST))
     }
 
-    /// Records what the writer did: one audit line and one Event.
+    /// Records what the controller did: one audit line and one Event.
     pub fn report(&self, about: &impl crate::kinds::Kind, entry: &audit::Entry) {
         entry.log();
         self.announce(about, entry.stamp);

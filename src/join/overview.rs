@@ -1,12 +1,10 @@
-//! Both protocols at a glance, from this replica's caches.
+//! All protocols at a glance, from this replica's caches.
 
 use std::sync::Arc;
 
 use super::policies::Policies;
+use super::protocol::{Protocols, RunningProtocol};
 use super::request::{JoinRequest, State};
-use crate::integrations::fleet::{Fleet, registration};
-use crate::integrations::ocm::{Ocm, view};
-use crate::kinds::certificates::Csr;
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::metrics;
@@ -14,41 +12,39 @@ use crate::runtime::metrics;
 #[derive(Clone)]
 pub struct Joins {
     pub policies: Arc<Policies>,
-    pub fleet: Option<Arc<Fleet>>,
-    pub ocm: Option<Arc<Ocm>>,
+    /// All that this build has, enabled or not.
+    pub protocols: Protocols,
+    running: Vec<Arc<dyn RunningProtocol>>,
 }
 
 impl Joins {
+    pub fn new(policies: Arc<Policies>, protocols: Protocols) -> Self {
+        Self { policies, protocols, running: Vec::new() }
+    }
+
+    pub fn add(&mut self, running: Arc<dyn RunningProtocol>) {
+        self.running.push(running);
+    }
+
+    /// `None` if the protocol is not enabled.
+    pub fn running(&self, id: Protocol) -> Option<&dyn RunningProtocol> {
+        self.running.iter().map(Arc::as_ref).find(|running| running.id() == id)
+    }
+
     pub fn requests(&self) -> Vec<JoinRequest> {
-        let registrations = self.fleet.iter().flat_map(|fleet| fleet.registrations.all());
-        registrations.map(|request| registration::view(&request)).chain(self.ocm_requests(|_| true)).collect()
+        self.running.iter().flat_map(|running| running.requests()).collect()
     }
 
-    fn ocm_requests(&self, is_wanted: fn(&Csr) -> bool) -> impl Iterator<Item = JoinRequest> {
-        let csrs = self.ocm.iter().flat_map(|ocm| ocm.csrs.all()).filter(move |csr| is_wanted(csr));
-        let csrs = csrs.filter_map(|csr| view::of_csr(&csr));
-        csrs.chain(
-            self.ocm.iter().flat_map(|ocm| ocm.clusters.all()).filter_map(|cluster| view::of_aws_cluster(&cluster)),
-        )
-    }
-
-    /// Brings the gauges of held requests up to date.
+    /// Brings the gauges of held requests up to date. Those of a protocol that is not enabled show zero.
     pub fn measure(&self, now: Timestamp) {
         self.policies.measure();
-        let ungranted =
-            self.fleet.iter().flat_map(|fleet| fleet.ungranted()).map(|request| registration::view(&request));
-        let held: Vec<_> =
-            (ungranted.chain(self.ocm_requests(Csr::is_pending)).filter(|request| request.status.state == State::Held))
-                .map(|request| (request.spec.protocol, request.metadata.created()))
-                .collect();
-        for protocol in [Protocol::Fleet, Protocol::Ocm] {
-            let ages = held.iter().filter(|(of, _)| *of == protocol).map(|&(_, created)| clock::between(created, now));
-            metrics::HELD
-                .with_label_values(&[protocol.name()])
-                .set(ages.clone().count().try_into().unwrap_or(i64::MAX));
-            metrics::OLDEST_HELD
-                .with_label_values(&[protocol.name()])
-                .set(ages.max().unwrap_or_default().as_secs_f64());
+        for protocol in self.protocols.iter() {
+            let mut held = self.running(protocol.id()).map(RunningProtocol::waiting_requests).unwrap_or_default();
+            held.retain(|request| request.status.state == State::Held);
+            let oldest = held.iter().map(|request| clock::between(request.metadata.created(), now)).max();
+            let labels = [protocol.id().name()];
+            metrics::HELD.with_label_values(&labels).set(held.len().try_into().unwrap_or(i64::MAX));
+            metrics::OLDEST_HELD.with_label_values(&labels).set(oldest.unwrap_or_default().as_secs_f64());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One join request of either protocol, as operators see it.
+//! One join request of any protocol, as operators see it.
 
 use std::fmt;
 
@@ -9,6 +9,9 @@ use super::verdict::{Reason, ReasonCode, Verdict};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Meta, is_default};
 use crate::runtime::clock::Timestamp;
+
+/// 64 bits of a key's fingerprint, which is what tables show and the least by which an operator can pick a key.
+pub const MIN_KEY_DIGITS: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[value(rename_all = "PascalCase")]
@@ -121,10 +124,16 @@ impl JoinRequest {
             key_fingerprint: String::new(),
         };
         let decided_at = decided.as_ref().map(|signature| signature.at);
-        let Signature { by: decided_by, note, .. } = decided.unwrap_or_default();
-        let (policy, note) = (stamp.policy.unwrap_or_default(), note.unwrap_or_default());
-        let status =
-            RequestStatus { state, reason: stamp.reason, message: stamp.message, policy, decided_by, decided_at, note };
+        let signature = decided.unwrap_or_default();
+        let status = RequestStatus {
+            state,
+            reason: stamp.reason,
+            message: stamp.message,
+            policy: stamp.policy.unwrap_or_default(),
+            decided_by: signature.by,
+            decided_at,
+            note: signature.note.unwrap_or_default(),
+        };
         let metadata = metadata
             .labelled("hubgate.dev/protocol", protocol.name())
             .labelled("hubgate.dev/state", &state.to_string());

@@ -163,7 +163,7 @@ fn wiring(
     };
     Ok(Wiring {
         webhooks: Routes::new(features.observe),
-        joins: Joins { policies: context.policies.clone(), fleet: None, ocm: None },
+        joins: Joins::new(context.policies.clone(), integrations::protocols()),
         delivering: if features.delivers() { Some(delivering(options, &context)?) } else { None },
         joining: Group::new(context, caches),
         sweep_after: options.sweep_after,

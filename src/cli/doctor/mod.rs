@@ -85,7 +85,9 @@ impl Args {
         for check in checks {
             findings.push(Finding::of(check).await);
         }
-        if !print_data(self.output, &findings)? {
+        if let Some(format) = Format::for_programs(self.output) {
+            print_data(format, &findings)?;
+        } else {
             for finding in &findings {
                 finding.print();
             }

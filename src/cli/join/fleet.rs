@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::{Common, Connection, Joined, announce, random_text, until_some};
+use super::handshake::{HandshakeFlags, Joined, announce, random_text, until_some};
 use crate::client::{Client, Scope, kubeconfig};
 use crate::integrations::fleet::{AGENT_PATIENCE, DEFAULT_SYSTEM_NAMESPACE, names};
 use crate::kinds::core::Secret;
@@ -34,39 +34,57 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
     #[command(flatten)]
-    pub(super) common: Common,
+    flags: HandshakeFlags,
 }
 
 impl Args {
-    pub(super) async fn handshake(&self, connection: &Connection, labels: Map) -> anyhow::Result<Joined> {
-        let agent = match (&self.values, &self.token) {
-            (Some(path), _) => {
-                let context = || format!("cannot use {}", path.display());
-                Agent::with_values(&std::fs::read_to_string(path).with_context(context)?, None).with_context(context)?
-            }
-            (None, Some(token)) => {
-                Agent::with_token(&connection.open().await?, &Key::new(&self.workspace, token)).await?
-            }
-            (None, None) => {
-                let system_registration_namespace = names::credential_namespace(DEFAULT_SYSTEM_NAMESPACE);
-                let values = AgentValues {
-                    cluster_namespace: self.workspace.clone(),
-                    system_registration_namespace,
-                    ..Default::default()
-                };
-                Agent { hub: connection.open().await?, values }
-            }
+    pub async fn run(self) -> anyhow::Result<()> {
+        self.flags.join(self.handshake()).await
+    }
+
+    async fn handshake(&self) -> anyhow::Result<Joined> {
+        let agent = self.agent().await?;
+        let client_id = match &self.client_id {
+            Some(given) => given.clone(),
+            None => random_text(20)?,
         };
-        let client_id = self.client_id.clone().map_or_else(|| random_text(20), Ok)?;
         // The hub grants no request for longer than a stock agent waits for it.
         loop {
-            let request = agent.register(&client_id, labels.clone()).await?;
+            let request = agent.register(&client_id, self.flags.labels()).await?;
             announce(&request.metadata);
             if let Ok(joined) = tokio::time::timeout(AGENT_PATIENCE, agent.collect(&request)).await {
                 return joined;
             }
         }
     }
+
+    async fn agent(&self) -> anyhow::Result<Agent> {
+        if let Some(path) = &self.values {
+            let context = || format!("cannot use {}", path.display());
+            let yaml = std::fs::read_to_string(path).with_context(context)?;
+            return Agent::with_values(&yaml, None).with_context(context);
+        }
+        let hub = self.flags.connection.open().await?;
+        if let Some(token) = &self.token {
+            return Agent::with_token(&hub, &Key::new(&self.workspace, token)).await;
+        }
+        let values = AgentValues {
+            cluster_namespace: self.workspace.clone(),
+            system_registration_namespace: names::credential_namespace(DEFAULT_SYSTEM_NAMESPACE),
+            ..Default::default()
+        };
+        Ok(Agent { hub, values })
+    }
+}
+
+/// The hub's address and CA, as a token's values give them.
+fn config_from(values: &AgentValues) -> anyhow::Result<kube::Config> {
+    let mut config = kube::Config::new(values.api_server_url.parse().context("field apiServerURL is not a URL")?);
+    let authorities = pem::parse_many(&values.api_server_ca).context("field apiServerCA is not PEM")?;
+    if !authorities.is_empty() {
+        config.root_cert = Some(authorities.into_iter().map(pem::Pem::into_contents).collect());
+    }
+    Ok(config)
 }
 
 pub struct Agent {
@@ -99,14 +117,7 @@ impl Agent {
         }
         let mut config = match hub {
             Some(hub) if values.api_server_url.is_empty() => hub.config().clone(),
-            _ => {
-                let mut config =
-                    kube::Config::new(values.api_server_url.parse().context("field apiServerURL is not a URL")?);
-                let authorities = pem::parse_many(&values.api_server_ca).context("field apiServerCA is not PEM")?;
-                config.root_cert =
-                    (!authorities.is_empty()).then(|| authorities.into_iter().map(pem::Pem::into_contents).collect());
-                config
-            }
+            _ => config_from(&values)?,
         };
         config.auth_info = kubeconfig::token_user(&values.token);
         Ok(Self { hub: Client::new(config)?, values })
@@ -132,7 +143,8 @@ impl Agent {
         let key = Key::new(&self.values.system_registration_namespace, &names::credential(&request.spec));
         let credential = until_some(async || self.hub.get::<Secret>(&key).await).await?;
         let field = |name| credential.text(name).with_context(|| format!("the credential has no {name}"));
-        let (hub, namespace) = (self.hub.as_bearer(field("token")?)?, field("deploymentNamespace")?);
+        let hub = self.hub.as_bearer(field("token")?)?;
+        let namespace = field("deploymentNamespace")?;
         hub.list::<BundleDeployment>(&Scope::namespace(namespace))
             .await
             .context("the credential failed its first use")?;

@@ -3,8 +3,9 @@
 use k8s_openapi::ByteString;
 use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
 
-use super::{Common, Connection, Joined, announce, note, random_text, until_some};
-use crate::client::{Client, kubeconfig};
+use super::handshake::{HandshakeFlags, Joined, announce, random_text, until_some};
+use crate::cli::output::note;
+use crate::client::{self, Client, kubeconfig};
 use crate::integrations::ocm::identity::{ALL_AGENTS, group_of};
 use crate::integrations::ocm::vetting::USAGES;
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr, CsrSpec};
@@ -26,32 +27,44 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     agent_id: Option<String>,
     #[command(flatten)]
-    pub(super) common: Common,
+    flags: HandshakeFlags,
 }
 
 impl Args {
-    pub(super) async fn handshake(&self, connection: &Connection, labels: Map) -> anyhow::Result<Joined> {
-        let agent = Agent::new(
-            connection.open().await?,
-            &self.cluster,
-            &self.agent_id.clone().map_or_else(|| random_text(5), Ok)?,
-        )?;
-        agent.introduce(labels).await?;
+    pub async fn run(self) -> anyhow::Result<()> {
+        self.flags.join(self.handshake()).await
+    }
+
+    async fn handshake(&self) -> anyhow::Result<Joined> {
+        let hub = self.flags.connection.open().await?;
+        let id = match &self.agent_id {
+            Some(given) => given.clone(),
+            None => random_text(5)?,
+        };
+        let agent = Agent::new(hub, &self.cluster, &id)?;
+        agent.introduce(self.flags.labels()).await?;
         // Like the stock agent, it answers the deletion of its CSR, which tells it from one that has restarted.
         loop {
             let request = agent.request(ALL_AGENTS).await?;
             announce(&request.metadata);
             match agent.collect(&request).await {
-                Err(error) if error.is::<Deleted>() => note(error.to_string()),
-                result => return result,
+                Err(error @ CollectError::Deleted) => note(error.to_string()),
+                result => return Ok(result?),
             }
         }
     }
 }
 
+/// Why a CSR gave no working certificate.
 #[derive(Debug, thiserror::Error)]
-#[error("the CSR was deleted")]
-struct Deleted;
+pub enum CollectError {
+    #[error("the CSR was deleted")]
+    Deleted,
+    #[error("CSR {name} is {condition}: {message}")]
+    Rejected { name: String, condition: String, message: String },
+    #[error(transparent)]
+    Call(#[from] client::Error),
+}
 
 pub struct Agent {
     hub: Client,
@@ -67,18 +80,14 @@ impl Agent {
 
     /// Creates the ManagedCluster, or uses the one that is there.
     pub async fn introduce(&self, labels: Map) -> anyhow::Result<()> {
-        if self.hub.get::<ManagedCluster>(&Key::global(&self.cluster)).await?.is_none() {
-            let cluster = ManagedCluster {
-                metadata: Meta { labels: labels.into_iter().collect(), ..Meta::named("", &self.cluster) },
-                ..Default::default()
-            };
-            self.hub
-                .create(&cluster)
-                .await
-                .map(drop)
-                .or_else(|error| if error.is_conflict() { Ok(()) } else { Err(error) })?;
+        if self.hub.get::<ManagedCluster>(&Key::global(&self.cluster)).await?.is_some() {
+            return Ok(());
         }
-        Ok(())
+        let metadata = Meta { labels: labels.into_iter().collect(), ..Meta::named("", &self.cluster) };
+        match self.hub.create(&ManagedCluster { metadata, ..Default::default() }).await {
+            Err(error) if !error.is_conflict() => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 
     /// The subject has the cluster's own group and `second_group`.
@@ -102,20 +111,22 @@ impl Agent {
     }
 
     /// Waits for the certificate, and then until the hub has given it rights.
-    pub async fn collect(&self, request: &Csr) -> anyhow::Result<Joined> {
-        let is_final = |csr: &Option<Csr>| {
-            csr.as_ref().is_none_or(|csr| csr.status.certificate.is_some() || csr.rejection().is_some())
-        };
-        let csr = until_some(async || Ok(Some(self.hub.get(&request.key()).await?).filter(is_final)))
-            .await?
-            .ok_or(Deleted)?;
+    pub async fn collect(&self, request: &Csr) -> Result<Joined, CollectError> {
+        // The answer is the CSR once it is final, or `None` once it is gone.
+        let answer = until_some(async || match self.hub.get::<Csr>(&request.key()).await? {
+            Some(csr) if csr.status.certificate.is_none() && csr.rejection().is_none() => Ok(None),
+            answer => Ok(Some(answer)),
+        });
+        let csr = answer.await?.ok_or(CollectError::Deleted)?;
         if let Some(rejection) = csr.rejection() {
-            anyhow::bail!("CSR {} is {}: {}", csr.name(), rejection.type_, rejection.message);
+            return Err(CollectError::Rejected {
+                name: csr.name().into(),
+                condition: rejection.type_.clone(),
+                message: rejection.message.clone(),
+            });
         }
-        let hub = self.hub.as_user(kubeconfig::certificate_user(
-            &csr.status.certificate.unwrap_or_default().0,
-            &self.key.serialize_pem(),
-        ))?;
+        let certificate = csr.status.certificate.unwrap_or_default();
+        let hub = self.hub.as_user(kubeconfig::certificate_user(&certificate.0, &self.key.serialize_pem()))?;
         let key = Key::global(&self.cluster);
         until_some(async || {
             Ok(hub.get::<ManagedCluster>(&key).await?.filter(|cluster| cluster.spec.hub_accepts_client))

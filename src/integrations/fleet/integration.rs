@@ -5,6 +5,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
 use super::flags::{InstallFlags, ServeFlags};
+use super::protocol::FleetProtocol;
 use super::settings::Settings;
 use super::state::Fleet;
 use super::{checks, install, uninstall};
@@ -19,6 +20,7 @@ use crate::integrations::sandbox::SandboxHub;
 use crate::integrations::uninstall::Uninstall;
 use crate::integrations::upstream::Upstream;
 use crate::integrations::wiring::{Controller, Wiring};
+use crate::join::protocol::JoinProtocol;
 use crate::kinds::Meta;
 use crate::kinds::fleet::{CLUSTER, CLUSTER_NAMESPACE, Cluster, Registration};
 #[cfg(feature = "sandbox")]
@@ -41,6 +43,10 @@ impl Integration for Row {
 
     fn can_stand_alone(&self) -> bool {
         true
+    }
+
+    fn protocol(&self) -> Option<&'static dyn JoinProtocol> {
+        Some(&FleetProtocol)
     }
 
     fn install_flags(&self) -> Vec<Arg> {
@@ -81,7 +87,7 @@ impl Integration for Row {
         let fleet = Fleet::new(group.context.clone(), settings, &mut group.caches);
         wiring.webhooks.serve::<Registration>(&fleet);
         wiring.webhooks.serve::<Cluster>(&fleet);
-        wiring.joins.fleet = Some(fleet.clone());
+        wiring.joins.add(fleet.clone());
         group.controllers.push(fleet.clone());
         group.listings.push(Box::new(move |now| fleet.credentials(now)));
         Ok(())

@@ -9,6 +9,7 @@
 //! 5. `revoke` takes the objects back when it is deleted, and `sweep` finds what that missed.
 //!
 //! `state` has the caches that all of them share. `standalone` and `tokens` run only on a hub without Fleet's controller.
+//! `protocol` serves the commands and the API, through `inbox`, `target`, `members` and `trial`.
 
 mod accounts;
 mod admission;
@@ -26,15 +27,18 @@ mod flags;
 mod footprint;
 mod grant;
 mod held;
+mod inbox;
 mod indexes;
 pub mod install;
 pub mod integration;
 mod job;
 mod judge;
 mod listeners;
+mod members;
 pub mod names;
 pub mod namespaces;
 mod objects;
+mod protocol;
 mod reconcile;
 pub mod registration;
 mod revoke;
@@ -44,11 +48,12 @@ mod settings;
 mod standalone;
 mod state;
 mod sweep;
+mod target;
 mod tokens;
+mod trial;
 mod trim;
 mod uninstall;
 mod update_admission;
 
-pub use agent::{ABANDONED_AFTER, AGENT_PATIENCE, TO_REGISTER_AGAIN};
+pub use agent::AGENT_PATIENCE;
 pub use settings::DEFAULT_SYSTEM_NAMESPACE;
-pub use state::Fleet;

@@ -2,36 +2,12 @@
 
 use super::vetting::{self, Agent};
 use super::{identity, restarts};
+use crate::join::options::Picks;
 use crate::join::records::Holder;
 use crate::join::verdict::Ruling;
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{self, ManagedCluster};
-
-/// 64 bits of a fingerprint, which is what tables show.
-pub const MIN_KEY_DIGITS: usize = 16;
-
-/// What the operator said to narrow the choice.
-#[derive(Clone, Debug, Default)]
-pub struct Picks {
-    /// Subject common names.
-    pub requesters: Vec<String>,
-    /// The first hex digits of a key's fingerprint.
-    pub key: Option<String>,
-    /// Consider callers that are not one of the standard bootstrap identities.
-    pub any_caller: bool,
-}
-
-impl Picks {
-    pub fn is_narrowed(&self) -> bool {
-        !self.requesters.is_empty() || self.key.is_some()
-    }
-
-    pub fn covers(&self, agent: &Agent) -> bool {
-        (self.requesters.is_empty() || self.requesters.contains(&agent.common_name))
-            && self.key.as_ref().is_none_or(|digits| agent.key.trim_start_matches("sha256:").starts_with(digits))
-    }
-}
 
 #[derive(Debug)]
 pub struct Candidate<'a> {
@@ -74,7 +50,7 @@ fn consider(cluster: &ManagedCluster, csr: &Csr, picks: &Picks) -> Result<Agent,
         return Err(Exclusion::Denied);
     }
     let agent = vetting::vet(csr).map_err(Exclusion::Malformed)?;
-    if !picks.covers(&agent) {
+    if !picks.covers(&agent.common_name, &agent.key) {
         return Err(Exclusion::NotPicked);
     }
     if csr.is_pending() && !picks.any_caller && !identity::is_bootstrap(&identity::sender(csr), cluster.name()) {

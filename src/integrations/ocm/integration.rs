@@ -3,6 +3,7 @@
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use super::protocol::OcmProtocol;
 use super::state::Ocm;
 use super::{checks, install};
 use crate::admission::hook::Hook;
@@ -15,6 +16,7 @@ use crate::integrations::rights::Rights;
 use crate::integrations::sandbox::SandboxHub;
 use crate::integrations::upstream::Upstream;
 use crate::integrations::wiring::{Controller, Wiring};
+use crate::join::protocol::JoinProtocol;
 use crate::kinds::Meta;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
@@ -40,6 +42,10 @@ impl Integration for Row {
         true
     }
 
+    fn protocol(&self) -> Option<&'static dyn JoinProtocol> {
+        Some(&OcmProtocol)
+    }
+
     fn rights(&self) -> Rights {
         install::rights()
     }
@@ -53,7 +59,7 @@ impl Integration for Row {
         let ocm = Ocm::new(group.context.clone(), config.standalone, &mut group.caches);
         wiring.webhooks.serve::<Csr>(&ocm);
         wiring.webhooks.serve::<ManagedCluster>(&ocm);
-        wiring.joins.ocm = Some(ocm.clone());
+        wiring.joins.add(ocm.clone());
         group.controllers.push(ocm.clone());
         group.listings.push(Box::new(move |now| ocm.credentials(now)));
         Ok(())

@@ -8,7 +8,9 @@
 //! 4. `reconcile` writes the `claim` and approves it, or `operators` follows an approval by hand.
 //!
 //! `state` has the caches that all of them share. `standalone` and `renewal` run only on a hub without OCM's controller.
+//! `protocol` serves the commands and the API, through `inbox`, `accept`, `deny`, `members` and `trial`.
 
+mod accept;
 mod admission;
 mod checks;
 pub mod choice;
@@ -17,15 +19,19 @@ mod cluster_admission;
 mod controller;
 pub mod credentials;
 pub mod decision;
+mod deny;
 mod edits;
 pub mod identity;
+mod inbox;
 mod indexes;
 pub mod install;
 pub mod integration;
 mod job;
 mod judge;
 mod listeners;
+mod members;
 mod operators;
+mod protocol;
 mod reconcile;
 mod renewal;
 pub mod restarts;
@@ -34,10 +40,8 @@ mod rights;
 pub mod sandbox;
 mod standalone;
 mod state;
+mod target;
+mod trial;
 mod trim;
 pub mod vetting;
 pub mod view;
-
-pub use edits::{accepting, conclude};
-pub use identity::agent_csrs;
-pub use state::Ocm;

@@ -1,0 +1,128 @@
+//! `get` and `list` of the resources that are computed from the caches.
+
+use std::sync::Arc;
+
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Path, Query, State};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use http::{HeaderMap, StatusCode};
+use serde::Deserialize;
+
+use super::media_types::accepts;
+use super::names::GROUP;
+use super::objects::{Item, List};
+use super::rows::Row;
+use super::selector::Selector;
+use super::state::Api;
+use super::table;
+use crate::admission::failure::Failure;
+use crate::client::access::User;
+use crate::credentials::listing::Credential;
+use crate::join::request::JoinRequest;
+use crate::runtime::clock;
+use crate::text::quoted;
+
+pub trait Served: Row {
+    fn all(api: &Api) -> Vec<Self>;
+}
+
+impl Served for JoinRequest {
+    fn all(api: &Api) -> Vec<Self> {
+        api.joins.requests()
+    }
+}
+
+impl Served for Credential {
+    fn all(api: &Api) -> Vec<Self> {
+        (api.credentials)()
+    }
+}
+
+/// `limit` is ignored, as the API conventions allow: a list from memory is quickest in one piece.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Params {
+    label_selector: String,
+    field_selector: String,
+    include_object: table::Include,
+    watch: String,
+}
+
+type MaybeParams = Result<Query<Params>, QueryRejection>;
+
+fn checked(params: MaybeParams) -> Result<Params, Failure> {
+    let Query(params) = params.map_err(|rejection| Failure::new(StatusCode::BAD_REQUEST, rejection.body_text()))?;
+    if !["", "0", "false"].contains(&params.watch.as_str()) {
+        return Err(Failure::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "this resource cannot be watched; use `hubgate requests --watch`",
+        ));
+    }
+    Ok(params)
+}
+
+/// Builds and serialises thousands of rows, so it keeps off the threads that answer webhooks.
+async fn in_background(work: impl FnOnce() -> Result<Response, Failure> + Send + 'static) -> Result<Response, Failure> {
+    static AT_ONCE: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
+    let permit = AT_ONCE.acquire().await;
+    let work = move || {
+        let _permit = permit;
+        work()
+    };
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?
+}
+
+pub async fn list<R: Served>(
+    State(api): State<Arc<Api>>,
+    Extension(user): Extension<User>,
+    headers: HeaderMap,
+    params: MaybeParams,
+) -> Result<Response, Failure> {
+    api.authorizer.demand(&user, "list", R::PLURAL, "").await?;
+    let params = checked(params)?;
+    let selector = Selector::<R>::parse(&params.label_selector, &params.field_selector)
+        .map_err(|problem| Failure::new(StatusCode::BAD_REQUEST, problem))?;
+    in_background(move || {
+        let mut rows = R::all(&api);
+        rows.retain(|row| selector.matches(row));
+        rows.sort_unstable_by(|a, b| a.meta().name.cmp(&b.meta().name));
+        if wants_table(&headers) {
+            return Ok(as_table(&rows, &params));
+        }
+        Ok(Json(List::of(&rows)).into_response())
+    })
+    .await
+}
+
+pub async fn get_one<R: Served>(
+    State(api): State<Arc<Api>>,
+    Extension(user): Extension<User>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+    params: MaybeParams,
+) -> Result<Response, Failure> {
+    api.authorizer.demand(&user, "get", R::PLURAL, &name).await?;
+    let params = checked(params)?;
+    in_background(move || {
+        let Some(row) = R::all(&api).into_iter().find(|row| row.meta().name == name) else {
+            let message = format!("{}.{GROUP} {} not found", R::PLURAL, quoted(&name));
+            return Err(Failure::new(StatusCode::NOT_FOUND, message));
+        };
+        if wants_table(&headers) {
+            return Ok(as_table(&[row], &params));
+        }
+        Ok(Json(Item::of(&row)).into_response())
+    })
+    .await
+}
+
+fn wants_table(headers: &HeaderMap) -> bool {
+    accepts(headers, &["as=Table", "g=meta.k8s.io", "v=v1"])
+}
+
+fn as_table<R: Row>(rows: &[R], params: &Params) -> Response {
+    Json(table::of(rows, params.include_object, clock::now())).into_response()
+}

@@ -1,0 +1,16 @@
+//! What the API's handlers share.
+
+use super::authentication::Authenticator;
+use super::authorization::Authorizer;
+use crate::credentials::listing::Credential;
+use crate::join::overview::Joins;
+
+/// Lists the credentials of all integrations.
+pub type Credentials = Box<dyn Fn() -> Vec<Credential> + Send + Sync>;
+
+pub struct Api {
+    pub(super) joins: Joins,
+    pub(super) credentials: Credentials,
+    pub(super) authenticator: Authenticator,
+    pub(super) authorizer: Authorizer,
+}

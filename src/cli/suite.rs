@@ -1,0 +1,168 @@
+//! The policies and cases that `hubgate policy` reads from files, and the mistakes in them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::documents::Document;
+use crate::integrations;
+use crate::join::policy::{Fault, Policy, PolicySpec};
+use crate::join::review::{self, JoinReview, ReviewStatus};
+use crate::join::trial::CheckedTrial;
+use crate::kinds::{Kind, Meta, syntax};
+use crate::text::quoted;
+
+const METADATA_FIELDS: [&str; 11] = [
+    "name",
+    "namespace",
+    "labels",
+    "annotations",
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "managedFields",
+    "finalizers",
+    "ownerReferences",
+];
+
+/// A policy as people write it. A status, such as `kubectl get -o yaml` leaves, is of no interest.
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenPolicy {
+    #[serde(rename = "apiVersion")]
+    _api_version: String,
+    #[serde(rename = "kind")]
+    _kind: String,
+    metadata: Meta,
+    spec: PolicySpec,
+    #[serde(rename = "status")]
+    _status: Option<serde::de::IgnoredAny>,
+}
+
+/// A JoinReview whose status holds what is expected.
+pub struct Case<'a> {
+    pub document: &'a Document,
+    pub name: String,
+    pub trial: CheckedTrial,
+    pub expected: ReviewStatus,
+}
+
+#[derive(Default)]
+pub struct Suite<'a> {
+    pub policies: Vec<Arc<Policy>>,
+    pub cases: Vec<Case<'a>>,
+    /// Each of these, and of the warnings, starts with its file and line.
+    pub mistakes: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The place of each policy, by its name.
+    defined_at: HashMap<String, String>,
+}
+
+impl<'a> Suite<'a> {
+    pub fn read(documents: &'a [Document]) -> Self {
+        let mut suite = Self::default();
+        for document in documents {
+            if let Err(mistake) = suite.add(document) {
+                suite.mistakes.push(mistake);
+            }
+        }
+        suite
+    }
+
+    /// Fails on a mistake that keeps the rest of the document from being checked.
+    fn add(&mut self, document: &'a Document) -> Result<(), String> {
+        let api_version = document.text("apiVersion");
+        let kind = document.text("kind");
+        if kind == Policy::RESOURCE.kind {
+            return self.add_policy(document);
+        }
+        if kind == review::KIND {
+            return self.add_case(document);
+        }
+        let is_misspelt = api_version.contains("hubgate") && !is_kind_of_an_integration(kind);
+        if kind.is_empty() || api_version.is_empty() || is_misspelt {
+            return Err(document.mistake("kind", format!("{} is not JoinPolicy or JoinReview", quoted(kind))));
+        }
+        self.warnings.push(format!("{}: skipping a {kind}", document.place("kind")));
+        Ok(())
+    }
+
+    fn add_policy(&mut self, document: &Document) -> Result<(), String> {
+        check_api_version(document, Policy::RESOURCE.api_version)?;
+        let WrittenPolicy { metadata, spec, .. } = document.parse()?;
+        self.add_faults(document, spec.faults());
+        self.mistakes.extend(slips(document));
+        let name = &metadata.name;
+        if !syntax::is_dns_subdomain(name) {
+            self.mistakes.push(document.mistake("metadata.name", format!("{} is not a valid name", quoted(name))));
+        } else if let Some(first) = self.defined_at.insert(name.clone(), document.place("metadata.name")) {
+            self.mistakes.push(document.mistake("metadata.name", format!("{name} is already defined at {first}")));
+        }
+        let policy = Policy { metadata, spec, ..Default::default() };
+        if let Some(why) = policy.why_it_matches_nobody() {
+            self.warnings.push(format!("{}: {why}", document.place("spec.match")));
+        }
+        self.policies.push(policy.into());
+        Ok(())
+    }
+
+    fn add_case(&mut self, document: &'a Document) -> Result<(), String> {
+        check_api_version(document, review::API_VERSION)?;
+        let JoinReview { metadata, spec, status: expected, .. } = document.parse()?;
+        let expects_a_verdict = expected.verdict.is_some();
+        let name = if metadata.name.is_empty() { document.place("spec") } else { metadata.name };
+        match CheckedTrial::new(spec, &integrations::protocols()) {
+            Ok(trial) => self.cases.push(Case { document, name, trial, expected }),
+            Err(faults) => self.add_faults(document, faults),
+        }
+        if !expects_a_verdict {
+            self.mistakes.push(document.mistake("status.verdict", "a case must say which verdict it expects"));
+        }
+        Ok(())
+    }
+
+    fn add_faults(&mut self, document: &Document, faults: Vec<Fault>) {
+        for Fault { field, problem } in faults {
+            self.mistakes.push(document.mistake(&format!("spec.{field}"), problem));
+        }
+    }
+}
+
+fn is_kind_of_an_integration(kind: &str) -> bool {
+    integrations::ALL.iter().flat_map(|integration| integration.crds()).any(|crd| crd.resource.kind == kind)
+}
+
+fn check_api_version(document: &Document, wanted: &str) -> Result<(), String> {
+    if document.text("apiVersion") != wanted {
+        return Err(document.mistake("apiVersion", format!("a {} has {wanted}", document.text("kind"))));
+    }
+    Ok(())
+}
+
+/// What reads as a policy here, but would be refused by a hub or match otherwise than its author meant.
+fn slips(policy: &Document) -> Vec<String> {
+    let entries = |pointer| policy.at(pointer).and_then(Value::as_object).into_iter().flatten();
+    let mut slips = Vec::new();
+    for (key, _) in entries("/metadata") {
+        if !METADATA_FIELDS.contains(&key.as_str()) {
+            slips.push(policy.mistake(&format!("metadata.{key}"), "unknown field"));
+        }
+    }
+    for (key, value) in entries("/spec/match") {
+        if value.is_null() {
+            slips.push(policy.mistake(&format!("spec.match.{key}"), "it has no value; fill it or remove it"));
+        }
+    }
+    if policy.at("/spec/expires").and_then(Value::as_str).is_some_and(|time| !is_rfc_3339(time)) {
+        slips.push(policy.mistake("spec.expires", "write it like 2027-03-01T00:00:00Z"));
+    }
+    slips
+}
+
+/// Our parser takes more forms than a hub does.
+fn is_rfc_3339(time: &str) -> bool {
+    matches!(time.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', ..])
+        && !time.ends_with(']')
+}

@@ -1,0 +1,180 @@
+//! What `requests`, `accept`, `deny` and `revoke` share: their flags, and acting on many clusters at once.
+
+use futures::StreamExt;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::connection::Connection;
+use super::output::{note, say_all};
+use crate::client::Client;
+use crate::integrations;
+use crate::join::inboxes::{Inboxes, Selection};
+use crate::join::options::{Filters, Picks, WriteOptions};
+use crate::join::protocol::{Found, Lines, Protocols, Target};
+use crate::join::request::{MIN_KEY_DIGITS, State};
+use crate::kinds::protocol::Protocol;
+
+const AT_ONCE: usize = 8;
+
+#[derive(clap::Args)]
+#[group(id = "what", required = true, multiple = true)]
+pub struct NameFlags {
+    /// A cluster's name, a Fleet clientID, or a request's name; * globs pick among held requests
+    #[arg(value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    names: Vec<String>,
+    /// The same, separated by commas
+    #[arg(short, long, visible_alias = "cluster", value_delimiter = ',', value_name = "NAME,...", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    clusters: Vec<String>,
+    /// Every held request that passes the filters
+    #[arg(long, conflicts_with_all = ["names", "clusters"])]
+    all: bool,
+}
+
+impl NameFlags {
+    /// The clusters that are meant. If there are none, it tells the operator why.
+    pub fn resolve(&self, inboxes: &Inboxes, may_arrive: bool) -> Vec<Found<dyn Target>> {
+        let names = self.names.iter().chain(&self.clusters).map(String::as_str).collect();
+        let selection = if self.all { Selection::All } else { Selection::Names(names) };
+        let targets = inboxes.resolve(&selection, may_arrive);
+        if targets.is_empty() {
+            match inboxes.requests().iter().filter(|request| request.status.state == State::Held).count() {
+                0 => note("No request is held."),
+                held => note(format!("None of the {held} held requests passes the filters.")),
+            }
+        }
+        targets
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterFlags {
+    /// Only this protocol
+    #[arg(long)]
+    protocol: Option<Protocol>,
+    /// Only this Fleet workspace
+    #[arg(short = 'n', long, visible_alias = "namespace", value_name = "NAME")]
+    workspace: Option<String>,
+    /// Only what this Fleet token sent; takes * globs
+    #[arg(long, value_name = "NAME")]
+    token: Option<String>,
+    /// Only what this JoinPolicy matched
+    #[arg(long, value_name = "NAME")]
+    policy: Option<String>,
+    /// Only requests with this reason code, such as ClusterTaken
+    #[arg(long, value_name = "REASON")]
+    held_for: Option<String>,
+}
+
+impl FilterFlags {
+    pub fn filters(&self) -> Filters {
+        Filters {
+            protocol: self.protocol,
+            workspace: self.workspace.clone(),
+            token: self.token.clone(),
+            policy: self.policy.clone(),
+            held_for: self.held_for.clone(),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct WriteFlags {
+    /// Why, for the audit trail
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Check everything, your rights included, and change nothing
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", hide_default_value = true, value_name = "BOOL")]
+    dry_run: std::primitive::bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl WriteFlags {
+    pub async fn open(&self) -> anyhow::Result<Client> {
+        Ok(self.connection.open().await?.dry_run(self.dry_run))
+    }
+
+    pub fn options(&self) -> WriteOptions {
+        WriteOptions { reason: self.reason.clone(), dry_run: self.dry_run }
+    }
+}
+
+/// Tells an OCM cluster's CSRs apart.
+#[derive(clap::Args)]
+pub struct PickFlags {
+    /// OCM: only the CSRs with one of these subject common names
+    #[arg(long, value_delimiter = ',', value_name = "CN,...")]
+    requesters: Vec<String>,
+    /// OCM: only the CSRs whose key has this fingerprint, or its first 16 digits
+    #[arg(long, value_parser = fingerprint, value_name = "FINGERPRINT")]
+    key: Option<String>,
+}
+
+impl PickFlags {
+    pub fn picks(&self, any_caller: bool) -> Picks {
+        Picks { requesters: self.requesters.clone(), key: self.key.clone(), any_caller }
+    }
+}
+
+fn fingerprint(text: &str) -> Result<String, String> {
+    let digits = text.to_lowercase().trim_start_matches("sha256:").to_owned();
+    if digits.len() < MIN_KEY_DIGITS || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return Err(format!("it must be at least {MIN_KEY_DIGITS} hex digits"));
+    }
+    Ok(digits)
+}
+
+/// The protocols whose requests can pass both `filters` and `picks`.
+pub fn protocols_for(filters: &Filters, picks: &Picks) -> anyhow::Result<Protocols> {
+    let passing = integrations::protocols().passing(filters);
+    if !picks.is_narrowed() {
+        return Ok(passing);
+    }
+    let with_keys: Protocols = passing.iter().filter(|protocol| protocol.has_keys()).collect();
+    anyhow::ensure!(!with_keys.is_empty(), "--requesters and --key are for OCM clusters");
+    Ok(with_keys)
+}
+
+/// Acts on every target, and prints its lines. One failure stops no other, and fails the command at the end.
+pub async fn act_on_all<T: ?Sized>(
+    targets: &[Found<T>],
+    act: impl AsyncFn(&T, &mut Lines) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let progress = progress_bar(targets.len())?;
+    let turn = async |target: &Found<T>| {
+        let mut lines = Lines::new();
+        let result = match target {
+            Ok(target) => act(target, &mut lines).await,
+            Err(unclear) => Err(unclear.clone().into()),
+        };
+        (lines, result)
+    };
+    let mut turns = futures::stream::iter(targets).map(turn).buffer_unordered(AT_ONCE);
+    let mut errors = Vec::new();
+    while let Some((lines, result)) = turns.next().await {
+        progress.suspend(|| say_all(&lines));
+        progress.inc(1);
+        if let Err(error) = result {
+            errors.push(error);
+        }
+    }
+    progress.finish_and_clear();
+    if errors.is_empty() {
+        return Ok(());
+    }
+    if targets.len() == 1 {
+        return Err(errors.remove(0));
+    }
+    for error in &errors {
+        note(format!("{error:#}"));
+    }
+    anyhow::bail!("{} of {} failed", errors.len(), targets.len())
+}
+
+fn progress_bar(targets: usize) -> anyhow::Result<ProgressBar> {
+    if targets <= 1 {
+        return Ok(ProgressBar::hidden());
+    }
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {eta}")?;
+    Ok(ProgressBar::new(targets as u64).with_style(style))
+}

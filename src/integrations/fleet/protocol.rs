@@ -1,0 +1,90 @@
+//! Fleet as a join protocol: what the commands, the API and the policy trial ask of it.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::inbox::FleetInbox;
+use super::state::Fleet;
+use super::{members, registration, trial};
+use crate::client::Client;
+use crate::join::lister::Lister;
+use crate::join::options::{Filters, Leak, WriteOptions};
+use crate::join::policy::{Fault, Rulebook};
+use crate::join::protocol::{Confirmation, Found, Inbox, JoinProtocol, Lines, Member, RunningProtocol, Step};
+use crate::join::request::JoinRequest;
+use crate::join::review::{ReviewStatus, Trial};
+use crate::kinds::Key;
+use crate::kinds::protocol::Protocol;
+use crate::runtime::clock::Timestamp;
+
+pub struct FleetProtocol;
+
+impl JoinProtocol for FleetProtocol {
+    fn id(&self) -> Protocol {
+        Protocol::Fleet
+    }
+
+    fn has_workspaces(&self) -> bool {
+        true
+    }
+
+    fn has_tokens(&self) -> bool {
+        true
+    }
+
+    fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Box<dyn Inbox>> {
+        FleetInbox::read(lister, filters).boxed_local()
+    }
+
+    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>> {
+        members::list(lister, filters).boxed_local()
+    }
+
+    fn withdraw_token<'a>(
+        &self,
+        hub: &'a Client,
+        filters: &'a Filters,
+        leak: &'a Leak,
+        options: &'a WriteOptions,
+        lines: &'a mut Lines,
+    ) -> Step<'a, Option<Vec<Found<dyn Member>>>> {
+        members::withdraw_token(hub, filters, leak, options, lines).boxed_local()
+    }
+
+    fn confirm_revoked<'a>(&self, hub: &'a Client, filters: &'a Filters, clusters: Vec<Key>) -> Step<'a, Confirmation> {
+        members::confirm_revoked(hub, filters, clusters).boxed_local()
+    }
+
+    fn trial_faults(&self, trial: &Trial) -> Vec<Fault> {
+        trial::faults(trial)
+    }
+
+    fn try_imagined(&self, trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
+        trial::imagined(trial, rulebook, now)
+    }
+}
+
+impl RunningProtocol for Fleet {
+    fn id(&self) -> Protocol {
+        Protocol::Fleet
+    }
+
+    fn requests(&self) -> Vec<JoinRequest> {
+        self.registrations.all().iter().map(|stored| registration::view(stored)).collect()
+    }
+
+    fn waiting_requests(&self) -> Vec<JoinRequest> {
+        self.ungranted().iter().map(|stored| registration::view(stored)).collect()
+    }
+
+    fn try_on_hub<'a>(
+        &'a self,
+        trial: &'a Trial,
+        rulebook: &'a Rulebook,
+        now: Timestamp,
+    ) -> BoxFuture<'a, anyhow::Result<ReviewStatus>> {
+        trial::on_hub(self, trial, rulebook, now).boxed()
+    }
+}

@@ -1,0 +1,83 @@
+//! Reads for an operator's command, which runs with that operator's own rights.
+
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+
+use crate::client::{Client, Error, ErrorKind, Scope};
+use crate::kinds::Kind;
+use crate::runtime::cache::{Cache, Caches};
+
+pub enum Listed<K> {
+    Objects(Vec<Arc<K>>),
+    /// The hub does not have the kind.
+    Absent,
+    Forbidden,
+}
+
+impl<K> Listed<K> {
+    pub fn objects(self) -> Option<Vec<Arc<K>>> {
+        match self {
+            Self::Objects(objects) => Some(objects),
+            Self::Absent | Self::Forbidden => None,
+        }
+    }
+}
+
+/// Lists several kinds, of which a hub need not have all, and a user need not see all.
+pub struct Lister {
+    hub: Client,
+    forbidden: Vec<String>,
+    has_listed: bool,
+}
+
+impl Lister {
+    pub fn new(hub: &Client) -> Self {
+        Self { hub: hub.clone(), forbidden: Vec::new(), has_listed: false }
+    }
+
+    pub async fn list<K: Kind>(&mut self, scope: &Scope) -> Result<Listed<K>, Error> {
+        match self.hub.list_if_served(scope).await {
+            Ok(Some(objects)) => {
+                self.has_listed = true;
+                Ok(Listed::Objects(objects.into_iter().map(Arc::new).collect()))
+            }
+            Ok(None) => Ok(Listed::Absent),
+            Err(error) if error.kind() == ErrorKind::Forbidden => {
+                self.forbidden.push(error.to_string());
+                Ok(Listed::Forbidden)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Fails if no kind at all could be listed. Otherwise returns why some that exist could not.
+    pub fn finish(self) -> anyhow::Result<Vec<String>> {
+        if self.has_listed {
+            return Ok(self.forbidden);
+        }
+        match self.forbidden.first() {
+            Some(why) => anyhow::bail!("{why}; with rights in one workspace only, name it with --workspace"),
+            None => anyhow::bail!("this server has none of the CRDs that were asked for; is it the hub?"),
+        }
+    }
+}
+
+/// Watches several kinds, and tells when any of them changes.
+pub struct Watcher {
+    pub caches: Caches,
+    pub changed: Arc<Notify>,
+}
+
+impl Watcher {
+    pub fn new(hub: &Client) -> Self {
+        Self { caches: Caches::new(hub), changed: Arc::default() }
+    }
+
+    pub fn watch<K: Kind>(&mut self, scope: Scope) -> Arc<Cache<K>> {
+        let cache = self.caches.watch::<K>(scope, []);
+        let changed = self.changed.clone();
+        cache.on_change(move |_| changed.notify_one());
+        cache
+    }
+}

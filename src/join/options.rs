@@ -1,0 +1,123 @@
+//! What an operator tells `requests`, `accept`, `deny` and `revoke`, whichever protocol then does the work.
+
+use std::time::Duration;
+
+use super::policy::glob;
+use super::request::JoinRequest;
+use super::verdict::Reason;
+use crate::client::Scope;
+use crate::kinds::protocol::Protocol;
+use crate::runtime::clock::Timestamp;
+
+/// Which requests or clusters a command looks at.
+#[derive(Clone, Default)]
+pub struct Filters {
+    pub protocol: Option<Protocol>,
+    pub workspace: Option<String>,
+    /// A token's name, or a glob.
+    pub token: Option<String>,
+    pub policy: Option<String>,
+    /// A reason code.
+    pub held_for: Option<String>,
+}
+
+impl Filters {
+    pub fn workspaces(&self) -> Scope {
+        Scope::namespace(self.workspace.as_deref().unwrap_or_default())
+    }
+
+    /// Whether they can tell one request of a cluster from another.
+    pub fn picks_requests(&self) -> bool {
+        self.policy.is_some() || self.held_for.is_some()
+    }
+
+    pub fn keeps(&self, request: &JoinRequest) -> bool {
+        self.token.as_ref().is_none_or(|token| !request.spec.token.is_empty() && glob(token, &request.spec.token))
+            && self.policy.as_ref().is_none_or(|policy| *policy == request.status.policy)
+            && self.held_for.as_ref().is_none_or(|reason| reason == request.status.reason.as_str())
+    }
+}
+
+/// Tells a cluster's requests apart, in a protocol whose agents have keys.
+#[derive(Clone, Debug, Default)]
+pub struct Picks {
+    /// Subject common names.
+    pub requesters: Vec<String>,
+    /// The first hex digits of a key's fingerprint.
+    pub key: Option<String>,
+    /// Consider callers that are not one of the standard bootstrap identities.
+    pub any_caller: bool,
+}
+
+impl Picks {
+    pub fn is_narrowed(&self) -> bool {
+        !self.requesters.is_empty() || self.key.is_some()
+    }
+
+    pub fn covers(&self, common_name: &str, fingerprint: &str) -> bool {
+        (self.requesters.is_empty() || self.requesters.iter().any(|requester| requester == common_name))
+            && self.key.as_ref().is_none_or(|digits| fingerprint.trim_start_matches("sha256:").starts_with(digits))
+    }
+}
+
+/// What every verb that writes is told.
+#[derive(Clone)]
+pub struct WriteOptions {
+    /// Why, for the audit trail.
+    pub reason: Option<String>,
+    /// If set, the verb is given a client that stores nothing.
+    pub dry_run: bool,
+}
+
+impl WriteOptions {
+    /// Marks a line that reports a write.
+    pub fn done(&self, line: String) -> String {
+        if self.dry_run { line + " (dry run)" } else { line }
+    }
+}
+
+pub struct AcceptOptions {
+    pub write: WriteOptions,
+    pub picks: Picks,
+    /// Admit a cluster that was revoked.
+    pub force: bool,
+    /// How long to wait for a cluster that has not asked yet.
+    pub wait: Option<Duration>,
+    /// Whether the operator chose the requests by their reason code, and so knows why they are held.
+    pub is_chosen_by_reason: bool,
+}
+
+impl AcceptOptions {
+    /// Why a glob passes over `request`. It must not sweep up one that would displace an agent, or that is held for a
+    /// cause of its own.
+    pub fn why_glob_skips(&self, request: &JoinRequest, has_joined: bool) -> Option<String> {
+        use Reason::{AwaitingApproval, PolicyExpired, PolicyFaulty, PolicyFull, PolicyHold};
+        let reason = &request.status.reason;
+        let is_routine =
+            matches!(reason.known(), Some(AwaitingApproval | PolicyHold | PolicyExpired | PolicyFaulty | PolicyFull));
+        if self.is_chosen_by_reason || (is_routine && !has_joined) {
+            return None;
+        }
+        Some(format!(
+            "{} skipped: it is for cluster {} and held as {reason}; name it, or add --held-for {reason}",
+            request.metadata.name, request.spec.cluster
+        ))
+    }
+}
+
+pub struct DenyOptions {
+    pub write: WriteOptions,
+    pub picks: Picks,
+}
+
+pub struct RevokeOptions {
+    pub write: WriteOptions,
+    /// Set if the clusters are revoked because the token that they joined with has leaked.
+    pub leak: Option<Leak>,
+}
+
+/// A token that others have had since some time.
+pub struct Leak {
+    pub token: String,
+    pub since: Timestamp,
+}

@@ -1,0 +1,208 @@
+//! What a join protocol fills in, so that the commands, the API and the policy trial need not know which one it is.
+//!
+//! - [`JoinProtocol`] needs no server, and is part of the protocol's row in the table of integrations. With the
+//!   user's own client it reads an [`Inbox`] of requests, in which a name means a [`Target`] to accept or deny, and it
+//!   lists the [`Member`]s that can be revoked.
+//! - [`RunningProtocol`] is what a replica answers from its caches.
+//!
+//! A protocol never prints. It adds to [`Lines`], and the command shows them.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, LocalBoxFuture, ready};
+
+use super::lister::{Lister, Watcher};
+use super::options::{AcceptOptions, DenyOptions, Filters, Leak, RevokeOptions, WriteOptions};
+use super::policy::{Fault, Rulebook};
+use super::request::JoinRequest;
+use super::review::{ReviewStatus, Trial};
+use crate::client::Client;
+use crate::kinds::protocol::Protocol;
+use crate::kinds::{Key, Meta};
+use crate::runtime::clock::Timestamp;
+
+/// What a step has to tell the operator, whether or not it succeeds.
+pub type Lines = Vec<String>;
+
+/// A step of a command.
+pub type Step<'a, T = ()> = LocalBoxFuture<'a, anyhow::Result<T>>;
+
+/// Why something that the operator named cannot be acted on: it means nothing, or too much.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unclear(pub String);
+
+/// One thing for a command to act on. One that is unclear fails by itself, and stops no other.
+pub type Found<T> = Result<Arc<T>, Unclear>;
+
+pub trait JoinProtocol: Sync {
+    fn id(&self) -> Protocol;
+
+    /// Whether its requests and clusters are in namespaces.
+    fn has_workspaces(&self) -> bool {
+        false
+    }
+
+    /// Whether its agents ask with a named token. If so, it fills [`Self::withdraw_token`] too.
+    fn has_tokens(&self) -> bool {
+        false
+    }
+
+    /// Whether each request has a subject and a key, by which an operator can pick one.
+    fn has_keys(&self) -> bool {
+        false
+    }
+
+    /// Lists its stored requests, in the workspace of `filters` if they name one.
+    fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Box<dyn Inbox>>;
+
+    /// Lists its clusters, likewise.
+    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>>;
+
+    /// Deletes a leaked token, and returns the clusters that may have joined with it since. `None` if neither the token
+    /// nor any trace of it exists.
+    fn withdraw_token<'a>(
+        &self,
+        _hub: &'a Client,
+        _filters: &'a Filters,
+        _leak: &'a Leak,
+        _options: &'a WriteOptions,
+        _lines: &'a mut Lines,
+    ) -> Step<'a, Option<Vec<Found<dyn Member>>>> {
+        ready(Ok(None)).boxed_local()
+    }
+
+    /// Waits until revoked `clusters` have lost their rights, where that takes a running hubgate.
+    fn confirm_revoked<'a>(
+        &self,
+        _hub: &'a Client,
+        _filters: &'a Filters,
+        _clusters: Vec<Key>,
+    ) -> Step<'a, Confirmation> {
+        ready(Ok(Confirmation::Done { advice: Lines::new() })).boxed_local()
+    }
+
+    /// What is wrong with `trial` for this protocol, beyond fields that it does not have.
+    fn trial_faults(&self, _trial: &Trial) -> Vec<Fault> {
+        Vec::new()
+    }
+
+    /// Runs its decision with no hub: the cluster is as `trial` says.
+    fn try_imagined(&self, trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus;
+}
+
+/// One protocol's stored requests, as they were when they were listed.
+pub trait Inbox {
+    fn requests(&self) -> Vec<JoinRequest>;
+
+    /// Watches the kinds that it could list. The result gives the requests as they are when it is called.
+    fn watch(&self, watcher: &mut Watcher) -> Box<dyn Fn() -> Vec<JoinRequest>>;
+
+    /// Whether `name`, which matches none of its requests, can mean one of its clusters all the same.
+    fn presence(&self, _name: &str) -> Presence {
+        Presence::Impossible
+    }
+
+    /// Groups the requests of `matches` by the cluster that they are for.
+    fn targets(&self, matches: &[NameMatch]) -> Vec<Arc<dyn Target>>;
+}
+
+pub enum Presence {
+    Impossible,
+    /// A cluster of that name may be yet to arrive.
+    Possible,
+    /// The hub has a cluster of that name.
+    Known,
+}
+
+/// What one name on the command line matches in one inbox.
+pub struct NameMatch<'a> {
+    pub name: &'a str,
+    /// Whether the name is a glob, so that the operator may not know what it matches.
+    pub is_bulk: bool,
+    /// Empty if the name counts by [`Inbox::presence`] alone.
+    pub requests: Vec<&'a JoinRequest>,
+}
+
+/// A cluster that asks to join, with those of its requests that the operator means.
+pub trait Target {
+    fn accept<'a>(&'a self, hub: &'a Client, options: &'a AcceptOptions, lines: &'a mut Lines) -> Step<'a>;
+
+    fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, lines: &'a mut Lines) -> Step<'a>;
+}
+
+/// The object that stands for a cluster on the hub.
+pub trait Member {
+    fn protocol(&self) -> Protocol;
+
+    fn metadata(&self) -> &Meta;
+
+    /// Whether an operator can mean it by `name`.
+    fn is_called(&self, name: &str) -> bool;
+
+    /// Ends its rights. It has not been revoked before.
+    fn revoke<'a>(&'a self, hub: &'a Client, options: &'a RevokeOptions, lines: &'a mut Lines) -> Step<'a>;
+}
+
+pub enum Confirmation {
+    /// `advice` says how such a cluster could come back.
+    Done {
+        advice: Lines,
+    },
+    Overdue {
+        problem: String,
+        remedy: String,
+    },
+}
+
+pub trait RunningProtocol: Send + Sync {
+    fn id(&self) -> Protocol;
+
+    fn requests(&self) -> Vec<JoinRequest>;
+
+    /// At least those that are held. Every scrape of the metrics asks, so it should not go through all.
+    fn waiting_requests(&self) -> Vec<JoinRequest>;
+
+    /// Runs its decision for the caller of `trial`, on the hub's own objects.
+    fn try_on_hub<'a>(
+        &'a self,
+        trial: &'a Trial,
+        rulebook: &'a Rulebook,
+        now: Timestamp,
+    ) -> BoxFuture<'a, anyhow::Result<ReviewStatus>>;
+}
+
+/// Some or all of the protocols of the table, in its order.
+#[derive(Clone)]
+pub struct Protocols(Vec<&'static dyn JoinProtocol>);
+
+impl Protocols {
+    pub fn iter(&self) -> impl Iterator<Item = &'static dyn JoinProtocol> {
+        self.0.iter().copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, id: Protocol) -> Option<&'static dyn JoinProtocol> {
+        self.iter().find(|protocol| protocol.id() == id)
+    }
+
+    /// Those that can have something which passes `filters`.
+    pub fn passing(&self, filters: &Filters) -> Self {
+        let passes = |protocol: &&dyn JoinProtocol| {
+            filters.protocol.is_none_or(|wanted| wanted == protocol.id())
+                && (filters.workspace.is_none() || protocol.has_workspaces())
+                && (filters.token.is_none() || protocol.has_tokens())
+        };
+        self.iter().filter(passes).collect()
+    }
+}
+
+impl FromIterator<&'static dyn JoinProtocol> for Protocols {
+    fn from_iter<I: IntoIterator<Item = &'static dyn JoinProtocol>>(protocols: I) -> Self {
+        Self(protocols.into_iter().collect())
+    }
+}

@@ -1,0 +1,149 @@
+//! The JoinReview: what would be decided if this caller asked to join as that cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::policy::Policy;
+use super::records::{self, GrantedRule, Holder, Record, Stamped};
+use super::verdict::{Decision, Reason, Verdict};
+use crate::client::access::User;
+use crate::kinds::protocol::Protocol;
+use crate::kinds::{Map, Meta, is_default, nullable, rbac};
+use crate::runtime::clock::Timestamp;
+
+pub const API_VERSION: &str = "ops.hubgate.dev/v1alpha1";
+pub const KIND: &str = "JoinReview";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct JoinReview {
+    pub api_version: String,
+    pub kind: String,
+    #[serde(default)]
+    pub metadata: Meta,
+    pub spec: Trial,
+    /// The answer. In a file of test cases, the answer that is expected.
+    #[serde(default, deserialize_with = "nullable")]
+    pub status: ReviewStatus,
+}
+
+/// The question: an imagined caller and cluster.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Trial {
+    pub protocol: Protocol,
+    /// The OCM cluster name or the Fleet clientID.
+    pub cluster: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub workspace: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub token: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub user: Option<String>,
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub groups: Vec<String>,
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub labels: Map,
+    /// Left out, a hub looks at its own objects and `policy test` takes `New`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub state: Option<ClusterState>,
+    /// The token that a joined Fleet Cluster joined with.
+    #[serde(skip_serializing_if = "is_default")]
+    pub held_by: Option<String>,
+    /// How many clusters have joined under the matching policy.
+    #[serde(skip_serializing_if = "is_default")]
+    pub policy_clusters: Option<usize>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub at: Option<Timestamp>,
+    /// Drafts, which stand in for all stored policies.
+    #[serde(skip_serializing)]
+    pub policies: Option<Vec<Arc<Policy>>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ClusterState {
+    #[default]
+    New,
+    PreCreated,
+    Joined,
+    Silent,
+    Revoked,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ReviewStatus {
+    pub verdict: Option<Verdict>,
+    pub reason: Option<Reason>,
+    pub message: String,
+    /// Empty when no policy matches.
+    pub policy: Option<String>,
+    pub cluster: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub labels: Option<Map>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules: Vec<GrantedRule>,
+}
+
+impl ReviewStatus {
+    /// `labels` gives those that the cluster would have after a grant.
+    pub fn new<Plan: Stamped>(decision: &Decision<Plan>, labels: impl Fn(&Plan) -> Map) -> Self {
+        Self {
+            verdict: Some(decision.verdict()),
+            reason: Some(decision.ruling.reason),
+            message: decision.ruling.message.clone(),
+            policy: Some(decision.policy.clone().unwrap_or_default()),
+            cluster: Some(decision.cluster.clone()),
+            labels: decision.plan().map(labels),
+            rules: decision.plan().map(Stamped::rules).unwrap_or_default(),
+        }
+    }
+}
+
+impl Trial {
+    pub fn cluster_exists(&self) -> bool {
+        self.state.unwrap_or_default() != ClusterState::New
+    }
+
+    pub fn has_joined(&self) -> bool {
+        matches!(self.state, Some(ClusterState::Joined | ClusterState::Silent | ClusterState::Revoked))
+    }
+
+    /// The trial's user, or else `usual_caller`, with the groups that the API server would add.
+    pub fn caller(&self, usual_caller: &str) -> User {
+        let username = self.user.as_deref().unwrap_or(usual_caller);
+        let mut groups = self.groups.clone();
+        if let Some(account) = rbac::account_of(username) {
+            groups.push("system:serviceaccounts".into());
+            groups.push(format!("system:serviceaccounts:{}", account.namespace));
+        }
+        groups.push("system:authenticated".into());
+        User::new(username, &groups)
+    }
+
+    /// When the imagined cluster's agent was last heard, if it has joined.
+    pub fn last_heard(&self, silent_after: Duration, now: Timestamp) -> Option<Timestamp> {
+        match self.state? {
+            ClusterState::New | ClusterState::PreCreated => None,
+            ClusterState::Joined => Some(now),
+            ClusterState::Silent | ClusterState::Revoked => {
+                Some(now.checked_sub(silent_after).unwrap_or(Timestamp::MIN))
+            }
+        }
+    }
+
+    /// The imagined cluster's metadata, with the records that hubgate would have left there.
+    pub fn cluster_metadata(&self, last_heard: Option<Timestamp>) -> Meta {
+        let mut metadata = Meta::default();
+        if let Some(at) = last_heard {
+            let holder = Holder { token: self.held_by.clone(), at, ..Default::default() };
+            metadata = metadata.annotated(records::HOLDER, &holder.text());
+        }
+        if self.state == Some(ClusterState::Revoked) {
+            metadata = metadata.annotated(records::REVOKED, "");
+        }
+        metadata
+    }
+}
