@@ -6,12 +6,13 @@ use anyhow::{Context, bail, ensure};
 
 use super::connection::Connection;
 use super::say;
-use crate::client::{Edit, Scope};
-use crate::integrations::argocd::export::Export;
-use crate::integrations::argocd::ownership::is_argocd_namespace;
-use crate::integrations::argocd::secret::{self, EXPORT, ROTATE, TokenRecord};
-use crate::kinds::Kind;
+use crate::client::{Client, Edit, Scope};
+use crate::credentials::rotation::is_consumers_namespace;
+use crate::credentials::rotation::record::{ROTATE, TokenRecord, source_of};
+use crate::integrations::argocd::export::ArgoCdExport;
+use crate::integrations::argocd::secret::{EXPORT, NAME};
 use crate::kinds::core::Secret;
+use crate::kinds::{Key, Kind};
 use crate::runtime::clock::{self, parse_duration};
 use crate::text::quoted;
 
@@ -38,46 +39,56 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (hub, name) = (self.connection.open().await?.dry_run(self.dry_run), self.cluster.as_str());
-        let is_named = |stored: &Secret| {
-            stored.name() == name
-                || stored.text("name") == Some(name)
-                || secret::source_of(stored).is_some_and(|id| id.key.name == name || id.key.to_string() == name)
-        };
-        let scope = Scope::namespace(self.namespace.as_deref().unwrap_or_default()).labelled(EXPORT);
-        let mut named = hub
-            .list_where(&scope, is_named)
-            .await
-            .context("cannot list Argo CD's Secrets; --namespace narrows the search")?;
-        // Anyone can put our label on a Secret in a namespace of their own.
-        if self.namespace.is_none() {
-            let exports = hub.list_if_served::<Export>(&Scope::all()).await;
-            let exports = exports.context("cannot list ArgoCDExports; give Argo CD's namespace with --namespace")?;
-            named.retain(|stored| is_argocd_namespace(&stored.metadata.namespace, exports.iter().flatten()));
-        }
-        let stored = match &named[..] {
-            [stored] => stored.clone(),
-            [] => bail!("no cluster {} is exported to Argo CD; agents renew their own credentials", quoted(name)),
-            several => bail!(
-                "{name} can mean {}; name one Secret, with --namespace",
-                several.iter().map(|stored| stored.key().to_string()).collect::<Vec<_>>().join(" or ")
-            ),
-        };
-        let (asked, started) = (clock::now().to_string(), Instant::now());
-        hub.edit(&stored, &Edit::of(&stored.metadata).annotation(ROTATE, Some(&asked))).await?;
+        let hub = self.connection.open().await?.dry_run(self.dry_run);
+        let stored = self.find_secret(&hub).await?;
+        let request = clock::now().to_string();
+        let started = Instant::now();
+        hub.edit(&stored, &Edit::of(&stored.metadata).annotation(ROTATE, Some(&request))).await?;
+        let key = stored.key();
         if self.dry_run {
-            say(format!("rotated the token in Secret {} (dry run)", stored.key()));
+            say(format!("rotated the token in Secret {key} (dry run)"));
             return Ok(());
         }
+        let record = self.wait_for_answer(&hub, &key, &request, started).await?;
+        say(format!("rotated the token in Secret {key}; the new one expires at {:.0}", record.expires));
+        Ok(())
+    }
+
+    async fn find_secret(&self, hub: &Client) -> anyhow::Result<Secret> {
+        let name = self.cluster.as_str();
+        let scope = Scope::namespace(self.namespace.as_deref().unwrap_or_default()).labelled(EXPORT);
+        let named = hub.list_where(&scope, |stored| goes_by(stored, name)).await;
+        let mut named = named.context("cannot list Argo CD's Secrets; --namespace narrows the search")?;
+        // Anyone can put our label on a Secret in a namespace of their own.
+        if self.namespace.is_none() {
+            let exports = hub.list_if_served::<ArgoCdExport>(&Scope::all()).await;
+            let exports = exports.context("cannot list ArgoCDExports; give Argo CD's namespace with --namespace")?;
+            let exports = exports.unwrap_or_default();
+            named.retain(|stored| is_consumers_namespace(&stored.metadata.namespace, &exports));
+        }
+        match &named[..] {
+            [stored] => Ok(stored.clone()),
+            [] => bail!("no cluster {} is exported to Argo CD; agents renew their own credentials", quoted(name)),
+            several => {
+                let keys: Vec<_> = several.iter().map(|stored| stored.key().to_string()).collect();
+                bail!("{name} can mean {}; name one Secret, with --namespace", keys.join(" or "))
+            }
+        }
+    }
+
+    /// Returns the record of the token that answers `request`.
+    async fn wait_for_answer(
+        &self,
+        hub: &Client,
+        secret: &Key,
+        request: &str,
+        started: Instant,
+    ) -> anyhow::Result<TokenRecord> {
         loop {
-            let record = hub.get(&stored.key()).await?.as_ref().and_then(TokenRecord::of);
-            if let Some(record) = record.filter(|record| record.rotate.as_ref() == Some(&asked)) {
-                say(format!(
-                    "rotated the token in Secret {}; the new one expires at {:.0}",
-                    stored.key(),
-                    record.expires
-                ));
-                return Ok(());
+            if let Some(record) = hub.get(secret).await?.as_ref().and_then(TokenRecord::of)
+                && record.rotate.as_deref() == Some(request)
+            {
+                return Ok(record);
             }
             ensure!(
                 started.elapsed() < self.timeout,
@@ -86,4 +97,11 @@ impl Args {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }
+}
+
+/// Whether `name` is that of the Secret, of its cluster in Argo CD, or of the cluster's object on the hub.
+fn goes_by(stored: &Secret, name: &str) -> bool {
+    stored.name() == name
+        || stored.text(NAME) == Some(name)
+        || source_of(stored).is_some_and(|id| id.key.name == name || id.key.to_string() == name)
 }

@@ -3,10 +3,11 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::ledger::Problem;
-use crate::client::Client;
+use super::error::{Error, Result};
+use super::listing::Health;
+use super::problem::{Problem, Reason};
 use crate::client::kubeconfig::read::{self, Unusable};
-use crate::credentials::listing::Health;
+use crate::client::{self, Client};
 use crate::kinds::Key;
 use crate::kinds::core::Secret;
 
@@ -28,24 +29,29 @@ impl Address {
 
     /// Built by hand: kube's own loader would run plugins and pick up a proxy from the environment.
     pub fn config(&self) -> Result<kube::Config, &'static str> {
-        let is_plain_https = |url: &http::Uri| {
-            url.scheme_str() == Some("https")
-                && url.query().is_none()
-                && !url.authority().is_some_and(|host| host.as_str().contains('@'))
-        };
-        let mut config = kube::Config::new(
-            self.url.parse().ok().filter(is_plain_https).ok_or("its server is not a plain https URL")?,
-        );
-        let authorities = pem::parse_many(&self.authorities)
-            .ok()
-            .filter(|found| found.is_empty() == self.authorities.trim().is_empty());
-        let authorities: Vec<_> =
-            authorities.ok_or("its CA is not PEM")?.into_iter().map(pem::Pem::into_contents).collect();
-        config.root_cert = Some(authorities).filter(|authorities| !authorities.is_empty());
+        let url = self.url.parse().ok().filter(is_plain_https).ok_or("its server is not a plain https URL")?;
+        let mut config = kube::Config::new(url);
+        config.root_cert = self.root_certificates()?;
         config.tls_server_name.clone_from(&self.server_name);
         config.accept_invalid_certs = self.is_insecure;
         Ok(config)
     }
+
+    /// `None` stands for the system's.
+    fn root_certificates(&self) -> Result<Option<Vec<Vec<u8>>>, &'static str> {
+        if self.authorities.trim().is_empty() {
+            return Ok(None);
+        }
+        match pem::parse_many(&self.authorities) {
+            Ok(blocks) if !blocks.is_empty() => Ok(Some(blocks.into_iter().map(pem::Pem::into_contents).collect())),
+            _ => Err("its CA is not PEM"),
+        }
+    }
+}
+
+fn is_plain_https(url: &http::Uri) -> bool {
+    let has_user = url.authority().is_some_and(|host| host.as_str().contains('@'));
+    url.scheme_str() == Some("https") && url.query().is_none() && !has_user
 }
 
 pub struct Member {
@@ -57,18 +63,16 @@ pub struct Member {
 
 impl Member {
     /// From key `value` of a Secret on the hub.
-    pub async fn read(hub: &Client, key: &Key) -> anyhow::Result<Self> {
-        let missing = || {
-            Problem::new(
-                Health::Pending,
-                "NoKubeconfig",
-                format!("waiting for a kubeconfig in key value of Secret {key}"),
-            )
+    pub async fn read(hub: &Client, key: &Key) -> Result<Self> {
+        let secret = hub.get::<Secret>(key).await?;
+        let Some(kubeconfig) = secret.as_ref().and_then(|secret| secret.text("value")) else {
+            let message = format!("waiting for a kubeconfig in key value of Secret {key}");
+            return Err(Problem::new(Health::Pending, Reason::NoKubeconfig, message).into());
         };
-        let secret = hub.get::<Secret>(key).await?.ok_or_else(missing)?;
-        let refused =
-            |why| Problem::failing("KubeconfigRefused", format!("the kubeconfig in Secret {key} is refused: {why}"));
-        Ok(Self::parse(secret.text("value").ok_or_else(missing)?).map_err(refused)?)
+        Self::parse(kubeconfig).map_err(|why| {
+            let message = format!("the kubeconfig in Secret {key} is refused: {why}");
+            Problem::failing(Reason::KubeconfigRefused, message).into()
+        })
     }
 
     /// The error never quotes the text, which holds a credential.
@@ -106,40 +110,40 @@ impl Member {
 }
 
 /// Asks for what any authenticated caller may read, and makes sure that a Kubernetes API answered.
-pub async fn probe(hub: &Client, prefix: &str, token: Option<&str>) -> anyhow::Result<()> {
+pub async fn probe(server: &Client, prefix: &str, token: Option<&str>) -> Result<()> {
     #[derive(serde::Deserialize)]
     struct Versions {
         #[serde(rename = "versions")]
         _versions: Vec<String>,
     }
-    let (status, body) =
-        hub.exchange("discovery", request(http::Method::GET, &format!("{prefix}/api"), token, Vec::new())?).await?;
+    let request = request(http::Method::GET, &format!("{prefix}/api"), token, Vec::new()).map_err(Error::other)?;
+    let (status, body) = server.exchange("discovery", request).await?;
     if !status.is_success() {
-        return Err(crate::client::Error::Api {
-            code: status.as_u16(),
-            message: format!("the cluster answered {status}"),
-        }
-        .into());
+        let message = format!("the cluster answered {status}");
+        return Err(client::Error::Api { code: status.as_u16(), message }.into());
     }
-    anyhow::ensure!(crate::client::decode::<Versions>(&body).is_ok(), "what answered is not a Kubernetes API");
+    if client::decode::<Versions>(&body).is_err() {
+        return Err(Error::other("what answered is not a Kubernetes API"));
+    }
     Ok(())
 }
 
+/// A JSON request, with `token` as its bearer if there is one.
 pub fn request(
     method: http::Method,
     path: &str,
     token: Option<&str>,
     body: Vec<u8>,
 ) -> http::Result<http::Request<Vec<u8>>> {
-    let request = http::Request::builder()
+    let mut request = http::Request::builder()
         .method(method)
         .uri(path)
         .header("accept", "application/json")
         .header("content-type", "application/json");
-    token
-        .into_iter()
-        .fold(request, |request, token| request.header("authorization", format!("Bearer {token}")))
-        .body(body)
+    if let Some(token) = token {
+        request = request.header("authorization", format!("Bearer {token}"));
+    }
+    request.body(body)
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! hubgate's own RBAC, one role for each integration, and the roles for its operators.
 
 use super::documents::{Documents, meta};
-use crate::credentials::ledger;
+use crate::credentials::problem_store;
 use crate::integrations;
 use crate::integrations::features::Features;
 use crate::integrations::integration::Integration;
@@ -63,7 +63,7 @@ fn server_rules(features: &Features) -> Rules {
     if features.delivers() {
         at_home.extend([
             rule("", "configmaps", "create"),
-            rule_on("", "configmaps", &[ledger::CONFIG_MAP], "list watch update"),
+            rule_on("", "configmaps", &[problem_store::CONFIG_MAP], "list watch update"),
         ]);
     }
     if !features.observe {

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use crate::admission::routes::Routes;
 use crate::credentials::listing::Credential;
+use crate::credentials::rotation;
 use crate::join::overview::Joins;
 use crate::runtime::cache::Caches;
 use crate::runtime::clock::Timestamp;
@@ -19,6 +21,16 @@ pub trait Controller: Send + Sync {
 
     /// Runs while it does not.
     fn stand_by(&self) -> BoxFuture<'_, ()>;
+}
+
+impl<E: rotation::Export> Controller for rotation::Controller<E> {
+    fn run(&self) -> BoxFuture<'_, ()> {
+        rotation::Controller::run(self).boxed()
+    }
+
+    fn stand_by(&self) -> BoxFuture<'_, ()> {
+        rotation::Controller::stand_by(self).boxed()
+    }
 }
 
 /// Gives an integration's rows of `kubectl get credentials`.

@@ -117,7 +117,7 @@ impl Parts {
         let deliver = async {
             let Some((delivering, watches)) = &self.delivering else { return };
             watches.loaded().await;
-            tokio::join!(delivering.context.ledger.publish(&context.writer), delivering.run());
+            tokio::join!(delivering.context.problems.run(&context.writer), delivering.run());
         };
         tokio::join!(context.policies.run(&context.writer), self.joining.run(), deliver);
     }
@@ -171,13 +171,8 @@ fn wiring(
 }
 
 fn delivering(options: &Options, shared: &join::Context) -> anyhow::Result<Group<credentials::Context>> {
-    use crate::integrations::project_secrets::integration::{Row, mode};
     let mut caches = Caches::new(&shared.hub);
-    let settings = credentials::Settings {
-        sweep_after: options.sweep_after,
-        project_secrets: mode(&options.features.config(&Row))?,
-        observe: shared.observe,
-    };
+    let settings = credentials::Settings { sweep_after: options.sweep_after, observe: shared.observe };
     let context = credentials::Context::new(
         &shared.hub,
         &shared.writer,

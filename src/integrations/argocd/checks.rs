@@ -1,8 +1,8 @@
 //! The check that Verrazzano's cluster operator does not write the Argo CD Secrets that hubgate writes.
 
-use super::export::Export;
-use super::source::SourceKind;
+use super::export::ArgoCdExport;
 use crate::client::{Client, Scope};
+use crate::credentials::sources::SourceKind;
 use crate::integrations::check::{Outcome, problem};
 use crate::integrations::config::Config;
 use crate::integrations::upstream;
@@ -13,7 +13,7 @@ const OPERATOR: &str = "verrazzano-cluster-operator";
 /// The one Argo CD that the operator registers clusters in.
 const ARGOCD_NAMESPACE: &str = "argocd";
 
-fn does_the_operators_job(export: &Export) -> bool {
+fn does_the_operators_job(export: &ArgoCdExport) -> bool {
     export.spec.source.kind == SourceKind::Verrazzano && export.spec.argocd.namespace == ARGOCD_NAMESPACE
 }
 

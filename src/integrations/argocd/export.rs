@@ -1,25 +1,26 @@
-//! The ArgoCDExport kind.
+//! The ArgoCDExport kind, as a consumer of rotated tokens.
 
-use std::time::Duration;
-
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 
-use super::source::{Source, SourceKind};
-use crate::kinds::core::Condition;
-use crate::kinds::{Meta, kind};
-
-const HOUR: Duration = Duration::from_secs(3600);
-const DEFAULT_GRACE: Duration = Duration::from_secs(300);
+use super::secret::{self, Destination};
+use super::verrazzano;
+use crate::credentials::rancher::RancherSpec;
+use crate::credentials::rotation::record::TokenRecord;
+use crate::credentials::rotation::spec::{CommonSpec, ExportStatus, Selection, TokenSpec};
+use crate::credentials::rotation::{Delivery, Export};
+use crate::credentials::sources::{Route, SourceId, SourceKind};
+use crate::credentials::token::Consumer;
+use crate::kinds::core::Secret;
+use crate::kinds::{self, Meta, kind};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Export {
+pub struct ArgoCdExport {
     pub metadata: Meta,
     pub spec: ExportSpec,
     #[serde(default)]
     pub status: ExportStatus,
 }
-kind!(Export, "hubgate.dev/v1alpha1", "ArgoCDExport", "argocdexports");
+kind!(ArgoCdExport, "hubgate.dev/v1alpha1", "ArgoCDExport", "argocdexports");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExportSpec {
@@ -27,7 +28,7 @@ pub struct ExportSpec {
     #[serde(default, rename = "argoCD")]
     pub argocd: Destination,
     #[serde(default)]
-    token: TokenSpec,
+    pub token: TokenSpec,
     pub rancher: Option<RancherSpec>,
     #[serde(default)]
     pub adopt: bool,
@@ -35,94 +36,63 @@ pub struct ExportSpec {
     pub prune: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Selection {
-    pub kind: SourceKind,
-    #[serde(default)]
-    pub selector: LabelSelector,
-}
+impl Export for ArgoCdExport {
+    const CONSUMER: Consumer = Consumer { id: "argocd", title: "Argo CD" };
+    const CREDENTIAL_KIND: &'static str = "ArgoCD";
+    const LABEL: &'static str = secret::EXPORT;
+    const MERGED_KEY: Option<&'static str> = Some(secret::CONFIG);
+    const CACHED_DATA: &'static [&'static str] = &[secret::NAME, secret::SERVER];
+    const CACHED_ANNOTATIONS: &'static [&'static str] = &[kinds::verrazzano::CREATED];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Destination {
-    pub namespace: String,
-    pub copy_labels: Vec<String>,
-    pub project: String,
-    pub namespaces: Vec<String>,
-}
-
-impl Default for Destination {
-    fn default() -> Self {
-        Self { namespace: "argocd".into(), copy_labels: Vec::new(), project: String::new(), namespaces: Vec::new() }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct TokenSpec {
-    ttl: Option<kube::core::Duration>,
-    renew_before: Option<kube::core::Duration>,
-    grace_period: Option<kube::core::Duration>,
-    role: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RancherSpec {
-    pub url: String,
-    pub credentials_secret_ref: SecretRef,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SecretRef {
-    pub namespace: String,
-    pub name: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ExportStatus {
-    pub clusters: usize,
-    pub ready: usize,
-    pub pending: usize,
-    pub failed: usize,
-    pub conditions: Vec<Condition>,
-}
-
-/// `spec.token` with its defaults filled in.
-#[derive(Clone, Debug)]
-pub struct Terms {
-    pub ttl: Duration,
-    pub renew_before: Duration,
-    pub grace: Duration,
-    pub role: String,
-    pub namespaces: Vec<String>,
-}
-
-impl Export {
-    pub fn selects(&self, source: &Source) -> bool {
-        self.spec.source.kind == source.id.kind && source.meta.is_selected_by(&self.spec.source.selector)
+    fn common_spec(&self) -> CommonSpec<'_> {
+        let spec = &self.spec;
+        CommonSpec {
+            source: &spec.source,
+            token: &spec.token,
+            rancher: spec.rancher.as_ref(),
+            namespace: &spec.argocd.namespace,
+            member_namespaces: &spec.argocd.namespaces,
+            prune: spec.prune,
+        }
     }
 
-    /// Whether the selector demands a label, and so does not pick clusters merely by excluding others.
-    pub fn picks_by_label(&self) -> bool {
-        !Meta::default().is_selected_by(&self.spec.source.selector)
+    fn status(&self) -> &ExportStatus {
+        &self.status
     }
 
-    pub fn terms(&self) -> Terms {
-        let (ttl, role) = match self.spec.source.kind {
-            SourceKind::Verrazzano => (4 * HOUR, "cluster-owner"),
-            SourceKind::Rancher => (24 * HOUR, "cluster-owner"),
-            SourceKind::ClusterApi | SourceKind::Fleet => (24 * HOUR, "cluster-admin"),
-        };
-        let token = &self.spec.token;
-        let ttl = token.ttl.map_or(ttl, Duration::from);
-        Terms {
-            ttl,
-            renew_before: token.renew_before.map(Duration::from).filter(|&before| before < ttl).unwrap_or(ttl / 4),
-            grace: token.grace_period.map_or(DEFAULT_GRACE, Duration::from),
-            role: token.role.clone().unwrap_or_else(|| role.into()),
-            namespaces: self.spec.argocd.namespaces.clone(),
+    fn secret_name(&self, cluster: &SourceId, mark: &str) -> String {
+        match cluster.kind {
+            SourceKind::Verrazzano => verrazzano::secret_name(&cluster.key.name),
+            _ => secret::name(&cluster.key.name, mark),
+        }
+    }
+
+    fn render(&self, delivery: &Delivery) -> Secret {
+        let mut secret = secret::render(&self.spec.argocd, delivery);
+        if delivery.source.id.kind == SourceKind::Verrazzano {
+            secret.metadata = verrazzano::with_times(secret.metadata, delivery.issued, delivery.expires);
+        }
+        secret
+    }
+
+    fn token_in(&self, stored: &Secret) -> Option<String> {
+        secret::bearer_token(stored)
+    }
+
+    /// An Argo CD takes each cluster once, whichever export brings it.
+    fn recipient(namespace: &str, _name: &str) -> String {
+        namespace.into()
+    }
+
+    /// A new name could make ApplicationSets delete workloads.
+    fn cluster_name_in(stored: &Secret) -> Option<&str> {
+        stored.text(secret::NAME)
+    }
+
+    fn is_intact(stored: &Secret, record: &TokenRecord) -> bool {
+        match record.route {
+            Route::Verrazzano { .. } => verrazzano::has_times(&stored.metadata),
+            _ => true,
         }
     }
 }
@@ -132,17 +102,55 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::credentials::rotation::record::tests::{HOUR, record};
+    use crate::credentials::rotation::record::{ROTATE, TOKEN};
+    use crate::credentials::rotation::{current_token, trim_secret};
+    use crate::credentials::secret_writer::SOURCE;
+    use crate::credentials::trim::tests::{bulk, trimmed};
+    use crate::kinds::Record;
+    use crate::kinds::core::OPAQUE;
+    use crate::kinds::verrazzano::{CREATED, EXPIRES};
+    use crate::runtime::clock::{self, Timestamp};
 
     #[test]
-    fn only_a_selector_that_demands_a_label_picks_by_it() {
-        for (selector, expected) in [
-            (json!({}), false),
-            (json!({ "matchExpressions": [{ "key": "env", "operator": "NotIn", "values": ["test"] }] }), false),
-            (json!({ "matchExpressions": [{ "key": "env", "operator": "Exists" }] }), true),
-            (json!({ "matchLabels": { "env": "prod" } }), true),
-        ] {
-            let export = json!({ "metadata": {}, "spec": { "source": { "kind": "Rancher", "selector": selector } } });
-            assert_eq!(serde_json::from_value::<Export>(export).unwrap().picks_by_label(), expected, "{selector}");
+    fn whatever_is_in_doubt_is_due() {
+        let spec = json!({ "source": { "kind": "Verrazzano" }, "token": { "ttl": "4h", "renewBefore": "1h" } });
+        let export: ArgoCdExport = serde_json::from_value(json!({ "metadata": {}, "spec": spec })).unwrap();
+        let time = "1970-01-01T00:00:00Z";
+        let metadata = Meta::default()
+            .annotated(TOKEN, &record("id", 4 * HOUR).text())
+            .annotated(CREATED, time)
+            .annotated(EXPIRES, time);
+        let good = Secret::new(metadata, OPAQUE, [("config", r#"{"bearerToken":"token"}"#)]);
+        let stays = |secret: &Secret, server, hours| {
+            current_token(&export, secret, server, clock::after(Timestamp::UNIX_EPOCH, HOUR * hours)).is_some()
+        };
+        assert!(stays(&good, "s", 2) && !stays(&good, "s", 3) && !stays(&good, "another server", 0));
+        for (key, value) in [(TOKEN, "{"), (CREATED, "yesterday"), (EXPIRES, ""), (ROTATE, "now")] {
+            assert!(
+                !stays(&Secret { metadata: good.metadata.clone().annotated(key, value), ..good.clone() }, "s", 0),
+                "{key}"
+            );
         }
+        for config in [r#"{"bearerToken":"put back"}"#, "{", "{}"] {
+            assert!(!stays(&Secret::new(good.metadata.clone(), OPAQUE, [("config", config)]), "s", 0), "{config}");
+        }
+    }
+
+    #[test]
+    fn a_secret_keeps_its_record_and_loses_its_token() {
+        let time = "2026-01-02T03:04:05Z";
+        let record = json!({
+            "id": "i", "fingerprint": "f", "issued": time, "expires": time, "server": "s",
+            "route": { "rancher": { "id": "c" } }, "rights": { "namespaces": [bulk()], "binding": "b" },
+        });
+        let annotations = json!({ TOKEN: record.to_string(), SOURCE: bulk() });
+        let data = json!({ "name": "cHJvZA==", "server": bulk(), "config": "e30=" });
+        let kept = trimmed(
+            json!({ "metadata": { "annotations": annotations }, "type": bulk(), "data": data }),
+            trim_secret::<ArgoCdExport>,
+        );
+        assert_eq!(kept.data.keys().collect::<Vec<_>>(), ["name"]);
+        assert_eq!(TokenRecord::of(&kept).unwrap().rights.binding.as_deref(), Some("b"));
     }
 }

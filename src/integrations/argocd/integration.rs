@@ -2,19 +2,19 @@
 
 use clap::Arg;
 use futures::FutureExt;
-use futures::future::{BoxFuture, LocalBoxFuture};
+use futures::future::LocalBoxFuture;
 
-use super::export::Export;
+use super::export::ArgoCdExport;
 use super::flags::ServeFlags;
-use super::ownership::Sealer;
-use super::{ArgoCd, Settings, checks, install, uninstall};
+use super::{checks, controller, install, uninstall};
 use crate::client::Client;
+use crate::credentials::rotation::Settings;
 use crate::integrations::check::Check;
 use crate::integrations::config::{Config, Flags};
 use crate::integrations::integration::{Crd, Integration};
 use crate::integrations::rights::Rights;
 use crate::integrations::uninstall::Uninstall;
-use crate::integrations::wiring::{Controller, Wiring};
+use crate::integrations::wiring::Wiring;
 use crate::kinds::Kind;
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
@@ -43,7 +43,7 @@ impl Integration for Row {
     }
 
     fn crds(&self) -> Vec<Crd> {
-        vec![Crd { resource: Export::RESOURCE, yaml: include_str!("crd.yaml") }]
+        vec![Crd { resource: ArgoCdExport::RESOURCE, yaml: include_str!("crd.yaml") }]
     }
 
     fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
@@ -51,12 +51,10 @@ impl Integration for Row {
         let settings =
             Settings { check_every: flags.argocd_check_every, verrazzano_ingress_host: flags.verrazzano_ingress_host };
         let seal = wiring.joining.context.seal.clone();
-        let sealer = Sealer::new(move |parts| seal.over(&parts));
         let group = wiring.delivering()?;
-        let argocd = ArgoCd::new(&group.context, settings, sealer, &mut group.caches);
-        let ledger = group.context.ledger.clone();
+        let argocd = controller::new(&group.context, settings, &seal, &mut group.caches);
         group.controllers.push(argocd.clone());
-        group.listings.push(Box::new(move |now| argocd.credentials(&ledger.published(), now)));
+        group.listings.push(Box::new(move |now| argocd.credentials(now)));
         Ok(())
     }
 
@@ -71,15 +69,5 @@ impl Integration for Row {
     #[cfg(feature = "sandbox")]
     fn projects(&self) -> &'static [Project] {
         &[Project::ClusterApi, Project::Fleet, Project::Rancher, Project::RancherClusters, Project::Verrazzano]
-    }
-}
-
-impl Controller for ArgoCd {
-    fn run(&self) -> BoxFuture<'_, ()> {
-        self.lead().boxed()
-    }
-
-    fn stand_by(&self) -> BoxFuture<'_, ()> {
-        self.queue.stand_by().boxed()
     }
 }

@@ -1,17 +1,18 @@
 //! What an operator must know when nothing rotates Argo CD's tokens any more.
 
-use super::export::Export;
-use super::ownership::is_argocd_namespace;
-use super::secret::{EXPORT, TokenRecord};
+use super::export::ArgoCdExport;
+use super::secret::EXPORT;
 use crate::client::{Client, Scope};
+use crate::credentials::rotation::is_consumers_namespace;
+use crate::credentials::rotation::record::TokenRecord;
 use crate::kinds::Head;
 use crate::kinds::core::Secret;
 
 pub async fn expiry_warning(hub: &Client) -> anyhow::Result<Option<String>> {
-    let exports = hub.list_if_served::<Export>(&Scope::all()).await?.unwrap_or_default();
+    let exports = hub.list_if_served::<ArgoCdExport>(&Scope::all()).await?.unwrap_or_default();
     let mut expiries = Vec::new();
     for secret in hub.list::<Head<Secret>>(&Scope::all().labelled(EXPORT)).await? {
-        if is_argocd_namespace(&secret.metadata.namespace, &exports) {
+        if is_consumers_namespace(&secret.metadata.namespace, &exports) {
             expiries.extend(TokenRecord::on(&secret.metadata).map(|record| record.expires));
         }
     }

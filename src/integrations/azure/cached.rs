@@ -1,10 +1,14 @@
 //! What is cached of owners, identities and Clusters.
 
-use super::writer::{EXTERNALLY_MANAGED, WATCH_FILTER};
 use crate::credentials::trim;
 use crate::kinds::azure::{AzureCluster, ControlPlane, Identity, IdentitySpec, OwnerSpec, Reference};
 use crate::kinds::cluster_api::{self, Cluster};
 use crate::kinds::{Kind, Meta};
+
+/// A label that shares owners out among several controllers.
+pub const WATCH_FILTER: &str = "cluster.x-k8s.io/watch-filter";
+/// An annotation on an owner that some other system looks after.
+pub const EXTERNALLY_MANAGED: &str = "cluster.x-k8s.io/managed-by";
 
 pub fn azure_cluster(cluster: &mut AzureCluster) -> bool {
     owner(&mut cluster.metadata, &mut cluster.spec);

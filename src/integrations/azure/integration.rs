@@ -4,8 +4,10 @@ use clap::Arg;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use super::controller::Azure;
 use super::flags::ServeFlags;
-use super::{Azure, Settings, install};
+use super::install;
+use super::state::Settings;
 use crate::admission::hook::Hook;
 use crate::integrations::config::{Config, Flags};
 use crate::integrations::integration::Integration;
@@ -55,10 +57,9 @@ impl Integration for Row {
         };
         let group = wiring.delivering()?;
         let azure = Azure::new(&group.context, settings, &mut group.caches);
-        let ledger = group.context.ledger.clone();
         let listed = azure.clone();
         group.controllers.push(azure.clone());
-        group.listings.push(Box::new(move |_| listed.credentials(&ledger.published())));
+        group.listings.push(Box::new(move |_| listed.credentials()));
         wiring.webhooks.serve::<AzureCluster>(&azure);
         wiring.webhooks.serve::<ControlPlane>(&azure);
         wiring.webhooks.serve::<Identity>(&azure);
@@ -73,10 +74,10 @@ impl Integration for Row {
 
 impl Controller for Azure {
     fn run(&self) -> BoxFuture<'_, ()> {
-        self.lead().boxed()
+        Azure::run(self).boxed()
     }
 
     fn stand_by(&self) -> BoxFuture<'_, ()> {
-        self.queue.stand_by().boxed()
+        Azure::stand_by(self).boxed()
     }
 }

@@ -3,9 +3,9 @@
 use std::path::{Component, Path};
 
 use k8s_openapi::ByteString;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference};
 
-use crate::credentials::ledger::Problem;
+use crate::credentials::problem::{Problem, Reason};
 use crate::kinds::azure::{AllowedNamespaces, Identity, Owner};
 use crate::kinds::core::{OPAQUE, Secret};
 use crate::kinds::{Key, Kind, Meta};
@@ -25,42 +25,45 @@ pub fn is_owned(stored: &Secret, cluster: &Key) -> bool {
 }
 
 pub fn check_allowed(identity: &Identity, namespace: &Meta) -> Result<(), Problem> {
-    let is_allowed = match &identity.spec.allowed_namespaces {
-        None => false,
-        Some(AllowedNamespaces { list: None, selector: None }) => true,
-        Some(AllowedNamespaces { list, selector }) => {
-            // Unlike elsewhere in Kubernetes, an empty selector picks nothing.
-            let selector = selector.as_ref().filter(|selector| {
-                selector.match_labels.iter().flatten().count() + selector.match_expressions.iter().flatten().count() > 0
-            });
-            list.iter().flatten().any(|name| *name == namespace.name)
-                || selector.is_some_and(|selector| namespace.is_selected_by(selector))
-        }
-    };
-    let message = || {
-        format!(
-            "spec.identityRef names {}, whose allowedNamespaces leaves out {}; ask its owner to allow it",
-            identity.key(),
-            namespace.name
-        )
-    };
-    if is_allowed { Ok(()) } else { Err(Problem::failing("NamespaceNotAllowed", message())) }
+    if identity.spec.allowed_namespaces.as_ref().is_some_and(|allowed| allows(allowed, namespace)) {
+        return Ok(());
+    }
+    let message = format!(
+        "spec.identityRef names {}, whose allowedNamespaces leaves out {}; ask its owner to allow it",
+        identity.key(),
+        namespace.name
+    );
+    Err(Problem::failing(Reason::NamespaceNotAllowed, message))
+}
+
+fn allows(allowed: &AllowedNamespaces, namespace: &Meta) -> bool {
+    let AllowedNamespaces { list, selector } = allowed;
+    let allows_all = list.is_none() && selector.is_none();
+    let is_listed = list.as_ref().is_some_and(|list| list.contains(&namespace.name));
+    // Unlike elsewhere in Kubernetes, an empty selector picks nothing.
+    let is_selected =
+        selector.as_ref().is_some_and(|selector| !is_empty(selector) && namespace.is_selected_by(selector));
+    allows_all || is_listed || is_selected
+}
+
+fn is_empty(selector: &LabelSelector) -> bool {
+    selector.match_labels.as_ref().is_none_or(|labels| labels.is_empty())
+        && selector.match_expressions.as_ref().is_none_or(|expressions| expressions.is_empty())
 }
 
 /// By its text alone; whoever opens it checks again after following links.
 pub fn check_certificate_path(path: &Path, folder: Option<&Path>) -> Result<(), Problem> {
-    match folder {
-        Some(folder) if path.starts_with(folder) && !path.components().any(|part| part == Component::ParentDir) => {
-            Ok(())
-        }
-        Some(folder) => {
-            Err(Problem::failing("CertPathRefused", format!("spec.certPath must lead into {}", folder.display())))
-        }
-        None => Err(Problem::failing(
-            "CertPathRefused",
-            "spec.certPath would copy one of hubgate's own files; use clientSecret, or start hubgate with --azure-certificate-dir",
-        )),
+    let Some(folder) = folder else {
+        let message = "spec.certPath would copy one of hubgate's own files; \
+                       use clientSecret, or start hubgate with --azure-certificate-dir";
+        return Err(Problem::failing(Reason::CertPathRefused, message));
+    };
+    let climbs = path.components().any(|part| part == Component::ParentDir);
+    if climbs || !path.starts_with(folder) {
+        let message = format!("spec.certPath must lead into {}", folder.display());
+        return Err(Problem::failing(Reason::CertPathRefused, message));
     }
+    Ok(())
 }
 
 /// How an identity signs in, and so what must be fetched for it.
@@ -75,7 +78,7 @@ pub enum Method<'a> {
 pub fn method(identity: &Identity) -> Result<Method<'_>, Problem> {
     let secret = || {
         identity.secret().ok_or_else(|| {
-            Problem::failing("MissingKey", format!("identity {} has no spec.clientSecret", identity.key()))
+            Problem::failing(Reason::MissingKey, format!("identity {} has no spec.clientSecret", identity.key()))
         })
     };
     match identity.spec.type_.as_str() {
@@ -85,7 +88,7 @@ pub fn method(identity: &Identity) -> Result<Method<'_>, Problem> {
         "ServicePrincipal" | "ManualServicePrincipal" => secret().map(Method::ClientSecret),
         "ServicePrincipalCertificate" => secret().map(Method::Certificate),
         other => Err(Problem::failing(
-            "UnsupportedIdentity",
+            Reason::UnsupportedIdentity,
             format!("Azure Service Operator has no Secret for type {} of identity {}", quoted(other), identity.key()),
         )),
     }
@@ -100,19 +103,18 @@ pub struct Fetched {
 
 type Entries = Vec<(&'static str, Vec<u8>)>;
 
+fn value<'a>(secret: Option<&'a Secret>, key: &str) -> Option<&'a [u8]> {
+    Some(&secret?.data.get(key)?.0)
+}
+
 /// `last` is the Secret as it is stored. A key that has gone missing never replaces a good one with nothing.
 pub fn proof(method: &Method, fetched: Fetched, last: Option<&Secret>) -> Result<Entries, Problem> {
-    let value = |secret: Option<&Secret>, key: &str| {
-        secret.and_then(|secret| secret.data.get(key)).map(|value| value.0.clone())
-    };
-    let required = |source: &Key, key| {
-        let missing = || {
-            Problem::failing(
-                "MissingKey",
-                format!("Secret {source} is missing or has no key {key}; the last good Secret stays"),
-            )
-        };
-        value(fetched.secret.as_ref(), key).filter(|value| !value.is_empty()).ok_or_else(missing)
+    let required = |source: &Key, key: &str| match value(fetched.secret.as_ref(), key) {
+        Some(found) if !found.is_empty() => Ok(found.to_vec()),
+        _ => {
+            let message = format!("Secret {source} is missing or has no key {key}; the last good Secret stays");
+            Err(Problem::failing(Reason::MissingKey, message))
+        }
     };
     Ok(match method {
         Method::Mode(mode) => vec![("AUTH_MODE", mode.as_bytes().into())],
@@ -120,11 +122,11 @@ pub fn proof(method: &Method, fetched: Fetched, last: Option<&Secret>) -> Result
         Method::ClientSecret(source) => vec![("AZURE_CLIENT_SECRET", required(source, "clientSecret")?)],
         Method::Certificate(source) => {
             let certificate = required(source, "certificate")?;
-            let needs_password = value(last, CERTIFICATE).as_ref() == Some(&certificate)
+            let needs_password = value(last, CERTIFICATE) == Some(&certificate)
                 && value(last, PASSWORD).is_some_and(|password| !password.is_empty());
             let password = match value(fetched.secret.as_ref(), "password") {
                 None if needs_password => required(source, "password")?,
-                password => password.unwrap_or_default(),
+                password => password.unwrap_or_default().to_vec(),
             };
             vec![(CERTIFICATE, certificate), (PASSWORD, password)]
         }
@@ -138,12 +140,14 @@ pub fn wanted(
     fallback_subscription: Option<&str>,
     proof: Entries,
 ) -> Result<Secret, Problem> {
-    let subscription = [owner.spec().subscription_id.as_str(), fallback_subscription.unwrap_or_default()]
-        .into_iter()
-        .find(|id| !id.is_empty());
-    let subscription = subscription.ok_or_else(|| {
-        Problem::failing("NoSubscription", "set spec.subscriptionID, or start hubgate with --azure-subscription-id")
-    })?;
+    let subscription = match owner.spec().subscription_id.as_str() {
+        "" => fallback_subscription.unwrap_or_default(),
+        own => own,
+    };
+    if subscription.is_empty() {
+        let message = "set spec.subscriptionID, or start hubgate with --azure-subscription-id";
+        return Err(Problem::failing(Reason::NoSubscription, message));
+    }
     let Key { namespace, name } = key_for(cluster);
     let metadata = Meta::named(&namespace, &name)
         .labelled(&cluster.name, "owned")

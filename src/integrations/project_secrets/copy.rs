@@ -1,10 +1,10 @@
 //! Which Secrets are sources, which namespaces get them, and what a copy holds. All pure.
 
-use crate::credentials::courier::Wanted;
-use crate::credentials::{SOURCE, trim};
+use crate::credentials::secret_writer::{SOURCE, Wanted};
+use crate::credentials::trim;
 use crate::kinds::core::{ACCOUNT_TOKEN_TYPE, Secret};
 use crate::kinds::rancher::Project;
-use crate::kinds::{Head, Key, Kind, LAST_APPLIED, Marks, Meta};
+use crate::kinds::{Head, Key, Kind, LAST_APPLIED, Meta, syntax};
 use crate::names::{KEY_PREFIX, NAMESPACE};
 
 /// Labels: on a source of hubgate's own, on every copy that hubgate writes, and on a member's kubeconfig.
@@ -157,24 +157,22 @@ pub fn is_source(secret: &Meta, project: &Project, backing: Option<&Meta>, mode:
 /// The Project that an ID names, if both halves fit a namespace of `cluster`.
 pub fn project_named(id: &str, cluster: &str) -> Option<Key> {
     let (claimed, project) = id.split_once(':')?;
-    (claimed == cluster && crate::kinds::syntax::is_dns_subdomain(&project.to_lowercase()))
-        .then(|| Key::new(cluster, project))
+    if claimed != cluster || !syntax::is_dns_subdomain(&project.to_lowercase()) {
+        return None;
+    }
+    Some(Key::new(cluster, project))
 }
 
 /// As in Rancher, an entry with a `*` is an unanchored regular expression, not a glob.
 fn ignores(source: &Meta, namespace: &str) -> bool {
-    let matches = |entry| {
-        regex::RegexBuilder::new(entry)
-            .size_limit(MAX_PATTERN_BYTES)
-            .build()
-            .is_ok_and(|pattern| pattern.is_match(namespace))
-    };
-    source
-        .annotation(IGNORE)
-        .unwrap_or_default()
-        .split(',')
-        .map(str::trim)
-        .any(|entry| entry == namespace || (entry.contains('*') && matches(entry)))
+    let list = source.annotation(IGNORE).unwrap_or_default();
+    list.split(',').map(str::trim).any(|entry| entry == namespace || (entry.contains('*') && matches(entry, namespace)))
+}
+
+/// A pattern that is invalid or too large matches nothing.
+fn matches(pattern: &str, namespace: &str) -> bool {
+    let pattern = regex::RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build();
+    pattern.is_ok_and(|pattern| pattern.is_match(namespace))
 }
 
 /// A token would hand a hub account's rights to the project.
@@ -193,19 +191,20 @@ pub fn is_wanted_in(source: &Secret, namespace: &str) -> bool {
 }
 
 pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: bool) -> Wanted {
-    let travelling = |map: &Marks| map.clone().into_iter().filter(|(key, _)| travels(key)).collect();
     let mut metadata = Meta {
-        labels: travelling(&source.metadata.labels),
-        annotations: travelling(&source.metadata.annotations),
+        labels: source.metadata.labels.clone(),
+        annotations: source.metadata.annotations.clone(),
         ..Meta::named(namespace, source.name())
     };
+    metadata.labels.retain(|key, _| travels(key));
+    metadata.annotations.retain(|key, _| travels(key));
     // Marked twice, so that a copy which loses one mark is repaired and not taken for someone else's.
     metadata = metadata.labelled(COPY, "true").annotated(COPY, "true").annotated(SOURCE, &source.key().to_string());
     if standalone {
-        metadata =
-            RANCHER_MARKERS.iter().fold(metadata.labelled(RANCHER_SOURCE, project.name()), |metadata, marker| {
-                metadata.annotated(marker, "true")
-            });
+        metadata = metadata.labelled(RANCHER_SOURCE, project.name());
+        for marker in RANCHER_MARKERS {
+            metadata = metadata.annotated(marker, "true");
+        }
     }
     Wanted::exactly(Secret { metadata, immutable: false, ..source.clone() }).remembering_keys()
 }
@@ -290,7 +289,8 @@ mod tests {
     #[test]
     fn what_counts_as_a_source_depends_on_who_else_copies() {
         let project = Project { metadata: Meta::named("c-1", "p-1"), ..Default::default() };
-        let (system, plain) = (Meta::default().annotated(SYSTEM_NAMESPACE, "true"), Meta::default);
+        let system = Meta::default().annotated(SYSTEM_NAMESPACE, "true");
+        let plain = Meta::default;
         for (secret, backing, beside, standalone) in [
             (plain(), &system, false, false),
             (plain().labelled(OWN_SOURCE, "true"), &plain(), true, true),

@@ -4,9 +4,10 @@ use clap::Arg;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use super::controller::ProjectSecrets;
 use super::copy::{Mode, SYSTEM_NAMESPACE};
 use super::flags::ServeFlags;
-use super::{ProjectSecrets, install};
+use super::install;
 use crate::integrations::config::{Config, Flags};
 use crate::integrations::integration::Integration;
 use crate::integrations::rights::Rights;
@@ -19,7 +20,7 @@ use crate::kinds::{Key, rancher};
 
 const RANCHERS_FINALIZER: &str = "clusterscoped.controller.cattle.io/secretsController_";
 
-pub fn mode(config: &Config) -> anyhow::Result<Mode> {
+fn mode(config: &Config) -> anyhow::Result<Mode> {
     let flags: ServeFlags = config.flags.read()?;
     Ok(match (config.standalone, flags.copy_unmarked_secrets) {
         (true, true) => Mode::StandaloneWithUnmarked,
@@ -63,12 +64,11 @@ impl Integration for Row {
         &[SYSTEM_NAMESPACE]
     }
 
-    fn start(&self, _config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
+    fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
         let group = wiring.delivering()?;
-        let secrets = ProjectSecrets::new(&group.context, group.context.settings.project_secrets, &mut group.caches);
-        let ledger = group.context.ledger.clone();
+        let secrets = ProjectSecrets::new(&group.context, mode(config)?, &mut group.caches);
         group.controllers.push(secrets.clone());
-        group.listings.push(Box::new(move |_| secrets.credentials(&ledger.published())));
+        group.listings.push(Box::new(move |_| secrets.credentials()));
         Ok(())
     }
 
@@ -91,10 +91,10 @@ impl Integration for Row {
 
 impl Controller for ProjectSecrets {
     fn run(&self) -> BoxFuture<'_, ()> {
-        self.lead().boxed()
+        ProjectSecrets::run(self).boxed()
     }
 
     fn stand_by(&self) -> BoxFuture<'_, ()> {
-        self.queue.stand_by().boxed()
+        ProjectSecrets::stand_by(self).boxed()
     }
 }

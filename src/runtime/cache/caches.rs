@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::informer::{Cache, Retain, State};
+use super::informer::{Cache, State};
 use super::reflector;
 use super::store::{Index, Store};
 use crate::client::{Client, Scope};
@@ -48,9 +48,9 @@ impl Caches {
         &mut self,
         scope: Scope,
         indexes: impl IntoIterator<Item = Index<K>>,
-        retain: Retain<K>,
+        retain: impl Fn(&mut K) -> bool + Send + Sync + 'static,
     ) -> Arc<Cache<K>> {
-        let cache = Arc::new(Cache::new(self.client.clone(), Store::new(indexes), retain));
+        let cache = Arc::new(Cache::new(self.client.clone(), Store::new(indexes), Box::new(retain)));
         self.statuses.push(Status {
             resource: K::RESOURCE.plural,
             state: cache.state.subscribe(),

@@ -28,7 +28,7 @@ pub enum Read {
 }
 
 /// Cuts an object down to what is worth keeping, and says whether to keep it at all.
-pub(super) type Retain<K> = fn(&mut K) -> bool;
+pub(super) type Retain<K> = Box<dyn Fn(&mut K) -> bool + Send + Sync>;
 type Listener<K> = Box<dyn Fn(&Change<K>) + Send + Sync>;
 type TouchListener = Box<dyn Fn(Option<&Key>) + Send + Sync>;
 

@@ -140,7 +140,7 @@ mod tests {
     /// A cache that only the test feeds.
     fn cache() -> Cache<Namespace> {
         let client = Client::new(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
-        Cache::new(client, Store::new([TEAM]), |_| true)
+        Cache::new(client, Store::new([TEAM]), Box::new(|_| true))
     }
 
     fn object(name: &str, team: &str, revision: u64) -> Namespace {

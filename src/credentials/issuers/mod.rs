@@ -1,0 +1,9 @@
+//! Whoever makes a cluster's tokens: the member's own API server, or Rancher.
+
+mod account;
+mod issuer;
+mod rancher;
+mod routes;
+
+pub use issuer::Issuer;
+pub use routes::Issuers;

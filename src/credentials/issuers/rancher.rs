@@ -1,0 +1,159 @@
+//! Tokens for one cluster behind Rancher's proxy.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::client::{Client, ErrorKind, Scope};
+use crate::credentials::error::{Error, FirstError, Result};
+use crate::credentials::member::Address;
+use crate::credentials::problem::{Problem, Reason};
+use crate::credentials::rancher::bindings::{self, Subject};
+use crate::credentials::rancher::{Session, clusters, tokens};
+use crate::credentials::token::{GrantError, Issued, Mark};
+use crate::kinds::rancher::User;
+use crate::kinds::{Kind, syntax};
+use crate::names::NAME;
+use crate::text::quoted;
+
+/// The bindings that we created, by mark: one may not be on record yet, if the pass that made it failed later.
+pub type MadeBindings = Arc<Mutex<HashMap<String, String>>>;
+
+/// Binds the role for an owner of tokens who may not do that itself, as in Verrazzano.
+pub struct Administrator {
+    pub session: Arc<Session>,
+    /// Where the owner's User is looked up.
+    pub hub: Client,
+    pub owner_username: &'static str,
+}
+
+pub struct Proxied {
+    pub address: Address,
+    cluster: String,
+    mark: Mark,
+    /// Owns the tokens.
+    owner: Arc<Session>,
+    administrator: Option<Administrator>,
+    made: MadeBindings,
+}
+
+impl Proxied {
+    pub fn new(
+        rancher: &Address,
+        cluster: &str,
+        mark: Mark,
+        owner: Arc<Session>,
+        administrator: Option<Administrator>,
+        made: MadeBindings,
+    ) -> Result<Self> {
+        if !syntax::is_dns_label(cluster) {
+            return Err(Error::other(format!("{} is not a Rancher cluster ID", quoted(cluster))));
+        }
+        let address = Address { url: format!("{}{}", rancher.url, clusters::proxy_path(cluster)), ..rancher.clone() };
+        Ok(Self { address, cluster: cluster.into(), mark, owner, administrator, made })
+    }
+
+    /// The mark as it stands on this cluster's tokens and bindings in Rancher.
+    fn description(&self) -> String {
+        format!("{NAME} {} {}", self.mark.consumer.title, self.mark.value)
+    }
+
+    fn subject(&self, user: String) -> Subject {
+        Subject { user, cluster: self.cluster.clone(), mark_key: self.mark.key(), mark: self.description() }
+    }
+
+    pub async fn try_token(&self, token: &str) -> Result<()> {
+        match clusters::probe(&self.owner, &self.cluster, token).await {
+            Err(error) if error.kind() == ErrorKind::Redirected => Err(self.redirected()),
+            result => result,
+        }
+    }
+
+    fn redirected(&self) -> Error {
+        let message = format!(
+            "Rancher redirects {}/api, and a token that is limited to the cluster cannot follow that",
+            self.address.url
+        );
+        Problem::failing(Reason::Redirected, message).into()
+    }
+
+    pub async fn is_alive(&self, id: &str) -> Result<bool> {
+        Ok(tokens::list(&self.owner).await?.iter().any(|token| token.id == id && token.is_alive()))
+    }
+
+    /// Returns the binding, if it is one that we created.
+    pub async fn grant(&self, role: &str, recorded: Option<&str>) -> Result<Option<String>, GrantError> {
+        let made = self.made.lock().get(&self.description()).cloned();
+        let former = made.as_deref().or(recorded);
+        let ours = match &self.administrator {
+            Some(administrator) => self.grant_through(administrator, role, former).await?,
+            None => self.grant_as_owner(role, former).await?,
+        };
+        if let Some(binding) = &ours {
+            self.made.lock().insert(self.description(), binding.clone());
+        }
+        Ok(ours)
+    }
+
+    async fn grant_as_owner(&self, role: &str, former: Option<&str>) -> Result<Option<String>, GrantError> {
+        // First, so that an address which no token can use costs neither a token nor a binding.
+        if clusters::is_redirected(&self.owner, &self.cluster).await? {
+            return Err(self.redirected().into());
+        }
+        let user = tokens::caller(&self.owner).await?;
+        bindings::ensure(&self.owner, &self.subject(user), role, former).await
+    }
+
+    async fn grant_through(
+        &self,
+        administrator: &Administrator,
+        role: &str,
+        former: Option<&str>,
+    ) -> Result<Option<String>, GrantError> {
+        if !clusters::is_active(&administrator.session, &self.cluster).await? {
+            let message = format!(
+                "Waiting for managed cluster with id {} to become active before registering in {}",
+                self.cluster, self.mark.consumer.title
+            );
+            return Err(Error::from(Problem::waiting(message)).into());
+        }
+        let user = administrator.find_owner().await.map_err(|error| error.with_reason(Reason::BindingFailed))?;
+        let bound = bindings::ensure(&administrator.session, &self.subject(user), role, former).await;
+        bound.map_err(|failure| GrantError { error: failure.error.with_reason(Reason::BindingFailed), ..failure })
+    }
+
+    pub async fn unbind(&self, binding: Option<&str>) -> Result<()> {
+        let Some(binding) = binding else { return Ok(()) };
+        let user = tokens::caller(&self.owner).await?;
+        let session = self.administrator.as_ref().map_or(&self.owner, |administrator| &administrator.session);
+        bindings::remove(session, &self.subject(user), binding).await
+    }
+
+    pub async fn mint(&self, ttl: Duration) -> Result<Issued> {
+        tokens::mint(&self.owner, &self.cluster, &self.description(), ttl).await
+    }
+
+    pub async fn revoke_where(&self, is_due: &(dyn Fn(&str) -> bool + Sync)) -> Result<()> {
+        let description = self.description();
+        let mut errors = FirstError::default();
+        for token in tokens::list(&self.owner).await? {
+            if token.description == description && is_due(&token.id) {
+                errors.note(tokens::revoke(&self.owner, &token.id).await);
+            }
+        }
+        errors.into_result()
+    }
+}
+
+impl Administrator {
+    /// Returns the owner's user ID.
+    async fn find_owner(&self) -> Result<String> {
+        let is_owner = |user: &User| user.username == self.owner_username;
+        match self.hub.list_where(&Scope::all(), is_owner).await?.pop() {
+            Some(owner) => Ok(owner.name().into()),
+            None => Err(Error::other(format!("Rancher has no user {}", self.owner_username))),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The one client of Rancher's own API. No path of that API is known outside this folder.
+
+pub mod bindings;
+pub mod clusters;
+mod login;
+mod reply;
+mod session;
+pub mod tokens;
+mod wire;
+
+pub use login::{Login, RancherSpec, Server};
+pub use session::{Session, Sessions};

@@ -1,0 +1,278 @@
+//! The controller of one kind of export: its queue, and the changes that fill it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::export::Export;
+use super::hooks::Hooks;
+use super::inventory::Inventory;
+use super::reconcile::reconcile;
+use super::record::source_of;
+use super::state::{Departure, State};
+use super::status;
+use crate::client::Edit;
+use crate::credentials::context::Context;
+use crate::credentials::issuers::Issuers;
+use crate::credentials::listing::Credential;
+use crate::credentials::priority::priority_of;
+use crate::credentials::sources::{Source, SourceId};
+use crate::kinds::Key;
+use crate::kinds::core::Secret;
+use crate::runtime::cache::{Caches, Change};
+use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
+use crate::runtime::seal::Seal;
+
+/// Each cluster is a lane, and most of a pass is waiting: many can hang on dead members and leave room.
+const CONCURRENCY: Concurrency = Concurrency::fixed(256, 2);
+/// Each holds a connection. With the places above, a thousand members can fall silent at once.
+const ROOM_FOR_STALLED: usize = 768;
+const STATUS_DELAY: Duration = Duration::from_millis(300);
+/// A status goes through all clusters, so the more there are, the less often.
+const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(1);
+const LOG_OUT_AFTER: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// How often a token that is not due is tried.
+    pub check_every: Duration,
+    /// Where we dial the Rancher that Verrazzano installs.
+    pub verrazzano_ingress_host: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Job {
+    /// A [`SourceId`] as text.
+    Cluster(String),
+    /// The name of an export.
+    Status(String),
+    /// Of the Rancher sessions that are idle.
+    LogOut,
+}
+
+impl Work for Job {
+    fn lane(&self) -> &str {
+        match self {
+            Self::Cluster(id) => id,
+            Self::Status(_) => "(status)",
+            Self::LogOut => "(sessions)",
+        }
+    }
+}
+
+pub struct Controller<E: Export> {
+    state: State<E>,
+    queue: Queue<Job>,
+}
+
+impl<E: Export> Controller<E> {
+    pub fn new(
+        context: &Context,
+        settings: Settings,
+        seal: &Seal,
+        hooks: impl Hooks<E> + 'static,
+        caches: &mut Caches,
+    ) -> Arc<Self> {
+        let sources = context.sources(caches);
+        let state = State {
+            context: context.clone(),
+            inventory: Inventory::new(sources, seal.clone(), hooks.indexes(), caches),
+            issuers: Issuers::new(context, settings.verrazzano_ingress_host),
+            hooks: Box::new(hooks),
+            check_every: settings.check_every,
+            published: Mutex::default(),
+            departed: Mutex::default(),
+        };
+        let queue = Queue::new(E::CONSUMER.id).with_room_for_stalled(ROOM_FOR_STALLED);
+        let controller = Arc::new(Self { state, queue });
+        if !context.settings.observe {
+            controller.listen();
+        }
+        controller
+    }
+
+    /// Runs until leadership ends and the future is dropped.
+    pub async fn run(&self) {
+        self.state.hooks.release_all();
+        self.state.published.lock().clear();
+        self.wake_all();
+        self.queue.run(CONCURRENCY, |job| self.work(job)).await;
+    }
+
+    /// Runs while another replica leads.
+    pub async fn stand_by(&self) {
+        self.queue.stand_by().await;
+    }
+
+    pub fn credentials(&self, now: Timestamp) -> Vec<Credential> {
+        status::credentials(&self.state.inventory, &self.state.context.problems.published(), now)
+    }
+
+    #[cfg(test)]
+    pub fn is_idle(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    #[cfg(test)]
+    pub fn inventory(&self) -> &Inventory<E> {
+        &self.state.inventory
+    }
+
+    async fn work(&self, job: Job) -> Pass {
+        match job {
+            Job::Cluster(id) => {
+                let Some(id) = SourceId::parse(&id) else { return Ok(None) };
+                let result = reconcile(&self.state, &id).await;
+                self.follow_up(&id);
+                Ok(result?)
+            }
+            Job::Status(name) => self.write_status(&name).await,
+            Job::LogOut => {
+                self.state.context.rancher.close_idle().await;
+                Ok(None)
+            }
+        }
+    }
+
+    /// Does what is due after any pass over a cluster, however it went.
+    fn follow_up(&self, id: &SourceId) {
+        let inventory = &self.state.inventory;
+        self.state.hooks.release(id);
+        self.queue.add_after(Job::LogOut, LOG_OUT_AFTER);
+        let delay = STATUS_DELAY + STATUS_DELAY_FOR_EACH_CLUSTER * inventory.labelled.size() as u32;
+        for export in inventory.exports.all() {
+            if export.common_spec().source.kind == id.kind {
+                self.queue.add_after(Job::Status(export.name().into()), delay);
+            }
+        }
+    }
+
+    async fn write_status(&self, name: &str) -> Pass {
+        let State { context, inventory, .. } = &self.state;
+        let Some(export) = inventory.exports.get(&Key::global(name)) else { return Ok(None) };
+        let status = status::status_of(inventory, &export, &context.problems.found(), clock::now());
+        if status != *export.status() {
+            let edit = Edit::if_unchanged(export.meta()).status(&status);
+            inventory.exports.wrote(context.writer.edit(&*export, &edit).await?);
+        }
+        Ok(Some(self.state.check_every))
+    }
+
+    fn listen(self: &Arc<Self>) {
+        let inventory = &self.state.inventory;
+        let this = self.clone();
+        inventory.exports.on_change(move |change| this.export_changed(change));
+        let this = self.clone();
+        inventory.sources.on_change(move |old, new, priority| this.source_changed(old, new, priority));
+        let this = self.clone();
+        inventory.labelled.on_change(move |change| this.labelled_secret_changed(change));
+        let this = self.clone();
+        self.state.context.secrets.on_touch(move |key| match key {
+            Some(key) => this.secret_touched(key),
+            None => this.wake_all(),
+        });
+    }
+
+    fn export_changed(&self, change: &Change<E>) {
+        // The generation moves with the spec, and not with the status.
+        if change.alters(|export| (export.meta().uid.clone(), export.meta().generation)) {
+            self.wake_all();
+        }
+        if let Some(export) = change.created() {
+            self.wake_selected_by(export, Priority::New);
+        }
+    }
+
+    fn source_changed(&self, old: Option<Source>, new: Option<Source>, priority: Priority) {
+        if old == new {
+            return;
+        }
+        let is_there = new.as_ref().is_some_and(|source| !source.meta.is_deleting());
+        let Some(last) = new.or(old) else { return };
+        if is_there {
+            self.state.departed.lock().remove(&last.id);
+        } else if !self.state.inventory.secrets_of(&last.id).is_empty() {
+            let departure = if last.is_paused() { Departure::Moved } else { Departure::Deleted };
+            self.state.departed.lock().insert(last.id.clone(), departure);
+        }
+        self.wake(&last.id, priority);
+    }
+
+    fn labelled_secret_changed(&self, change: &Change<Secret>) {
+        let ours = change.both().filter(|stored| self.state.inventory.is_ours(stored));
+        for id in ours.filter_map(source_of) {
+            if change.new.is_none() {
+                self.state.departed.lock().remove(&id);
+            }
+            self.wake(&id, priority_of(change));
+        }
+    }
+
+    /// Any Secret may be a cluster's kubeconfig, or hold the credentials for a Rancher.
+    fn secret_touched(&self, key: &Key) {
+        let inventory = &self.state.inventory;
+        for id in inventory.sources.using_kubeconfig(key) {
+            self.wake(&id, Priority::New);
+        }
+        for export in inventory.exports.snapshot().iter() {
+            if export.common_spec().rancher.is_some_and(|rancher| rancher.credentials_secret() == *key) {
+                self.wake_selected_by(export, Priority::Rework);
+            }
+        }
+    }
+
+    fn wake_all(&self) {
+        let inventory = &self.state.inventory;
+        for export in inventory.exports.all() {
+            self.wake_selected_by(&export, Priority::Rework);
+            self.queue.add_after(Job::Status(export.name().into()), STATUS_DELAY);
+        }
+        for id in inventory.our_secrets().iter().filter_map(|stored| source_of(stored)) {
+            self.wake(&id, Priority::Rework);
+        }
+    }
+
+    fn wake_selected_by(&self, export: &E, priority: Priority) {
+        for source in self.state.inventory.selected_by(export) {
+            self.wake(&source.id, priority);
+        }
+    }
+
+    fn wake(&self, id: &SourceId, priority: Priority) {
+        self.queue.add_as(Job::Cluster(id.to_string()), priority);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+
+    /// In virtual time, and with each call to a silent member ending at its deadline.
+    #[tokio::test(start_paused = true)]
+    async fn five_hundred_silent_members_delay_a_live_one_by_a_second_at_most() {
+        for (priority, expected) in [(Priority::Rework, 0), (Priority::New, 1)] {
+            let queue = Queue::new("test").with_room_for_stalled(ROOM_FOR_STALLED);
+            for number in 0..500 {
+                queue.add_as(Job::Cluster(format!("a-silent-{number}")), priority);
+            }
+            let live = Job::Cluster("live".into());
+            queue.add(live.clone());
+            let start = Instant::now();
+            let waited = std::sync::OnceLock::new();
+            let run = queue.run(CONCURRENCY, async |job| {
+                if job == live {
+                    waited.get_or_init(|| start.elapsed().as_secs());
+                    return Ok(None);
+                }
+                sleep(Duration::from_secs(10)).await;
+                Err(crate::client::Error::Timeout.into())
+            });
+            tokio::time::timeout(Duration::from_secs(30), run).await.unwrap_err();
+            assert_eq!(waited.get(), Some(&expected), "{priority:?}");
+        }
+    }
+}

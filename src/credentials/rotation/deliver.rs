@@ -1,0 +1,163 @@
+//! Keeps one cluster's Secret for one export: finds its place, keeps or renews its token, and writes it.
+
+use std::time::Duration;
+
+use k8s_openapi::ByteString;
+
+use super::export::{Delivery, Export, mark, recipient_of_export};
+use super::overwrites::Published;
+use super::ownership::{SEAL, sealed_parts};
+use super::placement::{self, Place};
+use super::record::TOKEN;
+use super::renewal::{Renewal, Token, current_token};
+use super::state::State;
+use crate::credentials::context::Context;
+use crate::credentials::error::{Error, Result};
+use crate::credentials::listing::Health;
+use crate::credentials::member::Address;
+use crate::credentials::problem::{Problem, Reason};
+use crate::credentials::secret_writer::{SOURCE, Wanted};
+use crate::credentials::sources::{Route, Source};
+use crate::kinds::Record;
+use crate::kinds::core::Secret;
+use crate::kinds::rancher::LOCAL;
+use crate::runtime::clock;
+
+/// Returns how long until there is something to do.
+pub async fn deliver<E: Export>(state: &State<E>, export: &E, source: &Source) -> Result<Duration> {
+    let route = source.route.clone()?;
+    let spec = export.common_spec();
+    let terms = spec.terms();
+    let mark = mark::<E>(&recipient_of_export(export), &source.id);
+    let issuer = state.issuers.find(&route, spec.rancher, mark).await?;
+    let address = issuer.address();
+    let mut place = placement::find(state, export, source, &address.url).await?;
+
+    let mut renewal = Renewal::new(&issuer, &terms);
+    let stored = place.stored.as_deref();
+    let kept = match stored.and_then(|stored| current_token(export, stored, &address.url, clock::now())) {
+        Some(current) => renewal.keep(current).await?,
+        None => None,
+    };
+    let record = match kept {
+        Some(mut token) => {
+            token.record.route = route;
+            publish(state, export, source, &mut place, address, &token).await?;
+            token.record
+        }
+        None => {
+            let overwrites = count_overwrites(state, export, &place)?;
+            let renewed = renewal.renew(export, &route, stored).await;
+            let token = renewed.map_err(|error| leave_out_local(error, export, &route, &place))?;
+            publish(state, export, source, &mut place, address, &token).await?;
+            state.published.lock().insert(place.key, Published { record: token.record.clone(), overwrites });
+            token.record
+        }
+    };
+    renewal.finish()?;
+
+    let due = record.due(&terms);
+    let next = record.grace_ends(&terms).map_or(due, |end| end.min(due));
+    Ok(clock::between(clock::now(), next).min(state.check_every))
+}
+
+/// A Secret that was deleted is always written again: without it, a consumer may delete workloads.
+fn count_overwrites<E: Export>(state: &State<E>, export: &E, place: &Place) -> Result<u32, Problem> {
+    let Some(stored) = &place.stored else { return Ok(0) };
+    match state.published.lock().get(&place.key) {
+        Some(published) => published.check(stored, export.token_in(stored).as_deref(), clock::now()),
+        None => Ok(0),
+    }
+}
+
+/// From Rancher 2.15 on, `local` cannot be exported. That fails an export only if it asks for `local` or once had it.
+fn leave_out_local(error: Error, export: &impl Export, route: &Route, place: &Place) -> Error {
+    let is_local = matches!(route, Route::Rancher { id } if id == LOCAL);
+    let is_expected = export.common_spec().source.picks_by_label() || place.stored.is_some();
+    match error.as_problem() {
+        Some(problem) if problem.reason == Reason::Redirected && is_local && !is_expected => {
+            Problem::new(Health::Unmanaged, Reason::LeftOut, &problem.message).into()
+        }
+        _ => error,
+    }
+}
+
+/// What a rendered Secret takes from the stored one.
+#[derive(PartialEq)]
+struct Basis {
+    uid: String,
+    merged: Option<ByteString>,
+}
+
+impl Basis {
+    fn of<E: Export>(stored: &Secret) -> Self {
+        let merged = E::MERGED_KEY.and_then(|key| stored.data.get(key));
+        Self { uid: stored.metadata.uid.clone(), merged: merged.cloned() }
+    }
+
+    fn was_edited_in<E: Export>(&self, live: &Secret) -> bool {
+        let now = Self::of::<E>(live);
+        now.uid == self.uid && now.merged != self.merged
+    }
+}
+
+/// Writes the Secret, and renders it again whenever someone has changed its [`Basis`] meanwhile.
+async fn publish<E: Export>(
+    state: &State<E>,
+    export: &E,
+    source: &Source,
+    place: &mut Place,
+    address: &Address,
+    token: &Token,
+) -> Result<()> {
+    let Context { hub, writer, secret_writer, .. } = &state.context;
+    loop {
+        let basis = place.stored.as_deref().map(Basis::of::<E>);
+        let has_same_basis = |stored: &Secret| Some(Basis::of::<E>(stored)) == basis;
+        let wanted = wanted(state, export, source, place, address, token);
+        let error = match secret_writer.write(writer, &wanted, place.stored.clone(), has_same_basis).await {
+            Ok(None) => return Ok(()),
+            Ok(Some(written)) => {
+                state.hooks.wrote(&written);
+                state.inventory.labelled.wrote(written);
+                return Ok(());
+            }
+            Err(error) => error,
+        };
+        let live = hub.get::<Secret>(&place.key).await?;
+        match (basis, live) {
+            (Some(basis), Some(live)) if basis.was_edited_in::<E>(&live) => place.stored = Some(live.into()),
+            _ => return Err(error),
+        }
+    }
+}
+
+/// The consumer's Secret, with our records on it.
+fn wanted<E: Export>(
+    state: &State<E>,
+    export: &E,
+    source: &Source,
+    place: &Place,
+    address: &Address,
+    token: &Token,
+) -> Wanted {
+    let mut secret = export.render(&Delivery {
+        source,
+        cluster_name: &place.cluster_name,
+        address,
+        token: &token.value,
+        issued: token.record.issued,
+        expires: token.record.expires,
+        stored: place.stored.as_deref(),
+    });
+    let metadata = &mut secret.metadata;
+    metadata.namespace.clone_from(&place.key.namespace);
+    metadata.name.clone_from(&place.key.name);
+    metadata.labels.insert(E::LABEL.into(), export.name().into());
+    metadata.annotations.insert(SOURCE.into(), source.id.to_string());
+    metadata.annotations.insert(TOKEN.into(), token.record.text());
+    if let Some(seal) = state.inventory.seal.over(&sealed_parts::<E>(&place.key, export.name(), &source.id)) {
+        metadata.annotations.insert(SEAL.into(), seal);
+    }
+    Wanted::shared(secret)
+}

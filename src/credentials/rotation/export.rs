@@ -1,0 +1,92 @@
+//! What a consumer of rotated tokens implements: its kind of export, and the format of its Secret.
+
+use super::record::TokenRecord;
+use super::spec::{CommonSpec, ExportStatus};
+use crate::credentials::member::Address;
+use crate::credentials::sources::{Source, SourceId};
+use crate::credentials::token::{Consumer, Mark};
+use crate::hash::fingerprint;
+use crate::kinds::core::Secret;
+use crate::kinds::{Key, Kind};
+use crate::runtime::clock::Timestamp;
+
+/// A cluster-scoped kind with a status subresource. Every method is pure, and those with a default are seldom needed.
+pub trait Export: Kind {
+    const CONSUMER: Consumer;
+    /// The kind of its rows in `kubectl get credentials`.
+    const CREDENTIAL_KIND: &'static str;
+    /// The label that names the export on its Secrets. Each kind of export needs its own.
+    const LABEL: &'static str;
+    /// The data key whose stored value [`Self::render`] starts from. If someone edits it meanwhile, it is asked again.
+    const MERGED_KEY: Option<&'static str> = None;
+    /// What the cache keeps of a Secret, beside our own records. Never name a key that holds the token.
+    const CACHED_DATA: &'static [&'static str] = &[];
+    const CACHED_ANNOTATIONS: &'static [&'static str] = &[];
+
+    fn common_spec(&self) -> CommonSpec<'_>;
+
+    fn status(&self) -> &ExportStatus;
+
+    /// The name of a cluster's new Secret. `mark` is a hash that no other cluster or recipient has.
+    fn secret_name(&self, cluster: &SourceId, mark: &str) -> String;
+
+    /// The type, data, labels and annotations of the Secret. Its name and our records are added to it.
+    fn render(&self, delivery: &Delivery) -> Secret;
+
+    /// Finds the token that [`Self::render`] put in.
+    fn token_in(&self, stored: &Secret) -> Option<String>;
+
+    /// Who gets the tokens of the export `name`, whose Secrets go into `namespace`. A recipient has one Secret and
+    /// one account for each cluster: of two exports with the same recipient, the older one is served.
+    fn recipient(namespace: &str, name: &str) -> String {
+        format!("{namespace}.{name}")
+    }
+
+    /// What a stored Secret calls its cluster. That name is kept for good.
+    fn cluster_name_in(_stored: &Secret) -> Option<&str> {
+        None
+    }
+
+    /// False if a stored Secret has lost something that only a new token brings back.
+    fn is_intact(_stored: &Secret, _record: &TokenRecord) -> bool {
+        true
+    }
+}
+
+/// All that goes into one Secret. Has no `Debug`.
+pub struct Delivery<'a> {
+    pub source: &'a Source,
+    pub cluster_name: &'a str,
+    pub address: &'a Address,
+    pub token: &'a str,
+    pub issued: Timestamp,
+    pub expires: Timestamp,
+    /// The whole Secret as it is now, if there is one.
+    pub stored: Option<&'a Secret>,
+}
+
+pub fn recipient_of_export<E: Export>(export: &E) -> String {
+    E::recipient(export.common_spec().namespace, export.name())
+}
+
+pub fn recipient_of_secret<E: Export>(stored: &Secret) -> String {
+    E::recipient(&stored.metadata.namespace, export_named_by::<E>(stored))
+}
+
+pub fn export_named_by<E: Export>(stored: &Secret) -> &str {
+    stored.metadata.label(E::LABEL).unwrap_or_default()
+}
+
+pub fn mark<E: Export>(recipient: &str, cluster: &SourceId) -> Mark {
+    Mark { consumer: E::CONSUMER, value: fingerprint(format!("{recipient} {cluster}")) }
+}
+
+/// Where `export` puts a new Secret for `cluster`.
+pub fn default_key<E: Export>(export: &E, cluster: &SourceId) -> Key {
+    let mark = mark::<E>(&recipient_of_export(export), cluster);
+    Key::new(export.common_spec().namespace, &export.secret_name(cluster, &mark.value))
+}
+
+pub fn credential_name<E: Export>(recipient: &str, cluster: &SourceId) -> String {
+    format!("{}.{recipient}.{}", E::CONSUMER.id, cluster.to_string().replace('/', "."))
+}

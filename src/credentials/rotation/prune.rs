@@ -1,0 +1,98 @@
+//! Deals with a Secret that no export wants. Losing it can make a consumer delete workloads, so in doubt it stays.
+
+use std::time::Duration;
+
+use super::export::{Export, export_named_by, mark, recipient_of_secret};
+use super::record::{MOVED, TokenRecord};
+use super::state::{Departure, State};
+use crate::client::Edit;
+use crate::credentials::error::Result;
+use crate::credentials::sources::{Source, SourceId};
+use crate::kinds::core::Secret;
+use crate::kinds::{Key, Kind};
+use crate::runtime::cache::Read;
+use crate::runtime::clock;
+
+enum Fate {
+    Keep,
+    /// Its cluster lives on under another hub, so it stays for good.
+    MarkAsMoved,
+    /// It is too young to be taken for an orphan.
+    Wait(Duration),
+    Delete,
+}
+
+/// Returns how soon to look at it again, if at all.
+pub async fn prune<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret) -> Result<Option<Duration>> {
+    let inventory = &state.inventory;
+    let is_moved = stored.metadata.annotation(MOVED) == Some(&token_id(stored));
+    if !inventory.sources.is_served(id.kind) || is_moved {
+        return Ok(None);
+    }
+    let export = inventory.exports.read(&Key::global(export_named_by::<E>(stored)), Read::Live).await?;
+    let export = export.as_deref().filter(|export| !export.meta().is_deleting());
+    let fate = match inventory.sources.read(id, Read::Live).await? {
+        Some(source) if !source.meta.is_deleting() => fate_beside_cluster(stored, &source, export),
+        leaving => {
+            let departure = state.departed.lock().get(id).copied();
+            fate_without_cluster(stored, leaving.as_ref(), departure, state.context.settings.sweep_after)
+        }
+    };
+    match fate {
+        Fate::Keep => {}
+        Fate::Wait(left) => return Ok(Some(left)),
+        Fate::MarkAsMoved => {
+            let edit = Edit::of(&stored.metadata).annotation(MOVED, Some(&token_id(stored)));
+            inventory.labelled.wrote(state.context.writer.edit(stored, &edit).await?);
+        }
+        Fate::Delete => delete(state, id, stored, export).await?,
+    }
+    Ok(None)
+}
+
+/// While the cluster is there, its Secret goes only if its export asks for that.
+fn fate_beside_cluster(stored: &Secret, source: &Source, export: Option<&impl Export>) -> Fate {
+    let Some(export) = export else { return Fate::Keep };
+    let spec = export.common_spec();
+    let is_still_wanted = spec.source.selects(source) && spec.namespace == stored.metadata.namespace;
+    if spec.prune && !is_still_wanted && !source.is_paused() { Fate::Delete } else { Fate::Keep }
+}
+
+/// The cluster is gone, or is `leaving`.
+fn fate_without_cluster(
+    stored: &Secret,
+    leaving: Option<&Source>,
+    departure: Option<Departure>,
+    sweep_after: Duration,
+) -> Fate {
+    if departure == Some(Departure::Moved) || leaving.is_some_and(Source::is_paused) {
+        return Fate::MarkAsMoved;
+    }
+    // Unless we saw the cluster go, a restore may still bring it.
+    let was_seen_going = departure.is_some() || leaving.is_some();
+    let left = clock::between(clock::now(), clock::after(stored.metadata.created(), sweep_after));
+    if was_seen_going || left.is_zero() { Fate::Delete } else { Fate::Wait(left) }
+}
+
+async fn delete<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret, export: Option<&E>) -> Result<()> {
+    state.context.writer.delete(stored).await?;
+    state.published.lock().remove(&stored.key());
+    tracing::info!(secret = %stored.key(), source = %id, "unregistered a cluster from {}", E::CONSUMER.title);
+    let Some(record) = TokenRecord::of(stored) else { return Ok(()) };
+    let rancher = export.and_then(|export| export.common_spec().rancher);
+    let mark = mark::<E>(&recipient_of_secret::<E>(stored), id);
+    let withdrawn = match state.issuers.find(&record.route, rancher, mark).await {
+        Ok(issuer) => issuer.withdraw(&record.rights).await,
+        Err(error) => Err(error),
+    };
+    if let Err(error) = withdrawn {
+        let error = error.to_problem().message;
+        tracing::warn!(source = %id, expires = %record.expires, error, "cannot revoke its token, which will expire instead");
+    }
+    Ok(())
+}
+
+/// The mark of a move names the token of that time, so it lapses if the cluster comes back and gets another.
+fn token_id(stored: &Secret) -> String {
+    TokenRecord::of(stored).map(|record| record.id).unwrap_or_default()
+}

@@ -1,0 +1,114 @@
+//! The watches of all kinds of cluster.
+
+use std::sync::Arc;
+
+use super::cluster_api::cluster_using;
+use super::fleet::BY_KUBECONFIG;
+use super::source::{Exportable, Source, SourceId, SourceKind};
+use crate::client::{Error, Scope};
+use crate::credentials::priority::priority_of;
+use crate::kinds::{Key, cluster_api, fleet, rancher, verrazzano};
+use crate::runtime::cache::{Cache, Caches, Read, State};
+use crate::runtime::queue::Priority;
+
+pub struct Sources {
+    pub verrazzano: Arc<Cache<verrazzano::ManagedCluster>>,
+    rancher: Arc<Cache<rancher::Cluster>>,
+    cluster_api: Arc<Cache<cluster_api::Cluster>>,
+    fleet: Arc<Cache<fleet::Cluster>>,
+}
+
+/// Evaluates `$body` with `$cache` bound to the cache of `$kind`.
+macro_rules! with_cache {
+    ($sources:expr, $kind:expr, $cache:ident => $body:expr) => {
+        match ($kind, $sources) {
+            (SourceKind::Verrazzano, Sources { verrazzano: $cache, .. }) => $body,
+            (SourceKind::Rancher, Sources { rancher: $cache, .. }) => $body,
+            (SourceKind::ClusterApi, Sources { cluster_api: $cache, .. }) => $body,
+            (SourceKind::Fleet, Sources { fleet: $cache, .. }) => $body,
+        }
+    };
+}
+
+impl Sources {
+    pub fn new(caches: &mut Caches) -> Self {
+        Self {
+            verrazzano: caches.watch_some(Scope::all(), [], Exportable::trim_for_cache),
+            rancher: caches.watch_some(Scope::all(), [], Exportable::trim_for_cache),
+            cluster_api: caches.watch_some(Scope::all(), [], Exportable::trim_for_cache),
+            fleet: caches.watch_some(Scope::all(), [BY_KUBECONFIG], Exportable::trim_for_cache),
+        }
+    }
+
+    /// Calls `listener` with a source as it was and as it is.
+    pub fn on_change(
+        &self,
+        listener: impl Fn(Option<Source>, Option<Source>, Priority) + Clone + Send + Sync + 'static,
+    ) {
+        for kind in SourceKind::ALL {
+            with_cache!(self, kind, cache => listen(cache, listener.clone()));
+        }
+    }
+
+    /// The clusters whose kubeconfig is, or would be, in this Secret.
+    pub fn using_kubeconfig(&self, secret: &Key) -> Vec<SourceId> {
+        let mut clusters = Vec::from_iter(cluster_using(secret));
+        for cluster in self.fleet.find(&BY_KUBECONFIG, &secret.to_string()) {
+            clusters.push(cluster.source().id);
+        }
+        clusters
+    }
+
+    /// Whether the hub has the kind's CRD, and the cache has its list.
+    pub fn is_served(&self, kind: SourceKind) -> bool {
+        with_cache!(self, kind, cache => cache.state() == State::Synced)
+    }
+
+    pub fn all(&self, kind: SourceKind) -> Vec<Source> {
+        with_cache!(self, kind, cache => cache.all().iter().map(|cluster| cluster.source()).collect())
+    }
+
+    pub async fn read(&self, id: &SourceId, read: Read) -> Result<Option<Source>, Error> {
+        Ok(with_cache!(self, id.kind, cache => cache.read(&id.key, read).await?.map(|cluster| cluster.source())))
+    }
+}
+
+fn listen<K: Exportable>(
+    cache: &Cache<K>,
+    listener: impl Fn(Option<Source>, Option<Source>, Priority) + Send + Sync + 'static,
+) {
+    cache.on_change(move |change| listener(change.old.map(K::source), change.new.map(K::source), priority_of(change)));
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::credentials::sources::source::Route;
+    use crate::credentials::trim::tests::{bulk, trimmed};
+
+    #[test]
+    fn a_cluster_keeps_its_labels_and_its_route() {
+        let metadata = json!({ "name": "c", "namespace": "n", "labels": { "env": "prod" } });
+        let conditions = |type_| json!([{ "type": type_, "status": "True", "message": bulk() }]);
+        let cluster = |spec, status| json!({ "metadata": metadata, "spec": spec, "status": status });
+        let kubeconfig = |name: &str| Route::Kubeconfig { namespace: "n".into(), name: name.into() };
+        let of_cluster_api = cluster(json!({}), json!({ "conditions": conditions("ControlPlaneInitialized") }));
+        let of_fleet = cluster(json!({ "kubeConfigSecret": "k", "clientID": bulk() }), json!({ "namespace": bulk() }));
+        let of_rancher = cluster(json!({}), json!({ "agentImage": bulk(), "conditions": conditions("Ready") }));
+        let of_verrazzano = cluster(json!({}), json!({ "state": bulk(), "rancherRegistration": { "clusterID": "v" } }));
+        for (source, route) in [
+            (trimmed(of_cluster_api, cluster_api::Cluster::trim_for_cache).source(), kubeconfig("c-kubeconfig")),
+            (trimmed(of_fleet, fleet::Cluster::trim_for_cache).source(), kubeconfig("k")),
+            (trimmed(of_rancher, rancher::Cluster::trim_for_cache).source(), Route::Rancher { id: "c".into() }),
+            (
+                trimmed(of_verrazzano, verrazzano::ManagedCluster::trim_for_cache).source(),
+                Route::Verrazzano { id: "v".into() },
+            ),
+        ] {
+            assert_eq!(source.meta.label("env"), Some("prod"));
+            assert_eq!(source.route, Ok(route));
+        }
+    }
+}

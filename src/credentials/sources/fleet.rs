@@ -1,0 +1,51 @@
+//! Fleet's Cluster, where the hub registered it and so has its kubeconfig.
+
+use super::source::{Exportable, Route, SourceKind};
+use crate::credentials::problem::{Problem, Reason};
+use crate::credentials::trim;
+use crate::kinds::fleet::Cluster;
+use crate::runtime::cache::Index;
+
+/// Fleet follows `kubeConfigSecretNamespace` into these alone, and into `cluster-*`. Without the limit, whoever can
+/// write a Cluster could borrow any kubeconfig on the hub.
+const SECRET_NAMESPACES: [&str; 6] = [
+    "fleet-local",
+    "fleet-default",
+    "cattle-fleet-system",
+    "fleet-system",
+    "cattle-fleet-clusters-system",
+    "fleet-clusters-system",
+];
+
+pub const BY_KUBECONFIG: Index<Cluster> =
+    Index { name: "kubeconfig", value: |cluster| Some(cluster.route().ok()?.kubeconfig()?.to_string()) };
+
+impl Exportable for Cluster {
+    const SOURCE: SourceKind = SourceKind::Fleet;
+
+    fn route(&self) -> Result<Route, Problem> {
+        let own = self.metadata.namespace.as_str();
+        let named = self.spec.kube_config_secret_namespace.as_str();
+        let namespace = if named.is_empty() { own } else { named };
+        let is_followed =
+            namespace == own || namespace.starts_with("cluster-") || SECRET_NAMESPACES.contains(&namespace);
+        if !is_followed {
+            let message = format!("spec.kubeConfigSecretNamespace {namespace:?} is not one that Fleet follows");
+            return Err(Problem::failing(Reason::NamespaceNotAllowed, message));
+        }
+        Ok(Route::Kubeconfig { namespace: namespace.into(), name: self.spec.kube_config_secret.clone() })
+    }
+
+    /// A Cluster that registered itself has no kubeconfig, and a hub may have thousands of those.
+    fn trim_for_cache(&mut self) -> bool {
+        if self.spec.kube_config_secret.is_empty() {
+            return false;
+        }
+        trim::selectable_meta(&mut self.metadata, &[]);
+        trim::text(&mut self.spec.kube_config_secret);
+        trim::text(&mut self.spec.kube_config_secret_namespace);
+        self.spec.client_id = String::new();
+        self.status = Default::default();
+        true
+    }
+}

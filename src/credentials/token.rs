@@ -1,0 +1,87 @@
+//! The words that rotation and the issuers of tokens have in common.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::error::Error;
+use crate::kinds::is_default;
+use crate::names::KEY_PREFIX;
+use crate::runtime::clock::Timestamp;
+
+/// The program that uses the tokens. Both names are stored, on the hub and on members, so they can never change.
+#[derive(Clone, Copy, Debug)]
+pub struct Consumer {
+    /// A DNS label, for the names of accounts, labels, credentials and the queue.
+    pub id: &'static str,
+    /// For messages, and for the description of a token in Rancher.
+    pub title: &'static str,
+}
+
+/// Tells the tokens, account and bindings that serve one Secret from all others at their issuer.
+#[derive(Clone, Debug)]
+pub struct Mark {
+    pub consumer: Consumer,
+    pub value: String,
+}
+
+impl Mark {
+    /// The label or annotation that holds the mark.
+    pub fn key(&self) -> String {
+        format!("{KEY_PREFIX}{}", self.consumer.id)
+    }
+}
+
+/// A new token. Has no `Debug`.
+pub struct Issued {
+    pub id: String,
+    pub token: String,
+    /// As the issuer granted it, which may be less than was asked for.
+    pub life: Duration,
+    pub at: Timestamp,
+}
+
+/// What a token's owner was given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rights {
+    pub role: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub namespaces: Vec<String>,
+    /// The Rancher binding, if it was we who created it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub binding: Option<String>,
+}
+
+/// Not all rights could be given. A token may be worth rotating all the same.
+#[derive(Debug)]
+pub struct GrantError {
+    pub missing: Missing,
+    pub error: Error,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Missing {
+    /// The grant did not get as far as the bindings.
+    Unknown,
+    /// Rights that were given before stay as they are, and there are no others.
+    Role,
+    /// The role exists, but some binding could not be made or removed.
+    Bindings,
+}
+
+impl GrantError {
+    pub fn role(error: impl Into<Error>) -> Self {
+        Self { missing: Missing::Role, error: error.into().context("the role is not bound") }
+    }
+
+    pub fn bindings(error: impl Into<Error>) -> Self {
+        Self { missing: Missing::Bindings, error: error.into().context("a binding is not as the export asks") }
+    }
+}
+
+impl From<Error> for GrantError {
+    fn from(error: Error) -> Self {
+        Self { missing: Missing::Unknown, error }
+    }
+}

@@ -1,0 +1,206 @@
+//! The controller: which changes on the hub wake it, and which pass each job gets.
+
+use std::sync::Arc;
+
+use super::connect::keep_connected;
+use super::connection::BY_PROJECT_ID;
+use super::copy::{self, Mode};
+use super::job::Job;
+use super::listing;
+use super::reconcile::NamespacePass;
+use super::state::{BY_BACKING_NAMESPACE, BY_KUBECONFIG, State};
+use crate::credentials::Context;
+use crate::credentials::listing::Credential;
+use crate::credentials::priority::priority_of;
+use crate::kinds::core::Secret;
+use crate::kinds::rancher::{LOCAL, Project, ProvisioningCluster};
+use crate::kinds::{Head, Key, Kind};
+use crate::runtime::cache::{self, Caches, Change};
+use crate::runtime::queue::{Concurrency, Pass, Priority};
+
+/// Each cluster is a lane, so one that hangs takes only its own places.
+const CONCURRENCY: Concurrency = Concurrency::fixed(4096, 64);
+
+pub struct ProjectSecrets {
+    state: State,
+}
+
+/// Lets go of the members and of the sources' data when leadership ends.
+struct ClearOnDrop<'a>(&'a State);
+
+impl Drop for ClearOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.clear();
+    }
+}
+
+impl ProjectSecrets {
+    pub fn new(context: &Context, mode: Mode, caches: &mut Caches) -> Arc<Self> {
+        let secrets = Arc::new(Self { state: State::new(context, mode, caches) });
+        if !context.settings.observe {
+            secrets.listen();
+        }
+        secrets
+    }
+
+    /// Runs until leadership ends and the future is dropped.
+    pub async fn run(&self) {
+        let _clear = ClearOnDrop(&self.state);
+        self.wake_all_clusters();
+        self.state.queue.run(CONCURRENCY, |job| self.work(job)).await;
+    }
+
+    /// Runs while another replica leads.
+    pub async fn stand_by(&self) {
+        self.state.queue.stand_by().await;
+    }
+
+    pub fn credentials(&self) -> Vec<Credential> {
+        listing::credentials(&self.state, &self.state.context.problems.published())
+    }
+
+    async fn work(&self, job: Job) -> Pass {
+        let state = &self.state;
+        // Without the CRD no namespace seems to be in a project, and that must not delete a thing.
+        if state.projects.state() != cache::State::Synced {
+            return Ok(None);
+        }
+        match job {
+            Job::Cluster(cluster) => {
+                state.forget_former_sources().await;
+                Ok(keep_connected(state, &cluster).await?)
+            }
+            Job::Namespace { cluster, name } => {
+                // A cluster that is down has all of its namespaces looked at when it is back.
+                if let Some(connection) = state.connection(&cluster)
+                    && connection.is_up()
+                {
+                    let pass = NamespacePass { state, connection: &connection, cluster: &cluster, namespace: &name };
+                    pass.reconcile().await?;
+                }
+                Ok(None)
+            }
+        }
+    }
+
+    fn listen(self: &Arc<Self>) {
+        let state = &self.state;
+        let this = self.clone();
+        state.projects.on_change(move |change| this.project_changed(change));
+        let this = self.clone();
+        state.provisioned.on_change(move |change| this.provisioned_cluster_changed(change));
+        let this = self.clone();
+        state.context.namespaces.on_change(move |change| {
+            if let Some(namespace) = change.new {
+                this.wake_backed_by(namespace.name(), priority_of(change));
+            }
+        });
+        let this = self.clone();
+        state.context.secrets.on_change(move |change| this.cached_secret_changed(change));
+        let this = self.clone();
+        state.context.secrets.on_touch(move |key| this.secret_touched(key));
+    }
+
+    fn project_changed(&self, change: &Change<Project>) {
+        if change.alters(|project| (project.backing_namespace().to_owned(), project.metadata.is_deleting())) {
+            for project in change.both() {
+                self.wake_project(project, priority_of(change));
+                self.wake_backed_by(project.backing_namespace(), priority_of(change));
+            }
+        }
+    }
+
+    fn provisioned_cluster_changed(&self, change: &Change<ProvisioningCluster>) {
+        if change.alters(|cluster| cluster.status.clone()) {
+            for cluster in change.both() {
+                self.wake_cluster(&cluster.status.cluster_name, Priority::New);
+            }
+        }
+    }
+
+    /// It may be a source, or an operator's kubeconfig for a member.
+    fn cached_secret_changed(&self, change: &Change<Head<Secret>>) {
+        for secret in change.both() {
+            self.wake_backed_by(&secret.metadata.namespace, priority_of(change));
+            if let Some(cluster) = secret.metadata.label(copy::MEMBER) {
+                self.wake_cluster(cluster, Priority::New);
+            }
+        }
+    }
+
+    /// It may be Rancher's kubeconfig for a member, or the original of a spared copy. `None` stands for any Secret.
+    fn secret_touched(&self, key: Option<&Key>) {
+        if self.state.mode.is_standalone() {
+            self.wake_spared_copies(key);
+        }
+        let Some(key) = key else { return self.wake_all_clusters() };
+        for cluster in self.state.provisioned.find(&BY_KUBECONFIG, &key.to_string()) {
+            self.wake_cluster(&cluster.status.cluster_name, Priority::New);
+        }
+    }
+
+    /// A spared copy depends on a Secret that no cache holds.
+    fn wake_spared_copies(&self, touched: Option<&Key>) {
+        let projects = match touched {
+            Some(secret) => self.state.projects.find(&BY_BACKING_NAMESPACE, &secret.namespace),
+            None => self.state.projects.all(),
+        };
+        for project in projects {
+            self.wake_namespaces_of(&project, Priority::Rework);
+        }
+    }
+
+    fn wake_all_clusters(&self) {
+        for cluster in self.state.provisioned.all() {
+            self.wake_cluster(&cluster.status.cluster_name, Priority::Rework);
+        }
+        for secret in self.state.context.secrets.all() {
+            if let Some(cluster) = secret.metadata.label(copy::MEMBER) {
+                self.wake_cluster(cluster, Priority::Rework);
+            }
+        }
+        for project in self.state.projects.all() {
+            self.wake_cluster(project.cluster(), Priority::Rework);
+        }
+        self.wake_cluster(LOCAL, Priority::Rework);
+    }
+
+    fn wake_backed_by(&self, namespace: &str, priority: Priority) {
+        for project in self.state.projects.find(&BY_BACKING_NAMESPACE, namespace) {
+            self.wake_project(&project, priority);
+        }
+    }
+
+    fn wake_project(&self, project: &Project, priority: Priority) {
+        self.wake_cluster(project.cluster(), priority);
+        self.wake_namespaces_of(project, priority);
+    }
+
+    fn wake_cluster(&self, cluster: &str, priority: Priority) {
+        self.state.queue.add_as(Job::Cluster(cluster.into()), priority);
+    }
+
+    fn wake_namespaces_of(&self, project: &Project, priority: Priority) {
+        let cluster = project.cluster();
+        let Some(connection) = self.state.connection(cluster) else { return };
+        for namespace in connection.namespaces.find(&BY_PROJECT_ID, &format!("{cluster}:{}", project.name())) {
+            self.state.queue.add_as(Job::namespace(cluster, namespace.name()), priority);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::credentials::context::tests::{context, stored};
+
+    #[tokio::test]
+    async fn an_observer_queues_nothing() {
+        for observe in [false, true] {
+            let (context, mut caches) = context(observe);
+            let secrets = ProjectSecrets::new(&context, Mode::BesideRancher, &mut caches);
+            secrets.state.projects.wrote(Project { metadata: stored(), ..Default::default() });
+            assert_eq!(secrets.state.queue.is_empty(), observe);
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! One pass over one namespace of one cluster.
+
+use std::sync::Arc;
+
+use super::connection::{Connection, project_id};
+use super::copy;
+use super::listing::credential_name;
+use super::state::{BY_BACKING_NAMESPACE, State};
+use crate::credentials::error::{Error, FirstError, Result};
+use crate::credentials::listing::Health;
+use crate::credentials::problem::{Problem, Reason};
+use crate::kinds::core::Secret;
+use crate::kinds::rancher::{LOCAL, Project};
+use crate::kinds::{Head, Key, Kind};
+use crate::runtime::cache::Read;
+
+/// Whether the namespace is to have a copy of a source.
+#[derive(PartialEq)]
+enum Supply {
+    Copied,
+    NotWanted,
+}
+
+/// What became of a copy that no cached source accounts for.
+enum Pruning {
+    /// It is gone, or turned out to be wanted or someone else's.
+    Done,
+    /// Rancher made it of a Secret that still exists and is not a source.
+    Spared { original: Box<Secret> },
+}
+
+pub struct NamespacePass<'a> {
+    pub state: &'a State,
+    pub connection: &'a Connection,
+    pub cluster: &'a str,
+    pub namespace: &'a str,
+}
+
+impl NamespacePass<'_> {
+    /// One Secret that cannot be written holds up neither the others nor the pruning.
+    pub async fn reconcile(&self) -> Result<()> {
+        let problems = &self.state.context.problems;
+        let namespace = self.connection.namespaces.get(&Key::global(self.namespace));
+        if namespace.is_none_or(|found| found.metadata.is_deleting()) {
+            problems.forget_part(&self.part(), &[]);
+            return Ok(());
+        }
+        let mut errors = FirstError::default();
+        let mut kept_copies = Vec::new();
+        let mut reported = Vec::new();
+        if let Some(project) = self.project(Read::Cached).await? {
+            for source in self.state.sources_of(&project) {
+                let result = self.supply(&project, &source).await;
+                reported.push(self.report(&source, result.as_ref().err()));
+                // After an error, it is not known to be unwanted.
+                if errors.note(result) != Some(Supply::NotWanted) {
+                    kept_copies.push(source.name().to_owned());
+                }
+            }
+        }
+        for key in self.connection.copies_in(self.namespace) {
+            if kept_copies.contains(&key.name) {
+                continue;
+            }
+            match self.prune(&key).await {
+                Ok(Pruning::Done) => {}
+                Ok(Pruning::Spared { original }) => reported.push(self.report_spared(&original)),
+                Err(error) => errors.add(error),
+            }
+        }
+        problems.forget_part(&self.part(), &reported);
+        errors.into_result()
+    }
+
+    /// The project that the namespace is in.
+    async fn project(&self, read: Read) -> Result<Option<Arc<Project>>> {
+        let namespace = self.connection.namespaces.read(&Key::global(self.namespace), read).await?;
+        let id = namespace.as_deref().and_then(project_id);
+        let Some(key) = id.and_then(|id| copy::project_named(id, self.cluster)) else { return Ok(None) };
+        let project = self.state.projects.read(&key, read).await?;
+        Ok(project.filter(|project| !project.metadata.is_deleting()))
+    }
+
+    async fn supply(&self, project: &Project, source: &Head<Secret>) -> Result<Supply> {
+        let backing = project.backing_namespace();
+        if self.state.projects.count(&BY_BACKING_NAMESPACE, backing) > 1 {
+            let message =
+                format!("several projects keep their Secrets in namespace {backing}, so none of them is copied");
+            return Err(Problem::new(Health::Conflict, Reason::AmbiguousProject, message).into());
+        }
+        let Some(content) = self.state.content(source).await? else { return Ok(Supply::NotWanted) };
+        let is_the_source_itself = project.cluster() == LOCAL && content.metadata.namespace == self.namespace;
+        let is_wanted = self.state.is_source(&content.metadata, project)
+            && !is_the_source_itself
+            && copy::is_wanted_in(&content, self.namespace);
+        if !is_wanted {
+            return Ok(Supply::NotWanted);
+        }
+        self.keep_copy(project, &content).await?;
+        Ok(Supply::Copied)
+    }
+
+    async fn keep_copy(&self, project: &Project, source: &Secret) -> Result<()> {
+        let connection = self.connection;
+        let key = Key::new(self.namespace, source.name());
+        let cached = connection.copies.get(&key);
+        if cached.as_deref().is_some_and(|cached| connection.checked.is_right(cached, source, project)) {
+            return Ok(());
+        }
+        let _room = connection.room_for(source).await?;
+        // Passes that waited behind a member that fell silent need not each wait out a deadline too.
+        if !connection.is_up() {
+            return Err(Error::other("the cluster does not answer"));
+        }
+        let stored = match cached {
+            Some(_) => connection.member.get::<Secret>(&key).await?.map(Arc::new),
+            None => None,
+        };
+        let standalone = self.state.mode.is_standalone();
+        let wanted = copy::wanted(source, project, self.namespace, standalone).because_of(self.occasion(source));
+        let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, standalone);
+        let written =
+            self.state.context.secret_writer.write(&connection.member, &wanted, stored.clone(), is_ours).await?;
+        if let Some(right) = written.as_ref().or(stored.as_deref()) {
+            connection.checked.found_right(right, source, project);
+        }
+        Ok(())
+    }
+
+    /// Changes with the source, and when the namespace is made anew.
+    fn occasion(&self, source: &Secret) -> String {
+        let namespace = self.connection.namespaces.get(&Key::global(self.namespace));
+        let uid = namespace.as_ref().map(|found| &found.metadata.uid);
+        format!("{uid:?} {}", source.metadata.resource_version)
+    }
+
+    /// Asks the API servers themselves whether the copy is really unwanted, and deletes it if so.
+    async fn prune(&self, key: &Key) -> Result<Pruning> {
+        let State { context, mode, .. } = self.state;
+        let stored = self.connection.member.get::<Head<Secret>>(key).await?;
+        let Some(stored) = stored.filter(|stored| copy::is_copy(&stored.metadata, mode.is_standalone())) else {
+            return Ok(Pruning::Done);
+        };
+        if let Some(project) = self.project(Read::Live).await?
+            && let Some(original) = context.hub.get::<Secret>(&Key::new(project.backing_namespace(), &key.name)).await?
+        {
+            let backing = context.namespaces.read(&Key::global(project.backing_namespace()), Read::Live).await?;
+            let backing = backing.as_ref().map(|namespace| &namespace.metadata);
+            let is_source = copy::is_source(&original.metadata, &project, backing, *mode);
+            if is_source && copy::is_wanted_in(&original, self.namespace) {
+                return Ok(Pruning::Done);
+            }
+            if !is_source && mode.is_standalone() && copy::outlives_rancher(&stored.metadata, &original) {
+                return Ok(Pruning::Spared { original: original.into() });
+            }
+        }
+        self.connection.member.delete_unchanged(&stored).await?;
+        Ok(Pruning::Done)
+    }
+
+    /// The part of a credential that its copy in this namespace is.
+    fn part(&self) -> String {
+        format!("{}/{}", self.cluster, self.namespace)
+    }
+
+    /// Reports how the copy of `source` stands. Returns the credential's name.
+    fn report(&self, source: &Head<Secret>, error: Option<&Error>) -> String {
+        let part = self.part();
+        let mut problem = error.map(Error::to_problem);
+        if let Some(problem) = &mut problem {
+            problem.message = format!("{part}: {}", problem.message);
+        }
+        let credential = credential_name(&source.key());
+        self.state.context.problems.report(&credential, &part, source.reference(), problem);
+        credential
+    }
+
+    /// Reports that the copy of `original` is not kept up to date. Returns the credential's name.
+    fn report_spared(&self, original: &Secret) -> String {
+        let part = self.part();
+        let message = format!(
+            "{part}: Rancher's copy of Secret {} is kept, but not updated until that Secret has the label {}=true",
+            original.key(),
+            copy::OWN_SOURCE
+        );
+        let problem = Problem::new(Health::Unmanaged, Reason::NotASource, message);
+        let credential = credential_name(&original.key());
+        self.state.context.problems.report(&credential, &part, original.reference(), Some(problem));
+        credential
+    }
+}
