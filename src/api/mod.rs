@@ -11,6 +11,8 @@ mod openapi;
 mod reviews;
 mod router;
 pub mod rows;
+#[cfg(test)]
+mod schema_tests;
 pub mod selector;
 mod state;
 pub mod table;

@@ -15,6 +15,7 @@ pub struct Credential {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub struct CredentialSpec {
     pub kind: &'static str,
     pub cluster: String,
@@ -22,6 +23,7 @@ pub struct CredentialSpec {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 #[serde(rename_all = "camelCase")]
 pub struct CredentialStatus {
     pub health: Health,

@@ -14,6 +14,7 @@ use crate::runtime::clock::Timestamp;
 pub const MIN_KEY_DIGITS: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 #[value(rename_all = "PascalCase")]
 pub enum State {
     /// Granted, and not yet written.
@@ -60,6 +61,7 @@ pub struct JoinRequest {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 #[serde(rename_all = "camelCase")]
 pub struct RequestSpec {
     pub protocol: Protocol,
@@ -80,6 +82,7 @@ pub struct RequestSpec {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 #[serde(rename_all = "camelCase")]
 pub struct RequestStatus {
     pub state: State,

@@ -3,6 +3,8 @@
 
 mod checks;
 mod controller;
+#[cfg(test)]
+mod crd_tests;
 pub mod export;
 mod flags;
 pub mod install;

@@ -1,0 +1,9 @@
+use super::export::{ExportSpec, ExportStatus};
+use crate::kinds::schema_check::{differences, schema_of_crd};
+
+#[test]
+fn the_crd_agrees_with_its_types() {
+    let found = differences::<ExportSpec, ExportStatus>(&schema_of_crd(include_str!("crd.yaml")));
+    // Kubernetes' own LabelSelector keeps its operator as text.
+    assert_eq!(found, [".spec.source.selector.matchExpressions[].operator: only the schema is an enum"]);
+}
