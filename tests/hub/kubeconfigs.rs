@@ -137,9 +137,9 @@ fn a_members_kubeconfig_may_have_a_version_1_certificate_or_a_self_signed_server
         let secret = export.secret(case, |_| true);
         export.reports("Registered", "");
 
-        let bearer = json!({ "token": token(&secret), "client-certificate-data": null, "client-key-data": null });
+        let users = json!([{ "name": admin["users"][0]["name"], "user": { "token": token(&secret) } }]);
         let path = folder.path().join(case);
-        std::fs::write(&path, kubeconfig_with(&admin, json!({}), bearer)).unwrap();
+        std::fs::write(&path, with(admin.clone(), json!({ "users": users })).to_string()).unwrap();
         Client::from_kubeconfig(&path).get("/api/v1/namespaces/kube-system/configmaps").ok();
     }
 }
