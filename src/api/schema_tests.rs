@@ -1,7 +1,7 @@
 use super::openapi::SCHEMAS;
 use crate::credentials::listing::{CredentialSpec, CredentialStatus};
 use crate::join::request::{RequestSpec, RequestStatus};
-use crate::join::trial::{Finding, Trial};
+use crate::join::review::{ReviewStatus, Trial};
 use crate::kinds::schema_check::differences;
 
 #[test]
@@ -10,5 +10,8 @@ fn the_schemas_agree_with_their_types() {
     assert_eq!(differences::<RequestSpec, RequestStatus>(&SCHEMAS["JoinRequest"]), [""; 0]);
     assert_eq!(differences::<CredentialSpec, CredentialStatus>(&SCHEMAS["Credential"]), [""; 0]);
     // The reasons are too many for a description. The manual lists them, and has a test for that.
-    assert_eq!(differences::<Trial, Finding>(&SCHEMAS["JoinReview"]), [".status.reason: only the type is an enum"]);
+    assert_eq!(
+        differences::<Trial, ReviewStatus>(&SCHEMAS["JoinReview"]),
+        [".status.reason: only the type is an enum"]
+    );
 }

@@ -1,4 +1,5 @@
-use super::export::{ExportSpec, ExportStatus};
+use super::export::ExportSpec;
+use crate::credentials::rotation::spec::ExportStatus;
 use crate::kinds::schema_check::{differences, schema_of_crd};
 
 #[test]
