@@ -1,7 +1,7 @@
 //! Protects hubgate's own labels and annotations on every hooked kind.
 
 use super::review::Refusal;
-use crate::kinds::{Marks, Meta};
+use crate::kinds::{CompactMap, Meta};
 use crate::names::KEY_PREFIX;
 
 pub fn is_ours(key: &str) -> bool {
@@ -39,7 +39,7 @@ pub fn without_our_keys(meta: &Meta) -> Meta {
 }
 
 /// The keys that are in one map and not, with the same value, in the other.
-pub fn altered<'a>(old: &'a Marks, new: &'a Marks) -> impl Iterator<Item = &'a str> {
+pub fn altered<'a>(old: &'a CompactMap, new: &'a CompactMap) -> impl Iterator<Item = &'a str> {
     let removed = old.keys().filter(|key| !new.contains_key(*key));
     new.keys().filter(|key| old.get(*key) != new.get(*key)).chain(removed).map(String::as_str)
 }

@@ -62,7 +62,7 @@ impl Client {
     }
 
     /// A client of another server, behind the same fence.
-    pub fn towards(&self, config: kube::Config) -> Result<Self, Error> {
+    pub fn for_server(&self, config: kube::Config) -> Result<Self, Error> {
         Ok(Self { fence: self.fence.clone(), ..Self::new(config)? })
     }
 

@@ -68,15 +68,15 @@ rbac_content!(ClusterRole, ClusterRoleBinding);
 
 impl Client {
     /// For an object that is most likely new: one call when it is.
-    pub async fn establish<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> Result<K, Error> {
+    pub async fn create_or_update<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> Result<K, Error> {
         match self.create(wanted).await {
-            Err(error) if error.is_conflict() => self.converge(wanted, is_ours).await,
+            Err(error) if error.is_conflict() => self.ensure(wanted, is_ours).await,
             created => created,
         }
     }
 
     /// For an object that is most likely there: no write when it is right.
-    pub async fn converge<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> Result<K, Error> {
+    pub async fn ensure<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> Result<K, Error> {
         let Some(stored) = self.get::<K>(&wanted.key()).await? else {
             return self.create(wanted).await;
         };
@@ -90,7 +90,7 @@ impl Client {
     }
 
     /// Removes the finalizers of a controller whose part we have taken, which nobody else would.
-    pub async fn release<K: Kind>(&self, object: &K, finalizers: &[&str]) -> Result<(), Error> {
+    pub async fn remove_finalizers<K: Kind>(&self, object: &K, finalizers: &[&str]) -> Result<(), Error> {
         let whole = if object.meta().is_clipped { self.get::<K>(&object.key()).await? } else { None };
         let meta = whole.as_ref().unwrap_or(object).meta();
         let others: Vec<_> =

@@ -47,7 +47,7 @@ impl Client {
         self.call(K::RESOURCE, request).await
     }
 
-    pub async fn replace_part<K: Kind>(&self, object: &K, subresource: &str) -> Result<K, Error> {
+    pub async fn replace_subresource<K: Kind>(&self, object: &K, subresource: &str) -> Result<K, Error> {
         let requests = requests(K::RESOURCE, &object.meta().namespace);
         let body = encode(&Typed::new(object))?;
         let request = requests.replace_subresource(subresource, object.name(), &self.post_params(), body)?;

@@ -17,7 +17,7 @@ use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Cache, Caches, Change, Index};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::queue::{Concurrency, Pass, Queue, Work};
-use crate::runtime::rounds::Rounds;
+use crate::runtime::single_flight::SingleFlight;
 use crate::runtime::{metrics, throttle};
 
 /// Folds a burst of joins into one write of the count.
@@ -53,7 +53,7 @@ struct Checked {
 pub struct Policies {
     pub cache: Arc<Cache<Policy>>,
     pub queue: Arc<Queue<StatusJob>>,
-    rounds: Rounds,
+    confirmations: SingleFlight,
     /// Whether the counts are known to be whole in this term as leader.
     has_counted: AtomicBool,
     counters: RwLock<Vec<Counter>>,
@@ -74,7 +74,7 @@ impl Policies {
         Arc::new(Self {
             cache,
             queue,
-            rounds: Rounds::default(),
+            confirmations: SingleFlight::default(),
             has_counted: AtomicBool::new(false),
             counters: RwLock::default(),
             vacancy_listeners: RwLock::default(),
@@ -147,7 +147,7 @@ impl Policies {
                 Err(error) => Err(error),
             }
         };
-        self.rounds.share(&Key::default(), echo).await
+        self.confirmations.share(&Key::default(), echo).await
     }
 
     /// A Hold mends itself when a policy changes. A refusal does not, so its policy is read live.

@@ -14,7 +14,7 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub type Map = BTreeMap<String, String>;
 /// Labels or annotations, as a sorted vector: caches hold many, and the smallest B-tree takes half a kilobyte.
 /// An empty one serialises as a list, so it must be skipped.
-pub type Marks = litemap::LiteMap<String, String>;
+pub type CompactMap = litemap::LiteMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -36,9 +36,9 @@ pub struct Meta {
     #[serde(skip_serializing_if = "is_default")]
     pub deletion_timestamp: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
-    pub labels: Marks,
+    pub labels: CompactMap,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
-    pub annotations: Marks,
+    pub annotations: CompactMap,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
     pub owner_references: Vec<OwnerReference>,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]

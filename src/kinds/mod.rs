@@ -26,7 +26,7 @@ pub mod workloads;
 
 pub use defaults::{is_default, nullable};
 pub use key::Key;
-pub use meta::{LAST_APPLIED, Map, Marks, Meta};
+pub use meta::{CompactMap, LAST_APPLIED, Map, Meta};
 pub use record::{Record, Unparsed};
 pub(crate) use resource::kind;
 pub use resource::{Head, Kind, Resource, Typed};

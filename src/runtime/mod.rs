@@ -6,6 +6,6 @@ pub mod events;
 pub mod leader;
 pub mod metrics;
 pub mod queue;
-pub mod rounds;
 pub mod seal;
+pub mod single_flight;
 pub mod throttle;

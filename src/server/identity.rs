@@ -75,8 +75,8 @@ impl Identity {
     }
 
     pub async fn run(&self) {
-        self.mutating.settled().await;
-        self.validating.settled().await;
+        self.mutating.wait_for_sync().await;
+        self.validating.wait_for_sync().await;
         let mut last =
             Secret { metadata: Meta::named(NAMESPACE, NAME).labelled(MANAGED_BY, NAME), ..Default::default() };
         loop {

@@ -27,7 +27,7 @@ pub struct Account {
 
 impl Account {
     pub fn new(writer: &Client, member: Member, mark: Mark) -> Result<Self> {
-        Ok(Self { address: member.address, member: writer.towards(member.config)?, mark })
+        Ok(Self { address: member.address, member: writer.for_server(member.config)?, mark })
     }
 
     fn key(&self) -> Key {
@@ -56,7 +56,7 @@ impl Account {
     /// In `namespaces`, or with none in the whole cluster. Rights elsewhere go even if those cannot be given.
     pub async fn grant(&self, role: &str, namespaces: &[String]) -> Result<(), GrantError> {
         let account = ServiceAccount { metadata: self.meta(NAMESPACE) };
-        let made = self.member.converge(&account, |stored| self.is_marked(stored)).await;
+        let made = self.member.ensure(&account, |stored| self.is_marked(stored)).await;
         let bound = match made.context("cannot make the account on the member") {
             Ok(_) => self.bind(role, namespaces).await,
             // Each further call to a silent member would only wait out its deadline too.
@@ -77,12 +77,12 @@ impl Account {
         let subjects = || vec![rbac::account(&self.key())];
         if namespaces.is_empty() {
             let binding = ClusterRoleBinding::new::<ClusterRole>(self.meta(""), role, subjects());
-            self.member.converge(&binding, is_ours).await.map_err(GrantError::role)?;
+            self.member.ensure(&binding, is_ours).await.map_err(GrantError::role)?;
         }
         let mut errors = FirstError::default();
         for namespace in namespaces {
             let binding = RoleBinding::new::<ClusterRole>(self.meta(namespace), role, subjects());
-            errors.note(self.member.converge(&binding, is_ours).await);
+            errors.note(self.member.ensure(&binding, is_ours).await);
         }
         errors.into_result().map_err(GrantError::bindings)
     }

@@ -196,7 +196,7 @@ impl Sessions {
         if let Some(session) = sessions.get(&key) {
             return Ok(session.clone());
         }
-        let rancher = writer.towards(server.config()?)?;
+        let rancher = writer.for_server(server.config()?)?;
         let turns = Semaphore::new(CALLS_AT_ONCE);
         let session = Arc::new(Session { rancher, login, state: Mutex::default(), turns });
         sessions.insert(key, session.clone());

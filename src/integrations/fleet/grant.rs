@@ -103,7 +103,7 @@ impl Fleet {
         if self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) > 1 {
             return Err(anyhow::anyhow!("another Cluster has this clientID").into());
         }
-        writer.establish(&objects.credential(&self.settings.system_namespace, &token), is_ours).await?;
+        writer.create_or_update(&objects.credential(&self.settings.system_namespace, &token), is_ours).await?;
         self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
         self.supersede(request).await?;
         let granted = RegistrationStatus { cluster_name: plan.cluster.name.clone(), granted: true };
@@ -127,8 +127,8 @@ impl Fleet {
 
     /// The Role comes first: were it someone else's, the binding would hand out its rights.
     async fn bind(&self, objects: &Objects<'_>, (role, binding): (Role, RoleBinding)) -> Result<(), Error> {
-        self.context.writer.establish(&role, |stored| objects.is_ours(stored)).await?;
-        self.context.writer.establish(&binding, |stored| objects.is_ours(stored)).await?;
+        self.context.writer.create_or_update(&role, |stored| objects.is_ours(stored)).await?;
+        self.context.writer.create_or_update(&binding, |stored| objects.is_ours(stored)).await?;
         Ok(())
     }
 
@@ -151,13 +151,13 @@ impl Fleet {
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         self.establish_namespace(cluster).await?;
         // In between on purpose: the API server sleeps for 50 ms on a create in a namespace that its cache lacks.
-        writer.establish(&objects.content_binding(), is_ours).await?;
+        writer.create_or_update(&objects.content_binding(), is_ours).await?;
         let minting = async {
-            let account = writer.establish(&objects.account(), is_ours).await?;
+            let account = writer.create_or_update(&objects.account(), is_ours).await?;
             Ok::<_, Error>((account, writer.mint(&key, TOKEN_LIFETIME, None).await?))
         };
         let binding = objects.bundle_binding();
-        let (minted, bound) = tokio::join!(minting, writer.establish(&binding, is_ours));
+        let (minted, bound) = tokio::join!(minting, writer.create_or_update(&binding, is_ours));
         bound?;
         let (account, minted) = minted?;
         // Asked last, when the first answer is nearly always yes.

@@ -52,7 +52,7 @@ impl Fleet {
         let wanted = Namespace { metadata: namespace_of(cluster).metadata.labelled(key, value) };
         let is_ours = |stored: &Meta| is_namespace_of(stored, cluster);
         if !namespaces.get(&wanted.key()).is_some_and(|known| is_ours(&known.metadata)) {
-            namespaces.wrote(self.context.writer.establish(&wanted, is_ours).await?);
+            namespaces.wrote(self.context.writer.create_or_update(&wanted, is_ours).await?);
         }
         Ok(())
     }

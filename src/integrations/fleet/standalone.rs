@@ -27,7 +27,8 @@ impl Fleet {
         let meta = |name| Meta::named("", name).labelled(MANAGED_BY, NAME);
         for name in [&self.settings.system_namespace, &self.credential_namespace] {
             if namespaces.get(&Key::global(name)).is_none() {
-                namespaces.wrote(writer.establish(&Namespace { metadata: meta(name.as_str()) }, |_| true).await?);
+                namespaces
+                    .wrote(writer.create_or_update(&Namespace { metadata: meta(name.as_str()) }, |_| true).await?);
             }
         }
         for (name, rules) in
@@ -45,7 +46,7 @@ impl Fleet {
         let Some(cluster) = self.clusters.get(key).filter(|cluster| !cluster.metadata.is_deleting()) else {
             self.remove_cluster_namespace(key, &namespace).await?;
             if let Some(going) = self.clusters.get(key).filter(|cluster| cluster.metadata.is_deleting()) {
-                self.context.writer.release(&*going, &[fleet::FINALIZER]).await?;
+                self.context.writer.remove_finalizers(&*going, &[fleet::FINALIZER]).await?;
             }
             return Ok(None);
         };

@@ -72,7 +72,12 @@ impl Fleet {
     /// Waits until the caches know of CRDs that were installed a moment ago.
     pub(super) async fn wait_for_caches(&self) {
         let policies = &self.context.policies.cache;
-        tokio::join!(self.registrations.settled(), self.clusters.settled(), self.tokens.settled(), policies.settled());
+        tokio::join!(
+            self.registrations.wait_for_sync(),
+            self.clusters.wait_for_sync(),
+            self.tokens.wait_for_sync(),
+            policies.wait_for_sync()
+        );
     }
 
     /// Stand-alone, what Fleet's controller left behind is ours too.

@@ -42,7 +42,7 @@ impl Fleet {
                 Meta::named(&self.credential_namespace, install::CREDENTIALS_ROLE).labelled(MANAGED_BY, NAME);
             let binding =
                 RoleBinding::new::<ClusterRole>(metadata, install::CREDENTIALS_ROLE, vec![rbac::user(USERNAME)]);
-            self.context.writer.converge(&binding, |stored| stored.label(MANAGED_BY) == Some(NAME)).await?;
+            self.context.writer.ensure(&binding, |stored| stored.label(MANAGED_BY) == Some(NAME)).await?;
         }
         Ok(Some(CHECK_ACCESS_EVERY))
     }

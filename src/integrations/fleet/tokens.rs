@@ -74,18 +74,18 @@ impl Fleet {
                 .labelled(MANAGED_BY, NAME)
         };
         let name = names::account(&token.metadata);
-        let account = writer.converge(&ServiceAccount { metadata: meta(&name) }, is_ours).await?;
+        let account = writer.ensure(&ServiceAccount { metadata: meta(&name) }, is_ours).await?;
         let rules = vec![rbac::rule(fleet::GROUP, "clusterregistrations", "create")];
-        let role = writer.converge(&Role { metadata: meta(&names::token_role(&name)), rules }, is_ours).await?;
+        let role = writer.ensure(&Role { metadata: meta(&names::token_role(&name)), rules }, is_ours).await?;
         let binding = RoleBinding::new::<Role>(
             meta(&names::token_binding(&name)),
             role.name(),
             vec![rbac::account(&account.key())],
         );
-        writer.converge(&binding, is_ours).await?;
+        writer.ensure(&binding, is_ours).await?;
         let bearer = self.lasting_token(&account, writer).await?;
         let values = self.agent_values(token, bearer)?;
-        writer.converge(&Secret::new(meta(token.name()), VALUES_TYPE, [("values", values.as_str())]), is_ours).await?;
+        writer.ensure(&Secret::new(meta(token.name()), VALUES_TYPE, [("values", values.as_str())]), is_ours).await?;
         Ok(())
     }
 

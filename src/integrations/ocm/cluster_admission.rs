@@ -15,7 +15,7 @@ use crate::join::records::{ACCEPTED, GRANT, Holder, REASON, REVOKED, REVOKED_BY,
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Key, Kind, Marks, Meta};
+use crate::kinds::{CompactMap, Key, Kind, Meta};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
 use crate::text::quoted;
@@ -37,7 +37,7 @@ fn drop_labels(metadata: &mut Meta, rules: &LabelRules) -> Vec<String> {
     let labels = std::mem::take(&mut metadata.labels).into_iter();
     let (kept, dropped): (Vec<_>, Vec<_>) =
         labels.partition(|(key, value)| decision::may_assert(rules, key, Some(value)));
-    metadata.labels = Marks::from_iter(kept);
+    metadata.labels = CompactMap::from_iter(kept);
     dropped.into_iter().map(|(key, _)| key).collect()
 }
 

@@ -21,7 +21,7 @@ pub async fn conclude(hub: &Client, csr: &Csr, type_: &str, reason: &str, messag
         csr.metadata = whole;
     }
     csr.status.conditions.push(Condition::new(type_, true, reason, message, clock::now()));
-    hub.replace_part(&csr, "approval").await
+    hub.replace_subresource(&csr, "approval").await
 }
 
 pub fn accepting(accepts: bool) -> ManagedClusterSpec {

@@ -48,7 +48,7 @@ impl Ocm {
         match cluster {
             Some(cluster) if cluster.metadata.is_deleting() => {
                 self.remove_rights(name).await?;
-                self.context.writer.release(&*cluster, &ocm::FINALIZERS).await?;
+                self.context.writer.remove_finalizers(&*cluster, &ocm::FINALIZERS).await?;
                 Ok(None)
             }
             Some(cluster) if decision::was_accepted(&cluster) => {
@@ -99,25 +99,25 @@ impl Ocm {
         if self.context.namespaces.get(&cluster.key()).is_none() {
             // Whoever accepted a cluster under the name of an existing namespace was warned, and chose so.
             let namespace = Namespace { metadata: meta(&cluster.key(), name) };
-            self.context.namespaces.wrote(writer.establish(&namespace, |_| true).await?);
+            self.context.namespaces.wrote(writer.create_or_update(&namespace, |_| true).await?);
         }
         self.bind_cluster_role(cluster, rights::accepted_rules(name)).await?;
         for (role, rules) in rights::shared_roles() {
             let shared = Key::global(&role_name(role));
             // An existing one stays as it is: another version of OCM may have given its agents other rights.
             if writer.get::<Head<ClusterRole>>(&shared).await?.is_none() {
-                writer.establish(&ClusterRole { metadata: meta(&shared, ""), rules }, |_| true).await?;
+                writer.create_or_update(&ClusterRole { metadata: meta(&shared, ""), rules }, |_| true).await?;
             }
             let metadata = meta(&binding_key(name, role), name).owned_by(cluster.as_owner());
             let binding = RoleBinding::new::<ClusterRole>(metadata, &shared.name, rights::agents_of(name));
-            writer.converge(&binding, |stored| stored.label(CLUSTER_NAME) == Some(name)).await?;
+            writer.ensure(&binding, |stored| stored.label(CLUSTER_NAME) == Some(name)).await?;
         }
         let spec = LeaseSpec {
             holder_identity: Some(ocm::LEASE.into()),
             renew_time: Some(MicroTime(clock::now())),
             ..Default::default()
         };
-        writer.converge(&Lease { metadata: meta(&Key::new(name, ocm::LEASE), name), spec }, |_| true).await?;
+        writer.ensure(&Lease { metadata: meta(&Key::new(name, ocm::LEASE), name), spec }, |_| true).await?;
         Ok(())
     }
 
@@ -126,8 +126,8 @@ impl Ocm {
         let metadata = meta(&Key::global(&role_name(name)), name).owned_by(cluster.as_owner());
         let is_ours = |stored: &Meta| stored.label(CLUSTER_NAME) == Some(name);
         let binding = ClusterRoleBinding::new::<ClusterRole>(metadata.clone(), &metadata.name, rights::agents_of(name));
-        self.context.writer.converge(&ClusterRole { metadata, rules }, is_ours).await?;
-        self.context.writer.converge(&binding, is_ours).await?;
+        self.context.writer.ensure(&ClusterRole { metadata, rules }, is_ours).await?;
+        self.context.writer.ensure(&binding, is_ours).await?;
         Ok(())
     }
 
@@ -149,7 +149,7 @@ impl Ocm {
             && stored.metadata.label(CLUSTER_NAME) == Some(cluster)
         {
             // Until its finalizer goes, a deleted binding still grants.
-            writer.release(&stored, &ocm::FINALIZERS).await?;
+            writer.remove_finalizers(&stored, &ocm::FINALIZERS).await?;
             writer.delete(&stored).await?;
         }
         Ok(())

@@ -36,7 +36,7 @@ impl Ocm {
 
     /// Waits until the caches know of CRDs that were installed a moment ago.
     pub(super) async fn wait_for_caches(&self) {
-        tokio::join!(self.clusters.settled(), self.context.policies.cache.settled());
+        tokio::join!(self.clusters.wait_for_sync(), self.context.policies.cache.wait_for_sync());
     }
 
     pub(super) async fn edit_cluster(

@@ -60,7 +60,7 @@ async fn connect(state: &State, cluster: &str) -> Result<Arc<Connection>> {
     }
     // After an outage the watches start afresh, with a list that shows whatever was missed.
     let client = match member {
-        Some(member) => state.context.writer.towards(member.config)?,
+        Some(member) => state.context.writer.for_server(member.config)?,
         None => state.context.writer.clone(),
     };
     member::probe(&client, "", None).await?;

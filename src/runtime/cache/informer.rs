@@ -10,7 +10,7 @@ use super::change::Change;
 use super::store::{Index, Store};
 use crate::client::{Client, Error};
 use crate::kinds::{Key, Kind};
-use crate::runtime::rounds::Rounds;
+use crate::runtime::single_flight::SingleFlight;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -44,7 +44,7 @@ pub struct Cache<K: Kind> {
     /// Changes whenever the watch moves on.
     pub(super) progress: watch::Sender<()>,
     pub(super) last_heard: Arc<Mutex<Instant>>,
-    pub(super) confirmations: Rounds,
+    pub(super) confirmations: SingleFlight,
     listeners: RwLock<Vec<Listener<K>>>,
     touch_listeners: RwLock<Vec<TouchListener>>,
 }
@@ -60,7 +60,7 @@ impl<K: Kind> Cache<K> {
             relist: Notify::new(),
             progress: watch::Sender::new(()),
             last_heard: Mutex::new(Instant::now()).into(),
-            confirmations: Rounds::default(),
+            confirmations: SingleFlight::default(),
             listeners: RwLock::default(),
             touch_listeners: RwLock::default(),
         }
@@ -92,7 +92,7 @@ impl<K: Kind> Cache<K> {
     }
 
     /// Waits for the first list. A kind that was absent is looked for once more: its CRD may be seconds old.
-    pub async fn settled(&self) {
+    pub async fn wait_for_sync(&self) {
         let mut state = self.state.subscribe();
         let current = *state.borrow_and_update();
         if current == State::Absent {

@@ -11,21 +11,21 @@ use crate::client::Error;
 use crate::kinds::Key;
 
 /// When the last call that succeeded began. Its lock is held during a call.
-type Round = Arc<tokio::sync::Mutex<Option<Instant>>>;
+type Flight = Arc<tokio::sync::Mutex<Option<Instant>>>;
 
 #[derive(Default)]
-pub struct Rounds(Mutex<HashMap<Key, Round>>);
+pub struct SingleFlight(Mutex<HashMap<Key, Flight>>);
 
-impl Rounds {
+impl SingleFlight {
     /// Runs `call`, unless another caller's for the same `subject` begins after now and succeeds.
     pub async fn share(&self, subject: &Key, call: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
         let asked = Instant::now();
-        let round = {
-            let mut rounds = self.0.lock();
-            rounds.retain(|_, round| Arc::strong_count(round) > 1);
-            rounds.entry(subject.clone()).or_default().clone()
+        let flight = {
+            let mut flights = self.0.lock();
+            flights.retain(|_, flight| Arc::strong_count(flight) > 1);
+            flights.entry(subject.clone()).or_default().clone()
         };
-        let mut last_began = round.lock().await;
+        let mut last_began = flight.lock().await;
         if last_began.is_none_or(|began| began <= asked) {
             let began = Instant::now();
             // Every lane waits for it, so it must not wait for a place in a busy one.
@@ -46,7 +46,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn latecomers_share_the_next_call_and_never_a_failed_one() {
         for (failing, expected) in [(0, 2), (2, 3)] {
-            let rounds = Rounds::default();
+            let flights = SingleFlight::default();
             let calls = Cell::new(0);
             let ask = async |delay| {
                 tokio::time::sleep(Duration::from_millis(delay)).await;
@@ -55,7 +55,7 @@ mod tests {
                     tokio::time::sleep(Duration::from_secs(1)).await;
                     if calls.get() == failing { Err(Error::Timeout) } else { Ok(()) }
                 };
-                rounds.share(&Key::default(), call).await
+                flights.share(&Key::default(), call).await
             };
             futures::future::join_all((0..20).map(ask)).await;
             assert_eq!(calls.get(), expected);
