@@ -44,7 +44,7 @@ pub async fn keep_approver_to_deciding<K: Kind>(hub: &Client, review: &Review<K>
     Err(Refusal::new("GuardedField", message).into())
 }
 
-/// Demands that the caller is an approver, and, if the object has `annotation`, that the one under `signature` is theirs.
+/// Demands that the caller is an approver. If the object has `annotation`, its `signature` must be theirs too.
 pub async fn demand_signed<K: Kind>(
     hub: &Client,
     review: &Review<K>,

@@ -1,7 +1,7 @@
 //! The JoinPolicy kind, and what policies make of a request. All of it is pure.
 //!
-//! A protocol describes a request as an [`Applicant`]. The [`Rulebook`] selects the [`Policy`] that matches it best, and
-//! amends the protocol's built-in ruling with that.
+//! A protocol describes a request as an [`Applicant`]. The [`Rulebook`] selects the [`Policy`] that matches it best,
+//! and amends the protocol's built-in ruling with that.
 
 mod applicant;
 mod matching;

@@ -1,4 +1,4 @@
-//! The webhooks of a new ClusterRegistration: the mutating one stamps the decision on it, and the validating one refuses.
+//! The webhooks of a new ClusterRegistration: one stamps the decision on it, and the other enforces a refusal.
 
 use super::decision::clash_message;
 use super::facts::Sender;

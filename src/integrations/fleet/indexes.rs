@@ -15,14 +15,16 @@ pub(super) const CLUSTER_BY_CLIENT_ID: Index<Cluster> =
 pub(super) const TOKEN_BY_ACCOUNT: Index<Token> =
     Index { name: "account", value: |token| Some(within(&token.metadata.namespace, &names::account(&token.metadata))) };
 pub(super) const BY_CLIENT_ID: Index<Registration> =
-    Index { name: "clientID", value: |request| Some(within(&request.metadata.namespace, &request.spec.client_id)) };
+    Index { name: "clientID", value: |request| Some(identity_of(request)) };
 pub(super) const BY_CREDENTIAL: Index<Registration> =
     Index { name: "credential", value: |request| Some(names::credential(&request.spec)) };
 pub(super) const IN_USE_BY_CLUSTER: Index<Registration> = Index {
     name: "cluster",
     value: |request| {
-        registration::is_in_use(request)
-            .then(|| within(&request.metadata.namespace, &registration::cluster_of(request)))
+        if !registration::is_in_use(request) {
+            return None;
+        }
+        Some(within(&request.metadata.namespace, &registration::cluster_of(request)))
     },
 };
 pub(super) const BY_NAME: Index<Registration> = Index { name: "name", value: |request| Some(request.name().into()) };
@@ -30,6 +32,7 @@ pub(super) const HELD_BY_CALLER: Index<Registration> = Index {
     name: "held",
     value: |request| Some(within(&request.metadata.namespace, &registration::held_caller(request)?)),
 };
+/// Has them all under the empty value.
 pub(super) const UNGRANTED: Index<Registration> =
     Index { name: "ungranted", value: |request| (!request.status.granted).then(String::new) };
 

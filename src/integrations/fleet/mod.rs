@@ -8,7 +8,7 @@
 //! 4. `grant` writes its `objects`, or `held` looks after it while it waits.
 //! 5. `revoke` takes the objects back when it is deleted, and `sweep` finds what that missed.
 //!
-//! `state` has the caches that all of them share. `standalone` and `tokens` run only on a hub without Fleet's controller.
+//! `state` has the caches that they share. `standalone` and `tokens` run only on a hub without Fleet's controller.
 //! `protocol` serves the commands and the API, through `inbox`, `target`, `members` and `trial`.
 
 mod accounts;

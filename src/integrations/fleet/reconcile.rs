@@ -85,7 +85,7 @@ impl Fleet {
             return self.expire_held(request).await;
         }
 
-        // And under a quota once more, as another request may have taken the last place while this one waited for the lock.
+        // Once more under a quota's lock: another request may have taken the last place while this one waited.
         let mut quota_lock = None;
         if judgement.is_grant() {
             quota_lock = self.context.policies.lock_quota(judgement.decision.policy.as_deref()).await?;

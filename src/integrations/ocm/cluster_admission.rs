@@ -61,6 +61,7 @@ impl Admit<ManagedCluster> for Ocm {
             return Ok(Admitted::with(metadata));
         }
         let mut metadata = guarded_keys::without_our_keys(&cluster.metadata);
+        // An approver that sends our keys is restoring a backup, which stays as it is.
         if metadata != cluster.metadata && approvers::is_approver(&self.context.hub, review).await? {
             return Ok(Admitted::default());
         }

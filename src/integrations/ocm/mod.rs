@@ -7,7 +7,7 @@
 //! 3. `judge` runs `vetting`, gathers the facts and runs the pure `decision`, for webhooks and controller alike.
 //! 4. `reconcile` writes the `claim` and approves it, or `operators` follows an approval by hand.
 //!
-//! `state` has the caches that all of them share. `standalone` and `renewal` run only on a hub without OCM's controller.
+//! `state` has the caches that they share. `standalone` and `renewal` run only on a hub without OCM's controller.
 //! `protocol` serves the commands and the API, through `inbox`, `accept`, `deny`, `members` and `trial`.
 
 mod accept;

@@ -1,4 +1,4 @@
-//! One pass over the CSRs and the ManagedCluster of one name: judge each CSR that waits, then approve it or record why not.
+//! One pass over the CSRs and the ManagedCluster of one name: judge each that waits, and approve it or record why not.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -80,7 +80,7 @@ impl Ocm {
             judgement = self.judge_stored(csr).await?;
         }
 
-        // And under a quota once more, as another request may have taken the last place while this one waited for the lock.
+        // Once more under a quota's lock: another request may have taken the last place while this one waited.
         let mut quota_lock = None;
         if judgement.granted_cluster().is_some() {
             quota_lock = self.context.policies.lock_quota(judgement.decision.policy.as_deref()).await?;

@@ -11,7 +11,8 @@ pub struct Applicant<'a> {
     pub cluster: &'a str,
     /// `None` in a protocol that has no workspaces.
     pub origin: Option<Origin<'a>>,
-    /// Whether the caller was given its identity in order to join. Any other gets a Grant only from a policy that names it.
+    /// Whether the caller was given its identity in order to join.
+    /// Any other gets a Grant only from a policy that names it.
     pub is_known_caller: bool,
 }
 

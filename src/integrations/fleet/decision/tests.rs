@@ -1,3 +1,5 @@
+mod situation;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -6,191 +8,15 @@ use proptest::sample::subsequence;
 
 use super::*;
 use crate::integrations::fleet::names;
-use crate::integrations::fleet::namespaces::namespace_of;
 use crate::integrations::fleet::objects::{self, Objects};
-use crate::integrations::fleet::registration::{Answer, OperatorDecision};
 use crate::join::policy::Policy;
 use crate::join::policy::tests::{NOW, any_policies, minutes_ago, policies, rulebook, seeded, shuffled_policies};
-use crate::join::records::{self, Holder, Record, Signature, Stamped};
+use crate::join::records::{self, Holder, Record, Stamped};
 use crate::join::verdict::{Reason, Verdict};
-use crate::kinds::fleet::{self, ClientRandom, Cluster, ClusterSpec, RegistrationSpec};
+use crate::kinds::fleet::{self, ClientRandom, RegistrationSpec};
 use crate::kinds::{Key, Meta};
-use Twist::*;
-
-/// One way in which a request differs from a new cluster's, sent with token `stores`. They apply in this order.
-#[derive(Clone, Copy, Debug)]
-enum Twist {
-    EmptyId,
-    LongId,
-    EmptyRandom,
-    BadLabel,
-    Exists,
-    Dotted,
-    LongName,
-    HasKubeconfig,
-    HeldByCaller,
-    HeldByOther,
-    ClaimedByThis,
-    Counted,
-    GrantedByFleet,
-    Alive,
-    Silent,
-    Redeployed,
-    JustClaimed,
-    LostAccount,
-    OtherManager,
-    UsualNamespace,
-    WasRevoked,
-    Deleting,
-    Twin,
-    Namesake,
-    ForeignNamespace,
-    Clash,
-    Flooding,
-    OwnImport,
-    OtherImport,
-    TokenGone,
-    NoToken,
-    ImportAccount,
-    NoSeal,
-    GivenUp,
-    AcceptedEarlier,
-    Accept,
-    Deny,
-}
-
-const TWISTS: [Twist; 37] = [
-    LongName,
-    EmptyId,
-    LongId,
-    EmptyRandom,
-    BadLabel,
-    Exists,
-    Dotted,
-    HasKubeconfig,
-    HeldByCaller,
-    HeldByOther,
-    ClaimedByThis,
-    Counted,
-    GrantedByFleet,
-    Alive,
-    Silent,
-    Redeployed,
-    JustClaimed,
-    LostAccount,
-    OtherManager,
-    UsualNamespace,
-    WasRevoked,
-    Deleting,
-    Twin,
-    Namesake,
-    ForeignNamespace,
-    Clash,
-    Flooding,
-    OwnImport,
-    OtherImport,
-    TokenGone,
-    NoToken,
-    ImportAccount,
-    NoSeal,
-    GivenUp,
-    AcceptedEarlier,
-    Accept,
-    Deny,
-];
-
-fn cluster(facts: &mut Facts) -> &mut Cluster {
-    if facts.clusters.is_empty() {
-        let spec = ClusterSpec { client_id: "store-1".into(), ..Default::default() };
-        facts.clusters.push(Cluster { metadata: Meta::named("shops", "till"), spec, ..Default::default() }.into());
-    }
-    Arc::make_mut(&mut facts.clusters[0])
-}
-
-fn annotate(facts: &mut Facts, key: &str, value: String) {
-    cluster(facts).metadata.annotations.insert(key.into(), value);
-}
-
-fn situation(twists: &[Twist]) -> (Registration, Facts) {
-    let spec = RegistrationSpec {
-        client_id: "store-1".into(),
-        client_random: ClientRandom("nonce".into()),
-        ..Default::default()
-    };
-    let mut request = Registration {
-        metadata: Meta { uid: "uid".into(), ..Meta::named("shops", "request") },
-        spec,
-        ..Default::default()
-    };
-    let mut facts = Facts {
-        credential_namespace: "credentials".into(),
-        silent_after: Duration::from_secs(3600),
-        ..Default::default()
-    };
-    let mut token = Some(CallerToken { name: "stores".into(), ..Default::default() });
-    let holder = |token: &str| Holder { token: Some(token.into()), at: minutes_ago(500), ..Default::default() };
-    let said = |answer, minutes| {
-        Some(OperatorDecision { answer, signature: Signature::new("operator", minutes_ago(minutes), None) })
-    };
-    let import = |cluster: &str| {
-        Some(CallerToken { name: names::import_token(cluster), imports: Some(cluster.into()), ..Default::default() })
-    };
-    let mut account = "caller";
-    for twist in twists {
-        match twist {
-            EmptyId => request.spec.client_id.clear(),
-            LongId => request.spec.client_id = "é".repeat(51),
-            EmptyRandom => request.spec.client_random.0.clear(),
-            BadLabel => request.spec.cluster_labels = [("a b".into(), "c".into())].into(),
-            Exists => _ = cluster(&mut facts),
-            Dotted => cluster(&mut facts).metadata.name = "a.b".into(),
-            LongName => cluster(&mut facts).metadata.name = "a".repeat(64),
-            HasKubeconfig => cluster(&mut facts).spec.kube_config_secret = "kubeconfig".into(),
-            HeldByCaller => annotate(&mut facts, records::HOLDER, holder("stores").text()),
-            HeldByOther => annotate(&mut facts, records::HOLDER, holder("other").text()),
-            ClaimedByThis => {
-                annotate(&mut facts, records::HOLDER, Holder { request_uid: "uid".into(), ..holder("stores") }.text())
-            }
-            Counted => {
-                annotate(&mut facts, records::HOLDER, Holder { policy: Some("p0".into()), ..holder("stores") }.text())
-            }
-            GrantedByFleet => facts.has_grant = true,
-            Alive => cluster(&mut facts).status.agent.last_seen = minutes_ago(59).to_string(),
-            Silent => cluster(&mut facts).status.agent.last_seen = minutes_ago(60).to_string(),
-            Redeployed => cluster(&mut facts).last_seen_changed = Some(minutes_ago(1)),
-            JustClaimed => {
-                let former_check_in = Some(cluster(&mut facts).status.agent.last_seen.clone());
-                annotate(&mut facts, records::HOLDER, Holder { former_check_in, ..holder("stores") }.text())
-            }
-            LostAccount => facts.has_lost_its_account = true,
-            OtherManager => _ = cluster(&mut facts).metadata.labels.insert(fleet::MANAGEMENT.into(), "other".into()),
-            UsualNamespace => cluster(&mut facts).status.namespace = names::cluster_namespace("shops", "till"),
-            WasRevoked => {
-                annotate(&mut facts, records::REVOKED, "stolen".into());
-                annotate(&mut facts, records::REVOKED_BY, Signature::new("operator", minutes_ago(5), None).text());
-            }
-            Deleting => cluster(&mut facts).metadata.deletion_timestamp = Some(NOW),
-            Twin => facts.clusters = vec![cluster(&mut facts).clone().into(); 2],
-            Namesake => facts.namesake = Some(Arc::default()),
-            ForeignNamespace => facts.namespace = Some(namespace_of(&Key::new("shops", "other")).into()),
-            Clash => facts.clash = Some("another registration".into()),
-            Flooding => facts.at_held_limit = Some(5000),
-            OwnImport => token = import(cluster(&mut facts).name()),
-            OtherImport => token = import("other"),
-            TokenGone => token = token.map(|token| CallerToken { is_deleted: true, ..token }),
-            NoToken => token = None,
-            ImportAccount => account = "import-token-till-uid",
-            NoSeal => {}
-            GivenUp => facts.is_abandoned = true,
-            AcceptedEarlier => facts.operator_decision = said(Answer::Accept, 6),
-            Accept => facts.operator_decision = said(Answer::Accept, 1),
-            Deny => facts.operator_decision = said(Answer::Deny, 1),
-        }
-    }
-    let caller = Caller { username: format!("system:serviceaccount:shops:{account}"), groups: Vec::new(), token };
-    facts.caller = (!twists.iter().any(|twist| matches!(twist, NoSeal))).then_some(caller);
-    (request, facts)
-}
+use situation::Twist::{self, *};
+use situation::{TWISTS, annotate, situation};
 
 fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
     let (request, facts) = situation(twists);
