@@ -210,8 +210,8 @@ mod tests {
         }
 
         fn targets(&self, matches: &[NameMatch]) -> Vec<Arc<dyn Target>> {
-            let clusters = matches.iter().map(|matched| matched.requests.len().max(1)).sum();
-            vec![Arc::new(Inert); clusters]
+            let clusters: usize = matches.iter().map(|matched| matched.requests.len().max(1)).sum();
+            (0..clusters).map(|_| Arc::new(Inert) as Arc<dyn Target>).collect()
         }
     }
 
