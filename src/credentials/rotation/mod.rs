@@ -26,4 +26,5 @@ pub use export::{Delivery, Export};
 pub use hooks::{Claim, Hooks};
 pub use inventory::trim_secret;
 pub use ownership::is_consumers_namespace;
+#[cfg(test)]
 pub use renewal::current_token;
