@@ -90,7 +90,7 @@ impl Client {
             return Err(Error::NotLeader);
         }
         let exchange = self.round_trip(request, max_bytes);
-        let (status, body) = tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| Error::Timeout)??;
+        let (status, body) = tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| Error::Timeout(DEADLINE))??;
         if status == StatusCode::TOO_MANY_REQUESTS
             && let Some(place) = &place
         {

@@ -11,8 +11,8 @@ pub enum Error {
     Api { code: u16, message: String },
     #[error("cannot reach the server")]
     Transport(#[from] kube::Error),
-    #[error("the server gave no answer in {DEADLINE:?}")]
-    Timeout,
+    #[error("the server gave no answer in {0:?}")]
+    Timeout(Duration),
     #[error("cannot build the request")]
     Request(#[from] kube::core::request::Error),
     #[error("field {0} has an unexpected form")]
@@ -75,7 +75,7 @@ impl Error {
                 500 => ErrorKind::Internal,
                 _ => ErrorKind::Other,
             },
-            Self::Transport(_) | Self::Timeout => ErrorKind::Unreachable,
+            Self::Transport(_) | Self::Timeout(_) => ErrorKind::Unreachable,
             _ => ErrorKind::Other,
         }
     }

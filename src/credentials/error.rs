@@ -173,7 +173,10 @@ mod tests {
         let conflict = client::Error::Api { code: 409, message: "changed".into() };
         for (error, expected) in [
             (Error::from(Problem::waiting("not yet")), "Waiting: not yet"),
-            (client::Error::Timeout.into(), "Unreachable: outer: inner: the server gave no answer in 10s"),
+            (
+                client::Error::Timeout(std::time::Duration::from_secs(5)).into(),
+                "Unreachable: outer: inner: the server gave no answer in 5s",
+            ),
             (conflict.into(), "Failed: outer: inner: changed"),
             (Error::other("odd"), "Failed: outer: inner: odd"),
         ] {

@@ -191,7 +191,7 @@ impl Candidate {
 }
 
 async fn in_time<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    timeout(RENEW_WITHIN, call).await.unwrap_or(Err(Error::Timeout))
+    timeout(RENEW_WITHIN, call).await.unwrap_or(Err(Error::Timeout(RENEW_WITHIN)))
 }
 
 #[cfg(test)]

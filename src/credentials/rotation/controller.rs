@@ -269,7 +269,7 @@ mod tests {
                     return Ok(None);
                 }
                 sleep(Duration::from_secs(10)).await;
-                Err(crate::client::Error::Timeout.into())
+                Err(crate::client::Error::Timeout(Duration::from_secs(10)).into())
             });
             tokio::time::timeout(Duration::from_secs(30), run).await.unwrap_err();
             assert_eq!(waited.get(), Some(&expected), "{priority:?}");

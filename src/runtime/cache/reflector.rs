@@ -99,7 +99,7 @@ impl<K: Kind> Reflector<'_, K> {
 
     async fn watch(&mut self, from: &str) -> Result<(), Error> {
         let opening = self.cache.client.watch::<K>(self.resource, self.scope, from, WATCH_SECONDS);
-        let events = timeout(SILENT_AFTER, opening).await.map_err(|_| Error::Timeout)??;
+        let events = timeout(SILENT_AFTER, opening).await.map_err(|_| Error::Timeout(SILENT_AFTER))??;
         let mut events = std::pin::pin!(events);
         loop {
             self.cache.mark_heard();
