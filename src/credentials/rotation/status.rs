@@ -179,7 +179,26 @@ fn readiness<E: Export>(inventory: &Inventory<E>, export: &E, tally: &Tally) -> 
 }
 
 fn name_some(rows: &[Credential]) -> String {
-    let named: Vec<_> =
-        rows.iter().take(NAMED).map(|row| format!("{}: {}", row.spec.cluster, row.status.message)).collect();
+    let describe = |row: &Credential| match row.status.message.as_str() {
+        "" => row.spec.cluster.clone(),
+        message => format!("{}: {message}", row.spec.cluster),
+    };
+    let named: Vec<_> = rows.iter().take(NAMED).map(describe).collect();
     named.join("; ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::Meta;
+
+    #[test]
+    fn a_cluster_that_has_no_message_yet_is_only_named() {
+        let row = |cluster: &str, message: &str| {
+            let spec = CredentialSpec { kind: "Plain", cluster: cluster.into(), holder: String::new() };
+            let status = CredentialStatus { message: message.into(), ..Default::default() };
+            Credential::new(cluster, &Meta::default(), spec, status)
+        };
+        assert_eq!(name_some(&[row("a", ""), row("b", "it is paused")]), "a; b: it is paused");
+    }
 }
