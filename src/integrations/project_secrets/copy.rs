@@ -64,7 +64,7 @@ const NOT_COPIED: [&str; 19] = [
 ];
 
 /// So do orders to other replicators, which would carry the copy beyond the project or write over it.
-const REPLICATORS: [&str; 11] = [
+const REPLICATORS: [&str; 17] = [
     "replicator.v1.mittwald.de/",
     "secret-generator.v1.mittwald.de/",
     "reflector.v1.k8s.emberstack.com/",
@@ -74,13 +74,22 @@ const REPLICATORS: [&str; 11] = [
     "hnc.x-k8s.io/",
     "accurate.cybozu.com/",
     "generate.kyverno.io/",
+    "secret.jenkins-x.io/replica",
+    "k8ssandra.io/replicated-by",
+    "replizieren.dev/",
+    "secretgen.carvel.dev/",
+    "clustersecret.io",
+    "capsule.clastix.io/resources",
     "provisioning.cattle.io/sync",
     "rke.cattle.io/object-authorized-for-clusters",
 ];
 
+/// The one order that can only keep a copy from spreading.
+const DO_NOT_PROPAGATE: &str = "propagate.hnc.x-k8s.io/none";
+
 /// Whether a copy gets this label or annotation of its source.
 fn travels(key: &str) -> bool {
-    !NOT_COPIED.iter().chain(&REPLICATORS).any(|prefix| key.starts_with(prefix))
+    key == DO_NOT_PROPAGATE || !NOT_COPIED.iter().chain(&REPLICATORS).any(|prefix| key.starts_with(prefix))
 }
 
 fn has_ranchers_marker(secret: &Meta) -> bool {
@@ -318,6 +327,10 @@ mod tests {
             ("reflector.v1.k8s.emberstack.com/reflection-auto-enabled", false),
             ("kubed.appscode.com/sync", false),
             ("propagate.hnc.x-k8s.io/all", false),
+            ("propagate.hnc.x-k8s.io/select", false),
+            ("propagate.hnc.x-k8s.io/none", true),
+            ("secret.jenkins-x.io/replicate-to", false),
+            ("secretgen.carvel.dev/image-pull-secret", false),
             ("provisioning.cattle.io/sync-target-namespace", false),
             ("cert-manager.io/issuer-name", true),
             ("team", true),
