@@ -27,7 +27,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
 
-use output::{note, say};
+use output::note;
 
 /// The front door of a multi-cluster Kubernetes hub.
 #[derive(Parser)]

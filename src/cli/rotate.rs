@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 
 use super::connection::Connection;
-use super::say;
+use super::output::say;
 use crate::client::{Client, Edit, Scope};
 use crate::credentials::rotation::is_consumers_namespace;
 use crate::credentials::rotation::record::{ROTATE, TokenRecord, source_of};

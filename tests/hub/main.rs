@@ -14,6 +14,7 @@ mod fleet_beside;
 mod fleet_stock;
 mod guards;
 mod kubeconfigs;
+mod layout;
 mod lifecycle;
 mod manual;
 mod model;
