@@ -16,7 +16,6 @@ use super::kubeconfig::token_user;
 use super::metrics;
 use super::pool::Pool;
 use crate::kinds::Resource;
-use crate::runtime::throttle::Place;
 
 /// Ends a list that hangs. Longer than any watch lasts.
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
@@ -83,19 +82,12 @@ impl Client {
         request: Request<Vec<u8>>,
         max_bytes: usize,
     ) -> Result<(StatusCode, Bytes), Error> {
-        // Before the fence and the deadline, as it may be a while.
-        let place = Place::take().await;
         let method = request.method().clone();
         if method != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.allows_writes()) {
             return Err(Error::NotLeader);
         }
         let exchange = self.round_trip(request, max_bytes);
         let (status, body) = tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| Error::Timeout(DEADLINE))??;
-        if status == StatusCode::TOO_MANY_REQUESTS
-            && let Some(place) = &place
-        {
-            place.back_off();
-        }
         if let Some(label) = label {
             metrics::API_CALLS.with_label_values(&[method.as_str(), label, status.as_str()]).inc();
         }

@@ -16,9 +16,9 @@ use crate::kinds::core::Condition;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Cache, Caches, Change, Index};
 use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::metrics;
 use crate::runtime::queue::{Concurrency, Pass, Queue, Work};
 use crate::runtime::single_flight::SingleFlight;
-use crate::runtime::{metrics, throttle};
 
 /// Folds a burst of joins into one write of the count.
 const COUNT_DELAY: Duration = Duration::from_secs(1);
@@ -169,7 +169,7 @@ impl Policies {
         if policy.is_none_or(|policy| policy.spec.max_clusters.is_none()) {
             return Ok(None);
         }
-        let guard = throttle::lock_in_turn(&self.quota).await;
+        let guard = self.quota.lock().await;
         // Our own claims are in the caches at once, but the former leader's last ones may not be.
         if !self.has_counted.load(Ordering::Relaxed) {
             let recounts: Vec<_> = self.counters.read().iter().map(|counter| (counter.confirm)()).collect();
@@ -190,7 +190,7 @@ impl Policies {
         for policy in self.cache.all() {
             self.queue.add(StatusJob(policy.name().into()));
         }
-        self.queue.run(Concurrency::fixed(2, 2), |StatusJob(name)| self.reconcile(writer, name)).await;
+        self.queue.run(Concurrency { total: 2, per_lane: 2 }, |StatusJob(name)| self.reconcile(writer, name)).await;
     }
 
     async fn reconcile(&self, writer: &Client, name: String) -> Pass {

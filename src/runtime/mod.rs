@@ -8,4 +8,3 @@ pub mod metrics;
 pub mod queue;
 pub mod seal;
 pub mod single_flight;
-pub mod throttle;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::throttle;
 use crate::client::Error;
 use crate::kinds::Key;
 
@@ -28,8 +27,8 @@ impl SingleFlight {
         let mut last_began = flight.lock().await;
         if last_began.is_none_or(|began| began <= asked) {
             let began = Instant::now();
-            // Every lane waits for it, so it must not wait for a place in a busy one.
-            Box::pin(throttle::within(None, call)).await?;
+            // Boxed, so that the many callers who only wait stay small.
+            Box::pin(call).await?;
             *last_began = Some(began);
         }
         Ok(())

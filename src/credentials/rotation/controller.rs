@@ -26,7 +26,7 @@ use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
 use crate::runtime::seal::Seal;
 
 /// Each cluster is a lane, and most of a pass is waiting: many can hang on dead members and leave room.
-const CONCURRENCY: Concurrency = Concurrency::fixed(256, 2);
+const CONCURRENCY: Concurrency = Concurrency { total: 256, per_lane: 2 };
 /// Each holds a connection. With the places above, a thousand members can fall silent at once.
 const ROOM_FOR_STALLED: usize = 768;
 const STATUS_DELAY: Duration = Duration::from_millis(300);

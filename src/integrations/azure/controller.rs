@@ -13,7 +13,7 @@ use crate::runtime::cache::{Cache, Caches, Change};
 use crate::runtime::events::Severity;
 use crate::runtime::queue::{Concurrency, Pass, Queue, Work};
 
-const CONCURRENCY: Concurrency = Concurrency::fixed(16, 8);
+const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 8 };
 
 impl Work for OwnerId {
     fn lane(&self) -> &str {

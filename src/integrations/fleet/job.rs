@@ -47,8 +47,4 @@ impl Work for Job {
             Self::Prepare | Self::Webhooks | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
         }
     }
-
-    fn is_urgent(&self) -> bool {
-        matches!(self, Self::Identity { .. })
-    }
 }

@@ -20,8 +20,4 @@ impl Work for Job {
             Self::Certificate(_) => "certificates",
         }
     }
-
-    fn is_urgent(&self) -> bool {
-        matches!(self, Self::Requests(_))
-    }
 }

@@ -19,7 +19,7 @@ use crate::runtime::cache::{self, Caches, Change};
 use crate::runtime::queue::{Concurrency, Pass, Priority};
 
 /// Each cluster is a lane, so one that hangs takes only its own places.
-const CONCURRENCY: Concurrency = Concurrency::fixed(4096, 64);
+const CONCURRENCY: Concurrency = Concurrency { total: 4096, per_lane: 64 };
 
 pub struct ProjectSecrets {
     state: State,

@@ -1,7 +1,6 @@
 //! The queue itself, and the loop that runs its passes.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -11,13 +10,12 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::retries::Retry;
-use super::schedule::{Schedule, Started};
+use super::schedule::Schedule;
 use super::stalls::Stalls;
 use super::timers::{LONGEST_WAIT, Timers};
 use super::work::{Concurrency, Pass, Priority, Work};
 use crate::client::ErrorKind;
 use crate::runtime::metrics;
-use crate::runtime::throttle::{self, Throttle};
 
 /// How much of the past a replica that is not the leader keeps.
 const STANDBY_KEEPS: Duration = Duration::from_secs(60);
@@ -43,16 +41,13 @@ pub struct Queue<W> {
     name: &'static str,
     state: Mutex<State<W>>,
     changed: Notify,
-    throttle: Arc<Throttle>,
     room_for_stalled: usize,
 }
 
 impl<W: Work> Queue<W> {
     pub fn new(name: &'static str) -> Self {
-        let throttle = Arc::<Throttle>::default();
-        let state =
-            State { schedule: Schedule::new(throttle.clone()), timers: Timers::new(), failures: HashMap::new() };
-        Self { name, state: Mutex::new(state), changed: Notify::new(), throttle, room_for_stalled: 0 }
+        let state = State { schedule: Schedule::new(), timers: Timers::new(), failures: HashMap::new() };
+        Self { name, state: Mutex::new(state), changed: Notify::new(), room_for_stalled: 0 }
     }
 
     /// Lets so many stalled passes run on without holding a place, so that new work need not wait for their deadline.
@@ -109,9 +104,11 @@ impl<W: Work> Queue<W> {
             tokio::task::coop::consume_budget().await;
             let next_timer = self.state.lock().fire_timers();
             let excused = stalls.count().min(self.room_for_stalled);
-            while let Some(Started { work, calls }) = self.start_next(concurrency, running.len(), excused) {
-                let calls = (concurrency.stretch > 0).then_some(calls);
-                let passing = throttle::within(calls, pass(work.clone()));
+            while running.len() < concurrency.total + excused {
+                let Some(work) = self.state.lock().schedule.start_next(concurrency.total, concurrency.per_lane) else {
+                    break;
+                };
+                let passing = pass(work.clone());
                 let stall = if self.room_for_stalled > 0 { Some(stalls.start()) } else { None };
                 running.push(async move { (work, stall, passing.await) });
             }
@@ -129,19 +126,6 @@ impl<W: Work> Queue<W> {
                 () = tokio::time::sleep_until(wake_at.unwrap_or_else(|| Instant::now() + LONGEST_WAIT)) => {}
             }
         }
-    }
-
-    /// The next item, if there is room beside those `running`, of which the `excused` hold no place.
-    fn start_next(&self, concurrency: Concurrency, running: usize, excused: usize) -> Option<Started<W>> {
-        let stretch = if self.throttle.is_backing_off() { 0 } else { concurrency.stretch };
-        let total = concurrency.total + stretch;
-        if running >= total + excused {
-            return None;
-        }
-        // The last places are kept for lanes that have few.
-        let stretched = concurrency.per_lane + stretch;
-        let per_lane = if running < stretched { stretched } else { concurrency.per_lane };
-        self.state.lock().schedule.start_next(total, per_lane)
     }
 
     fn finish(&self, work: W, result: Pass) {

@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Bound::{Excluded, Included, Unbounded};
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::work::{Priority, Work};
-use crate::runtime::throttle::{self, Throttle};
 
 /// Every so many starts rework goes first, so that a flood of new work cannot starve it.
 const REWORK_TURN: u64 = 8;
@@ -30,7 +28,6 @@ struct Lane<W> {
     /// May still list work that has become new since.
     rework: VecDeque<W>,
     running: usize,
-    calls: Arc<throttle::Lane>,
 }
 
 impl<W> Lane<W> {
@@ -53,31 +50,17 @@ impl<W> Lane<W> {
     }
 }
 
-/// An item whose pass may begin.
-pub struct Started<W> {
-    pub work: W,
-    pub calls: Arc<throttle::Lane>,
-}
-
 pub struct Schedule<W> {
     stages: HashMap<W, Stage>,
     lanes: BTreeMap<String, Lane<W>>,
     last_lane: String,
     started: u64,
     running_rework: usize,
-    throttle: Arc<Throttle>,
 }
 
 impl<W: Work> Schedule<W> {
-    pub fn new(throttle: Arc<Throttle>) -> Self {
-        Self {
-            stages: HashMap::new(),
-            lanes: BTreeMap::new(),
-            last_lane: String::new(),
-            started: 0,
-            running_rework: 0,
-            throttle,
-        }
+    pub fn new() -> Self {
+        Self { stages: HashMap::new(), lanes: BTreeMap::new(), last_lane: String::new(), started: 0, running_rework: 0 }
     }
 
     /// How many items are waiting or running.
@@ -101,28 +84,27 @@ impl<W: Work> Schedule<W> {
             new: VecDeque::new(),
             rework: VecDeque::new(),
             running: 0,
-            calls: self.throttle.lane(work.is_urgent()),
         })
     }
 
     /// The caller keeps to `total`; here it only bounds rework.
-    pub fn start_next(&mut self, total: usize, per_lane: usize) -> Option<Started<W>> {
+    pub fn start_next(&mut self, total: usize, per_lane: usize) -> Option<W> {
         let is_reworks_turn = self.started % REWORK_TURN == REWORK_TURN - 1;
-        if is_reworks_turn && let Some(started) = self.start_rework(total, per_lane) {
-            return Some(started);
+        if is_reworks_turn && let Some(work) = self.start_rework(total, per_lane) {
+            return Some(work);
         }
         self.start(Priority::New, per_lane).or_else(|| self.start_rework(total, per_lane))
     }
 
     /// Rework that hangs leaves a quarter of all places, and of each lane's, to new work.
-    fn start_rework(&mut self, total: usize, per_lane: usize) -> Option<Started<W>> {
+    fn start_rework(&mut self, total: usize, per_lane: usize) -> Option<W> {
         if self.running_rework >= total - total / 4 {
             return None;
         }
         self.start(Priority::Rework, per_lane - per_lane / 4)
     }
 
-    fn start(&mut self, wanted: Priority, per_lane: usize) -> Option<Started<W>> {
+    fn start(&mut self, wanted: Priority, per_lane: usize) -> Option<W> {
         loop {
             self.turn_to_next_lane(wanted, per_lane)?;
             let lane = self.lanes.get_mut(&self.last_lane)?;
@@ -134,7 +116,7 @@ impl<W: Work> Schedule<W> {
                 self.started += 1;
                 self.running_rework += usize::from(wanted == Priority::Rework);
                 self.stages.insert(work.clone(), Stage::Running { again: None, priority: wanted });
-                return Some(Started { work, calls: lane.calls.clone() });
+                return Some(work);
             }
             if lane.is_idle() {
                 self.lanes.remove(&self.last_lane);

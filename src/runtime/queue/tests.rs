@@ -9,7 +9,6 @@ use tokio::time::{Instant, sleep, timeout};
 use super::runner::Queue;
 use super::work::{Concurrency, Pass, Work};
 use crate::client::Error;
-use crate::runtime::throttle;
 
 /// A lane, and a number within it.
 type Item = (&'static str, u32);
@@ -21,8 +20,7 @@ impl Work for Item {
 }
 
 const SECOND: Duration = Duration::from_secs(1);
-const ONE_AT_A_TIME: Concurrency = Concurrency::fixed(1, 1);
-const STRETCHING: Concurrency = Concurrency { total: 4, per_lane: 2, stretch: 10 };
+const ONE_AT_A_TIME: Concurrency = Concurrency { total: 1, per_lane: 1 };
 
 /// The passes that were started, in order: the lane of each, and its time since the queue began to run.
 #[derive(Debug)]
@@ -99,7 +97,8 @@ async fn rework_that_hangs_leaves_room_for_new_work() {
         sleep(SECOND).await;
         queue.add(("new", 0));
     };
-    let (passes, ()) = tokio::join!(run(&queue, Concurrency::fixed(4, 1), async |_| pending().await), later);
+    let (passes, ()) =
+        tokio::join!(run(&queue, Concurrency { total: 4, per_lane: 1 }, async |_| pending().await), later);
     assert_eq!(passes.times_of("new"), [SECOND], "it starts as soon as it is added");
 }
 
@@ -114,7 +113,7 @@ async fn stalled_passes_give_up_their_places_as_far_as_there_is_room() {
         sleep(DEADLINE).await;
         Ok(None)
     };
-    let passes = run(&queue, Concurrency::fixed(2, 1), until_the_deadline).await;
+    let passes = run(&queue, Concurrency { total: 2, per_lane: 1 }, until_the_deadline).await;
     assert_eq!(passes.count_before(SECOND / 10), 2, "none has stalled yet");
     assert_eq!(passes.count_before(DEADLINE), 2 + 3);
     assert_eq!(passes.0.len(), 6);
@@ -125,7 +124,7 @@ async fn a_stuck_lane_leaves_room_for_others() {
     let queue = Queue::new("test");
     add_many(&queue, "stuck", 3);
     queue.add_after(("other", 0), SECOND);
-    let passes = run(&queue, Concurrency::fixed(2, 1), async |_| pending().await).await;
+    let passes = run(&queue, Concurrency { total: 2, per_lane: 1 }, async |_| pending().await).await;
     assert_eq!(passes.count("stuck"), 1);
     assert_eq!(passes.times_of("other"), [SECOND], "it starts as soon as it is due");
 }
@@ -153,33 +152,14 @@ async fn throttled_work_backs_off_whatever_context_its_error_has() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn bursts_stretch_but_leave_the_last_places_to_other_lanes() {
+async fn a_burst_leaves_places_to_other_lanes() {
     let queue = Queue::new("test");
     add_many(&queue, "a", 100);
     add_many(&queue, "b", 100);
     for number in 0..100 {
         queue.add_after(("late", number), SECOND);
     }
-    let passes = run(&queue, STRETCHING, async |_| pending().await).await;
-    assert_eq!(passes.0.len(), STRETCHING.total + STRETCHING.stretch);
-    assert_eq!(passes.count("a"), passes.count("b"));
-    assert_eq!(passes.count("late"), STRETCHING.per_lane);
-}
-
-#[tokio::test(start_paused = true)]
-async fn after_a_429_nothing_stretches() {
-    let queue = Queue::new("test");
-    queue.add(("refused", 0));
-    for number in 0..100 {
-        queue.add_after(("a", number), SECOND);
-    }
-    let refused_once = async |(lane, _)| {
-        if lane != "refused" {
-            return pending().await;
-        }
-        throttle::Place::take().await.unwrap().back_off();
-        Ok(None)
-    };
-    let passes = run(&queue, STRETCHING, refused_once).await;
-    assert_eq!(passes.count_before(SECOND * 3 / 2), 1 + STRETCHING.per_lane);
+    let passes = run(&queue, Concurrency { total: 16, per_lane: 4 }, async |_| pending().await).await;
+    assert_eq!([passes.count("a"), passes.count("b")], [4, 4]);
+    assert!(passes.count("late") > 0);
 }

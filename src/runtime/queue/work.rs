@@ -8,11 +8,6 @@ use std::time::Duration;
 pub trait Work: Clone + Debug + Eq + Hash + Send + Sync + 'static {
     /// A busy or stuck lane cannot starve the others.
     fn lane(&self) -> &str;
-
-    /// Someone is waiting on this lane, so bursts in other lanes make way for it.
-    fn is_urgent(&self) -> bool {
-        false
-    }
 }
 
 /// The result of a pass: how soon it wants to run again, if at all.
@@ -26,14 +21,6 @@ pub type Pass = anyhow::Result<Option<Duration>>;
 pub struct Concurrency {
     pub total: usize,
     pub per_lane: usize,
-    /// How many more than both may run. The calls of a queue that has any are [throttled](crate::runtime::throttle).
-    pub stretch: usize,
-}
-
-impl Concurrency {
-    pub const fn fixed(total: usize, per_lane: usize) -> Self {
-        Self { total, per_lane, stretch: 0 }
-    }
 }
 
 /// New work goes before rework: timers, retries, and passes over everything after a wide change.
