@@ -11,6 +11,11 @@ use super::work::{Priority, Work};
 /// Every so many starts rework goes first, so that a flood of new work cannot starve it.
 const REWORK_TURN: u64 = 8;
 
+/// Rework that hangs leaves a quarter of all places, and of each lane's, to new work.
+fn for_rework(places: usize) -> usize {
+    places - places / 4
+}
+
 enum Stage {
     Waiting {
         since: Instant,
@@ -28,6 +33,7 @@ struct Lane<W> {
     /// May still list work that has become new since.
     rework: VecDeque<W>,
     running: usize,
+    running_rework: usize,
 }
 
 impl<W> Lane<W> {
@@ -38,10 +44,11 @@ impl<W> Lane<W> {
         }
     }
 
-    fn has(&self, priority: Priority) -> bool {
+    fn can_start(&self, priority: Priority, places: usize) -> bool {
+        let has_a_free_place = self.running < places;
         match priority {
-            Priority::New => !self.new.is_empty(),
-            Priority::Rework => !self.rework.is_empty(),
+            Priority::New => has_a_free_place && !self.new.is_empty(),
+            Priority::Rework => has_a_free_place && self.running_rework < for_rework(places) && !self.rework.is_empty(),
         }
     }
 
@@ -84,6 +91,7 @@ impl<W: Work> Schedule<W> {
             new: VecDeque::new(),
             rework: VecDeque::new(),
             running: 0,
+            running_rework: 0,
         })
     }
 
@@ -96,12 +104,11 @@ impl<W: Work> Schedule<W> {
         self.start(Priority::New, per_lane).or_else(|| self.start_rework(total, per_lane))
     }
 
-    /// Rework that hangs leaves a quarter of all places, and of each lane's, to new work.
     fn start_rework(&mut self, total: usize, per_lane: usize) -> Option<W> {
-        if self.running_rework >= total - total / 4 {
+        if self.running_rework >= for_rework(total) {
             return None;
         }
-        self.start(Priority::Rework, per_lane - per_lane / 4)
+        self.start(Priority::Rework, per_lane)
     }
 
     fn start(&mut self, wanted: Priority, per_lane: usize) -> Option<W> {
@@ -113,6 +120,7 @@ impl<W: Work> Schedule<W> {
                 matches!(self.stages.get(&work), Some(Stage::Waiting { priority, .. }) if *priority == wanted);
             if is_still_waiting {
                 lane.running += 1;
+                lane.running_rework += usize::from(wanted == Priority::Rework);
                 self.started += 1;
                 self.running_rework += usize::from(wanted == Priority::Rework);
                 self.stages.insert(work.clone(), Stage::Running { again: None, priority: wanted });
@@ -129,23 +137,24 @@ impl<W: Work> Schedule<W> {
         let last = self.last_lane.as_str();
         let after = self.lanes.range::<str, _>((Excluded(last), Unbounded));
         let up_to = self.lanes.range::<str, _>((Unbounded, Included(last)));
-        let (name, _) = after.chain(up_to).find(|(_, lane)| lane.running < per_lane && lane.has(wanted))?;
+        let (name, _) = after.chain(up_to).find(|(_, lane)| lane.can_start(wanted, per_lane))?;
         self.last_lane.clone_from(name);
         Some(())
     }
 
     pub fn finish(&mut self, work: W) {
+        let Some(Stage::Running { again, priority }) = self.stages.remove(&work) else { return };
+        let was_rework = usize::from(priority == Priority::Rework);
+        self.running_rework -= was_rework;
         if let Some(lane) = self.lanes.get_mut(work.lane()) {
             lane.running -= 1;
+            lane.running_rework -= was_rework;
             if lane.is_idle() {
                 self.lanes.remove(work.lane());
             }
         }
-        if let Some(Stage::Running { again, priority }) = self.stages.remove(&work) {
-            self.running_rework -= usize::from(priority == Priority::Rework);
-            if let Some(again) = again {
-                self.add(work, again);
-            }
+        if let Some(again) = again {
+            self.add(work, again);
         }
     }
 

@@ -1,5 +1,6 @@
 use std::future::pending;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -84,7 +85,26 @@ async fn new_work_goes_before_rework_and_does_not_starve_it() {
     let passes = run(&queue, ONE_AT_A_TIME, async |_| Ok(None)).await;
     assert_eq!(passes.count("new"), 20);
     assert_eq!(passes.count("rework"), 20);
+    assert_eq!(passes.count_among_first(4, "rework"), 0, "{passes:?}");
     assert!((1..=5).contains(&passes.count_among_first(20, "rework")), "{passes:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_does_not_starve_the_rework_of_its_own_lane() {
+    const REWORK: u32 = u32::MAX;
+    let queue = Queue::new("test");
+    add_many(&queue, "flooded", 1000);
+    queue.add_after(("flooded", REWORK), SECOND);
+    let was_reworked = AtomicBool::new(false);
+    // Passes of unequal length free their places one at a time.
+    let pass = async |(_, number): Item| {
+        was_reworked.fetch_or(number == REWORK, Ordering::Relaxed);
+        sleep(SECOND + Duration::from_micros(u64::from(number % 1000) * 1009)).await;
+        Ok(None)
+    };
+    let passes = run(&queue, Concurrency { total: 16, per_lane: 4 }, pass).await;
+    assert!(passes.count("flooded") < 1000, "the flood still lasts");
+    assert!(was_reworked.into_inner());
 }
 
 #[tokio::test(start_paused = true)]
