@@ -1,6 +1,7 @@
 //! The work that Fleet's controller queues.
 
 use super::footprint::Footprint;
+use super::names;
 use crate::kinds::Key;
 use crate::kinds::fleet::Registration;
 use crate::runtime::queue::Work;
@@ -46,5 +47,25 @@ impl Work for Job {
             Self::Token(_) => "(tokens)",
             Self::Prepare | Self::Webhooks | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
         }
+    }
+
+    fn redact(text: String) -> String {
+        names::hide_credentials(&text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_log_shows_no_credentials_name() {
+        let registration = Registration::default();
+        let name = names::credential(&registration.spec);
+        let job = Job::Revoke(Footprint::new(&registration, "shop").into());
+        let described = Job::redact(format!("{job:?}"));
+        assert!(described.contains("shop") && !described.contains(&name), "{described}");
+        let refusal = format!("secrets {name:?} is forbidden, as is {name}");
+        assert_eq!(Job::redact(refusal), r#"secrets "c-<hidden>" is forbidden, as is c-<hidden>"#);
     }
 }

@@ -1,6 +1,9 @@
 //! The names that Fleet derives, which stock agents and controllers derive too. Lengths count bytes.
 
+use std::sync::LazyLock;
+
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use regex::Regex;
 
 use crate::hash::sha256;
 use crate::kinds::fleet::RegistrationSpec;
@@ -27,6 +30,12 @@ fn key_hash(text: &str) -> String {
 
 pub fn credential(spec: &RegistrationSpec) -> String {
     format!("c-{}", &sha256([spec.client_id.as_str(), &spec.client_random.0].concat().as_bytes())[..61])
+}
+
+/// Beside Fleet 0.13 to 0.15, any token can read a credential whose name it knows.
+pub fn hide_credentials(text: &str) -> String {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new("c-[0-9a-f]{61}").expect("a valid pattern"));
+    NAME.replace_all(text, "c-<hidden>").into()
 }
 
 /// The name of a Cluster that a registration creates.

@@ -138,7 +138,9 @@ impl<W: Work> Queue<W> {
                 let retry = Retry::after(ErrorKind::of(&error), failures);
                 if !retry.is_routine {
                     metrics::WORK_ERRORS.with_label_values(&[self.name]).inc();
-                    tracing::warn!(queue = self.name, ?work, error = format!("{error:#}"), "will retry");
+                    let work = W::redact(format!("{work:?}"));
+                    let error = W::redact(format!("{error:#}"));
+                    tracing::warn!(queue = self.name, %work, error, "will retry");
                 }
                 let priority = if retry.is_routine { Priority::New } else { Priority::Rework };
                 state.timers.set(work.clone(), retry.wait, priority);

@@ -8,6 +8,11 @@ use std::time::Duration;
 pub trait Work: Clone + Debug + Eq + Hash + Send + Sync + 'static {
     /// A busy or stuck lane cannot starve the others.
     fn lane(&self) -> &str;
+
+    /// Hides what no log may show, in the description of an item or of its failure.
+    fn redact(text: String) -> String {
+        text
+    }
 }
 
 /// The result of a pass: how soon it wants to run again, if at all.
