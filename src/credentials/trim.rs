@@ -28,7 +28,7 @@ pub fn selectable_meta(meta: &mut Meta, annotations: &[&str]) {
 }
 
 /// For a kind of which no label or annotation is read.
-pub fn without_marks<K: Kind>(object: &mut K) -> bool {
+pub fn without_labels<K: Kind>(object: &mut K) -> bool {
     meta(object.meta_mut(), &[], &[]);
     true
 }

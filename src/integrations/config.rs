@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::runtime::clock::parse_duration;
 
@@ -31,12 +31,17 @@ impl Flags {
     }
 
     /// `flag` as it would be typed, unless it has its default value.
-    pub fn spell(&self, flag: &Arg) -> Option<String> {
-        let values: Vec<_> = self.0.get_raw(flag.get_id().as_str())?.collect();
+    pub fn to_argument(&self, flag: &Arg) -> Option<String> {
+        let id = flag.get_id().as_str();
+        let name = flag.get_long()?;
+        if matches!(flag.get_action(), ArgAction::SetTrue) {
+            return self.0.get_flag(id).then(|| format!("--{name}"));
+        }
+        let values: Vec<_> = self.0.get_raw(id)?.collect();
         if flag.get_default_values() == values {
             return None;
         }
-        Some(format!("--{}={}", flag.get_long()?, values.join(",".as_ref()).display()))
+        Some(format!("--{name}={}", values.join(",".as_ref()).display()))
     }
 }
 
@@ -69,4 +74,30 @@ pub fn at_least<const SECONDS: u64>(text: &str) -> Result<Duration, String> {
         return Err(format!("it must be at least {SECONDS}s"));
     }
     Ok(duration)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Args)]
+    struct Example {
+        #[arg(long)]
+        switch: bool,
+        #[arg(long, default_value = "usual")]
+        place: String,
+    }
+
+    #[test]
+    fn flags_are_passed_on_as_they_were_typed() {
+        let declared = Flags::declare::<Example>();
+        for (typed, expected) in
+            [("", ""), ("--switch", "--switch"), ("--place usual", ""), ("--place x --switch", "--switch --place=x")]
+        {
+            let command = Command::new("test").no_binary_name(true).args(&declared);
+            let flags = Flags::from_arg_matches(&command.get_matches_from(typed.split_whitespace())).unwrap();
+            let arguments: Vec<_> = declared.iter().filter_map(|flag| flags.to_argument(flag)).collect();
+            assert_eq!(arguments.join(" "), expected);
+        }
+    }
 }

@@ -106,7 +106,7 @@ impl Features {
             flags.push("--observe".into());
         }
         for flag in flags_of_all(Integration::install_flags) {
-            flags.extend(self.flags.spell(&flag));
+            flags.extend(self.flags.to_argument(&flag));
         }
         flags
     }

@@ -11,14 +11,14 @@ pub struct Upstream {
     /// Where its project installs it.
     pub deployment: Key,
     /// A kind that the hub serves only if the project is installed.
-    pub telltale: AnyKind,
+    pub installed_kind: AnyKind,
     /// Whether the integration cannot work without it, unless it stands alone.
     pub is_needed: bool,
     /// The kind on which it puts finalizers, and which those are.
     pub finalized: AnyKind,
     pub is_its_finalizer: fn(&str) -> bool,
     /// Whether a stand-alone hubgate removes them when the object is deleted.
-    pub is_finalized_alone: bool,
+    pub removed_when_standalone: bool,
 }
 
 /// `None` if the Deployment is missing, or scaled to zero.

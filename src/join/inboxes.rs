@@ -1,6 +1,6 @@
 //! The stored requests of several protocols, and which of them the names on a command line mean.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::sync::Notify;
@@ -48,17 +48,13 @@ impl LiveRequests {
 
 impl Inboxes {
     pub async fn read(hub: &Client, protocols: &Protocols, filters: &Filters) -> anyhow::Result<Self> {
-        // If every list is forbidden, the error names the first and suggests --workspace. So begin with a kind which
-        // that flag leaves out.
-        let mut protocols: Vec<_> = protocols.iter().enumerate().collect();
-        protocols.sort_by_key(|(_, protocol)| protocol.has_workspaces());
         let mut lister = Lister::new(hub);
-        let mut by_position = BTreeMap::new();
-        for (position, protocol) in protocols {
-            by_position.insert(position, protocol.read_inbox(&mut lister, filters).await?);
+        let mut inboxes = Vec::new();
+        for protocol in protocols.iter() {
+            inboxes.push(protocol.read_inbox(&mut lister, filters).await?);
         }
         let forbidden = lister.finish()?;
-        Ok(Self { inboxes: by_position.into_values().collect(), filters: filters.clone(), forbidden })
+        Ok(Self { inboxes, filters: filters.clone(), forbidden })
     }
 
     /// All that were listed, whether or not the filters keep them.

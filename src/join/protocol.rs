@@ -39,11 +39,6 @@ pub type Found<T> = Result<Arc<T>, Unclear>;
 pub trait JoinProtocol: Sync {
     fn id(&self) -> Protocol;
 
-    /// Whether its requests and clusters are in namespaces.
-    fn has_workspaces(&self) -> bool {
-        false
-    }
-
     /// Whether its agents ask with a named token. If so, it fills [`Self::withdraw_token`] too.
     fn has_tokens(&self) -> bool {
         false
@@ -194,7 +189,7 @@ impl Protocols {
     pub fn passing(&self, filters: &Filters) -> Self {
         let passes = |protocol: &&dyn JoinProtocol| {
             filters.protocol.is_none_or(|wanted| wanted == protocol.id())
-                && (filters.workspace.is_none() || protocol.has_workspaces())
+                && (filters.workspace.is_none() || protocol.id().has_workspaces())
                 && (filters.token.is_none() || protocol.has_tokens())
         };
         self.iter().filter(passes).collect()

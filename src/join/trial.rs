@@ -71,7 +71,7 @@ fn misplaced_fields(trial: &Trial, protocol: &dyn JoinProtocol) -> Vec<Fault> {
     if trial.workspace.as_deref().is_some_and(|workspace| !syntax::is_dns_label(workspace)) {
         faults.push(fault("workspace", "is not a namespace's name"));
     }
-    if trial.workspace.is_some() && !protocol.has_workspaces() {
+    if trial.workspace.is_some() && !protocol.id().has_workspaces() {
         faults.push(fault("workspace", "is for the protocol fleet"));
     }
     if trial.token.is_some() && !protocol.has_tokens() {

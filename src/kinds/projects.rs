@@ -28,6 +28,10 @@ pub(crate) struct Crds {
 }
 
 impl Project {
+    /// Each project, in its current version.
+    pub const ALL: [Self; 7] =
+        [Self::Fleet, Self::Ocm, Self::ClusterApi, Self::Azure, Self::Rancher, Self::RancherClusters, Self::Verrazzano];
+
     pub(crate) fn crds(self) -> Crds {
         let (folder, namespaced, global) = match self {
             Self::Fleet => {

@@ -71,3 +71,13 @@ impl ControlPlane {
         .map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_needs_each_project() {
+        assert_eq!(all_projects(), Project::ALL);
+    }
+}

@@ -41,6 +41,11 @@ fn the_real_argocd_reads_the_secret_before_and_after_a_rotation() {
     export.create("ClusterAPI", json!({ "token": { "gracePeriod": "1h" } }));
     let cluster = export.cluster("real-prod", &kubeconfig);
     let first = export.secret("real-prod", |_| true);
+    // A later release finds what this one made by these names. The mark is from `sha256sum`.
+    assert_eq!(name(&first), "cluster-real-prod-bf644d0cbb");
+    let account =
+        MEMBER.admin.get("/api/v1/namespaces/kube-system/serviceaccounts/hubgate-argocd-bf644d0cbb8acbb5").ok();
+    assert_eq!(account["metadata"]["labels"]["hubgate.dev/argocd"], "bf644d0cbb8acbb5");
     let old = as_argocd(&export, &first);
     old.get(ANY_RIGHT).ok();
     assert_eq!(

@@ -369,6 +369,8 @@ fn a_look_alike_in_another_namespace_is_neither_acted_on_nor_shown() {
     let (hub, rancher) = (&*DELIVERY, Rancher::start(14));
     let (export, cluster) = exported_from(&rancher, "copied", password());
     let ours = export.secret("copied", |_| true);
+    // A later release knows this one's tokens by their description. The mark is from `sha256sum`.
+    assert_eq!(rancher.token(&token(&ours)).unwrap().description, "hubgate Argo CD f74c4cf9ad10e76c");
     hub.admin.create_namespace("copied-tenant");
     let marks = json!({ "labels": ours["metadata"]["labels"], "annotations": ours["metadata"]["annotations"] });
     let look_alike = hub.admin.put_secret("copied-tenant", name(&ours), json!({ "metadata": marks }));

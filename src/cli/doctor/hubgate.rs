@@ -1,4 +1,4 @@
-//! The checks of hubgate it
+//! The checks of hubgate itself.
 
 use std::time::Duration;
 

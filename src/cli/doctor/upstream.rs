@@ -10,7 +10,7 @@ pub async fn mode_fits(hub: &Client, features: &Features) -> Outcome {
     for integration in features.enabled() {
         let config = features.config(integration);
         let Some(upstream) = integration.upstream(&config)? else { continue };
-        if (upstream.telltale.list)(hub).await?.is_none() {
+        if (upstream.installed_kind.list)(hub).await?.is_none() {
             continue;
         }
         let name = integration.name();
@@ -38,7 +38,7 @@ pub async fn no_finalizer_is_orphaned(hub: &Client, features: &Features) -> Outc
     for integration in features.enabled() {
         let config = features.config(integration);
         let Some(upstream) = integration.upstream(&config)? else { continue };
-        let hubgate_finalizes = config.standalone && upstream.is_finalized_alone;
+        let hubgate_finalizes = config.standalone && upstream.removed_when_standalone;
         if !hubgate_finalizes && upstream::running(hub, &upstream.deployment).await?.is_none() {
             orphaned.extend(finalizers_of(hub, &upstream).await?);
         }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::export::Export;
-use super::hooks::Hooks;
 use super::inventory::Inventory;
 use super::reconcile::reconcile;
 use super::record::source_of;
+use super::rules::Rules;
 use super::state::{Departure, State};
 use super::status;
 use crate::client::Edit;
@@ -72,15 +72,15 @@ impl<E: Export> Controller<E> {
         context: &Context,
         settings: Settings,
         seal: &Seal,
-        hooks: impl Hooks<E> + 'static,
+        rules: impl Rules<E> + 'static,
         caches: &mut Caches,
     ) -> Arc<Self> {
         let sources = context.sources(caches);
         let state = State {
             context: context.clone(),
-            inventory: Inventory::new(sources, seal.clone(), hooks.indexes(), caches),
+            inventory: Inventory::new(sources, seal.clone(), rules.indexes(), caches),
             issuers: Issuers::new(context, settings.verrazzano_ingress_host),
-            hooks: Box::new(hooks),
+            rules: Box::new(rules),
             check_every: settings.check_every,
             published: Mutex::default(),
             departed: Mutex::default(),
@@ -95,7 +95,7 @@ impl<E: Export> Controller<E> {
 
     /// Runs until leadership ends and the future is dropped.
     pub async fn run(&self) {
-        self.state.hooks.release_all();
+        self.state.rules.release_all();
         self.state.published.lock().clear();
         self.wake_all();
         self.queue.run(CONCURRENCY, |job| self.work(job)).await;
@@ -139,7 +139,7 @@ impl<E: Export> Controller<E> {
     /// Does what is due after any pass over a cluster, however it went.
     fn follow_up(&self, id: &SourceId) {
         let inventory = &self.state.inventory;
-        self.state.hooks.release(id);
+        self.state.rules.release(id);
         self.queue.add_after(Job::LogOut, LOG_OUT_AFTER);
         let delay = STATUS_DELAY + STATUS_DELAY_FOR_EACH_CLUSTER * inventory.labelled.size() as u32;
         for export in inventory.exports.all() {

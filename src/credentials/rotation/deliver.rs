@@ -118,7 +118,7 @@ async fn publish<E: Export>(
         let error = match secret_writer.write(writer, &wanted, place.stored.clone(), has_same_basis).await {
             Ok(None) => return Ok(()),
             Ok(Some(written)) => {
-                state.hooks.wrote(&written);
+                state.rules.wrote(&written);
                 state.inventory.labelled.wrote(written);
                 return Ok(());
             }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::export::{Export, default_key, recipient_of_export, recipient_of_secret};
-use super::hooks::Claim;
 use super::record::source_of;
+use super::rules::Claim;
 use super::state::State;
 use crate::client::{self, Client};
 use crate::credentials::error::Result;
@@ -28,7 +28,7 @@ pub async fn find<E: Export>(state: &State<E>, export: &E, source: &Source, serv
     let hub = &state.context.hub;
     let claim = Claim { export, source, server, labelled: &state.inventory.labelled };
     let own = state.inventory.secrets_for(export, &source.id).into_iter().next();
-    let chosen = state.hooks.choose_secret(&claim, own)?;
+    let chosen = state.rules.choose_secret(&claim, own)?;
     let key = match &chosen {
         Some(cached) => cached.key(),
         None => default_key(export, &source.id),
@@ -44,7 +44,7 @@ pub async fn find<E: Export>(state: &State<E>, export: &E, source: &Source, serv
     }
     let cluster_name = match stored.as_ref().and_then(E::cluster_name_in) {
         Some(name) => name.into(),
-        None => state.hooks.name_cluster(&claim),
+        None => state.rules.name_cluster(&claim),
     };
     Ok(Place { key, stored: stored.map(Arc::new), cluster_name })
 }
@@ -62,7 +62,7 @@ async fn read_uncached<E: Export>(state: &State<E>, claim: &Claim<'_, E>, key: &
     let Some(found) = state.context.hub.get::<Secret>(key).await? else { return Ok(None) };
     let may_write = match source_of(&found) {
         Some(id) => id == claim.source.id && recipient_of_secret::<E>(&found) == recipient_of_export(claim.export),
-        None => state.hooks.may_take_over(&found),
+        None => state.rules.may_take_over(&found),
     };
     if may_write { Ok(Some(found)) } else { Err(conflict(&found).into()) }
 }

@@ -66,5 +66,5 @@ async fn report<E: Export>(state: &State<E>, recipient: &str, source: &Source, e
     let problem = error.map(Error::to_problem);
     let credential = credential_name::<E>(recipient, &source.id);
     state.context.problems.report(&credential, &part::<E>(&source.id), source.reference.clone(), problem.clone());
-    state.hooks.report(&source.id, problem.as_ref()).await
+    state.rules.report(&source.id, problem.as_ref()).await
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::export::Export;
-use super::hooks::Hooks;
 use super::inventory::Inventory;
 use super::overwrites::Published;
+use super::rules::Rules;
 use crate::credentials::context::Context;
 use crate::credentials::issuers::Issuers;
 use crate::credentials::sources::SourceId;
@@ -26,7 +26,7 @@ pub struct State<E: Export> {
     pub context: Context,
     pub inventory: Inventory<E>,
     pub issuers: Issuers,
-    pub hooks: Box<dyn Hooks<E>>,
+    pub rules: Box<dyn Rules<E>>,
     /// How often a token that is not due is tried.
     pub check_every: Duration,
     /// By Secret, for the tokens that were minted in this term as leader.

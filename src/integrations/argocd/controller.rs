@@ -1,4 +1,4 @@
-//! The rotation controller for ArgoCDExports, with Argo CD's own rules hooked into it.
+//! The rotation controller for ArgoCDExports, with Argo CD's own rules.
 
 use std::sync::Arc;
 
@@ -12,28 +12,28 @@ use crate::client::Client;
 use crate::credentials::Context;
 use crate::credentials::error::Result;
 use crate::credentials::problem::Problem;
-use crate::credentials::rotation::{Claim, Controller, Hooks, Settings};
+use crate::credentials::rotation::{Claim, Controller, Rules, Settings};
 use crate::credentials::sources::{SourceId, SourceKind, Sources};
 use crate::kinds::core::Secret;
 use crate::runtime::cache::{Caches, Index};
 use crate::runtime::seal::Seal;
 
 pub fn new(context: &Context, settings: Settings, seal: &Seal, caches: &mut Caches) -> Arc<Controller<ArgoCdExport>> {
-    let hooks = ArgoCdHooks {
+    let rules = ArgoCdRules {
         uniqueness: Uniqueness::new(caches),
         sources: context.sources(caches),
         writer: context.writer.clone(),
     };
-    Controller::new(context, settings, seal, hooks, caches)
+    Controller::new(context, settings, seal, rules, caches)
 }
 
-struct ArgoCdHooks {
+struct ArgoCdRules {
     uniqueness: Uniqueness,
     sources: Arc<Sources>,
     writer: Client,
 }
 
-impl Hooks<ArgoCdExport> for ArgoCdHooks {
+impl Rules<ArgoCdExport> for ArgoCdRules {
     fn indexes(&self) -> Vec<Index<Secret>> {
         INDEXES.into()
     }

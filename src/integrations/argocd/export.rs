@@ -104,13 +104,20 @@ mod tests {
     use super::*;
     use crate::credentials::rotation::record::tests::{HOUR, record};
     use crate::credentials::rotation::record::{ROTATE, TOKEN};
-    use crate::credentials::rotation::{current_token, trim_secret};
+    use crate::credentials::rotation::{current_token, sealed_parts, trim_secret};
     use crate::credentials::secret_writer::SOURCE;
     use crate::credentials::trim::tests::{bulk, trimmed};
-    use crate::kinds::Record;
     use crate::kinds::core::OPAQUE;
     use crate::kinds::verrazzano::{CREATED, EXPIRES};
+    use crate::kinds::{Key, Record};
     use crate::runtime::clock::{self, Timestamp};
+
+    #[test]
+    fn a_seal_is_over_the_parts_that_stored_ones_have() {
+        let cluster = SourceId { kind: SourceKind::Fleet, key: Key::new("a", "b") };
+        let parts = sealed_parts::<ArgoCdExport>(&Key::new("argocd", "s"), "e", &cluster);
+        assert_eq!(parts, ["argocd-secret", "argocd", "s", "e", "fleet/a/b"]);
+    }
 
     #[test]
     fn whatever_is_in_doubt_is_due() {

@@ -1,23 +1,15 @@
 //! The rights that the Argo CD integration needs on the hub.
 
-use crate::credentials::secret_rule;
+use crate::credentials::{secret_rule, sources};
 use crate::integrations::rights::Rights;
-use crate::kinds::rbac::{rule, rule_on};
-use crate::kinds::{cluster_api, fleet, rancher};
+use crate::kinds::rbac::rule;
 
 pub fn rights() -> Rights {
+    let mut reading = vec![rule("hubgate.dev", "argocdexports", "get list watch")];
+    reading.extend(sources::reading_rules());
+    reading.push(secret_rule("get list watch"));
     Rights {
-        reading: vec![
-            rule("hubgate.dev", "argocdexports", "get list watch"),
-            rule(cluster_api::GROUP, "clusters", "get list watch"),
-            rule(fleet::GROUP, "clusters", "get list watch"),
-            rule(rancher::GROUP, "clusters", "get list watch"),
-            rule(rancher::GROUP, "users", "list"),
-            rule("clusters.verrazzano.io", "verrazzanomanagedclusters", "get list watch"),
-            rule("install.verrazzano.io", "verrazzanos", "list"),
-            rule_on("networking.k8s.io", "ingresses", &["rancher"], "get"),
-            secret_rule("get list watch"),
-        ],
+        reading,
         writing: vec![
             rule("hubgate.dev", "argocdexports/status", "patch"),
             rule("clusters.verrazzano.io", "verrazzanomanagedclusters/status", "patch"),

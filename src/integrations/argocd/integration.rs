@@ -63,11 +63,11 @@ impl Integration for Row {
     }
 
     fn prepare_uninstall<'a>(&self, uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<Option<String>>> {
-        uninstall::expiry_warning(&uninstall.hub).boxed_local()
+        uninstall::warning(&uninstall.hub).map(Ok).boxed_local()
     }
 
     #[cfg(feature = "sandbox")]
     fn projects(&self) -> &'static [Project] {
-        &[Project::ClusterApi, Project::Fleet, Project::Rancher, Project::RancherClusters, Project::Verrazzano]
+        crate::credentials::sources::PROJECTS
     }
 }

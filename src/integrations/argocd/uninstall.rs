@@ -2,13 +2,20 @@
 
 use super::export::ArgoCdExport;
 use super::secret::EXPORT;
-use crate::client::{Client, Scope};
+use crate::client::{Client, Error, Scope};
 use crate::credentials::rotation::is_consumers_namespace;
 use crate::credentials::rotation::record::TokenRecord;
 use crate::kinds::Head;
 use crate::kinds::core::Secret;
 
-pub async fn expiry_warning(hub: &Client) -> anyhow::Result<Option<String>> {
+/// An operator who may not read Secrets can still uninstall.
+pub async fn warning(hub: &Client) -> Option<String> {
+    expiries(hub).await.unwrap_or_else(|error| {
+        Some(format!("Nothing renews Argo CD's cluster tokens now. When they run out could not be read: {error}"))
+    })
+}
+
+async fn expiries(hub: &Client) -> Result<Option<String>, Error> {
     let exports = hub.list_if_served::<ArgoCdExport>(&Scope::all()).await?.unwrap_or_default();
     let mut expiries = Vec::new();
     for secret in hub.list::<Head<Secret>>(&Scope::all().labelled(EXPORT)).await? {

@@ -43,13 +43,13 @@ fn reference(mut reference: Reference) -> Reference {
 pub fn identity(identity: &mut Identity) -> bool {
     let client_secret = identity.spec.client_secret.take().map(reference);
     identity.spec = IdentitySpec { client_secret, ..IdentitySpec::default() };
-    trim::without_marks(identity)
+    trim::without_labels(identity)
 }
 
 /// Only `spec.paused` is read.
 pub fn cluster(cluster: &mut Cluster) -> bool {
     cluster.trim_status();
-    trim::without_marks(cluster)
+    trim::without_labels(cluster)
 }
 
 #[cfg(test)]

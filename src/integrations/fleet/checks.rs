@@ -20,11 +20,11 @@ pub fn upstream(config: &Config) -> anyhow::Result<Upstream> {
     let flags: InstallFlags = config.flags.read()?;
     Ok(Upstream {
         deployment: Key::new(&flags.fleet_namespace, "fleet-controller"),
-        telltale: AnyKind::of::<Token>(),
+        installed_kind: AnyKind::of::<Token>(),
         is_needed: true,
         finalized: AnyKind::of::<Cluster>(),
         is_its_finalizer: |name| name == FINALIZER,
-        is_finalized_alone: true,
+        removed_when_standalone: true,
     })
 }
 

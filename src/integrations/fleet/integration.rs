@@ -85,6 +85,9 @@ impl Integration for Row {
         };
         let group = &mut wiring.joining;
         let fleet = Fleet::new(group.context.clone(), settings, &mut group.caches);
+        if !config.observe {
+            fleet.listen();
+        }
         wiring.webhooks.serve::<Registration>(&fleet);
         wiring.webhooks.serve::<Cluster>(&fleet);
         wiring.joins.add(fleet.clone());

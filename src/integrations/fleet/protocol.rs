@@ -26,10 +26,6 @@ impl JoinProtocol for FleetProtocol {
         Protocol::Fleet
     }
 
-    fn has_workspaces(&self) -> bool {
-        true
-    }
-
     fn has_tokens(&self) -> bool {
         true
     }

@@ -63,9 +63,6 @@ impl Fleet {
             settings,
         });
         fleet.context.policies.count_in(&fleet.clusters);
-        if !fleet.context.observe {
-            fleet.listen();
-        }
         fleet
     }
 

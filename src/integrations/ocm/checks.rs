@@ -17,11 +17,11 @@ const AUTO_ACCEPTED: &str = "open-cluster-management.io/automatically-accepted-o
 pub fn upstream() -> Upstream {
     Upstream {
         deployment: Key::new("open-cluster-management-hub", "cluster-manager-registration-controller"),
-        telltale: AnyKind::of::<ManagedCluster>(),
+        installed_kind: AnyKind::of::<ManagedCluster>(),
         is_needed: true,
         finalized: AnyKind::of::<ManagedCluster>(),
         is_its_finalizer: |name| FINALIZERS.contains(&name),
-        is_finalized_alone: true,
+        removed_when_standalone: true,
     }
 }
 

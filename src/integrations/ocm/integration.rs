@@ -57,6 +57,9 @@ impl Integration for Row {
     fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
         let group = &mut wiring.joining;
         let ocm = Ocm::new(group.context.clone(), config.standalone, &mut group.caches);
+        if !config.observe {
+            ocm.listen();
+        }
         wiring.webhooks.serve::<Csr>(&ocm);
         wiring.webhooks.serve::<ManagedCluster>(&ocm);
         wiring.joins.add(ocm.clone());

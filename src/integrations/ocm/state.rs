@@ -27,11 +27,7 @@ impl Ocm {
         let csrs = caches.watch_some(agent_csrs(), [BY_CLUSTER], trim::csr);
         let clusters = caches.watch_some(Scope::all(), [policies::by_policy()], trim::cluster);
         context.policies.count_in(&clusters);
-        let ocm = Arc::new(Self { context, standalone, csrs, clusters, queue: Queue::new("ocm") });
-        if !ocm.context.observe {
-            ocm.listen();
-        }
-        ocm
+        Arc::new(Self { context, standalone, csrs, clusters, queue: Queue::new("ocm") })
     }
 
     /// Waits until the caches know of CRDs that were installed a moment ago.

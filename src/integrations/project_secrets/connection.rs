@@ -51,7 +51,7 @@ impl Connection {
         let mut caches = Caches::new(&member);
         let namespaces = caches.watch_some(Scope::all(), [BY_PROJECT_ID], keep_project_id);
         let ours = Scope::all().labelled(copy::COPY);
-        let copies = caches.watch_some(ours, [BY_NAMESPACE], trim::without_marks::<Head<Secret>>);
+        let copies = caches.watch_some(ours, [BY_NAMESPACE], trim::without_labels::<Head<Secret>>);
         let standalone = mode.is_standalone();
         // Standing alone we inherit all of Rancher's copies, and those have no label to select them by.
         let ranchers = if standalone { Scope::all() } else { Scope::all().labelled(copy::OWN_SOURCE) };
@@ -145,7 +145,7 @@ fn wake_on_change<K: Kind>(
 /// Keeps a copy that Rancher made, without its annotations, which may hold its values.
 fn keep_inherited(secret: &mut Head<Secret>, standalone: bool) -> bool {
     let is_inherited = secret.metadata.label(copy::COPY).is_none() && copy::is_copy(&secret.metadata, standalone);
-    is_inherited && trim::without_marks(secret)
+    is_inherited && trim::without_labels(secret)
 }
 
 fn keep_project_id(namespace: &mut Namespace) -> bool {

@@ -30,7 +30,7 @@ const MAX_PATTERN_BYTES: usize = 1 << 20;
 pub enum Mode {
     BesideRancher,
     Standalone,
-    /// A Secret needs no mark to be a source, as in Rancher up to 2.11.
+    /// A Secret needs no label to be a source, as in Rancher up to 2.11.
     StandaloneWithUnmarked,
 }
 
@@ -113,18 +113,18 @@ pub fn is_copy(secret: &Meta, standalone: bool) -> bool {
     has_our_marker(secret) || (is_made_by_rancher && (standalone || is_ours_beside_rancher(secret)))
 }
 
-/// What to remember of a Secret on the hub: the few marks of one that may be a source or a member's kubeconfig.
-pub fn keep_marks(secret: &mut Head<Secret>) -> bool {
+/// What to remember of a Secret on the hub: the few labels of one that may be a source or a member's kubeconfig.
+pub fn trim_candidate(secret: &mut Head<Secret>) -> bool {
     let meta = &secret.metadata;
     let is_candidate = [OWN_SOURCE, RANCHER_SOURCE].iter().any(|label| meta.label(label).is_some())
         || meta.label(CREATOR) == Some("norman")
         || meta.annotation(PROJECT_ID).is_some()
         || (meta.namespace == NAMESPACE && meta.label(MEMBER).is_some());
-    is_candidate && keep_marks_of_any(secret)
+    is_candidate && trim_any_secret(secret)
 }
 
-/// The same where a Secret needs no mark to be a source, so that every one but a copy is remembered.
-pub fn keep_marks_of_any(secret: &mut Head<Secret>) -> bool {
+/// The same where a Secret needs no label to be a source, so that every one but a copy is remembered.
+pub fn trim_any_secret(secret: &mut Head<Secret>) -> bool {
     let meta = &mut secret.metadata;
     if is_copy(meta, true) {
         return false;

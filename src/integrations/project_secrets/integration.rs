@@ -75,11 +75,11 @@ impl Integration for Row {
     fn upstream(&self, _config: &Config) -> anyhow::Result<Option<Upstream>> {
         Ok(Some(Upstream {
             deployment: Key::new("cattle-system", "rancher"),
-            telltale: AnyKind::of::<rancher::Project>(),
+            installed_kind: AnyKind::of::<rancher::Project>(),
             is_needed: false,
             finalized: AnyKind::of::<Secret>(),
             is_its_finalizer: |name| name.starts_with(RANCHERS_FINALIZER),
-            is_finalized_alone: false,
+            removed_when_standalone: false,
         }))
     }
 

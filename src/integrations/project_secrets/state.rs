@@ -42,19 +42,19 @@ pub struct State {
 fn keep_route(cluster: &mut ProvisioningCluster) -> bool {
     trim::text(&mut cluster.status.cluster_name);
     trim::text(&mut cluster.status.client_secret_name);
-    trim::without_marks(cluster)
+    trim::without_labels(cluster)
 }
 
 impl State {
     pub fn new(context: &Context, mode: Mode, caches: &mut Caches) -> Self {
         context.keep_secrets(match mode {
-            Mode::BesideRancher | Mode::Standalone => copy::keep_marks,
-            Mode::StandaloneWithUnmarked => copy::keep_marks_of_any,
+            Mode::BesideRancher | Mode::Standalone => copy::trim_candidate,
+            Mode::StandaloneWithUnmarked => copy::trim_any_secret,
         });
         Self {
             context: context.clone(),
             mode,
-            projects: caches.watch_some(Scope::all(), [BY_BACKING_NAMESPACE, BY_CLUSTER], trim::without_marks),
+            projects: caches.watch_some(Scope::all(), [BY_BACKING_NAMESPACE, BY_CLUSTER], trim::without_labels),
             provisioned: caches.watch_some(Scope::all(), [BY_CLUSTER_ID, BY_KUBECONFIG], keep_route),
             queue: Queue::new("project-secrets").into(),
             connections: Mutex::default(),

@@ -21,7 +21,7 @@ pub struct Claim<'a, E> {
 }
 
 /// `()` has none of these rules.
-pub trait Hooks<E>: Send + Sync {
+pub trait Rules<E>: Send + Sync {
     /// For [`Claim::labelled`].
     fn indexes(&self) -> Vec<Index<Secret>> {
         Vec::new()
@@ -56,4 +56,4 @@ pub trait Hooks<E>: Send + Sync {
     fn release_all(&self) {}
 }
 
-impl<E> Hooks<E> for () {}
+impl<E> Rules<E> for () {}
