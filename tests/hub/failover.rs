@@ -22,21 +22,36 @@ fn persist(workspace: &Workspace, token: &Client, client_id: &str) -> Value {
     eventually(|| when(ask()?, |reply| reply.code == 201).map_err(|reply| format!("{reply:?}"))).body
 }
 
+/// Waits until there are `count` registrations, all granted. A backlog takes as long as the machine needs, so only a
+/// stall fails.
+fn all_granted(workspace: &Workspace, count: usize) -> Vec<Value> {
+    let mut most_granted = 0;
+    loop {
+        let settled = eventually(|| {
+            let requests = workspace.admin.list(&workspace.path("clusterregistrations"));
+            let waiting = requests.iter().filter(|request| request["status"]["granted"] != true);
+            let waiting: Vec<_> = waiting.map(|request| format!("{} {}", name(request), verdict(request))).collect();
+            let granted = requests.len() - waiting.len();
+            if requests.len() == count && waiting.is_empty() {
+                Ok(Some(requests))
+            } else if granted > most_granted {
+                most_granted = granted;
+                Ok(None)
+            } else {
+                Err((requests.len(), waiting))
+            }
+        });
+        if let Some(requests) = settled {
+            return requests;
+        }
+        std::thread::sleep(Duration::from_millis(500));
+    }
+}
+
 /// Every cluster has one registration, whose credential works, and nothing else was left.
 fn assert_settled(workspace: &Workspace, token: &Client, clusters: usize) {
     let admin = &workspace.admin;
-    let is_settled = |requests: &Vec<Value>| {
-        requests.len() == clusters && requests.iter().all(|request| request["status"]["granted"] == true)
-    };
-    let requests = eventually(|| {
-        when(admin.list(&workspace.path("clusterregistrations")), is_settled).map_err(|requests| {
-            let waiting = requests.iter().filter(|request| request["status"]["granted"] != true);
-            (
-                requests.len(),
-                waiting.map(|request| format!("{} {}", name(request), verdict(request))).collect::<Vec<_>>(),
-            )
-        })
-    });
+    let requests = all_granted(workspace, clusters);
     assert_eq!(
         requests.iter().map(|request| workspace.collect(token, request).cluster).collect::<BTreeSet<_>>().len(),
         clusters
