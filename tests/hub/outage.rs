@@ -50,8 +50,8 @@ fn with_hubgate_stopped_joined_clusters_notice_nothing() {
     admin.patch(&plant.path, ocm::accepts(false)).ok();
 
     // What arrives while the webhooks are gone has no seal, and a copied stamp is no better.
-    let break_glass =
-        include_str!("../../docs/how-to/outage.md").lines().find_map(|line| line.strip_prefix("$ kubectl "));
+    let page = include_str!("../../docs/how-to/outage.md").replace("\\\n", "");
+    let break_glass = page.lines().find_map(|line| line.strip_prefix("$ kubectl "));
     hub.kubectl(break_glass.unwrap(), "").ok();
     let stamped = json!({ "metadata": { "labels": agent.request["metadata"]["labels"], "annotations": agent.request["metadata"]["annotations"] } });
     let forged = eventually(|| {
