@@ -52,6 +52,7 @@ rules:
   - hubgate.dev
   resources:
   - joinpolicies
+  - joininvitations
   verbs:
   - get
   - list
@@ -125,6 +126,21 @@ rules:
   - get
   - list
   - watch
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - hubgate-refusals
+  resources:
+  - configmaps
+  verbs:
+  - get
   - update
 - apiGroups:
   - coordination.k8s.io

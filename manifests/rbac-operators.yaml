@@ -10,10 +10,19 @@ rules:
   - hubgate.dev
   resources:
   - joinpolicies
+  - joininvitations
   verbs:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - hubgate-refusals
+  resources:
+  - configmaps
+  verbs:
+  - get
 - apiGroups:
   - fleet.cattle.io
   resources:
@@ -39,6 +48,15 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - managed-cluster-lease
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
 - apiGroups:
   - hubgate.dev
   resources:
@@ -73,10 +91,19 @@ rules:
   - hubgate.dev
   resources:
   - joinpolicies
+  - joininvitations
   verbs:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - hubgate-refusals
+  resources:
+  - configmaps
+  verbs:
+  - get
 - apiGroups:
   - fleet.cattle.io
   resources:
@@ -103,6 +130,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - managed-cluster-lease
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+- apiGroups:
   - hubgate.dev
   resources:
   - argocdexports
@@ -124,6 +160,14 @@ rules:
   - joinreviews
   verbs:
   - create
+- apiGroups:
+  - hubgate.dev
+  resources:
+  - joininvitations
+  verbs:
+  - create
+  - patch
+  - delete
 - apiGroups:
   - fleet.cattle.io
   resources:

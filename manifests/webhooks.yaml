@@ -14,6 +14,32 @@ webhooks:
     service:
       name: hubgate
       namespace: hubgate-system
+      path: /mutate/joininvitations
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') || object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+    name: is-hubgates-business
+  name: joininvitations.hubgate.dev
+  rules:
+  - apiGroups:
+    - hubgate.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - joininvitations
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
       path: /mutate/clusterregistrations
       port: 443
   failurePolicy: Fail
@@ -129,6 +155,33 @@ metadata:
     app.kubernetes.io/name: hubgate
   name: hubgate
 webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /validate/joininvitations
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') || object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+    name: is-hubgates-business
+  name: joininvitations.hubgate.dev
+  rules:
+  - apiGroups:
+    - hubgate.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - joininvitations
+    - joininvitations/status
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
 - admissionReviewVersions:
   - v1
   clientConfig:

@@ -3,6 +3,7 @@
 
 mod choices;
 mod fleet;
+mod invitations;
 mod ocm;
 mod policies;
 mod policy_reader;
@@ -118,9 +119,10 @@ mod tests {
 
     #[test]
     fn choices_reach_the_rows_of_the_fleet_decision() {
-        let grants = [NewCluster, PreCreated, ImportToken, Rejoin, Accepted];
+        let grants = [NewCluster, PreCreated, ImportToken, Rejoin, Accepted, Invited];
         let holds = [ClusterTaken, ClusterDeleting, ManagerInitiated, Revoked, TokenDeleted, Unsealed, Abandoned];
-        let refusals = [AmbiguousClientID, NameCollision, ForeignImportToken, TooManyHeld, Denied];
+        let refusals =
+            [AmbiguousClientID, NameCollision, ForeignImportToken, TooManyHeld, Denied, NotInvited, InvitationEnded];
         let of_policies = [PolicyHold, PolicyExpired, PolicyFull, PolicyRefuse, RejoinRefused];
         assert_reaches(fleet::decide, &[&grants[..], &holds, &refusals, &of_policies].concat());
     }
@@ -130,6 +132,6 @@ mod tests {
         let holds =
             [AwaitingApproval, ClusterTaken, ClusterDeleting, NamespaceTaken, Revoked, SwitchedOff, AwsIdentity];
         let of_policies = [PolicyGrant, Rejoin, PolicyHold, PolicyExpired, PolicyFull, PolicyRefuse, RejoinRefused];
-        assert_reaches(ocm::decide, &[holds, of_policies].concat());
+        assert_reaches(ocm::decide, &[&holds[..], &of_policies, &[Invited, NotInvited, InvitationEnded]].concat());
     }
 }

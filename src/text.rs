@@ -25,6 +25,18 @@ pub fn quoted(text: &str) -> String {
     format!("{:?}", clipped(text, 160))
 }
 
+/// A number with its noun, such as "1 request" or "2 requests".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The end of a shell command that gets `text` on its standard input.
+pub fn here_document(text: &str) -> anyhow::Result<String> {
+    const END: &str = "END_OF_INVITATION";
+    anyhow::ensure!(!text.contains(END), "the text for the member cannot contain {END}");
+    Ok(format!("<<'{END}'\n{}\n{END}\n", text.trim_end()))
+}
+
 /// `word` as a shell reads it back.
 pub fn shell_word(word: &str) -> String {
     let is_plain =

@@ -120,6 +120,42 @@ integrations:
         verbs:
         - escalate
         - bind
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - joininvitations/status
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - get
+        - create
+        - delete
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        - serviceaccounts/token
+        verbs:
+        - create
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        - rolebindings
+        verbs:
+        - get
+        - create
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        verbs:
+        - escalate
+        - bind
     - apiVersion: rbac.authorization.k8s.io/v1
       kind: ClusterRoleBinding
       metadata:
@@ -259,6 +295,42 @@ integrations:
         - clusterroles
         verbs:
         - bind
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        verbs:
+        - escalate
+        - bind
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - joininvitations/status
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - get
+        - create
+        - delete
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        - serviceaccounts/token
+        verbs:
+        - create
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        - rolebindings
+        verbs:
+        - get
+        - create
       - apiGroups:
         - rbac.authorization.k8s.io
         resources:
@@ -447,6 +519,32 @@ integrations:
           service:
             name: hubgate
             namespace: hubgate-system
+            path: /mutate/joininvitations
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') || object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: joininvitations.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - joininvitations
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
             path: /mutate/clusterregistrations
             port: 443
         failurePolicy: Fail
@@ -502,6 +600,33 @@ integrations:
           app.kubernetes.io/name: hubgate
         name: hubgate
       webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/joininvitations
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') || object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: joininvitations.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - joininvitations
+          - joininvitations/status
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
       - admissionReviewVersions:
         - v1
         clientConfig:
@@ -571,6 +696,31 @@ integrations:
           service:
             name: hubgate
             namespace: hubgate-system
+            path: /mutate/joininvitations
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') || object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: joininvitations.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          resources:
+          - joininvitations
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
             path: /mutate/clusterregistrations
             port: 443
         failurePolicy: Ignore
@@ -624,6 +774,31 @@ integrations:
           app.kubernetes.io/name: hubgate
         name: hubgate
       webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/joininvitations
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') || object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: joininvitations.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          resources:
+          - joininvitations
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
       - admissionReviewVersions:
         - v1
         clientConfig:
@@ -750,6 +925,59 @@ integrations:
         - managedclustersets/join
         verbs:
         - create
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - joininvitations/status
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - get
+        - create
+        - delete
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        - serviceaccounts/token
+        verbs:
+        - create
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        - rolebindings
+        verbs:
+        - get
+        - create
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        verbs:
+        - escalate
+        - bind
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - clusterroles
+        - clusterrolebindings
+        verbs:
+        - get
+        - create
+        - delete
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - clusterroles
+        verbs:
+        - list
+        - escalate
+        - bind
     - apiVersion: rbac.authorization.k8s.io/v1
       kind: ClusterRoleBinding
       metadata:
@@ -835,6 +1063,59 @@ integrations:
         - managedclustersets/join
         verbs:
         - create
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - joininvitations/status
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - serviceaccounts
+        verbs:
+        - get
+        - create
+        - delete
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        - serviceaccounts/token
+        verbs:
+        - create
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        - rolebindings
+        verbs:
+        - get
+        - create
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - roles
+        verbs:
+        - escalate
+        - bind
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - clusterroles
+        - clusterrolebindings
+        verbs:
+        - get
+        - create
+        - delete
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        resources:
+        - clusterroles
+        verbs:
+        - list
+        - escalate
+        - bind
       - apiGroups:
         - ""
         resources:
@@ -949,6 +1230,32 @@ integrations:
           service:
             name: hubgate
             namespace: hubgate-system
+            path: /mutate/joininvitations
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') || object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: joininvitations.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - joininvitations
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
             path: /mutate/certificatesigningrequests
             port: 443
         failurePolicy: Fail
@@ -1011,6 +1318,33 @@ integrations:
           app.kubernetes.io/name: hubgate
         name: hubgate
       webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/joininvitations
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') || object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: joininvitations.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - joininvitations
+          - joininvitations/status
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
       - admissionReviewVersions:
         - v1
         clientConfig:
@@ -1086,6 +1420,31 @@ integrations:
           service:
             name: hubgate
             namespace: hubgate-system
+            path: /mutate/joininvitations
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') || object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: joininvitations.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          resources:
+          - joininvitations
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
             path: /mutate/certificatesigningrequests
             port: 443
         failurePolicy: Ignore
@@ -1145,6 +1504,31 @@ integrations:
           app.kubernetes.io/name: hubgate
         name: hubgate
       webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/joininvitations
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') || object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: joininvitations.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          resources:
+          - joininvitations
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
       - admissionReviewVersions:
         - v1
         clientConfig:
@@ -1369,17 +1753,17 @@ integrations:
                       gracePeriod:
                         description: How long a replaced token still works. The default is 5m.
                         maxLength: 32
-                        pattern: ^([0-9]+([.][0-9]+)?(ms|s|m|h))+$
+                        pattern: ^([0-9]{1,3}d|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$
                         type: string
                         x-kubernetes-validations:
                         - message: gracePeriod must be at most 8760h
-                          rule: duration(self) <= duration('8760h')
+                          rule: "self.endsWith('d') ? int(self.replace('d', '')) <= 365 : duration(self) <= duration('8760h')"
                       renewBefore:
                         description: >-
                           How long before its end a token is replaced. The default is a quarter of its
                           life.
                         maxLength: 32
-                        pattern: ^([0-9]+([.][0-9]+)?(ms|s|m|h))+$
+                        pattern: ^([0-9]{1,3}d|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$
                         type: string
                       role:
                         description: >-
@@ -1391,11 +1775,11 @@ integrations:
                       ttl:
                         description: The life to ask for. The default is 24h, and 4h for Verrazzano.
                         maxLength: 32
-                        pattern: ^([0-9]+([.][0-9]+)?(ms|s|m|h))+$
+                        pattern: ^([0-9]{1,3}d|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$
                         type: string
                         x-kubernetes-validations:
                         - message: ttl must be from 10m to 8760h
-                          rule: duration(self) >= duration('10m') && duration(self) <= duration('8760h')
+                          rule: "self.endsWith('d') ? int(self.replace('d', '')) >= 1 && int(self.replace('d', '')) <= 365 : duration(self) >= duration('10m') && duration(self) <= duration('8760h')"
                     type: object
                 required:
                 - source
@@ -1406,7 +1790,7 @@ integrations:
                   rule: has(self.rancher) == (self.source.kind == 'Rancher')
                 - fieldPath: .token.renewBefore
                   message: renewBefore must be shorter than ttl
-                  rule: "!has(self.token) || !has(self.token.renewBefore) || duration(self.token.renewBefore) < duration(has(self.token.ttl) ? self.token.ttl : self.source.kind == 'Verrazzano' ? '4h' : '24h')"
+                  rule: "!has(self.token) || !has(self.token.renewBefore) || duration(self.token.renewBefore.replace('d', 'h')).getSeconds() * (self.token.renewBefore.endsWith('d') ? 24 : 1) < (has(self.token.ttl) ? duration(self.token.ttl.replace('d', 'h')).getSeconds() * (self.token.ttl.endsWith('d') ? 24 : 1) : self.source.kind == 'Verrazzano' ? 4 * 3600 : 24 * 3600)"
               status:
                 description: How the selected clusters are doing.
                 properties:
@@ -2485,12 +2869,16 @@ crds:
                   - Refuse
                   type: string
                 expires:
-                  description: From this time on, its Grant is a Hold.
-                  format: date-time
+                  anyOf:
+                  - format: date-time
+                  - format: date
+                  description: From this time on, its Grant is a Hold. A date stands for its start in UTC.
                   type: string
                   x-kubernetes-validations:
+                  - message: write it like 2027-03-01 or 2027-03-01T14:00:00Z
+                    rule: size(self) == 10 || timestamp(self) > timestamp('0001-01-01T00:00:00Z')
                   - message: leave expires out for a policy that never expires
-                    rule: self < timestamp('9999-01-01T00:00:00Z')
+                    rule: "!self.startsWith('9999')"
                 labels:
                   description: The labels of the clusters that join.
                   properties:
@@ -2524,7 +2912,7 @@ crds:
                     empty list a Grant matches nobody; a Hold or Refuse ignores it.
                   properties:
                     clusters:
-                      description: The OCM cluster name, or the Fleet clientID.
+                      description: The OCM cluster name, or the Fleet clientID. An invitation's name matches too.
                       items:
                         maxLength: 512
                         minLength: 1
@@ -2541,6 +2929,11 @@ crds:
                       maxItems: 1000
                       nullable: true
                       type: array
+                    invited:
+                      description: >-
+                        True matches only requests that come with a JoinInvitation; false only the
+                        others.
+                      type: boolean
                     preCreated:
                       description: >-
                         Fleet only. True matches only Clusters that an operator made beforehand; false
@@ -2666,6 +3059,141 @@ crds:
       storage: true
       subresources:
         status: {}
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    labels:
+      app.kubernetes.io/name: hubgate
+    name: joininvitations.hubgate.dev
+  spec:
+    group: hubgate.dev
+    names:
+      kind: JoinInvitation
+      listKind: JoinInvitationList
+      plural: joininvitations
+      shortNames:
+      - invitation
+      - invitations
+      singular: joininvitation
+    scope: Namespaced
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .spec.protocol
+        name: Protocol
+        type: string
+      - jsonPath: .status.state
+        name: State
+        type: string
+      - jsonPath: .status.invitedBy
+        name: Invited By
+        type: string
+      - jsonPath: .status.expires
+        name: Expires
+        type: string
+      - jsonPath: .metadata.creationTimestamp
+        name: Age
+        type: date
+      - jsonPath: .status.clientID
+        name: Client ID
+        priority: 1
+        type: string
+      - jsonPath: .spec.replace
+        name: Replace
+        priority: 1
+        type: boolean
+      - jsonPath: .status.message
+        name: Message
+        priority: 1
+        type: string
+      name: v1alpha1
+      schema:
+        openAPIV3Schema:
+          description: >-
+            Lets one cluster join once, under this object's name. For Fleet, its namespace
+            is the workspace.
+          properties:
+            spec:
+              description: What the cluster is invited to. It cannot change, apart from a longer ttl.
+              properties:
+                clientID:
+                  description: >-
+                    Fleet only. Left out, it is that of the Cluster which has this name, or else
+                    one is made up.
+                  maxLength: 100
+                  type: string
+                labels:
+                  additionalProperties:
+                    maxLength: 63
+                    type: string
+                  description: >-
+                    Labels that the cluster gets. Its agent's own are dropped, unless a policy
+                    lists them in labels.allow.
+                  maxProperties: 64
+                  type: object
+                protocol:
+                  description: Whose agent will join.
+                  enum:
+                  - fleet
+                  - ocm
+                  type: string
+                replace:
+                  default: false
+                  description: Whether the cluster may take the place of a joined one of this name.
+                  type: boolean
+                ttl:
+                  default: 72h
+                  description: How long after its creation it expires, such as 90m, 72h or 30d. At most 365d.
+                  maxLength: 32
+                  pattern: ^([0-9]{1,4}d|([0-9]{1,4}d)?([0-9]{1,8}([.][0-9]{1,3})?(ms|s|m|h))+)$
+                  type: string
+              required:
+              - protocol
+              type: object
+            status:
+              description: What has become of it.
+              properties:
+                clientID:
+                  description: The clientID that its Fleet agent must send.
+                  type: string
+                expires:
+                  description: When it ends unless it is spent.
+                  format: date-time
+                  type: string
+                invitedBy:
+                  description: Its author, as the API server authenticated them.
+                  type: string
+                message:
+                  description: Why it has no Secret yet, or ended early.
+                  type: string
+                seal:
+                  description: Shows that hubgate found it genuine.
+                  type: string
+                secretName:
+                  description: >-
+                    The Secret, which its author can read. It has key values for Fleet's agent
+                    chart, or key token for OCM.
+                  type: string
+                state:
+                  description: >-
+                    Claimed once its agent has asked, and Spent once that agent has used its own
+                    credential.
+                  enum:
+                  - Open
+                  - Claimed
+                  - Spent
+                  - Expired
+                  type: string
+              type: object
+          required:
+          - spec
+          type: object
+      selectableFields:
+      - jsonPath: .spec.protocol
+      - jsonPath: .status.state
+      served: true
+      storage: true
+      subresources:
+        status: {}
 operators:
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
@@ -2678,10 +3206,19 @@ operators:
     - hubgate.dev
     resources:
     - joinpolicies
+    - joininvitations
     verbs:
     - get
     - list
     - watch
+  - apiGroups:
+    - ""
+    resourceNames:
+    - hubgate-refusals
+    resources:
+    - configmaps
+    verbs:
+    - get
   - apiGroups:
     - fleet.cattle.io
     resources:
@@ -2707,6 +3244,15 @@ operators:
     - get
     - list
     - watch
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - managed-cluster-lease
+    resources:
+    - leases
+    verbs:
+    - get
+    - list
   - apiGroups:
     - hubgate.dev
     resources:
@@ -2740,10 +3286,19 @@ operators:
     - hubgate.dev
     resources:
     - joinpolicies
+    - joininvitations
     verbs:
     - get
     - list
     - watch
+  - apiGroups:
+    - ""
+    resourceNames:
+    - hubgate-refusals
+    resources:
+    - configmaps
+    verbs:
+    - get
   - apiGroups:
     - fleet.cattle.io
     resources:
@@ -2770,6 +3325,15 @@ operators:
     - list
     - watch
   - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - managed-cluster-lease
+    resources:
+    - leases
+    verbs:
+    - get
+    - list
+  - apiGroups:
     - hubgate.dev
     resources:
     - argocdexports
@@ -2791,6 +3355,14 @@ operators:
     - joinreviews
     verbs:
     - create
+  - apiGroups:
+    - hubgate.dev
+    resources:
+    - joininvitations
+    verbs:
+    - create
+    - patch
+    - delete
   - apiGroups:
     - fleet.cattle.io
     resources:
@@ -2997,6 +3569,7 @@ base:
       - hubgate.dev
       resources:
       - joinpolicies
+      - joininvitations
       verbs:
       - get
       - list
@@ -3068,6 +3641,21 @@ base:
       - get
       - list
       - watch
+      - update
+    - apiGroups:
+      - ""
+      resources:
+      - configmaps
+      verbs:
+      - create
+    - apiGroups:
+      - ""
+      resourceNames:
+      - hubgate-refusals
+      resources:
+      - configmaps
+      verbs:
+      - get
       - update
     - apiGroups:
       - coordination.k8s.io
@@ -3150,6 +3738,7 @@ base:
       - hubgate.dev
       resources:
       - joinpolicies
+      - joininvitations
       verbs:
       - get
       - list
@@ -3277,6 +3866,7 @@ baseDelivering:
       - hubgate.dev
       resources:
       - joinpolicies
+      - joininvitations
       verbs:
       - get
       - list
@@ -3366,6 +3956,15 @@ baseDelivering:
       - watch
       - update
     - apiGroups:
+      - ""
+      resourceNames:
+      - hubgate-refusals
+      resources:
+      - configmaps
+      verbs:
+      - get
+      - update
+    - apiGroups:
       - coordination.k8s.io
       resources:
       - leases
@@ -3446,6 +4045,7 @@ baseDelivering:
       - hubgate.dev
       resources:
       - joinpolicies
+      - joininvitations
       verbs:
       - get
       - list

@@ -14,11 +14,11 @@ pub struct Column<R> {
     pub cell: fn(&R, Timestamp) -> String,
 }
 
-const fn narrow<R>(name: &'static str, cell: fn(&R, Timestamp) -> String) -> Column<R> {
+pub const fn narrow<R>(name: &'static str, cell: fn(&R, Timestamp) -> String) -> Column<R> {
     Column { name, is_wide: false, cell }
 }
 
-const fn wide<R>(name: &'static str, cell: fn(&R, Timestamp) -> String) -> Column<R> {
+pub const fn wide<R>(name: &'static str, cell: fn(&R, Timestamp) -> String) -> Column<R> {
     Column { name, is_wide: true, cell }
 }
 
@@ -43,9 +43,7 @@ impl Row for JoinRequest {
         narrow("Client ID", |row, _| row.spec.client_id.clone()),
         narrow("State", |row, _| row.status.state.to_string()),
         narrow("Reason", |row, _| row.status.reason.to_string()),
-        narrow("Requester", |row, _| {
-            if row.spec.token.is_empty() { row.spec.requester.clone() } else { format!("token/{}", row.spec.token) }
-        }),
+        narrow("Requester", |row, _| row.spec.sender()),
         narrow("Age", |row, now| span(row.metadata.created(), now)),
         wide("Policy", |row, _| row.status.policy.clone()),
         wide("Key", |row, _| {
@@ -62,6 +60,7 @@ impl Row for JoinRequest {
         ("spec.clientID", |row| row.spec.client_id.clone()),
         ("spec.requester", |row| row.spec.requester.clone()),
         ("spec.token", |row| row.spec.token.clone()),
+        ("spec.invitation", |row| row.spec.invitation.clone()),
         ("status.state", |row| row.status.state.to_string()),
         ("status.reason", |row| row.status.reason.to_string()),
         ("status.policy", |row| row.status.policy.clone()),
@@ -108,7 +107,8 @@ fn span(start: Timestamp, end: Timestamp) -> String {
     format!("{}{unit}", seconds / size)
 }
 
-fn relative(time: Option<Timestamp>, now: Timestamp) -> String {
+/// Such as "in 3h" or "2d ago".
+pub fn relative(time: Option<Timestamp>, now: Timestamp) -> String {
     match time {
         Some(time) if time > now => format!("in {}", span(now, time)),
         Some(time) => format!("{} ago", span(time, now)),

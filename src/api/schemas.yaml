@@ -13,6 +13,7 @@ JoinRequest:
         clientID: {type: string, description: "The identity that a Fleet agent claims."}
         requester: {type: string, description: "The caller, as the API server authenticated it."}
         token: {type: string, description: "The Fleet registration token that called."}
+        invitation: {type: string, description: "The JoinInvitation that called, as NAMESPACE/NAME."}
         subject: {type: string, description: "The common name in an OCM agent's CSR, or its AWS ARN."}
         keyFingerprint: {type: string, description: "The SHA-256 of the public key in an OCM agent's CSR."}
     status:
@@ -37,7 +38,7 @@ Credential:
       type: object
       description: What it is for.
       properties:
-        kind: {type: string, description: "FleetAgent, OCMAgent, ArgoCD, Azure or ProjectSecret."}
+        kind: {type: string, description: "FleetAgent, FleetToken, OCMAgent, Invitation, ArgoCD, Azure or ProjectSecret."}
         cluster: {type: string, description: "The cluster that it belongs to."}
         holder: {type: string, description: "Who received it."}
     status:
@@ -65,6 +66,8 @@ JoinReview:
         user: {type: string, description: "The caller's username. The default for OCM is its bootstrap account."}
         groups: {type: array, items: {type: string}, description: "The caller's groups."}
         labels: {type: object, additionalProperties: {type: string}, description: "The labels that the cluster asserts."}
+        invited: {type: boolean, description: "Whether the caller has an open invitation for the cluster."}
+        replace: {type: boolean, description: "Whether that invitation may replace a joined cluster."}
         state:
           type: string
           description: New, PreCreated, Joined, Silent or Revoked. Left out, the cluster is as the hub has it.

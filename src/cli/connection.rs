@@ -68,7 +68,8 @@ fn configure(file: &Kubeconfig, context: Option<&str>) -> anyhow::Result<kube::C
 }
 
 fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
-    let mut file = read::parse(&text_of(std::fs::read(path)?)?)?;
+    // It goes by the byte-order mark, as PowerShell writes UTF-16.
+    let mut file = read::parse(&encoding_rs::UTF_8.decode(&std::fs::read(path)?).0)?;
     // The paths in a kubeconfig start at its own folder.
     let path = std::path::absolute(path)?;
     let resolve = |field: &mut Option<String>| {
@@ -93,15 +94,4 @@ fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
         }
     }
     Ok(file)
-}
-
-/// PowerShell writes UTF-16.
-fn text_of(bytes: Vec<u8>) -> anyhow::Result<String> {
-    let unit = match bytes[..] {
-        [0xFF, 0xFE, ..] => u16::from_le_bytes,
-        [0xFE, 0xFF, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8(bytes).ok().context("it is not UTF-8"),
-    };
-    let units: Vec<_> = bytes[2..].as_chunks::<2>().0.iter().copied().map(unit).collect();
-    String::from_utf16(&units).context("it is not UTF-16")
 }

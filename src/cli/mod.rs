@@ -1,12 +1,15 @@
 //! The command line: one file for each command.
 
 mod accept;
+mod adopt;
+mod clusters;
 mod connection;
 #[cfg(feature = "sandbox")]
 mod demo;
 mod deny;
 mod doctor;
 pub mod documents;
+mod invite;
 mod join;
 mod manifests;
 mod output;
@@ -18,9 +21,11 @@ mod rotate;
 mod sandbox;
 mod serve;
 mod signals;
+mod spreadsheet;
 pub mod suite;
 mod uninstall;
 mod verbs;
+mod why;
 
 use std::process::ExitCode;
 
@@ -41,10 +46,14 @@ struct Cli {
 enum Command {
     Serve(serve::Args),
     Manifests(manifests::Args),
+    Invite(invite::Args),
     Requests(requests::Args),
+    Clusters(clusters::Args),
+    Why(why::Args),
     Accept(accept::Args),
     Deny(deny::Args),
     Revoke(revoke::Args),
+    Adopt(adopt::Args),
     Rotate(rotate::Args),
     Doctor(doctor::Args),
     Uninstall(uninstall::Args),
@@ -74,14 +83,18 @@ impl Command {
         match self {
             Self::Serve(args) => args.run().await,
             Self::Manifests(args) => args.run(),
+            Self::Invite(args) => args.run().await,
             Self::Requests(args) => args.run().await,
+            Self::Clusters(args) => args.run().await,
+            Self::Why(args) => args.run().await,
             Self::Accept(args) => args.run().await,
             Self::Deny(args) => args.run().await,
             Self::Revoke(args) => args.run().await,
+            Self::Adopt(args) => args.run().await,
             Self::Rotate(args) => args.run().await,
             Self::Doctor(args) => args.run().await,
             Self::Uninstall(args) => args.run().await,
-            Self::Policy(command) => command.run(),
+            Self::Policy(command) => command.run().await,
             Self::Join(command) => command.run().await,
             #[cfg(feature = "sandbox")]
             Self::Sandbox(args) => args.run().await,

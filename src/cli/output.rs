@@ -4,9 +4,11 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::ValueEnum;
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::api::rows::Row;
+use super::spreadsheet;
+use crate::api::rows::{Column, Field};
 use crate::api::table;
 use crate::runtime::clock;
 use crate::text;
@@ -64,6 +66,54 @@ impl Format {
     }
 }
 
+/// The formats of a list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum ListFormat {
+    Csv,
+    Json,
+    Yaml,
+    Wide,
+}
+
+/// How the rows of a list are shown.
+pub struct Layout<R: 'static> {
+    pub columns: &'static [Column<R>],
+    /// The columns of a CSV, where nothing is shortened.
+    pub fields: &'static [Field<R>],
+    /// Stands for a table that has no rows.
+    pub if_empty: &'static str,
+}
+
+impl<R> Layout<R> {
+    /// `data` is the same rows, as JSON and YAML have them.
+    pub fn print(&self, format: Option<ListFormat>, rows: &[R], data: &impl Serialize) -> anyhow::Result<()> {
+        match format {
+            Some(ListFormat::Csv) => print(&spreadsheet::render(self.fields, rows)?),
+            Some(ListFormat::Json) => print_data(DataFormat::Json, data)?,
+            Some(ListFormat::Yaml) => print_data(DataFormat::Yaml, data)?,
+            Some(ListFormat::Wide) | None if rows.is_empty() => note(self.if_empty),
+            Some(ListFormat::Wide) | None => Table::default().print_rows(self.columns, rows, format.is_some()),
+        }
+        Ok(())
+    }
+}
+
+/// Says which kinds the user may not list, so that an answer is not taken for the whole truth.
+pub fn note_left_out(forbidden: &[String]) {
+    for why in forbidden {
+        note(format!("Left out: {why}"));
+    }
+}
+
+/// Draws itself on standard error, if that is a terminal and there is more than one step.
+pub fn progress_bar(steps: usize) -> anyhow::Result<ProgressBar> {
+    if steps <= 1 {
+        return Ok(ProgressBar::hidden());
+    }
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {eta}")?;
+    Ok(ProgressBar::new(steps as u64).with_style(style))
+}
+
 pub fn print_data(format: DataFormat, value: &impl Serialize) -> anyhow::Result<()> {
     match format {
         DataFormat::Json => print(&(serde_json::to_string_pretty(value)? + "\n")),
@@ -79,8 +129,8 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn print_rows<R: Row>(&mut self, rows: &[R], is_wide: bool) {
-        let columns: Vec<_> = R::COLUMNS.iter().filter(|column| is_wide || !column.is_wide).collect();
+    pub fn print_rows<R>(&mut self, columns: &[Column<R>], rows: &[R], is_wide: bool) {
+        let columns: Vec<_> = columns.iter().filter(|column| is_wide || !column.is_wide).collect();
         let now = clock::now();
         let mut lines = Vec::new();
         let is_first_instalment = self.widths.is_empty();

@@ -4,15 +4,41 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::connection::Connection;
-use super::output::{Format, Table, has_reader, note, print_data};
+use super::output::{DataFormat, Layout, ListFormat, Table, has_reader, note_left_out, print_data};
 use super::verbs::FilterFlags;
+use crate::api::rows::Row;
 use crate::api::{Item, List};
 use crate::integrations;
 use crate::join::inboxes::{Inboxes, LiveRequests};
 use crate::join::request::{JoinRequest, State};
+use crate::runtime::clock;
 
 /// Folds a burst of changes into one instalment of the table.
 const PAUSE: Duration = Duration::from_millis(100);
+
+const LAYOUT: Layout<JoinRequest> = Layout {
+    columns: JoinRequest::COLUMNS,
+    fields: &[
+        ("name", |row| row.metadata.name.clone()),
+        ("protocol", |row| row.spec.protocol.name().into()),
+        ("workspace", |row| row.spec.workspace.clone()),
+        ("cluster", |row| row.spec.cluster.clone()),
+        ("clientID", |row| row.spec.client_id.clone()),
+        ("created", |row| clock::text_of(row.metadata.creation_timestamp)),
+        ("state", |row| row.status.state.to_string()),
+        ("reason", |row| row.status.reason.to_string()),
+        ("requester", |row| row.spec.requester.clone()),
+        ("token", |row| row.spec.token.clone()),
+        ("invitation", |row| row.spec.invitation.clone()),
+        ("policy", |row| row.status.policy.clone()),
+        ("keyFingerprint", |row| row.spec.key_fingerprint.clone()),
+        ("decidedBy", |row| row.status.decided_by.clone()),
+        ("decidedAt", |row| clock::text_of(row.status.decided_at)),
+        ("note", |row| row.status.note.clone()),
+        ("message", |row| row.status.message.clone()),
+    ],
+    if_empty: "No requests.",
+};
 
 /// List Fleet's and OCM's join requests
 #[derive(clap::Args)]
@@ -25,7 +51,7 @@ pub struct Args {
     #[arg(short, long)]
     watch: bool,
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    output: Option<ListFormat>,
     /// Only requests in one of these states
     #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "STATE,...")]
     state: Vec<State>,
@@ -37,26 +63,16 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
+        anyhow::ensure!(!self.watch || self.output != Some(ListFormat::Csv), "--watch cannot print CSV; use -o json");
         let hub = self.connection.open().await?;
         let filters = self.filters.filters();
         let inboxes = Inboxes::read(&hub, &integrations::protocols().passing(&filters), &filters).await?;
-        for why in &inboxes.forbidden {
-            note(format!("Left out: {why}"));
-        }
+        note_left_out(&inboxes.forbidden);
         if self.watch {
             return self.follow(&inboxes.watch(&hub).await).await;
         }
         let rows = self.rows(inboxes.requests());
-        match Format::for_programs(self.output) {
-            Some(format) => print_data(format, &List::of(&rows))?,
-            None if rows.is_empty() => note("No requests."),
-            None => Table::default().print_rows(&rows, self.is_wide()),
-        }
-        Ok(())
-    }
-
-    fn is_wide(&self) -> bool {
-        self.output == Some(Format::Wide)
+        LAYOUT.print(self.output, &rows, &List::of(&rows))
     }
 
     /// Those that were asked for, oldest first.
@@ -78,17 +94,18 @@ impl Args {
             let current = rows.iter().map(|row| (row.metadata.uid.clone(), row.status.clone())).collect();
             rows.retain(|row| shown.get(&row.metadata.uid) != Some(&row.status));
             shown = current;
-            match Format::for_programs(self.output) {
-                Some(format) => {
-                    for row in &rows {
-                        print_data(format, &Item::of(row))?;
-                    }
-                }
-                None => table.print_rows(&rows, self.is_wide()),
+            match self.output {
+                Some(ListFormat::Json) => print_each(DataFormat::Json, &rows)?,
+                Some(ListFormat::Yaml) => print_each(DataFormat::Yaml, &rows)?,
+                other => table.print_rows(LAYOUT.columns, &rows, other == Some(ListFormat::Wide)),
             }
             live.changed().await;
             tokio::time::sleep(PAUSE).await;
         }
         Ok(())
     }
+}
+
+fn print_each(format: DataFormat, rows: &[JoinRequest]) -> anyhow::Result<()> {
+    rows.iter().try_for_each(|row| print_data(format, &Item::of(row)))
 }

@@ -1,14 +1,13 @@
 //! `hubgate revoke`.
 
 use super::output::{note, say_all};
-use super::verbs::{self, WriteFlags};
+use super::verbs::{self, ScopeFlags, WriteFlags};
 use crate::client::Client;
 use crate::integrations;
 use crate::join::options::{Filters, Leak, RevokeOptions};
 use crate::join::protocol::{Confirmation, Found, Lines, Member, Protocols};
 use crate::join::revocation;
 use crate::kinds::Key;
-use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::{self, Timestamp};
 
 /// End a cluster's rights, and keep it from simply joining again
@@ -27,12 +26,8 @@ pub struct Args {
     /// When the token leaked: an RFC 3339 time, a date in UTC, or a duration ago
     #[arg(long, value_name = "TIME", requires = "token", value_parser = moment)]
     since: Option<Timestamp>,
-    /// Only this protocol
-    #[arg(long)]
-    protocol: Option<Protocol>,
-    /// Only this Fleet workspace
-    #[arg(short = 'n', long, visible_alias = "namespace", value_name = "NAME")]
-    workspace: Option<String>,
+    #[command(flatten)]
+    scope: ScopeFlags,
     #[command(flatten)]
     write: WriteFlags,
 }
@@ -46,11 +41,8 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 fn parse_moment(text: &str) -> Option<Timestamp> {
-    if let Ok(time) = text.parse() {
-        return Some(time);
-    }
-    if let Ok(midnight) = format!("{text}T00:00:00Z").parse() {
-        return Some(midnight);
+    if let Ok(moment) = clock::parse_moment(text) {
+        return Some(moment);
     }
     let ago = clock::parse_duration(text).ok()?;
     clock::now().checked_sub(ago).ok()
@@ -59,7 +51,7 @@ fn parse_moment(text: &str) -> Option<Timestamp> {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let hub = self.write.open().await?;
-        let filters = Filters { protocol: self.protocol, workspace: self.workspace, ..Default::default() };
+        let filters = self.scope.filters();
         let protocols = integrations::protocols().passing(&filters);
         let leak = self.token.zip(self.since).map(|(token, since)| Leak { token, since });
         let options = RevokeOptions { write: self.write.options(), leak };

@@ -9,9 +9,12 @@ use super::output::say;
 use crate::client::{Client, Edit, Scope};
 use crate::credentials::rotation::is_consumers_namespace;
 use crate::credentials::rotation::record::{ROTATE, TokenRecord, source_of};
+use crate::integrations;
 use crate::integrations::argocd::export::ArgoCdExport;
 use crate::integrations::argocd::secret::{EXPORT, NAME};
+use crate::join::options::Filters;
 use crate::kinds::core::Secret;
+use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 use crate::runtime::clock::{self, parse_duration};
 use crate::text::quoted;
@@ -68,7 +71,7 @@ impl Args {
         }
         match &named[..] {
             [stored] => Ok(stored.clone()),
-            [] => bail!("no cluster {} is exported to Argo CD; agents renew their own credentials", quoted(name)),
+            [] => bail!("no cluster {} is exported to Argo CD{}", quoted(name), about_its_agent(hub, name).await),
             several => {
                 let keys: Vec<_> = several.iter().map(|stored| stored.key().to_string()).collect();
                 bail!("{name} can mean {}; name one Secret, with --namespace", keys.join(" or "))
@@ -96,6 +99,20 @@ impl Args {
             );
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
+    }
+}
+
+/// What an operator needs to know who meant the credential of a joined cluster's agent.
+async fn about_its_agent(hub: &Client, name: &str) -> String {
+    // It only adds to an error, so a failure of its own is not worth reporting.
+    let (clusters, _) = integrations::protocols().memberships(hub, &Filters::default()).await.unwrap_or_default();
+    match clusters.iter().find(|cluster| cluster.goes_by(name)).map(|cluster| (cluster.protocol, cluster.key())) {
+        Some((Protocol::Fleet, key)) => format!(
+            ". Its Fleet agent never renews its own token. To replace that, run `hubgate invite {} -n {} --replace`, and on the member delete Secret fleet-agent and run the printed command",
+            key.name, key.namespace
+        ),
+        Some((Protocol::Ocm, _)) => ". Its OCM agent renews its own certificate before that expires".into(),
+        None => String::new(),
     }
 }
 

@@ -7,10 +7,12 @@ use serde_json::Value;
 
 use super::documents::Document;
 use crate::integrations;
-use crate::join::policy::{Fault, Policy, PolicySpec};
+use crate::join::invitation::Invitation;
+use crate::join::policy::{Fault, Policy, PolicySpec, lint};
 use crate::join::review::{self, JoinReview, ReviewStatus};
 use crate::join::trial::CheckedTrial;
 use crate::kinds::{Kind, Meta, syntax};
+use crate::runtime::clock;
 use crate::text::quoted;
 
 const METADATA_FIELDS: [&str; 11] = [
@@ -68,6 +70,11 @@ impl<'a> Suite<'a> {
                 suite.mistakes.push(mistake);
             }
         }
+        for policy in &suite.policies {
+            let Some(place) = suite.defined_at.get(policy.name()) else { continue };
+            let warnings = lint::warnings(policy, &suite.policies, clock::now());
+            suite.warnings.extend(warnings.into_iter().map(|warning| format!("{place}: {warning}")));
+        }
         suite
     }
 
@@ -81,7 +88,7 @@ impl<'a> Suite<'a> {
         if kind == review::KIND {
             return self.add_case(document);
         }
-        let is_misspelt = api_version.contains("hubgate") && !is_kind_of_an_integration(kind);
+        let is_misspelt = api_version.contains("hubgate") && !is_another_kind_of_ours(kind);
         if kind.is_empty() || api_version.is_empty() || is_misspelt {
             return Err(document.mistake("kind", format!("{} is not JoinPolicy or JoinReview", quoted(kind))));
         }
@@ -100,11 +107,7 @@ impl<'a> Suite<'a> {
         } else if let Some(first) = self.defined_at.insert(name.clone(), document.place("metadata.name")) {
             self.mistakes.push(document.mistake("metadata.name", format!("{name} is already defined at {first}")));
         }
-        let policy = Policy { metadata, spec, ..Default::default() };
-        if let Some(why) = policy.why_it_matches_nobody() {
-            self.warnings.push(format!("{}: {why}", document.place("spec.match")));
-        }
-        self.policies.push(policy.into());
+        self.policies.push(Policy { metadata, spec, ..Default::default() }.into());
         Ok(())
     }
 
@@ -130,8 +133,9 @@ impl<'a> Suite<'a> {
     }
 }
 
-fn is_kind_of_an_integration(kind: &str) -> bool {
-    integrations::ALL.iter().flat_map(|integration| integration.crds()).any(|crd| crd.resource.kind == kind)
+fn is_another_kind_of_ours(kind: &str) -> bool {
+    let mut crds = integrations::ALL.iter().flat_map(|integration| integration.crds());
+    kind == Invitation::RESOURCE.kind || crds.any(|crd| crd.resource.kind == kind)
 }
 
 fn check_api_version(document: &Document, wanted: &str) -> Result<(), String> {
@@ -156,13 +160,13 @@ fn slips(policy: &Document) -> Vec<String> {
         }
     }
     if policy.at("/spec/expires").and_then(Value::as_str).is_some_and(|time| !is_rfc_3339(time)) {
-        slips.push(policy.mistake("spec.expires", "write it like 2027-03-01T00:00:00Z"));
+        slips.push(policy.mistake("spec.expires", "write it like 2027-03-01 or 2027-03-01T14:00:00Z"));
     }
     slips
 }
 
 /// Our parser takes more forms than a hub does.
 fn is_rfc_3339(time: &str) -> bool {
-    matches!(time.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', ..])
-        && !time.ends_with(']')
+    let [_, _, _, _, b'-', _, _, b'-', _, _, after_date @ ..] = time.as_bytes() else { return false };
+    matches!(after_date, [] | [b'T', _, _, b':', _, _, b':', ..]) && !time.ends_with(']')
 }

@@ -8,6 +8,8 @@ use crate::integrations::config::Flags;
 use crate::integrations::features::flags_of_all;
 use crate::integrations::integration::Integration;
 use crate::integrations::uninstall::Uninstall;
+use crate::join::invitation::{self, Invitation};
+use crate::join::invitee::Invitee;
 use crate::kinds::admission::{ApiService, Mutating, Validating};
 use crate::kinds::core::{Lease, Namespace, ServiceAccount};
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
@@ -45,6 +47,7 @@ impl Args {
         for integration in integrations::ALL {
             integration.hand_back(uninstall).await?;
         }
+        end_invitations(uninstall).await?;
         remove_the_rest(uninstall).await?;
         if self.purge {
             remove::<Crd>(uninstall, installed()).await?;
@@ -66,6 +69,17 @@ async fn stop_hubgate(uninstall: &Uninstall) -> anyhow::Result<()> {
     remove::<Mutating>(uninstall, installed()).await?;
     remove::<Deployment>(uninstall, installed_in(NAMESPACE)).await?;
     remove::<ClusterRoleBinding>(uninstall, installed()).await
+}
+
+/// Without hubgate, nothing would hold an invitation's token to one name, or ever end it.
+async fn end_invitations(uninstall: &Uninstall) -> anyhow::Result<()> {
+    for stored in uninstall.hub.list_if_served::<Invitation>(&Scope::all()).await?.unwrap_or_default() {
+        if !stored.has_ended() || stored.status.secret_name.is_some() {
+            invitation::withdraw(&uninstall.hub, &Invitee::of(&stored.metadata), stored.spec.protocol).await?;
+            uninstall.delete(&stored).await?;
+        }
+    }
+    Ok(())
 }
 
 async fn remove_the_rest(uninstall: &Uninstall) -> anyhow::Result<()> {

@@ -1,17 +1,18 @@
-//! What `requests`, `accept`, `deny` and `revoke` share: their flags, and acting on many clusters at once.
+//! What the commands on requests and clusters share: their flags, and acting on many clusters at once.
 
 use futures::StreamExt;
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::connection::Connection;
-use super::output::{note, say_all};
+use super::output::{note, progress_bar, say_all};
 use crate::client::Client;
 use crate::integrations;
 use crate::join::inboxes::{Inboxes, Selection};
 use crate::join::options::{Filters, Picks, WriteOptions};
 use crate::join::protocol::{Found, Lines, Protocols, Target};
 use crate::join::request::{MIN_KEY_DIGITS, State};
+use crate::join::verdict::Reason;
 use crate::kinds::protocol::Protocol;
+use crate::text::counted;
 
 const AT_ONCE: usize = 8;
 
@@ -38,7 +39,7 @@ impl NameFlags {
         if targets.is_empty() {
             match inboxes.requests().iter().filter(|request| request.status.state == State::Held).count() {
                 0 => note("No request is held."),
-                held => note(format!("None of the {held} held requests passes the filters.")),
+                held => note(format!("The filters leave out all that is held: {}.", counted(held, "request"))),
             }
         }
         targets
@@ -46,14 +47,26 @@ impl NameFlags {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Filters")]
-pub struct FilterFlags {
+pub struct ScopeFlags {
     /// Only this protocol
     #[arg(long)]
     protocol: Option<Protocol>,
     /// Only this Fleet workspace
     #[arg(short = 'n', long, visible_alias = "namespace", value_name = "NAME")]
     workspace: Option<String>,
+}
+
+impl ScopeFlags {
+    pub fn filters(&self) -> Filters {
+        Filters { protocol: self.protocol, workspace: self.workspace.clone(), ..Default::default() }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterFlags {
+    #[command(flatten)]
+    scope: ScopeFlags,
     /// Only what this Fleet token sent; takes * globs
     #[arg(long, value_name = "NAME")]
     token: Option<String>,
@@ -61,18 +74,21 @@ pub struct FilterFlags {
     #[arg(long, value_name = "NAME")]
     policy: Option<String>,
     /// Only requests with this reason code, such as ClusterTaken
-    #[arg(long, value_name = "REASON")]
-    held_for: Option<String>,
+    #[arg(long, value_name = "REASON", value_parser = reason)]
+    held_for: Option<Reason>,
+}
+
+fn reason(code: &str) -> Result<Reason, &'static str> {
+    Reason::from_code(code).ok_or("there is no such reason code; `hubgate requests` shows each request's")
 }
 
 impl FilterFlags {
     pub fn filters(&self) -> Filters {
         Filters {
-            protocol: self.protocol,
-            workspace: self.workspace.clone(),
             token: self.token.clone(),
             policy: self.policy.clone(),
-            held_for: self.held_for.clone(),
+            held_for: self.held_for,
+            ..self.scope.filters()
         }
     }
 }
@@ -124,6 +140,10 @@ fn fingerprint(text: &str) -> Result<String, String> {
     Ok(digits)
 }
 
+pub fn label(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("it must be KEY=VALUE")
+}
+
 /// The protocols whose requests can pass both `filters` and `picks`.
 pub fn protocols_for(filters: &Filters, picks: &Picks) -> anyhow::Result<Protocols> {
     let passing = integrations::protocols().passing(filters);
@@ -169,12 +189,4 @@ pub async fn act_on_all<T: ?Sized>(
         note(format!("{error:#}"));
     }
     anyhow::bail!("{} of {} failed", errors.len(), targets.len())
-}
-
-fn progress_bar(targets: usize) -> anyhow::Result<ProgressBar> {
-    if targets <= 1 {
-        return Ok(ProgressBar::hidden());
-    }
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {eta}")?;
-    Ok(ProgressBar::new(targets as u64).with_style(style))
 }

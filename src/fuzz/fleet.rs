@@ -3,17 +3,19 @@
 use serde_json::Value;
 
 use super::choices::{Choices, NOW, SILENT_AFTER, is_recent};
+use super::invitations;
 use super::policies::{Policies, rules_out};
 use crate::integrations::fleet::decision::{self, Caller, CallerToken, Facts, Plan};
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::registration::{Answer, OperatorDecision};
+use crate::join::invitation::Invited;
 use crate::join::records::{self, Holder, Record, Signature};
 use crate::join::verdict::{Decision, Reason};
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::{self, ClientRandom, Cluster, Registration};
 use crate::kinds::{Key, Kind, Meta};
 
-const WORKSPACE: &str = "shops";
+const WORKSPACE: &str = invitations::NAMESPACE;
 const REQUEST_UID: &str = "this";
 const TOKENS: [&str; 4] = ["north", "south", "import-token-store-1", "import-token-other"];
 const USERS: [&str; 2] = ["alice", "system:serviceaccount:shops:north-1"];
@@ -21,8 +23,12 @@ const USERS: [&str; 2] = ["alice", "system:serviceaccount:shops:north-1"];
 pub fn decide(input: &[u8]) -> Reason {
     let choices = &mut Choices::new(input);
     let request = request(choices);
-    let facts = facts(choices, &request);
+    let mut facts = facts(choices, &request);
     let policies = Policies::choose(choices);
+    if let Some(invited) = invitations::choose(choices) {
+        facts.caller =
+            Some(Caller { username: invited.account.username(), invited: Some(invited), ..Default::default() });
+    }
     let case = Case { request: &request, facts: &facts };
     // A grant that has claimed its Cluster is finished regardless.
     let decision = policies.decide(!case.has_claimed(), |rulebook| decision::decide(&request, &facts, rulebook, NOW));
@@ -67,9 +73,12 @@ impl Case<'_> {
         for (key, value) in &plan.labels {
             let is_hubs =
                 policy["labels"]["set"][key] == **value || [fleet::CLUSTER, fleet::AGENT_POD].contains(&&**key);
-            if is_hubs {
+            let invited = self.facts.invited();
+            if is_hubs || invited.is_some_and(|invited| invited.terms.labels.get(key) == Some(value)) {
                 continue;
             }
+            let is_any_named = policy["labels"]["allow"].as_array().is_some_and(|named| !named.is_empty());
+            assert!(invited.is_none() || is_any_named, "an invited agent set label {key}");
             assert!(self.cluster().is_none() && !self.facts.ignore_labels, "the agent set label {key}");
             assert!(!key.starts_with("fleet.cattle.io/") && !key.starts_with("hubgate.dev/"), "{key} is reserved");
             assert!(!rules_out(&policy["labels"]["allow"], key), "{key} is not allowed by {policy}");
@@ -78,7 +87,13 @@ impl Case<'_> {
     }
 
     fn assert_authorised(&self, decision: &Decision<Plan>, policies: &Policies) {
-        if self.has_claimed() || self.acceptance().is_some() {
+        if self.has_claimed() {
+            return;
+        }
+        if let Some(invited) = self.facts.invited() {
+            return self.assert_is_invited(invited, decision);
+        }
+        if self.acceptance().is_some() {
             return;
         }
         assert!(self.facts.operator_decision.is_none(), "granted against a denial");
@@ -99,6 +114,22 @@ impl Case<'_> {
             policies.assert_may_grant(policy, &self.request.spec.client_id, is_counted);
             let token = self.token().map_or("", |token| &token.name);
             assert!(!rules_out(&policy["match"]["tokens"], token), "token {token:?} was granted under {policy}");
+        }
+    }
+
+    /// One name, once.
+    fn assert_is_invited(&self, invited: &Invited, decision: &Decision<Plan>) {
+        assert_eq!(invited.ended, None);
+        assert_eq!(invited.account.invitation, Key::new(WORKSPACE, &decision.cluster));
+        assert_eq!(invited.terms.client_id, self.request.spec.client_id);
+        assert!(self.facts.operator_decision.is_none() || self.acceptance().is_some(), "granted against a denial");
+        match self.holder() {
+            Some(holder) if holder.requester == invited.account.username() => {
+                let last_seen = self.cluster().map_or("", |cluster| &cluster.status.agent.last_seen);
+                assert!(last_seen.is_empty() || holder.former_check_in.as_deref() == Some(last_seen), "used twice");
+            }
+            Some(_) => assert!(invited.terms.replace || self.acceptance().is_some(), "replaced an agent unasked"),
+            None => {}
         }
     }
 
@@ -187,7 +218,12 @@ fn caller(choices: &mut Choices) -> Caller {
         let imports = name.strip_prefix(names::IMPORT_TOKEN_PREFIX).map(String::from);
         CallerToken { name, imports, is_deleted: choices.rarely(), ..Default::default() }
     });
-    Caller { username: choices.text(&USERS), groups: choices.texts(&["system:authenticated", "installers"]), token }
+    Caller {
+        username: choices.text(&USERS),
+        groups: choices.texts(&["system:authenticated", "installers"]),
+        token,
+        invited: None,
+    }
 }
 
 fn cluster(choices: &mut Choices, request: &Registration) -> Cluster {
@@ -218,7 +254,7 @@ fn cluster(choices: &mut Choices, request: &Registration) -> Cluster {
 
 fn holder(choices: &mut Choices) -> String {
     let holder = Holder {
-        requester: choices.text(&USERS),
+        requester: choices.text(&[USERS[0], USERS[1], &invitations::usual_invitee()]),
         token: choices.flag().then(|| choices.text(&TOKENS)),
         request_uid: if choices.rarely() { REQUEST_UID } else { "earlier" }.into(),
         at: choices.time(),

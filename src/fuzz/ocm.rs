@@ -3,10 +3,12 @@
 use serde_json::Value;
 
 use super::choices::{Choices, NOW, SILENT_AFTER, is_recent};
+use super::invitations;
 use super::policies::Policies;
 use crate::client::access::User;
 use crate::integrations::ocm::decision::{self, Facts, Request};
 use crate::integrations::ocm::identity::BOOTSTRAP_ACCOUNT;
+use crate::join::invitation::Invited;
 use crate::join::records::{self, Holder, Record};
 use crate::join::verdict::{Reason, Verdict};
 use crate::kinds::Meta;
@@ -23,10 +25,14 @@ pub fn decide(input: &[u8]) -> Reason {
     let choices = &mut Choices::new(input);
     let name = choices.text(&["plant-1", "store-1", "lab"]);
     let username = choices.pick(&[BOOTSTRAP_ACCOUNT, BOOTSTRAP_ACCOUNT, STRANGERS[0], STRANGERS[1]]);
-    let caller = User::new(username, &[choices.pick(&["system:authenticated", "installers"]).into()]);
-    let request = Request { cluster: &name, key: Some(KEY), uid: REQUEST_UID, caller: &caller };
-    let facts = facts(choices, &name);
+    let mut caller = User::new(username, &[choices.pick(&["system:authenticated", "installers"]).into()]);
+    let mut facts = facts(choices, &name);
     let policies = Policies::choose(choices);
+    facts.invited = invitations::choose(choices);
+    if let Some(invited) = &facts.invited {
+        caller.username = invited.account.username();
+    }
+    let request = Request { cluster: &name, key: Some(KEY), uid: REQUEST_UID, caller: &caller };
 
     let holder = facts.cluster.as_ref().and_then(|cluster| Holder::of(&cluster.metadata));
     let has_claimed = holder.as_ref().is_some_and(|holder| holder.request_uid == REQUEST_UID);
@@ -35,7 +41,12 @@ pub fn decide(input: &[u8]) -> Reason {
     if decision.verdict() == Verdict::Grant {
         assert_no_obstacle(&name, &facts);
     }
-    if decision.verdict() == Verdict::Grant && !has_claimed {
+    if decision.verdict() != Verdict::Grant || has_claimed {
+        return decision.ruling.reason;
+    }
+    if let Some(invited) = &facts.invited {
+        assert_is_invited(invited, &name, holder.as_ref());
+    } else {
         let policy = policies.spec_of(&decision);
         let is_counted = holder.as_ref().is_some_and(|holder| holder.policy == decision.policy);
         policies.assert_may_grant(policy, &name, is_counted);
@@ -43,6 +54,15 @@ pub fn decide(input: &[u8]) -> Reason {
         assert_displaces_no_running_agent(policy, &facts, holder.as_ref());
     }
     decision.ruling.reason
+}
+
+/// One name, and one key.
+fn assert_is_invited(invited: &Invited, name: &str, holder: Option<&Holder>) {
+    assert_eq!((invited.name(), &invited.ended), (name, &None));
+    if let Some(holder) = holder.filter(|holder| holder.key.as_deref() != Some(KEY)) {
+        assert!(invited.terms.replace, "replaced an agent unasked");
+        assert_ne!(holder.requester, invited.account.username(), "one invitation got two keys a certificate");
+    }
 }
 
 fn assert_no_obstacle(name: &str, facts: &Facts) {
@@ -83,6 +103,7 @@ fn facts(choices: &mut Choices, name: &str) -> Facts {
         approved_keys: if choices.flag() { choices.texts(&KEYS) } else { Vec::new() },
         heartbeat: choices.flag().then(|| choices.time()),
         silent_after: SILENT_AFTER,
+        invited: None,
     }
 }
 
@@ -109,6 +130,7 @@ fn cluster(choices: &mut Choices, name: &str) -> ManagedCluster {
 
 fn holder(choices: &mut Choices) -> String {
     let holder = Holder {
+        requester: choices.text(&[BOOTSTRAP_ACCOUNT, &invitations::usual_invitee()]),
         key: Some(choices.text(&KEYS)),
         request_uid: if choices.rarely() { REQUEST_UID } else { "earlier" }.into(),
         at: choices.time(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::files::{DEFAULT_IMAGE, Install, JOIN_POLICY_CRD};
+use super::files::{DEFAULT_IMAGE, Install, JOIN_INVITATION_CRD, JOIN_POLICY_CRD};
 use crate::integrations;
 use crate::integrations::features::Features;
 use crate::integrations::integration::Integration;
@@ -93,7 +93,7 @@ pub fn parts() -> anyhow::Result<String> {
     let api = one_that(Integration::serves_api)?;
     let parts = Parts {
         integrations: integrations::ALL.iter().copied().map(row).collect::<Result<_, _>>()?,
-        crds: vec![serde_saphyr::from_str(JOIN_POLICY_CRD)?],
+        crds: vec![serde_saphyr::from_str(JOIN_POLICY_CRD)?, serde_saphyr::from_str(JOIN_INVITATION_CRD)?],
         operators: render(api, Mode::Enforce, "rbac-operators")?,
         deployment: render(api, Mode::Enforce, "deployment")?,
         api_service: render(api, Mode::Enforce, "apiservice")?,

@@ -1,8 +1,14 @@
-use super::files::JOIN_POLICY_CRD;
+use super::files::{JOIN_INVITATION_CRD, JOIN_POLICY_CRD};
+use crate::join::invitation::{InvitationSpec, InvitationStatus};
 use crate::join::policy::{PolicySpec, PolicyStatus};
 use crate::kinds::schema_check::{differences, schema_of_crd};
 
 #[test]
 fn the_join_policy_crd_agrees_with_its_types() {
     assert_eq!(differences::<PolicySpec, PolicyStatus>(&schema_of_crd(JOIN_POLICY_CRD)), [""; 0]);
+}
+
+#[test]
+fn the_join_invitation_crd_agrees_with_its_types() {
+    assert_eq!(differences::<InvitationSpec, InvitationStatus>(&schema_of_crd(JOIN_INVITATION_CRD)), [""; 0]);
 }

@@ -17,6 +17,7 @@ use crate::names::{API_SERVICE, NAME, NAMESPACE};
 
 pub const DEFAULT_IMAGE: &str = concat!("hubgate:", env!("CARGO_PKG_VERSION"));
 pub const JOIN_POLICY_CRD: &str = include_str!("joinpolicies.yaml");
+pub const JOIN_INVITATION_CRD: &str = include_str!("joininvitations.yaml");
 
 /// Where the API server can reach a hubgate that runs outside the cluster.
 #[derive(Clone, Debug)]
@@ -54,7 +55,7 @@ pub struct File {
 impl Install<'_> {
     /// In the order in which they should be applied: what calls hubgate comes last.
     pub fn files(&self) -> anyhow::Result<Vec<File>> {
-        let mut crds = Documents(vec![JOIN_POLICY_CRD.into()]);
+        let mut crds = Documents(vec![JOIN_POLICY_CRD.into(), JOIN_INVITATION_CRD.into()]);
         for integration in self.features.enabled() {
             crds.0.extend(integration.crds().iter().map(|crd| crd.yaml.to_owned()));
         }

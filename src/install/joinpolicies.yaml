@@ -76,6 +76,9 @@ spec:
                   preCreated:
                     description: Fleet only. True matches only Clusters that an operator made beforehand; false only the others.
                     type: boolean
+                  invited:
+                    description: True matches only requests that come with a JoinInvitation; false only the others.
+                    type: boolean
                   users:
                     description: Usernames. With neither users nor groups, an OCM Grant covers the standard bootstrap identities only.
                     type: array
@@ -89,7 +92,7 @@ spec:
                     maxItems: 1000
                     items: {type: string, minLength: 1, maxLength: 512}
                   clusters:
-                    description: The OCM cluster name, or the Fleet clientID.
+                    description: The OCM cluster name, or the Fleet clientID. An invitation's name matches too.
                     type: array
                     nullable: true
                     maxItems: 1000
@@ -131,11 +134,13 @@ spec:
                 minimum: 0
                 maximum: 2147483647
               expires:
-                description: From this time on, its Grant is a Hold.
+                description: From this time on, its Grant is a Hold. A date stands for its start in UTC.
                 type: string
-                format: date-time
+                anyOf: [{format: date-time}, {format: date}]
                 x-kubernetes-validations:
-                - rule: self < timestamp('9999-01-01T00:00:00Z')
+                - rule: size(self) == 10 || timestamp(self) > timestamp('0001-01-01T00:00:00Z')
+                  message: write it like 2027-03-01 or 2027-03-01T14:00:00Z
+                - rule: "!self.startsWith('9999')"
                   message: leave expires out for a policy that never expires
           status:
             description: What hubgate has made of the policy.

@@ -5,6 +5,7 @@ use crate::credentials::problem_store;
 use crate::integrations;
 use crate::integrations::features::Features;
 use crate::integrations::integration::Integration;
+use crate::join::{invitation, refusals};
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, rule, rule_on};
 use crate::names::{NAME, NAMESPACE, USERNAME};
 
@@ -50,7 +51,7 @@ pub fn of_integration(integration: &dyn Integration, features: &Features) -> any
 fn server_rules(features: &Features) -> Rules {
     let mut everywhere = vec![
         rule("", "namespaces", "get list watch"),
-        rule("hubgate.dev", "joinpolicies", "get list watch"),
+        rule("hubgate.dev", "joinpolicies joininvitations", "get list watch"),
         rule("authorization.k8s.io", "subjectaccessreviews", "create"),
         rule_on(
             "admissionregistration.k8s.io",
@@ -60,16 +61,17 @@ fn server_rules(features: &Features) -> Rules {
         ),
     ];
     let mut at_home = vec![rule("", "secrets", "create"), rule_on("", "secrets", &[NAME], "get list watch update")];
+    if features.delivers() || !features.observe {
+        at_home.push(rule("", "configmaps", "create"));
+    }
     if features.delivers() {
-        at_home.extend([
-            rule("", "configmaps", "create"),
-            rule_on("", "configmaps", &[problem_store::CONFIG_MAP], "list watch update"),
-        ]);
+        at_home.push(rule_on("", "configmaps", &[problem_store::CONFIG_MAP], "list watch update"));
     }
     if !features.observe {
         everywhere
             .extend([rule("hubgate.dev", "joinpolicies/status", "patch"), rule("events.k8s.io", "events", "create")]);
         at_home.extend([
+            rule_on("", "configmaps", &[refusals::CONFIG_MAP], "get update"),
             rule("coordination.k8s.io", "leases", "create"),
             rule_on("coordination.k8s.io", "leases", &[NAME], "get update"),
         ]);
@@ -83,6 +85,9 @@ fn integration_rules(integration: &dyn Integration, features: &Features) -> Rule
     let mut everywhere = rights.reading;
     if !config.observe {
         everywhere.extend(rights.writing);
+        if let Some(protocol) = integration.protocol() {
+            everywhere.extend(invitation::install::writing_rules(protocol.id()));
+        }
     }
     if !config.observe && config.standalone {
         everywhere.extend(rights.standalone);
@@ -92,8 +97,11 @@ fn integration_rules(integration: &dyn Integration, features: &Features) -> Rule
 
 /// They cover every integration, so that enabling one changes no operator's role.
 pub fn for_operators() -> anyhow::Result<Documents> {
-    let mut viewer = vec![rule("hubgate.dev", "joinpolicies", "get list watch")];
-    let mut deciding = Vec::new();
+    let mut viewer = vec![
+        rule("hubgate.dev", "joinpolicies joininvitations", "get list watch"),
+        rule_on("", "configmaps", &[refusals::CONFIG_MAP], "get"),
+    ];
+    let mut deciding = vec![rule("hubgate.dev", "joininvitations", "create patch delete")];
     for integration in integrations::ALL {
         for crd in integration.crds() {
             viewer.push(rule(crd.resource.group(), crd.resource.plural, "get list watch"));

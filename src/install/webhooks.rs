@@ -10,6 +10,7 @@ use super::documents::{Documents, object_meta};
 use crate::admission::hook::{Hook, Phase};
 use crate::integrations::features::Features;
 use crate::integrations::integration::Integration;
+use crate::join::invitation;
 use crate::kinds::Kind;
 use crate::kinds::admission::{Mutating, Validating};
 use crate::names::{NAME, NAMESPACE, USERNAME};
@@ -18,7 +19,9 @@ use crate::names::{NAME, NAMESPACE, USERNAME};
 pub const FLAGS: &str = "hubgate.dev/flags";
 
 pub fn configurations(features: &Features, port: i32) -> anyhow::Result<Documents> {
-    let hooks: Vec<_> = features.enabled().flat_map(Integration::hooks).collect();
+    let has_protocol = features.enabled().any(|integration| integration.protocol().is_some());
+    let mut hooks = Vec::from_iter(has_protocol.then(invitation::install::hook));
+    hooks.extend(features.enabled().flat_map(Integration::hooks));
     let mut documents = Documents::default();
     for (phase, resource) in [(Phase::Mutate, Mutating::RESOURCE), (Phase::Validate, Validating::RESOURCE)] {
         let in_phase = hooks.iter().filter(|hook| hook.mutates || phase == Phase::Validate);

@@ -51,19 +51,24 @@ pub async fn demand_signed<K: Kind>(
     annotation: &str,
     signature: &str,
 ) -> Result<(), AdmitError> {
-    let meta = review.object.meta();
-    if !is_approver(hub, review).await? {
-        let resource = K::RESOURCE.plural;
-        let group = K::RESOURCE.group();
-        let message = format!(
-            "metadata.annotations[{annotation}] needs the verb approve on {resource}.{group}; ask for ClusterRole hubgate:approver"
-        );
-        return Err(Refusal::new("NotAnApprover", message).into());
-    }
-    if meta.annotation(annotation).is_some() {
+    demand_approver(hub, review, annotation).await?;
+    if review.object.meta().annotation(annotation).is_some() {
         check_signature(review, signature)?;
     }
     Ok(())
+}
+
+/// `annotation` is what the caller is changing.
+pub async fn demand_approver<K: Kind>(hub: &Client, review: &Review<K>, annotation: &str) -> Result<(), AdmitError> {
+    if is_approver(hub, review).await? {
+        return Ok(());
+    }
+    let resource = K::RESOURCE.plural;
+    let group = K::RESOURCE.group();
+    let message = format!(
+        "metadata.annotations[{annotation}] needs the verb approve on {resource}.{group}; ask for ClusterRole hubgate:approver"
+    );
+    Err(Refusal::new("NotAnApprover", message).into())
 }
 
 pub fn check_signature<K: Kind>(review: &Review<K>, key: &str) -> Result<(), Refusal> {

@@ -1,13 +1,31 @@
 //! The audit line. Its fields are public interface; `docs/reference/audit.md` lists them.
 
+use super::invitee::invitation_of;
 use super::records::{self, Record, Signature, Stamp};
 use super::verdict::Verdict;
 use crate::admission::review::Review;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, Meta};
 use crate::runtime::metrics;
+use crate::text::clipped;
 
 pub const TARGET: &str = "hubgate::audit";
+/// A longer one is refused, but its refusal is logged too.
+pub const CLIENT_ID_BYTES: usize = 128;
+
+/// A kind that decisions are made on.
+pub trait Audited: Kind {
+    fn protocol(&self) -> Protocol;
+
+    fn client_id(&self) -> &str {
+        ""
+    }
+
+    /// The invitation that a line is about, as `namespace/name`, or nothing.
+    fn invitation(&self, stamp: &Stamp) -> String {
+        invitation_of(&stamp.requester)
+    }
+}
 
 pub struct Entry<'a> {
     protocol: Protocol,
@@ -15,20 +33,20 @@ pub struct Entry<'a> {
     kind: &'static str,
     object: &'a Meta,
     pub stamp: &'a Stamp,
+    /// Empty in a protocol that has none.
+    pub client_id: &'a str,
+    invitation: String,
     admission_uid: &'a str,
     dry_run: bool,
     signature: Option<&'a Signature>,
 }
 
 impl<'a> Entry<'a> {
-    pub fn of_controller<K: Kind>(
-        protocol: Protocol,
-        object: &'a K,
-        stamp: &'a Stamp,
-        signature: Option<&'a Signature>,
-    ) -> Self {
+    pub fn of_controller<K: Audited>(object: &'a K, stamp: &'a Stamp, signature: Option<&'a Signature>) -> Self {
         Self {
-            protocol,
+            protocol: object.protocol(),
+            client_id: object.client_id(),
+            invitation: object.invitation(stamp),
             stage: "writer",
             kind: K::RESOURCE.kind,
             object: object.meta(),
@@ -39,12 +57,12 @@ impl<'a> Entry<'a> {
         }
     }
 
-    pub fn of_admission<K: Kind>(protocol: Protocol, review: &'a Review<K>, stamp: &'a Stamp) -> Self {
+    pub fn of_admission<K: Audited>(review: &'a Review<K>, stamp: &'a Stamp) -> Self {
         Self {
             stage: "admission",
             admission_uid: &review.uid,
             dry_run: review.dry_run == Some(true),
-            ..Self::of_controller(protocol, &review.object, stamp, None)
+            ..Self::of_controller(&review.object, stamp, None)
         }
     }
 
@@ -67,6 +85,8 @@ impl<'a> Entry<'a> {
             uid = object.uid,
             admissionUID = self.admission_uid,
             cluster = stamp.cluster,
+            clientID = clipped(self.client_id, CLIENT_ID_BYTES),
+            invitation = self.invitation,
             requester = stamp.requester,
             token = stamp.token.as_deref().unwrap_or_default(),
             verdict,
@@ -88,22 +108,18 @@ pub enum OperatorAction {
     Denied,
     Revoked,
     RevocationLifted,
+    Invited,
+    Adopted,
 }
 
 /// Logs the action that `review` takes, with the signature that it stores under `key`.
-pub fn log_operator_action<K: Kind>(
-    protocol: Protocol,
-    review: &Review<K>,
-    cluster: &str,
-    action: OperatorAction,
-    key: &str,
-) {
+pub fn log_operator_action<K: Audited>(review: &Review<K>, cluster: &str, action: OperatorAction, key: &str) {
     let meta = review.object.meta();
-    let signature =
-        Signature::read(meta, key).unwrap_or(Signature { by: review.user_info.username.clone(), ..Default::default() });
+    let stored = Signature::read(meta, key).filter(|signature| !signature.by.is_empty());
+    let signature = stored.unwrap_or(Signature { by: review.user_info.username.clone(), ..Default::default() });
     let stamp = Stamp {
         verdict: match action {
-            OperatorAction::Accepted => Verdict::Grant,
+            OperatorAction::Accepted | OperatorAction::Invited | OperatorAction::Adopted => Verdict::Grant,
             OperatorAction::Denied | OperatorAction::Revoked => Verdict::Refuse,
             OperatorAction::RevocationLifted => Verdict::Hold,
         },
@@ -112,14 +128,14 @@ pub fn log_operator_action<K: Kind>(
         cluster: cluster.into(),
         ..Stamp::of(meta).unwrap_or_default()
     };
-    Entry { stage: "operator", signature: Some(&signature), ..Entry::of_admission(protocol, review, &stamp) }.log();
+    Entry { stage: "operator", signature: Some(&signature), ..Entry::of_admission(review, &stamp) }.log();
 }
 
-pub fn log_revocation<K: Kind>(protocol: Protocol, review: &Review<K>) {
+pub fn log_revocation<K: Audited>(review: &Review<K>) {
     let action = if review.object.meta().annotation(records::REVOKED).is_some() {
         OperatorAction::Revoked
     } else {
         OperatorAction::RevocationLifted
     };
-    log_operator_action(protocol, review, review.object.name(), action, records::REVOKED_BY);
+    log_operator_action(review, review.object.name(), action, records::REVOKED_BY);
 }

@@ -84,7 +84,7 @@ impl Inboxes {
             let matches = self.match_name(name, &candidates, may_arrive);
             let clusters = self.count_clusters(&matches);
             if clusters == 0 && !matches!(selection, Selection::All) {
-                found.push(Err(Unclear(format!("no request matches {}", quoted(name)))));
+                found.push(Err(Unclear(format!("no request matches {}; `hubgate requests` lists them", quoted(name)))));
             } else if clusters > 1 && !name.contains('*') {
                 found.push(Err(Unclear(format!(
                     "{} can mean several clusters; add --protocol or --workspace, or use a request's name from `hubgate requests`",

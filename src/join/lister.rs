@@ -51,6 +51,11 @@ impl Lister {
         }
     }
 
+    /// Why some kinds could not be listed, or `None` if the hub has none of them.
+    pub fn finish_if_served(self) -> Option<Vec<String>> {
+        (self.has_listed || !self.forbidden.is_empty()).then_some(self.forbidden)
+    }
+
     /// Fails if no kind at all could be listed. Otherwise returns why some that exist could not.
     pub fn finish(self) -> anyhow::Result<Vec<String>> {
         if self.has_listed {

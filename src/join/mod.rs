@@ -2,16 +2,24 @@
 //!
 //! This folder has what the protocols share. `protocol.rs` has the traits that each fills in `integrations/`.
 
+pub mod adoption;
 pub mod approvers;
 pub mod audit;
+pub mod comparison;
+pub mod enforcement;
+pub mod explanation;
 pub mod inboxes;
+pub mod invitation;
+pub mod invitee;
 pub mod lister;
+pub mod membership;
 pub mod options;
 pub mod overview;
 pub mod policies;
 pub mod policy;
 pub mod protocol;
 pub mod records;
+pub mod refusals;
 pub mod request;
 pub mod review;
 pub mod revocation;
@@ -21,11 +29,13 @@ pub mod verdict;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::admission::review::Review;
 use crate::client::Client;
 use crate::kinds::core::Namespace;
 use crate::runtime::cache::Cache;
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::events::{Events, Severity};
+use crate::text::quoted;
 
 pub const DEFAULT_SILENT_AFTER: Duration = Duration::from_secs(3600);
 
@@ -38,6 +48,8 @@ pub struct Context {
     pub writer: Client,
     pub events: Events,
     pub policies: Arc<policies::Policies>,
+    pub invitations: Arc<invitation::Invitations>,
+    pub refusals: Arc<refusals::Recorder>,
     pub namespaces: Arc<Cache<Namespace>>,
     pub seal: crate::runtime::seal::Seal,
     pub observe: bool,
@@ -56,18 +68,32 @@ impl Context {
     }
 
     /// Records what the controller did: one audit line and one Event.
-    pub fn report(&self, about: &impl crate::kinds::Kind, entry: &audit::Entry) {
+    pub fn report(&self, about: &impl audit::Audited, entry: &audit::Entry) {
         entry.log();
         self.announce(about, entry.stamp);
     }
 
-    pub fn announce(&self, about: &impl crate::kinds::Kind, stamp: &records::Stamp) {
+    pub fn announce(&self, about: &impl audit::Audited, stamp: &records::Stamp) {
         let (severity, reason) = match stamp.verdict {
             verdict::Verdict::Grant => (Severity::Normal, "Granted"),
             verdict::Verdict::Hold => (Severity::Warning, "Held"),
             verdict::Verdict::Refuse => (Severity::Warning, "Refused"),
         };
-        self.events.publish(about.reference(), severity, reason, &format!("{}: {}", stamp.reason, stamp.message));
+        let mut note = format!("{}: {}", stamp.reason, stamp.message);
+        if !about.client_id().is_empty() {
+            note += &format!(" (clientID {})", quoted(about.client_id()));
+        }
+        self.events.publish(about.reference(), severity, reason, &note);
+    }
+
+    /// Records what a validating webhook decided: one audit line, and a refusal for `hubgate why`.
+    pub fn report_review<K: audit::Audited>(&self, review: &Review<K>, stamp: &records::Stamp) {
+        audit::Entry::of_admission(review, stamp).log();
+        // A denied agent's request is stored, and so speaks for itself.
+        let is_turned_away = stamp.verdict == verdict::Verdict::Refuse && stamp.reason != verdict::Reason::Denied;
+        if is_turned_away && !self.observe && review.dry_run != Some(true) {
+            self.refusals.note(refusals::Refused::new(&review.object, stamp));
+        }
     }
 }
 

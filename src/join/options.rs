@@ -1,4 +1,4 @@
-//! What an operator tells `requests`, `accept`, `deny` and `revoke`, whichever protocol then does the work.
+//! What an operator tells `requests`, `accept`, `deny`, `revoke` and `invite`, whichever protocol then does the work.
 
 use std::time::Duration;
 
@@ -17,8 +17,7 @@ pub struct Filters {
     /// A token's name, or a glob.
     pub token: Option<String>,
     pub policy: Option<String>,
-    /// A reason code.
-    pub held_for: Option<String>,
+    pub held_for: Option<Reason>,
 }
 
 impl Filters {
@@ -34,7 +33,7 @@ impl Filters {
     pub fn keeps(&self, request: &JoinRequest) -> bool {
         self.token.as_ref().is_none_or(|token| !request.spec.token.is_empty() && glob(token, &request.spec.token))
             && self.policy.as_ref().is_none_or(|policy| *policy == request.status.policy)
-            && self.held_for.as_ref().is_none_or(|reason| reason == request.status.reason.as_str())
+            && self.held_for.is_none_or(|reason| request.status.reason == reason)
     }
 }
 
@@ -120,4 +119,30 @@ pub struct RevokeOptions {
 pub struct Leak {
     pub token: String,
     pub since: Timestamp,
+}
+
+/// How a member finds the hub, and its agent's chart.
+#[derive(Default)]
+pub struct Directions {
+    /// What the operator said. It goes before what the hub says of itself.
+    pub given: HubAddress,
+    /// What the operator's own kubeconfig says, which is the last resort.
+    pub own: HubAddress,
+    pub chart: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct HubAddress {
+    pub server: Option<String>,
+    /// PEM text.
+    pub authority: Option<String>,
+}
+
+impl Directions {
+    /// `published` is what the hub says of itself. A hub that gives its address and no CA has a public certificate.
+    pub fn address(&self, published: HubAddress) -> HubAddress {
+        let known = if published.server.is_some() { published } else { self.own.clone() };
+        let given = self.given.clone();
+        HubAddress { server: given.server.or(known.server), authority: given.authority.or(known.authority) }
+    }
 }

@@ -25,7 +25,7 @@ const COUNT_DELAY: Duration = Duration::from_secs(1);
 
 /// Indexes clusters of kind `K` by the policy that they joined under.
 pub fn by_policy<K: Kind>() -> Index<K> {
-    Index { name: "policy", value: |cluster| Holder::of(cluster.meta())?.policy }
+    Index { name: "policy", value: |cluster| Holder::of(cluster.meta())?.counted_under().map(Into::into) }
 }
 
 /// The job of writing the status of the policy with this name.

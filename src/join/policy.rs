@@ -4,6 +4,7 @@
 //! and amends the protocol's built-in ruling with that.
 
 mod applicant;
+pub mod lint;
 mod matching;
 mod object;
 mod patterns;
@@ -17,4 +18,4 @@ pub use applicant::{Applicant, Occupancy, Origin};
 pub use object::{ASK_AN_OPERATOR, Policy, PolicyStatus};
 pub use patterns::glob;
 pub use rulebook::Rulebook;
-pub use spec::{Fault, LabelRules, PolicySpec, Rejoin, dropped_labels_warning};
+pub use spec::{Fault, LabelRules, PolicySpec, Rejoin, dropped_labels_warning, problem_with_label};

@@ -12,12 +12,15 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture, ready};
 
+use super::invitation::Invitation;
 use super::lister::{Lister, Watcher};
-use super::options::{AcceptOptions, DenyOptions, Filters, Leak, RevokeOptions, WriteOptions};
+use super::membership::Membership;
+use super::options::{AcceptOptions, DenyOptions, Directions, Filters, Leak, RevokeOptions, WriteOptions};
 use super::policy::{Fault, Rulebook};
 use super::request::JoinRequest;
 use super::review::{ReviewStatus, Trial};
-use crate::client::Client;
+use crate::client::{Client, Edit};
+use crate::kinds::core::Secret;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
@@ -54,6 +57,22 @@ pub trait JoinProtocol: Sync {
 
     /// Lists its clusters, likewise.
     fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>>;
+
+    /// The same, with all that is known of how each joined and when it was last heard.
+    fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Membership>>;
+
+    /// Changes the metadata of one of its clusters.
+    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a>;
+
+    /// Where its invitations go unless an operator says otherwise.
+    fn invitation_namespace(&self) -> &'static str;
+
+    /// An invitation's mistakes beyond those that it would have in any protocol.
+    fn invitation_faults(&self, invitation: &Invitation) -> Vec<Fault>;
+
+    /// The shell command that has a member join by the invitation whose Secret is `secret`.
+    fn join_command(&self, invitation: &Invitation, secret: &Secret, directions: &Directions)
+    -> anyhow::Result<String>;
 
     /// Deletes a leaked token, and returns the clusters that may have joined with it since. `None` if neither the token
     /// nor any trace of it exists.
@@ -183,6 +202,16 @@ impl Protocols {
 
     pub fn get(&self, id: Protocol) -> Option<&'static dyn JoinProtocol> {
         self.iter().find(|protocol| protocol.id() == id)
+    }
+
+    /// The clusters of them all, and why some kinds could not be listed.
+    pub async fn memberships(&self, hub: &Client, filters: &Filters) -> anyhow::Result<(Vec<Membership>, Vec<String>)> {
+        let mut lister = Lister::new(hub);
+        let mut clusters = Vec::new();
+        for protocol in self.iter() {
+            clusters.extend(protocol.list_memberships(&mut lister, filters).await?);
+        }
+        Ok((clusters, lister.finish()?))
     }
 
     /// Those that can have something which passes `filters`.

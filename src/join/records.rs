@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::verdict::{Decision, ReasonCode, Verdict};
+use super::verdict::{Decision, Reason, ReasonCode, Verdict};
 use crate::client::access::User;
 pub use crate::kinds::Record;
 use crate::kinds::rbac::{PolicyRule, Subject};
@@ -21,6 +21,10 @@ pub const REVOKED: &str = "hubgate.dev/revoked";
 pub const REVOKED_BY: &str = "hubgate.dev/revoked-by";
 /// The [`Signature`] of whoever last switched a ManagedCluster on.
 pub const ACCEPTED: &str = "hubgate.dev/accepted";
+/// The [`Signature`] of an invitation's author.
+pub const INVITED_BY: &str = "hubgate.dev/invited-by";
+/// The invitation that a Fleet Cluster was made for, as `namespace/name`.
+pub const MADE_FOR: &str = "hubgate.dev/made-for";
 /// When a registration arrived from a backup.
 pub const RESTORED: &str = "hubgate.dev/restored";
 /// When hubgate found a granted registration's ServiceAccount gone.
@@ -160,6 +164,9 @@ impl Stamp {
                 Some(format!("hubgate is only observing; its verdict would be {verdict}. {reason}: {message}"))
             }
             (false, Verdict::Hold) => Some(format!("hubgate is holding this request. {reason}: {message}")),
+            (false, Verdict::Refuse) if *reason == Reason::Denied => {
+                Some(format!("hubgate will not grant this request. {reason}: {message}"))
+            }
             (false, _) => None,
         }
     }
@@ -189,8 +196,17 @@ pub struct Holder {
     #[serde(skip_serializing_if = "is_default")]
     pub note: Option<String>,
     /// A Fleet Cluster's `lastSeen` at the claim. While it stands, the holder's own agent has not checked in.
+    /// For an invited OCM cluster, when its former agent joined.
     #[serde(skip_serializing_if = "is_default")]
     pub former_check_in: Option<String>,
+    /// The invitation that it joined by, as `namespace/name`, and the author of that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub invitation: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub invited_by: Option<String>,
+    /// The keys of the labels that the invitation gave it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub invited_labels: Vec<String>,
 }
 
 impl Holder {
@@ -205,7 +221,6 @@ impl Holder {
             format: FORMAT,
             requester: stamp.requester.clone(),
             token: stamp.token.clone(),
-            key: None,
             request: request.name.clone(),
             request_uid: request.uid.clone(),
             at,
@@ -213,8 +228,18 @@ impl Holder {
             policy: stamp.policy.clone(),
             decided_by: signature.map(|signature| signature.by.clone()),
             note: signature.and_then(|signature| signature.note.clone()),
-            former_check_in: None,
+            ..Self::default()
         }
+    }
+
+    /// For a cluster that joined without hubgate.
+    pub fn adopted(at: Timestamp) -> Self {
+        Self { format: FORMAT, at, reason: Reason::Adopted.into(), ..Self::default() }
+    }
+
+    /// The policy whose quota it counts against.
+    pub fn counted_under(&self) -> Option<&str> {
+        self.policy.as_deref().filter(|_| self.invitation.is_none())
     }
 
     /// Whether the stored request with this UID made the claim.

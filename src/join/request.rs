@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::invitee::{invitation_of, sender_in_short};
 use super::records::{Signature, Stamp};
 use super::verdict::{Reason, ReasonCode, Verdict};
 use crate::kinds::protocol::Protocol;
@@ -75,10 +76,23 @@ pub struct RequestSpec {
     pub requester: String,
     #[serde(skip_serializing_if = "is_default")]
     pub token: String,
+    /// As `namespace/name`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub invitation: String,
     #[serde(skip_serializing_if = "is_default")]
     pub subject: String,
     #[serde(skip_serializing_if = "is_default")]
     pub key_fingerprint: String,
+    /// The requester's groups, as far as they are on record.
+    #[serde(skip)]
+    pub groups: Vec<String>,
+}
+
+impl RequestSpec {
+    /// The requester, in short where it is a token or an invitation.
+    pub fn sender(&self) -> String {
+        sender_in_short(&self.requester, Some(self.token.as_str()).filter(|token| !token.is_empty()))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -121,10 +135,12 @@ impl JoinRequest {
             request: source.name.clone(),
             cluster: stamp.cluster,
             client_id: String::new(),
+            invitation: invitation_of(&stamp.requester),
             requester: stamp.requester,
             token: stamp.token.unwrap_or_default(),
             subject: String::new(),
             key_fingerprint: String::new(),
+            groups: stamp.groups,
         };
         let decided_at = decided.as_ref().map(|signature| signature.at);
         let signature = decided.unwrap_or_default();

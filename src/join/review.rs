@@ -5,16 +5,20 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::invitation::{Invited, Terms};
+use super::invitee::Invitee;
 use super::policy::Policy;
 use super::records::{self, GrantedRule, Holder, Record, Stamped};
 use super::verdict::{Decision, Reason, Verdict};
 use crate::client::access::User;
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Map, Meta, is_default, nullable, rbac};
+use crate::kinds::{Key, Map, Meta, is_default, nullable, rbac};
 use crate::runtime::clock::Timestamp;
 
 pub const API_VERSION: &str = "ops.hubgate.dev/v1alpha1";
 pub const KIND: &str = "JoinReview";
+/// Stands where a real caller's account has the UID of its token or invitation.
+pub const IMAGINED_UID: &str = "00000000-0000-0000-0000-000000000000";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -46,6 +50,11 @@ pub struct Trial {
     pub groups: Vec<String>,
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
     pub labels: Map,
+    /// Whether the caller has an open invitation for the cluster, and whether that may replace a joined one.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub invited: bool,
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub replace: bool,
     /// Left out, a hub looks at its own objects and `policy test` takes `New`.
     #[serde(skip_serializing_if = "is_default")]
     pub state: Option<ClusterState>,
@@ -60,6 +69,11 @@ pub struct Trial {
     /// Drafts, which stand in for all stored policies.
     #[serde(skip_serializing)]
     pub policies: Option<Vec<Arc<Policy>>>,
+    /// For a trial that is made from a real cluster: its name, and whether an operator made it.
+    #[serde(skip)]
+    pub cluster_name: Option<String>,
+    #[serde(skip)]
+    pub was_pre_created: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +117,35 @@ impl ReviewStatus {
 }
 
 impl Trial {
+    /// A new cluster, from no caller in particular.
+    pub fn new(protocol: Protocol, cluster: &str) -> Self {
+        Self {
+            protocol,
+            cluster: cluster.into(),
+            workspace: None,
+            token: None,
+            user: None,
+            groups: Vec::new(),
+            labels: Map::new(),
+            invited: false,
+            replace: false,
+            state: None,
+            held_by: None,
+            policy_clusters: None,
+            at: None,
+            policies: None,
+            cluster_name: None,
+            was_pre_created: false,
+        }
+    }
+
+    /// The caller's imagined invitation, if it has one.
+    pub fn invitation(&self, key: Key) -> Option<Invited> {
+        let account = Invitee { invitation: key, uid: IMAGINED_UID.into() };
+        let terms = Terms { client_id: self.cluster.clone(), replace: self.replace, ..Default::default() };
+        self.invited.then_some(Invited { account, terms, ended: None })
+    }
+
     pub fn cluster_exists(&self) -> bool {
         self.state.unwrap_or_default() != ClusterState::New
     }

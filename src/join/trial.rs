@@ -24,7 +24,7 @@ pub struct CheckedTrial {
 impl CheckedTrial {
     pub fn new(trial: Trial, protocols: &Protocols) -> Result<Self, Vec<Fault>> {
         let Some(protocol) = protocols.get(trial.protocol) else {
-            return Err(vec![fault("protocol", "this build does not have it")]);
+            return Err(vec![Fault::new("protocol", "this build does not have it")]);
         };
         let mut faults = misplaced_fields(&trial, protocol);
         faults.extend(excesses(&trial));
@@ -61,25 +61,27 @@ impl CheckedTrial {
     }
 }
 
-fn fault(field: impl Into<String>, problem: impl Into<String>) -> Fault {
-    Fault { field: field.into(), problem: problem.into() }
-}
-
 /// The fields that make no sense for this protocol.
 fn misplaced_fields(trial: &Trial, protocol: &dyn JoinProtocol) -> Vec<Fault> {
     let mut faults = Vec::new();
     if trial.workspace.as_deref().is_some_and(|workspace| !syntax::is_dns_label(workspace)) {
-        faults.push(fault("workspace", "is not a namespace's name"));
+        faults.push(Fault::new("workspace", "is not a namespace's name"));
     }
     if trial.workspace.is_some() && !protocol.id().has_workspaces() {
-        faults.push(fault("workspace", "is for the protocol fleet"));
+        faults.push(Fault::new("workspace", "is for the protocol fleet"));
     }
     if trial.token.is_some() && !protocol.has_tokens() {
-        faults.push(fault("token", "is for the protocol fleet"));
+        faults.push(Fault::new("token", "is for the protocol fleet"));
     }
     faults.extend(protocol.trial_faults(trial));
+    if trial.invited && (trial.token.is_some() || trial.user.is_some()) {
+        faults.push(Fault::new("invited", "an invitation has an account of its own, so leave token and user out"));
+    }
+    if trial.replace && !trial.invited {
+        faults.push(Fault::new("replace", "is for an invitation; add invited: true"));
+    }
     if trial.held_by.is_some() && !(protocol.has_tokens() && trial.has_joined()) {
-        faults.push(fault("heldBy", "is for a Fleet cluster in state Joined, Silent or Revoked"));
+        faults.push(Fault::new("heldBy", "is for a Fleet cluster in state Joined, Silent or Revoked"));
     }
     faults
 }
@@ -99,7 +101,7 @@ fn excesses(trial: &Trial) -> Vec<Fault> {
     let mut faults = Vec::new();
     for (field, size, limit, unit) in sizes {
         if size > limit {
-            faults.push(fault(field, format!("it has {size} {unit}; the limit is {limit}")));
+            faults.push(Fault::new(field, format!("it has {size} {unit}; the limit is {limit}")));
         }
     }
     faults
@@ -113,10 +115,10 @@ fn draft_faults(trial: &Trial) -> Vec<Fault> {
     let mut faults = Vec::new();
     for (index, policy) in trial.policies.iter().flatten().enumerate() {
         for Fault { field, problem } in policy.faults() {
-            faults.push(fault(format!("policies[{index}].spec.{field}"), problem));
+            faults.push(Fault::new(format!("policies[{index}].spec.{field}"), problem));
         }
         if policy.name().is_empty() {
-            faults.push(fault(format!("policies[{index}].metadata.name"), "is missing"));
+            faults.push(Fault::new(format!("policies[{index}].metadata.name"), "is missing"));
         }
     }
     faults

@@ -45,7 +45,7 @@ macro_rules! reasons {
                 }
             }
 
-            fn from_code(code: &str) -> Option<Self> {
+            pub fn from_code(code: &str) -> Option<Self> {
                 match code {
                     $($(stringify!($reason) => Some(Self::$reason),)+)+
                     _ => None,
@@ -56,14 +56,14 @@ macro_rules! reasons {
 }
 
 reasons! {
-    Grant: NewCluster, PreCreated, ImportToken, Rejoin, PolicyGrant, Accepted, Renewal;
+    Grant: NewCluster, PreCreated, ImportToken, Rejoin, PolicyGrant, Accepted, Renewal, Invited, Adopted;
     Hold: AwaitingApproval, ClusterTaken, ClusterDeleting, ManagerInitiated, NamespaceTaken, Revoked, SwitchedOff,
         AwsIdentity, TokenDeleted, Unsealed, PossiblyRefused, Abandoned, ManagedElsewhere,
         PolicyHold, PolicyExpired, PolicyFaulty, PolicyFull;
     Refuse: EmptyClientID, OversizedClientID, AmbiguousClientID, InvalidClientRandom, InvalidLabels, NameCollision,
         ForeignImportToken, TooManyHeld, MalformedRequest, WrongSubject, ExtraGroup, SecondCommonName,
         UnexpectedExtension, WrongSigner, WrongUsage, WeakKey, BadSignature, InvalidName, ReservedName, InsecureURL,
-        PolicyRefuse, RejoinRefused, Denied;
+        PolicyRefuse, RejoinRefused, Denied, NotInvited, InvitationEnded;
 }
 
 impl Reason {
@@ -195,6 +195,7 @@ impl<Plan> Decision<Plan> {
                     | PolicyRefuse
                     | RejoinRefused
                     | Denied
+                    | NotInvited
             )
     }
 

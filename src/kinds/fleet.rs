@@ -228,13 +228,14 @@ fn parsed<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Result<Arc<Contro
 pub struct ControllerConfig {
     pub ignore_cluster_registration_labels: bool,
     pub agent_checkin_interval: Option<String>,
+    pub agent_image: Option<String>,
     #[serde(rename = "apiServerURL", deserialize_with = "nullable")]
     pub api_server_url: String,
     #[serde(rename = "apiServerCA", deserialize_with = "nullable")]
     pub api_server_ca: k8s_openapi::ByteString,
 }
 
-/// Key `values` of a registration token's Secret: input for the agent's Helm chart.
+/// Key `values` of the Secret of a registration token or an invitation: input for the agent's Helm chart.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AgentValues {
@@ -242,6 +243,8 @@ pub struct AgentValues {
     pub api_server_ca: String,
     #[serde(rename = "apiServerURL")]
     pub api_server_url: String,
+    #[serde(rename = "clientID", skip_serializing_if = "is_default")]
+    pub client_id: String,
     pub cluster_namespace: String,
     #[serde(skip_serializing_if = "is_default")]
     pub internal: AgentInternals,

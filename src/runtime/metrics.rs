@@ -27,6 +27,7 @@ metrics! {
         "Decisions on join requests.");
     EVENTS_DROPPED: IntCounterVec("hubgate_events_dropped_total", ["cause"], "Events that were not written.");
     HELD: IntGaugeVec("hubgate_held_requests", ["protocol"], "Join requests that are being held.");
+    INVITATIONS: IntGaugeVec("hubgate_invitations", ["protocol", "state"], "JoinInvitations that are stored.");
     OLDEST_HELD: GaugeVec("hubgate_oldest_held_request_seconds", ["protocol"], "Age of the oldest held request.");
     REJECTED: IntCounterVec("hubgate_rejected_requests_total", ["cause"],
         "Requests and connections that broke a limit or were malformed.");

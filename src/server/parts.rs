@@ -14,8 +14,10 @@ use crate::api::Api;
 use crate::client::{Client, Scope};
 use crate::credentials::listing::Credential;
 use crate::integrations::wiring::{Controller, Group, Listing, Wiring};
+use crate::join::invitation::{Invitation, Invitations};
 use crate::join::overview::Joins;
 use crate::join::policies::Policies;
+use crate::join::refusals::Recorder;
 use crate::kinds::core::Namespace;
 use crate::runtime::cache::{Caches, Watches};
 use crate::runtime::events::Events;
@@ -98,6 +100,7 @@ impl Parts {
 
     fn credentials(&self) -> Vec<Credential> {
         let mut credentials = self.joining.credentials();
+        credentials.extend(self.joining.context.invitations.credentials());
         if let Some((delivering, _)) = &self.delivering {
             credentials.extend(delivering.credentials());
         }
@@ -107,6 +110,9 @@ impl Parts {
     /// Brings the gauges that are computed on demand up to date.
     pub fn measure(&self) {
         self.joins.measure(clock::now());
+        for protocol in self.joins.protocols.iter() {
+            self.joining.context.invitations.measure(protocol.id());
+        }
         if let Some((delivering, _)) = &self.delivering {
             measure_delivered(delivering.credentials());
         }
@@ -119,12 +125,23 @@ impl Parts {
             watches.loaded().await;
             tokio::join!(delivering.context.problems.run(&context.writer), delivering.run());
         };
-        tokio::join!(context.policies.run(&context.writer), self.joining.run(), deliver);
+        tokio::join!(
+            context.policies.run(&context.writer),
+            context.invitations.run(&context.writer),
+            self.joining.run(),
+            deliver
+        );
     }
 
     async fn stand_by(&self) {
         let delivering = join_all(self.delivering.iter().map(|(delivering, _)| delivering.stand_by()));
-        tokio::join!(self.joining.context.policies.queue.stand_by(), self.joining.stand_by(), delivering);
+        let context = &self.joining.context;
+        tokio::join!(
+            context.policies.queue.stand_by(),
+            context.invitations.queue.stand_by(),
+            self.joining.stand_by(),
+            delivering
+        );
     }
 
     pub async fn run_while_leading(&self, leadership: &Leadership) {
@@ -151,10 +168,19 @@ fn wiring(
     mut caches: Caches,
 ) -> anyhow::Result<Wiring> {
     let features = &options.features;
+    let events = Events::start(hub, leadership);
+    let invitations = Invitations::new(hub, &events, seal, features.observe, &mut caches);
+    if !features.observe {
+        invitations.listen();
+    }
+    let mut webhooks = Routes::new(features.observe);
+    webhooks.serve::<Invitation>(&invitations);
     let context = join::Context {
         hub: hub.clone(),
         writer: hub.fenced(leadership.clone()),
-        events: Events::start(hub, leadership),
+        events,
+        invitations,
+        refusals: Recorder::start(hub),
         policies: Policies::new(&mut caches),
         namespaces: caches.watch_some(Scope::all(), [], trim_namespace),
         seal: seal.clone(),
@@ -162,7 +188,7 @@ fn wiring(
         silent_after: options.silent_after,
     };
     Ok(Wiring {
-        webhooks: Routes::new(features.observe),
+        webhooks,
         joins: Joins::new(context.policies.clone(), integrations::protocols()),
         delivering: if features.delivers() { Some(delivering(options, &context)?) } else { None },
         joining: Group::new(context, caches),

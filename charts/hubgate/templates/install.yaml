@@ -59,7 +59,8 @@
       {{- $webhooks = append $webhooks . }}
     {{- end }}
   {{- end }}
-  {{- $_ := set $configuration "webhooks" $webhooks }}
+  {{- /* Each join protocol brings the one webhook of invitations. */}}
+  {{- $_ := set $configuration "webhooks" (uniq $webhooks) }}
   {{- $_ := set $configuration.metadata.annotations "hubgate.dev/flags" (join " " $flags) }}
   {{- $objects = append $objects $configuration }}
 {{- end }}

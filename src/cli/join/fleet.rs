@@ -24,13 +24,13 @@ pub struct Args {
     /// Register with this ClusterRegistrationToken, whose Secret the kubeconfig can read
     #[arg(long, value_name = "NAME")]
     token: Option<String>,
-    /// Register with a token's values file; no kubeconfig is needed
+    /// Register with the values file of a token or an invitation; no kubeconfig is needed
     #[arg(long, value_name = "FILE", conflicts_with_all = ["token", "workspace"])]
     values: Option<PathBuf>,
     /// The namespace to register in
     #[arg(short = 'n', long, visible_alias = "namespace", default_value = "fleet-default", value_name = "NAME")]
     workspace: String,
-    /// The cluster's identity [default: random]
+    /// The cluster's identity [default: that in --values, or a random one]
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
     #[command(flatten)]
@@ -46,6 +46,7 @@ impl Args {
         let agent = self.agent().await?;
         let client_id = match &self.client_id {
             Some(given) => given.clone(),
+            None if !agent.values.client_id.is_empty() => agent.values.client_id.clone(),
             None => random_text(20)?,
         };
         // The hub grants no request for longer than a stock agent waits for it.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::cli::connection::Connection;
 use crate::cli::output::{note, say};
+use crate::cli::verbs;
 use crate::client::kubeconfig::{self, PrivateFile};
 use crate::client::{Client, Error, ErrorKind};
 use crate::join::records::Stamp;
@@ -17,17 +18,13 @@ pub struct HandshakeFlags {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// A label that the cluster gives itself; may be repeated
-    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = verbs::label)]
     labels: Vec<(String, String)>,
     /// How long to wait for the hub
     #[arg(long, default_value = "5m", value_parser = parse_duration, value_name = "DURATION")]
     timeout: Duration,
     #[command(flatten)]
     pub connection: Connection,
-}
-
-fn label(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("it must be KEY=VALUE")
 }
 
 /// A credential that has been tried.

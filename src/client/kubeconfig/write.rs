@@ -16,15 +16,25 @@ pub fn certificate_user(certificate_pem: &[u8], key_pem: &str) -> AuthInfo {
     }
 }
 
+pub fn server_of(config: &kube::Config) -> String {
+    config.cluster_url.to_string().trim_end_matches('/').into()
+}
+
+/// As PEM text.
+pub fn authority_of(config: &kube::Config) -> Option<String> {
+    config.root_cert.as_deref().map(certificates_as_pem)
+}
+
+pub fn certificates_as_pem(certificates: &[impl AsRef<[u8]>]) -> String {
+    let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    certificates.iter().map(|der| pem::encode_config(&pem::Pem::new("CERTIFICATE", der.as_ref()), config)).collect()
+}
+
 /// A self-contained kubeconfig for `user` at the server of `config`.
 pub fn render(config: &kube::Config, user: AuthInfo, namespace: &str) -> anyhow::Result<String> {
-    let authorities = config.root_cert.as_ref().map(|authorities| {
-        let blocks: Vec<_> = authorities.iter().map(|der| pem::Pem::new("CERTIFICATE", der.clone())).collect();
-        STANDARD.encode(pem::encode_many(&blocks))
-    });
     let cluster = Cluster {
-        server: Some(config.cluster_url.to_string().trim_end_matches('/').into()),
-        certificate_authority_data: authorities,
+        server: Some(server_of(config)),
+        certificate_authority_data: authority_of(config).map(|authority| STANDARD.encode(authority)),
         insecure_skip_tls_verify: config.accept_invalid_certs.then_some(true),
         tls_server_name: config.tls_server_name.clone(),
         ..Default::default()

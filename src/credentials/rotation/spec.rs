@@ -9,6 +9,7 @@ use crate::credentials::rancher::RancherSpec;
 use crate::credentials::sources::{Source, SourceKind};
 use crate::kinds::Meta;
 use crate::kinds::core::Condition;
+use crate::runtime::clock::Span;
 
 const HOUR: Duration = Duration::from_secs(3600);
 const DEFAULT_GRACE: Duration = Duration::from_secs(300);
@@ -38,9 +39,9 @@ pub struct Selection {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TokenSpec {
-    ttl: Option<kube::core::Duration>,
-    renew_before: Option<kube::core::Duration>,
-    grace_period: Option<kube::core::Duration>,
+    ttl: Option<Span>,
+    renew_before: Option<Span>,
+    grace_period: Option<Span>,
     role: Option<String>,
 }
 
@@ -87,11 +88,12 @@ impl CommonSpec<'_> {
             SourceKind::ClusterApi | SourceKind::Fleet => (24 * HOUR, "cluster-admin"),
         };
         let token = self.token;
-        let ttl = token.ttl.map_or(default_ttl, Duration::from);
+        let duration = |span: &Option<Span>| span.as_ref().map(|span| span.duration);
+        let ttl = duration(&token.ttl).unwrap_or(default_ttl);
         Terms {
             ttl,
-            renew_before: token.renew_before.map(Duration::from).filter(|&before| before < ttl).unwrap_or(ttl / 4),
-            grace: token.grace_period.map_or(DEFAULT_GRACE, Duration::from),
+            renew_before: duration(&token.renew_before).filter(|&before| before < ttl).unwrap_or(ttl / 4),
+            grace: duration(&token.grace_period).unwrap_or(DEFAULT_GRACE),
             role: token.role.clone().unwrap_or_else(|| default_role.into()),
             namespaces: self.member_namespaces.into(),
         }

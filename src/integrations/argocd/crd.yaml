@@ -40,8 +40,10 @@ spec:
               message: rancher is needed for source kind Rancher, and for no other
               fieldPath: .rancher
             - rule: >-
-                !has(self.token) || !has(self.token.renewBefore) || duration(self.token.renewBefore) <
-                duration(has(self.token.ttl) ? self.token.ttl : self.source.kind == 'Verrazzano' ? '4h' : '24h')
+                !has(self.token) || !has(self.token.renewBefore) ||
+                duration(self.token.renewBefore.replace('d', 'h')).getSeconds() * (self.token.renewBefore.endsWith('d') ? 24 : 1) <
+                (has(self.token.ttl) ? duration(self.token.ttl.replace('d', 'h')).getSeconds() * (self.token.ttl.endsWith('d') ? 24 : 1) :
+                self.source.kind == 'Verrazzano' ? 4 * 3600 : 24 * 3600)
               message: renewBefore must be shorter than ttl
               fieldPath: .token.renewBefore
             properties:
@@ -103,22 +105,25 @@ spec:
                     description: The life to ask for. The default is 24h, and 4h for Verrazzano.
                     type: string
                     maxLength: 32
-                    pattern: '^([0-9]+([.][0-9]+)?(ms|s|m|h))+$'
+                    pattern: '^([0-9]{1,3}d|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'
                     x-kubernetes-validations:
-                    - rule: duration(self) >= duration('10m') && duration(self) <= duration('8760h')
+                    - rule: >-
+                        self.endsWith('d') ? int(self.replace('d', '')) >= 1 && int(self.replace('d', '')) <= 365 :
+                        duration(self) >= duration('10m') && duration(self) <= duration('8760h')
                       message: ttl must be from 10m to 8760h
                   renewBefore:
                     description: How long before its end a token is replaced. The default is a quarter of its life.
                     type: string
                     maxLength: 32
-                    pattern: '^([0-9]+([.][0-9]+)?(ms|s|m|h))+$'
+                    pattern: '^([0-9]{1,3}d|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'
                   gracePeriod:
                     description: How long a replaced token still works. The default is 5m.
                     type: string
                     maxLength: 32
-                    pattern: '^([0-9]+([.][0-9]+)?(ms|s|m|h))+$'
+                    pattern: '^([0-9]{1,3}d|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$'
                     x-kubernetes-validations:
-                    - {rule: duration(self) <= duration('8760h'), message: gracePeriod must be at most 8760h}
+                    - rule: "self.endsWith('d') ? int(self.replace('d', '')) <= 365 : duration(self) <= duration('8760h')"
+                      message: gracePeriod must be at most 8760h
                   role:
                     description: >-
                       A ClusterRole of the member (cluster-admin), or a Rancher role template (cluster-owner).

@@ -1,6 +1,6 @@
 //! The webhooks of a new ClusterRegistration: one stamps the decision on it, and the other enforces a refusal.
 
-use super::decision::clash_message;
+use super::decision::{self, Plan, clash_message};
 use super::facts::Sender;
 use super::indexes::{CLUSTER_BY_CLIENT_ID, identity_of};
 use super::judge::Judgement;
@@ -10,12 +10,10 @@ use super::{names, objects};
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::admission::{guarded_keys, mutation};
 use crate::join::approvers;
-use crate::join::audit::Entry;
 use crate::join::policy::dropped_labels_warning;
 use crate::join::records::{self, Record, Stamp};
 use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::fleet::{self, Cluster, MANAGEMENT, Registration};
-use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{ClusterRoleBinding, Role, RoleBinding};
 use crate::kinds::{Head, Key, Kind};
 use crate::names::NAME;
@@ -41,12 +39,13 @@ impl Admit<Registration> for Fleet {
             |cached: &Judgement| cached.decision.verdict() == Verdict::Hold || !cached.facts.clusters.is_empty();
         let judgement =
             self.judge_and_confirm(&review.object, Sender::Admitting(&review.user_info), needs_proof).await?;
-        let mut stamp = self.stamp(review, &judgement).planned(&judgement.decision);
+        let decision = self.as_it_will_stand(review, &judgement);
+        let mut stamp = self.stamp(review, &judgement, &decision).planned(&decision);
         let mut warnings = Vec::from_iter(stamp.warning());
         // An observer drops no labels. And its webhooks fail open, so nothing would keep its seals off a registration.
         if !self.context.observe {
             stamp = registration::sealed(&self.context.seal, &review.object, stamp);
-            if let Some(plan) = judgement.decision.plan() {
+            if let Some(plan) = decision.plan() {
                 warnings.extend(dropped_labels_warning(&plan.dropped_labels));
             }
         }
@@ -74,7 +73,7 @@ impl Admit<Registration> for Fleet {
             judgement.decision =
                 Decision::refused(Reason::NameCollision.because(clash_message(&clash)), &judgement.decision.cluster);
         }
-        Entry::of_admission(Protocol::Fleet, review, &self.stamp(review, &judgement)).log();
+        self.context.report_review(review, &self.stamp(review, &judgement, &self.as_it_will_stand(review, &judgement)));
         judgement.decision.refusal()?;
         Ok(self.check_stamp(review)?)
     }
@@ -101,10 +100,22 @@ impl Fleet {
         Ok(admitted)
     }
 
-    fn stamp(&self, review: &Review<Registration>, judgement: &Judgement) -> Stamp {
+    fn stamp(&self, review: &Review<Registration>, judgement: &Judgement, decision: &Decision<Plan>) -> Stamp {
         let token = judgement.facts.token().map(|token| token.name.clone());
-        let stamp = Stamp::sent_by(&review.user_info, &review.uid, clock::now()).ruled(&judgement.decision);
+        let stamp = Stamp::sent_by(&review.user_info, &review.uid, clock::now()).ruled(decision);
         Stamp { token, observed: self.context.observe, ..stamp }
+    }
+
+    /// A denied agent's next request is stored and inherits the denial, so its stamp and warning say so at once.
+    fn as_it_will_stand(&self, review: &Review<Registration>, judgement: &Judgement) -> Decision<Plan> {
+        let decision = &judgement.decision;
+        if decision.verdict() == Verdict::Refuse || !self.inherits_a_denial(&review.object, &review.user_info.username)
+        {
+            return decision.clone();
+        }
+        let mut denied = Decision::refused(decision::denied(), &decision.cluster);
+        denied.policy.clone_from(&decision.policy);
+        denied
     }
 
     /// A registration from a backup shows its past: our stamp, or the status or owner that Fleet gave it.

@@ -12,11 +12,16 @@ use crate::client::{Error, Scope};
 use crate::join::records::Stamp;
 use crate::kinds::core::ServiceAccount;
 use crate::kinds::fleet::{self, Cluster, Registration, Token};
+use crate::kinds::protocol::Protocol;
 use crate::kinds::{Head, Key, Kind, rbac};
 
 impl Fleet {
     pub(super) async fn caller(&self, workspace: &str, user: &User) -> anyhow::Result<Caller> {
-        let mut caller = Caller { username: user.username.clone(), groups: user.groups.clone(), token: None };
+        let invited = self.context.invitations.of_caller(&user.username, Protocol::Fleet).await?;
+        let mut caller = Caller { username: user.username.clone(), groups: user.groups.clone(), token: None, invited };
+        if caller.invited.is_some() {
+            return Ok(caller);
+        }
         let Some(account) = rbac::account_of(&user.username).filter(|account| account.namespace == workspace) else {
             return Ok(caller);
         };
@@ -60,7 +65,8 @@ impl Fleet {
         }
         // A seal that no longer counts is still believed where that can only stop a grant.
         let has_lost_its_token = caller.token.as_ref().is_some_and(|token| token.is_deleted);
-        let is_believed = has_lost_its_token || self.trusted_stamp(request).is_some();
+        let has_lost_its_invitation = caller.invited.as_ref().is_some_and(|invited| invited.ended.is_some());
+        let is_believed = has_lost_its_token || has_lost_its_invitation || self.trusted_stamp(request).is_some();
         Ok(is_believed.then_some(caller))
     }
 

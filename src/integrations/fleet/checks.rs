@@ -10,7 +10,7 @@ use crate::integrations::upstream::{self, AnyKind, Upstream};
 use crate::kinds::Key;
 use crate::kinds::fleet::{Cluster, FINALIZER, Registration, Token};
 
-type Version = (u32, u32, u32);
+pub(super) type Version = (u32, u32, u32);
 
 const FIRST_FLEET_WITH_MANAGEMENT_LABEL: Version = (0, 13, 0);
 const FIRST_FLEET_WITH_CAREFUL_CLEAN_UP: Version = (0, 15, 1);
@@ -29,7 +29,7 @@ pub fn upstream(config: &Config) -> anyhow::Result<Upstream> {
 }
 
 /// The version in an image's tag. Rancher's own builds put theirs first, as in `106.1.0+up0.12.3`.
-fn version_of(image: &str) -> Option<Version> {
+pub(super) fn version_of(image: &str) -> Option<Version> {
     let tag = image.split('@').next()?.rsplit_once(':')?.1;
     let mut numbers = tag.rsplit("up").next()?.trim_start_matches('v').split(['.', '-']).map(|part| part.parse().ok());
     Some((numbers.next()??, numbers.next()??, numbers.next().flatten().unwrap_or(0)))

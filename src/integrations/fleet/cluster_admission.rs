@@ -5,16 +5,18 @@ use super::state::Fleet;
 use crate::admission::guarded_keys;
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::join::records::{REVOKED, REVOKED_BY};
-use crate::join::{approvers, audit};
+use crate::join::{adoption, approvers, audit};
 use crate::kinds::fleet::Cluster;
-use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, rbac};
 
 impl Admit<Cluster> for Fleet {
     async fn mutate(&self, review: &Review<Cluster>) -> Result<Admitted, AdmitError> {
         let mut metadata = review.object.metadata.clone();
         match review.old() {
-            Some(old) => approvers::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata),
+            Some(old) => {
+                approvers::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata);
+                adoption::sign(&review.user_info.username, &old.metadata, &mut metadata);
+            }
             None if approvers::is_approver(&self.context.hub, review).await? => {}
             None => metadata = guarded_keys::without_our_keys(&metadata),
         }
@@ -26,11 +28,13 @@ impl Admit<Cluster> for Fleet {
         match review.old() {
             Some(old) if review.sub_resource == "status" => guard_status(&review.user_info.username, old, new)?,
             Some(old) => {
-                guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &approvers::REVOCATION)?;
+                let mut open = adoption::validate(&self.context.hub, review, old).await?;
+                open.extend(approvers::REVOCATION);
+                guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &open)?;
                 approvers::keep_approver_to_deciding(&self.context.hub, review, old).await?;
                 if guarded_keys::alters_any(&old.metadata, &new.metadata, &approvers::REVOCATION) {
                     approvers::demand_signed(&self.context.hub, review, REVOKED, REVOKED_BY).await?;
-                    audit::log_revocation(Protocol::Fleet, review);
+                    audit::log_revocation(review);
                 }
             }
             None if approvers::is_approver(&self.context.hub, review).await? => {}

@@ -1,23 +1,23 @@
-//! The credentials of Fleet's agents, as operators see them.
+//! The credentials of Fleet's agents and its registration tokens, as operators see them.
 
-use super::accounts;
 use super::grant::TOKEN_LIFETIME;
 use super::indexes::{CLUSTER_BY_CLIENT_ID, identity_of};
 use super::registration::{self, Manager};
 use super::state::Fleet;
+use super::{accounts, names, tokens};
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
 use crate::join::records::{self, Holder};
-use crate::kinds::fleet::{Cluster, Registration};
+use crate::kinds::fleet::{Cluster, Registration, Token};
+use crate::kinds::{Key, rbac};
 use crate::runtime::clock::{self, Timestamp};
 
 impl Fleet {
     pub fn credentials(&self, now: Timestamp) -> Vec<Credential> {
-        let registrations = self.registrations.all();
-        registrations
-            .iter()
-            .filter(|granted| registration::is_in_use(granted))
-            .map(|granted| self.credential(granted, now))
-            .collect()
+        let mut grants = self.registrations.all();
+        grants.retain(|granted| registration::is_in_use(granted));
+        let mut credentials: Vec<_> = grants.iter().map(|granted| self.credential(granted, now)).collect();
+        credentials.extend(self.tokens.all().iter().map(|token| of_token(token, now)));
+        credentials
     }
 
     fn credential(&self, granted: &Registration, now: Timestamp) -> Credential {
@@ -54,4 +54,29 @@ impl Fleet {
             Some(_) => (Health::Healthy, String::new()),
         }
     }
+}
+
+fn of_token(token: &Token, now: Timestamp) -> Credential {
+    let meta = &token.metadata;
+    let expires = tokens::deletion_time(token);
+    let (health, message) = if meta.is_deleting() || expires.is_some_and(|expires| expires <= now) {
+        (Health::Expired, "")
+    } else if token.status.secret_name.is_empty() {
+        (Health::Pending, "it has no Secret yet")
+    } else {
+        (Health::Healthy, "")
+    };
+    let spec = CredentialSpec {
+        kind: "FleetToken",
+        cluster: meta.name.strip_prefix(names::IMPORT_TOKEN_PREFIX).unwrap_or_default().into(),
+        holder: rbac::username_of(&Key::new(&meta.namespace, &names::account(meta))),
+    };
+    let status = CredentialStatus {
+        health,
+        message: message.into(),
+        issued: meta.creation_timestamp,
+        expires,
+        next_rotation: None,
+    };
+    Credential::new(&format!("token.{}.{}", meta.namespace, meta.name), meta, spec, status)
 }

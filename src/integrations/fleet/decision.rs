@@ -9,16 +9,18 @@ mod plan;
 mod rules;
 mod silence;
 
-use crate::join::policy::{LabelRules, Rulebook};
+use crate::join::policy::Rulebook;
 use crate::join::verdict::Decision;
 use crate::kinds::Kind;
 use crate::kinds::fleet::Registration;
 use crate::runtime::clock::Timestamp;
 use case::Case;
+pub use case::{is_pre_created, is_reserved};
 pub use checks::{clash_message, is_namespace_of};
 pub use facts::{Caller, CallerToken, Facts};
 pub use plan::Plan;
-pub use silence::{quiet_since, silent_after};
+pub use rules::denied;
+pub use silence::{has_checked_in, quiet_since, silent_after};
 
 pub fn decide(request: &Registration, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> Decision<Plan> {
     let case = Case { request, facts, cluster: facts.cluster(), now };
@@ -28,9 +30,11 @@ pub fn decide(request: &Registration, facts: &Facts, rulebook: &Rulebook, now: T
     }
     let policy = facts.caller.as_ref().and_then(|caller| rulebook.select(&case.applicant(caller), now));
     let ruling = case.in_time(case.rule(rulebook, policy));
-    let no_rules = LabelRules::default();
-    let labels = policy.map_or(&no_rules, |policy| &policy.spec.labels);
-    Decision::new(ruling, &name, policy.map(Kind::name), || case.plan(&name, labels))
+    let labels = || match facts.invited() {
+        Some(invited) => invited.label_rules(policy),
+        None => policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default(),
+    };
+    Decision::new(ruling, &name, policy.map(Kind::name), || case.plan(&name, &labels()))
 }
 
 #[cfg(test)]

@@ -74,15 +74,14 @@ impl Fleet {
     pub async fn facts_for(&self, request: &Registration, caller: Option<Caller>, read: Read) -> anyhow::Result<Facts> {
         let workspace = &request.metadata.namespace;
         let token = caller.as_ref().and_then(|caller| caller.token.as_ref());
-        let FoundClusters { clusters, namesake } = self.find_clusters(request, token, read).await?;
-        let name = match clusters.first() {
-            Some(cluster) => cluster.name().into(),
-            None => names::cluster(&request.spec.client_id),
-        };
+        let new_name = Caller::new_name(caller.as_ref(), &request.spec.client_id);
+        let is_invited = caller.as_ref().is_some_and(|caller| caller.invited.is_some());
+        let FoundClusters { clusters, namesake } = self.find_clusters(request, token, &new_name, read).await?;
+        let name = clusters.first().map_or(new_name, |cluster| cluster.name().into());
         let namespace = self.cluster_namespace(&Key::new(workspace, &name), read).await?;
         let mut import_account = None;
         let mut labelled_account = None;
-        if token.is_none() {
+        if token.is_none() && !is_invited {
             let account = self.account_of_token(workspace, &names::import_token(&name)).await?;
             import_account = if clusters.is_empty() { None } else { account };
             let label = request.metadata.label(fleet::REGISTRATION_TOKEN).unwrap_or_default();
@@ -114,13 +113,13 @@ impl Fleet {
         &self,
         request: &Registration,
         token: Option<&CallerToken>,
+        new_name: &str,
         read: Read,
     ) -> anyhow::Result<FoundClusters> {
-        let new_name = names::cluster(&request.spec.client_id);
         let known = self.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(request));
         let mut candidates: BTreeSet<&str> = known.iter().map(|cluster| cluster.name()).collect();
         candidates.extend(token.and_then(|token| token.imports.as_deref()));
-        candidates.insert(&new_name);
+        candidates.insert(new_name);
         let mut found = FoundClusters::default();
         for name in candidates {
             match self.clusters.read(&Key::new(&request.metadata.namespace, name), read).await? {

@@ -34,6 +34,9 @@ impl Fleet {
         stamp: &Stamp,
     ) -> Result<Arc<Cluster>, Error> {
         let mut holder = Holder::new(&request.metadata, stamp, facts.signature(), clock::now());
+        if let Some(invited) = facts.invited() {
+            holder = invited.recorded_in(holder);
+        }
         let Some(cluster) = facts.clusters.first() else {
             return self.create_cluster(request, plan, &holder).await;
         };
@@ -67,6 +70,9 @@ impl Fleet {
         }
         let mut metadata =
             Meta::named(&plan.cluster.namespace, &plan.cluster.name).annotated(records::HOLDER, &holder.text());
+        if let Some(invitation) = &holder.invitation {
+            metadata = metadata.annotated(records::MADE_FOR, invitation);
+        }
         metadata.labels = plan.labels.clone().into_iter().collect();
         let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };
         let created = self.context.writer.create(&Cluster { metadata, spec, ..Default::default() }).await?;

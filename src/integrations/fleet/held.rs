@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::indexes::{BY_CLIENT_ID, HELD_BY_CALLER, identity_of, within};
-use super::registration::{self, age_order};
+use super::registration::{self, Answer, age_order};
 use super::revoke::carries_a_grant;
 use super::state::{Fleet, HeldCount};
 use crate::client::{Edit, Scope};
@@ -74,6 +74,14 @@ impl Fleet {
             .annotation(records::REASON, latest.signature.note.as_deref())
             .annotation(records::DECIDED, Some(&signature.text()));
         Ok(self.registrations.wrote(self.context.writer.edit(&*newest, &edit).await?))
+    }
+
+    /// Whether the latest decision on this caller's held requests for the same cluster is a denial.
+    pub(super) fn inherits_a_denial(&self, request: &Registration, username: &str) -> bool {
+        let mut earlier = self.registrations.find(&BY_CLIENT_ID, &identity_of(request));
+        earlier.retain(|earlier| is_held_for(earlier, username));
+        let decisions = earlier.iter().filter_map(|earlier| self.trusted_decision(earlier));
+        decisions.max_by_key(|decision| decision.signature.at).is_some_and(|latest| latest.answer == Answer::Deny)
     }
 
     /// Deletes a request that has waited too long, or says how long it has left.

@@ -91,6 +91,7 @@ impl Integration for Row {
         wiring.webhooks.serve::<Registration>(&fleet);
         wiring.webhooks.serve::<Cluster>(&fleet);
         wiring.joins.add(fleet.clone());
+        group.context.invitations.add_host(fleet.clone());
         group.controllers.push(fleet.clone());
         group.listings.push(Box::new(move |now| fleet.credentials(now)));
         Ok(())

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::decision::{self, Facts, Plan};
-use super::enforcement::Webhooks;
 use super::facts::Sender;
 use super::settings::CONFIG_MAP;
 use super::state::Fleet;
 use crate::client::{Error, Scope};
+use crate::join::enforcement::Webhooks;
 use crate::join::records::Stamp;
 use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::fleet::{self, Cluster, Registration};
@@ -82,6 +82,7 @@ impl Fleet {
             self.context.policies.confirm(&self.context.writer),
             confirm_some(&self.webhooks.mutating.cache, Some(Webhooks::key())),
             confirm_some(&self.webhooks.validating.cache, validating),
+            self.context.invitations.confirm(facts.invited()),
             confirm_some(&self.tokens, token),
             confirm_some(&self.clusters, cluster),
             confirm_some(&self.config, settings),

@@ -7,7 +7,8 @@ use super::job::Job;
 use super::namespaces;
 use super::registration::is_pending;
 use super::state::Fleet;
-use crate::join::records::Stamp;
+use crate::join::invitation::Invitation;
+use crate::join::records::{Holder, Stamp};
 use crate::join::verdict::Verdict;
 use crate::kinds::Kind;
 use crate::kinds::core::Namespace;
@@ -27,9 +28,9 @@ impl Fleet {
         let fleet = self.clone();
         self.context.namespaces.on_change(move |change| fleet.namespace_changed(change));
         let fleet = self.clone();
-        self.webhooks.mutating.cache.on_change(move |_| fleet.webhooks_changed());
+        self.webhooks.on_change(move || fleet.webhooks_changed());
         let fleet = self.clone();
-        self.webhooks.validating.cache.on_change(move |_| fleet.webhooks_changed());
+        self.context.invitations.on_end(move |invitation| fleet.invitation_ended(invitation));
         if let Some(values) = &self.values {
             let fleet = self.clone();
             // A restore can put an older token's values there.
@@ -57,6 +58,9 @@ impl Fleet {
         {
             self.queue.add(Job::of(new));
         }
+        if let Some(stamp) = change.new.and_then(|new| Stamp::of(&new.metadata)) {
+            self.context.invitations.notice(&stamp.requester);
+        }
         // Webhooks write nothing, so the Event about a Hold has waited for the request to be stored.
         if let Some(created) = change.created()
             && is_pending(created)
@@ -67,7 +71,16 @@ impl Fleet {
         }
     }
 
+    fn invitation_ended(&self, invitation: &Invitation) {
+        if let Some(client_id) = &invitation.status.client_id {
+            self.queue.add(Job::identity(&invitation.metadata.namespace, client_id));
+        }
+    }
+
     pub(super) fn cluster_changed(&self, change: &Change<Cluster>) {
+        if let Some(holder) = change.new.and_then(|new| Holder::of(&new.metadata)) {
+            self.context.invitations.notice(&holder.requester);
+        }
         for cluster in change.both() {
             self.queue.add(Job::identity(&cluster.metadata.namespace, &cluster.spec.client_id));
             if self.settings.standalone

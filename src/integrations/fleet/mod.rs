@@ -9,7 +9,8 @@
 //! 5. `revoke` takes the objects back when it is deleted, and `sweep` finds what that missed.
 //!
 //! `state` has the caches that they share. `standalone` and `tokens` run only on a hub without Fleet's controller.
-//! `protocol` serves the commands and the API, through `inbox`, `target`, `members` and `trial`.
+//! `protocol` serves the commands and the API, through `inbox`, `target`, `members`, `memberships`, `helm` and `trial`.
+//! `invitations` tells the controller of JoinInvitations what is particular to Fleet.
 
 mod accounts;
 mod admission;
@@ -20,21 +21,23 @@ mod cluster_admission;
 mod controller;
 mod credentials;
 pub mod decision;
-mod enforcement;
 mod error;
 mod facts;
 mod flags;
 mod footprint;
 mod grant;
 mod held;
+mod helm;
 mod inbox;
 mod indexes;
 pub mod install;
 pub mod integration;
+mod invitations;
 mod job;
 mod judge;
 mod listeners;
 mod members;
+mod memberships;
 pub mod names;
 pub mod namespaces;
 mod objects;

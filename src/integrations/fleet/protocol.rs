@@ -6,17 +6,22 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::inbox::FleetInbox;
+use super::settings::DEFAULT_WORKSPACE;
 use super::state::Fleet;
-use super::{members, registration, trial};
-use crate::client::Client;
+use super::{helm, invitations, members, memberships, registration, trial};
+use crate::client::{Client, Edit};
+use crate::join::invitation::Invitation;
 use crate::join::lister::Lister;
-use crate::join::options::{Filters, Leak, WriteOptions};
+use crate::join::membership::Membership;
+use crate::join::options::{Directions, Filters, Leak, WriteOptions};
 use crate::join::policy::{Fault, Rulebook};
 use crate::join::protocol::{Confirmation, Found, Inbox, JoinProtocol, Lines, Member, RunningProtocol, Step};
 use crate::join::request::JoinRequest;
 use crate::join::review::{ReviewStatus, Trial};
-use crate::kinds::Key;
+use crate::kinds::core::Secret;
+use crate::kinds::fleet::Cluster;
 use crate::kinds::protocol::Protocol;
+use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
 
 pub struct FleetProtocol;
@@ -36,6 +41,27 @@ impl JoinProtocol for FleetProtocol {
 
     fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>> {
         members::list(lister, filters).boxed_local()
+    }
+
+    fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Membership>> {
+        memberships::list(lister, filters).boxed_local()
+    }
+
+    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a> {
+        let cluster = Cluster { metadata: cluster.clone(), ..Default::default() };
+        async move { Ok(hub.edit(&cluster, edit).await.map(drop)?) }.boxed_local()
+    }
+
+    fn invitation_namespace(&self) -> &'static str {
+        DEFAULT_WORKSPACE
+    }
+
+    fn invitation_faults(&self, invitation: &Invitation) -> Vec<Fault> {
+        invitations::faults(invitation)
+    }
+
+    fn join_command(&self, _: &Invitation, secret: &Secret, directions: &Directions) -> anyhow::Result<String> {
+        helm::command(secret, directions)
     }
 
     fn withdraw_token<'a>(

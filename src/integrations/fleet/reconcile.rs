@@ -16,7 +16,6 @@ use crate::join::audit::Entry;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason};
 use crate::kinds::fleet::{Cluster, Registration};
-use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
@@ -191,7 +190,7 @@ impl Fleet {
     }
 
     fn report(&self, request: &Registration, stamp: &Stamp, signature: Option<&Signature>) {
-        self.context.report(request, &Entry::of_controller(Protocol::Fleet, request, stamp, signature));
+        self.context.report(request, &Entry::of_controller(request, stamp, signature));
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::names;
+use crate::join::audit::Audited;
 use crate::join::records::{self, Record, Signature, Stamp};
 use crate::join::request::{JoinRequest, State};
 use crate::join::verdict::Verdict;
@@ -148,6 +149,26 @@ impl OperatorDecision {
     /// The signature to store on `registration`.
     pub fn sealed_for(&self, seal: &Seal, registration: &Registration) -> Signature {
         Signature { seal: seal.over(&self.content(registration)), ..self.signature.clone() }
+    }
+}
+
+impl Audited for Registration {
+    fn protocol(&self) -> Protocol {
+        Protocol::Fleet
+    }
+
+    fn client_id(&self) -> &str {
+        &self.spec.client_id
+    }
+}
+
+impl Audited for Cluster {
+    fn protocol(&self) -> Protocol {
+        Protocol::Fleet
+    }
+
+    fn client_id(&self) -> &str {
+        &self.spec.client_id
     }
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 pub const DEFAULT_SYSTEM_NAMESPACE: &str = "cattle-fleet-system";
+pub(super) const DEFAULT_WORKSPACE: &str = "fleet-default";
 /// Fleet's own settings, in its system namespace.
 pub(super) const CONFIG_MAP: &str = "fleet-controller";
 

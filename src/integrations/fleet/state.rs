@@ -6,7 +6,6 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::enforcement::Webhooks;
 use super::indexes::{
     BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, HELD_BY_CALLER, IN_USE_BY_CLUSTER, TOKEN_BY_ACCOUNT,
     UNGRANTED,
@@ -16,12 +15,15 @@ use super::registration::{self, Manager};
 use super::settings::{CONFIG_MAP, Settings};
 use super::{names, objects, trim};
 use crate::client::Scope;
+use crate::join::enforcement::{Guard, Webhooks};
 use crate::join::{Context, policies};
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::{Cluster, ControllerConfigMap, Registration, Token};
 use crate::kinds::{Head, Key};
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::queue::Queue;
+
+const GUARD: Guard = Guard { webhook: "clusterregistrations.hubgate.dev", record: "hubgate.dev/enforced" };
 
 pub struct Fleet {
     pub(super) context: Context,
@@ -55,7 +57,7 @@ impl Fleet {
             tokens: caches.watch_some(Scope::all(), [TOKEN_BY_ACCOUNT], trim::token),
             config: caches.watch(Scope::object(&Key::new(&settings.system_namespace, CONFIG_MAP)), []),
             credential_namespace: names::credential_namespace(&settings.system_namespace),
-            webhooks: Webhooks::new(caches),
+            webhooks: Webhooks::new(GUARD, caches),
             values: if supplies_tokens { Some(watch_values(caches)) } else { None },
             queue: Queue::new("fleet"),
             held_counts: Default::default(),

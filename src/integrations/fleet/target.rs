@@ -38,6 +38,18 @@ impl FleetRequest {
         self.view.status.state
     }
 
+    /// For an operator who wanted to accept or deny it.
+    fn why_not_waiting(&self) -> &str {
+        match self.state() {
+            State::Granted | State::Pending | State::Restored => "`hubgate revoke` ends a cluster's rights",
+            State::WouldGrant | State::WouldHold | State::WouldRefuse => {
+                "it came while hubgate only observed, so Fleet decides it"
+            }
+            State::Unmanaged => "hubgate did not see it arrive, so Fleet or another controller decides it",
+            State::Held | State::Denied | State::Refused => &self.view.status.message,
+        }
+    }
+
     fn why_skipped(&self, options: &AcceptOptions, has_joined: bool) -> Option<String> {
         if self.is_bulk { options.why_glob_skips(&self.view, has_joined) } else { None }
     }
@@ -66,6 +78,7 @@ impl FleetRequest {
         }
         let key = Key::new(&spec.workspace, &spec.cluster);
         let cluster = hub.get::<Cluster>(&key).await?;
+        let is_deleting = status.reason == Reason::ClusterDeleting;
         let is_revoked = cluster.as_ref().is_some_and(|cluster| records::revoked_at(&cluster.metadata).is_some());
         let has_joined =
             cluster.is_some_and(|cluster| Holder::of(&cluster.metadata).is_some() || cluster.last_seen().is_some());
@@ -78,8 +91,11 @@ impl FleetRequest {
             "Cluster {key} was revoked, and this may be the same device again; --force admits it"
         );
         self.answer(hub, Answer::Accept, &options.write).await?;
-        let replacing = if has_joined && !is_revoked { ", in place of its present agent" } else { "" };
+        let replacing = if has_joined && !is_revoked && !is_deleting { ", in place of its present agent" } else { "" };
         lines.push(options.write.done(format!("{self} accepted as Cluster {key}{replacing}")));
+        if is_deleting {
+            lines.push("  It is granted only once the old Cluster and its namespace have finished deleting.".into());
+        }
         if clock::between(metadata.created(), clock::now()) >= ABANDONED_AFTER {
             let next = if status.reason == Reason::Unsealed { "is judged afresh" } else { "is granted instead" };
             lines.push(format!("  Its agent has stopped waiting for this request. Its next one {next}."));
@@ -146,10 +162,13 @@ impl FleetTarget {
             bail!("{newest} was denied; to let it replace the agent that has joined: hubgate accept {name}");
         }
         for request in admitted {
-            lines.push(format!("{request} is already granted"));
+            let is_unwritten = request.state() == State::Pending;
+            let rest =
+                if is_unwritten { ", and waits for the leader; if that lasts, run `hubgate doctor`" } else { "" };
+            lines.push(format!("{request} is already granted{rest}"));
         }
-        if admitted.is_empty() || newest.state() == State::Held {
-            bail!("{newest} is {} and cannot be accepted: {}", newest.state(), newest.view.status.message);
+        if admitted.is_empty() || matches!(newest.state(), State::Held | State::Refused) {
+            bail!("{newest} is {} and cannot be accepted: {}", newest.state(), newest.why_not_waiting());
         }
         Ok(())
     }
@@ -168,7 +187,7 @@ impl FleetTarget {
             is_any_denied = true;
         }
         if !is_any_denied && let Some(newest) = self.requests.last() {
-            bail!("{newest} is {}, not held; `hubgate revoke` ends a cluster's rights", newest.state());
+            bail!("{newest} is {}, not held; {}", newest.state(), newest.why_not_waiting());
         }
         Ok(())
     }

@@ -18,14 +18,14 @@ use crate::runtime::queue::Pass;
 
 /// When its `ttl` has the token deleted. None, or a zero one, means never.
 pub(super) fn deletion_time(token: &Token) -> Option<clock::Timestamp> {
-    let ttl = clock::parse_duration(token.spec.ttl.as_deref()?).ok().filter(|ttl| !ttl.is_zero())?;
+    let ttl = clock::parse_go_duration(token.spec.ttl.as_deref()?).ok().filter(|ttl| !ttl.is_zero())?;
     Some(clock::after(token.metadata.created(), ttl))
 }
 
 impl Fleet {
     pub(super) async fn reconcile_token(&self, key: &Key) -> Pass {
         let Some(token) = self.tokens.get(key).filter(|token| !token.metadata.is_deleting()) else { return Ok(None) };
-        let ttl = match token.spec.ttl.as_deref().map(clock::parse_duration).transpose() {
+        let ttl = match token.spec.ttl.as_deref().map(clock::parse_go_duration).transpose() {
             Ok(ttl) => ttl,
             Err(problem) => return self.give_up(&token, "InvalidTTL", &format!("spec.ttl: {problem}")),
         };
@@ -84,23 +84,25 @@ impl Fleet {
         );
         writer.ensure(&binding, is_ours).await?;
         let bearer = self.lasting_token(&account, writer).await?;
-        let values = self.agent_values(token, bearer)?;
+        let values = serde_saphyr::to_string(&self.agent_values(&token.key(), bearer)?).map_err(anyhow::Error::from)?;
         writer.ensure(&Secret::new(meta(token.name()), VALUES_TYPE, [("values", values.as_str())]), is_ours).await?;
         Ok(())
     }
 
-    fn agent_values(&self, token: &Token, bearer: String) -> anyhow::Result<String> {
+    /// `token` is the registration token or the invitation that `bearer` belongs to.
+    pub(super) fn agent_values(&self, token: &Key, bearer: String) -> anyhow::Result<AgentValues> {
         let config = self.controller_config()?;
         let system_namespace =
             Some(self.settings.system_namespace.clone()).filter(|name| name != DEFAULT_SYSTEM_NAMESPACE);
-        Ok(serde_saphyr::to_string(&AgentValues {
+        Ok(AgentValues {
             api_server_ca: String::from_utf8(config.api_server_ca.0.clone())?,
             api_server_url: config.api_server_url.clone(),
-            cluster_namespace: token.metadata.namespace.clone(),
+            client_id: String::new(),
+            cluster_namespace: token.namespace.clone(),
             internal: AgentInternals { system_namespace: system_namespace.unwrap_or_default() },
             system_registration_namespace: self.credential_namespace.clone(),
             token: bearer,
-            token_name: token.name().into(),
-        })?)
+            token_name: token.name.clone(),
+        })
     }
 }

@@ -1,27 +1,30 @@
 //! A JoinReview for Fleet: the real decision, on an imagined registration.
 
 use super::decision::{self, Caller, CallerToken, Facts};
+use super::indexes::{CLUSTER_BY_CLIENT_ID, identity_of};
 use super::names;
-use super::settings::DEFAULT_SYSTEM_NAMESPACE;
+use super::settings::{DEFAULT_SYSTEM_NAMESPACE, DEFAULT_WORKSPACE};
 use super::state::Fleet;
 use crate::join::DEFAULT_SILENT_AFTER;
 use crate::join::policy::{Fault, Rulebook};
-use crate::join::review::{ReviewStatus, Trial};
+use crate::join::review::{IMAGINED_UID, ReviewStatus, Trial};
+use crate::join::verdict::Reason;
 use crate::kinds::fleet::{CLUSTER, ClientRandom, Cluster, ClusterSpec, Registration, RegistrationSpec};
-use crate::kinds::{Key, Meta, rbac};
+use crate::kinds::{Key, Meta, rbac, syntax};
 use crate::runtime::cache::Read;
 use crate::runtime::clock::Timestamp;
+use crate::text::quoted;
 
 pub(super) fn faults(trial: &Trial) -> Vec<Fault> {
-    if trial.token.is_some() || trial.user.is_some() {
+    if trial.token.is_some() || trial.user.is_some() || trial.invited {
         return Vec::new();
     }
-    vec![Fault { field: "token".into(), problem: "a Fleet caller needs a token or a user".into() }]
+    vec![Fault { field: "token".into(), problem: "a Fleet caller needs a token or a user, or invited: true".into() }]
 }
 
 pub(super) fn imagined(trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
     let mut facts = Facts {
-        caller: Some(caller(trial)),
+        caller: Some(caller(trial, &imagined_name(trial))),
         credential_namespace: names::credential_namespace(DEFAULT_SYSTEM_NAMESPACE),
         silent_after: DEFAULT_SILENT_AFTER,
         ..Default::default()
@@ -38,8 +41,23 @@ pub(super) async fn on_hub(
     rulebook: &Rulebook<'_>,
     now: Timestamp,
 ) -> anyhow::Result<ReviewStatus> {
-    let facts = fleet.facts_for(&registration(trial), Some(caller(trial)), Read::Cached).await?;
-    Ok(decide(trial, &facts, rulebook, now))
+    let request = registration(trial);
+    let known = fleet.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(&request)).pop();
+    let mut caller = caller(trial, known.as_ref().map_or(&trial.cluster, |cluster| &cluster.metadata.name));
+    if let Some(token) = &mut caller.token {
+        let key = Key::new(workspace(trial), &token.name);
+        let stored =
+            if syntax::is_dns_subdomain(&key.name) { fleet.tokens.read(&key, Read::Live).await? } else { None };
+        token.is_deleted = stored.is_none_or(|stored| stored.metadata.is_deleting());
+    }
+    let facts = fleet.facts_for(&request, Some(caller), Read::Cached).await?;
+    let mut answer = decide(trial, &facts, rulebook, now);
+    if answer.reason == Some(Reason::TokenDeleted) {
+        let token = quoted(trial.token.as_deref().unwrap_or_default());
+        answer.message =
+            format!("workspace {} has no token {token}; give a state to imagine the hub", workspace(trial));
+    }
+    Ok(answer)
 }
 
 fn decide(trial: &Trial, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
@@ -48,7 +66,7 @@ fn decide(trial: &Trial, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> 
 }
 
 fn workspace(trial: &Trial) -> &str {
-    trial.workspace.as_deref().unwrap_or("fleet-default")
+    trial.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE)
 }
 
 /// The Cluster whose import token the caller has.
@@ -56,14 +74,24 @@ fn imported_cluster(trial: &Trial) -> Option<String> {
     trial.token.as_ref()?.strip_prefix(names::IMPORT_TOKEN_PREFIX).map(String::from)
 }
 
-fn caller(trial: &Trial) -> Caller {
-    // A real token's account has the token's UID where this has zeros.
-    let uid = "00000000-0000-0000-0000-000000000000".into();
+/// The name of the Cluster, where no hub can be asked.
+fn imagined_name(trial: &Trial) -> String {
+    let usual = || if trial.invited { trial.cluster.clone() } else { names::cluster(&trial.cluster) };
+    imported_cluster(trial).or(trial.cluster_name.clone()).unwrap_or_else(usual)
+}
+
+/// `cluster` is the name that an invitation would have.
+fn caller(trial: &Trial, cluster: &str) -> Caller {
+    if let Some(invited) = trial.invitation(Key::new(workspace(trial), cluster)) {
+        let user = trial.caller(&invited.account.username());
+        return Caller { username: user.username, groups: user.groups, token: None, invited: Some(invited) };
+    }
+    let uid = IMAGINED_UID.into();
     let token = Meta { uid, ..Meta::named("", trial.token.as_deref().unwrap_or_default()) };
     let user = trial.caller(&rbac::username_of(&Key::new(workspace(trial), &names::account(&token))));
     let token =
         trial.token.clone().map(|name| CallerToken { name, imports: imported_cluster(trial), ..Default::default() });
-    Caller { username: user.username, groups: user.groups, token }
+    Caller { username: user.username, groups: user.groups, token, invited: None }
 }
 
 fn registration(trial: &Trial) -> Registration {
@@ -78,13 +106,13 @@ fn registration(trial: &Trial) -> Registration {
 fn cluster(trial: &Trial, now: Timestamp) -> Cluster {
     let last_heard = trial.last_heard(DEFAULT_SILENT_AFTER, now);
     let mut metadata = trial.cluster_metadata(last_heard);
-    let imported = imported_cluster(trial);
-    let has_registered_itself = trial.has_joined() && imported.is_none();
-    metadata.name = imported.unwrap_or_else(|| names::cluster(&trial.cluster));
-    if has_registered_itself {
-        metadata.labels.insert(CLUSTER.into(), metadata.name.clone());
+    let is_imported = imported_cluster(trial).is_some();
+    metadata.name = imagined_name(trial);
+    if trial.has_joined() && !is_imported && !trial.was_pre_created {
+        metadata.labels.insert(CLUSTER.into(), names::cluster(&trial.cluster));
     }
-    let spec = ClusterSpec { client_id: trial.cluster.clone(), ..Default::default() };
+    let kube_config_secret = if is_imported { "imagined".into() } else { String::new() };
+    let spec = ClusterSpec { client_id: trial.cluster.clone(), kube_config_secret, ..Default::default() };
     let mut cluster = Cluster { metadata, spec, ..Default::default() };
     if let Some(last_heard) = last_heard {
         cluster.status.agent.last_seen = last_heard.to_string();

@@ -15,6 +15,7 @@ use crate::kinds::fleet::{MANAGEMENT, Registration};
 use crate::kinds::rbac::{self, RoleBinding};
 use crate::kinds::{Key, Kind};
 use crate::names::{NAME, USERNAME};
+use crate::text::counted;
 
 /// How long an API server may take to notice that the webhook which guards Fleet's label is gone.
 const WEBHOOK_GONE_WITHIN: Duration = Duration::from_secs(30);
@@ -35,17 +36,26 @@ enum Held {
 }
 
 /// The registrations that are waiting for hubgate.
+#[derive(Default)]
 struct Waiting {
     grantable: Vec<Registration>,
     held: Vec<Registration>,
+    /// Fleet would grant these too, so they are never handed over.
+    denied: Vec<Registration>,
 }
 
 impl Waiting {
     async fn read(hub: &Client) -> anyhow::Result<Self> {
         let ours = hub.list_if_served(&Scope::all().labelled(format!("{MANAGEMENT}={NAME}"))).await?;
-        let waiting = ours.into_iter().flatten().filter(registration::is_pending);
-        let (grantable, held) = waiting.partition(|request| registration::view(request).status.state == State::Pending);
-        Ok(Self { grantable, held })
+        let mut waiting = Self::default();
+        for request in ours.into_iter().flatten().filter(registration::is_pending) {
+            match registration::view(&request).status.state {
+                State::Pending => waiting.grantable.push(request),
+                State::Denied => waiting.denied.push(request),
+                _ => waiting.held.push(request),
+            }
+        }
+        Ok(waiting)
     }
 }
 
@@ -61,8 +71,8 @@ pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
     }
     ensure!(
         held.is_empty() || flags.held.is_some(),
-        "{} requests are held, and Fleet would grant them all; pass --held release or --held delete. Nothing was changed",
-        held.len()
+        "Fleet would grant {} that hubgate holds; pass --held release or --held delete. Nothing was changed",
+        counted(held.len(), "request")
     );
     Ok(())
 }
@@ -89,11 +99,11 @@ fn is_our_credentials_binding(binding: &RoleBinding) -> bool {
 async fn hand_back_registrations(uninstall: &Uninstall) -> anyhow::Result<()> {
     let hub = &uninstall.hub;
     let flags: UninstallFlags = uninstall.flags.read()?;
-    let Waiting { grantable: mut released, mut held } = Waiting::read(hub).await?;
+    let Waiting { grantable: mut released, mut held, denied } = Waiting::read(hub).await?;
     if flags.held == Some(Held::Release) {
         released.append(&mut held);
     }
-    for request in held {
+    for request in held.into_iter().chain(denied) {
         if carries_a_grant(hub, &request).await? {
             (uninstall.say)(format!("kept ClusterRegistration {}, which an agent's rights depend on", request.key()));
         } else {

@@ -9,7 +9,6 @@ use crate::join::audit::{self, OperatorAction};
 use crate::join::records::{DECIDED, DECISION, REASON, Record, Signature};
 use crate::kinds::Meta;
 use crate::kinds::fleet::{MANAGEMENT, Registration};
-use crate::kinds::protocol::Protocol;
 use crate::runtime::clock;
 
 const DECISION_KEYS: [&str; 3] = [DECISION, REASON, DECIDED];
@@ -46,7 +45,7 @@ impl Fleet {
                 Some(Answer::Deny) => OperatorAction::Denied,
                 None => return Ok(Admitted::default()),
             };
-            audit::log_operator_action(Protocol::Fleet, review, &registration::cluster_of(new), action, DECIDED);
+            audit::log_operator_action(review, &registration::cluster_of(new), action, DECIDED);
         }
         Ok(Admitted::default())
     }

@@ -75,9 +75,14 @@ impl Acceptance<'_> {
         let name = &target.cluster;
         let Some(cluster) = hub.get::<ManagedCluster>(&Key::global(name)).await? else {
             return Err(AttemptError::NotYet(format!(
-                "there is no ManagedCluster {name}, and no Fleet request by that name; an agent that was revoked or deleted does not ask again by itself"
+                "there is no ManagedCluster {name}; `hubgate requests` shows who is asking, and `hubgate why {name}` who was refused"
             )));
         };
+        if cluster.metadata.is_deleting() {
+            return Err(AttemptError::Final(format!(
+                "ManagedCluster {name} is being deleted; once it is gone, restart its agent, which then asks again"
+            )));
+        }
         let mut picks = options.picks.clone();
         let is_one_key = picks.key.is_some() || target.csr.is_some();
         let csrs = if is_one_key { target.csrs(hub).await? } else { stable_csrs(hub, target).await? };
@@ -195,7 +200,9 @@ fn check_needs_no_csr(
     }
     let arn = cluster.metadata.annotation(ocm::AWS_ARN);
     if picks.is_narrowed() || csrs.iter().any(Csr::is_pending) || !(has_joined || arn.is_some()) {
-        return Err(AttemptError::NotYet(format!("no CSR to approve for cluster {name}")));
+        let is_denied = !csrs.is_empty() && csrs.iter().all(|csr| csr.rejection().is_some());
+        let advice = if is_denied { "; a denial is final, so restart its agent, which then sends another" } else { "" };
+        return Err(AttemptError::NotYet(format!("no CSR to approve for cluster {name}{advice}")));
     }
     if let Some(arn) = arn {
         lines.push(format!("Cluster {name} sends no CSR; it claims the AWS identity {arn}"));

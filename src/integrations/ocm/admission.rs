@@ -5,12 +5,11 @@ use super::{decision, identity};
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::admission::{guarded_keys, mutation};
 use crate::join::approvers;
-use crate::join::audit::{self, Entry, OperatorAction};
+use crate::join::audit::{self, OperatorAction};
 use crate::join::records::{self, DECIDED, DECISION, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
-use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Meta};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
@@ -74,7 +73,7 @@ impl Admit<Csr> for Ocm {
         self.wait_for_caches().await;
         let is_refusal = |cached: &Decision<_>| cached.verdict() == Verdict::Refuse;
         let decision = self.judge_and_confirm(&review.object, &review.user_info, is_refusal).await?.decision;
-        Entry::of_admission(Protocol::Ocm, review, &self.stamp(review, &decision)).log();
+        self.context.report_review(review, &self.stamp(review, &decision));
         decision.refusal()?;
         guarded_keys::keep_our_keys(&Meta::default(), &review.object.metadata, &[records::GRANT])?;
         Ok(Admitted::default())
@@ -104,7 +103,7 @@ impl Ocm {
         approvers::check_signature(review, DECIDED)?;
         let cluster = identity::cluster_of(old).unwrap_or_default();
         if new.approval().is_none() {
-            audit::log_operator_action(Protocol::Ocm, review, cluster, OperatorAction::Denied, DECIDED);
+            audit::log_operator_action(review, cluster, OperatorAction::Denied, DECIDED);
             return Ok(Admitted::default());
         }
         self.validate_approval(review, old, cluster).await
@@ -126,7 +125,7 @@ impl Ocm {
                 format!("the import controller cannot approve what hubgate decides. {}: {message}", reason.code());
             return Err(Refusal::new("NotAnApprover", message).into());
         }
-        audit::log_operator_action(Protocol::Ocm, review, cluster, OperatorAction::Accepted, DECIDED);
+        audit::log_operator_action(review, cluster, OperatorAction::Accepted, DECIDED);
         let mut admitted = Admitted::default();
         if matches!(decision.ruling.reason, Reason::SwitchedOff | Reason::NamespaceTaken | Reason::AwsIdentity) {
             admitted.warnings.push(decision.ruling.message);

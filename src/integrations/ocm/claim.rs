@@ -3,12 +3,17 @@
 use super::edits::accepting;
 use super::{decision, identity};
 use crate::client::Edit;
+use crate::join::invitation::Invited;
 use crate::join::policy::LabelRules;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::kinds::certificates::Csr;
-use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
+use crate::kinds::ocm::{AWS_ARN, JOINED, ManagedCluster};
 use crate::names::USERNAME;
 use crate::runtime::clock;
+use crate::text::clipped;
+
+/// An agent writes the times of its conditions.
+const TIME_BYTES: usize = 64;
 
 /// The stored stamp lends its admission's UID and time. Who sent the CSR comes from its spec.
 pub(super) fn stamp_of(csr: &Csr) -> Stamp {
@@ -17,7 +22,17 @@ pub(super) fn stamp_of(csr: &Csr) -> Stamp {
 }
 
 /// Records the holder. The first one also removes the labels that the agent gave its cluster and may not keep.
-pub(super) fn claim(cluster: &ManagedCluster, holder: &Holder, rules: &LabelRules) -> Edit {
+pub(super) fn claim(
+    cluster: &ManagedCluster,
+    mut holder: Holder,
+    rules: &LabelRules,
+    invited: Option<&Invited>,
+) -> Edit {
+    if let Some(invited) = invited {
+        let joined = cluster.condition(JOINED).map(|joined| joined.last_transition_time.as_deref().unwrap_or_default());
+        holder =
+            Holder { former_check_in: joined.map(|time| clipped(time, TIME_BYTES)), ..invited.recorded_in(holder) };
+    }
     let meta = &cluster.metadata;
     let mut edit = Edit::if_unchanged(meta).annotation(records::HOLDER, Some(&holder.text()));
     if Holder::of(meta).is_none()

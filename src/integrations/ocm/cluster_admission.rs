@@ -8,13 +8,12 @@ use super::{identity, vetting};
 use crate::admission::guarded_keys;
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::client::access::Action;
-use crate::join::approvers;
-use crate::join::audit::{self, Entry, OperatorAction};
-use crate::join::policy::{LabelRules, dropped_labels_warning};
+use crate::join::audit::{self, OperatorAction};
+use crate::join::policy::{LabelRules, Policy, dropped_labels_warning};
 use crate::join::records::{ACCEPTED, GRANT, Holder, REASON, REVOKED, REVOKED_BY, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
+use crate::join::{adoption, approvers};
 use crate::kinds::ocm::{self, ManagedCluster};
-use crate::kinds::protocol::Protocol;
 use crate::kinds::{CompactMap, Key, Kind, Meta};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
@@ -57,6 +56,7 @@ impl Admit<ManagedCluster> for Ocm {
         if let Some(old) = review.old() {
             let mut metadata = cluster.metadata.clone();
             approvers::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata);
+            adoption::sign(&review.user_info.username, &old.metadata, &mut metadata);
             sign_acceptance(review, &mut metadata);
             return Ok(Admitted::with(metadata));
         }
@@ -115,7 +115,7 @@ impl Ocm {
             );
             return Err(Refusal::new(Reason::Revoked.code(), message).into());
         }
-        audit::log_operator_action(Protocol::Ocm, review, new.name(), OperatorAction::Accepted, ACCEPTED);
+        audit::log_operator_action(review, new.name(), OperatorAction::Accepted, ACCEPTED);
         Ok(())
     }
 
@@ -136,12 +136,13 @@ impl Ocm {
         let as_stored =
             ManagedCluster { metadata: guarded_keys::without_our_keys(&cluster.metadata), ..Default::default() };
         let namespace = self.context.namespaces.get(&cluster.key());
-        let facts = Facts { cluster: Some(Arc::new(as_stored)), namespace, ..Default::default() };
+        let invited = self.invited(&review.user_info).await?;
+        let facts = Facts { cluster: Some(Arc::new(as_stored)), namespace, invited, ..Default::default() };
         let request = Request { cluster: cluster.name(), key: None, uid: "", caller: &review.user_info };
         let in_force = policies.cache.snapshot();
         let decision = policies.with_rulebook(&in_force, |book| decision::decide(&request, &facts, book, clock::now()));
         let policy = in_force.iter().find(|policy| Some(policy.name()) == decision.policy.as_deref());
-        Ok((decision, policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default()))
+        Ok((decision, Plan::new(cluster.name(), policy.map(Arc::as_ref), facts.invited.as_ref()).labels))
     }
 
     async fn validate_cluster_create(&self, review: &Review<ManagedCluster>) -> Result<(), AdmitError> {
@@ -162,7 +163,7 @@ impl Ocm {
             (decision, _) = self.judge_cluster(review).await?;
         }
         if decision.verdict() == Verdict::Refuse || decision.ruling.reason == Reason::AwsIdentity {
-            Entry::of_admission(Protocol::Ocm, review, &self.stamp(review, &decision)).log();
+            self.context.report_review(review, &self.stamp(review, &decision));
         }
         Ok(decision.refusal()?)
     }
@@ -173,14 +174,15 @@ impl Ocm {
         old: &ManagedCluster,
     ) -> Result<(), AdmitError> {
         let new = &review.object;
-        let open = if switches_on(review) { &[REVOKED, REVOKED_BY, ACCEPTED][..] } else { &approvers::REVOCATION };
-        guarded_keys::keep_our_keys(&old.metadata, &new.metadata, open)?;
+        let mut open = adoption::validate(&self.context.hub, review, old).await?;
+        open.extend(approvers::REVOCATION.into_iter().chain(switches_on(review).then_some(ACCEPTED)));
+        guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &open)?;
         if switches_on(review) {
             approvers::check_signature(review, ACCEPTED)?;
         }
         if guarded_keys::alters_any(&old.metadata, &new.metadata, &approvers::REVOCATION) {
             approvers::demand_signed(&self.context.hub, review, REVOKED, REVOKED_BY).await?;
-            audit::log_revocation(Protocol::Ocm, review);
+            audit::log_revocation(review);
         }
         if identity::is_agent_of(&review.user_info.username, old.name()) && old.metadata.labels != new.metadata.labels {
             self.check_labels_under_policy(&old.metadata, &new.metadata).await?;
@@ -189,17 +191,17 @@ impl Ocm {
         Ok(())
     }
 
-    /// An agent may change only the labels that the policy which it joined under leaves to it.
+    /// An agent may change only the labels that the policy and the invitation which it joined by leave to it.
     async fn check_labels_under_policy(&self, old: &Meta, new: &Meta) -> Result<(), AdmitError> {
-        let Some(name) = Holder::of(old).and_then(|holder| holder.policy) else { return Ok(()) };
-        let policy = self.context.policies.cache.read(&Key::global(&name), Read::Live).await?;
+        let Some(holder) = Holder::of(old) else { return Ok(()) };
+        let policy = match &holder.policy {
+            Some(name) => self.context.policies.cache.read(&Key::global(name), Read::Live).await?,
+            None => None,
+        };
         for key in guarded_keys::altered(&old.labels, &new.labels).filter(|key| !guarded_keys::is_ours(key)) {
-            let why = match &policy {
-                Some(policy) if policy.spec.labels.leaves_open(key) => continue,
-                Some(_) => "does not leave to the cluster",
-                None => "can no longer allow, as it is gone",
-            };
-            return Err(label_not_allowed(key, &format!("is one that JoinPolicy {name} {why}")).into());
+            if let Some(why) = why_not_its_own(key, &holder, policy.as_deref()) {
+                return Err(label_not_allowed(key, &why).into());
+            }
         }
         Ok(())
     }
@@ -224,6 +226,22 @@ impl Ocm {
         }
         Ok(())
     }
+}
+
+/// `policy` is the one that `holder` names, if it still exists.
+fn why_not_its_own(key: &str, holder: &Holder, policy: Option<&Policy>) -> Option<String> {
+    if let Some(invitation) = &holder.invitation {
+        let lists_labels = policy.is_some_and(|policy| policy.spec.labels.allow.is_some());
+        if !lists_labels || holder.invited_labels.iter().any(|invited| invited == key) {
+            return Some(format!("is one that invitation {invitation} does not leave to the cluster"));
+        }
+    }
+    let why = match policy {
+        Some(policy) if policy.spec.labels.leaves_open(key) => return None,
+        Some(_) => "does not leave to the cluster",
+        None => "can no longer allow, as it is gone",
+    };
+    Some(format!("is one that JoinPolicy {} {why}", holder.policy.as_ref()?))
 }
 
 fn label_not_allowed(key: &str, why: &str) -> Refusal {

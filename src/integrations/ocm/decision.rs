@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::identity;
 use crate::client::access::User;
+use crate::join::invitation::Invited;
 use crate::join::policy::{Applicant, LabelRules, Occupancy, Policy, Rulebook};
 use crate::join::records::{self, Holder};
 use crate::join::verdict::{Decision, Reason, Ruling};
@@ -32,6 +33,8 @@ pub struct Facts {
     /// When the agent last renewed its Lease.
     pub heartbeat: Option<Timestamp>,
     pub silent_after: Duration,
+    /// The invitation that the caller is the account of.
+    pub invited: Option<Invited>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,8 +44,11 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(cluster: &str, policy: Option<&Policy>) -> Self {
-        let labels = policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default();
+    pub fn new(cluster: &str, policy: Option<&Policy>, invited: Option<&Invited>) -> Self {
+        let labels = match invited {
+            Some(invited) => invited.label_rules(policy),
+            None => policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default(),
+        };
         Self { cluster: cluster.into(), labels }
     }
 }
@@ -58,22 +64,47 @@ pub fn is_switched_off(cluster: &ManagedCluster) -> bool {
     !cluster.spec.hub_accepts_client && was_accepted(cluster)
 }
 
-pub fn applicant<'a>(cluster: &'a str, caller: &'a User) -> Applicant<'a> {
+pub fn applicant<'a>(cluster: &'a str, caller: &'a User, invited: Option<&'a Invited>) -> Applicant<'a> {
     Applicant {
         protocol: Protocol::Ocm,
         username: &caller.username,
         groups: &caller.groups,
         cluster,
         origin: None,
+        invited_as: invited.map(Invited::name),
         // Anyone may create a CSR.
         is_known_caller: identity::is_bootstrap(caller, cluster),
     }
 }
 
 pub fn decide(request: &Request, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> Decision<Plan> {
-    let policy = rulebook.select(&applicant(request.cluster, request.caller), now);
+    let invited = facts.invited.as_ref();
+    if let Err(refusal) = check_invitation(request, facts) {
+        return Decision::refused(refusal, request.cluster);
+    }
+    let policy = rulebook.select(&applicant(request.cluster, request.caller, invited), now);
     let ruling = rule(request, facts, rulebook, policy, now);
-    Decision::new(ruling, request.cluster, policy.map(Kind::name), || Plan::new(request.cluster, policy))
+    Decision::new(ruling, request.cluster, policy.map(Kind::name), || Plan::new(request.cluster, policy, invited))
+}
+
+/// An invitation is good for its own name alone, until an agent has joined by it.
+fn check_invitation(request: &Request, facts: &Facts) -> Result<(), Ruling> {
+    let Some(invited) = &facts.invited else { return Ok(()) };
+    if invited.name() != request.cluster {
+        return Err(invited.is_only_for(&format!("cluster {}", invited.name())));
+    }
+    let Some(cluster) = &facts.cluster else { return invited.check_in_force(false) };
+    match Holder::of(&cluster.metadata).filter(|holder| invited.is_behind(holder)) {
+        // A grant that has claimed its cluster is finished.
+        Some(holder) if holder.is_from(request.uid) => Ok(()),
+        Some(holder) => invited.check_in_force(has_joined_first(cluster, &holder)),
+        None => invited.check_in_force(false),
+    }
+}
+
+/// Whether the joined condition is that of `holder`'s own agent. One that replaces another finds it there already.
+pub fn has_joined_first(cluster: &ManagedCluster, holder: &Holder) -> bool {
+    cluster.condition(ocm::JOINED).is_some() && holder.former_check_in.is_none()
 }
 
 /// The first rule that applies decides.
@@ -86,7 +117,10 @@ fn rule(request: &Request, facts: &Facts, rulebook: &Rulebook, policy: Option<&P
         && let Some(holder) = &holder
         && holder.is_from(request.uid)
     {
-        let reason = if holder.reason == Reason::Rejoin { Reason::Rejoin } else { Reason::PolicyGrant };
+        let reason = match holder.reason.known() {
+            Some(reason @ (Reason::Rejoin | Reason::Invited)) => reason,
+            _ => Reason::PolicyGrant,
+        };
         return reason.because("this request has claimed the cluster");
     }
     if let Some(refusal) = policy.and_then(|policy| policy.refusal(occupancy)) {
@@ -96,7 +130,15 @@ fn rule(request: &Request, facts: &Facts, rulebook: &Rulebook, policy: Option<&P
         return obstacle;
     }
     let accept = format!("an operator can admit it with `hubgate accept -c {name}`");
-    let policy = policy.filter(|policy| policy.trusts(&applicant(name, request.caller)));
+    if let Some(invited) = &facts.invited {
+        if occupancy != Occupancy::Free && holder.is_some_and(|holder| invited.is_behind(&holder)) {
+            return Reason::ClusterTaken.because(format!(
+                "this invitation has got another key a certificate, which cannot be taken back; if its agent has lost that key, {accept}"
+            ));
+        }
+        return invited.rule(policy, occupancy != Occupancy::Free, now);
+    }
+    let policy = policy.filter(|policy| policy.trusts(&applicant(name, request.caller, None)));
     let built_in = if occupancy != Occupancy::Free {
         Reason::ClusterTaken.because(format!("another key has joined as {name}; if this replaces it, {accept}"))
     } else if let Some(policy) = policy {
@@ -105,7 +147,7 @@ fn rule(request: &Request, facts: &Facts, rulebook: &Rulebook, policy: Option<&P
         Reason::AwaitingApproval.because(format!("the request is well formed; {accept}"))
     };
     let Some(policy) = policy else { return built_in };
-    let counted = holder.is_some_and(|holder| holder.policy.as_deref() == Some(policy.name()));
+    let counted = holder.is_some_and(|holder| holder.counted_under() == Some(policy.name()));
     rulebook.amend(policy, built_in, occupancy, counted, now)
 }
 

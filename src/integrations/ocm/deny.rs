@@ -42,19 +42,21 @@ async fn attempt(
     if is_any_denied {
         return Ok(());
     }
+    let cluster = hub.get::<ManagedCluster>(&Key::global(&target.cluster)).await?;
     if !options.picks.is_narrowed()
-        && let Some(cluster) = hub.get(&Key::global(&target.cluster)).await?.filter(waits_without_csr)
+        && let Some(cluster) = cluster.as_ref().filter(|cluster| waits_without_csr(cluster))
     {
-        hub.edit(&cluster, &Edit::of(&cluster.metadata).annotation(REVOKED, Some(reason.unwrap_or("denied")))).await?;
+        hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(REVOKED, Some(reason.unwrap_or("denied")))).await?;
         lines.push(options.write.done(format!("managed cluster {} denied", cluster.name())));
         return Ok(());
     }
     let relayed = csrs.iter().find(|csr| csr.is_pending() && identity::grpc_cluster_of(csr).is_some());
     Err(AttemptError::Final(match relayed.map(Kind::name) {
         Some(name) => format!("CSR {name} came through gRPC; `kubectl certificate deny {name}` turns it down"),
-        None => {
+        None if cluster.is_some_and(|cluster| cluster.spec.hub_accepts_client) => {
             format!("no request of cluster {} is waiting; `hubgate revoke` ends a cluster's rights", target.cluster)
         }
+        None => format!("no request of cluster {} is waiting; `hubgate requests` shows who is asking", target.cluster),
     }))
 }
 

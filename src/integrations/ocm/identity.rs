@@ -2,6 +2,7 @@
 
 use crate::client::Scope;
 use crate::client::access::User;
+use crate::join::invitee::Invitee;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, GRPC_CALLER, GRPC_SIGNER};
 use crate::kinds::{Key, rbac};
@@ -9,7 +10,8 @@ use crate::kinds::{Key, rbac};
 pub const PREFIX: &str = "system:open-cluster-management:";
 pub const ALL_AGENTS: &str = "system:open-cluster-management:managed-clusters";
 pub const BOOTSTRAP_ACCOUNT: &str = "system:serviceaccount:open-cluster-management:agent-registration-bootstrap";
-const BOOTSTRAP_GROUP: &str = "system:bootstrappers:managedcluster";
+pub const BOOTSTRAP_TOKEN_PREFIX: &str = "system:bootstrap:";
+pub const BOOTSTRAP_GROUP: &str = "system:bootstrappers:managedcluster";
 /// Starts the names of the Deployment and the account of the import controller in Red Hat's ACM and MCE.
 pub const IMPORT_CONTROLLER: &str = "managedcluster-import-controller";
 
@@ -39,8 +41,10 @@ pub fn cel_is_agent_of(username: &str, cluster: &str) -> String {
 /// Whether `user` is one of the identities that agents get for asking to join as `cluster`.
 pub fn is_bootstrap(user: &User, cluster: &str) -> bool {
     user.username == BOOTSTRAP_ACCOUNT
-        || (user.username.starts_with("system:bootstrap:") && user.groups.iter().any(|group| group == BOOTSTRAP_GROUP))
+        || (user.username.starts_with(BOOTSTRAP_TOKEN_PREFIX) && user.groups.iter().any(|group| group == BOOTSTRAP_GROUP))
         || rbac::account_of(&user.username) == Some(import_account(cluster))
+        // The decision refuses an account that only has such a name.
+        || Invitee::called(&user.username).is_some_and(|invitee| invitee.invitation.name == cluster)
 }
 
 /// The account that the import controller makes for one cluster. Its name is cut to 63 characters.

@@ -8,7 +8,7 @@ use crate::kinds::certificates::{CLIENT_SIGNER, Csr};
 use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, GROUP, GRPC_SIGNER, LEASE, ManagedCluster, REGISTER_GROUP};
 use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
 
-const CERTIFICATES: &str = "certificates.k8s.io";
+pub(super) const CERTIFICATES: &str = "certificates.k8s.io";
 
 pub fn hooks() -> Vec<Hook> {
     vec![csr_hook(), cluster_hook()]
@@ -56,6 +56,7 @@ pub fn rights() -> Rights {
         viewer: vec![
             rule(CERTIFICATES, "certificatesigningrequests", "get list watch"),
             rule(GROUP, "managedclusters", "get list watch"),
+            rule_on("coordination.k8s.io", "leases", &[LEASE], "get list"),
         ],
         approver: vec![
             rule(CERTIFICATES, "certificatesigningrequests/approval", "update"),

@@ -63,6 +63,7 @@ impl Integration for Row {
         wiring.webhooks.serve::<Csr>(&ocm);
         wiring.webhooks.serve::<ManagedCluster>(&ocm);
         wiring.joins.add(ocm.clone());
+        group.context.invitations.add_host(ocm.clone());
         group.controllers.push(ocm.clone());
         group.listings.push(Box::new(move |now| ocm.credentials(now)));
         Ok(())

@@ -8,11 +8,13 @@ use super::state::Ocm;
 use super::{identity, vetting};
 use crate::client::Error;
 use crate::client::access::User;
+use crate::join::invitation::Invited;
 use crate::join::policy::Rejoin;
 use crate::join::records::Holder;
 use crate::join::verdict::{Decision, Verdict};
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{Heartbeat, LEASE, ManagedCluster};
+use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, syntax};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
@@ -56,6 +58,10 @@ impl Ocm {
         Ok(facts)
     }
 
+    pub(super) async fn invited(&self, caller: &User) -> Result<Option<Invited>, Error> {
+        self.context.invitations.of_caller(&caller.username, Protocol::Ocm).await
+    }
+
     /// Leases are not watched, so one is read only if some policy could act on it.
     fn silence_matters(&self) -> bool {
         self.context.policies.cache.snapshot().iter().any(|policy| policy.spec.rejoin == Some(Rejoin::WhenSilent))
@@ -70,7 +76,7 @@ impl Ocm {
             }
         };
         let policies = &self.context.policies;
-        let facts = self.facts(name, read).await?;
+        let facts = Facts { invited: self.invited(caller).await?, ..self.facts(name, read).await? };
         let in_force = policies.cache.snapshot();
         let request = decision::Request { cluster: name, key: Some(&agent.key), uid: &csr.metadata.uid, caller };
         let decision = policies.with_rulebook(&in_force, |book| decision::decide(&request, &facts, book, clock::now()));
@@ -94,7 +100,7 @@ impl Ocm {
     }
 
     /// Waits until the caches have all that was stored before now, as far as a grant for `cluster` rests on it.
-    pub(super) async fn confirm_facts(&self, cluster: &ManagedCluster) -> Result<(), Error> {
+    pub(super) async fn confirm_facts(&self, cluster: &ManagedCluster, invited: Option<&Invited>) -> Result<(), Error> {
         let key = cluster.key();
         // A first claim needs no such read: it fails if the cluster has changed.
         let itself =
@@ -102,6 +108,7 @@ impl Ocm {
         tokio::try_join!(
             self.context.policies.confirm(&self.context.writer),
             self.context.namespaces.confirm(&key),
+            self.context.invitations.confirm(invited),
             itself
         )?;
         Ok(())

@@ -6,12 +6,13 @@ use std::time::Duration;
 use super::job::Job;
 use super::state::Ocm;
 use super::{decision, identity};
-use crate::join::records::Stamp;
+use crate::join::records::{Holder, Stamp};
 use crate::join::verdict::Verdict;
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Namespace;
 use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::protocol::Protocol;
 use crate::runtime::cache::Change;
 
 /// Keeps a write that nobody waits for out of a burst of joins.
@@ -27,11 +28,20 @@ impl Ocm {
         self.context.namespaces.on_change(move |change| ocm.namespace_changed(change));
         let ocm = self.clone();
         self.context.policies.on_change(move || ocm.judge_again());
+        let ocm = self.clone();
+        self.context.invitations.on_end(move |invitation| {
+            if invitation.spec.protocol == Protocol::Ocm {
+                ocm.queue.add(Job::Requests(invitation.name().into()));
+            }
+        });
     }
 
     fn csr_changed(&self, change: &Change<Csr>) {
         for name in change.both().filter_map(identity::cluster_of) {
             self.queue.add(Job::Requests(name.into()));
+        }
+        if let Some(csr) = change.new {
+            self.context.invitations.notice(&csr.spec.username);
         }
         if let Some(csr) = change.new
             && csr.status.certificate.is_some()
@@ -52,6 +62,9 @@ impl Ocm {
     pub(super) fn cluster_changed(&self, change: &Change<ManagedCluster>) {
         let Some(cluster) = change.new.or(change.old) else { return };
         self.queue.add(Job::Requests(cluster.name().into()));
+        if let Some(holder) = Holder::of(&cluster.metadata) {
+            self.context.invitations.notice(&holder.requester);
+        }
         let standing = |cluster: &ManagedCluster| {
             (cluster.metadata.uid.clone(), cluster.spec.hub_accepts_client, cluster.metadata.is_deleting())
         };

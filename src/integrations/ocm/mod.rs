@@ -8,7 +8,8 @@
 //! 4. `reconcile` writes the `claim` and approves it, or `operators` follows an approval by hand.
 //!
 //! `state` has the caches that they share. `standalone` and `renewal` run only on a hub without OCM's controller.
-//! `protocol` serves the commands and the API, through `inbox`, `accept`, `deny`, `members` and `trial`.
+//! `protocol` serves the commands and the API, through `inbox`, `accept`, `deny`, `members`, `memberships`,
+//! `clusteradm` and `trial`. `invitations` tells the controller of JoinInvitations what is particular to OCM.
 
 mod accept;
 mod admission;
@@ -16,6 +17,7 @@ mod checks;
 pub mod choice;
 mod claim;
 mod cluster_admission;
+mod clusteradm;
 mod controller;
 pub mod credentials;
 pub mod decision;
@@ -26,10 +28,12 @@ mod inbox;
 mod indexes;
 pub mod install;
 pub mod integration;
+mod invitations;
 mod job;
 mod judge;
 mod listeners;
 mod members;
+mod memberships;
 mod operators;
 mod protocol;
 mod reconcile;

@@ -42,17 +42,18 @@ impl Ocm {
     async fn follow_approval(&self, cluster: &ManagedCluster, csr: &Csr, signature: &Signature) -> anyhow::Result<()> {
         let Ok(agent) = vetting::vet(csr) else { return Ok(()) };
         let sender = identity::sender(csr);
-        let applicant = decision::applicant(cluster.name(), &sender);
+        let invited = self.invited(&sender).await?;
+        let applicant = decision::applicant(cluster.name(), &sender, invited.as_ref());
         let policies = &self.context.policies;
         let policy =
             policies.with_rulebook(&policies.cache.snapshot(), |book| book.select(&applicant, clock::now()).cloned());
-        let plan = Plan::new(cluster.name(), policy.as_ref());
+        let plan = Plan::new(cluster.name(), policy.as_ref(), invited.as_ref());
         let ruling = Reason::Accepted.because("an operator approved this request");
         let decision = Decision::new(ruling, cluster.name(), policy.as_ref().map(Kind::name), || plan.clone());
         let stamp = stamp_of(csr).showing(&decision);
         let holder =
             Holder { key: Some(agent.key), ..Holder::new(&csr.metadata, &stamp, Some(signature), signature.at) };
-        let edit = claim(cluster, &holder, &plan.labels);
+        let edit = claim(cluster, holder, &plan.labels, invited.as_ref());
         self.edit_cluster(cluster, accept_once(cluster, edit, Some(signature))).await?;
         self.report(csr, &stamp, Some(signature));
         Ok(())

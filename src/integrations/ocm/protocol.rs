@@ -7,14 +7,21 @@ use futures::future::BoxFuture;
 
 use super::inbox::{OcmInbox, requests_in};
 use super::state::Ocm;
-use super::{members, trial};
+use super::{clusteradm, invitations, members, memberships, trial};
+use crate::client::{Client, Edit};
+use crate::join::invitation::Invitation;
 use crate::join::lister::Lister;
-use crate::join::options::Filters;
-use crate::join::policy::Rulebook;
+use crate::join::membership::Membership;
+use crate::join::options::{Directions, Filters};
+use crate::join::policy::{Fault, Rulebook};
 use crate::join::protocol::{Inbox, JoinProtocol, Member, RunningProtocol, Step};
 use crate::join::request::JoinRequest;
 use crate::join::review::{ReviewStatus, Trial};
+use crate::kinds::core::Secret;
+use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::protocol::Protocol;
+use crate::kinds::{Kind, Meta};
+use crate::names::NAMESPACE;
 use crate::runtime::clock::Timestamp;
 
 pub struct OcmProtocol;
@@ -34,6 +41,33 @@ impl JoinProtocol for OcmProtocol {
 
     fn list_members<'a>(&self, lister: &'a mut Lister, _filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>> {
         members::list(lister).boxed_local()
+    }
+
+    fn list_memberships<'a>(&self, lister: &'a mut Lister, _filters: &'a Filters) -> Step<'a, Vec<Membership>> {
+        memberships::list(lister).boxed_local()
+    }
+
+    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a> {
+        let cluster = ManagedCluster { metadata: cluster.clone(), ..Default::default() };
+        async move { Ok(hub.edit(&cluster, edit).await.map(drop)?) }.boxed_local()
+    }
+
+    /// Whoever can read Secrets there can use an invitation, and only administrators can in this one.
+    fn invitation_namespace(&self) -> &'static str {
+        NAMESPACE
+    }
+
+    fn invitation_faults(&self, invitation: &Invitation) -> Vec<Fault> {
+        invitations::faults(invitation)
+    }
+
+    fn join_command(
+        &self,
+        invitation: &Invitation,
+        secret: &Secret,
+        directions: &Directions,
+    ) -> anyhow::Result<String> {
+        clusteradm::command(invitation.name(), secret, directions)
     }
 
     fn try_imagined(&self, trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {

@@ -13,11 +13,11 @@ use super::state::Ocm;
 use super::{identity, vetting};
 use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
+use crate::join::invitation::Invited;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Verdict};
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
-use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
@@ -76,7 +76,7 @@ impl Ocm {
 
         // Again once the caches are known to be current in what a grant rests on.
         if let Some(cluster) = judgement.granted_cluster() {
-            self.confirm_facts(cluster).await?;
+            self.confirm_facts(cluster, judgement.facts.invited.as_ref()).await?;
             judgement = self.judge_stored(csr).await?;
         }
 
@@ -94,10 +94,11 @@ impl Ocm {
             drop(quota_lock);
             return self.withhold(csr, &judgement, &stamp).await;
         };
-        let cluster = self.claim_for(csr, cluster, plan, &stamp).await?;
+        let invited = judgement.facts.invited.as_ref();
+        let cluster = self.claim_for(csr, cluster, plan, &stamp, invited).await?;
         // The claim is what a quota counts, so the rest of the grant need not hold others up.
         drop(quota_lock);
-        self.approve(csr, &stamp).await?;
+        self.approve(csr, &stamp, author_of(invited)).await?;
         self.accept_if_ours(&cluster).await?;
         Ok(None)
     }
@@ -129,20 +130,21 @@ impl Ocm {
         cluster: &Arc<ManagedCluster>,
         plan: &Plan,
         stamp: &Stamp,
+        invited: Option<&Invited>,
     ) -> Result<Arc<ManagedCluster>, Error> {
         let key = vetting::describe(csr).map(|agent| agent.key);
         if Holder::of(&cluster.metadata).is_some_and(|holder| holder.key == key) {
             return Ok(cluster.clone());
         }
-        let holder = Holder { key, ..Holder::new(&csr.metadata, stamp, None, clock::now()) };
-        self.edit_cluster(cluster, claim(cluster, &holder, &plan.labels)).await
+        let holder = Holder { key, ..Holder::new(&csr.metadata, stamp, author_of(invited), clock::now()) };
+        self.edit_cluster(cluster, claim(cluster, holder, &plan.labels, invited)).await
     }
 
-    async fn approve(&self, csr: &Csr, stamp: &Stamp) -> Result<(), Error> {
+    async fn approve(&self, csr: &Csr, stamp: &Stamp, author: Option<&Signature>) -> Result<(), Error> {
         let mut stamped = csr.clone();
         stamped.metadata.annotations.insert(records::GRANT.into(), stamp.text());
         self.csrs.wrote(conclude(&self.context.writer, &stamped, "Approved", "HubgateApprove", &stamp.message).await?);
-        self.report(csr, stamp, None);
+        self.report(csr, stamp, author);
         Ok(())
     }
 
@@ -154,7 +156,7 @@ impl Ocm {
     }
 
     pub(super) fn report(&self, csr: &Csr, stamp: &Stamp, signature: Option<&Signature>) {
-        self.context.report(csr, &Entry::of_controller(Protocol::Ocm, csr, stamp, signature));
+        self.context.report(csr, &Entry::of_controller(csr, stamp, signature));
     }
 
     /// Gives an owner to the CSRs that arrived before their ManagedCluster.
@@ -173,6 +175,10 @@ impl Ocm {
         }
         Ok(())
     }
+}
+
+fn author_of(invited: Option<&Invited>) -> Option<&Signature> {
+    invited?.terms.author.as_ref()
 }
 
 /// A CSR from before hubgate was installed has no stamp, and gets none just for waiting.

@@ -34,7 +34,7 @@ impl Ocm {
             return Ok(());
         }
         let ruling = Reason::Renewal.because("an accepted agent renewed its own certificate");
-        let stamp = stamp_of(csr).showing(&Decision::new(ruling, name, None, || Plan::new(name, None)));
+        let stamp = stamp_of(csr).showing(&Decision::new(ruling, name, None, || Plan::new(name, None, None)));
         self.csrs.wrote(conclude(&self.context.writer, csr, "Approved", "HubgateRenew", &stamp.message).await?);
         self.report(csr, &stamp, None);
         Ok(())

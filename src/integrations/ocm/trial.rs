@@ -9,8 +9,9 @@ use crate::join::DEFAULT_SILENT_AFTER;
 use crate::join::policy::Rulebook;
 use crate::join::review::{ReviewStatus, Trial};
 use crate::join::verdict::Decision;
-use crate::kinds::Map;
 use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::{Key, Map};
+use crate::names::NAMESPACE;
 use crate::runtime::cache::Read;
 use crate::runtime::clock::Timestamp;
 
@@ -21,7 +22,7 @@ pub(super) fn imagined(trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> Re
         let cluster = ManagedCluster { metadata, spec: accepting(trial.has_joined()), ..Default::default() };
         facts.cluster = Some(cluster.into());
     }
-    decide(trial, &facts, rulebook, now)
+    decide(trial, facts, rulebook, now)
 }
 
 pub(super) async fn on_hub(
@@ -31,11 +32,13 @@ pub(super) async fn on_hub(
     now: Timestamp,
 ) -> anyhow::Result<ReviewStatus> {
     let facts = ocm.facts(&trial.cluster, Read::Cached).await?;
-    Ok(decide(trial, &facts, rulebook, now))
+    Ok(decide(trial, facts, rulebook, now))
 }
 
-fn decide(trial: &Trial, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
-    let caller = trial.caller(BOOTSTRAP_ACCOUNT);
+fn decide(trial: &Trial, facts: Facts, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
+    let invited = trial.invitation(Key::new(NAMESPACE, &trial.cluster));
+    let caller = trial.caller(&invited.as_ref().map_or(BOOTSTRAP_ACCOUNT.into(), |invited| invited.account.username()));
+    let facts = &Facts { invited, ..facts };
     let request = Request { cluster: &trial.cluster, key: None, uid: "", caller: &caller };
     let decision = match vetting::check_name("spec.cluster", &trial.cluster) {
         Ok(()) => decision::decide(&request, facts, rulebook, now),

@@ -1,6 +1,7 @@
 //! OCM's requests as operators see them.
 
 use super::{credentials, decision, identity, vetting};
+use crate::join::audit::Audited;
 use crate::join::records::{self, Record, Signature, Stamp};
 use crate::join::request::{JoinRequest, State};
 use crate::join::verdict::Reason;
@@ -9,6 +10,18 @@ use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock;
+
+impl Audited for Csr {
+    fn protocol(&self) -> Protocol {
+        Protocol::Ocm
+    }
+}
+
+impl Audited for ManagedCluster {
+    fn protocol(&self) -> Protocol {
+        Protocol::Ocm
+    }
+}
 
 fn concluded(stamp: Stamp, reason: Reason, message: &str) -> Stamp {
     Stamp { reason: reason.into(), message: message.into(), ..stamp }
@@ -27,7 +40,12 @@ pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
     let stored = Stamp::of(&csr.metadata).unwrap_or_else(|| {
         concluded(Stamp::default(), Reason::AwaitingApproval, "it was sent before hubgate was installed")
     });
-    let stamp = Stamp { requester: csr.spec.username.clone(), cluster: cluster.into(), ..stored };
+    let stamp = Stamp {
+        requester: csr.spec.username.clone(),
+        groups: csr.spec.groups.clone(),
+        cluster: cluster.into(),
+        ..stored
+    };
     let (state, stamp) = match (csr.approval(), csr.rejection()) {
         _ if stamp.observed => (State::of(&stamp), stamp),
         (_, Some(rejection)) => (State::Denied, concluded(stamp, Reason::Denied, &rejection.message)),

@@ -11,6 +11,8 @@ pub struct Applicant<'a> {
     pub cluster: &'a str,
     /// `None` in a protocol that has no workspaces.
     pub origin: Option<Origin<'a>>,
+    /// The name of the invitation that the caller has, which is also that of its cluster.
+    pub invited_as: Option<&'a str>,
     /// Whether the caller was given its identity in order to join.
     /// Any other gets a Grant only from a policy that names it.
     pub is_known_caller: bool,

@@ -1,5 +1,6 @@
 //! A policy's `spec.match`: whom it is for.
 
+use clap::ValueEnum;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::applicant::{Applicant, Origin};
@@ -18,6 +19,8 @@ pub struct Match {
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     pub tokens: Option<Vec<String>>,
     pub pre_created: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invited: Option<bool>,
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
     pub users: Option<Vec<String>>,
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]
@@ -43,7 +46,16 @@ impl Match {
     /// Reads an empty list as one that was left out.
     pub(super) fn covers(&self, applicant: &Applicant) -> bool {
         // The cluster comes first, because it is what most often tells many policies apart.
-        admits(&self.clusters, applicant.cluster) && self.covers_protocol(applicant) && self.covers_caller(applicant)
+        self.covers_cluster(applicant)
+            && self.covers_protocol(applicant)
+            && self.covers_caller(applicant)
+            && self.invited.is_none_or(|wanted| wanted == applicant.invited_as.is_some())
+    }
+
+    /// An invited Fleet cluster's clientID may be made up, so its name counts too.
+    fn covers_cluster(&self, applicant: &Applicant) -> bool {
+        admits(&self.clusters, applicant.cluster)
+            || applicant.invited_as.is_some_and(|name| admits(&self.clusters, name))
     }
 
     fn covers_protocol(&self, applicant: &Applicant) -> bool {
@@ -77,7 +89,7 @@ impl Match {
 
     /// Whether it would cover this request from some caller or other.
     pub(super) fn covers_some_sender(&self, applicant: &Applicant) -> bool {
-        Self { tokens: None, users: None, groups: None, ..self.clone() }.covers(applicant)
+        Self { tokens: None, users: None, groups: None, invited: None, ..self.clone() }.covers(applicant)
     }
 
     pub(super) fn names_callers(&self) -> bool {
@@ -92,6 +104,39 @@ impl Match {
     pub(super) fn asks_about_origin_in_vain(&self) -> bool {
         let protocols = items(&self.protocols);
         self.asks_about_origin() && !protocols.is_empty() && !protocols.iter().any(|protocol| protocol.has_workspaces())
+    }
+
+    pub(super) fn is_for(&self, protocol: Protocol) -> bool {
+        match items(&self.protocols) {
+            [] => protocol.has_workspaces() || !self.asks_about_origin(),
+            named => named.contains(&protocol),
+        }
+    }
+
+    /// Whether it tells some callers or clusters of a protocol from others, beyond shutting the invited out.
+    pub(super) fn narrows_a_protocol(&self) -> bool {
+        let narrows = |patterns: &[String]| !patterns.iter().any(|pattern| pattern.chars().all(|letter| letter == '*'));
+        self.pattern_lists().any(|(_, patterns)| narrows(patterns))
+            || self.invited == Some(true)
+            || self.pre_created == Some(true)
+    }
+
+    /// Whether it is sure to cover every request that `other` covers.
+    pub(super) fn includes(&self, other: &Self) -> bool {
+        // A pattern that matches another as text matches all that the other does.
+        let covers_all = |ours, theirs| items(theirs).iter().all(|pattern: &String| any_glob(items(ours), pattern));
+        let includes = |ours, theirs| items(ours).is_empty() || (!items(theirs).is_empty() && covers_all(ours, theirs));
+        let includes_callers = !self.names_callers()
+            || (other.names_callers()
+                && covers_all(&self.users, &other.users)
+                && covers_all(&self.groups, &other.groups));
+        Protocol::value_variants().iter().all(|&protocol| self.is_for(protocol) || !other.is_for(protocol))
+            && includes(&self.workspaces, &other.workspaces)
+            && includes(&self.tokens, &other.tokens)
+            && includes(&self.clusters, &other.clusters)
+            && includes_callers
+            && (self.pre_created.is_none() || self.pre_created == other.pre_created)
+            && (self.invited.is_none() || self.invited == other.invited)
     }
 
     /// A field that is given and empty, and so would widen the match. Users and groups are one list between them.

@@ -11,7 +11,7 @@ use crate::kinds::core::Condition;
 use crate::kinds::{Kind, Meta, is_default, kind};
 use crate::runtime::clock::Timestamp;
 
-pub const ASK_AN_OPERATOR: &str = "an operator can admit it with `hubgate accept NAME`";
+pub const ASK_AN_OPERATOR: &str = "an operator can admit it with `hubgate accept`";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored")]

@@ -76,6 +76,11 @@ impl<'a> Rulebook<'a> {
     }
 }
 
+/// Whether `first` decides a request that both match.
+pub(super) fn outranks(first: &Policy, second: &Policy, now: Timestamp) -> bool {
+    Rank::of(first, now) > Rank::of(second, now)
+}
+
 /// Orders the policies that match one request. The greatest decides; the fields count from first to last.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank<'a> {

@@ -1,13 +1,13 @@
 //! A JoinPolicy's `spec`, and the mistakes that it can have.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::matching::Match;
 use super::patterns::{any_glob, problem_with};
 use crate::join::verdict::Verdict;
 use crate::kinds::{Map, nullable, syntax};
 use crate::names::KEY_PREFIX;
-use crate::runtime::clock::Timestamp;
+use crate::runtime::clock::{Timestamp, parse_moment};
 use crate::text::quoted;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,7 +22,13 @@ pub struct PolicySpec {
     #[serde(default, deserialize_with = "nullable")]
     pub labels: LabelRules,
     pub max_clusters: Option<u32>,
+    #[serde(default, deserialize_with = "time_or_date")]
     pub expires: Option<Timestamp>,
+}
+
+fn time_or_date<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Timestamp>, D::Error> {
+    let text = Option::<String>::deserialize(field)?;
+    text.as_deref().map(parse_moment).transpose().map_err(serde::de::Error::custom)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,12 +47,18 @@ pub struct LabelRules {
     pub set: Map,
 }
 
-/// A mistake in a policy, by its path below `spec`.
+/// A mistake in a policy, a review or an invitation, by its path below `spec`.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("spec.{field}: {problem}")]
 pub struct Fault {
     pub field: String,
     pub problem: String,
+}
+
+impl Fault {
+    pub fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { field: field.into(), problem: problem.into() }
+    }
 }
 
 impl PolicySpec {
@@ -73,14 +85,21 @@ impl PolicySpec {
             fault("maxClusters", format!("it must be at most {}", i32::MAX));
         }
         for (key, value) in &self.labels.set {
-            if !syntax::is_label_key(key) || key.starts_with(KEY_PREFIX) {
-                fault("labels.set", format!("{} is not a label key that a policy can set", quoted(key)));
-            } else if !syntax::is_label_value(value) {
-                fault("labels.set", format!("{} is not a label value", quoted(value)));
+            if let Some(problem) = problem_with_label(key, value) {
+                fault("labels.set", problem);
             }
         }
         faults
     }
+}
+
+/// Why the hub cannot give a cluster this label.
+pub fn problem_with_label(key: &str, value: &str) -> Option<String> {
+    if !syntax::is_label_key(key) || key.starts_with(KEY_PREFIX) {
+        return Some(format!("{} is not a label key that hubgate can set", quoted(key)));
+    }
+    let rule = "use at most 63 letters, digits, dashes, underscores and dots, with a letter or digit at each end";
+    (!syntax::is_label_value(value)).then(|| format!("{} is not a label value; {rule}", quoted(value)))
 }
 
 impl LabelRules {

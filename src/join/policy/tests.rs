@@ -88,6 +88,7 @@ fn with_csr(is_known_caller: bool) -> Applicant<'static> {
         groups: &[],
         cluster: "store-1",
         origin: None,
+        invited_as: None,
         is_known_caller,
     }
 }

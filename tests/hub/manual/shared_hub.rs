@@ -44,7 +44,7 @@ impl SharedHub {
     }
 
     fn clear(&self) -> anyhow::Result<()> {
-        let kinds = "joinpolicies,argocdexports,clusterregistrations,clusters.fleet.cattle.io,managedclusters,csr";
+        let kinds = "joinpolicies,joininvitations,argocdexports,clusterregistrations,clusters.fleet.cattle.io,managedclusters,csr";
         self.sandbox.hub.run_kubectl(&format!("delete {kinds} --all --all-namespaces"), "")?;
         let tokens = "clusterregistrationtokens --all-namespaces --field-selector=metadata.name!=default";
         self.sandbox.hub.run_kubectl(&format!("delete {tokens} --cascade=foreground"), "")?;

@@ -3,6 +3,7 @@
 mod client;
 pub mod delivery;
 pub mod fleet;
+pub mod invitation;
 pub mod ocm;
 pub mod pair;
 pub mod rancher;

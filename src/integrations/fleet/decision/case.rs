@@ -3,8 +3,9 @@
 use super::facts::{Caller, Facts};
 use super::silence::quiet_since;
 use crate::integrations::fleet::names;
+use crate::join::invitation::Invited;
 use crate::join::policy::{Applicant, Occupancy, Origin};
-use crate::join::records::Holder;
+use crate::join::records::{Holder, MADE_FOR};
 use crate::kinds::Kind;
 use crate::kinds::fleet::{self, Cluster, Registration};
 use crate::kinds::protocol::Protocol;
@@ -27,7 +28,10 @@ impl<'a> Case<'a> {
     }
 
     pub(super) fn cluster_name(&self) -> String {
-        self.cluster.map_or_else(|| names::cluster(&self.request.spec.client_id), |cluster| cluster.name().into())
+        match self.cluster {
+            Some(cluster) => cluster.name().into(),
+            None => Caller::new_name(self.facts.caller.as_ref(), &self.request.spec.client_id),
+        }
     }
 
     pub(super) fn holder(&self) -> Option<Holder> {
@@ -46,12 +50,10 @@ impl<'a> Case<'a> {
 
     pub(super) fn applicant<'b>(&'b self, caller: &'b Caller) -> Applicant<'b> {
         let client_id = &self.request.spec.client_id;
-        let was_registered =
-            |cluster: &Cluster| cluster.metadata.label(fleet::CLUSTER) == Some(&names::cluster(client_id));
         let origin = Origin {
             workspace: self.workspace(),
             token: self.facts.token().map(|token| token.name.as_str()),
-            pre_created: self.cluster.is_some_and(|cluster| !was_registered(cluster)),
+            pre_created: self.cluster.is_some_and(is_pre_created),
         };
         Applicant {
             protocol: Protocol::Fleet,
@@ -59,6 +61,7 @@ impl<'a> Case<'a> {
             groups: &caller.groups,
             cluster: client_id,
             origin: Some(origin),
+            invited_as: caller.invited.as_ref().map(Invited::name),
             // Only those who were given the right can create a registration in a workspace.
             is_known_caller: true,
         }
@@ -66,6 +69,10 @@ impl<'a> Case<'a> {
 
     pub(super) fn occupancy(&self) -> Occupancy {
         let Some(cluster) = self.cluster else { return Occupancy::Free };
+        // An invited agent that restarts takes the place of its own earlier request.
+        if self.facts.invited().zip(self.holder()).is_some_and(|(invited, holder)| invited.is_behind(&holder)) {
+            return Occupancy::Free;
+        }
         let has_joined = self.holder().is_some() || cluster.last_seen().is_some() || self.facts.has_grant;
         if !has_joined {
             Occupancy::Free
@@ -77,6 +84,12 @@ impl<'a> Case<'a> {
     }
 }
 
-fn is_reserved(label: &str) -> bool {
+/// Whether an operator made the Cluster, and not a grant.
+pub fn is_pre_created(cluster: &Cluster) -> bool {
+    let meta = &cluster.metadata;
+    meta.label(fleet::CLUSTER) != Some(&names::cluster(&cluster.spec.client_id)) && meta.annotation(MADE_FOR).is_none()
+}
+
+pub fn is_reserved(label: &str) -> bool {
     label != fleet::AGENT_POD && RESERVED_LABEL_PREFIXES.iter().any(|prefix| label.starts_with(prefix))
 }

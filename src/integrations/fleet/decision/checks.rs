@@ -1,6 +1,7 @@
 //! The checks that refuse a request whatever policies and operators say.
 
 use super::case::Case;
+use super::silence::has_checked_in;
 use crate::integrations::fleet::agent::REDEPLOY;
 use crate::integrations::fleet::names;
 use crate::join::verdict::{Reason, Ruling};
@@ -50,10 +51,41 @@ impl Case<'_> {
     /// The first refusal that applies. `name` is the Cluster's.
     pub(super) fn check(&self, name: &str) -> Result<(), Ruling> {
         check_spec(&self.request.spec)?;
+        self.check_invitation(name)?;
         self.check_names(name)?;
         self.check_import_token(name)?;
         self.check_held_limit()?;
         self.check_labels()
+    }
+
+    /// An invitation is good for its own Cluster alone, until an agent has checked in by it.
+    fn check_invitation(&self, name: &str) -> Result<(), Ruling> {
+        let Some(invited) = self.facts.invited() else { return Ok(()) };
+        let holder = self.holder().filter(|holder| invited.is_behind(holder));
+        // A grant that has claimed its Cluster is finished, as its agent may be at work already.
+        if holder.as_ref().is_some_and(|holder| holder.is_from(&self.request.metadata.uid)) {
+            return Ok(());
+        }
+        invited.check_in_force(
+            self.cluster.zip(holder).is_some_and(|(cluster, holder)| has_checked_in(cluster, &holder)),
+        )?;
+        if invited.account.invitation.namespace != self.workspace()
+            || invited.terms.client_id != self.request.spec.client_id
+        {
+            return Err(invited.is_only_for("its own workspace and clientID"));
+        }
+        if invited.name() != name {
+            return Err(Reason::NameCollision.because(format!(
+                "the invitation is for Cluster {}, and Cluster {name} has its clientID; invite {name} with --replace, or delete it",
+                invited.name()
+            )));
+        }
+        if self.cluster.is_none() && self.facts.namesake.is_some() {
+            return Err(Reason::NameCollision.because(format!(
+                "Cluster {name} has another clientID than its invitation; delete the invitation, and make one with no clientID"
+            )));
+        }
+        Ok(())
     }
 
     fn check_names(&self, name: &str) -> Result<(), Ruling> {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::integrations::fleet::names;
 use crate::integrations::fleet::registration::OperatorDecision;
+use crate::join::invitation::Invited;
 use crate::join::records::Signature;
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::Cluster;
@@ -15,6 +17,18 @@ pub struct Caller {
     pub groups: Vec<String>,
     /// The registration token that `username` is the account of.
     pub token: Option<CallerToken>,
+    /// Or the invitation.
+    pub invited: Option<Invited>,
+}
+
+impl Caller {
+    /// The name that a new Cluster would get.
+    pub fn new_name(caller: Option<&Self>, client_id: &str) -> String {
+        match caller.and_then(|caller| caller.invited.as_ref()) {
+            Some(invited) => invited.name().into(),
+            None => names::cluster(client_id),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -67,8 +81,14 @@ impl Facts {
         self.caller.as_ref()?.token.as_ref()
     }
 
-    /// Who accepted or denied the request.
+    /// The invitation that sent the request.
+    pub fn invited(&self) -> Option<&Invited> {
+        self.caller.as_ref()?.invited.as_ref()
+    }
+
+    /// Who accepted or denied the request, or else who invited it.
     pub fn signature(&self) -> Option<&Signature> {
-        self.operator_decision.as_ref().map(|decision| &decision.signature)
+        let decided = self.operator_decision.as_ref().map(|decision| &decision.signature);
+        decided.or_else(|| self.invited()?.terms.author.as_ref())
     }
 }

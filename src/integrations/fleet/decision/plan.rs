@@ -47,7 +47,9 @@ impl Case<'_> {
             }
         }
         for (key, value) in &rules.set {
-            if self.cluster.is_none_or(|cluster| !cluster.metadata.labels.contains_key(key)) {
+            // An operator chose an invitation's labels for this very Cluster, so they replace what it has.
+            let is_invited = self.facts.invited().is_some_and(|invited| invited.terms.labels.contains_key(key));
+            if is_invited || self.cluster.is_none_or(|cluster| !cluster.metadata.labels.contains_key(key)) {
                 labels.insert(key.clone(), value.clone());
             }
         }
@@ -65,11 +67,14 @@ impl Case<'_> {
         asked.filter(|(key, value)| given.get(*key) != Some(value)).map(|(key, _)| key.clone()).collect()
     }
 
-    /// The calling token. Failing that, the account that Fleet would pick, and last the caller.
+    /// The calling token or invitation. Failing that, the account that Fleet would pick, and last the caller.
     fn reader(&self) -> Option<Reader> {
         let caller = self.facts.caller.as_ref().map(|caller| rbac::user(&caller.username));
         if let Some(token) = self.facts.token() {
             return Some(Reader { subject: caller?, is_import_token: token.imports.is_some() });
+        }
+        if self.facts.invited().is_some() {
+            return Some(Reader { subject: caller?, is_import_token: false });
         }
         let Facts { import_account, labelled_account, .. } = self.facts;
         let account = import_account.as_ref().or(labelled_account.as_ref());

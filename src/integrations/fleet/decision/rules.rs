@@ -2,6 +2,7 @@
 
 use super::case::Case;
 use super::facts::Caller;
+use super::silence::has_checked_in;
 use crate::integrations::fleet::agent::REDEPLOY;
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::registration::Answer;
@@ -33,7 +34,7 @@ impl Case<'_> {
         if let Some(operator) = operator
             && operator.answer == Answer::Deny
         {
-            return Reason::Denied.because("an operator denied this request; `hubgate accept` reverses that");
+            return denied();
         }
         if let Some(obstacle) = obstacle {
             return obstacle;
@@ -61,6 +62,9 @@ impl Case<'_> {
         let Some(caller) = &self.facts.caller else {
             return Reason::Unsealed.because(format!("no valid seal shows who sent this request; {ASK_AN_OPERATOR}"));
         };
+        if let Some(invited) = &caller.invited {
+            return invited.rule(policy, occupancy != Occupancy::Free, self.now);
+        }
         let built_in = self.built_in(caller, holder.as_ref(), occupancy);
         let Some(policy) = policy else { return built_in };
         // Fleet has deleted the old credential by now, so holding a redeploy would take a joined cluster offline.
@@ -69,7 +73,7 @@ impl Case<'_> {
         if is_redeploy && policy.spec.rejoin != Some(Rejoin::Hold) {
             return built_in;
         }
-        let counted = holder.is_some_and(|holder| holder.policy.as_deref() == Some(policy.name()));
+        let counted = holder.is_some_and(|holder| holder.counted_under() == Some(policy.name()));
         rulebook.amend(policy, built_in, occupancy, counted, self.now)
     }
 
@@ -138,7 +142,8 @@ impl Case<'_> {
             && is_holder(caller, holder)
             && !self.has_a_running_agent(cluster, holder)
         {
-            return Reason::Rejoin.because("the caller holds this Cluster, and its agent is silent");
+            let why = if has_checked_in(cluster, holder) { "is silent" } else { "has not checked in yet" };
+            return Reason::Rejoin.because(format!("the caller holds this Cluster, and its agent {why}"));
         }
         Reason::ClusterTaken.because(format!(
             "spec.clientID is that of a Cluster that has joined; if this replaces its agent, {ASK_AN_OPERATOR}"
@@ -146,18 +151,23 @@ impl Case<'_> {
     }
 
     fn has_a_running_agent(&self, cluster: &Cluster, holder: &Holder) -> bool {
-        let check_in_is_the_former_agents = holder.former_check_in.as_ref() == Some(&cluster.status.agent.last_seen);
-        if check_in_is_the_former_agents || self.facts.has_lost_its_account {
+        if !has_checked_in(cluster, holder) || self.facts.has_lost_its_account {
             return false;
         }
         cluster.last_seen().is_some_and(|seen| !self.is_silent_since(seen))
     }
 }
 
+pub fn denied() -> Ruling {
+    Reason::Denied.because("an operator denied this request; `hubgate accept` reverses that")
+}
+
 /// A grant that has claimed its Cluster is finished on the same grounds, whatever has changed since.
 fn resumed(holder: &Holder) -> Ruling {
     let reason = match holder.reason.known() {
-        Some(reason @ (Reason::PreCreated | Reason::ImportToken | Reason::Rejoin | Reason::Accepted)) => reason,
+        Some(
+            reason @ (Reason::PreCreated | Reason::ImportToken | Reason::Rejoin | Reason::Accepted | Reason::Invited),
+        ) => reason,
         _ => Reason::NewCluster,
     };
     reason.because("this request has claimed the Cluster")

@@ -15,9 +15,15 @@ pub fn quiet_since(cluster: &Cluster) -> Timestamp {
     cluster.last_seen().or(cluster.last_seen_changed).max(joined).unwrap_or(cluster.metadata.created())
 }
 
+/// Whether the Cluster's last check-in is that of `holder`'s own agent.
+pub fn has_checked_in(cluster: &Cluster, holder: &Holder) -> bool {
+    let last_seen = &cluster.status.agent.last_seen;
+    !last_seen.is_empty() && holder.former_check_in.as_ref() != Some(last_seen)
+}
+
 /// The `configured` time, but at least two of the check-in intervals that Fleet's ConfigMap states.
 pub fn silent_after(configured: Duration, check_in_interval: Option<&str>) -> Duration {
     let Some(stated) = check_in_interval else { return configured };
-    let interval = clock::parse_duration(stated).ok().filter(|interval| !interval.is_zero());
+    let interval = clock::parse_go_duration(stated).ok().filter(|interval| !interval.is_zero());
     configured.max(interval.unwrap_or(DEFAULT_CHECK_IN_INTERVAL).saturating_mul(2))
 }

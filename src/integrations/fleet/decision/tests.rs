@@ -128,6 +128,61 @@ fn the_table_under_a_policy() {
 }
 
 #[test]
+fn the_table_for_an_invitation() {
+    let only_invited = "action: Refuse, match: {invited: false}";
+    assert_eq!(decided(&[], &policies(&[only_invited])).ruling.reason, Reason::PolicyRefuse);
+    let table: &[(&[&str], &[Twist], Reason)] = &[
+        (&[], &[], Reason::Invited),
+        (&[], &[Exists], Reason::Invited),
+        (&[], &[ForOtherId], Reason::NotInvited),
+        (&[], &[ForOtherWorkspace], Reason::NotInvited),
+        (&[], &[Exists, ForOtherName, MayReplace], Reason::NameCollision),
+        (&[], &[Namesake, MayReplace], Reason::NameCollision),
+        (&[], &[Ended], Reason::InvitationEnded),
+        (&[], &[Ended, Accept], Reason::InvitationEnded),
+        (&[], &[HeldByInvitation], Reason::Invited),
+        (&[], &[HeldByInvitation, Ended], Reason::InvitationEnded),
+        (&[], &[HeldByInvitation, Alive, MayReplace], Reason::InvitationEnded),
+        (&[], &[HeldByInvitation, Silent, MayReplace], Reason::InvitationEnded),
+        (&[], &[ClaimedByInvitation, Alive, Ended], Reason::Invited),
+        (&[], &[HeldByOther, Silent], Reason::ClusterTaken),
+        (&[], &[HeldByOther, Alive, MayReplace], Reason::Invited),
+        (&[], &[HeldByOther, WasRevoked, MayReplace], Reason::Revoked),
+        (&[], &[Deleting, MayReplace], Reason::ClusterDeleting),
+        (&[], &[Deny], Reason::Denied),
+        (&[only_invited], &[], Reason::Invited),
+        (&["action: Hold"], &[], Reason::Invited),
+        (&["action: Grant, maxClusters: 2"], &[], Reason::Invited),
+        (&["action: Grant, expires: 2020-01-01"], &[], Reason::Invited),
+        (&["action: Grant, rejoin: WhenSilent"], &[HeldByOther, Silent], Reason::ClusterTaken),
+        (&["action: Refuse"], &[], Reason::PolicyRefuse),
+        (&["action: Refuse, match: {clusters: [till]}"], &[], Reason::PolicyRefuse),
+        (&["action: Grant, rejoin: Refuse"], &[HeldByOther, MayReplace], Reason::RejoinRefused),
+    ];
+    for (specs, twists, expected) in table {
+        let twists = [&[Invitation], *twists].concat();
+        assert_eq!(decided(&twists, &policies(specs)).ruling.reason, *expected, "{specs:?} {twists:?}");
+    }
+}
+
+#[test]
+fn an_invited_agent_keeps_only_the_labels_that_a_policy_names() {
+    for (specs, expected) in [
+        (&[][..], [None, Some("invited")]),
+        (&["action: Grant"], [None, Some("invited")]),
+        (&["action: Hold, labels: {allow: [region, tier]}"], [Some("own"), Some("invited")]),
+        (&["action: Grant, labels: {set: {tier: edge}}"], [None, Some("edge")]),
+    ] {
+        let (mut request, facts) = situation(&[Invitation]);
+        request.spec.cluster_labels = ["region", "tier"].map(|key| (key.into(), "own".into())).into();
+        let decision = decide(&request, &facts, &rulebook(&policies(specs)), NOW);
+        let plan = decision.plan().unwrap();
+        assert_eq!(plan.cluster, Key::new("shops", "till"));
+        assert_eq!(["region", "tier"].map(|key| plan.labels.get(key).map(String::as_str)), expected, "{specs:?}");
+    }
+}
+
+#[test]
 fn a_new_holder_is_not_silent_before_its_first_check_in() {
     let (request, mut facts) = situation(&[Silent]);
     annotate(&mut facts, records::HOLDER, Holder { at: minutes_ago(1), ..Default::default() }.text());

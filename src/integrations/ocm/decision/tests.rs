@@ -2,11 +2,13 @@ use proptest::prelude::*;
 use proptest::sample::subsequence;
 
 use super::*;
+use crate::join::invitee::Invitee;
 use crate::join::policy::tests::{NOW, any_policies, minutes_ago, policies, rulebook, seeded, shuffled_policies};
 use crate::join::records::{Record, Stamped};
+use crate::join::review::IMAGINED_UID;
 use crate::join::verdict::Verdict;
-use crate::kinds::Meta;
 use crate::kinds::core::Condition;
+use crate::kinds::{Key, Meta};
 use Twist::*;
 
 /// One way in which a request differs from a new cluster's, sent by the bootstrap account.
@@ -25,6 +27,13 @@ enum Twist {
     Deleting,
     OwnNamespace,
     ForeignNamespace,
+    Invitation,
+    MayReplace,
+    ForOtherName,
+    Ended,
+    /// The invitation has got another key its certificate, or this very request.
+    HeldByInvitation,
+    ClaimedByInvitation,
 }
 
 const TWISTS: [Twist; 13] = [
@@ -49,6 +58,9 @@ fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
     let mut facts = Facts { silent_after: Duration::from_secs(3600), ..Default::default() };
     let holder = |key: &str| Holder { key: Some(key.into()), at: minutes_ago(500), ..Default::default() }.text();
     let namespace = |of| Some(Namespace { metadata: Meta::default().labelled(ocm::CLUSTER_NAME, of) }.into());
+    let account = Invitee { invitation: Key::new("invitations", "store-1"), uid: IMAGINED_UID.into() };
+    let by_invitation = Holder { requester: account.username(), reason: Reason::Invited.into(), ..Default::default() };
+    let mut invited = Invited { account, ..Default::default() };
     for twist in twists {
         let mut annotate = |key: &str, value| _ = cluster.metadata.annotations.insert(key.into(), value);
         match twist {
@@ -65,8 +77,19 @@ fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
             Deleting => cluster.metadata.deletion_timestamp = Some(NOW),
             OwnNamespace => facts.namespace = namespace("store-1"),
             ForeignNamespace => facts.namespace = namespace("other"),
+            Invitation => caller.username = invited.account.username(),
+            MayReplace => invited.terms.replace = true,
+            ForOtherName => invited.account.invitation.name = "other".into(),
+            Ended => invited.ended = Some("has expired".into()),
+            HeldByInvitation => {
+                annotate(records::HOLDER, Holder { key: Some("other".into()), ..by_invitation.clone() }.text())
+            }
+            ClaimedByInvitation => {
+                annotate(records::HOLDER, Holder { request_uid: "uid".into(), ..by_invitation.clone() }.text())
+            }
         }
     }
+    facts.invited = Invitee::called(&caller.username).map(|_| invited);
     facts.cluster = Some(cluster.into());
     decide(
         &Request { cluster: "store-1", key: Some("key"), uid: "uid", caller: &caller },
@@ -109,6 +132,34 @@ fn the_table() {
     ];
     for (specs, twists, expected) in table {
         assert_eq!(decided(twists, &policies(specs)).ruling.reason, *expected, "{specs:?} {twists:?}");
+    }
+}
+
+#[test]
+fn the_table_for_an_invitation() {
+    let table: &[(&[&str], &[Twist], Reason)] = &[
+        (&[], &[], Reason::Invited),
+        (&[], &[ForOtherName], Reason::NotInvited),
+        (&[], &[Ended], Reason::InvitationEnded),
+        (&[], &[Accepting, HeldByInvitation, MayReplace], Reason::ClusterTaken),
+        (&[], &[Accepting, HeldByInvitation, JoinedBeforeHubgate], Reason::InvitationEnded),
+        (&[], &[Accepting, ClaimedByInvitation, Ended], Reason::Invited),
+        (&[], &[Accepting, HeldByOtherKey], Reason::ClusterTaken),
+        (&[], &[OtherKeyApproved], Reason::ClusterTaken),
+        (&[], &[Accepting, HeldByOtherKey, Alive, MayReplace], Reason::Invited),
+        (&[], &[WasRevoked, MayReplace], Reason::Revoked),
+        (&[], &[AcceptedOnce, MayReplace], Reason::SwitchedOff),
+        (&[], &[ForeignNamespace], Reason::NamespaceTaken),
+        (&[], &[Aws], Reason::AwsIdentity),
+        (&["action: Refuse, match: {invited: false}"], &[], Reason::Invited),
+        (&["action: Hold"], &[], Reason::Invited),
+        (&["action: Grant, maxClusters: 2"], &[], Reason::Invited),
+        (&["action: Refuse, match: {invited: true}"], &[], Reason::PolicyRefuse),
+        (&["action: Grant, rejoin: Refuse"], &[Accepting, HeldByOtherKey, MayReplace], Reason::RejoinRefused),
+    ];
+    for (specs, twists, expected) in table {
+        let twists = [&[Invitation], *twists].concat();
+        assert_eq!(decided(&twists, &policies(specs)).ruling.reason, *expected, "{specs:?} {twists:?}");
     }
 }
 

@@ -7,8 +7,12 @@ use crate::integrations::fleet::decision::{Caller, CallerToken, Facts};
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::namespaces::namespace_of;
 use crate::integrations::fleet::registration::{Answer, OperatorDecision};
+use crate::join::invitation::{Invited, Terms};
+use crate::join::invitee::Invitee;
 use crate::join::policy::tests::{NOW, minutes_ago};
 use crate::join::records::{self, Holder, Record, Signature};
+use crate::join::review::IMAGINED_UID;
+use crate::join::verdict::Reason;
 use crate::kinds::fleet::{self, ClientRandom, Cluster, ClusterSpec, Registration, RegistrationSpec};
 use crate::kinds::{Key, Kind, Meta};
 use Twist::*;
@@ -53,6 +57,15 @@ pub enum Twist {
     AcceptedEarlier,
     Accept,
     Deny,
+    /// The caller is the account of an invitation for Cluster `till`.
+    Invitation,
+    MayReplace,
+    ForOtherId,
+    ForOtherName,
+    ForOtherWorkspace,
+    Ended,
+    HeldByInvitation,
+    ClaimedByInvitation,
 }
 
 pub const TWISTS: [Twist; 37] = [
@@ -132,6 +145,17 @@ pub fn situation(twists: &[Twist]) -> (Registration, Facts) {
         Some(CallerToken { name: names::import_token(cluster), imports: Some(cluster.into()), ..Default::default() })
     };
     let mut account = "caller";
+    let mut invited = Invited {
+        account: Invitee { invitation: Key::new("shops", "till"), uid: IMAGINED_UID.into() },
+        terms: Terms {
+            client_id: "store-1".into(),
+            labels: [("tier".into(), "invited".into())].into(),
+            ..Default::default()
+        },
+        ended: None,
+    };
+    let by_invitation =
+        Holder { requester: invited.account.username(), reason: Reason::Invited.into(), ..Default::default() };
     for twist in twists {
         match twist {
             EmptyId => request.spec.client_id.clear(),
@@ -181,9 +205,26 @@ pub fn situation(twists: &[Twist]) -> (Registration, Facts) {
             AcceptedEarlier => facts.operator_decision = said(Answer::Accept, 6),
             Accept => facts.operator_decision = said(Answer::Accept, 1),
             Deny => facts.operator_decision = said(Answer::Deny, 1),
+            Invitation => token = None,
+            MayReplace => invited.terms.replace = true,
+            ForOtherId => invited.terms.client_id = "other".into(),
+            ForOtherName => invited.account.invitation.name = "other".into(),
+            ForOtherWorkspace => invited.account.invitation.namespace = "other".into(),
+            Ended => invited.ended = Some("has expired".into()),
+            HeldByInvitation => annotate(&mut facts, records::HOLDER, by_invitation.text()),
+            ClaimedByInvitation => annotate(
+                &mut facts,
+                records::HOLDER,
+                Holder { request_uid: "uid".into(), ..by_invitation.clone() }.text(),
+            ),
         }
     }
-    let caller = Caller { username: format!("system:serviceaccount:shops:{account}"), groups: Vec::new(), token };
+    let invited = twists.iter().any(|twist| matches!(twist, Invitation)).then_some(invited);
+    let username = match &invited {
+        Some(invited) => invited.account.username(),
+        None => format!("system:serviceaccount:shops:{account}"),
+    };
+    let caller = Caller { username, groups: Vec::new(), token, invited };
     facts.caller = (!twists.iter().any(|twist| matches!(twist, NoSeal))).then_some(caller);
     (request, facts)
 }

@@ -1,22 +1,21 @@
 //! `hubgate policy test`.
 
 use std::fmt::Debug;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::ensure;
 use serde::Serialize;
 
-use super::documents;
-use super::output::{Format, note, print_data, say};
-use super::suite::{Case, Suite};
+use super::files::FileFlags;
+use crate::cli::output::{Format, note, print_data, say};
+use crate::cli::suite::Case;
 use crate::join::policy::Policy;
 use crate::join::review::ReviewStatus;
+use crate::text::counted;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Check policies against cases, with no hub; exits 1 on a mistake or a wrong verdict
-    #[command(after_help = "A case is a JoinReview whose status holds what is expected:
+/// Check policies, and run their cases, with no hub; exits 1 on a mistake or a wrong verdict
+#[derive(clap::Args)]
+#[command(after_help = "A case is a JoinReview whose status holds what is expected:
 
   apiVersion: ops.hubgate.dev/v1alpha1
   kind: JoinReview
@@ -24,48 +23,43 @@ pub enum Command {
   spec: {protocol: fleet, token: store-north, cluster: store-17}
   status: {verdict: Grant, policy: stores}
 
-Example:
+Examples:
+  hubgate policy test -f policies.yaml
   hubgate policy test -f policies.yaml -f cases.yaml")]
-    Test {
-        /// A file or folder of policies, cases or both; - is standard input
-        #[arg(short, long = "filename", required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-        #[arg(short, long, value_name = "FORMAT")]
-        output: Option<Format>,
-    },
+pub struct Args {
+    #[command(flatten)]
+    files: FileFlags,
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
 }
 
-impl Command {
+impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        match self {
-            Self::Test { files, output } => test(&files, output),
+        let documents = self.files.read()?;
+        let suite = super::files::check(&documents, "no case was run")?;
+        ensure!(
+            !suite.cases.is_empty() || !suite.policies.is_empty(),
+            "the files hold no policy and no case; `hubgate policy test --help` shows one"
+        );
+        let outcomes: Vec<_> = suite.cases.iter().map(|case| Outcome::of(case, &suite.policies)).collect();
+        let failed = outcomes.iter().filter(|outcome| !outcome.passed).count();
+        if let Some(format) = Format::for_programs(self.output) {
+            print_data(format, &outcomes)?;
+        } else if !outcomes.is_empty() {
+            for outcome in &outcomes {
+                outcome.print(self.output == Some(Format::Wide));
+            }
+            say(format!("{} of {} cases as expected", outcomes.len() - failed, outcomes.len()));
         }
-    }
-}
-
-fn test(files: &[PathBuf], output: Option<Format>) -> anyhow::Result<()> {
-    let mut documents = Vec::new();
-    for file in files {
-        documents.extend(documents::read(file)?);
-    }
-    let suite = Suite::read(&documents);
-    for line in suite.warnings.iter().chain(&suite.mistakes) {
-        note(line);
-    }
-    ensure!(suite.mistakes.is_empty(), "the files have mistakes, so no case was run");
-    ensure!(!suite.cases.is_empty(), "the files hold no case; `hubgate policy test --help` shows one");
-    let outcomes: Vec<_> = suite.cases.iter().map(|case| Outcome::of(case, &suite.policies)).collect();
-    let failed = outcomes.iter().filter(|outcome| !outcome.passed).count();
-    if let Some(format) = Format::for_programs(output) {
-        print_data(format, &outcomes)?;
-    } else {
-        for outcome in &outcomes {
-            outcome.print(output == Some(Format::Wide));
+        if outcomes.is_empty() {
+            note(format!(
+                "The policies have no mistake and {}. There is no case to run.",
+                counted(suite.warnings.len(), "warning")
+            ));
         }
-        say(format!("{} of {} cases as expected", outcomes.len() - failed, outcomes.len()));
+        ensure!(failed == 0, "{failed} of {} cases got another answer than expected", outcomes.len());
+        Ok(())
     }
-    ensure!(failed == 0, "{failed} of {} cases got another answer than expected", outcomes.len());
-    Ok(())
 }
 
 #[derive(Serialize)]

@@ -1,7 +1,7 @@
-//! Since when the webhooks have guarded registrations without a break.
+//! Since when the webhooks have guarded one kind without a break.
 //!
 //! Anyone who reaches hubgate's port can have a stamp or a decision sealed, under any name. What keeps those off a
-//! stored registration is that the webhooks overwrite or refuse them. So a seal counts only if the webhooks were in force
+//! stored object is that the webhooks overwrite or refuse them. So a seal counts only if the webhooks were in force
 //! when it was stored, and have been ever since.
 
 use std::sync::Arc;
@@ -11,17 +11,21 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::client::{Client, Edit, Scope};
-use crate::join::records::Record;
-use crate::kinds::Key;
 use crate::kinds::admission::{Configuration, Mutating, Validating};
+use crate::kinds::{Key, Record};
 use crate::names::NAME;
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::queue::Pass;
 
-/// An [`Enforced`], on each webhook configuration.
-const ENFORCED: &str = "hubgate.dev/enforced";
-const WEBHOOK: &str = "clusterregistrations.hubgate.dev";
+/// Which webhook is watched.
+#[derive(Clone, Copy)]
+pub struct Guard {
+    pub webhook: &'static str,
+    /// The annotation of each webhook configuration that has its [`Enforced`].
+    pub record: &'static str,
+}
+
 /// Times are noted to the second, and API servers take a moment to act on a configuration.
 const TAKES_EFFECT_WITHIN: Duration = Duration::from_secs(2);
 
@@ -35,45 +39,46 @@ struct Enforced {
 
 impl Record for Enforced {}
 
-fn enforces(configuration: &impl Configuration) -> bool {
-    configuration.webhooks().iter().any(|webhook| webhook.name == WEBHOOK && webhook.fails_closed())
+fn enforces(guard: Guard, configuration: &impl Configuration) -> bool {
+    configuration.webhooks().iter().any(|webhook| webhook.name == guard.webhook && webhook.fails_closed())
 }
 
 /// `has_a_past` tells a record that was lost, as to `kubectl replace`, from an install that has never had one.
-fn enforced_since(configuration: &impl Configuration, has_a_past: bool) -> Option<Timestamp> {
+fn enforced_since(guard: Guard, configuration: &impl Configuration, has_a_past: bool) -> Option<Timestamp> {
     let meta = configuration.meta();
-    if !enforces(configuration) {
+    if !enforces(guard, configuration) {
         return None;
     }
-    if meta.annotation(ENFORCED).is_none() && !has_a_past {
+    if meta.annotation(guard.record).is_none() && !has_a_past {
         return Some(meta.created());
     }
     // A generation that nobody saw may have let anything through.
     let is_unbroken = |record: &Enforced| matches!(meta.generation.checked_sub(record.generation), Some(0 | 1));
-    let recorded = Enforced::read(meta, ENFORCED).filter(is_unbroken).and_then(|record| record.since);
+    let recorded = Enforced::read(meta, guard.record).filter(is_unbroken).and_then(|record| record.since);
     recorded.or(configuration.last_changed()).map(|since| since.max(meta.created()))
 }
 
-pub(super) struct Watched<K: Configuration> {
+pub struct Watched<K: Configuration> {
+    guard: Guard,
     pub cache: Arc<Cache<K>>,
     /// Whether this replica has seen it with a record, or failing open.
     has_a_past: Arc<AtomicBool>,
 }
 
 impl<K: Configuration> Watched<K> {
-    fn new(caches: &mut Caches) -> Self {
+    fn new(guard: Guard, caches: &mut Caches) -> Self {
         let cache = caches.watch::<K>(Scope::object(&Webhooks::key()), []);
         let has_a_past = Arc::new(AtomicBool::new(false));
         let noted = has_a_past.clone();
         cache.on_change(move |change| {
-            let shows_a_past = |seen: &K| seen.meta().annotation(ENFORCED).is_some() || !enforces(seen);
+            let shows_a_past = |seen: &K| seen.meta().annotation(guard.record).is_some() || !enforces(guard, seen);
             noted.fetch_or(change.both().any(shows_a_past), Ordering::Relaxed);
         });
-        Self { cache, has_a_past }
+        Self { guard, cache, has_a_past }
     }
 
     fn since(&self, configuration: &K) -> Option<Timestamp> {
-        enforced_since(configuration, self.has_a_past.load(Ordering::Relaxed))
+        enforced_since(self.guard, configuration, self.has_a_past.load(Ordering::Relaxed))
     }
 
     fn in_force_since(&self) -> Option<Timestamp> {
@@ -84,15 +89,15 @@ impl<K: Configuration> Watched<K> {
         let Some(configuration) = self.cache.get(&Webhooks::key()) else { return Ok(None) };
         let meta = configuration.meta();
         let current = Enforced { generation: meta.generation, since: self.since(&configuration) };
-        if Enforced::read(meta, ENFORCED) != Some(current) {
-            let edit = Edit::if_unchanged(meta).annotation(ENFORCED, Some(&current.text()));
+        if Enforced::read(meta, self.guard.record) != Some(current) {
+            let edit = Edit::if_unchanged(meta).annotation(self.guard.record, Some(&current.text()));
             self.cache.wrote(writer.edit(&*configuration, &edit).await?);
         }
         Ok(None)
     }
 }
 
-pub(super) struct Webhooks {
+pub struct Webhooks {
     pub mutating: Watched<Mutating>,
     pub validating: Watched<Validating>,
 }
@@ -102,8 +107,14 @@ impl Webhooks {
         Key::global(NAME)
     }
 
-    pub fn new(caches: &mut Caches) -> Self {
-        Self { mutating: Watched::new(caches), validating: Watched::new(caches) }
+    pub fn new(guard: Guard, caches: &mut Caches) -> Self {
+        Self { mutating: Watched::new(guard, caches), validating: Watched::new(guard, caches) }
+    }
+
+    pub fn on_change(&self, listener: impl Fn() + Clone + Send + Sync + 'static) {
+        let also = listener.clone();
+        self.mutating.cache.on_change(move |_| listener());
+        self.validating.cache.on_change(move |_| also());
     }
 
     /// What was stored from this time on has passed both webhooks.
@@ -137,6 +148,10 @@ mod tests {
 
     use super::*;
 
+    const WEBHOOK: &str = "things.hubgate.dev";
+    const ENFORCED: &str = "hubgate.dev/things-enforced";
+    const GUARD: Guard = Guard { webhook: WEBHOOK, record: ENFORCED };
+
     #[test]
     fn only_an_unbroken_run_of_enforcing_generations_counts() {
         let created = "2026-01-01T00:00:00Z";
@@ -166,7 +181,7 @@ mod tests {
             let configuration: Mutating = serde_json::from_value(stored).unwrap();
             let has_a_past = case != "from an earlier release";
             assert_eq!(
-                enforced_since(&configuration, has_a_past),
+                enforced_since(GUARD, &configuration, has_a_past),
                 expected.map(|time| time.parse().unwrap()),
                 "{case}"
             );

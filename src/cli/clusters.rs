@@ -1,0 +1,150 @@
+//! `hubgate clusters`.
+
+use serde::Serialize;
+
+use super::connection::Connection;
+use super::output::{Layout, ListFormat, note_left_out};
+use super::verbs::ScopeFlags;
+use crate::api::rows::{narrow, relative, wide};
+use crate::integrations;
+use crate::join::invitee::sender_in_short;
+use crate::join::membership::{Membership, Standing};
+use crate::join::options::Filters;
+use crate::join::policy::glob;
+use crate::join::verdict::ReasonCode;
+use crate::kinds::Map;
+use crate::kinds::protocol::Protocol;
+use crate::runtime::clock::{self, Timestamp};
+
+/// List clusters, with who admitted each and when it last checked in
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hubgate clusters 'store-*' -o wide
+  hubgate clusters --token stores
+  hubgate clusters -o csv > clusters.csv")]
+pub struct Args {
+    /// Only clusters with one of these names or Fleet clientIDs; takes * globs
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<ListFormat>,
+    #[command(flatten)]
+    scope: ScopeFlags,
+    /// Only those that joined with this Fleet token; takes * globs
+    #[arg(long, value_name = "NAME")]
+    token: Option<String>,
+    /// Only those that joined under this JoinPolicy
+    #[arg(long, value_name = "NAME")]
+    policy: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let hub = self.connection.open().await?;
+        let filters = Filters { token: self.token.clone(), ..self.scope.filters() };
+        let (mut clusters, forbidden) = integrations::protocols().passing(&filters).memberships(&hub, &filters).await?;
+        note_left_out(&forbidden);
+        clusters.retain(|cluster| cluster.is_picked_by(&self.names));
+        let rows: Vec<_> = clusters.into_iter().map(Row::from).filter(|row| self.keeps(row)).collect();
+        LAYOUT.print(self.output, &rows, &rows)
+    }
+
+    fn keeps(&self, row: &Row) -> bool {
+        self.token.as_ref().is_none_or(|token| !row.token.is_empty() && glob(token, &row.token))
+            && self.policy.as_ref().is_none_or(|policy| *policy == row.policy)
+    }
+}
+
+/// A text is empty where nothing is on record.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    cluster: String,
+    protocol: Protocol,
+    workspace: String,
+    #[serde(rename = "clientID")]
+    client_id: String,
+    state: Standing,
+    admitted_at: Option<Timestamp>,
+    reason: ReasonCode,
+    /// The operator who accepted, invited or adopted it.
+    admitted_by: String,
+    note: String,
+    requester: String,
+    token: String,
+    invitation: String,
+    policy: String,
+    last_check_in: Option<Timestamp>,
+    labels: Map,
+}
+
+impl From<Membership> for Row {
+    fn from(cluster: Membership) -> Self {
+        let admitted_at = cluster.holder.as_ref().map(|holder| holder.at);
+        let holder = cluster.holder.unwrap_or_default();
+        Self {
+            labels: cluster.metadata.label_map(),
+            cluster: cluster.metadata.name,
+            protocol: cluster.protocol,
+            workspace: cluster.metadata.namespace,
+            client_id: cluster.client_id,
+            state: cluster.standing,
+            admitted_at,
+            reason: holder.reason,
+            admitted_by: holder.decided_by.or(holder.invited_by).unwrap_or_default(),
+            note: holder.note.unwrap_or_default(),
+            requester: holder.requester,
+            token: holder.token.unwrap_or_default(),
+            invitation: holder.invitation.unwrap_or_default(),
+            policy: holder.policy.unwrap_or_default(),
+            last_check_in: cluster.last_check_in,
+        }
+    }
+}
+
+impl Row {
+    fn sender(&self) -> String {
+        sender_in_short(&self.requester, Some(self.token.as_str()).filter(|token| !token.is_empty()))
+    }
+
+    fn label_list(&self) -> String {
+        self.labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+    }
+}
+
+const LAYOUT: Layout<Row> = Layout {
+    columns: &[
+        narrow("Cluster", |row, _| row.cluster.clone()),
+        narrow("Protocol", |row, _| row.protocol.name().into()),
+        narrow("Client ID", |row, _| row.client_id.clone()),
+        narrow("State", |row, _| row.state.to_string()),
+        narrow("Admitted", |row, now| relative(row.admitted_at, now)),
+        narrow("By", |row, _| row.admitted_by.clone()),
+        narrow("Through", |row, _| row.sender()),
+        narrow("Policy", |row, _| row.policy.clone()),
+        narrow("Last Check-In", |row, now| relative(row.last_check_in, now)),
+        wide("Workspace", |row, _| row.workspace.clone()),
+        wide("Reason", |row, _| row.reason.to_string()),
+        wide("Note", |row, _| row.note.clone()),
+    ],
+    fields: &[
+        ("cluster", |row| row.cluster.clone()),
+        ("protocol", |row| row.protocol.name().into()),
+        ("workspace", |row| row.workspace.clone()),
+        ("clientID", |row| row.client_id.clone()),
+        ("state", |row| row.state.to_string()),
+        ("admittedAt", |row| clock::text_of(row.admitted_at)),
+        ("reason", |row| row.reason.to_string()),
+        ("admittedBy", |row| row.admitted_by.clone()),
+        ("note", |row| row.note.clone()),
+        ("requester", |row| row.requester.clone()),
+        ("token", |row| row.token.clone()),
+        ("invitation", |row| row.invitation.clone()),
+        ("policy", |row| row.policy.clone()),
+        ("lastCheckIn", |row| clock::text_of(row.last_check_in)),
+        ("labels", Row::label_list),
+    ],
+    if_empty: "No clusters.",
+};

@@ -1,0 +1,167 @@
+//! `hubgate invite --from`: checks a whole list, and then writes one file for each cluster.
+
+use std::cell::Cell;
+use std::fs::{DirBuilder, File};
+use std::io::Read;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use futures::StreamExt;
+
+use super::inviter::{Inviter, Issued};
+use super::plan::{self, Situation, Step};
+use super::roster::{Entry, MAX_BYTES, Roster};
+use crate::cli::output::{note, progress_bar, say};
+use crate::client::kubeconfig::PrivateFile;
+use crate::join::invitation::Invitation;
+use crate::kinds::Kind;
+use crate::text::counted;
+
+/// As many as the leader supplies at once in one namespace, and as many again on their way there.
+const AT_ONCE: usize = 12;
+/// So many failures have a common cause, which more attempts would only repeat.
+const MAX_FAILURES: usize = 5;
+/// Where there is no terminal for a bar.
+const REPORT_EVERY: usize = 100;
+
+/// The file's bytes; `-` is standard input.
+pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let unreadable = || format!("cannot read {}", path.display());
+    let source: Box<dyn Read> =
+        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path).with_context(unreadable)?) };
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES + 1).read_to_end(&mut bytes).with_context(unreadable)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, "{} is over {} MiB; split it", path.display(), MAX_BYTES >> 20);
+    Ok(bytes)
+}
+
+pub struct Batch<'a> {
+    pub inviter: &'a Inviter,
+    pub source: &'a Path,
+    pub folder: &'a Path,
+}
+
+struct Job {
+    entry: Entry,
+    step: Step,
+}
+
+impl Batch<'_> {
+    pub async fn run(&self, roster: Roster) -> anyhow::Result<()> {
+        let mut jobs = self.check(roster)?;
+        let listed = jobs.len();
+        jobs.retain(|job| job.step != Step::Skip);
+        if !self.inviter.options.dry_run {
+            let made = DirBuilder::new().recursive(true).mode(0o700).create(self.folder);
+            made.with_context(|| format!("cannot make {}", self.folder.display()))?;
+        }
+        let done = self.work_through(&jobs).await?;
+        ensure!(done == jobs.len(), "{done} of {} are done; the same command goes on from there", jobs.len());
+
+        let kept = jobs.iter().filter(|job| job.step == Step::Keep).count();
+        let mut summary = format!("invited {}", counted(done - kept, "cluster"));
+        for (count, what) in [(kept, "invited before"), (listed - done, "joined already")] {
+            if count > 0 {
+                summary += &format!(", {count} {what}");
+            }
+        }
+        say(self
+            .inviter
+            .options
+            .done(format!("{summary}; each one's command is in {}", self.file_of("NAME").display())));
+        Ok(())
+    }
+
+    /// Fails unless every row can be carried out.
+    fn check(&self, mut roster: Roster) -> anyhow::Result<Vec<Job>> {
+        let file = self.source.display();
+        let mut jobs = Vec::new();
+        for entry in std::mem::take(&mut roster.entries) {
+            let faults = self.inviter.faults(&entry.invitation);
+            if !faults.is_empty() {
+                for fault in faults {
+                    roster.report(entry.row, fault);
+                }
+                continue;
+            }
+            let situation = self.situation(&entry.invitation);
+            match plan::step(&entry.invitation, &situation) {
+                Ok(step) => {
+                    if let (Step::Create | Step::Renew, Some(conflict)) = (step, situation.conflict) {
+                        note(format!("{file}: row {}: warning: {conflict}", entry.row));
+                    }
+                    jobs.push(Job { entry, step });
+                }
+                Err(fault) => roster.report(entry.row, fault),
+            }
+        }
+        roster.mistakes.sort();
+        for mistake in &roster.mistakes {
+            note(format!("{file}: {mistake}"));
+        }
+        if !roster.mistakes.is_empty() {
+            bail!("{file} has {}, so nobody was invited", counted(roster.mistakes.len(), "mistake"));
+        }
+        Ok(jobs)
+    }
+
+    fn situation(&self, wanted: &Invitation) -> Situation<'_> {
+        let situation = self.inviter.situation(wanted);
+        let is_in_file = |stored: &Invitation| {
+            std::fs::read_to_string(self.file_of(stored.name())).is_ok_and(|text| text.contains(&stored.metadata.uid))
+        };
+        Situation { has_file: situation.stored.is_some_and(is_in_file), ..situation }
+    }
+
+    /// Returns how many are done.
+    async fn work_through(&self, jobs: &[Job]) -> anyhow::Result<usize> {
+        let progress = progress_bar(jobs.len())?;
+        let failures = Cell::new(0);
+        // Those under way are finished, so that none is left half made.
+        let started = futures::stream::iter(jobs.iter().take_while(|_| failures.get() < MAX_FAILURES));
+        let mut turns = started.map(async |job| (job, self.carry_out(job).await)).buffer_unordered(AT_ONCE);
+        let mut done = 0;
+        while let Some((Job { entry, .. }, result)) = turns.next().await {
+            progress.inc(1);
+            if let Err(error) = result {
+                failures.set(failures.get() + 1);
+                let place = format!("{}: row {} ({})", self.source.display(), entry.row, entry.invitation.name());
+                progress.suspend(|| note(format!("{place}: {error:#}")));
+                continue;
+            }
+            done += 1;
+            if progress.is_hidden() && done % REPORT_EVERY == 0 {
+                note(format!("{done} of {}", jobs.len()));
+            }
+        }
+        progress.finish_and_clear();
+        Ok(done)
+    }
+
+    async fn carry_out(&self, job: &Job) -> anyhow::Result<()> {
+        let wanted = &job.entry.invitation;
+        let path = self.file_of(wanted.name());
+        let file = if self.inviter.options.dry_run { None } else { Some(PrivateFile::prepare(&path)?) };
+        match file.zip(self.inviter.issue(wanted, job.step).await?) {
+            Some((file, issued)) => file.write(&script(&issued)),
+            None => Ok(()),
+        }
+    }
+
+    fn file_of(&self, cluster: &str) -> PathBuf {
+        self.folder.join(format!("{cluster}.sh"))
+    }
+}
+
+/// The UID tells a later run which invitation the file is for.
+fn script(Issued { invitation, command }: &Issued) -> String {
+    let Invitation { metadata, .. } = invitation;
+    let expires = invitation.expires();
+    format!(
+        "# Joins as {}, once, until {expires:.0}. Run it with sh, on the member alone.\n# JoinInvitation {}, UID {}\n{command}",
+        metadata.name,
+        invitation.key(),
+        metadata.uid
+    )
+}

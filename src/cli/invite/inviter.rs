@@ -1,0 +1,162 @@
+//! Has the hub make one invitation, and turns its Secret into the command for the member.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail, ensure};
+use serde_json::json;
+
+use super::plan::{Situation, Step};
+use crate::client::{Client, Edit, ErrorKind, Scope};
+use crate::join::invitation::{Invitation, conflict};
+use crate::join::membership::Membership;
+use crate::join::options::{Directions, WriteOptions};
+use crate::join::policy::Fault;
+use crate::join::protocol::JoinProtocol;
+use crate::kinds::core::Secret;
+use crate::kinds::{Key, Kind};
+use crate::runtime::clock;
+
+/// Longer than a change of leader takes.
+const SUPPLIED_WITHIN: Duration = Duration::from_secs(60);
+/// Each API server has to learn of the author's new RoleBinding.
+const READABLE_WITHIN: Duration = Duration::from_secs(5);
+
+pub struct Inviter {
+    pub hub: Client,
+    pub protocol: &'static dyn JoinProtocol,
+    pub directions: Directions,
+    pub options: WriteOptions,
+    /// The protocol's clusters, under their names and under their clientIDs.
+    clusters: HashMap<String, Vec<Membership>>,
+    /// By name.
+    stored: HashMap<String, Invitation>,
+}
+
+/// An invitation that works, and the command that uses it.
+pub struct Issued {
+    pub invitation: Invitation,
+    pub command: String,
+}
+
+impl Inviter {
+    /// `scope` covers the invitations that it may be asked for.
+    pub async fn new(
+        hub: Client,
+        (protocol, memberships): (&'static dyn JoinProtocol, Vec<Membership>),
+        scope: &Scope,
+        directions: Directions,
+        options: WriteOptions,
+    ) -> anyhow::Result<Self> {
+        let stored = hub.list_if_served::<Invitation>(scope).await?;
+        let stored = stored.context("this hub has no JoinInvitations; install or upgrade hubgate")?;
+        let stored = stored.into_iter().map(|invitation| (invitation.name().into(), invitation)).collect();
+        let mut clusters = HashMap::<_, Vec<_>>::new();
+        for cluster in memberships {
+            clusters.entry(cluster.identity().to_owned()).or_default().push(cluster.clone());
+            clusters.entry(cluster.metadata.name.clone()).or_default().push(cluster);
+        }
+        Ok(Self { hub, protocol, directions, options, clusters, stored })
+    }
+
+    pub fn faults(&self, wanted: &Invitation) -> Vec<Fault> {
+        wanted.faults().into_iter().chain(self.protocol.invitation_faults(wanted)).collect()
+    }
+
+    /// As it was when the command started.
+    pub fn situation(&self, wanted: &Invitation) -> Situation<'_> {
+        let near = [wanted.name(), &wanted.spec.client_id].into_iter().filter_map(|name| self.clusters.get(name));
+        let near: Vec<_> = near.flatten().cloned().collect();
+        Situation {
+            stored: self.stored.get(wanted.name()),
+            conflict: conflict(wanted, &near),
+            has_file: false,
+            now: clock::now(),
+        }
+    }
+
+    /// `None` in a dry run.
+    pub async fn issue(&self, wanted: &Invitation, step: Step) -> anyhow::Result<Option<Issued>> {
+        let stored = self.stored.get(wanted.name());
+        let invitation = match stored {
+            Some(stored) if step == Step::Keep => self.extended(stored, wanted).await?,
+            Some(ended) => {
+                self.hub.delete(ended).await?;
+                // The hub would refuse to try the rest, as it still has the old one.
+                if self.options.dry_run {
+                    return Ok(None);
+                }
+                self.create(wanted).await?
+            }
+            None => self.create(wanted).await?,
+        };
+        if self.options.dry_run {
+            return Ok(None);
+        }
+        let invitation = self.supplied(invitation).await?;
+        let secret = self.secret_of(&invitation).await?;
+        let command = self.protocol.join_command(&invitation, &secret, &self.directions)?;
+        Ok(Some(Issued { invitation, command }))
+    }
+
+    async fn extended(&self, stored: &Invitation, wanted: &Invitation) -> anyhow::Result<Invitation> {
+        let Some(ttl) = wanted.spec.ttl.as_ref().filter(|ttl| ttl.duration > stored.spec.ttl()) else {
+            return Ok(stored.clone());
+        };
+        Ok(self.hub.edit(stored, &Edit::of(&stored.metadata).spec(&json!({ "ttl": ttl }))).await?)
+    }
+
+    async fn create(&self, wanted: &Invitation) -> anyhow::Result<Invitation> {
+        let created = self.hub.create(wanted).await?;
+        if created.author().is_none() {
+            self.hub.delete(&created).await?;
+            bail!(
+                "hubgate did not sign the invitation, so it would admit nobody. hubgate only observes, or its webhooks are not in force; `hubgate doctor` says which"
+            );
+        }
+        Ok(created)
+    }
+
+    /// Waits until the leader has made its Secret.
+    async fn supplied(&self, mut invitation: Invitation) -> anyhow::Result<Invitation> {
+        let started = Instant::now();
+        while invitation.status.state.is_none() {
+            let why = invitation.status.message.as_deref().unwrap_or("run `hubgate doctor`");
+            ensure!(started.elapsed() < SUPPLIED_WITHIN, "the invitation is stored, but has no Secret yet; {why}");
+            pause(started).await;
+            let current = self.hub.get::<Invitation>(&invitation.key()).await?;
+            let current = current.filter(|current| current.metadata.uid == invitation.metadata.uid);
+            invitation = current.context("someone has deleted the invitation")?;
+        }
+        let why = invitation.status.message.as_deref().unwrap_or("its ttl has passed, or its cluster has joined");
+        ensure!(!invitation.has_ended(), "the invitation has ended: {why}");
+        Ok(invitation)
+    }
+
+    async fn secret_of(&self, invitation: &Invitation) -> anyhow::Result<Secret> {
+        let name = invitation.status.secret_name.as_deref().context("the invitation names no Secret")?;
+        let key = Key::new(&invitation.metadata.namespace, name);
+        let started = Instant::now();
+        loop {
+            match self.hub.get(&key).await {
+                Err(error) if error.kind() == ErrorKind::Forbidden => {
+                    let author = invitation.status.invited_by.as_deref().unwrap_or_default();
+                    ensure!(
+                        started.elapsed() < READABLE_WITHIN,
+                        "{author} has invited it already, and you may not read that Secret"
+                    );
+                    pause(started).await;
+                }
+                read => {
+                    return read?
+                        .with_context(|| format!("Secret {key} is gone; delete the invitation, and invite again"));
+                }
+            }
+        }
+    }
+}
+
+/// Longer the longer it has taken, so that a busy hub is asked less often.
+async fn pause(started: Instant) {
+    tokio::time::sleep((started.elapsed() / 2).clamp(Duration::from_millis(100), Duration::from_secs(2))).await;
+}

@@ -1,0 +1,199 @@
+//! `hubgate invite`.
+//!
+//! `roster` reads a list of clusters, `plan` says what each needs, `inviter` does that, and `batch` writes the files.
+
+mod batch;
+mod inviter;
+mod plan;
+mod roster;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+
+use super::output::{note, note_left_out, print};
+use super::verbs::{self, WriteFlags};
+use crate::client::{Client, Scope, kubeconfig};
+use crate::integrations;
+use crate::join::invitation::{Conflict, Invitation, InvitationSpec};
+use crate::join::lister::Lister;
+use crate::join::membership::Membership;
+use crate::join::options::{Directions, Filters, HubAddress};
+use crate::join::policy::Fault;
+use crate::join::protocol::JoinProtocol;
+use crate::join::records::REASON;
+use crate::kinds::Kind;
+use crate::kinds::protocol::Protocol;
+use crate::runtime::clock::Span;
+use batch::Batch;
+use inviter::{Inviter, Issued};
+use plan::Step;
+use roster::Roster;
+
+/// Invite a cluster to join once, under one name, and print the command to run on it
+#[derive(clap::Args)]
+#[command(
+    after_help = "Run again, it prints the same invitation's command, or replaces an invitation that has expired.
+
+Examples:
+  hubgate invite store-17 --label region=north --ttl 30d
+  hubgate invite store-17 --replace --reason 'its disk died'
+  hubgate invite edge-1 --protocol ocm --server https://hub.example.com:6443
+  hubgate invite --from shops.csv --output-dir invitations"
+)]
+pub struct Args {
+    /// The name that the cluster will have
+    #[arg(required_unless_present = "from")]
+    name: Option<String>,
+    /// A CSV with a column cluster, optionally clientID and ttl, and one for each label; - is standard input
+    #[arg(long, value_name = "FILE", requires = "output_dir", conflicts_with_all = ["name", "client_id"])]
+    from: Option<PathBuf>,
+    /// Where --from writes each cluster's command, as NAME.sh with mode 0600
+    #[arg(long, value_name = "DIR", requires = "from", conflicts_with = "name")]
+    output_dir: Option<PathBuf>,
+    /// Whose agent will join [default: fleet, or ocm on a hub without Fleet]
+    #[arg(long)]
+    protocol: Option<Protocol>,
+    /// The Fleet workspace, or where an OCM invitation is kept [default: fleet-default, or hubgate-system]
+    #[arg(short = 'n', long, visible_alias = "namespace", value_name = "NAME")]
+    workspace: Option<String>,
+    /// Fleet: the clientID [default: that of the Cluster with this name, or a random one]
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+    /// A label that the cluster gets; may be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = verbs::label)]
+    labels: Vec<(String, String)>,
+    /// How long it lasts from its creation, at most 365d [default: 72h]
+    #[arg(long, value_name = "DURATION")]
+    ttl: Option<Span>,
+    /// Let it take the place of a joined cluster of this name
+    #[arg(long)]
+    replace: bool,
+    /// The hub's address as the member reaches it [default: Fleet's setting, or your kubeconfig's]
+    #[arg(long, value_name = "URL", value_parser = https_url)]
+    server: Option<String>,
+    /// The CA of that address, as PEM [default: likewise]
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// Fleet: the agent's chart as Helm on the member finds it [default: Fleet's own, at the hub's version]
+    #[arg(long, value_name = "CHART")]
+    chart: Option<String>,
+    #[command(flatten)]
+    write: WriteFlags,
+}
+
+fn https_url(text: &str) -> Result<String, &'static str> {
+    match text.parse::<http::Uri>() {
+        Ok(url) if url.scheme_str() == Some("https") => Ok(text.trim_end_matches('/').into()),
+        _ => Err("it must be like https://hub.example.com:6443"),
+    }
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let list = self.from.as_deref().map(batch::read).transpose()?;
+        let hub = self.write.open().await?;
+        let directions = self.directions(&hub)?;
+        let served = self.first_served(&hub).await?;
+        let wanted = self.wanted(served.0)?;
+        let scope =
+            if list.is_some() { Scope::namespace(&wanted.metadata.namespace) } else { Scope::object(&wanted.key()) };
+        let inviter = Inviter::new(hub, served, &scope, directions, self.write.options()).await?;
+        let Some(((list, source), folder)) = list.zip(self.from.as_deref()).zip(self.output_dir.as_deref()) else {
+            return invite_one(&inviter, &wanted).await;
+        };
+        let roster = Roster::read(&list, &wanted).with_context(|| format!("cannot use {}", source.display()))?;
+        Batch { inviter: &inviter, source, folder }.run(roster).await
+    }
+
+    fn namespace<'a>(&'a self, protocol: &dyn JoinProtocol) -> &'a str {
+        self.workspace.as_deref().unwrap_or(protocol.invitation_namespace())
+    }
+
+    /// The first protocol that the flags allow and the hub has, with its clusters.
+    async fn first_served(&self, hub: &Client) -> anyhow::Result<(&'static dyn JoinProtocol, Vec<Membership>)> {
+        for protocol in
+            integrations::protocols().passing(&Filters { protocol: self.protocol, ..Default::default() }).iter()
+        {
+            let filters = Filters { workspace: Some(self.namespace(protocol).into()), ..Default::default() };
+            let mut lister = Lister::new(hub);
+            let clusters = protocol.list_memberships(&mut lister, &filters).await?;
+            if let Some(forbidden) = lister.finish_if_served() {
+                note_left_out(&forbidden);
+                return Ok((protocol, clusters));
+            }
+        }
+        bail!("this server has none of the CRDs that were asked for; is it the hub?")
+    }
+
+    /// As the flags describe it. For a list, each row fills in its name.
+    fn wanted(&self, protocol: &dyn JoinProtocol) -> anyhow::Result<Invitation> {
+        let spec = InvitationSpec {
+            protocol: protocol.id(),
+            client_id: self.client_id.clone().unwrap_or_default(),
+            labels: self.labels.iter().cloned().collect(),
+            ttl: self.ttl.clone(),
+            replace: self.replace,
+        };
+        let mut wanted = Invitation::new(self.namespace(protocol), self.name.as_deref().unwrap_or_default(), spec);
+        if let Some(reason) = self.write.options().reason {
+            wanted.metadata = wanted.metadata.annotated(REASON, &reason);
+        }
+        let mut faults = wanted.faults().into_iter().chain(protocol.invitation_faults(&wanted));
+        match faults.find(|fault| self.name.is_some() || !fault.field.is_empty()) {
+            Some(fault) => bail!(in_terms_of_flags(&fault)),
+            None => Ok(wanted),
+        }
+    }
+
+    fn directions(&self, hub: &Client) -> anyhow::Result<Directions> {
+        let authority = self.ca_file.as_deref().map(read_authority).transpose()?;
+        let own = HubAddress {
+            server: Some(kubeconfig::server_of(hub.config())),
+            authority: kubeconfig::authority_of(hub.config()),
+        };
+        Ok(Directions { given: HubAddress { server: self.server.clone(), authority }, own, chart: self.chart.clone() })
+    }
+}
+
+/// Only the certificates, as the file may hold a key too.
+fn read_authority(path: &Path) -> anyhow::Result<String> {
+    let unusable = || format!("cannot use {}", path.display());
+    let blocks = pem::parse_many(std::fs::read(path).with_context(unusable)?).with_context(unusable)?;
+    let certificates: Vec<_> =
+        blocks.iter().filter(|block| block.tag() == "CERTIFICATE").map(pem::Pem::contents).collect();
+    ensure!(!certificates.is_empty(), "{} has no PEM certificate", path.display());
+    Ok(kubeconfig::certificates_as_pem(&certificates))
+}
+
+fn in_terms_of_flags(Fault { field, problem }: &Fault) -> String {
+    match field.as_str() {
+        "" => problem.clone(),
+        "clientID" => format!("--client-id: {problem}"),
+        "ttl" => format!("--ttl: {problem}"),
+        _ => format!("--label: {problem}"),
+    }
+}
+
+/// Standard output gets the command alone, so that it can be piped or saved.
+async fn invite_one(inviter: &Inviter, wanted: &Invitation) -> anyhow::Result<()> {
+    let key = wanted.key();
+    let situation = inviter.situation(wanted);
+    let step = match plan::step(wanted, &situation) {
+        Ok(Step::Skip) => bail!("cannot invite {key}: {}", Conflict::Joined),
+        Ok(step) => step,
+        Err(fault) => bail!("cannot invite {key}: {}", fault.problem),
+    };
+    let issued = inviter.issue(wanted, step).await.with_context(|| format!("cannot invite {key}"))?;
+    if let Some(conflict) = situation.conflict.filter(|conflict| *conflict != Conflict::Joined) {
+        note(format!("warning: {conflict}"));
+    }
+    let Some(Issued { invitation, command }) = issued else {
+        note(inviter.options.done(format!("invited {key}")));
+        return Ok(());
+    };
+    let opening = if step == Step::Keep { format!("{key} is invited already") } else { format!("Invited {key}") };
+    note(format!("{opening}, until {:.0}. Run this on the member, and keep it secret:", invitation.expires()));
+    print(&command);
+    Ok(())
+}

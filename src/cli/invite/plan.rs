@@ -1,0 +1,104 @@
+//! What `invite` has to do for one cluster, given what an earlier run left. Pure.
+
+use crate::join::invitation::{Conflict, Invitation, State};
+use crate::join::policy::Fault;
+use crate::kinds::Kind;
+use crate::runtime::clock::Timestamp;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    Create,
+    /// Delete one that has ended, and create another.
+    Renew,
+    /// The stored one is what is wanted, once its ttl is long enough.
+    Keep,
+    /// Its cluster has joined by the stored one.
+    Skip,
+}
+
+pub struct Situation<'a> {
+    pub stored: Option<&'a Invitation>,
+    pub conflict: Option<Conflict>,
+    /// Whether an earlier run for the same list has written the stored one's file.
+    pub has_file: bool,
+    pub now: Timestamp,
+}
+
+pub fn step(wanted: &Invitation, situation: &Situation) -> Result<Step, Fault> {
+    let Situation { stored, conflict, has_file, now } = situation;
+    let is_as_wanted = stored.is_some_and(|stored| stored.spec.has_terms_of(&wanted.spec));
+    if let Some(stored) = stored.filter(|stored| !stored.has_ended() && *now < stored.expires()) {
+        return if is_as_wanted { Ok(Step::Keep) } else { Err(Fault::new("", has_other_terms(stored))) };
+    }
+    let is_spent = stored.is_some_and(|stored| stored.status.state == Some(State::Spent));
+    // A second run must not invite a replacement for each replacement that has arrived since.
+    if is_spent && is_as_wanted && (*conflict == Some(Conflict::Joined) || (*has_file && wanted.spec.replace)) {
+        return Ok(Step::Skip);
+    }
+    match conflict {
+        Some(conflict @ (Conflict::ClientIdTaken(_) | Conflict::OtherClientId(_))) => {
+            Err(Fault::new("clientID", conflict.to_string()))
+        }
+        Some(conflict @ Conflict::Joined) => Err(Fault::new("", conflict.to_string())),
+        Some(Conflict::Revoked | Conflict::SwitchedOff) | None => {
+            Ok(if stored.is_some() { Step::Renew } else { Step::Create })
+        }
+    }
+}
+
+fn has_other_terms(stored: &Invitation) -> String {
+    let delete = format!("kubectl delete joininvitation -n {} {}", stored.metadata.namespace, stored.name());
+    format!("it has an invitation with another protocol, clientID, labels or replace; to end that one: {delete}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::join::invitation::InvitationSpec;
+    use crate::kinds::protocol::Protocol;
+    use crate::runtime::clock::{self, DAY};
+
+    #[test]
+    fn a_second_run_keeps_what_works_and_renews_what_has_ended() {
+        use State::*;
+        let invitation = |replace| {
+            Invitation::new("shops", "store", InvitationSpec { replace, ..InvitationSpec::new(Protocol::Fleet) })
+        };
+        let now = clock::now();
+        // The stored one's state, days of age and replace; the conflict; whether it has a file; the wanted replace.
+        for (stored, conflict, has_file, replace, expected) in [
+            (None, None, false, false, Ok(Step::Create)),
+            (None, Some(Conflict::Revoked), false, true, Ok(Step::Create)),
+            (None, Some(Conflict::Joined), false, false, Err("has joined")),
+            (None, Some(Conflict::ClientIdTaken("other".into())), false, false, Err("has this clientID")),
+            (Some((None, 0, false)), None, false, false, Ok(Step::Keep)),
+            (Some((Some(Open), 0, false)), None, false, false, Ok(Step::Keep)),
+            (Some((Some(Claimed), 0, false)), Some(Conflict::Joined), true, false, Ok(Step::Keep)),
+            (Some((Some(Open), 0, false)), None, false, true, Err("to end that one")),
+            (Some((Some(Open), 4, false)), None, true, false, Ok(Step::Renew)),
+            (Some((Some(Expired), 0, false)), None, true, false, Ok(Step::Renew)),
+            (Some((Some(Expired), 0, false)), Some(Conflict::Joined), true, false, Err("has joined")),
+            (Some((Some(Spent), 0, false)), Some(Conflict::Joined), false, false, Ok(Step::Skip)),
+            (Some((Some(Spent), 0, false)), None, true, false, Ok(Step::Renew)),
+            (Some((Some(Spent), 0, false)), None, true, true, Ok(Step::Renew)),
+            (Some((Some(Spent), 0, true)), None, true, true, Ok(Step::Skip)),
+            (Some((Some(Spent), 0, true)), None, false, true, Ok(Step::Renew)),
+        ] {
+            let case = format!("{stored:?} {conflict:?} {has_file} {replace}");
+            let stored = stored.map(|(state, days, replace)| {
+                let mut stored = invitation(replace);
+                stored.status.state = state;
+                stored.metadata.creation_timestamp = Some(now - DAY * days);
+                stored
+            });
+            match (
+                step(&invitation(replace), &Situation { stored: stored.as_ref(), conflict, has_file, now }),
+                expected,
+            ) {
+                (Ok(found), Ok(expected)) => assert_eq!(found, expected, "{case}"),
+                (Err(fault), Err(part)) => assert!(fault.problem.contains(part), "{case}: {fault}"),
+                (found, _) => panic!("{case}: {found:?}"),
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+use super::*;
+use crate::join::invitation::InvitationSpec;
+use crate::kinds::protocol::Protocol;
+
+fn read(bytes: impl AsRef<[u8]>) -> anyhow::Result<Roster> {
+    let spec =
+        InvitationSpec { labels: [("tier".into(), "edge".into())].into(), ..InvitationSpec::new(Protocol::Fleet) };
+    let mut roster = Roster::read(bytes.as_ref(), &Invitation::new("shops", "", spec))?;
+    let faults: Vec<_> = roster.entries.iter().map(|entry| (entry.row, entry.invitation.faults())).collect();
+    for (row, fault) in faults.into_iter().flat_map(|(row, faults)| faults.into_iter().map(move |fault| (row, fault))) {
+        roster.report(row, fault);
+    }
+    roster.mistakes.sort();
+    Ok(roster)
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_was_saved() {
+    let clean = "cluster,clientID,ttl,region\nstore-1,0417,30d,north\nstore-2,,,\n";
+    let utf16: Vec<_> =
+        format!("\u{feff}{}", clean.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let files = [
+        clean.into(),
+        clean.replace(',', ";").replace('\n', "\r\n").into(),
+        clean.replace(',', "|").replace('\n', "\r").into(),
+        clean.replace(',', " , ").replace('\n', ",,\n\n").into(),
+        clean.replace("0417", "'0417").replace("north", " \"north\"").trim_end_matches([',', '\n']).into(),
+        format!("\u{feff}{clean}").into(),
+        format!("sep=;\n\"Shops, by\nregion\";;\n;;\n{}", clean.replace(',', ";")).into(),
+        [b"L\xe4den\n", clean.as_bytes()].concat(),
+        ",Region,TTL,Client ID,CLUSTER\u{a0}\n,north,30d,\"0417\",store-1\n,,,,store-2".into(),
+        utf16,
+    ];
+    for file in files {
+        let roster = read(&file).unwrap();
+        let describe = |Entry { invitation: Invitation { metadata, spec, .. }, .. }: &Entry| {
+            format!("{} {:?} {}h {:?}", metadata.name, spec.client_id, spec.ttl().as_secs() / 3600, spec.labels)
+        };
+        let expected =
+            [r#"store-1 "0417" 720h {"region": "north", "tier": "edge"}"#, r#"store-2 "" 72h {"tier": "edge"}"#];
+        assert_eq!(roster.entries.iter().map(describe).collect::<Vec<_>>(), expected, "{}", file.escape_ascii());
+        assert_eq!(roster.mistakes, []);
+    }
+}
+
+#[test]
+fn every_mistake_is_named_with_the_row_and_column_of_a_spreadsheet() {
+    let file: &[&[u8]] = &[
+        b"\"Two\nlines\"",
+        b"",
+        b"Cluster;clientID;ttl;Region;Shop Name;region",
+        b"store-1;a;;north;Main Street",
+        b"",
+        b"",
+        b"Store_2;a;soon;far north",
+        b"store-1;\xe4;400d;;;;x;y",
+        b";b",
+    ];
+    let found: Vec<_> = read(file.join(&b'\n')).unwrap().mistakes.iter().map(Mistake::to_string).collect();
+    let expected = [
+        "row 3, column E (Shop Name): it heads a label, but",
+        "row 3, column F (region): column D has this heading too",
+        "row 7, column A (Cluster): \"Store_2\" is not a cluster's name",
+        "row 7, column B (clientID): \"a\" is in row 4 too",
+        "row 7, column C (ttl): \"soon\" is not a duration",
+        "row 7, column D (Region): ",
+        "row 8, column A (Cluster): \"store-1\" is in row 4 too",
+        "row 8, column B (clientID): it is not UTF-8",
+        "row 8, column C (ttl): it must be from 1s to 365d",
+        "row 8, column G: \"x\" stands under no heading",
+        "row 9, column A (Cluster): \"\" is not a cluster's name",
+    ];
+    assert_eq!(found.len(), expected.len(), "{found:#?}");
+    for (found, expected) in found.iter().zip(expected) {
+        assert!(found.starts_with(expected), "{found}");
+    }
+    assert_eq!([0, 25, 26, 27, 702].map(letters), ["A", "Z", "AA", "AB", "AAA"]);
+}
+
+#[test]
+fn a_file_with_nothing_to_point_at_is_refused_whole() {
+    for (file, why) in [
+        (String::new(), "has a cell \"cluster\""),
+        ("name\nstore-1".into(), "has a cell \"cluster\""),
+        ("\n".repeat(MAX_HEADER_ROW) + "cluster\nstore-1", "has a cell \"cluster\""),
+        ("title\ncluster\n,\n".into(), "no cluster below its header, which is row 2"),
+        (format!("cluster{}\na", ",x".repeat(MAX_COLUMNS)), "more than 256 columns"),
+        (format!("cluster\n{}", "a\n".repeat(MAX_CLUSTERS + 1)), "more than 20000 clusters"),
+    ] {
+        let error = read(&file).err().map(|error| error.to_string()).unwrap_or_default();
+        assert!(error.contains(why), "{why}: {error}");
+    }
+}

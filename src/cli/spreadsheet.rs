@@ -1,0 +1,71 @@
+//! Writes CSV in which text stays text, however a spreadsheet would like to read it.
+
+use csv::{QuoteStyle, WriterBuilder};
+
+use crate::api::rows::Field;
+use crate::text::printable;
+
+/// What spreadsheets themselves put before a cell that is not to be interpreted.
+const GUARD: char = '\'';
+
+pub fn render<R>(fields: &[Field<R>], rows: &[R]) -> anyhow::Result<String> {
+    // Quotes keep a semicolon from starting a new cell where that is the separator.
+    let mut writer = WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(Vec::new());
+    writer.write_record(fields.iter().map(|(name, _)| name))?;
+    for row in rows {
+        writer.write_record(fields.iter().map(|(_, value)| guarded(&printable(&value(row)))))?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+fn guarded(text: &str) -> String {
+    if would_be_interpreted(text) { format!("{GUARD}{text}") } else { text.into() }
+}
+
+/// The text of a cell that may have come from [`render`].
+pub fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix(GUARD).filter(|text| would_be_interpreted(text)).unwrap_or(cell)
+}
+
+/// As a formula, a number, a date or a truth value.
+fn would_be_interpreted(text: &str) -> bool {
+    let text = text.trim().trim_start_matches(GUARD);
+    let is_formula = text.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    let is_number = text.contains(|letter: char| letter.is_ascii_digit())
+        && text.chars().all(|letter| letter.is_ascii_digit() || ".,:/+-eE%$() ".contains(letter));
+    is_formula || is_number || ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text_and_reads_back() {
+        for (text, cell) in [
+            ("store-17", r#""store-17""#),
+            ("", r#""""#),
+            ("a;b,\"c\"", r#""a;b,""c""""#),
+            ("=HYPERLINK(1)", r#""'=HYPERLINK(1)""#),
+            (" @SUM(A1)", r#""' @SUM(A1)""#),
+            ("-x", r#""'-x""#),
+            ("'=1", r#""''=1""#),
+            ("'tis", r#""'tis""#),
+            ("0417", r#""'0417""#),
+            ("12e4", r#""'12e4""#),
+            ("3-4", r#""'3-4""#),
+            ("TRUE", r#""'TRUE""#),
+            ("2027-03-01T14:00:00Z", r#""2027-03-01T14:00:00Z""#),
+        ] {
+            let written = render(&[("name", |row: &&str| (*row).into())], &[text]).unwrap();
+            assert_eq!(written, format!("\"name\"\n{cell}\n"));
+            assert_eq!(unguarded(&guarded(text)), text);
+        }
+    }
+
+    #[test]
+    fn a_line_break_starts_no_row() {
+        let written = render(&[("name", |row: &&str| (*row).into())], &["a\r\n=1"]).unwrap();
+        assert_eq!(written, "\"name\"\n\"a\\r\\n=1\"\n");
+    }
+}

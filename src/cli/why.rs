@@ -1,0 +1,99 @@
+//! `hubgate why`.
+
+use anyhow::ensure;
+
+use super::connection::Connection;
+use super::output::{Format, note_left_out, print_data, say};
+use super::verbs::ScopeFlags;
+use crate::client::{Client, Error, ErrorKind, Scope};
+use crate::integrations;
+use crate::join::explanation::{Evidence, Explanation, explain};
+use crate::join::inboxes::Inboxes;
+use crate::join::options::Filters;
+use crate::join::refusals;
+use crate::text::quoted;
+
+/// Say why a cluster is or is not in, and which command would change that
+#[derive(clap::Args)]
+#[command(after_help = "It exits 1 if nothing on the hub goes by NAME.\n\nExample:\n  hubgate why store-17")]
+pub struct Args {
+    /// The name of a cluster, a request or an invitation, or a Fleet clientID
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: String,
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    scope: ScopeFlags,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let hub = self.connection.open().await?;
+        let filters = self.scope.filters();
+        let mut explanations = explain(&self.name, &gather(&hub, &filters).await?);
+        explanations.retain(|explanation| explanation.passes(&filters));
+        ensure!(
+            !explanations.is_empty(),
+            "no cluster, request, invitation or recent refusal goes by {}. If its agent runs, it does not reach the hub, or the hub does not accept its token; its log says which",
+            quoted(&self.name)
+        );
+        if let Some(format) = Format::for_programs(self.output) {
+            return print_data(format, &explanations);
+        }
+        for (position, explanation) in explanations.iter().enumerate() {
+            if position > 0 {
+                say("");
+            }
+            print(explanation);
+        }
+        Ok(())
+    }
+}
+
+/// Reads as much as the user may, and says what that leaves out.
+async fn gather(hub: &Client, filters: &Filters) -> anyhow::Result<Evidence> {
+    let protocols = integrations::protocols().passing(filters);
+    let (clusters, mut forbidden) = protocols.memberships(hub, filters).await?;
+    let inboxes = Inboxes::read(hub, &protocols, filters).await?;
+    forbidden.extend_from_slice(&inboxes.forbidden);
+    let invitations = unless_forbidden(hub.list_if_served(&filters.workspaces()).await, &mut forbidden)?;
+    let policies = unless_forbidden(hub.list_if_served(&Scope::all()).await, &mut forbidden)?;
+    let refusals = unless_forbidden(refusals::read(hub).await, &mut forbidden)?;
+    forbidden.sort();
+    forbidden.dedup();
+    note_left_out(&forbidden);
+    Ok(Evidence {
+        clusters,
+        requests: inboxes.requests(),
+        invitations: invitations.unwrap_or_default(),
+        refusals,
+        policies: policies.unwrap_or_default(),
+    })
+}
+
+fn unless_forbidden<T: Default>(read: Result<T, Error>, forbidden: &mut Vec<String>) -> Result<T, Error> {
+    match read {
+        Err(error) if error.kind() == ErrorKind::Forbidden => {
+            forbidden.push(error.to_string());
+            Ok(T::default())
+        }
+        other => other,
+    }
+}
+
+fn print(explanation: &Explanation) {
+    let mut known_as = explanation.protocol.name().to_owned();
+    if !explanation.client_id.is_empty() {
+        known_as += &format!(", clientID {}", quoted(&explanation.client_id));
+    }
+    say(format!("{} ({known_as}) is {}.", explanation.key(), if explanation.is_in { "in" } else { "not in" }));
+    for finding in &explanation.findings {
+        say(format!("  {finding}"));
+    }
+    if let Some(remedy) = &explanation.remedy {
+        say(format!("{}:", remedy.purpose));
+        say(format!("  {}", remedy.command));
+    }
+}

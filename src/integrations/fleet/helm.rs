@@ -1,0 +1,38 @@
+//! The Helm command that installs Fleet's agent with an invitation.
+
+use anyhow::Context;
+
+use super::settings::DEFAULT_SYSTEM_NAMESPACE;
+use crate::join::options::{Directions, HubAddress};
+use crate::kinds::Kind;
+use crate::kinds::core::Secret;
+use crate::kinds::fleet::AgentValues;
+use crate::text::{here_document, shell_word};
+
+/// The keys of an invitation's Secret. The second is there if the hub's Fleet has a known version.
+pub(super) const VALUES: &str = "values";
+pub(super) const CHART_VERSION: &str = "chartVersion";
+const REPOSITORY: &str = "https://rancher.github.io/fleet-helm-charts";
+
+pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Result<String> {
+    // The parser's own message would quote the token.
+    let values = secret.text(VALUES).and_then(|yaml| serde_saphyr::from_str::<AgentValues>(yaml).ok());
+    let mut values = values.with_context(|| format!("Secret {} has no values for Fleet's agent", secret.key()))?;
+    let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+    let hub = directions
+        .address(HubAddress { server: given(&values.api_server_url), authority: given(&values.api_server_ca) });
+    values.api_server_url = hub.server.context("the hub's address is not known; give it with --server")?;
+    values.api_server_ca = hub.authority.unwrap_or_default();
+
+    let chart = match (&directions.chart, secret.text(CHART_VERSION)) {
+        (Some(chart), _) => shell_word(chart),
+        (None, Some(version)) => format!("fleet-agent --repo {REPOSITORY} --version {}", shell_word(version)),
+        (None, None) => format!("fleet-agent --repo {REPOSITORY}"),
+    };
+    // The chart refuses any other release name and namespace.
+    let namespace = shell_word(&given(&values.internal.system_namespace).unwrap_or(DEFAULT_SYSTEM_NAMESPACE.into()));
+    let values = here_document(&serde_saphyr::to_string(&values)?)?;
+    Ok(format!(
+        "helm upgrade --install fleet-agent {chart} \\\n  --namespace {namespace} --create-namespace --values - {values}"
+    ))
+}

@@ -1,0 +1,107 @@
+//! What is particular to an OCM invitation: its limits, its rights, its Secret, and when it is spent.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::indexes::BY_CLUSTER;
+use super::install::CERTIFICATES;
+use super::state::Ocm;
+use super::{clusteradm, decision, memberships, vetting};
+use crate::client::access::Action;
+use crate::join::invitation::{Host, Invitation, Progress};
+use crate::join::invitee::Invitee;
+use crate::join::membership::Membership;
+use crate::join::policy::Fault;
+use crate::join::records::Holder;
+use crate::kinds::certificates::CLIENT_SIGNER;
+use crate::kinds::ocm::{CLUSTER_SET, GROUP, Heartbeat, LEASE, REGISTER_GROUP};
+use crate::kinds::protocol::Protocol;
+use crate::kinds::rbac::{PolicyRule, rule, rule_on};
+use crate::kinds::{Key, Kind, syntax};
+use crate::runtime::clock;
+
+/// A running agent has fetched its certificate by then, even if the renewal that follows is a former agent's.
+const FETCHED_WITHIN: Duration = Duration::from_secs(5);
+
+pub(super) fn faults(invitation: &Invitation) -> Vec<Fault> {
+    match vetting::check_name("the name", invitation.name()) {
+        Err(refusal) if syntax::is_dns_label(invitation.name()) => vec![Fault::new("", refusal.message)],
+        _ => Vec::new(),
+    }
+}
+
+impl Host for Ocm {
+    fn protocol(&self) -> Protocol {
+        Protocol::Ocm
+    }
+
+    fn faults(&self, invitation: &Invitation) -> Vec<Fault> {
+        faults(invitation)
+    }
+
+    fn authors_rights(&self, invitation: &Invitation) -> Vec<Action<'static>> {
+        let action = |verb, group, resource, name| Action { verb, group, resource, object: Key::global(name) };
+        let mut rights = vec![
+            action("update", REGISTER_GROUP, "managedclusters/accept", invitation.name()),
+            action("update", CERTIFICATES, "certificatesigningrequests/approval", ""),
+            action("approve", CERTIFICATES, "signers", CLIENT_SIGNER),
+        ];
+        // hubgate sets the label, so OCM's own webhook cannot ask this of the author.
+        if let Some(set) = invitation.spec.labels.get(CLUSTER_SET) {
+            rights.push(action("create", GROUP, "managedclustersets/join", set));
+        }
+        rights
+    }
+
+    /// RBAC cannot tie a create, or a watch by label, to one name. Admission ties the first.
+    fn agents_rights(&self, invitation: &Invitation) -> Vec<PolicyRule> {
+        vec![
+            rule(CERTIFICATES, "certificatesigningrequests", "create get list watch"),
+            rule(GROUP, "managedclusters", "create"),
+            rule_on(GROUP, "managedclusters", &[invitation.name()], "get list watch"),
+            // OCM's webhook puts every new cluster in this set, and then asks whether its creator may do that.
+            rule_on(GROUP, "managedclustersets/join", &["default"], "create"),
+        ]
+    }
+
+    fn namesakes(&self, invitation: &Invitation) -> Vec<Membership> {
+        Vec::from_iter(
+            self.clusters.get(&Key::global(invitation.name())).map(|cluster| memberships::of(&cluster, None)),
+        )
+    }
+
+    fn secret(&self, _invitation: &Invitation, token: String) -> anyhow::Result<Vec<(&'static str, String)>> {
+        Ok(vec![(clusteradm::TOKEN, token)])
+    }
+
+    fn progress<'a>(&'a self, invitation: &'a Invitation) -> BoxFuture<'a, anyhow::Result<Progress>> {
+        self.progress_of(invitation).boxed()
+    }
+}
+
+impl Ocm {
+    async fn progress_of(&self, invitation: &Invitation) -> anyhow::Result<Progress> {
+        let name = invitation.name();
+        let username = Invitee::of(&invitation.metadata).username();
+        let mut csrs = self.csrs.find(&BY_CLUSTER, name);
+        csrs.retain(|csr| csr.spec.username == username);
+        let cluster = self.clusters.get(&Key::global(name));
+        let holder = cluster.as_ref().and_then(|cluster| Holder::of(&cluster.metadata));
+        let Some((cluster, holder)) = cluster.zip(holder.filter(|holder| holder.requester == username)) else {
+            return Ok(if csrs.is_empty() { Progress::None } else { Progress::Asked });
+        };
+        if decision::has_joined_first(&cluster, &holder) {
+            return Ok(Progress::Joined);
+        }
+        let awaits_certificate =
+            csrs.iter().any(|csr| holder.is_from(&csr.metadata.uid) && csr.status.certificate.is_none());
+        if holder.former_check_in.is_none() || awaits_certificate {
+            return Ok(Progress::Asked);
+        }
+        // The joined condition is the former agent's, so the sign is the next renewal of the Lease.
+        let renewed = self.context.hub.get::<Heartbeat>(&Key::new(name, LEASE)).await?.and_then(|lease| lease.renewed);
+        Ok(if renewed > Some(clock::after(holder.at, FETCHED_WITHIN)) { Progress::Joined } else { Progress::Unwatched })
+    }
+}

@@ -1,0 +1,55 @@
+//! ManagedClusters as `clusters`, `why`, `adopt` and `policy diff` see them.
+
+use std::collections::HashMap;
+
+use super::decision;
+use super::identity::{BOOTSTRAP_GROUP, BOOTSTRAP_TOKEN_PREFIX};
+use crate::client::Scope;
+use crate::join::lister::Lister;
+use crate::join::membership::{Membership, Standing};
+use crate::join::records::{Holder, Stamp};
+use crate::kinds::ocm::{Heartbeat, JOINED, LEASE, ManagedCluster};
+use crate::kinds::protocol::Protocol;
+use crate::kinds::{Key, Kind};
+use crate::runtime::clock::Timestamp;
+
+pub(super) async fn list(lister: &mut Lister) -> anyhow::Result<Vec<Membership>> {
+    let Some(clusters) = lister.list::<ManagedCluster>(&Scope::all()).await?.objects() else { return Ok(Vec::new()) };
+    let leases = lister.list::<Heartbeat>(&Scope::object(&Key::global(LEASE))).await?.objects().unwrap_or_default();
+    let renewals: HashMap<_, _> =
+        leases.iter().map(|lease| (lease.metadata.namespace.as_str(), lease.renewed)).collect();
+    Ok(clusters.iter().map(|cluster| of(cluster, renewals.get(cluster.name()).copied().flatten())).collect())
+}
+
+/// `renewed` is the last renewal of its Lease, if that is known.
+pub(super) fn of(cluster: &ManagedCluster, renewed: Option<Timestamp>) -> Membership {
+    let holder = Holder::of(&cluster.metadata);
+    let has_joined = cluster.condition(JOINED).is_some();
+    let standing = if decision::is_switched_off(cluster) {
+        Standing::SwitchedOff
+    } else if has_joined {
+        Standing::Joined
+    } else if holder.is_some() {
+        Standing::Admitted
+    } else {
+        Standing::NotJoined
+    };
+    // The stamp is that of whoever created the cluster, which is usually its agent.
+    let Stamp { requester: creator, groups, .. } = Stamp::of(&cluster.metadata).unwrap_or_default();
+    let groups = match &holder {
+        Some(holder) if holder.requester != creator => usual_groups(&holder.requester),
+        _ => groups,
+    };
+    let presumed = Holder { requester: creator, ..Holder::adopted(cluster.metadata.created()) };
+    Membership {
+        presumed_holder: (holder.is_none() && has_joined).then_some(presumed),
+        groups,
+        // The hub makes the Lease, with a renewal of its own.
+        last_check_in: renewed.filter(|_| has_joined),
+        ..Membership::new(Protocol::Ocm, &cluster.metadata, standing)
+    }
+}
+
+fn usual_groups(username: &str) -> Vec<String> {
+    Vec::from_iter(username.starts_with(BOOTSTRAP_TOKEN_PREFIX).then(|| BOOTSTRAP_GROUP.into()))
+}

@@ -1,0 +1,139 @@
+//! The one command that would change a cluster's situation.
+
+use serde::Serialize;
+
+use super::trail::Trail;
+use crate::join::invitation::State as InvitationState;
+use crate::join::membership::Standing;
+use crate::join::policy::Policy;
+use crate::join::request::{JoinRequest, State};
+use crate::join::verdict::Reason;
+use crate::kinds::protocol::Protocol;
+use crate::kinds::{Kind, fleet, syntax};
+use crate::text::shell_word;
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Remedy {
+    /// Such as "To admit it".
+    pub purpose: &'static str,
+    pub command: String,
+}
+
+fn remedy(purpose: &'static str, command: String) -> Option<Remedy> {
+    Some(Remedy { purpose, command })
+}
+
+/// `None` if the findings say all that there is: time mends it, or only the member's own settings can.
+pub(super) fn for_trail(trail: &Trail, policies: &[Policy]) -> Option<Remedy> {
+    let is_waiting =
+        |request: &&&JoinRequest| matches!(request.status.state, State::Held | State::Denied | State::Refused);
+    let request = trail.requests.iter().rfind(is_waiting);
+    let refused = trail.refusals.last();
+    let open = trail.invitations.iter().rfind(|invitation| invitation.status.state == Some(InvitationState::Open));
+    // The latest event shows what the operator is dealing with.
+    let asked = request.map(|request| request.metadata.created());
+    let turned_away = refused.map(|refused| refused.last);
+    if open.is_some_and(|open| Some(open.metadata.created()) > asked.max(turned_away)) {
+        return remedy("To print its command again", invite(trail));
+    }
+    match (request, refused) {
+        (_, Some(refused)) if turned_away > asked => {
+            for_refusal(trail, refused.reason.known()?, refused.policy.as_deref().unwrap_or_default(), policies)
+        }
+        (Some(request), _) => for_request(trail, request, policies),
+        _ if !trail.requests.is_empty() && !trail.is_in() => None,
+        _ => for_quiet_cluster(trail),
+    }
+}
+
+fn for_request(trail: &Trail, request: &JoinRequest, policies: &[Policy]) -> Option<Remedy> {
+    let accept = format!("hubgate accept {}", request.metadata.name);
+    let Some(reason) = request.status.reason.known() else { return remedy("To admit it", accept) };
+    match (reason, trail.protocol) {
+        (Reason::ClusterDeleting, _) => None,
+        (Reason::Revoked, _) => remedy("To admit it again", accept + " --force"),
+        (Reason::TokenDeleted, _) => remedy("To invite it", invite(trail)),
+        (Reason::PossiblyRefused | Reason::Abandoned, _) => {
+            remedy("To have it ask again, run on the member", restart(trail.protocol))
+        }
+        // The denial of a CSR is final.
+        (Reason::Denied, Protocol::Ocm) => remedy("To have it ask again, run on the member", restart(trail.protocol)),
+        (Reason::ManagedElsewhere, _) => {
+            let cluster = format!("-n {} {}", trail.key.namespace, trail.key.name);
+            remedy(
+                "To take it over",
+                format!("kubectl label clusters.{} {cluster} {}-", fleet::GROUP, fleet::MANAGEMENT),
+            )
+        }
+        _ if request.status.state == State::Refused => for_refusal(trail, reason, &request.status.policy, policies),
+        _ if trail.is_in() => remedy("To let that request replace its agent", accept),
+        _ => remedy("To admit it", accept),
+    }
+}
+
+fn for_refusal(trail: &Trail, reason: Reason, policy: &str, policies: &[Policy]) -> Option<Remedy> {
+    let spares_the_invited = |stored: &Policy| stored.name() == policy && stored.spec.match_.invited == Some(false);
+    match reason {
+        Reason::PolicyRefuse | Reason::RejoinRefused if !policies.iter().any(spares_the_invited) => {
+            remedy("To change the policy", format!("kubectl edit joinpolicy {}", shell_word(policy)))
+        }
+        Reason::PolicyRefuse | Reason::RejoinRefused | Reason::InvitationEnded | Reason::NotInvited => {
+            let purpose = if trail.is_in() { "To let a new box replace its agent" } else { "To invite it" };
+            remedy(purpose, invite(trail))
+        }
+        Reason::TooManyHeld => remedy("To see what else is held", "hubgate requests --state Held".into()),
+        _ => None,
+    }
+}
+
+/// Nobody is asking to join.
+fn for_quiet_cluster(trail: &Trail) -> Option<Remedy> {
+    let name = shell_word(&trail.key.to_string());
+    let protocol = trail.protocol.name();
+    match (trail.cluster.map(|cluster| cluster.standing), trail.protocol) {
+        (Some(Standing::Admitted | Standing::Joined), _) => {
+            remedy("To end its rights", format!("hubgate revoke {name} --protocol {protocol}"))
+        }
+        (Some(Standing::SwitchedOff), _) => {
+            remedy("To switch it on", format!("hubgate accept {name} --protocol {protocol}"))
+        }
+        (Some(Standing::Revoked), Protocol::Ocm) => remedy(
+            "To give it and its old certificate their rights back",
+            format!("hubgate accept {name} --protocol {protocol} --force"),
+        ),
+        (Some(Standing::Deleting), _) => None,
+        (Some(Standing::Revoked | Standing::NotJoined) | None, _) => remedy("To invite it", invite(trail)),
+    }
+}
+
+/// With the terms of its last invitation, if it has had one.
+fn invite(trail: &Trail) -> String {
+    let earlier = trail.invitations.last();
+    // A Fleet cluster that does not exist yet is better known by its clientID than by a hash of that.
+    let is_nameless = trail.cluster.is_none() && earlier.is_none() && !trail.client_id().is_empty();
+    let name = if is_nameless && syntax::is_dns_label(trail.client_id()) { trail.client_id() } else { &trail.key.name };
+    let mut words = vec!["hubgate", "invite", name, "--protocol", trail.protocol.name()];
+    let namespace = earlier.map_or(&trail.key.namespace, |earlier| &earlier.metadata.namespace);
+    if !namespace.is_empty() {
+        words.extend(["-n", namespace]);
+    }
+    let client_id = if is_nameless { trail.client_id() } else { earlier.map_or("", |earlier| &earlier.spec.client_id) };
+    let mut flags = Vec::from_iter((!client_id.is_empty()).then(|| format!("--client-id={client_id}")));
+    for (key, value) in earlier.iter().flat_map(|earlier| &earlier.spec.labels) {
+        flags.push(format!("--label={key}={value}"));
+    }
+    let replaces = match earlier.filter(|earlier| !earlier.has_ended()) {
+        Some(live) => live.spec.replace,
+        None => trail.cluster.is_some_and(|cluster| cluster.standing != Standing::NotJoined),
+    };
+    words.extend(flags.iter().map(String::as_str).chain(replaces.then_some("--replace")));
+    words.into_iter().map(shell_word).collect::<Vec<_>>().join(" ")
+}
+
+fn restart(protocol: Protocol) -> String {
+    match protocol {
+        Protocol::Fleet => "kubectl delete pods -n cattle-fleet-system -l app=fleet-agent",
+        Protocol::Ocm => "kubectl delete pods -n open-cluster-management-agent --all",
+    }
+    .into()
+}

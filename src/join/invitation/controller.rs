@@ -1,0 +1,200 @@
+//! The controller of invitations, which runs on the leader: it supplies each once, follows it, and ends it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::host::{Host, Progress};
+use super::lifecycle::next_state;
+use super::object::{Invitation, InvitationStatus, State};
+use super::store::{Invitations, Job};
+use super::{seals, supply};
+use crate::client::{Client, Edit, Error, Scope};
+use crate::join::enforcement::Webhooks;
+use crate::join::invitee::Invitee;
+use crate::join::membership::Standing;
+use crate::kinds::rbac::ClusterRole;
+use crate::kinds::{Head, Key, Kind};
+use crate::runtime::cache::{Change, Read};
+use crate::runtime::clock;
+use crate::runtime::events::Severity;
+use crate::runtime::queue::{Concurrency, Pass};
+
+/// Supplying one has up to three calls in flight.
+const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 6 };
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+const SWEEP_EVERY: Duration = Duration::from_secs(3600);
+const NOT_GENUINE: &str = "it is a copy, or hubgate's webhooks were not in force when it was made, or its seal no longer holds; delete it and invite the cluster again";
+const NOT_ENABLED: &str = "its protocol is not enabled on this hub";
+
+impl Invitations {
+    pub fn listen(self: &Arc<Self>) {
+        let invitations = self.clone();
+        self.cache.on_change(move |change| invitations.changed(change));
+        let invitations = self.clone();
+        self.webhooks.on_change(move || invitations.queue.add(Job::Webhooks));
+    }
+
+    fn changed(&self, change: &Change<Invitation>) {
+        if let Some(gone) = change.gone() {
+            self.queue.add(Job::Withdraw(Invitee::of(&gone.metadata), gone.spec.protocol));
+        }
+        if let Some(new) = change.new {
+            self.queue.add(Job::Reconcile(new.key()));
+        }
+    }
+
+    /// Runs until leadership ends and the future is dropped.
+    pub async fn run(&self, writer: &Client) {
+        // With no protocol, hubgate has no rights on accounts.
+        if self.hosted_protocols().is_empty() {
+            return self.queue.stand_by().await;
+        }
+        self.queue.add(Job::Webhooks);
+        self.queue.add(Job::Sweep);
+        for invitation in self.cache.all() {
+            self.queue.add_rework(Job::Reconcile(invitation.key()));
+        }
+        let pass = async |job| match job {
+            Job::Reconcile(key) => self.reconcile(writer, &key).await,
+            Job::Withdraw(invitee, protocol) => {
+                Ok(supply::withdraw(writer, &invitee, protocol).await.map(|()| None)?)
+            }
+            Job::Webhooks => self.webhooks.record(writer).await,
+            Job::Sweep => self.sweep(writer).await,
+        };
+        self.queue.run(CONCURRENCY, |job| pass(job)).await;
+    }
+
+    async fn reconcile(&self, writer: &Client, key: &Key) -> Pass {
+        let Some(invitation) = self.cache.read(key, Read::Cached).await? else { return Ok(None) };
+        if invitation.metadata.is_deleting() {
+            supply::withdraw(writer, &Invitee::of(&invitation.metadata), invitation.spec.protocol).await?;
+            return Ok(None);
+        }
+        // The state is stored before the account goes, so that a longer ttl cannot come between the two.
+        if invitation.has_ended() && invitation.status.secret_name.is_some() {
+            supply::withdraw(writer, &Invitee::of(&invitation.metadata), invitation.spec.protocol).await?;
+            self.store(writer, &invitation, InvitationStatus { secret_name: None, ..invitation.status.clone() })
+                .await?;
+            return Ok(None);
+        }
+        match (self.host(invitation.spec.protocol), invitation.status.state) {
+            (_, Some(State::Spent)) => Ok(None),
+            (None, _) => self.void(writer, &invitation, NOT_ENABLED).await,
+            (Some(host), None) => self.open(writer, &*host, &invitation).await,
+            (Some(host), Some(_)) if seals::is_vouched_for(&self.seal, &invitation) => {
+                self.follow(writer, &*host, &invitation).await
+            }
+            (Some(_), Some(_)) => self.void(writer, &invitation, NOT_GENUINE).await,
+        }
+    }
+
+    /// Supplies a new invitation, if its signature counts.
+    async fn open(&self, writer: &Client, host: &dyn Host, invitation: &Invitation) -> Pass {
+        let webhooks = Webhooks::key();
+        tokio::try_join!(
+            self.webhooks.mutating.cache.confirm(&webhooks),
+            self.webhooks.validating.cache.confirm(&webhooks)
+        )?;
+        if !seals::is_signed(&self.seal, invitation) || !self.webhooks.were_in_force_at(invitation.metadata.created()) {
+            return self.void(writer, invitation, NOT_GENUINE).await;
+        }
+        let status = InvitationStatus {
+            state: Some(next_state(None, Progress::None, invitation.expires() <= clock::now())),
+            secret_name: Some(Invitee::of(&invitation.metadata).account().name),
+            expires: Some(invitation.expires()),
+            ..seals::vouching_status(&self.seal, invitation, client_id(host, invitation))
+        };
+        let supplied = async {
+            if status.state == Some(State::Open) {
+                supply::supply(writer, host, &Invitation { status: status.clone(), ..invitation.clone() }).await?;
+            }
+            anyhow::Ok(())
+        };
+        if let Err(error) = supplied.await {
+            // `hubgate invite` shows this to whoever is waiting.
+            let message = Some(format!("hubgate cannot supply it yet: {error:#}"));
+            if invitation.status.message.is_none() {
+                self.store(writer, invitation, InvitationStatus { message, ..Default::default() }).await?;
+            }
+            return Err(error);
+        }
+        self.store(writer, invitation, status).await?;
+        Ok(None)
+    }
+
+    async fn follow(&self, writer: &Client, host: &dyn Host, invitation: &Invitation) -> Pass {
+        let progress = host.progress(invitation).await?;
+        let left = clock::between(clock::now(), invitation.expires());
+        let state = next_state(invitation.status.state, progress, left.is_zero());
+        let status =
+            InvitationStatus { state: Some(state), expires: Some(invitation.expires()), ..invitation.status.clone() };
+        self.store(writer, invitation, status).await?;
+        Ok(match progress {
+            _ if state.is_final() => None,
+            Progress::Unwatched => Some(left.min(LOOK_AGAIN_AFTER)),
+            _ => Some(left),
+        })
+    }
+
+    /// Ends an invitation that cannot be honoured.
+    async fn void(&self, writer: &Client, invitation: &Invitation, why: &str) -> Pass {
+        if !invitation.has_ended() {
+            let status = InvitationStatus {
+                state: Some(State::Expired),
+                message: Some(why.into()),
+                secret_name: Some(Invitee::of(&invitation.metadata).account().name),
+                ..invitation.status.clone()
+            };
+            self.store(writer, invitation, status).await?;
+        }
+        Ok(None)
+    }
+
+    /// Writes a status that is news. That queues the next pass.
+    async fn store(&self, writer: &Client, invitation: &Invitation, status: InvitationStatus) -> Result<(), Error> {
+        if status == invitation.status {
+            return Ok(());
+        }
+        self.cache.wrote(writer.edit(invitation, &Edit::if_unchanged(&invitation.metadata).status(&status)).await?);
+        let (severity, state, note) = match status.state.filter(|_| status.state != invitation.status.state) {
+            Some(state @ State::Spent) => (Severity::Normal, state, "its cluster has joined"),
+            Some(state @ State::Expired) => (
+                Severity::Warning,
+                state,
+                status.message.as_deref().unwrap_or("its ttl passed before its cluster joined"),
+            ),
+            _ => return Ok(()),
+        };
+        self.events.publish(invitation.reference(), severity, &state.to_string(), note);
+        Ok(())
+    }
+
+    /// Catches the ClusterRoles of invitations that were deleted while no replica was watching.
+    async fn sweep(&self, writer: &Client) -> Pass {
+        let Some(protocol) = self.hosted_protocols().into_iter().find(|protocol| !protocol.has_workspaces()) else {
+            return Ok(None);
+        };
+        for role in self.hub.list::<Head<ClusterRole>>(&Scope::all().labelled(supply::LABEL)).await? {
+            let Some(invitee) = supply::invitee_of_cluster_role(role.name()) else { continue };
+            let is_its =
+                |stored: Option<Arc<Invitation>>| stored.is_some_and(|stored| stored.metadata.uid == invitee.uid);
+            if !is_its(self.cache.get(&invitee.invitation))
+                && !is_its(self.cache.read(&invitee.invitation, Read::Live).await?)
+            {
+                supply::withdraw(writer, &invitee, protocol).await?;
+            }
+        }
+        Ok(Some(SWEEP_EVERY))
+    }
+}
+
+/// The spec's, else that of the cluster which has its name, else its UID, which no other box can guess.
+fn client_id(host: &dyn Host, invitation: &Invitation) -> Option<String> {
+    if !invitation.spec.protocol.has_workspaces() {
+        return None;
+    }
+    let namesake = host.namesakes(invitation).into_iter().find(|cluster| cluster.standing != Standing::Deleting);
+    let existing = namesake.map(|cluster| cluster.client_id).unwrap_or_default();
+    [&invitation.spec.client_id, &existing, &invitation.metadata.uid].into_iter().find(|id| !id.is_empty()).cloned()
+}

@@ -1,0 +1,32 @@
+//! JoinInvitations: an operator's `accept`, given in advance, for one name, once.
+//!
+//! An invitation passes through these files, in this order:
+//!
+//! 1. `admission` demands that its author could accept the cluster by hand, and signs it.
+//! 2. `controller` checks that signature, has `supply` make its account and Secret, and seals its status.
+//! 3. `store` tells a protocol's decision what a caller is `invited` to.
+//! 4. `lifecycle` says when it is spent or has expired. The controller then has `supply` take the account back.
+//!
+//! `object` is the kind. `host` is what a running protocol fills in, and `conflict` what would stop its agent.
+
+mod admission;
+mod conflict;
+mod controller;
+mod host;
+pub mod install;
+mod invited;
+mod lifecycle;
+mod listing;
+mod object;
+mod seals;
+mod store;
+mod supply;
+
+pub use conflict::{Conflict, conflict};
+pub use host::{Host, Progress};
+pub use invited::{Invited, Terms};
+#[cfg(test)]
+pub use object::InvitationStatus;
+pub use object::{Invitation, InvitationSpec, State};
+pub use store::Invitations;
+pub use supply::withdraw;

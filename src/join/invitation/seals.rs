@@ -1,0 +1,85 @@
+//! The two seals of an invitation.
+//!
+//! The webhook seals its author's signature. Anyone who reaches hubgate's port can get such a seal, so it counts only
+//! if the webhooks were in force. The controller checks that once, and then seals the status. Nobody else can get that
+//! second seal, so an invitation that is on its way to a shop outlasts a later break in enforcement.
+
+use serde::Serialize;
+
+use super::object::{Invitation, InvitationStatus};
+use crate::join::records::Signature;
+use crate::runtime::seal::Seal;
+
+/// All that cannot change. Stored seals depend on this very form, and on those below.
+fn terms<'a>(invitation: &'a Invitation, author: &'a Signature) -> impl Serialize + 'a {
+    let Invitation { metadata, spec, .. } = invitation;
+    let signed = (&author.by, author.at, &author.note);
+    (&metadata.namespace, &metadata.name, spec.protocol, &spec.client_id, &spec.labels, spec.replace, signed)
+}
+
+pub(super) fn signed(seal: &Seal, invitation: &Invitation, author: Signature) -> Signature {
+    let seal = seal.over(&("invitation", terms(invitation, &author)));
+    Signature { seal, ..author }
+}
+
+pub(super) fn is_signed(seal: &Seal, invitation: &Invitation) -> bool {
+    let Some(author) = invitation.author() else { return false };
+    seal.holds(author.seal.as_deref(), &("invitation", terms(invitation, &author)))
+}
+
+fn supply<'a>(invitation: &'a Invitation, author: &'a Signature, client_id: &'a Option<String>) -> impl Serialize + 'a {
+    ("invitation supplied", &invitation.metadata.uid, terms(invitation, author), client_id)
+}
+
+/// The status of an invitation that was found genuine, before it has a state.
+pub(super) fn vouching_status(seal: &Seal, invitation: &Invitation, client_id: Option<String>) -> InvitationStatus {
+    let author = invitation.author().unwrap_or_default();
+    let seal = seal.over(&supply(invitation, &author, &client_id));
+    InvitationStatus { seal, client_id, invited_by: Some(author.by), ..Default::default() }
+}
+
+pub(super) fn is_vouched_for(seal: &Seal, invitation: &Invitation) -> bool {
+    let Some(author) = invitation.author() else { return false };
+    seal.holds(invitation.status.seal.as_deref(), &supply(invitation, &author, &invitation.status.client_id))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::protocol::Protocol;
+
+    /// As this release stores one, with the key `key`. Its seals were computed outside hubgate.
+    const STORED: &str = include_str!("../../../tests/data/invitation.json");
+
+    #[test]
+    fn a_stored_invitation_is_believed_only_as_it_was_sealed() {
+        type Tamper = fn(&mut Invitation);
+        let cases: [(&str, Tamper, bool, bool); 12] = [
+            ("untouched", |_| {}, true, true),
+            ("a longer ttl", |it| it.spec.ttl = "30d".parse().ok(), true, true),
+            ("a copy", |it| it.metadata.uid = "another".into(), true, false),
+            ("another clientID in the status", |it| it.status.client_id = Some("other".into()), true, false),
+            ("no seal in the status", |it| it.status.seal = None, true, false),
+            ("another name", |it| it.metadata.name = "other".into(), false, false),
+            ("another namespace", |it| it.metadata.namespace = "other".into(), false, false),
+            ("another protocol", |it| it.spec.protocol = Protocol::Ocm, false, false),
+            ("other labels", |it| it.spec.labels.clear(), false, false),
+            ("it may replace", |it| it.spec.replace = true, false, false),
+            ("no author", |it| it.metadata.annotations.clear(), false, false),
+            (
+                "another author",
+                |it| it.metadata.annotations.iter_mut().for_each(|(_, text)| *text = text.replace("operator", "thief")),
+                false,
+                false,
+            ),
+        ];
+        let seal = Seal::default();
+        seal.set_key(b"key");
+        for (case, tamper, has_signature, has_voucher) in cases {
+            let mut invitation = serde_json::from_str(STORED).unwrap();
+            tamper(&mut invitation);
+            let found = (is_signed(&seal, &invitation), is_vouched_for(&seal, &invitation));
+            assert_eq!(found, (has_signature, has_voucher), "{case}");
+        }
+    }
+}

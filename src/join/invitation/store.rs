@@ -1,0 +1,159 @@
+//! The stored invitations: their cache, the protocols that host them, and what a caller is invited to.
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::host::Host;
+use super::invited::{Invited, Terms};
+use super::object::{Invitation, State};
+use super::seals;
+use crate::admission::guarded_keys;
+use crate::client::{Client, Error, Scope};
+use crate::join::enforcement::{Guard, Webhooks};
+use crate::join::invitee::Invitee;
+use crate::kinds::protocol::Protocol;
+use crate::kinds::{Key, Kind};
+use crate::runtime::cache::{Cache, Caches, Read};
+use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::events::Events;
+use crate::runtime::queue::{Queue, Work};
+use crate::runtime::seal::Seal;
+
+const GUARD: Guard = Guard { webhook: "joininvitations.hubgate.dev", record: "hubgate.dev/invitations-enforced" };
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Job {
+    Reconcile(Key),
+    /// The account and rights of an invitation that was deleted.
+    Withdraw(Invitee, Protocol),
+    /// The record of since when the webhooks are in force.
+    Webhooks,
+    Sweep,
+}
+
+impl Work for Job {
+    fn lane(&self) -> &str {
+        match self {
+            Self::Reconcile(key) => &key.namespace,
+            // No namespace can have these names.
+            Self::Withdraw(..) => "(withdraw)",
+            Self::Webhooks | Self::Sweep => "(upkeep)",
+        }
+    }
+}
+
+pub struct Invitations {
+    /// For reads and access reviews, on every replica.
+    pub(super) hub: Client,
+    pub(super) events: Events,
+    pub(super) seal: Seal,
+    pub(super) observe: bool,
+    pub(super) cache: Arc<Cache<Invitation>>,
+    pub(super) webhooks: Webhooks,
+    pub queue: Queue<Job>,
+    hosts: RwLock<Vec<Arc<dyn Host>>>,
+}
+
+impl Invitations {
+    pub fn new(hub: &Client, events: &Events, seal: &Seal, observe: bool, caches: &mut Caches) -> Arc<Self> {
+        Arc::new(Self {
+            hub: hub.clone(),
+            events: events.clone(),
+            seal: seal.clone(),
+            observe,
+            cache: caches.watch_some(Scope::all(), [], trim),
+            webhooks: Webhooks::new(GUARD, caches),
+            queue: Queue::new("invitations"),
+            hosts: RwLock::default(),
+        })
+    }
+
+    pub fn add_host(&self, host: Arc<dyn Host>) {
+        self.hosts.write().push(host);
+    }
+
+    /// `None` if the protocol is not enabled.
+    pub(super) fn host(&self, protocol: Protocol) -> Option<Arc<dyn Host>> {
+        self.hosts.read().iter().find(|host| host.protocol() == protocol).cloned()
+    }
+
+    pub(super) fn hosted_protocols(&self) -> Vec<Protocol> {
+        self.hosts.read().iter().map(|host| host.protocol()).collect()
+    }
+
+    /// Tells the controller that the caller `username` has come further. Most callers have no invitation.
+    pub fn notice(&self, username: &str) {
+        if let Some(invitee) = Invitee::called(username)
+            && self.cache.get(&invitee.invitation).is_some_and(|stored| stored.status.state != Some(State::Spent))
+        {
+            self.queue.add(Job::Reconcile(invitee.invitation));
+        }
+    }
+
+    /// Calls `judge_again` with an invitation that was spent, has expired or was deleted.
+    pub fn on_end(&self, judge_again: impl Fn(&Invitation) + Send + Sync + 'static) {
+        self.cache.on_change(move |change| {
+            let has_ended = change.gone().is_some() || change.new.is_some_and(Invitation::has_ended);
+            if let Some(old) = change.old.filter(|old| has_ended && !old.has_ended()) {
+                judge_again(old);
+            }
+        });
+    }
+
+    /// What the caller `username` is invited to, if it has the name of an invitation's account.
+    pub async fn of_caller(&self, username: &str, protocol: Protocol) -> Result<Option<Invited>, Error> {
+        let Some(account) = Invitee::called(username) else { return Ok(None) };
+        let cached = self.cache.read(&account.invitation, Read::Cached).await?;
+        let invited = self.invited(&account, cached.as_deref(), protocol);
+        if invited.ended.is_none() {
+            return Ok(Some(invited));
+        }
+        // It may have been supplied or extended a moment ago.
+        let live = self.cache.read(&account.invitation, Read::Live).await?;
+        Ok(Some(self.invited(&account, live.as_deref(), protocol)))
+    }
+
+    /// Waits until the cache has the invitation as the API server does, before a grant rests on it.
+    pub async fn confirm(&self, invited: Option<&Invited>) -> Result<(), Error> {
+        match invited {
+            Some(invited) => self.cache.confirm(&invited.account.invitation).await,
+            None => Ok(()),
+        }
+    }
+
+    fn invited(&self, account: &Invitee, stored: Option<&Invitation>, protocol: Protocol) -> Invited {
+        let void = |why: &str| Invited { account: account.clone(), terms: Terms::default(), ended: Some(why.into()) };
+        let Some(invitation) = stored.filter(|stored| stored.metadata.uid == account.uid) else {
+            return void("was deleted");
+        };
+        if invitation.spec.protocol != protocol {
+            return void("is for another protocol");
+        }
+        if !seals::is_vouched_for(&self.seal, invitation) {
+            return void("has no seal of hubgate's");
+        }
+        let terms = Terms {
+            author: invitation.author(),
+            client_id: invitation.status.client_id.clone().unwrap_or_default(),
+            labels: invitation.spec.labels.clone(),
+            replace: invitation.spec.replace,
+        };
+        Invited { account: account.clone(), terms, ended: why_ended(invitation, clock::now()) }
+    }
+}
+
+/// It goes by the clock too, as the leader may be late.
+fn why_ended(invitation: &Invitation, now: Timestamp) -> Option<String> {
+    match invitation.status.state {
+        _ if invitation.meta().is_deleting() => Some("was deleted".into()),
+        Some(State::Spent) => Some("is spent".into()),
+        Some(State::Open | State::Claimed) if now < invitation.expires() => None,
+        _ => Some("has expired".into()),
+    }
+}
+
+fn trim(invitation: &mut Invitation) -> bool {
+    guarded_keys::trim(&mut invitation.metadata, &[]);
+    true
+}

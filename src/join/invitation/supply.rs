@@ -1,0 +1,146 @@
+//! An invitation's account, rights and Secret: makes them, and takes them back.
+//!
+//! The invitation owns the account, and the account owns the rest of what is in its namespace. So deleting the account
+//! ends the token at once, and the garbage collector does the remainder.
+
+use std::time::Duration;
+
+use super::host::Host;
+use super::object::{Invitation, MAX_TTL};
+use crate::client::{Client, Error};
+use crate::join::invitee::Invitee;
+use crate::kinds::core::{OPAQUE, Secret, ServiceAccount};
+use crate::kinds::protocol::Protocol;
+use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, Subject, rule_on};
+use crate::kinds::{Head, Key, Kind, Meta};
+use crate::names::{MANAGED_BY, NAME};
+use crate::runtime::clock::{self, DAY};
+
+/// On each object, with the invitation's name. Nothing in it is secret.
+pub(super) const LABEL: &str = "hubgate.dev/invitation";
+const CLUSTER_ROLE_PREFIX: &str = "hubgate:";
+
+/// The name of its ClusterRole and ClusterRoleBinding, which nothing in a namespace can own.
+fn cluster_role(invitee: &Invitee) -> Key {
+    let account = invitee.account();
+    Key::global(&format!("{CLUSTER_ROLE_PREFIX}{}:{}", account.namespace, account.name))
+}
+
+/// The reverse of [`cluster_role`].
+pub(super) fn invitee_of_cluster_role(name: &str) -> Option<Invitee> {
+    let (namespace, account) = name.strip_prefix(CLUSTER_ROLE_PREFIX)?.split_once(':')?;
+    Invitee::called(&rbac::username_of(&Key::new(namespace, account)))
+}
+
+struct Supply<'a> {
+    writer: &'a Client,
+    invitation: &'a Invitation,
+    account: ServiceAccount,
+}
+
+/// Can be run again after it was cut short. The invitation's status is the one that is about to be stored.
+pub(super) async fn supply(writer: &Client, host: &dyn Host, invitation: &Invitation) -> anyhow::Result<()> {
+    let uid = &invitation.metadata.uid;
+    let metadata = labelled(&Invitee::of(&invitation.metadata).account(), invitation).owned_by(invitation.as_owner());
+    let account = writer.create_or_update(&ServiceAccount { metadata }, |stored| stored.is_owned_by(uid)).await?;
+    let supply = Supply { writer, invitation, account };
+    // Not `try_join`: a write that is abandoned halfway could land after the account is taken back.
+    let (token, agent, author) =
+        tokio::join!(supply.token(), supply.empower_agent(host.agents_rights(invitation)), supply.empower_author());
+    agent?;
+    author?;
+    let data = host.secret(invitation, token?)?;
+    let data = data.iter().map(|(key, value)| (*key, value.as_str()));
+    let secret = Secret { immutable: true, ..Secret::new(supply.meta(""), OPAQUE, data) };
+    Ok(supply.create_once(&secret).await?)
+}
+
+fn labelled(key: &Key, invitation: &Invitation) -> Meta {
+    Meta::named(&key.namespace, &key.name).labelled(MANAGED_BY, NAME).labelled(LABEL, invitation.name())
+}
+
+impl Supply<'_> {
+    /// Of an object that is named after the account.
+    fn meta(&self, suffix: &str) -> Meta {
+        let key = Key::new(&self.account.metadata.namespace, &format!("{}{suffix}", self.account.name()));
+        labelled(&key, self.invitation).owned_by(self.account.as_owner())
+    }
+
+    fn is_ours(&self, stored: &Meta) -> bool {
+        stored.label(LABEL) == Some(self.invitation.name())
+    }
+
+    /// hubgate need not be able to read Secrets. The name has the invitation's UID, so one that exists is its own.
+    async fn create_once(&self, secret: &Secret) -> Result<(), Error> {
+        match self.writer.create(secret).await {
+            Err(error) if !error.is_conflict() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn bind(&self, suffix: &str, rules: Vec<PolicyRule>, subject: Subject) -> Result<(), Error> {
+        let metadata = self.meta(suffix);
+        let binding = RoleBinding::new::<Role>(metadata.clone(), &metadata.name, vec![subject]);
+        self.writer.create_or_update(&Role { metadata, rules }, |stored| self.is_ours(stored)).await?;
+        self.writer.create_or_update(&binding, |stored| self.is_ours(stored)).await?;
+        Ok(())
+    }
+
+    async fn empower_agent(&self, rules: Vec<PolicyRule>) -> Result<(), Error> {
+        let agent = rbac::account(&self.account.key());
+        if self.invitation.spec.protocol.has_workspaces() {
+            return self.bind("", rules, agent).await;
+        }
+        let metadata = labelled(&cluster_role(&Invitee::of(&self.invitation.metadata)), self.invitation);
+        let binding = ClusterRoleBinding::new::<ClusterRole>(metadata.clone(), &metadata.name, vec![agent]);
+        self.writer.create_or_update(&ClusterRole { metadata, rules }, |stored| self.is_ours(stored)).await?;
+        self.writer.create_or_update(&binding, |stored| self.is_ours(stored)).await?;
+        Ok(())
+    }
+
+    async fn empower_author(&self) -> Result<(), Error> {
+        let author = self.invitation.author().unwrap_or_default().by;
+        self.bind(".author", vec![rule_on("", "secrets", &[self.account.name()], "get")], rbac::user(&author)).await
+    }
+
+    /// It lasts for the longest `ttl`, as that can be raised when the token is out of reach in a box.
+    async fn token(&self) -> anyhow::Result<String> {
+        let minted = self.writer.mint(&self.account.key(), MAX_TTL + DAY, None).await?;
+        if clock::between(clock::now(), minted.expires) >= MAX_TTL {
+            return Ok(minted.token);
+        }
+        // The server shortens tokens, so Kubernetes has to fill a Secret with one. The account reads that for us.
+        let lasting = Secret::token_of(&self.account);
+        self.create_once(&lasting).await?;
+        let rules = vec![rule_on("", "secrets", &[lasting.name()], "get")];
+        self.bind(".token", rules, rbac::account(&self.account.key())).await?;
+        let as_account = self.writer.as_bearer(&minted.token)?;
+        for attempt in 1..=10 {
+            tokio::time::sleep(Duration::from_millis(4 << attempt)).await;
+            if let Ok(Some(filled)) = as_account.get::<Secret>(&lasting.key()).await
+                && let Some(token) = filled.text("token")
+            {
+                return Ok(token.into());
+            }
+        }
+        anyhow::bail!("still waiting for Kubernetes to fill Secret {}", lasting.key())
+    }
+}
+
+/// Ends an invitation's token and rights.
+pub async fn withdraw(writer: &Client, invitee: &Invitee, protocol: Protocol) -> Result<(), Error> {
+    remove::<ServiceAccount>(writer, &invitee.account()).await?;
+    if !protocol.has_workspaces() {
+        // The role goes last, as it is what a sweep looks for.
+        remove::<ClusterRoleBinding>(writer, &cluster_role(invitee)).await?;
+        remove::<ClusterRole>(writer, &cluster_role(invitee)).await?;
+    }
+    Ok(())
+}
+
+async fn remove<K: Kind>(writer: &Client, key: &Key) -> Result<(), Error> {
+    match writer.get::<Head<K>>(key).await? {
+        Some(stored) => writer.delete(&stored).await,
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,100 @@
+//! Policies that are valid, and yet unlikely to do what their author meant.
+
+use std::sync::Arc;
+
+use super::object::Policy;
+use super::rulebook::outranks;
+use crate::join::verdict::Verdict;
+use crate::kinds::Kind;
+use crate::kinds::protocol::Protocol;
+use crate::runtime::clock::Timestamp;
+
+/// What is odd about `policy` among `all`.
+pub fn warnings(policy: &Policy, all: &[Arc<Policy>], now: Timestamp) -> Vec<String> {
+    let name = policy.name();
+    if let Some(why) = policy.why_it_matches_nobody() {
+        return vec![why];
+    }
+    let mut warnings = Vec::new();
+    let spec = &policy.spec;
+    if spec.action == Verdict::Grant && !spec.match_.narrows_a_protocol() && spec.max_clusters.is_none() {
+        warnings.push(format!(
+            "Grant {name} restricts nothing, so whoever has a token or a bootstrap identity joins under any free name; narrow spec.match, or set maxClusters"
+        ));
+    }
+    if let Some(winner) = all.iter().find(|other| always_wins(other, policy, now)) {
+        warnings.push(format!(
+            "{name} can never win, as {} matches all that it matches and goes first; raise its priority, or remove it",
+            winner.name()
+        ));
+    }
+    warnings
+}
+
+/// It errs on the side of silence: only one policy that hides the whole of another is found.
+fn always_wins(winner: &Policy, loser: &Policy, now: Timestamp) -> bool {
+    // An expiry changes a policy's rank.
+    let mut moments = [Some(now), winner.spec.expires, loser.spec.expires].into_iter().flatten().map(|at| at.max(now));
+    winner.why_it_matches_nobody().is_none()
+        && winner.spec.match_.includes(&loser.spec.match_)
+        && (!is_for_known_callers(winner) || is_for_known_callers(loser) || !loser.spec.match_.is_for(Protocol::Ocm))
+        && moments.all(|moment| outranks(winner, loser, moment))
+}
+
+/// Anyone may send a CSR, and such a policy does not match them all.
+fn is_for_known_callers(policy: &Policy) -> bool {
+    policy.spec.action == Verdict::Grant && !policy.spec.match_.names_callers()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn warned(specs: [Value; 2]) -> Vec<String> {
+        let policy =
+            |(name, spec)| serde_json::from_value(json!({ "metadata": { "name": name }, "spec": spec })).unwrap();
+        let all: Vec<Arc<Policy>> = ["mine", "other"].into_iter().zip(specs).map(policy).collect();
+        warnings(&all[0], &all, "2027-01-01T00:00:00Z".parse().unwrap())
+    }
+
+    #[test]
+    fn a_grant_for_everyone_is_pointed_out() {
+        for (more, is_open) in [
+            (json!({}), true),
+            (json!({ "match": { "protocols": ["ocm"], "clusters": ["edge-*", "*"], "invited": false } }), true),
+            (json!({ "match": { "tokens": ["stores"] } }), false),
+            (json!({ "match": { "invited": true } }), false),
+            (json!({ "match": { "preCreated": true } }), false),
+            (json!({ "maxClusters": 10 }), false),
+            (json!({ "action": "Hold" }), false),
+        ] {
+            let mut spec = json!({ "action": "Grant" });
+            json_patch::merge(&mut spec, &more);
+            let found = warned([spec, json!({ "action": "Hold", "priority": -1 })]);
+            assert_eq!(found.iter().any(|warning| warning.contains("restricts nothing")), is_open, "{more}");
+        }
+    }
+
+    #[test]
+    fn a_policy_that_another_hides_is_pointed_out() {
+        let policy =
+            |action, priority, wanted: Value| json!({ "action": action, "priority": priority, "match": wanted });
+        let north = || json!({ "tokens": ["north"], "clusters": ["store-1*"] });
+        for (mine, other, is_hidden) in [
+            (policy("Grant", 0, north()), policy("Hold", 0, json!({})), true),
+            (policy("Grant", 1, north()), policy("Hold", 0, json!({})), false),
+            (policy("Refuse", 0, north()), policy("Grant", 1, json!({ "clusters": ["store-*"] })), true),
+            (policy("Refuse", 0, north()), policy("Grant", 1, json!({ "clusters": ["store-1"] })), false),
+            (policy("Refuse", 0, north()), policy("Grant", 1, json!({ "clusters": [] })), false),
+            (policy("Grant", 0, north()), policy("Refuse", 0, json!({ "invited": false })), false),
+            (policy("Grant", 0, north()), policy("Refuse", 0, json!({ "protocols": ["ocm"] })), false),
+            // The Hold still catches a stranger's CSR.
+            (policy("Hold", 0, json!({})), policy("Grant", 1, json!({})), false),
+        ] {
+            let found = warned([mine.clone(), other.clone()]);
+            assert_eq!(found.iter().any(|warning| warning.contains("can never win")), is_hidden, "{mine} {other}");
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! JoinInvitations, and `hubgate invite`.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::fleet::{self, Workspace};
+use crate::support::invitation::{self, Invited, OCM_NAMESPACE};
+use crate::support::ocm::{self, CLUSTERS, CSRS};
+use crate::support::*;
+
+#[test]
+fn a_fleet_invitation_admits_one_name_once() {
+    let hub = &*STANDALONE;
+    let workspace = Workspace::new(hub, "invited");
+    hub.policy("invited", json!({ "action": "Refuse", "match": { "workspaces": ["invited"], "invited": false } }));
+    let (author, kubeconfig) = hub.operator("inviter", "hubgate:approver", Some("invited"));
+    author.has_rights(&["create hubgate.dev joininvitations invited/"], &["get core secrets invited/"]);
+    let flags =
+        format!("--label region=north --reason opening --server https://hub.example.com --kubeconfig {kubeconfig}");
+    let invited = Invited::new(hub, "invited", "till-1", &flags);
+    assert_has(&invited.command, &["helm upgrade --install fleet-agent", "apiServerURL: https://hub.example.com"]);
+    assert_eq!(Invited::new(hub, "invited", "till-1", &flags).command, invited.command);
+    assert_has(&hub.kubectl("get invitations -n invited", "").ok(), &["till-1", "Open", "default:inviter"]);
+    hub.credential_is("invitation.invited.till-1", "Healthy", "");
+    assert_has(&hub.metrics(), &["hubgate_invitations{protocol=\"fleet\",state=\"Open\"}"]);
+    invited.client.has_rights(
+        &["create fleet.cattle.io clusterregistrations invited/"],
+        &[
+            "create fleet.cattle.io clusterregistrations default/",
+            "list fleet.cattle.io clusters invited/",
+            "get core secrets invited/",
+        ],
+    );
+    hub.admin.get(&workspace.path("clusters/till-1")).fails(404, "not found");
+    workspace.register(&workspace.token("shared"), &invited.client_id).refused("PolicyRefuse");
+    workspace.register(&invited.client, "another").refused("NotInvited");
+
+    // An agent that restarts takes the place of its earlier self.
+    let earlier = workspace.join(&invited.client, &invited.client_id, "Invited");
+    invited.until_state("Claimed");
+    let agent = workspace.join(&invited.client, &invited.client_id, "Invited");
+    earlier.is_cut_off();
+    let cluster = hub.admin.get(&workspace.path("clusters/till-1")).ok();
+    assert_eq!(cluster["metadata"]["labels"]["region"], "north");
+    let holder = record(&cluster, "holder");
+    assert_eq!(
+        [&holder["invitation"], &holder["invitedBy"], &holder["note"]],
+        ["invited/till-1", "system:serviceaccount:default:inviter", "opening"]
+    );
+
+    agent.check_in(0);
+    invited.until_state("Spent");
+    assert_is_turned_away(workspace.register(&invited.client, &invited.client_id));
+    invited.until_withdrawn(hub);
+    agent.still_works();
+    for stage in ["operator", "admission", "writer"] {
+        let wanted =
+            json!({ "stage": stage, "invitation": "invited/till-1", "cluster": "till-1", "reason": "Invited" });
+        eventually(|| when(hub.audit(wanted.clone()), |lines| !lines.is_empty()));
+    }
+    assert!(!hub.audit(json!({ "stage": "writer", "clientID": invited.client_id })).is_empty());
+
+    hub.hubgate("invite till-1 -n invited").fails("has joined; --replace");
+    let replacement = Invited::new(hub, "invited", "till-1", "--replace");
+    assert_eq!(replacement.client_id, invited.client_id);
+    agent.still_works();
+    let successor = workspace.join(&replacement.client, &replacement.client_id, "Invited");
+    agent.is_cut_off();
+    replacement.until_state("Claimed");
+    successor.check_in(60);
+    replacement.until_state("Spent");
+}
+
+/// By hubgate while the API server still remembers the token, and then by the API server.
+#[track_caller]
+fn assert_is_turned_away(reply: Reply) {
+    if ![401, 403].contains(&reply.code) {
+        reply.refused("InvitationEnded");
+    }
+}
+
+#[test]
+fn an_invitation_ends_when_it_expires_or_is_deleted() {
+    // This hub shortens tokens to a day, and an invitation's must outlast that.
+    let hub = &*BESIDE;
+    let workspace = Workspace::new(hub, "lapsing");
+    let deleted = Invited::new(hub, "lapsing", "withdrawn", "--ttl 30d");
+    let token = deleted.command.split("token: ").nth(1).unwrap().split('.').nth(1).unwrap();
+    let claims = base64::Engine::decode(&base64::engine::general_purpose::URL_SAFE_NO_PAD, token).unwrap();
+    assert_eq!(serde_json::from_slice::<Value>(&claims).unwrap()["exp"], Value::Null);
+    hub.admin.delete(&deleted.path).ok();
+    deleted.until_withdrawn(hub);
+    assert_is_turned_away(workspace.register(&deleted.client, &deleted.client_id));
+
+    hub.admin
+        .post(
+            &invitation::list_path("lapsing"),
+            &invitation::object("late", json!({ "protocol": "fleet", "ttl": "2s" })),
+        )
+        .ok();
+    let path = format!("{}/late", invitation::list_path("lapsing"));
+    hub.admin.until(&path, |late| late["status"]["state"] == "Expired" && late["status"]["secretName"].is_null());
+    hub.admin.patch(&path, json!({ "spec": { "ttl": "1h" } })).refused("GuardedField");
+    assert_has(&hub.hubgate("why late -n lapsing").ok(), &["is not in", "expired at", "hubgate invite late"]);
+    let renewed = Invited::new(hub, "lapsing", "late", "");
+    assert_eq!(verdict(&workspace.register(&renewed.client, &renewed.client_id).ok()), "Grant/Invited");
+}
+
+#[test]
+fn only_an_approver_invites_and_nobody_changes_the_terms() {
+    let hub = &*STANDALONE;
+    let workspace = Workspace::new(hub, "terms");
+    let list = invitation::list_path("terms");
+    let fleets = |more| invitation::object("kiosk", with(json!({ "protocol": "fleet" }), more));
+    hub.kubectl("create clusterrole may-only-invite --verb=* --resource=joininvitations", "").ok();
+    let (clerk, _) = hub.operator("clerk", "may-only-invite", Some("terms"));
+    clerk.has_rights(&["create hubgate.dev joininvitations terms/"], &[]);
+    clerk.post(&list, &fleets(json!({}))).refused("NotAnApprover");
+    // A workspace's approver has no say over OCM, wherever the invitation is kept.
+    let (colleague, kubeconfig) = hub.operator("colleague", "hubgate:approver", Some("terms"));
+    colleague.has_rights(&["create hubgate.dev joininvitations terms/"], &[]);
+    colleague.post(&list, &fleets(json!({ "protocol": "ocm" }))).refused("NotAnApprover");
+    for wrong in
+        [json!({ "ttl": "366d" }), json!({ "labels": { "fleet.cattle.io/x": "y" } }), json!({ "clientID": "a\"b" })]
+    {
+        hub.admin.post(&list, &fleets(wrong)).refused("InvalidInvitation");
+    }
+
+    let invited = Invited::new(hub, "terms", "kiosk", "");
+    let stored = invited.until_state("Open");
+    colleague
+        .get(&format!("/api/v1/namespaces/terms/secrets/{}", text(&stored["status"]["secretName"])))
+        .fails(403, "forbidden");
+    hub.hubgate(&format!("invite kiosk -n terms --label a=b --kubeconfig {kubeconfig}")).fails("to end that one");
+    for change in [json!({ "replace": true }), json!({ "labels": { "a": "b" } }), json!({ "ttl": "1h" })] {
+        hub.admin.patch(&invited.path, json!({ "spec": change })).refused("GuardedField");
+    }
+    hub.admin.patch(&invited.path, annotations(json!({ "hubgate.dev/invited-by": null }))).refused("GuardedField");
+    hub.admin
+        .patch(&format!("{}/status", invited.path), json!({ "status": { "clientID": "x" } }))
+        .refused("GuardedField");
+    clerk.patch(&invited.path, json!({ "spec": { "ttl": "30d" } })).refused("NotAnApprover");
+    assert_eq!(Invited::new(hub, "terms", "kiosk", "--ttl 30d").command, invited.command);
+    hub.admin.until(&invited.path, |longer| longer["status"]["expires"] != stored["status"]["expires"]);
+
+    // An account that merely has an invitation's name, and a copy from a backup, open nothing.
+    let impostor = workspace.account("invitation.kiosk.00000000-0000-0000-0000-000000000000");
+    workspace.register(&impostor, &invited.client_id).refused("InvitationEnded");
+    hub.admin.delete(&invited.path).ok();
+    assert_has(&hub.admin.post(&list, &exported(stored)).warnings, &["a copy"]);
+    assert_has(text(&invited.until_state("Expired")["status"]["message"]), &["invite the cluster again"]);
+    invited.until_withdrawn(hub);
+}
+
+#[test]
+fn an_ocm_invitation_gets_one_key_a_certificate() {
+    let hub = &*STANDALONE;
+    let invited = Invited::new(hub, OCM_NAMESPACE, "mill", "--protocol ocm --label region=north");
+    assert_has(&invited.command, &["clusteradm join --cluster-name mill", "--ca-file", "BEGIN CERTIFICATE"]);
+    let group = "cluster.open-cluster-management.io";
+    invited.client.has_rights(
+        &[&format!("watch {group} managedclusters /mill")],
+        &[&format!("get {group} managedclusters /other"), &format!("update {group} managedclusters /mill")],
+    );
+    let agent = |cluster, id| {
+        let mut agent = ocm::Agent::new(hub, cluster, id);
+        agent.caller = invited.client.clone();
+        agent
+    };
+    invited.client.post(CLUSTERS, &ocm::managed_cluster("not-the-mill")).refused("NotInvited");
+    invited.client.post(CSRS, &agent("not-the-mill", "a").csr()).refused("NotInvited");
+
+    let first = agent("mill", "a");
+    invited.client.post(CLUSTERS, &with(ocm::managed_cluster("mill"), labels(json!({ "tier": "gold" })))).ok();
+    let joined = first.collect(&first.ask());
+    invited.until_state("Claimed");
+    let cluster = hub.admin.get(&first.path).ok();
+    assert_eq!(
+        (&cluster["metadata"]["labels"]["region"], &cluster["metadata"]["labels"]["tier"]),
+        (&json!("north"), &Value::Null)
+    );
+    assert_eq!(record(&cluster, "holder")["invitation"], "hubgate-system/mill");
+    assert_eq!(verdict(&agent("mill", "b").ask()), "Hold/ClusterTaken");
+
+    let condition = json!({ "type": "ManagedClusterJoined", "status": "True", "reason": "Joined", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z" });
+    let status = json!({ "status": { "conditions": [condition] } });
+    eventually(|| when(joined.patch(&format!("{}/status", first.path), status.clone()), |reply| reply.code == 200));
+    invited.until_state("Spent");
+    assert_is_turned_away(invited.client.post(CSRS, &agent("mill", "c").csr()));
+    invited.until_withdrawn(hub);
+}
+
+#[test]
+fn a_list_is_checked_whole_and_can_be_run_again() {
+    let hub = &*STANDALONE;
+    let workspace = Workspace::new(hub, "roster");
+    workspace.join(&workspace.token("stores"), "taken", "NewCluster");
+    let folder = hub.path("roster");
+    let invite = |csv: &str| {
+        let arguments = ["invite", "-n", "roster", "--label=tier=edge", "--from=-", "--output-dir"];
+        Ran::of(hub.sandbox.hubgate().args(arguments).arg(&folder), csv)
+    };
+    let stored = || hub.admin.list(&invitation::list_path("roster"));
+    let ran = invite("Shops\n\nCluster;Client ID;Region\nshop-1;;north\nshop-2;taken;\nShop 3;;\n");
+    assert_has(&ran.err, &["row 5, column B (Client ID): Cluster cluster-", "row 6, column A (Cluster): \"Shop 3\""]);
+    ran.fails("2 mistakes, so nobody was invited");
+    assert!(stored().is_empty() && !folder.exists());
+
+    let list = "\u{feff}cluster;clientID;region\r\nshop-1;0417;north\r\nshop-2;;\r\n";
+    assert_has(&invite(list).quietly(), &["invited 2 clusters;"]);
+    let file = |name: &str| folder.join(format!("{name}.sh"));
+    assert_eq!(file("shop-1").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let first = Invited::by(hub, "roster", "shop-1", std::fs::read_to_string(file("shop-1")).unwrap());
+    let agent = workspace.join(&first.client, "0417", "Invited");
+    let labels = hub.admin.get(&agent.cluster_path).ok()["metadata"]["labels"].take();
+    assert_eq!([&labels["region"], &labels["tier"]], ["north", "edge"]);
+    agent.check_in(0);
+    first.until_state("Spent");
+
+    // As after an interruption: one has no file, and one was not reached.
+    let second = std::fs::read_to_string(file("shop-2")).unwrap();
+    std::fs::remove_file(file("shop-2")).unwrap();
+    assert_has(&invite(&format!("{list}shop-3")).quietly(), &["invited 1 cluster, 1 invited before, 1 joined already"]);
+    assert_eq!(std::fs::read_to_string(file("shop-2")).unwrap(), second);
+    assert_eq!((stored().len(), folder.read_dir().unwrap().count()), (3, 3));
+    assert!(!hub.log("hubgate").contains(second.split("token: ").nth(1).unwrap().lines().next().unwrap()));
+    hub.admin.get(&workspace.path(&format!("clusters/{}", fleet::cluster_name("0417")))).fails(404, "not found");
+}
