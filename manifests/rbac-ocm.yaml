@@ -70,6 +70,18 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - certificates.k8s.io
+  resources:
+  - certificatesigningrequests
+  verbs:
+  - create
+- apiGroups:
+  - cluster.open-cluster-management.io
+  resources:
+  - managedclusters
+  verbs:
+  - create
+- apiGroups:
   - hubgate.dev
   resources:
   - joininvitations/status
@@ -120,8 +132,6 @@ rules:
   - clusterroles
   verbs:
   - list
-  - escalate
-  - bind
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

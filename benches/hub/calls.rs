@@ -35,6 +35,18 @@ pub const OCM_JOIN: Budget = Budget {
     // Its ManagedCluster, and its namespace.
     reads: 2,
 };
+pub const INVITATION: Budget = Budget {
+    writes: &[
+        // The account, and its token.
+        ("POST serviceaccounts", 2),
+        ("POST roles", 2),
+        ("POST rolebindings", 2),
+        ("POST secrets", 1),
+        ("PATCH joininvitations", 1),
+    ],
+    // The two webhook configurations, which a list shares.
+    reads: 2,
+};
 pub const COPY: Budget = Budget { writes: &[("POST secrets", 1)], reads: 0 };
 
 /// How many of these there are depends on time: a grant asks until its rights work, and a policy's count is batched.

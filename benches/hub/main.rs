@@ -7,6 +7,7 @@ mod chart;
 mod cpu;
 mod fleet;
 mod hub;
+mod invitations;
 mod joins;
 mod latencies;
 mod ocm;
@@ -45,6 +46,7 @@ struct Args {
 enum Part {
     Fleet,
     Ocm,
+    Invitations,
     FanOut,
     Secrets,
     Scale,
@@ -56,6 +58,7 @@ pub struct Size {
     single_joins: usize,
     fleet_burst: usize,
     ocm_burst: usize,
+    invitations: usize,
     namespaces: usize,
     unrelated_secrets: usize,
     clusters: usize,
@@ -68,6 +71,7 @@ const FULL: Size = Size {
     single_joins: 50,
     fleet_burst: 1000,
     ocm_burst: 500,
+    invitations: 2000,
     namespaces: 1000,
     unrelated_secrets: 50_000,
     clusters: 10_000,
@@ -81,6 +85,7 @@ const SMALL: Size = Size {
     single_joins: 10,
     fleet_burst: 24,
     ocm_burst: 24,
+    invitations: 24,
     namespaces: 24,
     unrelated_secrets: 24,
     clusters: 60,
@@ -100,6 +105,7 @@ async fn main() -> anyhow::Result<()> {
         let result = match part {
             Part::Fleet => joins::fleet(&size, &mut report).await,
             Part::Ocm => joins::ocm(&size, &mut report).await,
+            Part::Invitations => invitations::measure(&size, &mut report).await,
             Part::FanOut => secrets::fan_out(&size, &mut report).await,
             Part::Secrets => secrets::single(&size, &mut report).await,
             Part::Scale => scale::measure(&size, &mut report).await,

@@ -926,6 +926,18 @@ integrations:
         verbs:
         - create
       - apiGroups:
+        - certificates.k8s.io
+        resources:
+        - certificatesigningrequests
+        verbs:
+        - create
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - create
+      - apiGroups:
         - hubgate.dev
         resources:
         - joininvitations/status
@@ -976,8 +988,6 @@ integrations:
         - clusterroles
         verbs:
         - list
-        - escalate
-        - bind
     - apiVersion: rbac.authorization.k8s.io/v1
       kind: ClusterRoleBinding
       metadata:
@@ -1064,6 +1074,18 @@ integrations:
         verbs:
         - create
       - apiGroups:
+        - certificates.k8s.io
+        resources:
+        - certificatesigningrequests
+        verbs:
+        - create
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - create
+      - apiGroups:
         - hubgate.dev
         resources:
         - joininvitations/status
@@ -1114,8 +1136,6 @@ integrations:
         - clusterroles
         verbs:
         - list
-        - escalate
-        - bind
       - apiGroups:
         - ""
         resources:

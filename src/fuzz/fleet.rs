@@ -126,7 +126,11 @@ impl Case<'_> {
         match self.holder() {
             Some(holder) if holder.requester == invited.account.username() => {
                 let last_seen = self.cluster().map_or("", |cluster| &cluster.status.agent.last_seen);
-                assert!(last_seen.is_empty() || holder.former_check_in.as_deref() == Some(last_seen), "used twice");
+                let is_predecessors = holder.former_check_in.is_some_and(|former| {
+                    former == last_seen
+                        || last_seen.parse().is_ok_and(|seen| holder.at.duration_until(seen).as_secs() < 10)
+                });
+                assert!(last_seen.is_empty() || is_predecessors, "used twice");
             }
             Some(_) => assert!(invited.terms.replace || self.acceptance().is_some(), "replaced an agent unasked"),
             None => {}

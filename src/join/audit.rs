@@ -7,7 +7,7 @@ use crate::admission::review::Review;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, Meta};
 use crate::runtime::metrics;
-use crate::text::clipped;
+use crate::text::{clipped, printable};
 
 pub const TARGET: &str = "hubgate::audit";
 /// A longer one is refused, but its refusal is logged too.
@@ -85,7 +85,7 @@ impl<'a> Entry<'a> {
             uid = object.uid,
             admissionUID = self.admission_uid,
             cluster = stamp.cluster,
-            clientID = clipped(self.client_id, CLIENT_ID_BYTES),
+            clientID = printable(&clipped(self.client_id, CLIENT_ID_BYTES)),
             invitation = self.invitation,
             requester = stamp.requester,
             token = stamp.token.as_deref().unwrap_or_default(),

@@ -196,6 +196,7 @@ pub struct Holder {
     #[serde(skip_serializing_if = "is_default")]
     pub note: Option<String>,
     /// A Fleet Cluster's `lastSeen` at the claim. While it stands, the holder's own agent has not checked in.
+    /// An invited holder has it even if its predecessor never checked in, and it is then empty.
     /// For an invited OCM cluster, when its former agent joined.
     #[serde(skip_serializing_if = "is_default")]
     pub former_check_in: Option<String>,

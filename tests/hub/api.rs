@@ -97,7 +97,10 @@ fn a_join_review_answers_under_stored_policies_or_drafts() {
         })
         .quietly()
     };
+    assert_eq!(ask(json!({ "cluster": "new" })), "Hold/TokenDeleted/");
+    workspace.token("other");
     assert_eq!(ask(json!({ "cluster": "new" })), "Grant/NewCluster/");
+    assert_eq!(ask(json!({ "cluster": "held-1", "token": null, "invited": true })), "Grant/Invited/reviewed");
     assert_eq!(ask(json!({ "cluster": "till" })), "Hold/ClusterTaken/");
     assert_eq!(ask(json!({ "cluster": "held-1" })), "Hold/PolicyHold/reviewed");
     let draft = json!({ "metadata": { "name": "draft" }, "spec": { "action": "Grant", "rejoin": "WhenSilent" } });

@@ -50,7 +50,7 @@ fn the_real_argocd_reads_the_secret_before_and_after_a_rotation() {
     old.get(ANY_RIGHT).ok();
     assert_eq!(
         config(&first)["tlsClientConfig"],
-        json!({ "caData": encoded(pem::encode(&pem::parse(&MEMBER.plane.authority).unwrap())), "insecure": false })
+        json!({ "caData": encoded(MEMBER.plane.authority.replace('\r', "")), "insecure": false })
     );
     assert_eq!(
         with(export.reports("Registered", ""), json!({ "conditions": null })),
@@ -283,7 +283,8 @@ fn the_schema_catches_mistakes_and_takes_the_documented_examples() {
     for (spec, expected) in [
         ("{source: {kind: Rancher}}", "rancher is needed"),
         ("{source: {kind: Fleet}, token: {ttl: 5m}}", "from 10m"),
-        ("{source: {kind: Fleet}, token: {ttl: 1d}}", "spec.token.ttl"),
+        ("{source: {kind: Fleet}, token: {ttl: 1w}}", "spec.token.ttl"),
+        ("{source: {kind: Fleet}, token: {ttl: 2d, renewBefore: 48h}}", "shorter than ttl"),
         ("{source: {kind: Verrazzano}, token: {renewBefore: 6h}}", "shorter than ttl"),
         ("{source: {kind: Fleet, selector: {matchExpressions: [{key: a, operator: In}]}}}", "need values"),
     ] {

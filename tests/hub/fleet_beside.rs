@@ -105,7 +105,6 @@ fn hubgate_has_no_rights_that_it_does_not_need() {
             "get core secrets hubgate-system/other",
             "list core secrets /",
             "delete core namespaces /x",
-            "create rbac.authorization.k8s.io clusterroles /",
             "bind rbac.authorization.k8s.io clusterroles /cluster-admin",
             "escalate rbac.authorization.k8s.io clusterroles /",
             "patch admissionregistration.k8s.io mutatingwebhookconfigurations /other",

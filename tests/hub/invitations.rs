@@ -47,7 +47,10 @@ fn a_fleet_invitation_admits_one_name_once() {
         ["invited/till-1", "system:serviceaccount:default:inviter", "opening"]
     );
 
+    // So soon after a replacement, a check-in may be that of the agent which was replaced.
     agent.check_in(0);
+    let agent = workspace.join(&invited.client, &invited.client_id, "Invited");
+    checks_in_later(hub, &agent);
     invited.until_state("Spent");
     assert_is_turned_away(workspace.register(&invited.client, &invited.client_id));
     invited.until_withdrawn(hub);
@@ -66,8 +69,20 @@ fn a_fleet_invitation_admits_one_name_once() {
     let successor = workspace.join(&replacement.client, &replacement.client_id, "Invited");
     agent.is_cut_off();
     replacement.until_state("Claimed");
-    successor.check_in(60);
+    checks_in_later(hub, &successor);
     replacement.until_state("Spent");
+}
+
+/// As a stock agent does, some time after it was admitted.
+fn checks_in_later(hub: &Hub, agent: &fleet::Agent) {
+    let holder = record(&hub.admin.get(&agent.cluster_path).ok(), "holder");
+    let earlier = with(holder, json!({ "at": jiff::Timestamp::now() - jiff::SignedDuration::from_secs(15) }));
+    hub.admin
+        .as_hubgate()
+        .patch(&agent.cluster_path, annotations(json!({ "hubgate.dev/holder": earlier.to_string() })))
+        .ok();
+    // By a clock that differs from its predecessor's, or the two check-ins might read the same.
+    agent.check_in(text(&agent.request["metadata"]["resourceVersion"]).parse().unwrap());
 }
 
 /// By hubgate while the API server still remembers the token, and then by the API server.
@@ -149,6 +164,14 @@ fn only_an_approver_invites_and_nobody_changes_the_terms() {
     assert_has(&hub.admin.post(&list, &exported(stored)).warnings, &["a copy"]);
     assert_has(text(&invited.until_state("Expired")["status"]["message"]), &["invite the cluster again"]);
     invited.until_withdrawn(hub);
+}
+
+#[test]
+fn beside_ocm_hubgate_passes_its_own_rights_on() {
+    let invited = Invited::new(&BESIDE, OCM_NAMESPACE, "forge", "--protocol ocm");
+    invited.client.has_rights(&["watch cluster.open-cluster-management.io managedclusters /forge"], &[]);
+    BESIDE.admin.delete(&invited.path).ok();
+    invited.until_withdrawn(&BESIDE);
 }
 
 #[test]

@@ -254,8 +254,20 @@ fn policy_test_names_the_line_and_field_of_a_mistake() {
         ("token: t, ", "", "-:9: spec.token: a Fleet caller needs"),
         ("verdict: Hold", "policy: p", "-:10: status.verdict: a case must say"),
         ("---\n", &format!("---\n{POLICY}---\n"), "-:9: metadata.name: p is already defined at -:3"),
-        (CASE, "", "no case"),
+        (&both, "", "no policy and no case"),
     ] {
         policy_test(&both.replace(from, to)).fails(expected);
     }
+}
+
+#[test]
+fn policy_test_lints_policies_that_have_no_cases() {
+    let policy = |name, spec| {
+        format!("---\napiVersion: hubgate.dev/v1alpha1\nkind: JoinPolicy\nmetadata: {{name: {name}}}\nspec: {spec}\n")
+    };
+    let open = policy("open", "{action: Grant, priority: 1}");
+    let hidden = policy("hidden", "{action: Refuse, match: {tokens: [lab]}, expires: 2099-03-01}");
+    let ran = policy_test(&(open + &hidden));
+    assert_has(&ran.err, &["-:4: Grant open restricts nothing", "-:9: hidden can never win, as open", "2 warnings"]);
+    ran.ok();
 }

@@ -54,7 +54,7 @@ fn an_approver_decides_and_the_cluster_remembers_who_and_why() {
     let manual = include_str!("../../docs/reference/audit.md");
     for line in &lines {
         assert_eq!(text(&line["admissionUID"]).len(), 36);
-        assert_eq!(line.as_object().unwrap().len(), 22);
+        assert_eq!(line.as_object().unwrap().len(), 24);
         line.as_object()
             .unwrap()
             .keys()
@@ -75,7 +75,9 @@ fn kubectl_annotate_decides_too_and_a_newer_request_inherits_a_denial() {
         r#"hubgate.dev/decision=deny hubgate.dev/reason=unknown hubgate.dev/decided={"by":"someone-else"}"#,
     );
     workspace.until_verdict(&first, "Refuse/Denied");
-    let second = workspace.held(&token, "till", "PolicyHold");
+    let second = workspace.register(&token, "till");
+    assert_has(&second.warnings, &["will not grant", "Denied"]);
+    let second = second.ok();
     let decided = record(&workspace.until_verdict(&second, "Refuse/Denied"), "decided");
     assert_eq!((&decided["by"], &decided["note"]), (&json!("admin"), &json!("unknown")));
     hub.admin.until_code(&workspace.path_of(&first), 404);

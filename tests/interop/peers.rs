@@ -34,6 +34,12 @@ pub fn program(path: impl AsRef<Path>, plane: &ControlPlane, kubeconfig: &Path) 
     command
 }
 
+/// Runs what `hubgate invite` printed in a member's shell, where `tool` is on the PATH.
+pub fn paste(command: &str, tool: &Path, member: &ControlPlane) {
+    let path = format!("{}:{}", tool.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    Ran::of(program("sh", member, &member.kubeconfig).env("PATH", path), command).ok();
+}
+
 /// A hub with `crds`, and with no hubgate yet.
 pub fn hub_with(crds: &str, features: &str) -> Hub {
     // The sandbox installs what it finds for a project before the garbage collector starts, whichever project that is.

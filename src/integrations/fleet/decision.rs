@@ -20,7 +20,7 @@ pub use checks::{clash_message, is_namespace_of};
 pub use facts::{Caller, CallerToken, Facts};
 pub use plan::Plan;
 pub use rules::denied;
-pub use silence::{has_checked_in, quiet_since, silent_after};
+pub use silence::{has_arrived, has_checked_in, quiet_since, silent_after};
 
 pub fn decide(request: &Registration, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> Decision<Plan> {
     let case = Case { request, facts, cluster: facts.cluster(), now };

@@ -45,7 +45,8 @@ impl Fleet {
             return Ok(cluster.clone());
         }
         let last_seen = &cluster.status.agent.last_seen;
-        if !last_seen.is_empty() {
+        let is_taken = facts.has_grant || Holder::of(&cluster.metadata).is_some();
+        if !last_seen.is_empty() || (is_taken && facts.invited().is_some()) {
             holder.former_check_in = Some(last_seen.clone());
         }
         let mut edit = Edit::if_unchanged(&cluster.metadata)

@@ -91,7 +91,7 @@ impl Fleet {
         if let Some(cluster) = self.clusters.get(&invitation.key())
             && let Some(holder) = Holder::of(&cluster.metadata).filter(|holder| holder.requester == username)
         {
-            return if decision::has_checked_in(&cluster, &holder) { Progress::Joined } else { Progress::Asked };
+            return if decision::has_arrived(&cluster, &holder) { Progress::Joined } else { Progress::Asked };
         }
         let requests = self.registrations.find(&BY_CLIENT_ID, &identity_of(invitation));
         let has_asked =

@@ -86,6 +86,9 @@ fn writing_rules() -> Vec<PolicyRule> {
         rule(REGISTER_GROUP, "managedclusters/accept", "update"),
         // OCM's webhook asks for this when a policy sets or drops the clusterset label.
         rule(GROUP, "managedclustersets/join", "create"),
+        // Only to pass on to an invitation's account.
+        rule(CERTIFICATES, "certificatesigningrequests", "create"),
+        rule(GROUP, "managedclusters", "create"),
     ]
 }
 

@@ -62,7 +62,7 @@ impl Invitations {
             Job::Webhooks => self.webhooks.record(writer).await,
             Job::Sweep => self.sweep(writer).await,
         };
-        self.queue.run(CONCURRENCY, |job| pass(job)).await;
+        self.queue.run(CONCURRENCY, pass).await;
     }
 
     async fn reconcile(&self, writer: &Client, key: &Key) -> Pass {

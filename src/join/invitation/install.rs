@@ -25,7 +25,8 @@ pub fn writing_rules(protocol: Protocol) -> Vec<PolicyRule> {
     ];
     if !protocol.has_workspaces() {
         rules.push(rule(rbac::GROUP, "clusterroles clusterrolebindings", "get create delete"));
-        rules.push(rule(rbac::GROUP, "clusterroles", "list escalate bind"));
+        // With no `escalate` or `bind`, it can pass on only those rights that it has itself.
+        rules.push(rule(rbac::GROUP, "clusterroles", "list"));
     }
     rules
 }

@@ -50,6 +50,7 @@ pub fn play_fleets_start(admin: &Client) {
         .ok();
 }
 
+#[derive(Clone)]
 pub struct Workspace {
     pub admin: Client,
     pub name: String,

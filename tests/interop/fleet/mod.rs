@@ -1,7 +1,9 @@
 //! Fleet's own agent, with its controller beside hubgate and without it.
 
+mod invitations;
 mod programs;
 
+use invitations::*;
 use programs::{Agent, FleetHub, Release, SYSTEM};
 
 use crate::peers;
@@ -36,6 +38,12 @@ for_each_release! {
     under_observe_fleet_grants_what_hubgate_would_refuse,
     uninstall_hands_back,
     stand_alone_an_agent_joins_and_checks_in,
+    an_invited_agent_joins_and_its_spent_invitation_comes_back,
+    an_invited_agent_may_restart_at_each_step,
+    of_two_boxes_with_one_invitation_one_gets_in,
+    an_expired_invitation_admits_no_agent,
+    an_invitation_replaces_a_box_dead_or_alive,
+    stand_alone_an_invited_agent_joins,
 }
 
 fn policy_for(hub: &Hub, workspace: &str, action: &str) {

@@ -9,9 +9,12 @@ use hubgate::sandbox::{ControlPlane, Process, free_port};
 use crate::peers;
 use crate::support::delivery::{Member, secret_path};
 use crate::support::fleet::{API, Workspace, cluster_name, object};
+use crate::support::invitation::Invited;
 use crate::support::*;
 
 pub const SYSTEM: &str = "cattle-fleet-system";
+/// The name under which a test invites its cluster.
+pub const INVITED: &str = "store";
 
 pub struct Release {
     pub version: &'static str,
@@ -47,6 +50,12 @@ impl Release {
         command.env("FLEET_HEALTHPROBE_BIND_ADDRESS", &probe).env("FLEET_AGENT_PROBE_BIND_ADDRESS", &probe);
         command.env("FLEET_AGENT_METRICS_BIND_ADDRESS", "0").env("FLEET_AGENT_PPROF_DISABLED", "true");
         command
+    }
+
+    /// With this release's own chart, as the tests cannot reach Fleet's repository.
+    pub fn invite(&self, hub: &Hub, workspace: &str, flags: &str) -> Invited {
+        let chart = self.folder().join("charts/fleet-agent");
+        Invited::new(hub, workspace, INVITED, &format!("--chart {} {flags}", chart.display()))
     }
 
     /// Fleet's CRDs, and neither its controller nor hubgate.
@@ -141,6 +150,17 @@ impl Agent {
         agent
     }
 
+    /// A new box, on which someone has pasted an invitation's command.
+    pub fn invited(release: &'static Release, workspace: &Workspace, invited: &Invited) -> Self {
+        let agent = Self::new(release, workspace.clone(), INVITED.into());
+        agent.paste(invited);
+        agent
+    }
+
+    pub fn paste(&self, invited: &Invited) {
+        peers::paste(&invited.command, Path::new(&tool("helm")), &self.member.plane);
+    }
+
     /// Applies the agent's chart, which also supplies a bootstrap Secret.
     pub fn install(&self) {
         let own = json!({ "clientID": self.workspace.name, "agentTLSMode": "strict" });
@@ -184,9 +204,13 @@ impl Agent {
 
     /// As on a new box with the same clientID.
     pub fn wipe(&mut self) {
+        self.lose_credential();
+        self.install();
+    }
+
+    pub fn lose_credential(&mut self) {
         self.stop();
         self.member.admin.delete(&secret_path(SYSTEM, "fleet-agent")).ok();
-        self.install();
     }
 
     pub fn requests(&self) -> Vec<Value> {

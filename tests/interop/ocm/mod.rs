@@ -1,7 +1,9 @@
 //! OCM's own agent, with its hub controller beside hubgate and without it.
 
+mod invitations;
 mod programs;
 
+use invitations::*;
 use programs::{Mode, OcmHub};
 
 use crate::support::ocm::path_of;
@@ -32,6 +34,11 @@ for_each_mode! {
     two_running_agents_stay_rivals,
     an_agent_renews_its_certificate,
     a_deleted_cluster_loses_its_rights_and_joins_again,
+    an_invited_agent_joins_and_its_spent_invitation_comes_back,
+    an_invited_agent_may_restart_before_and_after_its_certificate,
+    of_two_boxes_with_one_invitation_one_gets_in,
+    an_expired_invitation_admits_no_agent,
+    an_invitation_replaces_a_dead_box,
 }
 
 /// A fixed id, as in a klusterlet's singleton mode, and none, as in its default mode.

@@ -8,6 +8,7 @@ use hubgate::sandbox::{ControlPlane, Process, free_port};
 
 use crate::peers;
 use crate::support::delivery::{Member, secret_path};
+use crate::support::invitation::Invited;
 use crate::support::ocm::{CLUSTERS, csrs_of, managed_cluster};
 use crate::support::*;
 
@@ -99,7 +100,7 @@ impl OcmHub {
         member.plane.await_crds().unwrap();
         member.admin.create_namespace(AGENT_NAMESPACE);
         let path = format!("{CLUSTERS}/{cluster}");
-        Agent { process: None, member, ocm: self, cluster: cluster.into(), path, id }
+        Agent { process: None, member, ocm: self, bootstrap: self.bootstrap.clone(), cluster: cluster.into(), path, id }
     }
 }
 
@@ -152,6 +153,7 @@ pub struct Agent<'a> {
     process: Option<Process>,
     member: Member,
     ocm: &'a OcmHub,
+    bootstrap: PathBuf,
     cluster: String,
     pub path: String,
     id: Option<&'static str>,
@@ -165,10 +167,26 @@ impl Agent<'_> {
         std::fs::create_dir_all(self.certificate_folder()).unwrap();
         let mut command = registration("agent", plane, &plane.kubeconfig, AGENT_NAMESPACE);
         command.args(["--spoke-cluster-name", &self.cluster, "--hub-kubeconfig-secret", AGENT_SECRET]);
-        command.arg("--bootstrap-kubeconfig").arg(&self.ocm.bootstrap);
+        command.arg("--bootstrap-kubeconfig").arg(&self.bootstrap);
         command.arg("--hub-kubeconfig-dir").arg(self.certificate_folder());
         command.args(self.id.map(|id| format!("--agent-id={id}")));
         self.process = Some(plane.workdir.spawn("agent", &mut command).unwrap());
+    }
+
+    pub fn stop(&mut self) {
+        self.process = None;
+    }
+
+    /// Runs an invitation's command, and mounts the bootstrap Secret that comes of it, as OCM's operator would.
+    pub fn paste(&mut self, invited: &Invited) {
+        let plane = &self.member.plane;
+        peers::paste(&invited.command, &folder().join("clusteradm"), plane);
+        let secret = self.member.admin.get(&secret_path(AGENT_NAMESPACE, "bootstrap-hub-kubeconfig")).ok();
+        self.bootstrap = plane.workdir.write("bootstrap.kubeconfig", &decoded(&secret["data"]["kubeconfig"])).unwrap();
+    }
+
+    pub fn has_certificate(&self) -> bool {
+        self.member.admin.get(&secret_path(AGENT_NAMESPACE, AGENT_SECRET)).body["data"]["tls.crt"].is_string()
     }
 
     fn certificate_folder(&self) -> PathBuf {
@@ -215,6 +233,17 @@ impl Agent<'_> {
     #[track_caller]
     pub fn until_logged(&self, wanted: &str) {
         peers::until_logged(&self.member.plane, "agent", wanted);
+    }
+
+    /// Waits for a renewal after this moment.
+    #[track_caller]
+    pub fn renews_its_lease(&self) {
+        let now = jiff::Timestamp::now();
+        let lease = format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/managed-cluster-lease", self.cluster);
+        self.ocm
+            .hub
+            .admin
+            .until(&lease, |lease| text(&lease["spec"]["renewTime"]).parse::<jiff::Timestamp>().unwrap() > now);
     }
 
     /// Waits until it has joined and is available, and returns its ManagedCluster.

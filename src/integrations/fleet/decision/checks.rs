@@ -1,7 +1,7 @@
 //! The checks that refuse a request whatever policies and operators say.
 
 use super::case::Case;
-use super::silence::has_checked_in;
+use super::silence::has_arrived;
 use crate::integrations::fleet::agent::REDEPLOY;
 use crate::integrations::fleet::names;
 use crate::join::verdict::{Reason, Ruling};
@@ -66,9 +66,8 @@ impl Case<'_> {
         if holder.as_ref().is_some_and(|holder| holder.is_from(&self.request.metadata.uid)) {
             return Ok(());
         }
-        invited.check_in_force(
-            self.cluster.zip(holder).is_some_and(|(cluster, holder)| has_checked_in(cluster, &holder)),
-        )?;
+        invited
+            .check_in_force(self.cluster.zip(holder).is_some_and(|(cluster, holder)| has_arrived(cluster, &holder)))?;
         if invited.account.invitation.namespace != self.workspace()
             || invited.terms.client_id != self.request.spec.client_id
         {

@@ -7,6 +7,8 @@ use crate::kinds::fleet::Cluster;
 use crate::runtime::clock::{self, Timestamp};
 
 const DEFAULT_CHECK_IN_INTERVAL: Duration = Duration::from_secs(15 * 60);
+/// An agent that is replaced can check in until its rights are gone. A new one's first check-in takes 15 s.
+const PREDECESSOR_LINGERS: Duration = Duration::from_secs(10);
 
 /// The time from which a Cluster's agent has not been heard. A new holder has had no time to check in yet, and
 /// neither has an agent that Fleet has just deployed again.
@@ -19,6 +21,13 @@ pub fn quiet_since(cluster: &Cluster) -> Timestamp {
 pub fn has_checked_in(cluster: &Cluster, holder: &Holder) -> bool {
     let last_seen = &cluster.status.agent.last_seen;
     !last_seen.is_empty() && holder.former_check_in.as_ref() != Some(last_seen)
+}
+
+/// Whether `holder`'s agent has surely fetched its credential, so that its invitation can end without stranding it.
+pub fn has_arrived(cluster: &Cluster, holder: &Holder) -> bool {
+    let had_a_predecessor = holder.former_check_in.is_some();
+    let may_be_the_predecessors = cluster.last_seen() < Some(clock::after(holder.at, PREDECESSOR_LINGERS));
+    has_checked_in(cluster, holder) && !(had_a_predecessor && may_be_the_predecessors)
 }
 
 /// The `configured` time, but at least two of the check-in intervals that Fleet's ConfigMap states.

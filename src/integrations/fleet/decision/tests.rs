@@ -166,6 +166,24 @@ fn the_table_for_an_invitation() {
 }
 
 #[test]
+fn a_check_in_that_may_be_a_predecessors_spends_no_invitation() {
+    for (former_check_in, seconds_after_the_claim, is_spent) in
+        [(None, 1, true), (Some(""), 9, false), (Some("earlier"), 9, false), (Some(""), 10, true)]
+    {
+        let (request, mut facts) = situation(&[Invitation, Alive]);
+        let holder = Holder {
+            requester: facts.invited().unwrap().account.username(),
+            at: minutes_ago(59) - Duration::from_secs(seconds_after_the_claim),
+            former_check_in: former_check_in.map(Into::into),
+            ..Default::default()
+        };
+        annotate(&mut facts, records::HOLDER, holder.text());
+        let reason = decide(&request, &facts, &rulebook(&[]), NOW).ruling.reason;
+        assert_eq!(reason, if is_spent { Reason::InvitationEnded } else { Reason::Invited }, "{holder:?}");
+    }
+}
+
+#[test]
 fn an_invited_agent_keeps_only_the_labels_that_a_policy_names() {
     for (specs, expected) in [
         (&[][..], [None, Some("invited")]),
