@@ -78,7 +78,8 @@ fn kubectl_annotate_decides_too_and_a_newer_request_inherits_a_denial() {
     let second = workspace.register(&token, "till");
     assert_has(&second.warnings, &["will not grant", "Denied"]);
     let second = second.ok();
-    let decided = record(&workspace.until_verdict(&second, "Refuse/Denied"), "decided");
+    let decided =
+        record(&hub.admin.until(&workspace.path_of(&second), |second| !record(second, "decided").is_null()), "decided");
     assert_eq!((&decided["by"], &decided["note"]), (&json!("admin"), &json!("unknown")));
     hub.admin.until_code(&workspace.path_of(&first), 404);
     annotate(&second, "hubgate.dev/decision=accept");
