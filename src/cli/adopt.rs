@@ -57,7 +57,7 @@ impl Args {
         let filters = self.scope.filters();
         let protocols = integrations::protocols().passing(&filters);
         let (clusters, forbidden) = protocols.memberships(&hub, &filters).await?;
-        // A holder is written once, so it must not rest on half of the evidence.
+        // A holder must not rest on half of the evidence.
         note_left_out(&forbidden);
         ensure!(forbidden.is_empty(), "nothing was adopted; narrow it with --protocol or --workspace");
         for name in &self.names {
@@ -81,17 +81,20 @@ impl Args {
         Ok(())
     }
 
-    /// `None` for a cluster that has a holder, or is not in.
+    /// `None` for a cluster that is not in, or whose holder would stay as it is.
     fn adoption(&self, cluster: &Membership, bench: &Bench, policies: &[Arc<Policy>]) -> Option<Adoption> {
         let mut holder = cluster.presumed_holder.clone()?;
         if holder.token.is_none() && holder.requester.is_empty() && bench.protocols.get(cluster.protocol)?.has_tokens()
         {
-            holder.token.clone_from(&self.token);
+            holder.token = self.token.clone().or_else(|| cluster.holder.as_ref()?.token.clone());
         }
-        let answer =
-            bench.judge_join(&Membership { presumed_holder: Some(holder.clone()), ..cluster.clone() }, policies)?;
+        let answer = bench.judge_join(&Membership { holder: Some(holder.clone()), ..cluster.clone() }, policies)?;
         let reason = answer.reason?;
         holder.policy = answer.policy.filter(|policy| !policy.is_empty());
+        if cluster.holder.as_ref().is_some_and(|stored| stored.token == holder.token && stored.policy == holder.policy)
+        {
+            return None;
+        }
         holder.note = self.write.options().reason;
         Some(Adoption {
             cluster: cluster.metadata.name.clone(),
@@ -152,8 +155,8 @@ fn summary(adoptions: &[Adoption], protocols: &Protocols, options: &WriteOptions
     let unknown =
         adoptions.iter().filter(has_tokens).filter(|it| it.token.is_empty() && it.holder.requester.is_empty()).count();
     if unknown > 0 {
-        let advice = if options.dry_run { "--token says which" } else { "an operator has to accept a rejoin" };
-        lines.push(format!("The token of {unknown} is not known, so `revoke --token` misses them; {advice}."));
+        lines
+            .push(format!("The token of {unknown} is not known, so `revoke --token` misses them; --token says which."));
     }
     lines
 }
@@ -181,5 +184,5 @@ const LAYOUT: Layout<Adoption> = Layout {
         ("policy", |row| row.policy.clone()),
         ("message", |row| row.message.clone()),
     ],
-    if_empty: "No joined cluster lacks a holder.",
+    if_empty: "No joined cluster lacks a holder, or would get another.",
 };

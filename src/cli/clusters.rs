@@ -28,6 +28,9 @@ pub struct Args {
     names: Vec<String>,
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<ListFormat>,
+    /// Only clusters in one of these states
+    #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "STATE,...")]
+    state: Vec<Standing>,
     #[command(flatten)]
     scope: ScopeFlags,
     /// Only those that joined with this Fleet token; takes * globs
@@ -54,6 +57,7 @@ impl Args {
     fn keeps(&self, row: &Row) -> bool {
         self.token.as_ref().is_none_or(|token| !row.token.is_empty() && glob(token, &row.token))
             && self.policy.as_ref().is_none_or(|policy| *policy == row.policy)
+            && (self.state.is_empty() || self.state.contains(&row.state))
     }
 }
 

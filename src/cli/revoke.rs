@@ -1,14 +1,19 @@
 //! `hubgate revoke`.
 
-use super::output::{note, say_all};
+use std::sync::Arc;
+
+use super::output::{note, say, say_all};
 use super::verbs::{self, ScopeFlags, WriteFlags};
 use crate::client::Client;
 use crate::integrations;
-use crate::join::options::{Filters, Leak, RevokeOptions};
-use crate::join::protocol::{Confirmation, Found, Lines, Member, Protocols};
+use crate::join::invitation::Invitation;
+use crate::join::lister::Lister;
+use crate::join::options::{Filters, Leak, RevokeOptions, WriteOptions};
+use crate::join::protocol::{Confirmation, Found, Lines, Member, Protocols, Unclear};
 use crate::join::revocation;
-use crate::kinds::Key;
+use crate::kinds::{Key, Kind};
 use crate::runtime::clock::{self, Timestamp};
+use crate::text::quoted;
 
 /// End a cluster's rights, and keep it from simply joining again
 #[derive(clap::Args)]
@@ -17,7 +22,7 @@ use crate::runtime::clock::{self, Timestamp};
   hubgate revoke --token stores --since 2027-05-03T14:00:00Z --dry-run
   hubgate revoke --token stores --since 36h")]
 pub struct Args {
-    /// A Cluster's or ManagedCluster's name, or a Fleet clientID
+    /// The name of a Cluster, a ManagedCluster or an unused invitation, or a Fleet clientID
     #[arg(value_name = "CLUSTER", required_unless_present = "token")]
     clusters: Vec<String>,
     /// Delete this leaked Fleet token, and revoke the clusters that joined with it
@@ -64,7 +69,10 @@ impl Args {
                 say_all(&lines);
                 suspects?
             }
-            None => revocation::find_named(&hub, &protocols, &filters, &self.clusters).await?,
+            None => {
+                let found = revocation::find_named(&hub, &protocols, &filters, &self.clusters).await?;
+                end_invitations(&hub, &filters, &self.clusters, found, &options.write).await?
+            }
         };
         verbs::act_on_all(&members, async |member, lines| revocation::revoke(&hub, member, &options, lines).await)
             .await?;
@@ -73,6 +81,38 @@ impl Args {
         }
         Ok(())
     }
+}
+
+/// Of `names`, each that means no cluster may mean an invitation whose box is still on its way. Returns what is left of
+/// `found`, which has one entry for each name.
+async fn end_invitations(
+    hub: &Client,
+    filters: &Filters,
+    names: &[String],
+    found: Vec<Option<Found<dyn Member>>>,
+    options: &WriteOptions,
+) -> anyhow::Result<Vec<Found<dyn Member>>> {
+    if found.iter().all(Option::is_some) {
+        return Ok(found.into_iter().flatten().collect());
+    }
+    let mut live = Lister::new(hub).list::<Invitation>(&filters.workspaces()).await?.objects().unwrap_or_default();
+    live.retain(|invitation| {
+        !invitation.has_ended() && filters.protocol.is_none_or(|wanted| wanted == invitation.spec.protocol)
+    });
+    let mut left = Vec::new();
+    for (name, member) in names.iter().zip(found) {
+        let is_called =
+            |invitation: &&Arc<Invitation>| invitation.name() == name || invitation.key().to_string() == *name;
+        match (member, &live.iter().filter(is_called).collect::<Vec<_>>()[..]) {
+            (Some(member), _) => left.push(member),
+            (None, [invitation]) => {
+                hub.delete(&***invitation).await?;
+                say(options.done(format!("deleted invitation {}; no cluster has joined by it", invitation.key())));
+            }
+            (None, _) => left.push(Err(Unclear(format!("there is no cluster {}", quoted(name))))),
+        }
+    }
+    Ok(left)
 }
 
 /// Waits until `members` have lost their rights.

@@ -12,6 +12,7 @@ use crate::credentials::rotation::record::{ROTATE, TokenRecord, source_of};
 use crate::integrations;
 use crate::integrations::argocd::export::ArgoCdExport;
 use crate::integrations::argocd::secret::{EXPORT, NAME};
+use crate::join::membership::Standing;
 use crate::join::options::Filters;
 use crate::kinds::core::Secret;
 use crate::kinds::protocol::Protocol;
@@ -106,13 +107,16 @@ impl Args {
 async fn about_its_agent(hub: &Client, name: &str) -> String {
     // It only adds to an error, so a failure of its own is not worth reporting.
     let (clusters, _) = integrations::protocols().memberships(hub, &Filters::default()).await.unwrap_or_default();
-    match clusters.iter().find(|cluster| cluster.goes_by(name)).map(|cluster| (cluster.protocol, cluster.key())) {
-        Some((Protocol::Fleet, key)) => format!(
+    let Some(cluster) = clusters.iter().find(|cluster| cluster.goes_by(name)) else { return String::new() };
+    match (cluster.protocol, cluster.key()) {
+        (_, key) if cluster.standing != Standing::Joined => {
+            format!(". It is {}; see `hubgate why {key}`", cluster.standing)
+        }
+        (Protocol::Fleet, key) => format!(
             ". Its Fleet agent never renews its own token. To replace that, run `hubgate invite {} -n {} --replace`, and on the member delete Secret fleet-agent and run the printed command",
             key.name, key.namespace
         ),
-        Some((Protocol::Ocm, _)) => ". Its OCM agent renews its own certificate before that expires".into(),
-        None => String::new(),
+        (Protocol::Ocm, _) => ". Its OCM agent renews its own certificate before that expires".into(),
     }
 }
 

@@ -36,7 +36,7 @@ impl Args {
         explanations.retain(|explanation| explanation.passes(&filters));
         ensure!(
             !explanations.is_empty(),
-            "no cluster, request, invitation or recent refusal goes by {}. If its agent runs, it does not reach the hub, or the hub does not accept its token; its log says which",
+            "no cluster, request, invitation or recent refusal goes by {}. If the name is right and its agent runs, that agent's log says why the hub has not heard it",
             quoted(&self.name)
         );
         if let Some(format) = Format::for_programs(self.output) {

@@ -2,15 +2,25 @@
 
 use super::approvers;
 use super::audit::{self, Audited, OperatorAction};
+use super::invitee::Invitee;
 use super::records::{HOLDER, Holder, Record};
 use super::verdict::Reason;
 use crate::admission::review::{AdmitError, Refusal, Review};
 use crate::client::Client;
 use crate::kinds::Meta;
 
-/// The record that this update adds, if it is an adoption. A cluster that has a holder cannot be adopted.
+/// The record that this update writes, if it is an adoption.
 fn adopted(old: &Meta, new: &Meta) -> Option<Holder> {
-    Holder::of(new).filter(|holder| holder.reason == Reason::Adopted && Holder::of(old).is_none())
+    let is_open = Holder::is_open_to_adoption(Holder::of(old).as_ref());
+    let is_changed = old.annotation(HOLDER) != new.annotation(HOLDER);
+    Holder::of(new).filter(|holder| holder.reason == Reason::Adopted && is_open && is_changed)
+}
+
+/// Whether it has no more than an adoption has. The rest would pass for the claim of a request or an invitation.
+fn claims_nothing(holder: &Holder) -> bool {
+    let Holder { requester, token, request, at, policy, decided_by, note, .. } = holder.clone();
+    let plain = Holder { requester, token, request, policy, decided_by, note, ..Holder::adopted(at) };
+    *holder == plain && Invitee::called(&holder.requester).is_none()
 }
 
 /// Names the caller in an adoption that this update makes.
@@ -24,9 +34,7 @@ pub fn sign(caller: &str, old: &Meta, new: &mut Meta) {
 pub async fn validate<K: Audited>(hub: &Client, review: &Review<K>, old: &K) -> Result<Vec<&'static str>, AdmitError> {
     let Some(holder) = adopted(old.meta(), review.object.meta()) else { return Ok(Vec::new()) };
     approvers::demand_approver(hub, review, HOLDER).await?;
-    // A request's UID or key would pass for a claim that this request has made.
-    let claims_nothing = holder.request_uid.is_empty() && holder.key.is_none() && holder.invitation.is_none();
-    if !claims_nothing || holder.decided_by.as_ref() != Some(&review.user_info.username) {
+    if !claims_nothing(&holder) || holder.decided_by.as_ref() != Some(&review.user_info.username) {
         let message = format!("metadata.annotations[{HOLDER}] is not as `hubgate adopt` writes it; use that command");
         return Err(Refusal::new("GuardedField", message).into());
     }

@@ -70,7 +70,7 @@ fn explanation(trail: &Trail, evidence: &Evidence) -> Explanation {
 
 fn about_cluster(cluster: &Membership) -> Vec<String> {
     let mut findings = Vec::from_iter(cluster.holder.as_ref().map(about_holder));
-    if cluster.presumed_holder.is_some() {
+    if cluster.holder.is_none() && cluster.presumed_holder.is_some() {
         findings.push("It joined without hubgate, so it has no holder; `hubgate adopt` records one.".into());
     }
     findings.push(match (cluster.standing, cluster.last_check_in) {
@@ -126,6 +126,9 @@ fn about_request(JoinRequest { metadata, spec, status }: &JoinRequest) -> String
     match status.state {
         State::Denied if !status.decided_by.is_empty() => {
             format!("{opening}: {} denied it{}.", status.decided_by, saying(Some(&status.note)))
+        }
+        State::WouldGrant | State::WouldHold | State::WouldRefuse => {
+            format!("{opening}, as {}: hubgate only observed it, so its verdict does not count.", status.reason)
         }
         _ if status.message.is_empty() => format!("{opening}."),
         _ if status.reason == Reason::Denied => format!("{opening}: {}.", status.message),

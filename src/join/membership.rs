@@ -10,7 +10,8 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[value(rename_all = "PascalCase")]
 pub enum Standing {
     /// It exists, and no agent has been admitted.
     NotJoined,

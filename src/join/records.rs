@@ -238,6 +238,11 @@ impl Holder {
         Self { format: FORMAT, at, reason: Reason::Adopted.into(), ..Self::default() }
     }
 
+    /// A holder that joined through hubgate stands. One that an operator recorded can be corrected.
+    pub fn is_open_to_adoption(stored: Option<&Self>) -> bool {
+        stored.is_none_or(|stored| stored.reason == Reason::Adopted)
+    }
+
     /// The policy whose quota it counts against.
     pub fn counted_under(&self) -> Option<&str> {
         self.policy.as_deref().filter(|_| self.invitation.is_none())

@@ -10,13 +10,13 @@ use crate::client::{Client, Edit};
 use crate::kinds::Meta;
 use crate::text::quoted;
 
-/// The cluster that each of `names` means.
+/// The cluster that each of `names` means, or `None` for a name that means none.
 pub async fn find_named(
     hub: &Client,
     protocols: &Protocols,
     filters: &Filters,
     names: &[String],
-) -> anyhow::Result<Vec<Found<dyn Member>>> {
+) -> anyhow::Result<Vec<Option<Found<dyn Member>>>> {
     let mut lister = Lister::new(hub);
     let mut members = Vec::new();
     for protocol in protocols.iter() {
@@ -27,12 +27,12 @@ pub async fn find_named(
     for name in names {
         let called: Vec<_> = members.iter().filter(|member| member.is_called(name)).collect();
         found.push(match called[..] {
-            [member] => Ok(member.clone()),
-            [] => Err(Unclear(format!("there is no cluster {}", quoted(name)))),
-            _ => Err(Unclear(format!(
+            [] => None,
+            [member] => Some(Ok(member.clone())),
+            _ => Some(Err(Unclear(format!(
                 "{} names several clusters; add --protocol, or name one as WORKSPACE/NAME",
                 quoted(name)
-            ))),
+            )))),
         });
     }
     Ok(found)

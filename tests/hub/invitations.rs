@@ -63,7 +63,7 @@ fn a_fleet_invitation_admits_one_name_once() {
     assert!(!hub.audit(json!({ "stage": "writer", "clientID": invited.client_id })).is_empty());
 
     hub.hubgate("invite till-1 -n invited").fails("has joined; --replace");
-    let replacement = Invited::new(hub, "invited", "till-1", "--replace");
+    let replacement = Invited::new(hub, "invited", "till-1", "--replace --label region=south");
     assert_eq!(replacement.client_id, invited.client_id);
     agent.still_works();
     let successor = workspace.join(&replacement.client, &replacement.client_id, "Invited");
@@ -71,6 +71,12 @@ fn a_fleet_invitation_admits_one_name_once() {
     replacement.until_state("Claimed");
     checks_in_later(hub, &successor);
     replacement.until_state("Spent");
+    assert_eq!(hub.admin.get(&successor.cluster_path).ok()["metadata"]["labels"]["region"], "north");
+
+    // A box that is lost on its way has no cluster yet.
+    let lost = Invited::new(hub, "invited", "till-2", "");
+    assert_has(&hub.hubgate("revoke till-2").quietly(), &["deleted invitation invited/till-2"]);
+    lost.until_withdrawn(hub);
 }
 
 /// As a stock agent does, some time after it was admitted.
@@ -229,7 +235,9 @@ fn a_list_is_checked_whole_and_can_be_run_again() {
     assert!(stored().is_empty() && !folder.exists());
 
     let list = "\u{feff}cluster;clientID;region\r\nshop-1;0417;north\r\nshop-2;;\r\n";
-    assert_has(&invite(list).quietly(), &["invited 2 clusters;"]);
+    let ran = invite(list);
+    assert_has(&ran.err, &["become labels: region"]);
+    assert_has(&ran.ok(), &["invited 2 clusters;"]);
     let file = |name: &str| folder.join(format!("{name}.sh"));
     assert_eq!(file("shop-1").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let first = Invited::by(hub, "roster", "shop-1", std::fs::read_to_string(file("shop-1")).unwrap());
@@ -242,7 +250,7 @@ fn a_list_is_checked_whole_and_can_be_run_again() {
     // As after an interruption: one has no file, and one was not reached.
     let second = std::fs::read_to_string(file("shop-2")).unwrap();
     std::fs::remove_file(file("shop-2")).unwrap();
-    assert_has(&invite(&format!("{list}shop-3")).quietly(), &["invited 1 cluster, 1 invited before, 1 joined already"]);
+    assert_has(&invite(&format!("{list}shop-3")).ok(), &["invited 1 cluster, 1 invited before, 1 joined already"]);
     assert_eq!(std::fs::read_to_string(file("shop-2")).unwrap(), second);
     assert_eq!((stored().len(), folder.read_dir().unwrap().count()), (3, 3));
     assert!(!hub.log("hubgate").contains(second.split("token: ").nth(1).unwrap().lines().next().unwrap()));

@@ -73,7 +73,9 @@ fn clusters_and_requests_list_in_every_format() {
     );
     assert_has(&hub.hubgate("clusters -n listed -o yaml").quietly(), &["state: NotJoined"]);
     assert_has(&hub.hubgate("clusters -n listed -o wide").quietly(), &["LAST CHECK-IN", "token/stores", "NewCluster"]);
-    for (filter, rows) in [("await*", 2), ("0417 =1+1", 3), ("--token sto*", 2), ("--policy none", 0)] {
+    for (filter, rows) in
+        [("await*", 2), ("0417 =1+1", 3), ("--token sto*", 2), ("--policy none", 0), ("--state notjoined", 2)]
+    {
         assert_eq!(hub.hubgate(&format!("clusters -n listed {filter}")).ok().lines().count(), rows, "{filter}");
     }
 }
@@ -144,6 +146,7 @@ fn adopted_clusters_count_for_quotas_rejoins_and_leaks() {
     assert_has(&ran.err, &["adopted 3 clusters (dry run)", "The token of 3 is not known"]);
     assert_eq!(holder("old-1"), Value::Null);
     adopt("typo-*").fails("no cluster matches");
+    assert_has(&adopt("old-* --token storse").ok(), &["storse"]);
     assert_has(&adopt("old-* --token stores").ok(), &["old-1", "old-2", "PreCreated", "earlier"]);
     let adopted = holder("old-1");
     assert_eq!(
@@ -153,13 +156,21 @@ fn adopted_clusters_count_for_quotas_rejoins_and_leaks() {
     assert_eq!((holder("other"), holder("old-awaited")), (Value::Null, Value::Null));
     assert_has(&adopt("old-*").err, &["No joined cluster lacks a holder"]);
 
-    // A holder is written once, and only by someone who may accept.
-    let forged = annotations(json!({ "hubgate.dev/holder": with(adopted, json!({ "token": "thief" })).to_string() }));
-    hub.admin.patch(&workspace.path("clusters/old-1"), forged.clone()).refused("GuardedField");
+    // An adoption cannot pass for the claim of a request or an invitation, and only an approver makes one.
+    let changed = |change| annotations(json!({ "hubgate.dev/holder": with(adopted.clone(), change).to_string() }));
+    let invitee = "system:serviceaccount:earlier:invitation.old-1.00000000-0000-0000-0000-000000000000";
+    for claim in [
+        json!({ "requestUID": "1" }),
+        json!({ "requester": invitee }),
+        json!({ "formerCheckIn": "" }),
+        json!({ "reason": "Accepted" }),
+    ] {
+        hub.admin.patch(&workspace.path("clusters/old-1"), changed(claim)).refused("GuardedField");
+    }
     hub.kubectl("create clusterrole cluster-editor --verb=patch --resource=clusters.fleet.cattle.io", "").ok();
     let (editor, _) = hub.operator("cluster-editor", "cluster-editor", Some("earlier"));
     editor.has_rights(&["patch fleet.cattle.io clusters earlier/"], &[]);
-    editor.patch(&workspace.path("clusters/other"), forged).refused("NotAnApprover");
+    editor.patch(&workspace.path("clusters/other"), changed(json!({}))).refused("NotAnApprover");
 
     hub.admin.until(&format!("{POLICIES}/earlier"), |policy| policy["status"]["clusters"] == 2);
     workspace.held(&token, "new", "PolicyFull");

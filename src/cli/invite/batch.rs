@@ -14,7 +14,8 @@ use super::plan::{self, Situation, Step};
 use super::roster::{Entry, MAX_BYTES, Roster};
 use crate::cli::output::{note, progress_bar, say};
 use crate::client::kubeconfig::PrivateFile;
-use crate::join::invitation::Invitation;
+use crate::join::invitation::{Conflict, Invitation, State};
+use crate::join::policy::Fault;
 use crate::kinds::Kind;
 use crate::text::counted;
 
@@ -77,6 +78,7 @@ impl Batch<'_> {
     fn check(&self, mut roster: Roster) -> anyhow::Result<Vec<Job>> {
         let file = self.source.display();
         let mut jobs = Vec::new();
+        let mut warnings = Vec::new();
         for entry in std::mem::take(&mut roster.entries) {
             let faults = self.inviter.faults(&entry.invitation);
             if !faults.is_empty() {
@@ -86,14 +88,30 @@ impl Batch<'_> {
                 continue;
             }
             let situation = self.situation(&entry.invitation);
-            match plan::step(&entry.invitation, &situation) {
-                Ok(step) => {
-                    if let (Step::Create | Step::Renew, Some(conflict)) = (step, situation.conflict) {
-                        note(format!("{file}: row {}: warning: {conflict}", entry.row));
-                    }
+            let name = entry.invitation.name();
+            // With --replace, the whole list would get tokens that can displace its running clusters.
+            let replace = format!("to replace its box alone: hubgate invite {name} --replace");
+            match (plan::step(&entry.invitation, &situation), situation.conflict) {
+                (Err(_), Some(Conflict::Joined)) => {
+                    roster
+                        .report(entry.row, Fault::new("", format!("{name} has joined, so remove its row; {replace}")));
+                }
+                (Err(fault), _) => roster.report(entry.row, fault),
+                (Ok(step), conflict) => {
+                    let is_stranded =
+                        situation.stored.is_some_and(|stored| stored.status.state == Some(State::Expired));
+                    let warning = match step {
+                        Step::Skip if is_stranded => {
+                            Some(format!("it was admitted, and did not check in in time; {replace}"))
+                        }
+                        Step::Create | Step::Renew => conflict.map(|conflict| conflict.to_string()),
+                        Step::Skip | Step::Keep => None,
+                    };
+                    warnings.extend(
+                        warning.map(|warning| format!("{file}: row {} ({name}): warning: {warning}", entry.row)),
+                    );
                     jobs.push(Job { entry, step });
                 }
-                Err(fault) => roster.report(entry.row, fault),
             }
         }
         roster.mistakes.sort();
@@ -103,6 +121,11 @@ impl Batch<'_> {
         if !roster.mistakes.is_empty() {
             bail!("{file} has {}, so nobody was invited", counted(roster.mistakes.len(), "mistake"));
         }
+        let labels = roster.label_keys();
+        if !labels.is_empty() {
+            note(format!("These columns become labels: {}", labels.join(", ")));
+        }
+        warnings.iter().for_each(note);
         Ok(jobs)
     }
 

@@ -63,6 +63,10 @@ impl Inviter {
         wanted.faults().into_iter().chain(self.protocol.invitation_faults(wanted)).collect()
     }
 
+    pub fn has_cluster(&self, name: &str) -> bool {
+        self.clusters.contains_key(name)
+    }
+
     /// As it was when the command started.
     pub fn situation(&self, wanted: &Invitation) -> Situation<'_> {
         let near = [wanted.name(), &wanted.spec.client_id].into_iter().filter_map(|name| self.clusters.get(name));

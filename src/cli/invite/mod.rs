@@ -180,13 +180,16 @@ async fn invite_one(inviter: &Inviter, wanted: &Invitation) -> anyhow::Result<()
     let key = wanted.key();
     let situation = inviter.situation(wanted);
     let step = match plan::step(wanted, &situation) {
-        Ok(Step::Skip) => bail!("cannot invite {key}: {}", Conflict::Joined),
+        Ok(Step::Skip) => bail!("cannot invite {key}: it has joined; --replace lets a new box take its place"),
         Ok(step) => step,
         Err(fault) => bail!("cannot invite {key}: {}", fault.problem),
     };
     let issued = inviter.issue(wanted, step).await.with_context(|| format!("cannot invite {key}"))?;
     if let Some(conflict) = situation.conflict.filter(|conflict| *conflict != Conflict::Joined) {
         note(format!("warning: {conflict}"));
+    }
+    if wanted.spec.replace && !inviter.has_cluster(wanted.name()) {
+        note("warning: there is no cluster of this name to replace");
     }
     let Some(Issued { invitation, command }) = issued else {
         note(inviter.options.done(format!("invited {key}")));

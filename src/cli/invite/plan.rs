@@ -12,7 +12,7 @@ pub enum Step {
     Renew,
     /// The stored one is what is wanted, once its ttl is long enough.
     Keep,
-    /// Its cluster has joined by the stored one.
+    /// It was invited before, and its cluster has been admitted.
     Skip,
 }
 
@@ -27,19 +27,27 @@ pub struct Situation<'a> {
 pub fn step(wanted: &Invitation, situation: &Situation) -> Result<Step, Fault> {
     let Situation { stored, conflict, has_file, now } = situation;
     let is_as_wanted = stored.is_some_and(|stored| stored.spec.has_terms_of(&wanted.spec));
-    if let Some(stored) = stored.filter(|stored| !stored.has_ended() && *now < stored.expires()) {
-        return if is_as_wanted { Ok(Step::Keep) } else { Err(Fault::new("", has_other_terms(stored))) };
+    let live = stored.filter(|stored| !stored.has_ended() && *now < stored.expires());
+    if live.is_some() && is_as_wanted {
+        return Ok(Step::Keep);
     }
-    let is_spent = stored.is_some_and(|stored| stored.status.state == Some(State::Spent));
+    let has_arrived = matches!(conflict, Some(Conflict::Joined | Conflict::Revoked | Conflict::SwitchedOff));
+    if stored.is_some() && has_arrived && !wanted.spec.replace {
+        return Ok(Step::Skip);
+    }
+    if let Some(live) = live {
+        return Err(Fault::new("", has_other_terms(live)));
+    }
     // A second run must not invite a replacement for each replacement that has arrived since.
-    if is_spent && is_as_wanted && (*conflict == Some(Conflict::Joined) || (*has_file && wanted.spec.replace)) {
+    let is_spent = stored.is_some_and(|stored| stored.status.state == Some(State::Spent));
+    if is_spent && is_as_wanted && *has_file && wanted.spec.replace {
         return Ok(Step::Skip);
     }
     match conflict {
         Some(conflict @ (Conflict::ClientIdTaken(_) | Conflict::OtherClientId(_))) => {
             Err(Fault::new("clientID", conflict.to_string()))
         }
-        Some(conflict @ Conflict::Joined) => Err(Fault::new("", conflict.to_string())),
+        Some(conflict @ (Conflict::Joined | Conflict::NameIsClientId(_))) => Err(Fault::new("", conflict.to_string())),
         Some(Conflict::Revoked | Conflict::SwitchedOff) | None => {
             Ok(if stored.is_some() { Step::Renew } else { Step::Create })
         }
@@ -77,7 +85,9 @@ mod tests {
             (Some((Some(Open), 0, false)), None, false, true, Err("to end that one")),
             (Some((Some(Open), 4, false)), None, true, false, Ok(Step::Renew)),
             (Some((Some(Expired), 0, false)), None, true, false, Ok(Step::Renew)),
-            (Some((Some(Expired), 0, false)), Some(Conflict::Joined), true, false, Err("has joined")),
+            (Some((Some(Expired), 0, false)), Some(Conflict::Joined), true, false, Ok(Step::Skip)),
+            (Some((Some(Spent), 0, false)), Some(Conflict::Revoked), true, false, Ok(Step::Skip)),
+            (Some((Some(Open), 0, true)), Some(Conflict::Joined), true, false, Ok(Step::Skip)),
             (Some((Some(Spent), 0, false)), Some(Conflict::Joined), false, false, Ok(Step::Skip)),
             (Some((Some(Spent), 0, false)), None, true, false, Ok(Step::Renew)),
             (Some((Some(Spent), 0, false)), None, true, true, Ok(Step::Renew)),

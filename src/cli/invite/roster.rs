@@ -15,6 +15,8 @@ const MAX_CLUSTERS: usize = 20_000;
 const MAX_COLUMNS: usize = 256;
 /// Titles and empty rows may push the header down so far.
 const MAX_HEADER_ROW: usize = 100;
+/// Whoever writes one of these headings most likely means a setting.
+const NOT_LABELS: [&str; 6] = ["expires", "namespace", "protocol", "replace", "server", "workspace"];
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -129,6 +131,10 @@ impl Roster {
             let problem = match (&column, roster.position_of(&column)) {
                 (Column::Unnamed, _) => None,
                 (_, Some(first)) => Some(format!("column {} has this heading too", letters(first))),
+                (Column::Label(key), None) if NOT_LABELS.contains(&key.as_str()) => Some(
+                    "a column cannot set this, and would become a label; use ttl or a flag, or give the label a prefix"
+                        .into(),
+                ),
                 (Column::Label(key), None) => {
                     problem_with_label(key, "").map(|why| format!("it heads a label, but {why}"))
                 }
@@ -190,6 +196,13 @@ impl Roster {
         let own = self.columns.iter().position(|column| column.field().as_ref() == Some(&fault.field));
         let position = own.or(self.position_of(&Column::Cluster)).unwrap_or_default();
         self.point_at(row, position, fault.problem);
+    }
+
+    pub fn label_keys(&self) -> Vec<&str> {
+        self.columns
+            .iter()
+            .filter_map(|column| if let Column::Label(key) = column { Some(key.as_str()) } else { None })
+            .collect()
     }
 
     fn position_of(&self, wanted: &Column) -> Option<usize> {

@@ -57,8 +57,18 @@ impl Args {
         }
 
         let bench = Bench { protocols: &protocols, clusters: &clusters, now: clock::now() };
-        let differences = bench.compare(&inboxes.requests(), &stored, &drafts);
-        LAYOUT.print(self.output, &differences, &differences)
+        let mut differences = bench.compare(&inboxes.requests(), &stored, &drafts);
+        let keeps_its_verdict = |difference: &Difference| difference.stored.verdict == difference.draft.verdict;
+        differences.sort_by_key(keeps_its_verdict);
+        LAYOUT.print(self.output, &differences, &differences)?;
+        let lesser = differences.iter().filter(|difference| keeps_its_verdict(difference)).count();
+        if !differences.is_empty() {
+            note(format!(
+                "{} would get another verdict, and {lesser} only another policy, reason or labels.",
+                differences.len() - lesser
+            ));
+        }
+        Ok(())
     }
 }
 

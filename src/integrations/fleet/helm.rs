@@ -13,6 +13,8 @@ use crate::text::{here_document, shell_word};
 pub(super) const VALUES: &str = "values";
 pub(super) const CHART_VERSION: &str = "chartVersion";
 const REPOSITORY: &str = "https://rancher.github.io/fleet-helm-charts";
+/// A joined agent takes over its own objects. Helm 4 then refuses to apply them on the server, and Helm 3 has no such flag.
+const AS_HELM_3: &str = "$(helm version --short | grep -q ^v3 || echo --server-side=false)";
 
 pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Result<String> {
     // The parser's own message would quote the token.
@@ -33,6 +35,6 @@ pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Resul
     let namespace = shell_word(&given(&values.internal.system_namespace).unwrap_or(DEFAULT_SYSTEM_NAMESPACE.into()));
     let values = here_document(&serde_saphyr::to_string(&values)?)?;
     Ok(format!(
-        "helm upgrade --install fleet-agent {chart} \\\n  --namespace {namespace} --create-namespace --values - {values}"
+        "helm upgrade --install fleet-agent {chart} \\\n  {AS_HELM_3} \\\n  --namespace {namespace} --create-namespace --values - {values}"
     ))
 }

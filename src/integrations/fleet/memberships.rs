@@ -35,7 +35,8 @@ pub(super) fn of(cluster: &Cluster, grant: Option<&Registration>) -> Membership 
     };
     Membership {
         client_id: cluster.spec.client_id.clone(),
-        presumed_holder: (holder.is_none() && standing != Standing::NotJoined).then(|| presumed_holder(cluster, grant)),
+        presumed_holder: (Holder::is_open_to_adoption(holder.as_ref()) && standing != Standing::NotJoined)
+            .then(|| presumed_holder(cluster, grant)),
         groups: grant.and_then(|grant| Stamp::of(&grant.metadata)).unwrap_or_default().groups,
         is_pre_created: decision::is_pre_created(cluster),
         last_check_in: cluster.last_seen(),

@@ -75,7 +75,7 @@ impl Acceptance<'_> {
         let name = &target.cluster;
         let Some(cluster) = hub.get::<ManagedCluster>(&Key::global(name)).await? else {
             return Err(AttemptError::NotYet(format!(
-                "there is no ManagedCluster {name}; `hubgate requests` shows who is asking, and `hubgate why {name}` who was refused"
+                "no request of {name} is waiting, in any protocol, and there is no ManagedCluster {name}; see `hubgate why {name}`, or `hubgate requests` for who is asking"
             )));
         };
         if cluster.metadata.is_deleting() {

@@ -71,7 +71,8 @@ impl Admit<ManagedCluster> for Ocm {
         // The access review costs a call, so it is made only where its answer changes something.
         let caller_matters =
             !metadata.labels.is_empty() || decision.verdict() == Verdict::Refuse || switches_on(review);
-        if caller_matters && self.may_accept(review).await? {
+        // A malformed one is refused whoever sends it, and an observer has only the stamp to say so.
+        if caller_matters && check_form(cluster).is_ok() && self.may_accept(review).await? {
             return Ok(Admitted::with(metadata));
         }
         let dropped = drop_labels(&mut metadata, &rules);

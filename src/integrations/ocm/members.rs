@@ -49,7 +49,7 @@ async fn revoke(
     hub.edit(cluster, &edit).await.with_context(|| format!("ManagedCluster {name}"))?;
     lines.push(options.write.done(format!("revoked ManagedCluster {name}")));
     lines.push(
-        "  Its certificate stays valid, so keep the ManagedCluster: that is what keeps the name from being used again."
+        "  Any certificate that it has stays valid, so keep the ManagedCluster: that is what keeps the name from being used again."
             .into(),
     );
     Ok(())

@@ -42,7 +42,7 @@ pub(super) fn of(cluster: &ManagedCluster, renewed: Option<Timestamp>) -> Member
     };
     let presumed = Holder { requester: creator, ..Holder::adopted(cluster.metadata.created()) };
     Membership {
-        presumed_holder: (holder.is_none() && has_joined).then_some(presumed),
+        presumed_holder: (Holder::is_open_to_adoption(holder.as_ref()) && has_joined).then_some(presumed),
         groups,
         // The hub makes the Lease, with a renewal of its own.
         last_check_in: renewed.filter(|_| has_joined),

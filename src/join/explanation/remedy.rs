@@ -34,7 +34,7 @@ pub(super) fn for_trail(trail: &Trail, policies: &[Policy]) -> Option<Remedy> {
     let asked = request.map(|request| request.metadata.created());
     let turned_away = refused.map(|refused| refused.last);
     if open.is_some_and(|open| Some(open.metadata.created()) > asked.max(turned_away)) {
-        return remedy("To print its command again", invite(trail));
+        return remedy("To print its command again, with any --server that you gave", invite(trail));
     }
     match (request, refused) {
         (_, Some(refused)) if turned_away > asked => {
@@ -90,7 +90,12 @@ fn for_refusal(trail: &Trail, reason: Reason, policy: &str, policies: &[Policy])
 fn for_quiet_cluster(trail: &Trail) -> Option<Remedy> {
     let name = shell_word(&trail.key.to_string());
     let protocol = trail.protocol.name();
+    let has_expired = trail.invitations.last().is_some_and(|last| last.status.state == Some(InvitationState::Expired));
     match (trail.cluster.map(|cluster| cluster.standing), trail.protocol) {
+        // Its token ended before it had used its credential, which it may never have fetched.
+        (Some(Standing::Admitted), _) if has_expired => {
+            remedy("If its agent does not check in, to invite it again", invite(trail))
+        }
         (Some(Standing::Admitted | Standing::Joined), _) => {
             remedy("To end its rights", format!("hubgate revoke {name} --protocol {protocol}"))
         }
@@ -98,11 +103,14 @@ fn for_quiet_cluster(trail: &Trail) -> Option<Remedy> {
             remedy("To switch it on", format!("hubgate accept {name} --protocol {protocol}"))
         }
         (Some(Standing::Revoked), Protocol::Ocm) => remedy(
-            "To give it and its old certificate their rights back",
+            "To admit it again, and with it any certificate that it had",
             format!("hubgate accept {name} --protocol {protocol} --force"),
         ),
         (Some(Standing::Deleting), _) => None,
-        (Some(Standing::Revoked | Standing::NotJoined) | None, _) => remedy("To invite it", invite(trail)),
+        (Some(Standing::Revoked), Protocol::Fleet) => {
+            remedy("To invite a box, whose request then waits for `hubgate accept --force`", invite(trail))
+        }
+        (Some(Standing::NotJoined) | None, _) => remedy("To invite it", invite(trail)),
     }
 }
 

@@ -104,6 +104,7 @@ fn each_situation_has_its_one_command() {
         (Fleet, &[held(Reason::PolicyHold), Invitation(Open)], false, again),
         (Fleet, &[Invitation(Open), Refusal(Reason::PolicyRefuse, "nobody")], false, "kubectl edit joinpolicy nobody"),
         (Fleet, &[Invitation(Expired)], false, again),
+        (Fleet, &[Invitation(Expired), Cluster(Admitted)], true, &format!("{again} --replace")),
         (Fleet, &[Invitation(Spent), Cluster(Joined), SpentTokenCameBack], true, &format!("{again} --replace")),
         (Ocm, &[Cluster(SwitchedOff)], false, "hubgate accept store --protocol ocm"),
         (Ocm, &[Cluster(Revoked)], false, "hubgate accept store --protocol ocm --force"),

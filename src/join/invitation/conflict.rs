@@ -11,6 +11,8 @@ use crate::text::quoted;
 pub enum Conflict {
     /// The Cluster of this name has the invitation's clientID.
     ClientIdTaken(String),
+    /// The Cluster of this name has the invitation's name for its clientID.
+    NameIsClientId(String),
     /// The Cluster of its name has this clientID.
     OtherClientId(String),
     Joined,
@@ -23,6 +25,12 @@ impl fmt::Display for Conflict {
         match self {
             Self::ClientIdTaken(other) => {
                 write!(f, "Cluster {other} has this clientID; to replace its box: hubgate invite {other} --replace")
+            }
+            Self::NameIsClientId(other) => {
+                write!(
+                    f,
+                    "that is the clientID of Cluster {other}; to replace its box: hubgate invite {other} --replace"
+                )
             }
             Self::OtherClientId(id) if id.is_empty() => {
                 write!(f, "a Cluster of this name exists with no clientID; give it one, or delete it")
@@ -49,7 +57,11 @@ pub fn conflict(invitation: &Invitation, clusters: &[Membership]) -> Option<Conf
     if let Some(other) = clusters.iter().filter(has_its_id).filter(is_near).find(|cluster| !has_its_name(cluster)) {
         return Some(Conflict::ClientIdTaken(other.metadata.name.clone()));
     }
-    let namesake = clusters.iter().filter(has_its_name).find(is_near)?;
+    let Some(namesake) = clusters.iter().filter(has_its_name).find(is_near) else {
+        // A cluster that joined with a token is known by its clientID, and a second one of that name would be a mistake.
+        let known_as = clusters.iter().filter(|cluster| cluster.client_id == invitation.name()).find(is_near)?;
+        return Some(Conflict::NameIsClientId(known_as.metadata.name.clone()));
+    };
     let can_share_its_id = has_its_id(&namesake) || (spec.client_id.is_empty() && !namesake.client_id.is_empty());
     match namesake.standing {
         Standing::Deleting => None,
@@ -85,6 +97,7 @@ mod tests {
             ("y", true, "shops/store", "x", Joined, other_id("x")),
             ("", false, "shops/store", "", NotJoined, other_id("")),
             ("y", false, "shops/store", "x", Deleting, None),
+            ("", true, "shops/other", "store", Joined, Some(Conflict::NameIsClientId("other".into()))),
             ("x", true, "shops/other", "x", Joined, Some(Conflict::ClientIdTaken("other".into()))),
         ] {
             let protocol = Protocol::Fleet;

@@ -22,6 +22,21 @@ pub fn warnings(policy: &Policy, all: &[Arc<Policy>], now: Timestamp) -> Vec<Str
             "Grant {name} restricts nothing, so whoever has a token or a bootstrap identity joins under any free name; narrow spec.match, or set maxClusters"
         ));
     }
+    let holds_some =
+        |other: &Arc<Policy>| other.spec.action != Verdict::Grant && other.spec.match_.is_for(Protocol::Fleet);
+    if spec.action == Verdict::Grant
+        && warnings.is_empty()
+        && spec.match_.narrows_a_protocol()
+        && spec.match_.is_for(Protocol::Fleet)
+        && !all.iter().any(holds_some)
+    {
+        warnings.push(format!(
+            "Grant {name} restricts nothing for Fleet, as a cluster that matches no policy is granted too; add one that holds the rest"
+        ));
+    }
+    if spec.action == Verdict::Grant && spec.expires.is_some_and(|expires| expires <= now) {
+        warnings.push(format!("Grant {name} has expired, so it holds all that it matches"));
+    }
     if let Some(winner) = all.iter().find(|other| always_wins(other, policy, now)) {
         warnings.push(format!(
             "{name} can never win, as {} matches all that it matches and goes first; raise its priority, or remove it",
@@ -74,6 +89,24 @@ mod tests {
             json_patch::merge(&mut spec, &more);
             let found = warned([spec, json!({ "action": "Hold", "priority": -1 })]);
             assert_eq!(found.iter().any(|warning| warning.contains("restricts nothing")), is_open, "{more}");
+        }
+    }
+
+    #[test]
+    fn a_narrow_grant_for_fleet_needs_a_policy_for_the_rest_and_an_expired_one_is_pointed_out() {
+        let grant = |protocol, expires| json!({ "action": "Grant", "match": { "protocols": [protocol], "clusters": ["a*"] }, "expires": expires });
+        let rest = |protocol| json!({ "action": "Hold", "priority": -1, "match": { "protocols": [protocol] } });
+        for (mine, other, expected) in [
+            (grant("fleet", "2028-01-01"), rest("ocm"), Some("restricts nothing for Fleet")),
+            (grant("fleet", "2028-01-01"), rest("fleet"), None),
+            (grant("ocm", "2028-01-01"), rest("ocm"), None),
+            (grant("ocm", "2026-01-01"), rest("ocm"), Some("has expired")),
+        ] {
+            let found = warned([mine.clone(), other]);
+            assert!(
+                found.len() == expected.iter().len() && found.concat().contains(expected.unwrap_or("")),
+                "{mine}: {found:?}"
+            );
         }
     }
 

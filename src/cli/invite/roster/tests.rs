@@ -48,7 +48,7 @@ fn every_mistake_is_named_with_the_row_and_column_of_a_spreadsheet() {
     let file: &[&[u8]] = &[
         b"\"Two\nlines\"",
         b"",
-        b"Cluster;clientID;ttl;Region;Shop Name;region",
+        b"Cluster;clientID;ttl;Region;Shop Name;region;;;Protocol",
         b"store-1;a;;north;Main Street",
         b"",
         b"",
@@ -60,6 +60,7 @@ fn every_mistake_is_named_with_the_row_and_column_of_a_spreadsheet() {
     let expected = [
         "row 3, column E (Shop Name): it heads a label, but",
         "row 3, column F (region): column D has this heading too",
+        "row 3, column I (Protocol): a column cannot set this",
         "row 7, column A (Cluster): \"Store_2\" is not a cluster's name",
         "row 7, column B (clientID): \"a\" is in row 4 too",
         "row 7, column C (ttl): \"soon\" is not a duration",

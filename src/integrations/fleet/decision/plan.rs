@@ -47,9 +47,7 @@ impl Case<'_> {
             }
         }
         for (key, value) in &rules.set {
-            // An operator chose an invitation's labels for this very Cluster, so they replace what it has.
-            let is_invited = self.facts.invited().is_some_and(|invited| invited.terms.labels.contains_key(key));
-            if is_invited || self.cluster.is_none_or(|cluster| !cluster.metadata.labels.contains_key(key)) {
+            if self.cluster.is_none_or(|cluster| !cluster.metadata.labels.contains_key(key)) {
                 labels.insert(key.clone(), value.clone());
             }
         }
