@@ -197,7 +197,7 @@ fn observing_adds_a_stamp_and_a_warning_and_nothing_else() {
     assert_has(&found, &["ManagerInitiated", "EmptyClientID", "ExtraGroup"]);
     assert_eq!(found.lines().count(), 4, "{found}");
     assert_eq!(hub.audit(json!({ "observed": true, "verdict": "Refuse" })).len(), 2);
-    assert_has(&hub.hubgate("doctor").ok(), &["ok    webhooks"]);
+    assert_has(&hub.hubgate("doctor").out, &["ok    webhooks", "ok    leader"]);
 
     hub.sandbox.stop().unwrap();
     stored.iter().for_each(|(path, created)| assert_eq!(admin.get(path).ok(), *created));
