@@ -17,3 +17,5 @@ pub const API_SERVICE: &str = "v1alpha1.ops.hubgate.dev";
 pub const FRONT_PROXY_CONFIG_MAP: &str = "extension-apiserver-authentication";
 /// The annotation with the verdict on a join request. It is all that `--observe` writes.
 pub const GRANT: &str = "hubgate.dev/grant";
+/// The annotation by which an operator has revoked a cluster. It ends both the cluster's rights and its exports.
+pub const REVOKED: &str = "hubgate.dev/revoked";

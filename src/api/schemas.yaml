@@ -38,7 +38,7 @@ Credential:
       type: object
       description: What it is for.
       properties:
-        kind: {type: string, description: "FleetAgent, FleetToken, OCMAgent, Invitation, ArgoCD, Azure or ProjectSecret."}
+        kind: {type: string, description: "FleetAgent, FleetToken, OCMAgent, Invitation, ArgoCD, Export, SecretCopy, Azure or ProjectSecret."}
         cluster: {type: string, description: "The cluster that it belongs to."}
         holder: {type: string, description: "Who received it."}
     status:

@@ -6,8 +6,10 @@ use super::api::Client;
 use super::edit::Edit;
 use super::error::Error;
 use crate::kinds::core::{Lease, Namespace, Secret, ServiceAccount};
+use crate::kinds::consumers::{ClusterProfile, MultiKueueCluster};
+use crate::kinds::ocm_addons::{ManagedServiceAccount, ManifestWork};
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, Role, RoleBinding, spelled_out};
-use crate::kinds::{Kind, Meta};
+use crate::kinds::{Head, Key, Kind, Meta};
 
 /// How a stored object differs from the wanted one, metadata apart.
 pub enum Drift {
@@ -38,6 +40,26 @@ pub trait Content: Kind {
 impl Content for Namespace {}
 impl Content for ServiceAccount {}
 impl Content for Lease {}
+
+impl Content for ManagedServiceAccount {}
+
+impl Content for ManifestWork {
+    fn drift(&self, stored: &Self) -> Drift {
+        Drift::of(true, self.spec == stored.spec)
+    }
+}
+
+impl Content for MultiKueueCluster {
+    fn drift(&self, stored: &Self) -> Drift {
+        Drift::of(true, self.spec == stored.spec)
+    }
+}
+
+impl Content for ClusterProfile {
+    fn drift(&self, stored: &Self) -> Drift {
+        Drift::of(true, self.spec == stored.spec)
+    }
+}
 
 impl Content for Secret {
     fn drift(&self, stored: &Self) -> Drift {
@@ -87,6 +109,14 @@ impl Client {
             return Err(Error::Deleting { kind: K::RESOURCE.kind, key: stored.key() });
         }
         self.repair(wanted, stored).await
+    }
+
+    /// Deletes the object at `key`, if there is one and it is ours.
+    pub async fn remove<K: Kind>(&self, key: &Key, is_ours: impl Fn(&Meta) -> bool) -> Result<(), Error> {
+        match self.get::<Head<K>>(key).await? {
+            Some(stored) if is_ours(&stored.metadata) => self.delete(&stored).await,
+            _ => Ok(()),
+        }
     }
 
     /// Removes the finalizers of a controller whose part we have taken, which nobody else would.

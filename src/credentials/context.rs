@@ -22,12 +22,14 @@ pub const BY_NAMESPACE: Index<Head<Secret>> =
 /// Trims a Secret that it wants cached and returns true, or leaves it as it is and returns false.
 pub type KeepSecret = fn(&mut Head<Secret>) -> bool;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Default)]
 pub struct Settings {
     /// How old an orphan must be before it is taken for one: a restore may bring it before its source.
     pub sweep_after: Duration,
     /// No controller will run, so nothing may be queued for one.
     pub observe: bool,
+    /// Where we dial the Rancher that Verrazzano installs.
+    pub verrazzano_ingress_host: String,
 }
 
 #[derive(Clone)]
@@ -101,7 +103,7 @@ pub mod tests {
         let mut caches = Caches::new(&hub);
         let events = Events::start(&hub, &Leadership::default());
         let namespaces = caches.watch(Scope::all(), []);
-        let settings = Settings { sweep_after: Duration::ZERO, observe };
+        let settings = Settings { observe, ..Settings::default() };
         (Context::new(&hub, &hub, &events, &namespaces, settings, &mut caches), caches)
     }
 

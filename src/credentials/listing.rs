@@ -7,6 +7,9 @@ use serde::Serialize;
 use crate::kinds::{Meta, is_default};
 use crate::runtime::clock::Timestamp;
 
+/// A label on the row of something that no export wants any more.
+pub const LEFTOVER: &str = "hubgate.dev/leftover";
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Credential {
     pub metadata: Meta,

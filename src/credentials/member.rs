@@ -37,6 +37,18 @@ impl Address {
         Ok(config)
     }
 
+    /// As a kubeconfig spells it. Clients refuse a CA beside `insecure-skip-tls-verify`.
+    pub fn as_cluster(&self) -> kube::config::Cluster {
+        let has_authorities = !self.is_insecure && !self.authorities.is_empty();
+        kube::config::Cluster {
+            server: Some(self.url.clone()),
+            certificate_authority_data: has_authorities.then(|| STANDARD.encode(&self.authorities)),
+            insecure_skip_tls_verify: self.is_insecure.then_some(true),
+            tls_server_name: self.server_name.clone(),
+            ..Default::default()
+        }
+    }
+
     /// `None` stands for the system's.
     fn root_certificates(&self) -> Result<Option<Vec<Vec<u8>>>, &'static str> {
         if self.authorities.trim().is_empty() {

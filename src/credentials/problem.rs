@@ -37,6 +37,8 @@ pub enum Reason {
 
     // The way to a member.
     NoRoute,
+    NoAddress,
+    NoAddOn,
     NoKubeconfig,
     KubeconfigRefused,
     NeedsRancher,
@@ -49,6 +51,8 @@ pub enum Reason {
     DisabledInVerrazzano,
 
     // Exported clusters.
+    /// The hub lacks the CRD of an object that the consumer needs beside its Secret.
+    ConsumerNotInstalled,
     NoNamespace,
     DuplicateServer,
     /// Its export selects the cluster but does not count it.
@@ -64,6 +68,9 @@ pub enum Reason {
 
     // Secrets that are copied.
     AmbiguousProject,
+    NotAdmitted,
+    NoSecret,
+    AccountToken,
     /// Copies that Rancher made of this Secret are kept, but not updated.
     NotASource,
 

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 
 use super::error::Error;
-use crate::kinds::is_default;
+use crate::hash::fingerprint;
+use crate::kinds::rbac::PolicyRule;
+use crate::kinds::{Meta, is_default};
 use crate::names::KEY_PREFIX;
 use crate::runtime::clock::Timestamp;
 
@@ -41,11 +45,51 @@ pub struct Issued {
     pub at: Timestamp,
 }
 
+/// What the token of a ServiceAccount says of itself, unverified.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Claims {
+    pub sub: String,
+    #[serde(rename = "kubernetes.io")]
+    pub kubernetes: BoundObjects,
+}
+
+#[derive(Default, Deserialize)]
+pub struct BoundObjects {
+    pub secret: Option<Meta>,
+}
+
+pub fn claims_of(token: &str) -> Option<Claims> {
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
+}
+
+/// What a token's owner is to have.
+#[derive(Clone, Debug, Default)]
+pub struct Grant {
+    /// A ClusterRole of the member, or a Rancher role template. It is empty if there are `rules`.
+    pub role: String,
+    /// For a ClusterRole that we make on the member.
+    pub rules: Vec<PolicyRule>,
+    /// Where it is bound. None at all means the whole cluster.
+    pub namespaces: Vec<String>,
+}
+
+impl Grant {
+    /// As it is recorded, but for the Rancher binding.
+    pub fn as_rights(&self) -> Rights {
+        let rules = (!self.rules.is_empty()).then(|| fingerprint(serde_json::json!(self.rules).to_string()));
+        Rights { role: self.role.clone(), rules, namespaces: self.namespaces.clone(), binding: None }
+    }
+}
+
 /// What a token's owner was given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Rights {
     pub role: String,
+    /// The fingerprint of the rules that stand in for a role.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub namespaces: Vec<String>,
     /// The Rancher binding, if it was we who created it.

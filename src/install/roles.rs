@@ -92,7 +92,14 @@ fn integration_rules(integration: &dyn Integration, features: &Features) -> Rule
     if !config.observe && config.standalone {
         everywhere.extend(rights.standalone);
     }
-    [vec![("", everywhere)], rights.namespaced].concat()
+    let mut rules = [vec![("", everywhere)], rights.namespaced].concat();
+    if !config.observe && !rights.writing_at_home.is_empty() {
+        match rules.iter_mut().find(|(namespace, _)| *namespace == NAMESPACE) {
+            Some((_, reading)) => reading.extend(rights.writing_at_home),
+            None => rules.push((NAMESPACE, rights.writing_at_home)),
+        }
+    }
+    rules
 }
 
 /// They cover every integration, so that enabling one changes no operator's role.

@@ -3,7 +3,9 @@
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-use crate::client::{self, Client};
+use super::config::Config;
+use crate::client::{self, Client, Scope};
+use crate::credentials::status::ExportStatus;
 use crate::kinds::{Kind, Meta};
 
 pub enum Failure {
@@ -47,4 +49,18 @@ impl<'a> Probe<'a> {
         let answer = async move { Ok(hub.dry_run(true).create(&invalid).await?.meta().clone()) };
         Self { kind: K::RESOURCE.kind, answer: answer.boxed_local() }
     }
+}
+
+/// Whether each export of one kind is ready, or only waits.
+pub async fn exports_are_well<K: Kind>(hub: &Client, config: &Config, status_of: fn(&K) -> &ExportStatus) -> Outcome {
+    if !config.enabled {
+        return Ok("not enabled".into());
+    }
+    let exports = hub.list_if_served::<K>(&Scope::all()).await?.unwrap_or_default();
+    let ailing: Vec<_> = exports.iter().filter_map(|export| Some((export.name(), status_of(export).ailment()?))).collect();
+    let Some((name, ailment)) = ailing.first() else { return Ok(format!("none of {} is failing", exports.len())) };
+    problem(
+        format!("{} of {} are not ready, such as {name}: {ailment}", ailing.len(), exports.len()),
+        format!("`kubectl get {},credentials -o wide` says why for each", K::RESOURCE.plural),
+    )
 }

@@ -14,6 +14,7 @@ use super::upstream::Upstream;
 use super::wiring::Wiring;
 use crate::admission::hook::Hook;
 use crate::client::Client;
+use crate::credentials::rotation::survey::Survey;
 use crate::join::protocol::JoinProtocol;
 use crate::kinds::Resource;
 #[cfg(feature = "sandbox")]
@@ -53,6 +54,11 @@ pub trait Integration: Sync {
 
     /// The join protocol that it speaks, if any. Its `start` then adds the running half to [`Wiring::joins`].
     fn protocol(&self) -> Option<&'static dyn JoinProtocol> {
+        None
+    }
+
+    /// Its kind of export, if that has rotated tokens. It is how `rotate`, `leftovers` and `uninstall` find them.
+    fn survey(&self) -> Option<&'static dyn Survey> {
         None
     }
 
@@ -102,6 +108,11 @@ pub trait Integration: Sync {
     /// For `doctor`, which asks disabled integrations too, so that it always lists the same checks.
     fn checks<'a>(&self, _hub: &'a Client, _config: &'a Config) -> Vec<Check<'a>> {
         Vec::new()
+    }
+
+    /// For `leftovers`: a sentence on each thing that it has still to remove, beyond what its survey finds.
+    fn leftovers<'a>(&self, _hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
+        ready(Ok(Vec::new())).boxed()
     }
 
     fn uninstall_flags(&self) -> Vec<Arg> {

@@ -7,6 +7,7 @@ pub mod argocd;
 pub mod azure;
 pub mod check;
 pub mod config;
+pub mod exports;
 pub mod features;
 pub mod fleet;
 pub mod integration;
@@ -15,9 +16,10 @@ pub mod project_secrets;
 pub mod rights;
 #[cfg(feature = "sandbox")]
 pub mod sandbox;
+pub mod secret_exports;
 mod table;
 pub mod uninstall;
 pub mod upstream;
 pub mod wiring;
 
-pub use table::{ALL, protocols};
+pub use table::{ALL, protocols, surveys};

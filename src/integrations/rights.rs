@@ -12,6 +12,8 @@ pub struct Rights {
     pub standalone: Vec<PolicyRule>,
     /// hubgate's own, each in the namespace that it names. Only an administrator may be able to write there.
     pub namespaced: Vec<(&'static str, Vec<PolicyRule>)>,
+    /// hubgate's own, in its own namespace, and not under `--observe`.
+    pub writing_at_home: Vec<PolicyRule>,
     /// ClusterRoles, by name, that its controller binds as it runs.
     pub unbound_roles: Vec<(&'static str, Vec<PolicyRule>)>,
     /// What it adds to the ClusterRole `hubgate:viewer`. Its own CRDs are there already.

@@ -1,7 +1,8 @@
 //! The one list of integrations.
 
 use super::integration::Integration;
-use super::{api, argocd, azure, fleet, ocm, project_secrets};
+use super::{api, argocd, azure, exports, fleet, ocm, project_secrets, secret_exports};
+use crate::credentials::rotation::survey::Survey;
 use crate::join::protocol::Protocols;
 
 /// In the order in which help, manifests and `doctor` show them.
@@ -9,6 +10,8 @@ pub const ALL: &[&dyn Integration] = &[
     &fleet::integration::Row,
     &ocm::integration::Row,
     &argocd::integration::Row,
+    &exports::integration::Row,
+    &secret_exports::integration::Row,
     &azure::integration::Row,
     &project_secrets::integration::Row,
     &api::integration::Row,
@@ -17,6 +20,11 @@ pub const ALL: &[&dyn Integration] = &[
 /// The join protocols among them.
 pub fn protocols() -> Protocols {
     ALL.iter().filter_map(|integration| integration.protocol()).collect()
+}
+
+/// The kinds of export with rotated tokens.
+pub fn surveys() -> impl Iterator<Item = &'static dyn Survey> {
+    ALL.iter().filter_map(|integration| integration.survey())
 }
 
 #[cfg(test)]

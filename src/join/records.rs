@@ -7,7 +7,7 @@ use crate::client::access::User;
 pub use crate::kinds::Record;
 use crate::kinds::rbac::{PolicyRule, Subject};
 use crate::kinds::{Meta, Unparsed, is_default};
-pub use crate::names::GRANT;
+pub use crate::names::{GRANT, REVOKED};
 use crate::runtime::clock::Timestamp;
 
 /// A [`Holder`].
@@ -16,8 +16,7 @@ pub const HOLDER: &str = "hubgate.dev/holder";
 pub const DECISION: &str = "hubgate.dev/decision";
 pub const REASON: &str = "hubgate.dev/reason";
 pub const DECIDED: &str = "hubgate.dev/decided";
-/// Why an operator revoked a cluster, and their [`Signature`].
-pub const REVOKED: &str = "hubgate.dev/revoked";
+/// The [`Signature`] of the operator who set [`REVOKED`].
 pub const REVOKED_BY: &str = "hubgate.dev/revoked-by";
 /// The [`Signature`] of whoever last switched a ManagedCluster on.
 pub const ACCEPTED: &str = "hubgate.dev/accepted";

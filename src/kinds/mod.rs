@@ -4,6 +4,7 @@ pub mod admission;
 pub mod azure;
 pub mod certificates;
 pub mod cluster_api;
+pub mod consumers;
 pub mod core;
 mod defaults;
 pub mod fleet;
@@ -11,6 +12,7 @@ mod key;
 mod managed_fields;
 mod meta;
 pub mod ocm;
+pub mod ocm_addons;
 #[cfg(feature = "sandbox")]
 pub mod projects;
 pub mod protocol;

@@ -56,9 +56,12 @@ pub struct ManagedClusterSpec {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct ClientConfig {
     pub url: String,
+    /// Base64 of PEM. It is text here, because agents write it: bad base64 must not make their object unreadable.
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub ca_bundle: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

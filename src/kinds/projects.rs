@@ -1,5 +1,7 @@
 //! The other projects whose CRDs the sandbox can install.
 
+use super::consumers::{ClusterProfile, MultiKueueCluster};
+use super::ocm_addons::{AddOn, ManagedServiceAccount, ManifestWork};
 use super::fleet::{BundleDeployment, Cluster, Registration, Token};
 use super::ocm::ManagedCluster;
 use super::resource::{Kind, Resource};
@@ -9,6 +11,8 @@ use super::{azure, cluster_api, rancher, verrazzano};
 pub enum Project {
     Fleet,
     Ocm,
+    /// The kind that says which add-ons an OCM cluster has.
+    OcmAddOns,
     ClusterApi,
     /// A Cluster API from before v1beta2.
     OldClusterApi,
@@ -17,6 +21,8 @@ pub enum Project {
     /// The kinds whose CRDs Rancher builds in code, so that no folder has them.
     RancherClusters,
     Verrazzano,
+    Kueue,
+    ClusterInventory,
 }
 
 pub(crate) struct Crds {
@@ -29,8 +35,18 @@ pub(crate) struct Crds {
 
 impl Project {
     /// Each project, in its current version.
-    pub const ALL: [Self; 7] =
-        [Self::Fleet, Self::Ocm, Self::ClusterApi, Self::Azure, Self::Rancher, Self::RancherClusters, Self::Verrazzano];
+    pub const ALL: [Self; 10] = [
+        Self::Fleet,
+        Self::Ocm,
+        Self::OcmAddOns,
+        Self::ClusterApi,
+        Self::Azure,
+        Self::Rancher,
+        Self::RancherClusters,
+        Self::Verrazzano,
+        Self::Kueue,
+        Self::ClusterInventory,
+    ];
 
     pub(crate) fn crds(self) -> Crds {
         let (folder, namespaced, global) = match self {
@@ -42,7 +58,12 @@ impl Project {
                     vec![content],
                 )
             }
-            Self::Ocm => (Some("ocm"), vec![], vec![ManagedCluster::RESOURCE]),
+            Self::Ocm => {
+                (Some("ocm"), vec![ManifestWork::RESOURCE, ManagedServiceAccount::RESOURCE], vec![ManagedCluster::RESOURCE])
+            }
+            Self::OcmAddOns => (None, vec![AddOn::RESOURCE], vec![]),
+            Self::Kueue => (None, vec![], vec![MultiKueueCluster::RESOURCE]),
+            Self::ClusterInventory => (Some("cluster-inventory"), vec![ClusterProfile::RESOURCE], vec![]),
             Self::ClusterApi => (Some("cluster-api"), vec![cluster_api::Cluster::RESOURCE], vec![]),
             Self::OldClusterApi => (None, cluster_api::Cluster::OLDER.into_iter().collect(), vec![]),
             Self::Azure => (

@@ -118,7 +118,8 @@ pub fn spelled_out(rules: &[PolicyRule]) -> BTreeSet<Right<'_>> {
     let mut rights = BTreeSet::new();
     for rule in rules {
         for group in or_any(&rule.api_groups) {
-            for resource in or_any(&rule.resources) {
+            let urls = rule.non_resource_urls.iter().flatten().map(String::as_str);
+            for resource in or_any(&rule.resources).into_iter().chain(urls) {
                 for name in or_any(&rule.resource_names) {
                     rights.extend(rule.verbs.iter().map(|verb| Right { group, resource, name, verb }));
                 }

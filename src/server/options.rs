@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 
+use crate::credentials::sources::verrazzano;
 use crate::integrations::config::at_least;
 use crate::integrations::features::{Features, flags_of_all};
 use crate::integrations::integration::Integration;
@@ -33,6 +34,9 @@ pub struct Options {
     /// Serve tls.crt and tls.key from this folder, and publish its ca.crt if there is one
     #[arg(long, env = "HUBGATE_TLS_DIR", value_name = "DIR")]
     pub tls_dir: Option<PathBuf>,
+    /// Where Verrazzano's Rancher is dialled: its ingress controller's Service
+    #[arg(long, env = "HUBGATE_VERRAZZANO_INGRESS_HOST", default_value = verrazzano::INGRESS_HOST, value_name = "HOST[:PORT]")]
+    pub verrazzano_ingress_host: String,
     /// error, warn, info or debug; audit lines are always written
     #[arg(long, env = "HUBGATE_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     pub log_level: tracing::Level,

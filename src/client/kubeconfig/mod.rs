@@ -6,4 +6,4 @@ mod tidy;
 mod write;
 
 pub use private_file::PrivateFile;
-pub use write::{authority_of, certificate_user, certificates_as_pem, render, server_of, token_user};
+pub use write::{authority_of, certificate_user, certificates_as_pem, render, render_for, server_of, token_user};

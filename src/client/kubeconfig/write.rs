@@ -39,9 +39,13 @@ pub fn render(config: &kube::Config, user: AuthInfo, namespace: &str) -> anyhow:
         tls_server_name: config.tls_server_name.clone(),
         ..Default::default()
     };
-    let name = || "hub".to_owned();
-    let context =
-        Context { cluster: name(), user: Some(name()), namespace: Some(namespace.into()), ..Default::default() };
+    render_for("hub", cluster, user, Some(namespace))
+}
+
+/// One with a single cluster, user and context, which are all called `name`.
+pub fn render_for(name: &str, cluster: Cluster, user: AuthInfo, namespace: Option<&str>) -> anyhow::Result<String> {
+    let name = || name.to_owned();
+    let context = Context { cluster: name(), user: Some(name()), namespace: namespace.map(Into::into), ..Default::default() };
     Ok(serde_saphyr::to_string(&Kubeconfig {
         api_version: Some("v1".into()),
         kind: Some("Config".into()),

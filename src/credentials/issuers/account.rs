@@ -3,15 +3,13 @@
 
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-
+use super::bindings::{self, Binding};
 use crate::client::{Client, ErrorKind, Scope};
 use crate::credentials::error::{Error, FirstError, Result, ResultExt};
 use crate::credentials::member::{self, Address, Member};
-use crate::credentials::token::{GrantError, Issued, Mark};
+use crate::credentials::token::{Grant, GrantError, Issued, Mark, claims_of};
 use crate::kinds::core::{OPAQUE, Secret, ServiceAccount};
-use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, RoleBinding};
+use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, RoleBinding};
 use crate::kinds::{Head, Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME};
 use crate::runtime::clock;
@@ -44,54 +42,96 @@ impl Account {
 
     /// The Secret that a token says it is bound to.
     pub fn anchor_of(token: &str) -> Option<String> {
-        let payload = URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
-        let claims: serde_json::Value = serde_json::from_slice(&payload).ok()?;
-        claims["kubernetes.io"]["secret"]["name"].as_str().map(Into::into)
+        Some(claims_of(token)?.kubernetes.secret?.name)
     }
 
     pub async fn try_token(&self, token: &str) -> Result<()> {
         member::probe(&self.member.as_bearer(token)?, "", None).await
     }
 
-    /// In `namespaces`, or with none in the whole cluster. Rights elsewhere go even if those cannot be given.
-    pub async fn grant(&self, role: &str, namespaces: &[String]) -> Result<(), GrantError> {
+    /// New rights come before the old ones go, so that there is no gap. Rights in other namespaces than those of
+    /// `grant` go even if the new ones cannot be given.
+    pub async fn grant(&self, grant: &Grant) -> Result<(), GrantError> {
         let account = ServiceAccount { metadata: self.meta(NAMESPACE) };
         let made = self.member.ensure(&account, |stored| self.is_marked(stored)).await;
-        let bound = match made.context("cannot make the account on the member") {
-            Ok(_) => self.bind(role, namespaces).await,
+        let role = match made.context("cannot make the account on the member") {
+            Ok(_) => self.role_for(grant).await,
             // Each further call to a silent member would only wait out its deadline too.
             Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error.into()),
             Err(error) => Err(error.into()),
         };
-        let unbound = self.unbind_elsewhere(namespaces).await;
-        bound?;
-        unbound.map_err(GrantError::bindings)
+        let stored = match self.bindings().await {
+            Ok(stored) => stored,
+            Err(error) => return role.and(Err(GrantError::bindings(error))),
+        };
+        let places = bindings::places(&grant.namespaces);
+        let mut errors = FirstError::default();
+        let mut right = Vec::new();
+        if let Ok(role) = &role {
+            for place in &places {
+                let wanted = bindings::wanted(&self.key(), role, place, &stored);
+                if stored.contains(&wanted) || errors.note(self.bind(&wanted).await).is_some() {
+                    right.push(wanted);
+                }
+            }
+        }
+        let is_bound_nowhere = right.is_empty() && grant.namespaces.is_empty();
+        let obsolete = bindings::obsolete(&stored, &places, &right);
+        for binding in &obsolete {
+            errors.note(self.unbind(binding).await);
+        }
+        let own_role = self.key().name;
+        if role.as_ref().is_ok_and(|role| *role != own_role) && obsolete.iter().any(|binding| binding.role == own_role) {
+            errors.note(self.remove_where::<ClusterRole>("", |_| true).await);
+        }
+        role?;
+        errors.into_result().map_err(if is_bound_nowhere { GrantError::role } else { GrantError::bindings })
     }
 
-    async fn bind(&self, role: &str, namespaces: &[String]) -> Result<(), GrantError> {
-        let found = self.member.get::<Head<ClusterRole>>(&Key::global(role)).await.map_err(GrantError::role)?;
-        if found.is_none() {
-            return Err(GrantError::role(Error::other(format!("the member has no ClusterRole {role}"))));
+    /// The name of the ClusterRole to bind, once that exists.
+    async fn role_for(&self, grant: &Grant) -> Result<String, GrantError> {
+        if !grant.rules.is_empty() {
+            let own = ClusterRole { metadata: self.meta(""), rules: grant.rules.clone() };
+            self.member.ensure(&own, |stored| self.is_marked(stored)).await.map_err(GrantError::role)?;
+            return Ok(own.metadata.name);
         }
+        let role = &grant.role;
+        match self.member.get::<Head<ClusterRole>>(&Key::global(role)).await.map_err(GrantError::role)? {
+            Some(_) => Ok(role.clone()),
+            None => Err(GrantError::role(Error::other(format!("the member has no ClusterRole {role}")))),
+        }
+    }
+
+    async fn bindings(&self) -> Result<Vec<Binding>> {
+        let mut found = Vec::new();
+        for binding in self.marked::<ClusterRoleBinding>("").await? {
+            found.push(Binding { key: binding.key(), role: binding.role_ref.name, subjects: binding.subjects });
+        }
+        for binding in self.marked::<RoleBinding>("").await? {
+            found.push(Binding { key: binding.key(), role: binding.role_ref.name, subjects: binding.subjects });
+        }
+        Ok(found)
+    }
+
+    async fn bind(&self, Binding { key, role, subjects }: &Binding) -> Result<()> {
+        let metadata = Meta { name: key.name.clone(), ..self.meta(&key.namespace) };
         let is_ours = |stored: &Meta| self.is_marked(stored);
-        let subjects = || vec![rbac::account(&self.key())];
-        if namespaces.is_empty() {
-            let binding = ClusterRoleBinding::new::<ClusterRole>(self.meta(""), role, subjects());
-            self.member.ensure(&binding, is_ours).await.map_err(GrantError::role)?;
+        if key.namespace.is_empty() {
+            let binding = ClusterRoleBinding::new::<ClusterRole>(metadata, role, subjects.clone());
+            self.member.create_or_update(&binding, is_ours).await?;
+        } else {
+            let binding = RoleBinding::new::<ClusterRole>(metadata, role, subjects.clone());
+            self.member.create_or_update(&binding, is_ours).await?;
         }
-        let mut errors = FirstError::default();
-        for namespace in namespaces {
-            let binding = RoleBinding::new::<ClusterRole>(self.meta(namespace), role, subjects());
-            errors.note(self.member.ensure(&binding, is_ours).await);
-        }
-        errors.into_result().map_err(GrantError::bindings)
+        Ok(())
     }
 
-    async fn unbind_elsewhere(&self, namespaces: &[String]) -> Result<()> {
-        let mut errors = FirstError::default();
-        errors.note(self.remove_where::<ClusterRoleBinding>("", |_| !namespaces.is_empty()).await);
-        errors.note(self.remove_where::<RoleBinding>("", |binding| !namespaces.contains(&binding.namespace)).await);
-        errors.into_result()
+    async fn unbind(&self, Binding { key, .. }: &Binding) -> Result<()> {
+        let is_ours = |stored: &Meta| self.is_marked(stored);
+        if key.namespace.is_empty() {
+            return Ok(self.member.remove::<ClusterRoleBinding>(key, is_ours).await?);
+        }
+        Ok(self.member.remove::<RoleBinding>(key, is_ours).await?)
     }
 
     pub async fn mint(&self, ttl: Duration) -> Result<Issued> {
@@ -108,23 +148,27 @@ impl Account {
         self.remove_where::<Secret>(NAMESPACE, |anchor| is_due(&anchor.name)).await
     }
 
-    /// Removes the account and its bindings.
+    /// Removes the account, its bindings and its own role.
     pub async fn remove(&self) -> Result<()> {
         let mut errors = FirstError::default();
         errors.note(self.remove_where::<ClusterRoleBinding>("", |_| true).await);
         errors.note(self.remove_where::<RoleBinding>("", |_| true).await);
+        errors.note(self.remove_where::<ClusterRole>("", |_| true).await);
         errors.note(self.remove_where::<ServiceAccount>(NAMESPACE, |_| true).await);
         errors.into_result()
     }
 
-    /// Deletes those of our objects that `is_due` picks.
-    async fn remove_where<K: Kind>(&self, namespace: &str, is_due: impl Fn(&Meta) -> bool) -> Result<()> {
+    async fn marked<K: Kind>(&self, namespace: &str) -> Result<Vec<K>> {
         let marked = Scope::namespace(namespace).labelled(format!("{}={}", self.mark.key(), self.mark.value));
         // Labels get copied to other objects. All of ours are also named after the account.
         let account = self.key().name;
-        let is_picked = |object: &Head<K>| object.name().starts_with(&account) && is_due(&object.metadata);
+        Ok(self.member.list_where(&marked, |object: &K| object.name().starts_with(&account)).await?)
+    }
+
+    /// Deletes those of our objects that `is_due` picks.
+    async fn remove_where<K: Kind>(&self, namespace: &str, is_due: impl Fn(&Meta) -> bool) -> Result<()> {
         let mut errors = FirstError::default();
-        for object in self.member.list_where(&marked, is_picked).await? {
+        for object in self.marked::<Head<K>>(namespace).await?.into_iter().filter(|object| is_due(&object.metadata)) {
             errors.note(self.member.delete(&object).await);
         }
         errors.into_result()

@@ -8,7 +8,7 @@ use crate::client::ErrorKind;
 use crate::credentials::error::{Error, FirstError, Result};
 use crate::credentials::member::Address;
 use crate::credentials::rancher::tokens;
-use crate::credentials::token::{GrantError, Issued, Rights};
+use crate::credentials::token::{Grant, GrantError, Issued, Rights};
 
 /// Makes and revokes the tokens of one mark.
 pub enum Issuer {
@@ -55,19 +55,14 @@ impl Issuer {
         }
     }
 
-    /// Gives the tokens' owner `role`, in `namespaces` if there are any, in place of the `former` rights.
-    pub async fn grant(
-        &self,
-        role: &str,
-        namespaces: &[String],
-        former: Option<&Rights>,
-    ) -> Result<Rights, GrantError> {
-        let mut rights = Rights { role: role.into(), namespaces: namespaces.into(), binding: None };
+    /// Gives the tokens' owner what `grant` says, in place of the `former` rights.
+    pub async fn grant(&self, grant: &Grant, former: Option<&Rights>) -> Result<Rights, GrantError> {
+        let mut rights = grant.as_rights();
         match self {
-            Self::Member(account) => account.grant(role, namespaces).await?,
+            Self::Member(account) => account.grant(grant).await?,
             Self::Rancher(proxied) => {
                 let recorded = former.and_then(|former| former.binding.as_deref());
-                rights.binding = proxied.grant(role, recorded).await?;
+                rights.binding = proxied.grant(&grant.role, recorded).await?;
             }
         }
         Ok(rights)
@@ -100,7 +95,11 @@ impl Issuer {
     /// Revokes every token, and takes back `rights`.
     pub async fn withdraw(&self, rights: &Rights) -> Result<()> {
         let mut errors = FirstError::default();
-        errors.note(self.revoke_all_but(&[]).await);
+        match self.revoke_all_but(&[]).await {
+            // Each further call to a silent server would only wait out its deadline too.
+            Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error),
+            revoked => errors.note(revoked),
+        };
         errors.note(match self {
             Self::Member(account) => account.remove().await,
             Self::Rancher(proxied) => proxied.unbind(rights.binding.as_deref()).await,

@@ -1,7 +1,9 @@
 //! Whoever makes a cluster's tokens: the member's own API server, or Rancher.
 
 mod account;
+mod bindings;
 mod issuer;
+mod ocm;
 mod rancher;
 mod routes;
 

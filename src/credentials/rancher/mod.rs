@@ -8,5 +8,5 @@ mod session;
 pub mod tokens;
 mod wire;
 
-pub use login::{Login, RancherSpec, Server};
+pub use login::{Login, RancherSpec, SecretRef, Server};
 pub use session::{Session, Sessions};

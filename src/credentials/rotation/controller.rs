@@ -18,7 +18,7 @@ use crate::credentials::issuers::Issuers;
 use crate::credentials::listing::Credential;
 use crate::credentials::priority::priority_of;
 use crate::credentials::sources::{Source, SourceId};
-use crate::kinds::Key;
+use crate::kinds::{Key, Kind};
 use crate::kinds::core::Secret;
 use crate::runtime::cache::{Caches, Change};
 use crate::runtime::clock::{self, Timestamp};
@@ -33,14 +33,6 @@ const STATUS_DELAY: Duration = Duration::from_millis(300);
 /// A status goes through all clusters, so the more there are, the less often.
 const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(1);
 const LOG_OUT_AFTER: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    /// How often a token that is not due is tried.
-    pub check_every: Duration,
-    /// Where we dial the Rancher that Verrazzano installs.
-    pub verrazzano_ingress_host: String,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Job {
@@ -68,9 +60,10 @@ pub struct Controller<E: Export> {
 }
 
 impl<E: Export> Controller<E> {
+    /// `check_every` is how often a token that is not due is tried.
     pub fn new(
         context: &Context,
-        settings: Settings,
+        check_every: Duration,
         seal: &Seal,
         rules: impl Rules<E> + 'static,
         caches: &mut Caches,
@@ -79,11 +72,12 @@ impl<E: Export> Controller<E> {
         let state = State {
             context: context.clone(),
             inventory: Inventory::new(sources, seal.clone(), rules.indexes(), caches),
-            issuers: Issuers::new(context, settings.verrazzano_ingress_host),
+            issuers: Issuers::new(context, E::CONSUMER),
             rules: Box::new(rules),
-            check_every: settings.check_every,
+            check_every,
             published: Mutex::default(),
             departed: Mutex::default(),
+            deleted: Mutex::default(),
         };
         let queue = Queue::new(E::CONSUMER.id).with_room_for_stalled(ROOM_FOR_STALLED);
         let controller = Arc::new(Self { state, queue });
@@ -130,7 +124,7 @@ impl<E: Export> Controller<E> {
             }
             Job::Status(name) => self.write_status(&name).await,
             Job::LogOut => {
-                self.state.context.rancher.close_idle().await;
+                self.state.issuers.log_out().await;
                 Ok(None)
             }
         }
@@ -189,7 +183,7 @@ impl<E: Export> Controller<E> {
         if old == new {
             return;
         }
-        let is_there = new.as_ref().is_some_and(|source| !source.meta.is_deleting());
+        let is_there = new.as_ref().is_some_and(|source| !source.is_leaving());
         let Some(last) = new.or(old) else { return };
         if is_there {
             self.state.departed.lock().remove(&last.id);
@@ -205,9 +199,19 @@ impl<E: Export> Controller<E> {
         for id in ours.filter_map(source_of) {
             if change.new.is_none() {
                 self.state.departed.lock().remove(&id);
+                self.note_deletion(&id, change.old);
             }
             self.wake(&id, priority_of(change));
         }
+    }
+
+    /// Keeps the latest for each name, as a replica that does not lead never follows one up.
+    fn note_deletion(&self, id: &SourceId, secret: Option<&Secret>) {
+        let Some(secret) = secret else { return };
+        let mut deleted = self.state.deleted.lock();
+        let of_cluster = deleted.entry(id.clone()).or_default();
+        of_cluster.retain(|earlier| earlier.key() != secret.key());
+        of_cluster.push(secret.clone());
     }
 
     /// Any Secret may be a cluster's kubeconfig, or hold the credentials for a Rancher.
@@ -230,6 +234,9 @@ impl<E: Export> Controller<E> {
             self.queue.add_after(Job::Status(export.name().into()), STATUS_DELAY);
         }
         for id in inventory.our_secrets().iter().filter_map(|stored| source_of(stored)) {
+            self.wake(&id, Priority::Rework);
+        }
+        for id in self.state.issuers.accessed(&inventory.sources) {
             self.wake(&id, Priority::Rework);
         }
     }

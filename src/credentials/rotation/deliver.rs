@@ -18,7 +18,7 @@ use crate::credentials::member::Address;
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::secret_writer::{SOURCE, Wanted};
 use crate::credentials::sources::{Route, Source};
-use crate::kinds::Record;
+use crate::kinds::{Key, Meta, Record};
 use crate::kinds::core::Secret;
 use crate::kinds::rancher::LOCAL;
 use crate::runtime::clock;
@@ -28,36 +28,37 @@ pub async fn deliver<E: Export>(state: &State<E>, export: &E, source: &Source) -
     let route = source.route.clone()?;
     let spec = export.common_spec();
     let terms = spec.terms();
-    let mark = mark::<E>(&recipient_of_export(export), &source.id);
-    let issuer = state.issuers.find(&route, spec.rancher, mark).await?;
+    let grant = spec.grant().ok_or_else(|| Error::other("the export names no rights; set spec.token.role"))?;
+    state.issuers.obtain_access(&route).await?;
+    let issuer = state.issuers.find(&route, spec.rancher, mark(&recipient_of_export(export), &source.id)).await?;
     let address = issuer.address();
     let mut place = placement::find(state, export, source, &address.url).await?;
 
-    let mut renewal = Renewal::new(&issuer, &terms);
+    let mut renewal = Renewal::new(&issuer, &terms, &grant);
     let stored = place.stored.as_deref();
     let kept = match stored.and_then(|stored| current_token(export, stored, &address.url, clock::now())) {
         Some(current) => renewal.keep(current).await?,
         None => None,
     };
-    let record = match kept {
+    let (published, token) = match kept {
         Some(mut token) => {
             token.record.route = route;
-            publish(state, export, source, &mut place, address, &token).await?;
-            token.record
+            (publish(state, export, source, &mut place, address, &token).await?, token)
         }
         None => {
             let overwrites = count_overwrites(state, export, &place)?;
             let renewed = renewal.renew(export, &route, stored).await;
             let token = renewed.map_err(|error| leave_out_local(error, export, &route, &place))?;
-            publish(state, export, source, &mut place, address, &token).await?;
-            state.published.lock().insert(place.key, Published { record: token.record.clone(), overwrites });
-            token.record
+            let published = publish(state, export, source, &mut place, address, &token).await?;
+            state.published.lock().insert(place.key.clone(), Published { record: token.record.clone(), overwrites });
+            (published, token)
         }
     };
+    export.write_companion(&state.context.writer, &published, &delivery(source, &place, address, &token)).await?;
     renewal.finish()?;
 
-    let due = record.due(&terms);
-    let next = record.grace_ends(&terms).map_or(due, |end| end.min(due));
+    let due = token.record.due(&terms);
+    let next = token.record.grace_ends(&terms).map_or(due, |end| end.min(due));
     Ok(clock::between(clock::now(), next).min(state.check_every))
 }
 
@@ -101,7 +102,7 @@ impl Basis {
     }
 }
 
-/// Writes the Secret, and renders it again whenever someone has changed its [`Basis`] meanwhile.
+/// Writes the Secret, and renders it again whenever someone has changed its [`Basis`] meanwhile. Returns its metadata.
 async fn publish<E: Export>(
     state: &State<E>,
     export: &E,
@@ -109,18 +110,19 @@ async fn publish<E: Export>(
     place: &mut Place,
     address: &Address,
     token: &Token,
-) -> Result<()> {
+) -> Result<Meta> {
     let Context { hub, writer, secret_writer, .. } = &state.context;
     loop {
         let basis = place.stored.as_deref().map(Basis::of::<E>);
         let has_same_basis = |stored: &Secret| Some(Basis::of::<E>(stored)) == basis;
-        let wanted = wanted(state, export, source, place, address, token);
+        let wanted = wanted(state, export, &delivery(source, place, address, token), &place.key, token)?;
         let error = match secret_writer.write(writer, &wanted, place.stored.clone(), has_same_basis).await {
-            Ok(None) => return Ok(()),
+            Ok(None) => return Ok(place.stored.as_ref().map(|stored| stored.metadata.clone()).unwrap_or_default()),
             Ok(Some(written)) => {
                 state.rules.wrote(&written);
+                let metadata = written.metadata.clone();
                 state.inventory.labelled.wrote(written);
-                return Ok(());
+                return Ok(metadata);
             }
             Err(error) => error,
         };
@@ -132,16 +134,8 @@ async fn publish<E: Export>(
     }
 }
 
-/// The consumer's Secret, with our records on it.
-fn wanted<E: Export>(
-    state: &State<E>,
-    export: &E,
-    source: &Source,
-    place: &Place,
-    address: &Address,
-    token: &Token,
-) -> Wanted {
-    let mut secret = export.render(&Delivery {
+fn delivery<'a>(source: &'a Source, place: &'a Place, address: &'a Address, token: &'a Token) -> Delivery<'a> {
+    Delivery {
         source,
         cluster_name: &place.cluster_name,
         address,
@@ -149,15 +143,21 @@ fn wanted<E: Export>(
         issued: token.record.issued,
         expires: token.record.expires,
         stored: place.stored.as_deref(),
-    });
+    }
+}
+
+/// The consumer's Secret, with our records on it.
+fn wanted<E: Export>(state: &State<E>, export: &E, delivery: &Delivery, key: &Key, token: &Token) -> Result<Wanted> {
+    let cluster = &delivery.source.id;
+    let mut secret = export.render(delivery)?;
     let metadata = &mut secret.metadata;
-    metadata.namespace.clone_from(&place.key.namespace);
-    metadata.name.clone_from(&place.key.name);
+    metadata.namespace.clone_from(&key.namespace);
+    metadata.name.clone_from(&key.name);
     metadata.labels.insert(E::LABEL.into(), export.name().into());
-    metadata.annotations.insert(SOURCE.into(), source.id.to_string());
+    metadata.annotations.insert(SOURCE.into(), cluster.to_string());
     metadata.annotations.insert(TOKEN.into(), token.record.text());
-    if let Some(seal) = state.inventory.seal.over(&sealed_parts::<E>(&place.key, export.name(), &source.id)) {
+    if let Some(seal) = state.inventory.seal.over(&sealed_parts::<E>(key, export.name(), cluster)) {
         metadata.annotations.insert(SEAL.into(), seal);
     }
-    Wanted::shared(secret)
+    Ok(Wanted::shared(secret))
 }

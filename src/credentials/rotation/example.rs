@@ -3,13 +3,15 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::controller::{Controller, Settings};
+use super::controller::Controller;
 use super::export::{Delivery, Export};
 use super::ownership::{SEAL, is_sealed};
-use super::spec::{CommonSpec, ExportStatus, Selection, TokenSpec};
+use super::spec::{CommonSpec, TokenSpec};
+use crate::credentials::error::Result;
+use crate::credentials::status::ExportStatus;
 use crate::credentials::context::tests::{context, stored};
 use crate::credentials::secret_writer::SOURCE;
-use crate::credentials::sources::SourceId;
+use crate::credentials::sources::{Selection, SourceId};
 use crate::credentials::token::Consumer;
 use crate::kinds::core::{OPAQUE, Secret};
 use crate::kinds::verrazzano::ManagedCluster;
@@ -29,8 +31,6 @@ kind!(PlainExport, "example.com/v1", "PlainExport", "plainexports");
 #[derive(Clone, Serialize, Deserialize)]
 struct PlainSpec {
     source: Selection,
-    #[serde(default)]
-    token: TokenSpec,
     namespace: String,
 }
 
@@ -40,8 +40,9 @@ impl Export for PlainExport {
     const LABEL: &'static str = "hubgate.dev/plain-export";
 
     fn common_spec(&self) -> CommonSpec<'_> {
-        let PlainSpec { source, token, namespace } = &self.spec;
-        CommonSpec { source, token, namespace, rancher: None, member_namespaces: &[], prune: false }
+        let PlainSpec { source, namespace } = &self.spec;
+        let token = TokenSpec { role: Some("view"), ..TokenSpec::default() };
+        CommonSpec { source, token, namespace, rancher: None, prune: false }
     }
 
     fn status(&self) -> &ExportStatus {
@@ -52,10 +53,10 @@ impl Export for PlainExport {
         format!("{}-{}", self.metadata.name, cluster.key.name)
     }
 
-    fn render(&self, delivery: &Delivery) -> Secret {
+    fn render(&self, delivery: &Delivery) -> Result<Secret> {
         let address = delivery.address;
         let data = [("server", address.url.as_str()), ("ca.crt", &address.authorities), ("token", delivery.token)];
-        Secret::new(Meta::default(), OPAQUE, data)
+        Ok(Secret::new(Meta::default(), OPAQUE, data))
     }
 
     fn token_in(&self, stored: &Secret) -> Option<String> {
@@ -66,7 +67,7 @@ impl Export for PlainExport {
 #[tokio::test]
 async fn two_exports_into_one_namespace_each_get_their_own_credential() {
     let (context, mut caches) = context(true);
-    let controller = Controller::<PlainExport>::new(&context, Settings::default(), &Seal::default(), (), &mut caches);
+    let controller = Controller::<PlainExport>::new(&context, Default::default(), &Seal::default(), (), &mut caches);
     let inventory = controller.inventory();
     inventory.sources.verrazzano.wrote(ManagedCluster { metadata: stored(), ..Default::default() });
     for name in ["a", "b"] {

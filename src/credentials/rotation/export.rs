@@ -1,22 +1,29 @@
 //! What a consumer of rotated tokens implements: its kind of export, and the format of its Secret.
 
 use super::record::TokenRecord;
-use super::spec::{CommonSpec, ExportStatus};
+use super::spec::CommonSpec;
+use crate::client::Client;
+use crate::credentials::error::Result;
+use crate::credentials::status::{ExportStatus, Readiness};
 use crate::credentials::member::Address;
 use crate::credentials::sources::{Source, SourceId};
-use crate::credentials::token::{Consumer, Mark};
+use crate::credentials::token::Consumer;
 use crate::hash::fingerprint;
 use crate::kinds::core::Secret;
-use crate::kinds::{Key, Kind};
+use crate::kinds::{Key, Kind, Meta};
+use crate::names::KEY_PREFIX;
 use crate::runtime::clock::Timestamp;
 
-/// A cluster-scoped kind with a status subresource. Every method is pure, and those with a default are seldom needed.
+/// A cluster-scoped kind with a status subresource. The methods with a default are seldom needed, and all but
+/// the last two are pure.
 pub trait Export: Kind {
     const CONSUMER: Consumer;
     /// The kind of its rows in `kubectl get credentials`.
     const CREDENTIAL_KIND: &'static str;
     /// The label that names the export on its Secrets. Each kind of export needs its own.
     const LABEL: &'static str;
+    /// The reason of its Ready condition when all is well.
+    const SUCCESS: Readiness = Readiness::Delivered;
     /// The data key whose stored value [`Self::render`] starts from. If someone edits it meanwhile, it is asked again.
     const MERGED_KEY: Option<&'static str> = None;
     /// What the cache keeps of a Secret, beside our own records. Never name a key that holds the token.
@@ -31,7 +38,7 @@ pub trait Export: Kind {
     fn secret_name(&self, cluster: &SourceId, mark: &str) -> String;
 
     /// The type, data, labels and annotations of the Secret. Its name and our records are added to it.
-    fn render(&self, delivery: &Delivery) -> Secret;
+    fn render(&self, delivery: &Delivery) -> Result<Secret>;
 
     /// Finds the token that [`Self::render`] put in.
     fn token_in(&self, stored: &Secret) -> Option<String>;
@@ -51,6 +58,16 @@ pub trait Export: Kind {
     fn is_intact(_stored: &Secret, _record: &TokenRecord) -> bool {
         true
     }
+
+    /// Writes what the consumer needs beside the Secret, which has been `stored` by now.
+    fn write_companion(&self, _writer: &Client, _stored: &Meta, _delivery: &Delivery) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Runs before the Secret is deleted, when its export may be gone.
+    fn remove_companion(_writer: &Client, _secret: &Key) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
 }
 
 /// All that goes into one Secret. Has no `Debug`.
@@ -65,6 +82,16 @@ pub struct Delivery<'a> {
     pub stored: Option<&'a Secret>,
 }
 
+impl Delivery<'_> {
+    /// Metadata with those of the cluster's labels whose keys are among `keys`.
+    pub fn with_labels(&self, keys: &[String]) -> Meta {
+        let mut labels = self.source.meta.labels.clone();
+        // A member may set its own labels, and must not get its Secret taken for another of ours by one.
+        labels.retain(|key, _| keys.contains(key) && !key.starts_with(KEY_PREFIX));
+        Meta { labels, ..Meta::default() }
+    }
+}
+
 pub fn recipient_of_export<E: Export>(export: &E) -> String {
     E::recipient(export.common_spec().namespace, export.name())
 }
@@ -77,14 +104,15 @@ pub fn export_named_by<E: Export>(stored: &Secret) -> &str {
     stored.metadata.label(E::LABEL).unwrap_or_default()
 }
 
-pub fn mark<E: Export>(recipient: &str, cluster: &SourceId) -> Mark {
-    Mark { consumer: E::CONSUMER, value: fingerprint(format!("{recipient} {cluster}")) }
+/// The value of the mark on all that serves this recipient's Secret for this cluster.
+pub fn mark(recipient: &str, cluster: &SourceId) -> String {
+    fingerprint(format!("{recipient} {cluster}"))
 }
 
 /// Where `export` puts a new Secret for `cluster`.
 pub fn default_key<E: Export>(export: &E, cluster: &SourceId) -> Key {
-    let mark = mark::<E>(&recipient_of_export(export), cluster);
-    Key::new(export.common_spec().namespace, &export.secret_name(cluster, &mark.value))
+    let mark = mark(&recipient_of_export(export), cluster);
+    Key::new(export.common_spec().namespace, &export.secret_name(cluster, &mark))
 }
 
 pub fn credential_name<E: Export>(recipient: &str, cluster: &SourceId) -> String {

@@ -77,16 +77,13 @@ impl<E: Export> Inventory<E> {
 
     /// Some of them may be on their way out.
     pub fn selected_by(&self, export: &E) -> Vec<Source> {
-        let selection = export.common_spec().source;
-        let mut sources = self.sources.all(selection.kind);
-        sources.retain(|source| selection.selects(source));
-        sources
+        self.sources.selected_by(export.common_spec().source)
     }
 
     /// For each recipient, the oldest export that selects the cluster.
     pub fn exports_of(&self, source: &Source) -> BTreeMap<String, Arc<E>> {
         let mut winners = BTreeMap::new();
-        if source.meta.is_deleting() {
+        if source.is_leaving() {
             return winners;
         }
         let mut exports = self.exports.all();

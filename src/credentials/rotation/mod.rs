@@ -2,6 +2,7 @@
 //!
 //! A consumer implements [`Export`] for its kind of export, and runs a [`Controller`] of it. `example.rs` has the
 //! smallest implementation. A pass over one cluster begins in `reconcile.rs`, and goes on to `deliver.rs` or `prune.rs`.
+//! `survey.rs` is how commands see and remove the same Secrets, with no controller.
 
 mod controller;
 mod deliver;
@@ -20,11 +21,11 @@ mod rules;
 pub mod spec;
 mod state;
 mod status;
+pub mod survey;
 
-pub use controller::{Controller, Settings};
+pub use controller::Controller;
 pub use export::{Delivery, Export};
 pub use inventory::trim_secret;
-pub use ownership::is_consumers_namespace;
 pub use rules::{Claim, Rules};
 #[cfg(test)]
 pub use {ownership::sealed_parts, renewal::current_token};

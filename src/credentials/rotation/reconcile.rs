@@ -1,10 +1,12 @@
 //! One pass over one cluster, for every export.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::deliver::deliver;
 use super::export::{Export, credential_name, recipient_of_secret};
-use super::prune::prune;
+use super::prune::{prune, withdraw_deleted};
 use super::state::State;
 use crate::client::ErrorKind;
 use crate::credentials::error::{Error, FirstError, Result};
@@ -30,6 +32,10 @@ pub async fn reconcile<E: Export>(state: &State<E>, id: &SourceId) -> Result<Opt
             Err(error) => errors.add(error),
         }
     }
+    errors.note(follow_up_deletions(state, id, source.as_ref(), &exports).await);
+    if exports.is_empty() && inventory.secrets_of(id).is_empty() && !state.deleted.lock().contains_key(id) {
+        errors.note(state.issuers.give_up_access(id, Some(&inventory.sources)).await);
+    }
     if let Some(source) = &source {
         for (recipient, export) in &exports {
             let result = deliver(state, export, source).await;
@@ -45,6 +51,29 @@ pub async fn reconcile<E: Export>(state: &State<E>, id: &SourceId) -> Result<Opt
     }
     errors.into_result()?;
     Ok(waits.into_iter().min())
+}
+
+/// Withdraws what was minted for the deleted Secrets that are not going to be written again.
+async fn follow_up_deletions<E: Export>(
+    state: &State<E>,
+    id: &SourceId,
+    source: Option<&Source>,
+    exports: &BTreeMap<String, Arc<E>>,
+) -> Result<()> {
+    let deleted = state.deleted.lock().remove(id).unwrap_or_default();
+    if source.is_none_or(|source| source.is_paused() || source.meta.is_deleting()) {
+        return Ok(());
+    }
+    let stored = state.inventory.secrets_of(id);
+    let mut errors = FirstError::default();
+    for secret in deleted {
+        let recipient = recipient_of_secret::<E>(&secret);
+        let is_in_use = exports.contains_key(&recipient) || stored.iter().any(|other| recipient_of_secret::<E>(other) == recipient);
+        if !is_in_use && errors.note(withdraw_deleted(state, id, &secret).await).is_none() {
+            state.deleted.lock().entry(id.clone()).or_default().push(secret);
+        }
+    }
+    errors.into_result()
 }
 
 /// Drops the cluster's problems with any recipient that no longer gets it. Other kinds of export keep theirs.

@@ -96,7 +96,7 @@ pub mod tests {
     pub const HOUR: Duration = Duration::from_secs(3600);
 
     pub fn terms() -> Terms {
-        Terms { ttl: 4 * HOUR, renew_before: HOUR, grace: HOUR, role: String::new(), namespaces: Vec::new() }
+        Terms { ttl: 4 * HOUR, renew_before: HOUR, grace: HOUR }
     }
 
     /// Of the token `token`, for the server `s`.

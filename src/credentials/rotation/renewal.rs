@@ -10,7 +10,7 @@ use crate::client::{self, ErrorKind};
 use crate::credentials::error::{Cause, Error, FirstError, Result};
 use crate::credentials::issuers::Issuer;
 use crate::credentials::sources::Route;
-use crate::credentials::token::{GrantError, Missing, Rights};
+use crate::credentials::token::{Grant, GrantError, Missing, Rights};
 use crate::hash::fingerprint;
 use crate::kinds::core::Secret;
 use crate::runtime::clock::{self, Timestamp};
@@ -42,13 +42,14 @@ pub fn current_token<E: Export>(export: &E, stored: &Secret, server: &str, now: 
 pub struct Renewal<'a> {
     issuer: &'a Issuer,
     terms: &'a Terms,
+    grant: &'a Grant,
     /// What went wrong without keeping a token from being published.
     errors: FirstError,
 }
 
 impl<'a> Renewal<'a> {
-    pub fn new(issuer: &'a Issuer, terms: &'a Terms) -> Self {
-        Self { issuer, terms, errors: FirstError::default() }
+    pub fn new(issuer: &'a Issuer, terms: &'a Terms, grant: &'a Grant) -> Self {
+        Self { issuer, terms, grant, errors: FirstError::default() }
     }
 
     /// Returns the first error that was put off until the token was published.
@@ -63,7 +64,7 @@ impl<'a> Renewal<'a> {
             return Ok(None);
         }
         let rights = &token.record.rights;
-        let has_other_terms = rights.role != self.terms.role || rights.namespaces != self.terms.namespaces;
+        let has_other_terms = Rights { binding: None, ..rights.clone() } != self.grant.as_rights();
         // Any other answer may mean that its rights are gone, and a grant also says more about why.
         if tried.as_ref().is_err_and(is_refusal) || has_other_terms {
             token.record.rights = self.grant(Some(rights)).await?;
@@ -126,7 +127,7 @@ impl<'a> Renewal<'a> {
     /// Returns the rights to record. Where not all can be given, the error is put off and the `former` ones stay.
     async fn grant(&mut self, former: Option<&Rights>) -> Result<Rights> {
         let GrantError { missing, error } =
-            match self.issuer.grant(&self.terms.role, &self.terms.namespaces, former).await {
+            match self.issuer.grant(self.grant, former).await {
                 Ok(rights) => return Ok(rights),
                 Err(failure) => failure,
             };

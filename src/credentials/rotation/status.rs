@@ -5,17 +5,13 @@ use std::collections::BTreeSet;
 use super::export::{Export, credential_name, default_key, recipient_of_export, recipient_of_secret};
 use super::inventory::Inventory;
 use super::record::{TokenRecord, source_of};
-use super::spec::ExportStatus;
-use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
+use crate::credentials::listing::{LEFTOVER, Credential, CredentialSpec, CredentialStatus, Health};
 use crate::credentials::problem::Problems;
 use crate::credentials::sources::{Source, SourceId};
-use crate::kinds::core::{Condition, Secret};
-use crate::kinds::rancher::LOCAL;
+use crate::credentials::status::{ExportStatus, Tally};
+use crate::kinds::core::Secret;
 use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
-
-/// How many clusters a condition names.
-const NAMED: usize = 3;
 
 pub fn credentials<E: Export>(inventory: &Inventory<E>, problems: &Problems, now: Timestamp) -> Vec<Credential> {
     let mut rows = Vec::new();
@@ -74,10 +70,12 @@ fn unmanaged_row<E: Export>(id: &SourceId, secret: &Secret) -> Credential {
     let name = credential_name::<E>(&recipient_of_secret::<E>(secret), id);
     let status = CredentialStatus {
         health: Health::Unmanaged,
-        message: "no export selects its cluster, so its token is not renewed".into(),
+        message: "no export selects its cluster, so its token is not renewed; `hubgate leftovers` removes it".into(),
         ..TokenRecord::of(secret).as_ref().map(dates).unwrap_or_default()
     };
-    row::<E>(&name, E::cluster_name_in(secret).unwrap_or_default(), &secret.metadata, status)
+    let mut row = row::<E>(&name, E::cluster_name_in(secret).unwrap_or(&id.key.name), &secret.metadata, status);
+    row.metadata = row.metadata.labelled(LEFTOVER, "true");
+    row
 }
 
 fn row<E: Export>(name: &str, cluster: &str, holder: &Meta, status: CredentialStatus) -> Credential {
@@ -93,112 +91,15 @@ fn dates(record: &TokenRecord) -> CredentialStatus {
     CredentialStatus { issued: Some(record.issued), expires: Some(record.expires), ..CredentialStatus::default() }
 }
 
-/// The clusters that an export selects, by how they are doing.
-#[derive(Default)]
-struct Tally {
-    ready: usize,
-    pending: Vec<Credential>,
-    failing: Vec<Credential>,
-    /// Delivered by an older export.
-    overlapping: usize,
-    /// Selected, but not counted.
-    left_out: usize,
-}
-
-/// The reason of an export's Ready condition. The names are public interface.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Readiness {
-    InvalidSelector,
-    SourceNotInstalled,
-    Failing,
-    Overlap,
-    Pending,
-    Registered,
-}
-
 pub fn status_of<E: Export>(inventory: &Inventory<E>, export: &E, problems: &Problems, now: Timestamp) -> ExportStatus {
-    let tally = tally(inventory, export, problems, now);
-    let (readiness, message) = readiness(inventory, export, &tally);
-    let is_ready = readiness == Readiness::Registered;
-    let condition = Condition {
-        observed_generation: export.meta().generation,
-        ..Condition::new("Ready", is_ready, &format!("{readiness:?}"), &message, now)
-    };
-    let pending = tally.pending.len();
-    let failed = tally.failing.len() + tally.overlapping;
-    ExportStatus {
-        clusters: tally.ready + pending + failed,
-        ready: tally.ready,
-        pending,
-        failed,
-        conditions: condition.set_in(&export.status().conditions),
-    }
-}
-
-fn tally<E: Export>(inventory: &Inventory<E>, export: &E, problems: &Problems, now: Timestamp) -> Tally {
     let mut tally = Tally::default();
-    for source in inventory.selected_by(export) {
-        if source.meta.is_deleting() {
-            continue;
-        }
-        if !inventory.is_won_by(&source, export) {
+    for source in inventory.selected_by(export).iter().filter(|source| !source.is_leaving()) {
+        if inventory.is_won_by(source, export) {
+            tally.add(exported_row(inventory, export, source, problems, now));
+        } else {
             tally.overlapping += 1;
-            continue;
-        }
-        let row = exported_row(inventory, export, &source, problems, now);
-        match row.status.health {
-            Health::Healthy => tally.ready += 1,
-            Health::Unmanaged => tally.left_out += 1,
-            Health::Pending | Health::Paused => tally.pending.push(row),
-            _ => tally.failing.push(row),
         }
     }
-    tally
-}
-
-/// The worst news, with its message.
-fn readiness<E: Export>(inventory: &Inventory<E>, export: &E, tally: &Tally) -> (Readiness, String) {
-    let selection = export.common_spec().source;
-    if !selection.is_valid() {
-        (Readiness::InvalidSelector, "spec.source.selector is invalid".into())
-    } else if !inventory.sources.is_served(selection.kind) {
-        (Readiness::SourceNotInstalled, "the hub does not have the CRD of spec.source.kind".into())
-    } else if !tally.failing.is_empty() {
-        (Readiness::Failing, name_some(&tally.failing))
-    } else if tally.overlapping > 0 {
-        let message =
-            format!("an older export registers {} of its clusters in this {}", tally.overlapping, E::CONSUMER.title);
-        (Readiness::Overlap, message)
-    } else if !tally.pending.is_empty() {
-        (Readiness::Pending, name_some(&tally.pending))
-    } else if tally.left_out > 0 {
-        (Readiness::Registered, format!("every selected cluster but {LOCAL} is registered"))
-    } else {
-        (Readiness::Registered, "every selected cluster is registered".into())
-    }
-}
-
-fn name_some(rows: &[Credential]) -> String {
-    let describe = |row: &Credential| match row.status.message.as_str() {
-        "" => row.spec.cluster.clone(),
-        message => format!("{}: {message}", row.spec.cluster),
-    };
-    let named: Vec<_> = rows.iter().take(NAMED).map(describe).collect();
-    named.join("; ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::kinds::Meta;
-
-    #[test]
-    fn a_cluster_that_has_no_message_yet_is_only_named() {
-        let row = |cluster: &str, message: &str| {
-            let spec = CredentialSpec { kind: "Plain", cluster: cluster.into(), holder: String::new() };
-            let status = CredentialStatus { message: message.into(), ..Default::default() };
-            Credential::new(cluster, &Meta::default(), spec, status)
-        };
-        assert_eq!(name_some(&[row("a", ""), row("b", "it is paused")]), "a; b: it is paused");
-    }
+    let readiness = tally.readiness(export.common_spec().source, &inventory.sources, E::SUCCESS);
+    tally.status(readiness, export.meta(), export.status(), now)
 }

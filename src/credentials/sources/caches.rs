@@ -5,9 +5,13 @@ use std::sync::Arc;
 use super::cluster_api::cluster_using;
 use super::fleet::BY_KUBECONFIG;
 use super::source::{Exportable, Source, SourceId, SourceKind};
-use crate::client::{Error, Scope};
+use super::selection::Selection;
+use crate::client::{Client, Error, Scope};
+use crate::credentials::trim;
+use crate::kinds::ocm_addons::ManagedServiceAccount;
+use crate::names::{MANAGED_BY, NAME};
 use crate::credentials::priority::priority_of;
-use crate::kinds::{Key, cluster_api, fleet, rancher, verrazzano};
+use crate::kinds::{Head, Key, cluster_api, fleet, ocm, rancher, verrazzano};
 use crate::runtime::cache::{Cache, Caches, Read, State};
 use crate::runtime::queue::Priority;
 
@@ -16,6 +20,9 @@ pub struct Sources {
     rancher: Arc<Cache<rancher::Cluster>>,
     cluster_api: Arc<Cache<cluster_api::Cluster>>,
     fleet: Arc<Cache<fleet::Cluster>>,
+    ocm: Arc<Cache<ocm::ManagedCluster>>,
+    /// Those that hubgate has asked for.
+    pub ocm_accounts: Arc<Cache<Head<ManagedServiceAccount>>>,
 }
 
 /// Evaluates `$body` with `$cache` bound to the cache of `$kind`.
@@ -26,6 +33,7 @@ macro_rules! with_cache {
             (SourceKind::Rancher, Sources { rancher: $cache, .. }) => $body,
             (SourceKind::ClusterApi, Sources { cluster_api: $cache, .. }) => $body,
             (SourceKind::Fleet, Sources { fleet: $cache, .. }) => $body,
+            (SourceKind::Ocm, Sources { ocm: $cache, .. }) => $body,
         }
     };
 }
@@ -37,6 +45,8 @@ impl Sources {
             rancher: caches.watch_some(Scope::all(), [], Exportable::trim_for_cache),
             cluster_api: caches.watch_some(Scope::all(), [], Exportable::trim_for_cache),
             fleet: caches.watch_some(Scope::all(), [BY_KUBECONFIG], Exportable::trim_for_cache),
+            ocm: caches.watch_some(Scope::all(), [], Exportable::trim_for_cache),
+            ocm_accounts: caches.watch_some(Scope::all().labelled(format!("{MANAGED_BY}={NAME}")), [], trim::without_labels),
         }
     }
 
@@ -50,11 +60,14 @@ impl Sources {
         }
     }
 
-    /// The clusters whose kubeconfig is, or would be, in this Secret.
+    /// The clusters whose kubeconfig or token is, or would be, in this Secret.
     pub fn using_kubeconfig(&self, secret: &Key) -> Vec<SourceId> {
         let mut clusters = Vec::from_iter(cluster_using(secret));
         for cluster in self.fleet.find(&BY_KUBECONFIG, &secret.to_string()) {
             clusters.push(cluster.source().id);
+        }
+        if self.ocm_accounts.get(secret).is_some() {
+            clusters.push(SourceId { kind: SourceKind::Ocm, key: Key::global(&secret.namespace) });
         }
         clusters
     }
@@ -68,9 +81,32 @@ impl Sources {
         with_cache!(self, kind, cache => cache.all().iter().map(|cluster| cluster.source()).collect())
     }
 
+    /// Some of them may be leaving.
+    pub fn selected_by(&self, selection: &Selection) -> Vec<Source> {
+        let mut sources = self.all(selection.kind);
+        sources.retain(|source| selection.selects(source));
+        sources
+    }
+
     pub async fn read(&self, id: &SourceId, read: Read) -> Result<Option<Source>, Error> {
         Ok(with_cache!(self, id.kind, cache => cache.read(&id.key, read).await?.map(|cluster| cluster.source())))
     }
+}
+
+/// For a command, which has no caches.
+pub async fn list(hub: &Client, kind: SourceKind) -> Result<Vec<Source>, Error> {
+    match kind {
+        SourceKind::Verrazzano => list_of::<verrazzano::ManagedCluster>(hub).await,
+        SourceKind::Rancher => list_of::<rancher::Cluster>(hub).await,
+        SourceKind::ClusterApi => list_of::<cluster_api::Cluster>(hub).await,
+        SourceKind::Fleet => list_of::<fleet::Cluster>(hub).await,
+        SourceKind::Ocm => list_of::<ocm::ManagedCluster>(hub).await,
+    }
+}
+
+async fn list_of<K: Exportable>(hub: &Client) -> Result<Vec<Source>, Error> {
+    let clusters = hub.list_if_served::<K>(&Scope::all()).await?.unwrap_or_default();
+    Ok(clusters.into_iter().filter_map(|mut cluster| cluster.trim_for_cache().then(|| cluster.source())).collect())
 }
 
 fn listen<K: Exportable>(
@@ -98,7 +134,10 @@ mod tests {
         let of_fleet = cluster(json!({ "kubeConfigSecret": "k", "clientID": bulk() }), json!({ "namespace": bulk() }));
         let of_rancher = cluster(json!({}), json!({ "agentImage": bulk(), "conditions": conditions("Ready") }));
         let of_verrazzano = cluster(json!({}), json!({ "state": bulk(), "rancherRegistration": { "clusterID": "v" } }));
+        let addresses = json!([{ "url": "https://first", "caBundle": bulk() }, { "url": bulk() }]);
+        let of_ocm = cluster(json!({ "hubAcceptsClient": true, "managedClusterClientConfigs": addresses }), json!({ "conditions": conditions(ocm::JOINED) }));
         for (source, route) in [
+            (trimmed(of_ocm, ocm::ManagedCluster::trim_for_cache).source(), Route::Ocm { cluster: "c".into(), server: "https://first".into() }),
             (trimmed(of_cluster_api, cluster_api::Cluster::trim_for_cache).source(), kubeconfig("c-kubeconfig")),
             (trimmed(of_fleet, fleet::Cluster::trim_for_cache).source(), kubeconfig("k")),
             (trimmed(of_rancher, rancher::Cluster::trim_for_cache).source(), Route::Rancher { id: "c".into() }),

@@ -4,6 +4,7 @@ use super::source::{Exportable, Route, SourceKind};
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::trim;
 use crate::kinds::fleet::Cluster;
+use crate::names::REVOKED;
 use crate::runtime::cache::Index;
 
 /// Fleet follows `kubeConfigSecretNamespace` into these alone, and into `cluster-*`. Without the limit, whoever can
@@ -22,6 +23,7 @@ pub const BY_KUBECONFIG: Index<Cluster> =
 
 impl Exportable for Cluster {
     const SOURCE: SourceKind = SourceKind::Fleet;
+    const CAN_BE_REVOKED: bool = true;
 
     fn route(&self) -> Result<Route, Problem> {
         let own = self.metadata.namespace.as_str();
@@ -41,7 +43,7 @@ impl Exportable for Cluster {
         if self.spec.kube_config_secret.is_empty() {
             return false;
         }
-        trim::selectable_meta(&mut self.metadata, &[]);
+        trim::selectable_meta(&mut self.metadata, &[REVOKED]);
         trim::text(&mut self.spec.kube_config_secret);
         trim::text(&mut self.spec.kube_config_secret_namespace);
         self.spec.client_id = String::new();

@@ -1,15 +1,18 @@
-//! Where clusters come from: the four kinds that can be exported, seen in one shape.
+//! Where clusters come from: the kinds that can be exported, seen in one shape.
 
 mod caches;
 mod cluster_api;
 mod fleet;
 mod needs;
+mod ocm;
 mod rancher;
+mod selection;
 mod source;
 pub mod verrazzano;
 
-pub use caches::Sources;
+pub use caches::{Sources, list};
 #[cfg(feature = "sandbox")]
 pub use needs::PROJECTS;
-pub use needs::reading_rules;
+pub use needs::{reading_rules, writing_rules};
+pub use selection::Selection;
 pub use source::{Route, Source, SourceId, SourceKind};

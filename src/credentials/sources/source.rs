@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::credentials::listing::Health;
 use crate::credentials::problem::Problem;
 use crate::kinds::{Key, Kind, Meta};
+use crate::names::REVOKED;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum SourceKind {
@@ -16,10 +17,22 @@ pub enum SourceKind {
     #[serde(rename = "ClusterAPI")]
     ClusterApi,
     Fleet,
+    #[serde(rename = "OCM")]
+    Ocm,
 }
 
 impl SourceKind {
-    pub(super) const ALL: [Self; 4] = [Self::Verrazzano, Self::Rancher, Self::ClusterApi, Self::Fleet];
+    pub(super) const ALL: [Self; 5] = [Self::Verrazzano, Self::Rancher, Self::ClusterApi, Self::Fleet, Self::Ocm];
+
+    /// Whether its tokens come from Rancher, which knows role templates and no rules.
+    pub fn is_behind_rancher(self) -> bool {
+        matches!(self, Self::Rancher | Self::Verrazzano)
+    }
+
+    /// The role that may do anything on a cluster.
+    pub fn administrator_role(self) -> &'static str {
+        if self.is_behind_rancher() { "cluster-owner" } else { "cluster-admin" }
+    }
 
     /// As it is stored in annotations and seals.
     fn name(self) -> &'static str {
@@ -28,6 +41,7 @@ impl SourceKind {
             Self::Rancher => "rancher",
             Self::ClusterApi => "clusterapi",
             Self::Fleet => "fleet",
+            Self::Ocm => "ocm",
         }
     }
 }
@@ -68,13 +82,18 @@ pub enum Route {
     Verrazzano {
         id: String,
     },
+    /// Through a ManagedServiceAccount, at the address that the ManagedCluster gives.
+    Ocm {
+        cluster: String,
+        server: String,
+    },
 }
 
 impl Route {
     pub fn kubeconfig(&self) -> Option<Key> {
         match self {
             Self::Kubeconfig { namespace, name } => Some(Key::new(namespace, name)),
-            Self::Rancher { .. } | Self::Verrazzano { .. } => None,
+            Self::Rancher { .. } | Self::Verrazzano { .. } | Self::Ocm { .. } => None,
         }
     }
 }
@@ -86,11 +105,17 @@ pub struct Source {
     pub meta: Meta,
     pub reference: ObjectReference,
     pub display_name: String,
+    pub is_revoked: bool,
     /// Or why there is none for now.
     pub route: Result<Route, Problem>,
 }
 
 impl Source {
+    /// Whether it is to lose all that was exported for it.
+    pub fn is_leaving(&self) -> bool {
+        self.is_revoked || self.meta.is_deleting()
+    }
+
     pub fn is_paused(&self) -> bool {
         self.route.as_ref().is_err_and(|problem| problem.health == Health::Paused)
     }
@@ -99,6 +124,8 @@ impl Source {
 /// A kind of object that stands for a cluster.
 pub trait Exportable: Kind {
     const SOURCE: SourceKind;
+    /// Whether `hubgate revoke` knows the kind. If so, its cache must keep [`REVOKED`].
+    const CAN_BE_REVOKED: bool = false;
 
     fn route(&self) -> Result<Route, Problem>;
 
@@ -116,6 +143,13 @@ pub trait Exportable: Kind {
             ..Meta::default()
         };
         let id = SourceId { kind: Self::SOURCE, key: self.key() };
-        Source { id, meta, reference: self.reference(), display_name: self.display_name().into(), route: self.route() }
+        Source {
+            id,
+            meta,
+            reference: self.reference(),
+            display_name: self.display_name().into(),
+            is_revoked: Self::CAN_BE_REVOKED && self.meta().annotation(REVOKED).is_some(),
+            route: self.route(),
+        }
     }
 }

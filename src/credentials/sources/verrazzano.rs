@@ -14,6 +14,8 @@ use crate::kinds::Key;
 use crate::kinds::core::Secret;
 use crate::kinds::verrazzano::{Ingress, Install, ManagedCluster};
 
+/// The Service of Verrazzano's ingress controller.
+pub const INGRESS_HOST: &str = "ingress-controller-ingress-nginx-controller.verrazzano-ingress-nginx";
 /// The Rancher user that Verrazzano makes to own the tokens.
 pub const OWNER: &str = "vz-argoCD-reg";
 

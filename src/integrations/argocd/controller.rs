@@ -1,6 +1,7 @@
 //! The rotation controller for ArgoCDExports, with Argo CD's own rules.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -12,19 +13,19 @@ use crate::client::Client;
 use crate::credentials::Context;
 use crate::credentials::error::Result;
 use crate::credentials::problem::Problem;
-use crate::credentials::rotation::{Claim, Controller, Rules, Settings};
+use crate::credentials::rotation::{Claim, Controller, Rules};
 use crate::credentials::sources::{SourceId, SourceKind, Sources};
 use crate::kinds::core::Secret;
 use crate::runtime::cache::{Caches, Index};
 use crate::runtime::seal::Seal;
 
-pub fn new(context: &Context, settings: Settings, seal: &Seal, caches: &mut Caches) -> Arc<Controller<ArgoCdExport>> {
+pub fn new(context: &Context, check_every: Duration, seal: &Seal, caches: &mut Caches) -> Arc<Controller<ArgoCdExport>> {
     let rules = ArgoCdRules {
         uniqueness: Uniqueness::new(caches),
         sources: context.sources(caches),
         writer: context.writer.clone(),
     };
-    Controller::new(context, settings, seal, rules, caches)
+    Controller::new(context, check_every, seal, rules, caches)
 }
 
 struct ArgoCdRules {
@@ -87,7 +88,7 @@ mod tests {
     async fn an_observer_queues_nothing() {
         for observe in [false, true] {
             let (context, mut caches) = context(observe);
-            let argocd = new(&context, Settings::default(), &Seal::default(), &mut caches);
+            let argocd = new(&context, Duration::ZERO, &Seal::default(), &mut caches);
             context.sources(&mut caches).verrazzano.wrote(ManagedCluster { metadata: stored(), ..Default::default() });
             assert_eq!(argocd.is_idle(), observe);
         }

@@ -1,10 +1,10 @@
-use super::export::ExportSpec;
-use crate::credentials::rotation::spec::ExportStatus;
+use super::export::{CRD, ExportSpec};
+use crate::credentials::status::ExportStatus;
 use crate::kinds::schema_check::{differences, schema_of_crd};
 
 #[test]
 fn the_crd_agrees_with_its_types() {
-    let found = differences::<ExportSpec, ExportStatus>(&schema_of_crd(include_str!("crd.yaml")));
+    let found = differences::<ExportSpec, ExportStatus>(&schema_of_crd(CRD));
     // Kubernetes' own LabelSelector keeps its operator as text.
     assert_eq!(found, [".spec.source.selector.matchExpressions[].operator: only the schema is an enum"]);
 }

@@ -6,12 +6,18 @@ use super::secret::{self, Destination};
 use super::verrazzano;
 use crate::credentials::rancher::RancherSpec;
 use crate::credentials::rotation::record::TokenRecord;
-use crate::credentials::rotation::spec::{CommonSpec, ExportStatus, Selection, TokenSpec};
+use crate::credentials::error::Result;
+use crate::credentials::rotation::spec::{CommonSpec, TokenSpec};
+use crate::credentials::schema::export_crd;
+use crate::credentials::status::{ExportStatus, Readiness};
+use crate::runtime::clock::Span;
 use crate::credentials::rotation::{Delivery, Export};
-use crate::credentials::sources::{Route, SourceId, SourceKind};
+use crate::credentials::sources::{Route, Selection, SourceId, SourceKind};
 use crate::credentials::token::Consumer;
 use crate::kinds::core::Secret;
 use crate::kinds::{self, Meta, kind};
+
+pub const CRD: &str = export_crd!(tokens);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ArgoCdExport {
@@ -28,7 +34,7 @@ pub struct ExportSpec {
     #[serde(default, rename = "argoCD")]
     pub argocd: Destination,
     #[serde(default)]
-    pub token: TokenSpec,
+    pub token: Tokens,
     pub rancher: Option<RancherSpec>,
     #[serde(default)]
     pub adopt: bool,
@@ -36,10 +42,21 @@ pub struct ExportSpec {
     pub prune: bool,
 }
 
+/// `spec.token`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tokens {
+    ttl: Option<Span>,
+    renew_before: Option<Span>,
+    grace_period: Option<Span>,
+    role: Option<String>,
+}
+
 impl Export for ArgoCdExport {
     const CONSUMER: Consumer = Consumer { id: "argocd", title: "Argo CD" };
     const CREDENTIAL_KIND: &'static str = "ArgoCD";
     const LABEL: &'static str = secret::EXPORT;
+    const SUCCESS: Readiness = Readiness::Registered;
     const MERGED_KEY: Option<&'static str> = Some(secret::CONFIG);
     const CACHED_DATA: &'static [&'static str] = &[secret::NAME, secret::SERVER];
     const CACHED_ANNOTATIONS: &'static [&'static str] = &[kinds::verrazzano::CREATED];
@@ -48,10 +65,16 @@ impl Export for ArgoCdExport {
         let spec = &self.spec;
         CommonSpec {
             source: &spec.source,
-            token: &spec.token,
+            token: TokenSpec {
+                ttl: spec.token.ttl.as_ref(),
+                renew_before: spec.token.renew_before.as_ref(),
+                grace_period: spec.token.grace_period.as_ref(),
+                role: Some(spec.token.role.as_deref().unwrap_or(spec.source.kind.administrator_role())),
+                rules: &[],
+                namespaces: &spec.argocd.namespaces,
+            },
             rancher: spec.rancher.as_ref(),
             namespace: &spec.argocd.namespace,
-            member_namespaces: &spec.argocd.namespaces,
             prune: spec.prune,
         }
     }
@@ -67,12 +90,12 @@ impl Export for ArgoCdExport {
         }
     }
 
-    fn render(&self, delivery: &Delivery) -> Secret {
+    fn render(&self, delivery: &Delivery) -> Result<Secret> {
         let mut secret = secret::render(&self.spec.argocd, delivery);
         if delivery.source.id.kind == SourceKind::Verrazzano {
             secret.metadata = verrazzano::with_times(secret.metadata, delivery.issued, delivery.expires);
         }
-        secret
+        Ok(secret)
     }
 
     fn token_in(&self, stored: &Secret) -> Option<String> {

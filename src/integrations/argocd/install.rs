@@ -8,13 +8,14 @@ pub fn rights() -> Rights {
     let mut reading = vec![rule("hubgate.dev", "argocdexports", "get list watch")];
     reading.extend(sources::reading_rules());
     reading.push(secret_rule("get list watch"));
+    let writing = vec![
+        rule("hubgate.dev", "argocdexports/status", "patch"),
+        rule("clusters.verrazzano.io", "verrazzanomanagedclusters/status", "patch"),
+        secret_rule("create update patch delete"),
+    ];
     Rights {
         reading,
-        writing: vec![
-            rule("hubgate.dev", "argocdexports/status", "patch"),
-            rule("clusters.verrazzano.io", "verrazzanomanagedclusters/status", "patch"),
-            secret_rule("create update patch delete"),
-        ],
+        writing: [writing, sources::writing_rules()].concat(),
         ..Rights::default()
     }
 }

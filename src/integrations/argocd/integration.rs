@@ -1,19 +1,19 @@
 //! Argo CD's row of the table.
 
-use clap::Arg;
-use futures::FutureExt;
-use futures::future::LocalBoxFuture;
+use std::marker::PhantomData;
 
-use super::export::ArgoCdExport;
+use clap::Arg;
+
+use super::export::{ArgoCdExport, CRD};
 use super::flags::ServeFlags;
-use super::{checks, controller, install, uninstall};
+use super::{checks, controller, install};
 use crate::client::Client;
-use crate::credentials::rotation::Settings;
-use crate::integrations::check::Check;
+use crate::credentials::rotation::Export;
+use crate::credentials::rotation::survey::{Survey, SurveyOf};
+use crate::integrations::check::{Check, exports_are_well};
 use crate::integrations::config::{Config, Flags};
 use crate::integrations::integration::{Crd, Integration};
 use crate::integrations::rights::Rights;
-use crate::integrations::uninstall::Uninstall;
 use crate::integrations::wiring::Wiring;
 use crate::kinds::Kind;
 #[cfg(feature = "sandbox")]
@@ -43,27 +43,28 @@ impl Integration for Row {
     }
 
     fn crds(&self) -> Vec<Crd> {
-        vec![Crd { resource: ArgoCdExport::RESOURCE, yaml: include_str!("crd.yaml") }]
+        vec![Crd { resource: ArgoCdExport::RESOURCE, yaml: CRD }]
     }
 
     fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
         let flags: ServeFlags = config.flags.read()?;
-        let settings =
-            Settings { check_every: flags.argocd_check_every, verrazzano_ingress_host: flags.verrazzano_ingress_host };
         let seal = wiring.joining.context.seal.clone();
         let group = wiring.delivering()?;
-        let argocd = controller::new(&group.context, settings, &seal, &mut group.caches);
+        let argocd = controller::new(&group.context, flags.argocd_check_every, &seal, &mut group.caches);
         group.controllers.push(argocd.clone());
         group.listings.push(Box::new(move |now| argocd.credentials(now)));
         Ok(())
     }
 
     fn checks<'a>(&self, hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
-        vec![Check::new("verrazzano-operator", checks::verrazzanos_operator_is_off(hub, config))]
+        vec![
+            Check::new("argocd-exports", exports_are_well(hub, config, ArgoCdExport::status)),
+            Check::new("verrazzano-operator", checks::verrazzanos_operator_is_off(hub, config)),
+        ]
     }
 
-    fn prepare_uninstall<'a>(&self, uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<Option<String>>> {
-        uninstall::warning(&uninstall.hub).map(Ok).boxed_local()
+    fn survey(&self) -> Option<&'static dyn Survey> {
+        Some(&SurveyOf::<ArgoCdExport>(PhantomData))
     }
 
     #[cfg(feature = "sandbox")]

@@ -10,6 +10,5 @@ mod flags;
 pub mod install;
 pub mod integration;
 pub mod secret;
-mod uninstall;
 mod uniqueness;
 mod verrazzano;

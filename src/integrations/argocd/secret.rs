@@ -7,7 +7,6 @@ use serde_json::{Map, Value};
 
 use crate::credentials::member::Address;
 use crate::credentials::rotation::Delivery;
-use crate::kinds::Meta;
 use crate::kinds::core::{OPAQUE, Secret};
 
 /// The label by which Argo CD finds its Secrets.
@@ -61,9 +60,7 @@ fn config_of(secret: &Secret) -> Map<String, Value> {
 }
 
 pub fn render(destination: &Destination, delivery: &Delivery) -> Secret {
-    let mut labels = delivery.source.meta.labels.clone();
-    labels.retain(|key, _| destination.copy_labels.contains(key));
-    let mut metadata = Meta { labels, ..Meta::default() }.labelled(SECRET_TYPE, "cluster");
+    let mut metadata = delivery.with_labels(&destination.copy_labels).labelled(SECRET_TYPE, "cluster");
     if let Some(name) = &delivery.address.server_name {
         metadata = metadata.annotated(SERVER_NAME, name);
     }
@@ -115,6 +112,7 @@ fn tls_config(mut tls: Map<String, Value>, address: &Address, our_server_name: O
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kinds::Meta;
 
     #[test]
     fn a_users_settings_survive_and_rival_credentials_do_not() {

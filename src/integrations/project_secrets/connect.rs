@@ -3,21 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::connection::Connection;
 use super::copy;
-use super::job::Job;
+use super::watching::watching;
+use crate::credentials::copier::{Connection, PROBE_EVERY};
 use super::listing::member_name;
 use super::state::{BY_CLUSTER, BY_CLUSTER_ID, State};
 use crate::credentials::context::BY_NAMESPACE;
 use crate::credentials::error::{Error, Result};
 use crate::credentials::listing::Health;
-use crate::credentials::member::{self, Member};
+use crate::credentials::member::Member;
 use crate::credentials::problem::{Problem, Reason};
 use crate::kinds::rancher::LOCAL;
 use crate::kinds::{Key, Kind};
 use crate::names::NAMESPACE;
-
-const PROBE_EVERY: Duration = Duration::from_secs(10);
 
 /// A cluster with no source is visited once, for copies that are left over, and then let go.
 pub async fn keep_connected(state: &State, cluster: &str) -> Result<Option<Duration>> {
@@ -31,49 +29,20 @@ pub async fn keep_connected(state: &State, cluster: &str) -> Result<Option<Durat
         Some(source) => problems.report(&name, "", source.reference(), result.as_ref().err().map(Error::to_problem)),
         None => problems.forget(|credential, _| credential == name),
     }
-    match result {
-        Ok(connection) if any_source.is_some() || connection.has_copies() => return Ok(Some(PROBE_EVERY)),
-        Ok(_) => {}
-        Err(error) => {
-            if let Some(connection) = state.connection(cluster) {
-                connection.mark_down();
-            }
-            // A problem with the kubeconfig needs no retry: its remedy wakes us.
-            if error.as_problem().is_none() {
-                return Err(error);
-            }
-        }
+    if result.as_ref().is_ok_and(|connection| any_source.is_some() || connection.has_copies()) {
+        return Ok(Some(PROBE_EVERY));
     }
-    state.connections.lock().remove(cluster);
-    Ok(None)
+    state.copier.disconnect(cluster);
+    match result {
+        // A problem with the kubeconfig needs no retry: its remedy wakes us.
+        Err(error) if error.as_problem().is_none() => Err(error),
+        _ => Ok(None),
+    }
 }
 
 async fn connect(state: &State, cluster: &str) -> Result<Arc<Connection>> {
     let member = read_member(state, cluster).await?;
-    let fingerprint = member.as_ref().map(|member| member.fingerprint.clone()).unwrap_or_default();
-    if let Some(known) = state.connection(cluster)
-        && known.fingerprint == fingerprint
-        && known.is_up()
-    {
-        member::probe(&known.member, "", None).await?;
-        return Ok(known);
-    }
-    // After an outage the watches start afresh, with a list that shows whatever was missed.
-    let client = match member {
-        Some(member) => state.context.writer.for_server(member.config)?,
-        None => state.context.writer.clone(),
-    };
-    member::probe(&client, "", None).await?;
-    let connection = Arc::new(Connection::open(cluster, client, fingerprint, state.mode, &state.queue));
-    connection.loaded().await?;
-
-    let its_namespaces = format!("{cluster}/");
-    state.context.problems.forget(|_, part| part.starts_with(&its_namespaces));
-    state.connections.lock().insert(cluster.into(), connection.clone());
-    for namespace in connection.namespaces_of_interest() {
-        state.queue.add_rework(Job::namespace(cluster, namespace.name()));
-    }
-    Ok(connection)
+    state.copier.connect(cluster, member, watching(state.mode)).await
 }
 
 /// `None` stands for the hub itself.

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::connect::keep_connected;
-use super::connection::BY_PROJECT_ID;
+use super::watching::BY_PROJECT_ID;
 use super::copy::{self, Mode};
-use super::job::Job;
+use crate::credentials::copier::Job;
 use super::listing;
 use super::reconcile::NamespacePass;
 use super::state::{BY_BACKING_NAMESPACE, BY_KUBECONFIG, State};
@@ -16,22 +16,10 @@ use crate::kinds::core::Secret;
 use crate::kinds::rancher::{LOCAL, Project, ProvisioningCluster};
 use crate::kinds::{Head, Key, Kind};
 use crate::runtime::cache::{self, Caches, Change};
-use crate::runtime::queue::{Concurrency, Pass, Priority};
-
-/// Each cluster is a lane, so one that hangs takes only its own places.
-const CONCURRENCY: Concurrency = Concurrency { total: 4096, per_lane: 64 };
+use crate::runtime::queue::{Pass, Priority};
 
 pub struct ProjectSecrets {
     state: State,
-}
-
-/// Lets go of the members and of the sources' data when leadership ends.
-struct ClearOnDrop<'a>(&'a State);
-
-impl Drop for ClearOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.clear();
-    }
 }
 
 impl ProjectSecrets {
@@ -45,14 +33,13 @@ impl ProjectSecrets {
 
     /// Runs until leadership ends and the future is dropped.
     pub async fn run(&self) {
-        let _clear = ClearOnDrop(&self.state);
         self.wake_all_clusters();
-        self.state.queue.run(CONCURRENCY, |job| self.work(job)).await;
+        self.state.copier.run(|job| self.work(job)).await;
     }
 
     /// Runs while another replica leads.
     pub async fn stand_by(&self) {
-        self.state.queue.stand_by().await;
+        self.state.copier.queue.stand_by().await;
     }
 
     pub fn credentials(&self) -> Vec<Credential> {
@@ -71,10 +58,7 @@ impl ProjectSecrets {
                 Ok(keep_connected(state, &cluster).await?)
             }
             Job::Namespace { cluster, name } => {
-                // A cluster that is down has all of its namespaces looked at when it is back.
-                if let Some(connection) = state.connection(&cluster)
-                    && connection.is_up()
-                {
+                if let Some(connection) = state.copier.connection(&cluster) {
                     let pass = NamespacePass { state, connection: &connection, cluster: &cluster, namespace: &name };
                     pass.reconcile().await?;
                 }
@@ -177,14 +161,14 @@ impl ProjectSecrets {
     }
 
     fn wake_cluster(&self, cluster: &str, priority: Priority) {
-        self.state.queue.add_as(Job::Cluster(cluster.into()), priority);
+        self.state.copier.queue.add_as(Job::Cluster(cluster.into()), priority);
     }
 
     fn wake_namespaces_of(&self, project: &Project, priority: Priority) {
         let cluster = project.cluster();
-        let Some(connection) = self.state.connection(cluster) else { return };
+        let Some(connection) = self.state.copier.connection(cluster) else { return };
         for namespace in connection.namespaces.find(&BY_PROJECT_ID, &format!("{cluster}:{}", project.name())) {
-            self.state.queue.add_as(Job::namespace(cluster, namespace.name()), priority);
+            self.state.copier.queue.add_as(Job::namespace(cluster, namespace.name()), priority);
         }
     }
 }
@@ -200,7 +184,7 @@ mod tests {
             let (context, mut caches) = context(observe);
             let secrets = ProjectSecrets::new(&context, Mode::BesideRancher, &mut caches);
             secrets.state.projects.wrote(Project { metadata: stored(), ..Default::default() });
-            assert_eq!(secrets.state.queue.is_empty(), observe);
+            assert_eq!(secrets.state.copier.queue.is_empty(), observe);
         }
     }
 }

@@ -1,11 +1,12 @@
 //! Which Secrets are sources, which namespaces get them, and what a copy holds. All pure.
 
-use crate::credentials::secret_writer::{SOURCE, Wanted};
+use crate::credentials::copier::{copy_of, is_copyable};
+use crate::credentials::secret_writer::Wanted;
 use crate::credentials::trim;
-use crate::kinds::core::{ACCOUNT_TOKEN_TYPE, Secret};
+use crate::kinds::core::Secret;
 use crate::kinds::rancher::Project;
-use crate::kinds::{Head, Key, Kind, LAST_APPLIED, Meta, syntax};
-use crate::names::{KEY_PREFIX, NAMESPACE};
+use crate::kinds::{Head, Key, Kind, Meta, syntax};
+use crate::names::NAMESPACE;
 
 /// Labels: on a source of hubgate's own, on every copy that hubgate writes, and on a member's kubeconfig.
 pub const OWN_SOURCE: &str = "hubgate.dev/project-secret";
@@ -38,58 +39,6 @@ impl Mode {
     pub fn is_standalone(self) -> bool {
         self != Self::BesideRancher
     }
-}
-
-/// Keys that start so stay behind: they hold the source's values, or would make another tool claim or prune the copy.
-const NOT_COPIED: [&str; 19] = [
-    KEY_PREFIX,
-    PROJECT_ID,
-    CREATOR,
-    "lifecycle.cattle.io/",
-    "objectset.rio.cattle.io/",
-    LAST_APPLIED,
-    "app.kubernetes.io/managed-by",
-    "app.kubernetes.io/instance",
-    "applyset.kubernetes.io/",
-    "config.k8s.io/owning-inventory",
-    "argocd.argoproj.io/tracking-id",
-    "argocd.argoproj.io/instance",
-    "argocd.argoproj.io/installation-id",
-    "meta.helm.sh/",
-    "helm.sh/",
-    "helm.toolkit.fluxcd.io/",
-    "kustomize.toolkit.fluxcd.io/",
-    "kapp.k14s.io/",
-    "reconcile.external-secrets.io/",
-];
-
-/// So do orders to other replicators, which would carry the copy beyond the project or write over it.
-const REPLICATORS: [&str; 17] = [
-    "replicator.v1.mittwald.de/",
-    "secret-generator.v1.mittwald.de/",
-    "reflector.v1.k8s.emberstack.com/",
-    "kubed.appscode.com/",
-    "synator/",
-    "propagate.hnc.x-k8s.io/",
-    "hnc.x-k8s.io/",
-    "accurate.cybozu.com/",
-    "generate.kyverno.io/",
-    "secret.jenkins-x.io/replica",
-    "k8ssandra.io/replicated-by",
-    "replizieren.dev/",
-    "secretgen.carvel.dev/",
-    "clustersecret.io",
-    "capsule.clastix.io/resources",
-    "provisioning.cattle.io/sync",
-    "rke.cattle.io/object-authorized-for-clusters",
-];
-
-/// The one order that can only keep a copy from spreading.
-const DO_NOT_PROPAGATE: &str = "propagate.hnc.x-k8s.io/none";
-
-/// Whether a copy gets this label or annotation of its source.
-fn travels(key: &str) -> bool {
-    key == DO_NOT_PROPAGATE || !NOT_COPIED.iter().chain(&REPLICATORS).any(|prefix| key.starts_with(prefix))
 }
 
 fn has_ranchers_marker(secret: &Meta) -> bool {
@@ -184,11 +133,6 @@ fn matches(pattern: &str, namespace: &str) -> bool {
     pattern.is_ok_and(|pattern| pattern.is_match(namespace))
 }
 
-/// A token would hand a hub account's rights to the project.
-pub fn is_copyable(source: &Secret) -> bool {
-    source.type_ != ACCOUNT_TOKEN_TYPE
-}
-
 /// Whether a copy stays although `original`, the Secret of its name in the backing namespace, is not a source.
 /// Rancher up to 2.11 copies those too, and workloads may depend on what it left.
 pub fn outlives_rancher(copy: &Meta, original: &Secret) -> bool {
@@ -200,22 +144,16 @@ pub fn is_wanted_in(source: &Secret, namespace: &str) -> bool {
 }
 
 pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: bool) -> Wanted {
-    let mut metadata = Meta {
-        labels: source.metadata.labels.clone(),
-        annotations: source.metadata.annotations.clone(),
-        ..Meta::named(namespace, source.name())
-    };
-    metadata.labels.retain(|key, _| travels(key));
-    metadata.annotations.retain(|key, _| travels(key));
+    let copy = copy_of(source, &Key::new(namespace, source.name()));
     // Marked twice, so that a copy which loses one mark is repaired and not taken for someone else's.
-    metadata = metadata.labelled(COPY, "true").annotated(COPY, "true").annotated(SOURCE, &source.key().to_string());
+    let mut metadata = copy.metadata.labelled(COPY, "true").annotated(COPY, "true");
     if standalone {
         metadata = metadata.labelled(RANCHER_SOURCE, project.name());
         for marker in RANCHER_MARKERS {
             metadata = metadata.annotated(marker, "true");
         }
     }
-    Wanted::exactly(Secret { metadata, immutable: false, ..source.clone() }).remembering_keys()
+    Wanted::exactly(Secret { metadata, ..copy }).remembering_keys()
 }
 
 #[cfg(test)]

@@ -2,15 +2,13 @@
 //!
 //! Members are reached as Kubernetes API servers, by their kubeconfigs. Rancher's own API is never called.
 
-mod checked;
 mod connect;
-mod connection;
 mod controller;
 mod copy;
 mod flags;
 mod install;
 pub mod integration;
-mod job;
 mod listing;
 mod reconcile;
 mod state;
+mod watching;

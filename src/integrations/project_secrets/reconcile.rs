@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::connection::{Connection, project_id};
+use super::watching::project_id;
+use crate::credentials::copier::Connection;
 use super::copy;
 use super::listing::credential_name;
 use super::state::{BY_BACKING_NAMESPACE, State};
@@ -101,37 +102,10 @@ impl NamespacePass<'_> {
     }
 
     async fn keep_copy(&self, project: &Project, source: &Secret) -> Result<()> {
-        let connection = self.connection;
-        let key = Key::new(self.namespace, source.name());
-        let cached = connection.copies.get(&key);
-        if cached.as_deref().is_some_and(|cached| connection.checked.is_right(cached, source, project)) {
-            return Ok(());
-        }
-        let _room = connection.room_for(source).await?;
-        // Passes that waited behind a member that fell silent need not each wait out a deadline too.
-        if !connection.is_up() {
-            return Err(Error::other("the cluster does not answer"));
-        }
-        let stored = match cached {
-            Some(_) => connection.member.get::<Secret>(&key).await?.map(Arc::new),
-            None => None,
-        };
         let standalone = self.state.mode.is_standalone();
-        let wanted = copy::wanted(source, project, self.namespace, standalone).because_of(self.occasion(source));
+        let wanted = || copy::wanted(source, project, self.namespace, standalone);
         let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, standalone);
-        let written =
-            self.state.context.secret_writer.write(&connection.member, &wanted, stored.clone(), is_ours).await?;
-        if let Some(right) = written.as_ref().or(stored.as_deref()) {
-            connection.checked.found_right(right, source, project);
-        }
-        Ok(())
-    }
-
-    /// Changes with the source, and when the namespace is made anew.
-    fn occasion(&self, source: &Secret) -> String {
-        let namespace = self.connection.namespaces.get(&Key::global(self.namespace));
-        let uid = namespace.as_ref().map(|found| &found.metadata.uid);
-        format!("{uid:?} {}", source.metadata.resource_version)
+        self.connection.keep_copy(&Key::new(self.namespace, source.name()), source, project.name(), wanted, is_ours).await
     }
 
     /// Asks the API servers themselves whether the copy is really unwanted, and deletes it if so.

@@ -1,13 +1,9 @@
-//! What the passes share: the hub's caches, the connections to members, and the content of the sources.
+//! What the passes share: the hub's caches, and the copier.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use super::connection::Connection;
 use super::copy::{self, Mode};
-use super::job::Job;
+use crate::credentials::copier::Copier;
 use crate::client::{self, Scope};
 use crate::credentials::context::BY_NAMESPACE;
 use crate::credentials::{Context, trim};
@@ -15,7 +11,6 @@ use crate::kinds::core::Secret;
 use crate::kinds::rancher::{Project, ProvisioningCluster};
 use crate::kinds::{Head, Key, Kind, Meta};
 use crate::runtime::cache::{Cache, Caches, Index};
-use crate::runtime::queue::Queue;
 
 pub const BY_BACKING_NAMESPACE: Index<Project> =
     Index { name: "backing", value: |project| Some(project.backing_namespace().into()) };
@@ -32,11 +27,8 @@ pub struct State {
     pub mode: Mode,
     pub projects: Arc<Cache<Project>>,
     pub provisioned: Arc<Cache<ProvisioningCluster>>,
-    pub queue: Arc<Queue<Job>>,
-    /// By cluster ID. Only the leader has any.
-    pub connections: Mutex<HashMap<String, Arc<Connection>>>,
-    /// The sources with their data, each fetched once for all of its copies.
-    contents: tokio::sync::Mutex<HashMap<Key, Arc<Secret>>>,
+    /// It knows a cluster by its ID in Rancher.
+    pub copier: Copier,
 }
 
 fn keep_route(cluster: &mut ProvisioningCluster) -> bool {
@@ -56,14 +48,8 @@ impl State {
             mode,
             projects: caches.watch_some(Scope::all(), [BY_BACKING_NAMESPACE, BY_CLUSTER], trim::without_labels),
             provisioned: caches.watch_some(Scope::all(), [BY_CLUSTER_ID, BY_KUBECONFIG], keep_route),
-            queue: Queue::new("project-secrets").into(),
-            connections: Mutex::default(),
-            contents: Default::default(),
+            copier: Copier::new("project-secrets", context),
         }
-    }
-
-    pub fn connection(&self, cluster: &str) -> Option<Arc<Connection>> {
-        self.connections.lock().get(cluster).cloned()
     }
 
     pub fn is_source(&self, secret: &Meta, project: &Project) -> bool {
@@ -79,26 +65,10 @@ impl State {
 
     /// The whole Secret, at least as new as `source`.
     pub async fn content(&self, source: &Head<Secret>) -> Result<Option<Arc<Secret>>, client::Error> {
-        let key = source.key();
-        let mut contents = self.contents.lock().await;
-        if contents.get(&key).is_none_or(|known| known.metadata.revision() < source.metadata.revision()) {
-            match self.context.hub.get::<Secret>(&key).await? {
-                Some(fetched) => contents.insert(key.clone(), fetched.into()),
-                None => contents.remove(&key),
-            };
-        }
-        Ok(contents.get(&key).cloned())
+        self.copier.contents.get(&self.context.hub, &source.key(), source.metadata.revision()).await
     }
 
     pub async fn forget_former_sources(&self) {
-        self.contents.lock().await.retain(|key, _| self.context.secrets.get(key).is_some());
-    }
-
-    /// Ends the watches of members, and forgets the sources' data.
-    pub fn clear(&self) {
-        self.connections.lock().clear();
-        if let Ok(mut contents) = self.contents.try_lock() {
-            contents.clear();
-        }
+        self.copier.contents.retain(|key| self.context.secrets.get(key).is_some()).await;
     }
 }

@@ -12,7 +12,7 @@ use crate::join::invitee::Invitee;
 use crate::kinds::core::{OPAQUE, Secret, ServiceAccount};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, Subject, rule_on};
-use crate::kinds::{Head, Key, Kind, Meta};
+use crate::kinds::{Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME};
 use crate::runtime::clock::{self, DAY};
 
@@ -129,18 +129,11 @@ impl Supply<'_> {
 
 /// Ends an invitation's token and rights.
 pub async fn withdraw(writer: &Client, invitee: &Invitee, protocol: Protocol) -> Result<(), Error> {
-    remove::<ServiceAccount>(writer, &invitee.account()).await?;
+    writer.remove::<ServiceAccount>(&invitee.account(), |_| true).await?;
     if !protocol.has_workspaces() {
         // The role goes last, as it is what a sweep looks for.
-        remove::<ClusterRoleBinding>(writer, &cluster_role(invitee)).await?;
-        remove::<ClusterRole>(writer, &cluster_role(invitee)).await?;
+        writer.remove::<ClusterRoleBinding>(&cluster_role(invitee), |_| true).await?;
+        writer.remove::<ClusterRole>(&cluster_role(invitee), |_| true).await?;
     }
     Ok(())
-}
-
-async fn remove<K: Kind>(writer: &Client, key: &Key) -> Result<(), Error> {
-    match writer.get::<Head<K>>(key).await? {
-        Some(stored) => writer.delete(&stored).await,
-        None => Ok(()),
-    }
 }

@@ -1,8 +1,8 @@
-//! The items of the controller's queue.
+//! The items of a copier's queue.
 
 use crate::runtime::queue::Work;
 
-/// A cluster is named by its ID in Rancher.
+/// Each integration has its own way to name a cluster.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Job {
     /// Keeps the connection to a cluster.

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use parking_lot::Mutex;
 
 use crate::kinds::core::Secret;
-use crate::kinds::rancher::Project;
 use crate::kinds::{Key, Kind, Meta};
 
 /// All that decides whether a copy is right. Any write to an object gives it a new version.
@@ -13,15 +12,16 @@ use crate::kinds::{Key, Kind, Meta};
 struct Versions {
     copy: String,
     source: String,
-    project: String,
+    /// Whatever else goes into the copy.
+    terms: String,
 }
 
 impl Versions {
-    fn of(copy: &Meta, source: &Secret, project: &Project) -> Self {
+    fn of(copy: &Meta, source: &Secret, terms: &str) -> Self {
         Self {
             copy: copy.resource_version.clone(),
             source: source.metadata.resource_version.clone(),
-            project: project.name().into(),
+            terms: terms.into(),
         }
     }
 }
@@ -30,12 +30,12 @@ impl Versions {
 pub struct Checked(Mutex<HashMap<Key, Versions>>);
 
 impl Checked {
-    pub fn is_right(&self, copy: &impl Kind, source: &Secret, project: &Project) -> bool {
-        self.0.lock().get(&copy.key()) == Some(&Versions::of(copy.meta(), source, project))
+    pub fn is_right(&self, copy: &impl Kind, source: &Secret, terms: &str) -> bool {
+        self.0.lock().get(&copy.key()) == Some(&Versions::of(copy.meta(), source, terms))
     }
 
-    pub fn found_right(&self, copy: &Secret, source: &Secret, project: &Project) {
-        self.0.lock().insert(copy.key(), Versions::of(&copy.metadata, source, project));
+    pub fn found_right(&self, copy: &Secret, source: &Secret, terms: &str) {
+        self.0.lock().insert(copy.key(), Versions::of(&copy.metadata, source, terms));
     }
 
     pub fn forget(&self, copy: &Key) {
@@ -48,20 +48,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_copy_is_right_until_it_its_source_or_its_project_changes() {
+    fn a_copy_is_right_until_it_its_source_or_its_terms_change() {
         let secret = |version: &str| Secret {
             metadata: Meta { resource_version: version.into(), ..Meta::named("n", "s") },
             ..Secret::default()
         };
-        let project = |name| Project { metadata: Meta::named("c-1", name), ..Project::default() };
         let checked = Checked::default();
-        checked.found_right(&secret("1"), &secret("2"), &project("p"));
+        checked.found_right(&secret("1"), &secret("2"), "p");
         for (copy, source, name, expected) in
             [("1", "2", "p", true), ("3", "2", "p", false), ("1", "3", "p", false), ("1", "2", "q", false)]
         {
-            assert_eq!(checked.is_right(&secret(copy), &secret(source), &project(name)), expected);
+            assert_eq!(checked.is_right(&secret(copy), &secret(source), name), expected);
         }
         checked.forget(&Key::new("n", "s"));
-        assert!(!checked.is_right(&secret("1"), &secret("2"), &project("p")));
+        assert!(!checked.is_right(&secret("1"), &secret("2"), "p"));
     }
 }

@@ -1,0 +1,16 @@
+//! Brings Secrets from the hub into the namespaces of members. The bytes are stored nowhere else on the way.
+//!
+//! An integration decides which namespace gets what. It runs one [`Job`] for each cluster, which keeps its
+//! [`Connection`], and one for each namespace, which writes and prunes through that connection.
+
+mod checked;
+mod connection;
+mod contents;
+mod copy;
+mod job;
+mod state;
+
+pub use connection::{Connection, Watching};
+pub use copy::{copy_of, is_copyable};
+pub use job::Job;
+pub use state::{Copier, PROBE_EVERY};

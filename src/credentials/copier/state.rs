@@ -1,0 +1,96 @@
+//! What the passes of one copier share: its queue, its connections to members, and the content of the sources.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::connection::{Connection, Watching};
+use super::contents::Contents;
+use super::job::Job;
+use crate::credentials::Context;
+use crate::credentials::error::Result;
+use crate::credentials::member::{self, Member};
+use crate::kinds::Kind;
+use crate::runtime::queue::{Concurrency, Pass, Queue};
+
+/// How often a cluster's job asks whether it still answers.
+pub const PROBE_EVERY: Duration = Duration::from_secs(10);
+/// Each cluster is a lane, so one that hangs takes only its own places.
+const CONCURRENCY: Concurrency = Concurrency { total: 4096, per_lane: 64 };
+
+pub struct Copier {
+    pub queue: Arc<Queue<Job>>,
+    pub contents: Contents,
+    context: Context,
+    /// By cluster. Only the leader has any.
+    connections: Mutex<HashMap<String, Arc<Connection>>>,
+}
+
+/// Lets go of the members and of the sources' data when leadership ends.
+struct ClearOnDrop<'a>(&'a Copier);
+
+impl Drop for ClearOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.connections.lock().clear();
+        self.0.contents.clear();
+    }
+}
+
+impl Copier {
+    pub fn new(name: &'static str, context: &Context) -> Self {
+        Self {
+            queue: Queue::new(name).into(),
+            contents: Contents::default(),
+            context: context.clone(),
+            connections: Mutex::default(),
+        }
+    }
+
+    /// Runs until leadership ends and the future is dropped.
+    pub async fn run<F: Future<Output = Pass>>(&self, pass: impl Fn(Job) -> F) {
+        let _clear = ClearOnDrop(self);
+        self.queue.run(CONCURRENCY, pass).await;
+    }
+
+    /// `None` while the cluster is down. All of its namespaces are looked at when it is back.
+    pub fn connection(&self, cluster: &str) -> Option<Arc<Connection>> {
+        self.connections.lock().get(cluster).filter(|connection| connection.is_up()).cloned()
+    }
+
+    /// Probes the cluster's connection, or opens one. No `member` stands for the hub itself.
+    pub async fn connect(&self, cluster: &str, member: Option<Member>, watching: Watching) -> Result<Arc<Connection>> {
+        let fingerprint = member.as_ref().map(|member| member.fingerprint.clone()).unwrap_or_default();
+        if let Some(known) = self.connection(cluster).filter(|known| known.fingerprint == fingerprint) {
+            known.probe().await?;
+            return Ok(known);
+        }
+        // After an outage the watches start afresh, with a list that shows whatever was missed.
+        let client = match member {
+            Some(member) => self.context.writer.for_server(member.config)?,
+            None => self.context.writer.clone(),
+        };
+        member::probe(&client, "", None).await?;
+        let writer = self.context.secret_writer.clone();
+        let connection = Arc::new(Connection::open(cluster, client, fingerprint, watching, writer, &self.queue));
+        connection.loaded().await?;
+
+        let its_namespaces = format!("{cluster}/");
+        self.context.problems.forget(|_, part| part.starts_with(&its_namespaces));
+        if let Some(former) = self.connections.lock().insert(cluster.into(), connection.clone()) {
+            former.mark_down();
+        }
+        for namespace in connection.namespaces_of_interest() {
+            self.queue.add_rework(Job::namespace(cluster, namespace.name()));
+        }
+        Ok(connection)
+    }
+
+    /// Ends the cluster's watches, and the passes that wait to write to it.
+    pub fn disconnect(&self, cluster: &str) {
+        if let Some(connection) = self.connections.lock().remove(cluster) {
+            connection.mark_down();
+        }
+    }
+}

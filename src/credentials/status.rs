@@ -1,0 +1,140 @@
+//! The status that every kind of export has, from how each of its clusters is doing. All pure.
+
+use serde::{Deserialize, Serialize};
+
+use super::listing::{Credential, Health};
+use super::sources::{Selection, Sources};
+use crate::kinds::Meta;
+use crate::kinds::core::Condition;
+use crate::kinds::rancher::LOCAL;
+use crate::runtime::clock::Timestamp;
+
+/// How many clusters a condition names.
+const NAMED: usize = 3;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ExportStatus {
+    pub clusters: usize,
+    pub ready: usize,
+    pub pending: usize,
+    pub failed: usize,
+    pub conditions: Vec<Condition>,
+}
+
+impl ExportStatus {
+    /// What an operator has to mend, if anything. An export that only waits has nothing.
+    pub fn ailment(&self) -> Option<String> {
+        let ready = self.conditions.iter().find(|condition| condition.type_ == "Ready")?;
+        let is_ailing = !ready.is_true() && ready.reason != Readiness::Pending.reason();
+        is_ailing.then(|| format!("{}: {}", ready.reason, ready.message))
+    }
+}
+
+/// The reason of an export's Ready condition. The names are public interface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    NotAdmitted,
+    InvalidSelector,
+    SourceNotInstalled,
+    Failing,
+    Overlap,
+    Pending,
+    NothingPicked,
+    /// These two mean that it is ready.
+    Registered,
+    Delivered,
+}
+
+impl Readiness {
+    fn reason(self) -> String {
+        format!("{self:?}")
+    }
+}
+
+/// The clusters that an export selects, by how they are doing.
+#[derive(Default)]
+pub struct Tally {
+    ready: usize,
+    pending: Vec<Credential>,
+    failing: Vec<Credential>,
+    /// Delivered by an older export.
+    pub overlapping: usize,
+    /// Selected, but not counted.
+    left_out: usize,
+}
+
+impl Tally {
+    pub fn add(&mut self, row: Credential) {
+        match row.status.health {
+            Health::Healthy => self.ready += 1,
+            Health::Unmanaged => self.left_out += 1,
+            Health::Pending | Health::Paused => self.pending.push(row),
+            _ => self.failing.push(row),
+        }
+    }
+
+    /// The worst news, with its message. `success` is the reason to give if there is none.
+    pub fn readiness(&self, selection: &Selection, sources: &Sources, success: Readiness) -> (Readiness, String) {
+        if !selection.is_valid() {
+            (Readiness::InvalidSelector, "spec.source.selector is invalid".into())
+        } else if !sources.is_served(selection.kind) {
+            (Readiness::SourceNotInstalled, "the hub does not have the CRD of spec.source.kind".into())
+        } else if !self.failing.is_empty() {
+            (Readiness::Failing, name_some(&self.failing))
+        } else if self.overlapping > 0 {
+            (Readiness::Overlap, format!("an older export registers {} of its clusters in the same place", self.overlapping))
+        } else if !self.pending.is_empty() {
+            (Readiness::Pending, name_some(&self.pending))
+        } else if self.ready == 0 {
+            (Readiness::NothingPicked, "spec.source picks no cluster that can be exported; check its kind and its selector".into())
+        } else {
+            let but = if self.left_out > 0 { format!(" but {LOCAL}") } else { String::new() };
+            let done = if success == Readiness::Registered { "registered" } else { "served" };
+            (success, format!("every selected cluster{but} is {done}"))
+        }
+    }
+
+    /// `former` is the stored status of the export with this `metadata`.
+    pub fn status(&self, (readiness, message): (Readiness, String), metadata: &Meta, former: &ExportStatus, now: Timestamp) -> ExportStatus {
+        let is_ready = matches!(readiness, Readiness::Registered | Readiness::Delivered);
+        let condition = Condition {
+            observed_generation: metadata.generation,
+            ..Condition::new("Ready", is_ready, &readiness.reason(), &message, now)
+        };
+        let pending = self.pending.len();
+        let failed = self.failing.len() + self.overlapping;
+        ExportStatus {
+            clusters: self.ready + pending + failed,
+            ready: self.ready,
+            pending,
+            failed,
+            conditions: condition.set_in(&former.conditions),
+        }
+    }
+}
+
+fn name_some(rows: &[Credential]) -> String {
+    let describe = |row: &Credential| match row.status.message.as_str() {
+        "" => row.spec.cluster.clone(),
+        message => format!("{}: {message}", row.spec.cluster),
+    };
+    let named: Vec<_> = rows.iter().take(NAMED).map(describe).collect();
+    named.join("; ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::credentials::listing::{CredentialSpec, CredentialStatus};
+
+    #[test]
+    fn a_cluster_that_has_no_message_yet_is_only_named() {
+        let row = |cluster: &str, message: &str| {
+            let spec = CredentialSpec { kind: "Plain", cluster: cluster.into(), holder: String::new() };
+            let status = CredentialStatus { message: message.into(), ..Default::default() };
+            Credential::new(cluster, &Meta::default(), spec, status)
+        };
+        assert_eq!(name_some(&[row("a", ""), row("b", "it is paused")]), "a; b: it is paused");
+    }
+}

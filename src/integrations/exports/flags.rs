@@ -1,0 +1,12 @@
+//! The flags of CredentialExports.
+
+use std::time::Duration;
+
+use crate::integrations::config::at_least;
+
+#[derive(clap::Args)]
+pub struct ServeFlags {
+    /// How often each CredentialExport's token is tried, to find one that has died
+    #[arg(long, env = "HUBGATE_EXPORTS_CHECK_EVERY", default_value = "3m", value_parser = at_least::<1>, value_name = "DURATION")]
+    pub exports_check_every: Duration,
+}

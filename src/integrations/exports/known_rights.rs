@@ -1,0 +1,68 @@
+//! The rights that Kueue and Istio need on a member.
+
+use std::sync::LazyLock;
+
+use super::formats::Format;
+use crate::kinds::rbac::{PolicyRule, rule};
+
+const READ: &str = "get list watch";
+
+/// Empty for a format whose consumer could be doing anything.
+pub fn of(format: Format) -> &'static [PolicyRule] {
+    static KUEUE: LazyLock<Vec<PolicyRule>> = LazyLock::new(kueue);
+    static ISTIO: LazyLock<Vec<PolicyRule>> = LazyLock::new(istio);
+    match format {
+        Format::Kueue => &KUEUE,
+        Format::Istio => &ISTIO,
+        Format::Kubeconfig | Format::Token | Format::Flux | Format::ClusterProfile => &[],
+    }
+}
+
+/// One watch that is forbidden makes the whole cluster inactive, so this has each kind of job that MultiKueue runs.
+fn kueue() -> Vec<PolicyRule> {
+    const JOBS: [(&str, &str); 9] = [
+        ("", "pods"),
+        ("batch", "jobs"),
+        ("apps", "statefulsets"),
+        ("jobset.x-k8s.io", "jobsets"),
+        ("leaderworkerset.x-k8s.io", "leaderworkersets"),
+        ("kubeflow.org", "jaxjobs mpijobs paddlejobs pytorchjobs tfjobs xgboostjobs"),
+        ("trainer.kubeflow.org", "trainjobs"),
+        ("ray.io", "rayclusters rayjobs rayservices"),
+        ("workload.codeflare.dev", "appwrappers"),
+    ];
+    const GROUP: &str = "kueue.x-k8s.io";
+    let mut rules = vec![
+        rule(GROUP, "clusterqueues localqueues", READ),
+        rule(GROUP, "workloads", "get list watch create update patch delete"),
+        rule(GROUP, "workloads/status", "get update patch"),
+        // An elastic one is resized in place.
+        rule("ray.io", "rayclusters", "update patch"),
+    ];
+    for (group, kinds) in JOBS {
+        let statuses: Vec<_> = kinds.split(' ').map(|kind| format!("{kind}/status")).collect();
+        rules.push(rule(group, kinds, "get list watch create delete"));
+        rules.push(rule(group, &statuses.join(" "), "get"));
+    }
+    rules
+}
+
+fn istio() -> Vec<PolicyRule> {
+    let mut rules = vec![
+        // It reads the certificates of the member's gateways from Secrets.
+        rule("", "configmaps endpoints namespaces nodes pods replicationcontrollers secrets services", READ),
+        rule("apps", "replicasets", READ),
+        rule("discovery.k8s.io", "endpointslices", READ),
+        rule("apiextensions.k8s.io", "customresourcedefinitions", READ),
+        rule("gateway.networking.k8s.io", "gateways", READ),
+        rule("multicluster.x-k8s.io", "serviceimports", READ),
+        rule("multicluster.x-k8s.io", "serviceexports", "get list watch create delete"),
+        // It checks who the member's proxies are, and what they may have.
+        rule("authentication.k8s.io", "tokenreviews", "create"),
+        rule("authorization.k8s.io", "subjectaccessreviews", "create"),
+    ];
+    for group in ["extensions", "networking", "security", "telemetry"] {
+        rules.push(rule(&format!("{group}.istio.io"), "*", READ));
+    }
+    rules
+}

@@ -1,0 +1,72 @@
+//! How hubgate gets into a member to write its copies, and gives that up again.
+
+use std::time::Duration;
+
+use super::copy::mark;
+use super::ledger::Ledger;
+use super::state::State;
+use crate::client::kubeconfig;
+use crate::credentials::error::{Error, Result};
+use crate::credentials::issuers::Issuer;
+use crate::credentials::member::Member;
+use crate::credentials::sources::SourceId;
+use crate::credentials::token::{Grant, Rights};
+use crate::hash::fingerprint;
+use crate::runtime::clock::{self, Timestamp};
+
+const TOKEN_LIFE: Duration = Duration::from_secs(4 * 3600);
+
+/// A token from Rancher. It is kept in memory alone. Has no `Debug`.
+#[derive(Clone)]
+pub struct Login {
+    token: String,
+    due: Timestamp,
+}
+
+impl Login {
+    pub fn is_due(&self) -> bool {
+        self.due <= clock::now()
+    }
+}
+
+/// The member as its administrator.
+pub async fn obtain(state: &State, cluster: &SourceId, ledger: &Ledger) -> Result<Member> {
+    state.issuers.obtain_access(&ledger.route).await?;
+    if let Some(member) = state.issuers.member(&ledger.route).await? {
+        return Ok(member);
+    }
+    let issuer = state.issuers.find(&ledger.route, ledger.rancher.as_ref(), mark(cluster)).await?;
+    let known = state.logins.lock().get(cluster).filter(|login| !login.is_due()).cloned();
+    let login = match known {
+        Some(login) => login,
+        None => log_in(state, cluster, ledger, &issuer).await?,
+    };
+    let address = issuer.address().clone();
+    let mut config = address.config().map_err(Error::other)?;
+    config.auth_info = kubeconfig::token_user(&login.token);
+    Ok(Member { fingerprint: fingerprint(format!("{address:?} {}", login.token)), address, config })
+}
+
+async fn log_in(state: &State, cluster: &SourceId, ledger: &Ledger, issuer: &Issuer) -> Result<Login> {
+    let grant = Grant { role: cluster.kind.administrator_role().into(), ..Grant::default() };
+    let rights = issuer.grant(&grant, Some(&recorded_rights(ledger))).await.map_err(|failure| failure.error)?;
+    state.write_ledger(cluster, &Ledger { binding: rights.binding, ..ledger.clone() }).await?;
+    let issued = issuer.mint(TOKEN_LIFE).await?;
+    let login = Login { token: issued.token, due: clock::after(issued.at, issued.life / 2) };
+    state.logins.lock().insert(cluster.clone(), login.clone());
+    issuer.revoke_all_but(&[issued.id]).await?;
+    Ok(login)
+}
+
+fn recorded_rights(ledger: &Ledger) -> Rights {
+    Rights { binding: ledger.binding.clone(), ..Rights::default() }
+}
+
+pub async fn give_up(state: &State, cluster: &SourceId, ledger: &Ledger) -> Result<()> {
+    if cluster.kind.is_behind_rancher() {
+        state.logins.lock().remove(cluster);
+        let issuer = state.issuers.find(&ledger.route, ledger.rancher.as_ref(), mark(cluster)).await?;
+        issuer.withdraw(&recorded_rights(ledger)).await?;
+    }
+    state.issuers.give_up_access(cluster, None).await
+}

@@ -1,0 +1,68 @@
+//! The webhooks of SecretExports. Only who may read a Secret may send it anywhere.
+
+use super::export::{SEAL, SecretExport};
+use crate::admission::guarded_keys;
+use crate::admission::hook::Hook;
+use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
+use crate::client::access::Action;
+use crate::client::{Client, Error};
+use crate::credentials::copier::is_copyable;
+use crate::kinds::Key;
+use crate::kinds::core::Secret;
+use crate::runtime::seal::Seal;
+
+pub fn hook() -> Hook {
+    Hook::new::<SecretExport>("true", format!("object.spec != oldObject.spec || {}", guarded_keys::cel_alters_our_keys()))
+}
+
+pub struct Admission {
+    pub hub: Client,
+    pub seal: Seal,
+}
+
+impl Admit<SecretExport> for Admission {
+    async fn mutate(&self, review: &Review<SecretExport>) -> Result<Admitted, AdmitError> {
+        let export = &review.object;
+        if self.unreadable(review).await?.is_some() {
+            return Ok(Admitted::default());
+        }
+        let seal = export.seal_with(&self.seal).ok_or_else(|| anyhow::anyhow!("hubgate has no key yet"))?;
+        Ok(Admitted::with(export.metadata.clone().annotated(SEAL, &seal)))
+    }
+
+    async fn validate(&self, review: &Review<SecretExport>) -> Result<Admitted, AdmitError> {
+        let export = &review.object;
+        if let Some((field, secret)) = self.unreadable(review).await? {
+            let message = format!("{field}: only someone who may get Secret {secret} may write an export that uses it");
+            return Err(Refusal::new("SecretNotReadable", message).into());
+        }
+        if !export.is_sealed(&self.seal) {
+            let message = "spec or metadata.name changed after hubgate sealed it; give it a name and no generateName, and see that no later webhook changes it";
+            return Err(Refusal::new("InvalidExport", message).into());
+        }
+        let key = export.secret();
+        match self.hub.get::<Secret>(&key).await? {
+            Some(secret) if is_copyable(&secret) => Ok(Admitted::default()),
+            Some(_) => {
+                let message = format!("spec.secretRef: Secret {key} is the token of an account, and those are never copied");
+                Err(Refusal::new("AccountToken", message).into())
+            }
+            None => Ok(Admitted { metadata: None, warnings: vec![format!("there is no Secret {key} yet")] }),
+        }
+    }
+}
+
+impl Admission {
+    /// The first Secret that the export names and the caller may not read, with its field.
+    async fn unreadable(&self, review: &Review<SecretExport>) -> Result<Option<(&'static str, Key)>, Error> {
+        let export = &review.object;
+        // The author chooses the address that Rancher's credentials are sent to.
+        let of_rancher = export.spec.rancher.as_ref().map(|rancher| ("spec.rancher.credentialsSecretRef", rancher.credentials_secret()));
+        for (field, secret) in [("spec.secretRef", export.secret())].into_iter().chain(of_rancher) {
+            if !self.hub.allows(&review.user_info, &Action::on::<Secret>("get", secret.clone())).await? {
+                return Ok(Some((field, secret)));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,196 @@
+//! One pass over one cluster: keeps its ledger and its connection, and lets go of both after its last copy.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::export::SecretExport;
+use super::ledger::{Ledger, Standing};
+use super::state::State;
+use super::{access, copy, status};
+use crate::client::ErrorKind;
+use crate::credentials::copier::{Connection, Job, PROBE_EVERY};
+use crate::credentials::error::{Error, Result};
+use crate::credentials::problem::Reason;
+use crate::credentials::sources::{Source, SourceId};
+use crate::kinds::core::Secret;
+use crate::kinds::{Head, Kind};
+use crate::runtime::cache::Read;
+
+/// What became of a pass.
+pub enum Outcome {
+    /// The cluster answers, and nothing has changed.
+    Probed,
+    Connected,
+    /// Nothing is to be done until something changes on the hub.
+    Idle,
+}
+
+impl Outcome {
+    pub fn next_pass(&self) -> Option<Duration> {
+        (!matches!(self, Self::Idle)).then_some(PROBE_EVERY)
+    }
+}
+
+pub async fn keep_connected(state: &State, id: &SourceId) -> Result<Outcome> {
+    let source = state.sources.read(id, Read::Cached).await?;
+    let result = visit(state, id, source.as_ref()).await;
+    if !matches!(result, Ok(Outcome::Probed | Outcome::Connected)) {
+        state.settled.lock().remove(id);
+        state.copier.disconnect(&id.to_string());
+    }
+    let error = result.as_ref().err();
+    if error.is_some_and(|error| matches!(error.kind(), ErrorKind::Unauthorized | ErrorKind::Forbidden)) {
+        state.logins.lock().remove(id);
+    }
+    let about = source.map(|source| source.reference).or_else(|| Some(state.stored_ledger(id)?.reference()));
+    // A lost race is over in a moment, and nothing to tell anyone.
+    let problem = error.filter(|error| error.kind() != ErrorKind::Conflict).map(Error::to_problem);
+    state.context.problems.report(&status::member_name(id), "", about.unwrap_or_default(), problem);
+    result
+}
+
+async fn visit(state: &State, id: &SourceId, source: Option<&Source>) -> Result<Outcome> {
+    let cluster = id.to_string();
+    let was_settled = !state.settled.lock().insert(id.clone());
+    let is_login_due = state.logins.lock().get(id).is_some_and(access::Login::is_due);
+    let known = state.copier.connection(&cluster);
+    let mut exports = state.exports_of(source);
+    if let Some(known) = known.as_ref().filter(|_| was_settled && !is_login_due && !exports.is_empty()) {
+        known.probe().await?;
+        return Ok(Outcome::Probed);
+    }
+
+    let stored = state.ledger(id);
+    // One that was not admitted holds on to the copies that it has, and opens no way to a cluster.
+    let is_wanted = !exports.is_empty();
+    exports.retain(|export| state.check_admitted(export).is_ok());
+    let ledger = match next_step(id, source, is_wanted, exports.first().map(Arc::as_ref), stored) {
+        Step::Nothing => return Ok(Outcome::Idle),
+        Step::Forget => return forget(state, id).await,
+        Step::Record(ledger) => return state.write_ledger(id, &ledger).await.map(|()| Outcome::Idle),
+        Step::Connect(ledger) => ledger,
+    };
+    state.write_ledger(id, &ledger).await?;
+    let is_gone = source.is_none_or(|source| source.meta.is_deleting());
+    let connection = match (access::obtain(state, id, &ledger).await, known) {
+        (Ok(member), _) => state.copier.connect(&cluster, Some(member), copy::watching(id)).await?,
+        // The credential of a cluster that is leaving often goes before its copies have.
+        (Err(_), Some(known)) if !is_wanted => known.probe().await.map(|()| known)?,
+        (Err(error), _) if is_gone && is_out_of_reach_for_good(&error) && state.sweep_wait(id).is_zero() => {
+            tracing::warn!(cluster, error = error.describe(), "cannot remove the copies in a cluster that is gone");
+            state.issuers.give_up_access(id, None).await?;
+            return forget(state, id).await;
+        }
+        (Err(error), _) => return Err(error),
+    };
+    if !is_wanted && !connection.has_copies() {
+        return release(state, id, &connection).await;
+    }
+    for namespace in connection.namespaces.all() {
+        state.copier.queue.add(Job::namespace(&cluster, namespace.name()));
+    }
+    Ok(Outcome::Connected)
+}
+
+#[derive(Debug, PartialEq)]
+enum Step {
+    Nothing,
+    /// Delete the ledger, and leave the member alone.
+    Forget,
+    /// Write the ledger, and leave the member alone.
+    Record(Ledger),
+    Connect(Ledger),
+}
+
+/// `admitted` is the oldest admitted export among those that make the cluster `is_wanted`.
+fn next_step(id: &SourceId, source: Option<&Source>, is_wanted: bool, admitted: Option<&SecretExport>, stored: Option<Ledger>) -> Step {
+    let route = source.and_then(|source| source.route.clone().ok());
+    match (stored, admitted, route) {
+        (Some(stored), ..) if source.is_some_and(Source::is_paused) => Step::Record(Ledger { standing: Standing::Paused, ..stored }),
+        (Some(stored), ..) if source.is_none() && stored.standing == Standing::Paused => Step::Forget,
+        (stored, Some(export), Some(route)) => Step::Connect(Ledger {
+            cluster: id.to_string(),
+            standing: Standing::Exported,
+            route,
+            rancher: export.spec.rancher.clone(),
+            binding: stored.and_then(|stored| stored.binding),
+        }),
+        (Some(stored), None, Some(route)) if is_wanted => Step::Connect(Ledger { standing: Standing::Exported, route, ..stored }),
+        (Some(stored), _, route) if !is_wanted => {
+            Step::Connect(Ledger { standing: Standing::Leftover, route: route.unwrap_or(stored.route), ..stored })
+        }
+        _ => Step::Nothing,
+    }
+}
+
+fn is_out_of_reach_for_good(error: &Error) -> bool {
+    error.has_reason(Reason::NoKubeconfig) || error.has_reason(Reason::NoRoute)
+}
+
+async fn release(state: &State, id: &SourceId, connection: &Connection) -> Result<Outcome> {
+    connection.close().await;
+    if !connection.member.list::<Head<Secret>>(&copy::scope(id)).await?.is_empty() {
+        // A write was still under way. The next connection finds its copy.
+        state.copier.queue.add(Job::Cluster(id.to_string()));
+        return Ok(Outcome::Idle);
+    }
+    if let Some(ledger) = state.ledger(id) {
+        access::give_up(state, id, &ledger).await?;
+    }
+    forget(state, id).await
+}
+
+async fn forget(state: &State, id: &SourceId) -> Result<Outcome> {
+    if let Some(stored) = state.stored_ledger(id) {
+        state.context.writer.delete(&*stored).await?;
+        state.ledgers.confirm(&stored.key()).await?;
+    }
+    let its_namespaces = format!("{id}/");
+    state.context.problems.forget(|_, part| part.starts_with(&its_namespaces));
+    Ok(Outcome::Idle)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::export::tests::export;
+    use super::*;
+    use crate::credentials::listing::Health;
+    use crate::credentials::problem::Problem;
+    use crate::credentials::sources::Route;
+    use crate::kinds::Meta;
+
+    #[test]
+    fn a_member_is_visited_while_it_is_wanted_or_may_have_copies_and_never_while_paused() {
+        use Standing::{Exported, Leftover, Paused};
+        let id = SourceId::parse("clusterapi/a/b").unwrap();
+        let route = Route::Kubeconfig { namespace: "a".into(), name: "b-kubeconfig".into() };
+        let ledger = |standing| Ledger { cluster: id.to_string(), standing, route: route.clone(), rancher: None, binding: None };
+        let source = |route| Source { id: id.clone(), meta: Meta::default(), reference: Default::default(), display_name: "b".into(), is_revoked: false, route };
+        let ready = source(Ok(route.clone()));
+        let waiting = source(Err(Problem::waiting("")));
+        let paused = source(Err(Problem::new(Health::Paused, Reason::Paused, "")));
+        let export = export("e", json!({}));
+        let (admitted, unadmitted, unwanted) = ((true, Some(&export)), (true, None), (false, None));
+        for (row, (source, (is_wanted, export), stored, expected)) in [
+            (Some(&ready), admitted, None, Step::Connect(ledger(Exported))),
+            (Some(&ready), admitted, Some(Paused), Step::Connect(ledger(Exported))),
+            (Some(&ready), unadmitted, None, Step::Nothing),
+            (Some(&ready), unadmitted, Some(Leftover), Step::Connect(ledger(Exported))),
+            (Some(&ready), unwanted, None, Step::Nothing),
+            (Some(&ready), unwanted, Some(Exported), Step::Connect(ledger(Leftover))),
+            (Some(&waiting), admitted, Some(Exported), Step::Nothing),
+            (Some(&waiting), unwanted, Some(Exported), Step::Connect(ledger(Leftover))),
+            (Some(&paused), admitted, None, Step::Nothing),
+            (Some(&paused), unwanted, Some(Exported), Step::Record(ledger(Paused))),
+            (None, unwanted, Some(Exported), Step::Connect(ledger(Leftover))),
+            (None, unwanted, Some(Paused), Step::Forget),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            assert_eq!(next_step(&id, source, is_wanted, export, stored.map(ledger)), expected, "row {row}");
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! The controller: which changes on the hub wake it, and which pass each job gets.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::connect::{Outcome, keep_connected};
+use super::export::{SEAL, SecretExport};
+use super::ledger::Ledger;
+use super::reconcile::NamespacePass;
+use super::state::State;
+use super::status;
+use crate::client::Edit;
+use crate::credentials::Context;
+use crate::credentials::copier::Job;
+use crate::credentials::listing::Credential;
+use crate::credentials::priority::priority_of;
+use crate::credentials::sources::SourceId;
+use crate::kinds::core::ConfigMap;
+use crate::kinds::{Key, Kind};
+use crate::runtime::cache::{self, Caches, Change};
+use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
+use crate::runtime::seal::Seal;
+
+const STATUS_DELAY: Duration = Duration::from_millis(300);
+/// A status goes through all clusters, so the more there are, the less often.
+const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(2);
+
+/// Of the export with this name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct StatusJob(String);
+
+impl Work for StatusJob {
+    fn lane(&self) -> &str {
+        &self.0
+    }
+}
+
+pub struct SecretExports {
+    state: State,
+    statuses: Queue<StatusJob>,
+}
+
+impl SecretExports {
+    pub fn new(context: &Context, seal: &Seal, caches: &mut Caches) -> Arc<Self> {
+        let exports = Arc::new(Self { state: State::new(context, seal, caches), statuses: Queue::new("secret-export-status") });
+        if !context.settings.observe {
+            exports.listen();
+        }
+        exports
+    }
+
+    /// Runs until leadership ends and the future is dropped.
+    pub async fn run(&self) {
+        // Another leader may have revoked them meanwhile.
+        self.state.logins.lock().clear();
+        self.wake_all();
+        let copying = self.state.copier.run(|job| self.work(job));
+        let reporting = self.statuses.run(Concurrency { total: 4, per_lane: 1 }, |job| self.write_status(job));
+        tokio::join!(copying, reporting);
+    }
+
+    /// Runs while another replica leads.
+    pub async fn stand_by(&self) {
+        tokio::join!(self.state.copier.queue.stand_by(), self.statuses.stand_by());
+    }
+
+    pub fn credentials(&self) -> Vec<Credential> {
+        status::credentials(&self.state, &self.state.context.problems.published())
+    }
+
+    async fn work(&self, job: Job) -> Pass {
+        let state = &self.state;
+        let Some(id) = SourceId::parse(job.lane()) else { return Ok(None) };
+        // Without its CRD no export or cluster seems to exist, and that must not delete a thing.
+        if state.exports.state() != cache::State::Synced || !state.sources.is_served(id.kind) {
+            return Ok(None);
+        }
+        match &job {
+            Job::Cluster(_) => {
+                let outcome = keep_connected(state, &id).await;
+                if !matches!(outcome, Ok(Outcome::Probed)) {
+                    self.wake_statuses();
+                }
+                Ok(outcome?.next_pass())
+            }
+            Job::Namespace { cluster, name } => {
+                let Some(connection) = state.copier.connection(cluster) else { return Ok(None) };
+                let pass = NamespacePass { state, connection: &connection, cluster: &id, namespace: name };
+                let result = pass.reconcile().await;
+                self.wake_statuses();
+                Ok(result?)
+            }
+        }
+    }
+
+    async fn write_status(&self, StatusJob(name): StatusJob) -> Pass {
+        let State { context, exports, copier, issuers, .. } = &self.state;
+        let secrets: Vec<_> = exports.all().iter().map(|export| export.secret()).collect();
+        copier.contents.retain(|key| secrets.contains(key)).await;
+        issuers.log_out().await;
+        let Some(export) = exports.get(&Key::global(&name)) else {
+            context.problems.forget(|credential, _| credential == status::export_name(&name));
+            return Ok(None);
+        };
+        let status = status::status_of(&self.state, &export).await?;
+        if status != export.status {
+            exports.wrote(context.writer.edit(&*export, &Edit::if_unchanged(&export.metadata).status(&status)).await?);
+        }
+        Ok(None)
+    }
+
+    fn listen(self: &Arc<Self>) {
+        let state = &self.state;
+        let this = self.clone();
+        state.exports.on_change(move |change| this.export_changed(change));
+        let this = self.clone();
+        state.sources.on_change(move |old, new, priority| {
+            if let Some(source) = new.as_ref().or(old.as_ref()).filter(|_| old != new) {
+                this.wake_if_concerned(&source.id, priority);
+            }
+        });
+        let this = self.clone();
+        state.ledgers.on_change(move |change| {
+            // One that was restored, or that someone deleted.
+            let id = change.created().or(change.gone()).and_then(cluster_of);
+            if let Some(id) = id.filter(|id| change.new.is_none() || !this.state.settled.lock().contains(id)) {
+                this.wake(&id, priority_of(change));
+            }
+        });
+        let this = self.clone();
+        state.context.secrets.on_touch(move |key| match key {
+            Some(key) => this.secret_touched(key),
+            None => this.wake_all(),
+        });
+    }
+
+    fn export_changed(&self, change: &Change<SecretExport>) {
+        let terms = |export: &SecretExport| {
+            (export.metadata.uid.clone(), export.metadata.generation, export.metadata.annotation(SEAL).map(str::to_owned))
+        };
+        if change.alters(terms) {
+            self.state.secrets_changed();
+            for export in change.both() {
+                self.wake_export(export, priority_of(change));
+            }
+        }
+    }
+
+    /// Any Secret may be exported, be a cluster's kubeconfig, or hold the credentials for a Rancher.
+    fn secret_touched(&self, key: &Key) {
+        for id in self.state.sources.using_kubeconfig(key) {
+            self.wake_if_concerned(&id, Priority::New);
+        }
+        for export in self.state.exports.snapshot().iter() {
+            if export.secret() == *key || export.spec.rancher.as_ref().is_some_and(|rancher| rancher.credentials_secret() == *key) {
+                self.state.secrets_changed();
+                self.wake_export(export, Priority::New);
+            }
+        }
+    }
+
+    fn wake_all(&self) {
+        self.state.secrets_changed();
+        for export in self.state.exports.all() {
+            self.wake_export(&export, Priority::Rework);
+        }
+        for id in self.state.ledgers.all().iter().filter_map(|stored| cluster_of(stored)) {
+            self.wake(&id, Priority::Rework);
+        }
+    }
+
+    fn wake_export(&self, export: &SecretExport, priority: Priority) {
+        for source in self.state.sources.selected_by(&export.spec.source) {
+            self.wake(&source.id, priority);
+        }
+        self.statuses.add_after(StatusJob(export.name().into()), STATUS_DELAY);
+    }
+
+    /// A hub has many clusters of kinds that no export names.
+    fn wake_if_concerned(&self, id: &SourceId, priority: Priority) {
+        let is_named = self.state.exports.snapshot().iter().any(|export| export.spec.source.kind == id.kind);
+        if is_named || self.state.stored_ledger(id).is_some() {
+            self.wake(id, priority);
+        }
+    }
+
+    fn wake(&self, id: &SourceId, priority: Priority) {
+        self.state.settled.lock().remove(id);
+        self.state.copier.queue.add_as(Job::Cluster(id.to_string()), priority);
+    }
+
+    fn wake_statuses(&self) {
+        let delay = STATUS_DELAY + STATUS_DELAY_FOR_EACH_CLUSTER * self.state.ledgers.size() as u32;
+        for export in self.state.exports.snapshot().iter() {
+            self.statuses.add_after(StatusJob(export.name().into()), delay);
+        }
+    }
+}
+
+fn cluster_of(stored: &ConfigMap) -> Option<SourceId> {
+    SourceId::parse(&Ledger::in_map(stored)?.cluster)
+}

@@ -1,0 +1,135 @@
+//! The SecretExport kind.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::credentials::rancher::{RancherSpec, SecretRef};
+use crate::credentials::schema::export_crd;
+use crate::credentials::sources::Selection;
+use crate::credentials::status::ExportStatus;
+use crate::kinds::{Key, Kind, Meta, kind};
+use crate::runtime::seal::Seal;
+
+pub const CRD: &str = export_crd!();
+/// An annotation. It shows that the spec's author could read the Secret, as an export may be stored while no webhook is.
+pub const SEAL: &str = "hubgate.dev/spec-seal";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SecretExport {
+    pub metadata: Meta,
+    pub spec: ExportSpec,
+    #[serde(default)]
+    pub status: ExportStatus,
+}
+kind!(SecretExport, "hubgate.dev/v1alpha1", "SecretExport", "secretexports");
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ExportSpec {
+    secret_ref: SecretRef,
+    pub source: Selection,
+    pub namespaces: Namespaces,
+    name: Option<String>,
+    pub rancher: Option<RancherSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Namespaces {
+    #[serde(default)]
+    names: Vec<String>,
+    selector: Option<LabelSelector>,
+}
+
+impl Namespaces {
+    pub fn picks(&self, namespace: &Meta) -> bool {
+        self.names.contains(&namespace.name) || self.selector.as_ref().is_some_and(|selector| namespace.is_selected_by(selector))
+    }
+}
+
+impl SecretExport {
+    pub fn secret(&self) -> Key {
+        Key::new(&self.spec.secret_ref.namespace, &self.spec.secret_ref.name)
+    }
+
+    pub fn copy_name(&self) -> &str {
+        self.spec.name.as_deref().unwrap_or(&self.spec.secret_ref.name)
+    }
+
+    /// Stored seals depend on this shape, so a new field is added only where it is set.
+    fn sealed_parts(&self) -> impl Serialize {
+        let ExportSpec { secret_ref: _, source, namespaces, name: _, rancher } = &self.spec;
+        let rancher = rancher.as_ref().map(|rancher| (&rancher.url, rancher.credentials_secret().to_string()));
+        let clusters = json!([source.kind, source.selector]);
+        let namespaces = json!([namespaces.names, namespaces.selector]);
+        json!(["secret-export", self.name(), self.secret().to_string(), self.copy_name(), clusters, namespaces, rancher])
+    }
+
+    pub fn seal_with(&self, seal: &Seal) -> Option<String> {
+        seal.over(&self.sealed_parts())
+    }
+
+    pub fn is_sealed(&self, seal: &Seal) -> bool {
+        seal.holds(self.metadata.annotation(SEAL), &self.sealed_parts())
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    /// Picks namespace `shop` in every cluster of Cluster API, unless `changes` to its spec say otherwise.
+    pub fn export(name: &str, changes: Value) -> SecretExport {
+        let mut spec = json!({
+            "secretRef": { "namespace": "platform", "name": "registry" },
+            "source": { "kind": "ClusterAPI" },
+            "namespaces": { "names": ["shop"] },
+        });
+        json_patch::merge(&mut spec, &changes);
+        serde_json::from_value(json!({ "metadata": { "name": name }, "spec": spec })).unwrap()
+    }
+
+    #[test]
+    fn a_name_or_the_selector_picks_a_namespace() {
+        let team = json!({ "matchLabels": { "team": "shop" } });
+        let labelled = Meta::named("", "web").labelled("team", "shop");
+        for (namespaces, namespace, expected) in [
+            (json!({}), &Meta::named("", "shop"), true),
+            (json!({}), &labelled, false),
+            (json!({ "selector": team }), &labelled, true),
+            (json!({ "selector": team }), &Meta::named("", "shop"), true),
+            (json!({ "selector": team }), &Meta::named("", "web"), false),
+            (json!({ "names": null, "selector": {} }), &Meta::named("", "web"), true),
+            (json!({ "names": [] }), &Meta::named("", "shop"), false),
+            (json!({ "selector": { "matchExpressions": [{ "key": "team", "operator": "Like" }] } }), &labelled, false),
+        ] {
+            let export = export("e", json!({ "namespaces": namespaces }));
+            assert_eq!(export.spec.namespaces.picks(namespace), expected, "{namespaces}");
+        }
+    }
+
+    #[test]
+    fn a_seal_holds_for_one_name_and_one_spec() {
+        let seal = Seal::default();
+        seal.set_key(b"key");
+        let value = export("e", json!({})).seal_with(&seal).unwrap();
+        assert_eq!(value, "SEALVALUE", "stored seals must keep holding");
+        let holds = |export: SecretExport| SecretExport { metadata: export.metadata.annotated(SEAL, &value), ..export }.is_sealed(&seal);
+        assert!(holds(export("e", json!({}))));
+        assert!(!holds(export("other", json!({}))));
+        for change in [
+            json!({ "secretRef": { "name": "other" }, "name": "registry" }),
+            json!({ "secretRef": { "namespace": "other" } }),
+            json!({ "source": { "kind": "Fleet" } }),
+            json!({ "source": { "selector": { "matchLabels": { "a": "b" } } } }),
+            json!({ "namespaces": { "names": ["other"] } }),
+            json!({ "namespaces": { "selector": {} } }),
+            json!({ "name": "other" }),
+            json!({ "rancher": { "url": "https://r", "credentialsSecretRef": { "namespace": "n", "name": "s" } } }),
+        ] {
+            assert!(!holds(export("e", change.clone())), "{change}");
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The row of the table for SecretExports.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, LocalBoxFuture};
+
+use super::admission::{self, Admission};
+use super::controller::SecretExports;
+use super::export::{CRD, SecretExport};
+use super::ledger::{Ledger, Standing};
+use crate::admission::hook::Hook;
+use crate::client::Client;
+use crate::credentials::{secret_rule, sources};
+use crate::integrations::check::{Check, exports_are_well};
+use crate::integrations::config::Config;
+use crate::integrations::integration::{Crd, Integration};
+use crate::integrations::rights::Rights;
+use crate::integrations::uninstall::Uninstall;
+use crate::integrations::wiring::{Controller, Wiring};
+use crate::kinds::Kind;
+#[cfg(feature = "sandbox")]
+use crate::kinds::projects::Project;
+use crate::kinds::rbac::rule;
+use crate::names::NAMESPACE;
+
+pub struct Row;
+
+impl Integration for Row {
+    fn name(&self) -> &'static str {
+        "secret-exports"
+    }
+
+    fn about(&self) -> &'static str {
+        "Copies a Secret into namespaces of many clusters"
+    }
+
+    fn delivers(&self) -> bool {
+        true
+    }
+
+    fn rights(&self) -> Rights {
+        let reading = vec![rule("hubgate.dev", "secretexports", "get list watch"), secret_rule("get list watch")];
+        Rights {
+            reading: [reading, sources::reading_rules()].concat(),
+            writing: [vec![rule("hubgate.dev", "secretexports/status", "patch")], sources::writing_rules()].concat(),
+            namespaced: vec![(NAMESPACE, vec![rule("", "configmaps", "get list watch")])],
+            writing_at_home: vec![rule("", "configmaps", "update delete")],
+            ..Rights::default()
+        }
+    }
+
+    fn hooks(&self) -> Vec<Hook> {
+        vec![admission::hook()]
+    }
+
+    fn crds(&self) -> Vec<Crd> {
+        vec![Crd { resource: SecretExport::RESOURCE, yaml: CRD }]
+    }
+
+    fn start(&self, _config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
+        let seal = wiring.joining.context.seal.clone();
+        let group = wiring.delivering()?;
+        let exports = SecretExports::new(&group.context, &seal, &mut group.caches);
+        group.controllers.push(exports.clone());
+        group.listings.push(Box::new(move |_| exports.credentials()));
+        let admission = Arc::new(Admission { hub: group.context.hub.clone(), seal });
+        wiring.webhooks.serve(&admission);
+        Ok(())
+    }
+
+    fn checks<'a>(&self, hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
+        vec![Check::new("secret-exports", exports_are_well(hub, config, |export: &SecretExport| &export.status))]
+    }
+
+    fn leftovers<'a>(&self, hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
+        let describe = |(name, ledger): (String, Ledger)| {
+            (ledger.standing == Standing::Leftover).then(|| {
+                format!(
+                    "{} has copies that no SecretExport wants. They go once it can be reached; to give up on it, run `kubectl delete configmap {name} -n {NAMESPACE}`.",
+                    ledger.cluster
+                )
+            })
+        };
+        async move { Ok(Ledger::list(hub).await?.into_iter().filter_map(describe).collect()) }.boxed_local()
+    }
+
+    fn prepare_uninstall<'a>(&self, uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<Option<String>>> {
+        let warning = async {
+            // An operator who may not read these can still uninstall.
+            let clusters = Ledger::list(&uninstall.hub).await.unwrap_or_default().len();
+            Ok((clusters > 0).then(|| {
+                format!("The copies of SecretExports stay in {clusters} clusters, and nothing updates them now. Only a running hubgate removes them, when their export is deleted.")
+            }))
+        };
+        warning.boxed_local()
+    }
+
+    #[cfg(feature = "sandbox")]
+    fn projects(&self) -> &'static [Project] {
+        sources::PROJECTS
+    }
+}
+
+impl Controller for SecretExports {
+    fn run(&self) -> BoxFuture<'_, ()> {
+        SecretExports::run(self).boxed()
+    }
+
+    fn stand_by(&self) -> BoxFuture<'_, ()> {
+        SecretExports::stand_by(self).boxed()
+    }
+}

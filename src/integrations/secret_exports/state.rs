@@ -1,0 +1,128 @@
+//! What the passes share: the hub's caches, and the copier.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::access::Login;
+use super::export::SecretExport;
+use super::ledger::{self, Ledger, Standing};
+use crate::client::{self, Scope};
+use crate::credentials::Context;
+use crate::credentials::copier::{Copier, is_copyable};
+use crate::credentials::error::Result;
+use crate::credentials::issuers::Issuers;
+use crate::credentials::problem::{Problem, Reason};
+use crate::credentials::sources::{Source, SourceId, Sources};
+use crate::credentials::token::Consumer;
+use crate::kinds::Kind;
+use crate::kinds::core::{ConfigMap, Secret};
+use crate::runtime::cache::{Cache, Caches};
+use crate::runtime::clock;
+use crate::runtime::seal::Seal;
+
+pub const CONSUMER: Consumer = Consumer { id: "secret-export", title: "SecretExport" };
+
+pub struct State {
+    pub context: Context,
+    pub exports: Arc<Cache<SecretExport>>,
+    pub sources: Arc<Sources>,
+    pub ledgers: Arc<Cache<ConfigMap>>,
+    pub issuers: Issuers,
+    /// It knows a cluster by its [`SourceId`] as text.
+    pub copier: Copier,
+    /// The clusters for which nothing has changed on the hub since they were connected, so that a probe will do.
+    pub settled: Mutex<HashSet<SourceId>>,
+    /// hubgate's own tokens for the clusters behind Rancher.
+    pub logins: Mutex<HashMap<SourceId, Login>>,
+    seal: Seal,
+    /// Grows whenever an exported Secret may have changed.
+    edition: AtomicU64,
+}
+
+impl State {
+    pub fn new(context: &Context, seal: &Seal, caches: &mut Caches) -> Self {
+        Self {
+            context: context.clone(),
+            exports: caches.watch(Scope::all(), []),
+            sources: context.sources(caches),
+            ledgers: caches.watch(ledger::scope(), []),
+            issuers: Issuers::new(context, CONSUMER),
+            copier: Copier::new("secret-exports", context),
+            settled: Mutex::default(),
+            logins: Mutex::default(),
+            seal: seal.clone(),
+            edition: AtomicU64::default(),
+        }
+    }
+
+    /// Those that select `source`, the oldest first.
+    pub fn exports_of(&self, source: Option<&Source>) -> Vec<Arc<SecretExport>> {
+        let Some(source) = source.filter(|source| !source.is_leaving()) else { return Vec::new() };
+        let mut exports = self.exports.all();
+        exports.retain(|export| export.spec.source.selects(source));
+        exports.sort_by_key(|export| export.metadata.created());
+        exports
+    }
+
+    pub fn check_admitted(&self, export: &SecretExport) -> Result<(), Problem> {
+        if export.is_sealed(&self.seal) {
+            return Ok(());
+        }
+        let message = format!(
+            "hubgate's webhook has not seen this spec, so its copies stay as they are; someone who may read its Secret must run `kubectl annotate secretexport {} {}=again --overwrite`",
+            export.name(),
+            super::export::SEAL
+        );
+        Err(Problem::failing(Reason::NotAdmitted, message))
+    }
+
+    pub fn secrets_changed(&self) {
+        self.edition.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// The Secret to copy, or why there is none.
+    pub async fn content(&self, export: &SecretExport) -> Result<Result<Arc<Secret>, Problem>, client::Error> {
+        let key = export.secret();
+        let edition = self.edition.load(Ordering::Relaxed);
+        Ok(match self.copier.contents.get(&self.context.hub, &key, edition).await? {
+            Some(secret) if !is_copyable(&secret) => {
+                Err(Problem::failing(Reason::AccountToken, format!("Secret {key} is the token of an account, and those are never copied")))
+            }
+            Some(secret) if !secret.metadata.is_deleting() => Ok(secret),
+            _ => Err(Problem::failing(Reason::NoSecret, format!("there is no Secret {key}"))),
+        })
+    }
+
+    pub fn stored_ledger(&self, cluster: &SourceId) -> Option<Arc<ConfigMap>> {
+        self.ledgers.get(&ledger::key(cluster))
+    }
+
+    pub fn is_leftover(&self, cluster: &SourceId) -> bool {
+        self.ledger(cluster).is_some_and(|ledger| ledger.standing == Standing::Leftover)
+    }
+
+    pub fn ledger(&self, cluster: &SourceId) -> Option<Ledger> {
+        Ledger::in_map(&*self.stored_ledger(cluster)?)
+    }
+
+    /// How long until the cluster's ledger is too old to have come with a restore that is still going on.
+    pub fn sweep_wait(&self, cluster: &SourceId) -> Duration {
+        let made = self.stored_ledger(cluster).map_or_else(clock::now, |stored| stored.metadata.created());
+        clock::between(clock::now(), clock::after(made, self.context.settings.sweep_after))
+    }
+
+    pub async fn write_ledger(&self, cluster: &SourceId, ledger: &Ledger) -> Result<()> {
+        let wanted = ledger.as_map(cluster);
+        let written = match self.stored_ledger(cluster) {
+            Some(stored) if stored.data == wanted.data => return Ok(()),
+            Some(stored) => self.context.writer.replace(&ConfigMap { metadata: stored.metadata.clone(), ..wanted }).await?,
+            None => self.context.writer.create(&wanted).await?,
+        };
+        self.ledgers.wrote(written);
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! How SecretExports are doing: rows for `kubectl get credentials`, and each export's status.
+
+use super::copy;
+use super::export::SecretExport;
+use super::ledger::{Ledger, Standing};
+use super::state::{CONSUMER, State};
+use crate::client::Error;
+use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health, LEFTOVER};
+use crate::credentials::problem::{Problem, Problems, Reason, status_with};
+use crate::credentials::sources::{Source, SourceId};
+use crate::credentials::status::{ExportStatus, Readiness, Tally};
+use crate::kinds::core::{ConfigMap, Secret};
+use crate::kinds::{Key, Kind};
+use crate::runtime::clock;
+
+const KIND: &str = "SecretCopy";
+/// On a row, as on the copies.
+const EXPORT_LABEL: &str = "hubgate.dev/secret-export";
+
+fn dotted(cluster: &SourceId) -> String {
+    cluster.to_string().replace('/', ".")
+}
+
+pub fn credential_name(export: &SecretExport, cluster: &SourceId) -> String {
+    format!("{}.{}.{}", CONSUMER.id, export.name(), dotted(cluster))
+}
+
+/// Its problem is shown on each of the cluster's rows. It has a row of its own only as a leftover.
+pub fn member_name(cluster: &SourceId) -> String {
+    format!("secret-copies.{}", dotted(cluster))
+}
+
+/// Not a row: its problem is shown on each of the export's.
+pub fn export_name(export: &str) -> String {
+    format!("secret-export-source.{export}")
+}
+
+fn staying(state: &State, export: &SecretExport) -> Vec<Source> {
+    let mut sources = state.sources.selected_by(&export.spec.source);
+    sources.retain(|source| !source.is_leaving());
+    sources
+}
+
+pub fn credentials(state: &State, problems: &Problems) -> Vec<Credential> {
+    let mut rows = Vec::new();
+    for export in state.exports.all() {
+        for source in staying(state, &export) {
+            let is_served = state.stored_ledger(&source.id).is_some();
+            rows.push(row(&export, &source, problems, is_served));
+        }
+    }
+    rows.extend(state.ledgers.all().iter().filter_map(|stored| leftover_row(stored, problems)));
+    rows
+}
+
+fn row(export: &SecretExport, source: &Source, problems: &Problems, is_served: bool) -> Credential {
+    let name = credential_name(export, &source.id);
+    let of_export = problems.get(&export_name(export.name()));
+    let of_cluster = source.route.as_ref().err().or(problems.get(&member_name(&source.id)));
+    let status = match of_export.or(of_cluster).or(problems.get(&name)) {
+        None if !is_served => CredentialStatus::default(),
+        problem => status_with(problem),
+    };
+    let spec = CredentialSpec { kind: KIND, cluster: source.display_name.clone(), holder: export.secret().to_string() };
+    let mut row = Credential::new(&name, &export.metadata, spec, status);
+    row.metadata = row.metadata.labelled(EXPORT_LABEL, export.name());
+    row
+}
+
+fn leftover_row(stored: &ConfigMap, problems: &Problems) -> Option<Credential> {
+    let ledger = Ledger::in_map(stored).filter(|ledger| ledger.standing == Standing::Leftover)?;
+    let cluster = SourceId::parse(&ledger.cluster)?;
+    let name = member_name(&cluster);
+    let cause = problems.get(&name).map(|problem| format!("; {problem}")).unwrap_or_default();
+    let message = format!("no export wants its copies, and they go once it can be reached{cause}");
+    let status = CredentialStatus { health: Health::Unmanaged, message, ..CredentialStatus::default() };
+    let spec = CredentialSpec { kind: KIND, cluster: cluster.key.name, holder: stored.key().to_string() };
+    let mut row = Credential::new(&name, &stored.metadata, spec, status);
+    row.metadata = row.metadata.labelled(LEFTOVER, "true");
+    Some(row)
+}
+
+/// How many copies the export asks for in a cluster, if all of them are known to be right. Only the leader can tell.
+fn copies_in(state: &State, export: &SecretExport, secret: &Secret, cluster: &SourceId) -> Option<usize> {
+    let connection = state.copier.connection(&cluster.to_string())?;
+    let terms = copy::terms(export, &state.stored_ledger(cluster)?.metadata);
+    let mut picked = connection.namespaces.all();
+    picked.retain(|namespace| !namespace.metadata.is_deleting() && export.spec.namespaces.picks(&namespace.metadata));
+    let has_copy = |namespace: &str| connection.has_copy(&Key::new(namespace, export.copy_name()), secret, &terms);
+    picked.iter().all(|namespace| has_copy(namespace.name())).then_some(picked.len())
+}
+
+/// Also reports what is wrong with the export as a whole.
+pub async fn status_of(state: &State, export: &SecretExport) -> Result<ExportStatus, Error> {
+    let secret = match state.check_admitted(export) {
+        Ok(()) => state.content(export).await?,
+        Err(problem) => Err(problem),
+    };
+    let problems = &state.context.problems;
+    problems.report(&export_name(export.name()), "", export.reference(), secret.as_ref().err().cloned());
+    let problems = problems.found();
+
+    let mut tally = Tally::default();
+    let mut copies = 0;
+    for source in staying(state, export) {
+        let right = secret.as_ref().ok().and_then(|secret| copies_in(state, export, secret, &source.id));
+        copies += right.unwrap_or(0);
+        tally.add(row(export, &source, &problems, right.is_some()));
+    }
+    let readiness = match (&secret, tally.readiness(&export.spec.source, &state.sources, Readiness::Delivered)) {
+        (Err(problem), _) => (readiness_of(problem), problem.message.clone()),
+        (_, (Readiness::Delivered, _)) if copies == 0 => {
+            (Readiness::NothingPicked, "spec.namespaces picks no namespace in any of the clusters".into())
+        }
+        (_, (Readiness::Delivered, _)) => (Readiness::Delivered, format!("every picked namespace has its copy, {copies} in all")),
+        (_, other) => other,
+    };
+    Ok(tally.status(readiness, &export.metadata, &export.status, clock::now()))
+}
+
+fn readiness_of(problem: &Problem) -> Readiness {
+    if problem.reason == Reason::NotAdmitted { Readiness::NotAdmitted } else { Readiness::Failing }
+}

@@ -1,0 +1,82 @@
+//! The kinds of Open Cluster Management by which a hub gets a credential for a member.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::core::Condition;
+use super::defaults::{is_default, nullable};
+use super::meta::Meta;
+use super::resource::kind;
+
+/// The name of the add-on that serves ManagedServiceAccounts.
+pub const ACCOUNT_ADD_ON: &str = "managed-serviceaccount";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ManagedServiceAccount {
+    pub metadata: Meta,
+    pub spec: AccountSpec,
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub status: Conditions,
+}
+kind!(
+    ManagedServiceAccount,
+    "authentication.open-cluster-management.io/v1beta1",
+    "ManagedServiceAccount",
+    "managedserviceaccounts"
+);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AccountSpec {
+    pub rotation: Rotation,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rotation {
+    /// A Go duration.
+    pub validity: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conditions {
+    #[serde(deserialize_with = "nullable")]
+    pub conditions: Vec<Condition>,
+}
+
+impl Conditions {
+    pub fn get(&self, type_: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ManifestWork {
+    pub metadata: Meta,
+    pub spec: WorkSpec,
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    pub status: Conditions,
+}
+kind!(ManifestWork, "work.open-cluster-management.io/v1", "ManifestWork", "manifestworks");
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkSpec {
+    pub workload: Workload,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workload {
+    /// Objects of any kind.
+    pub manifests: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AddOn {
+    pub metadata: Meta,
+}
+kind!(AddOn, "addon.open-cluster-management.io/v1alpha1", "ManagedClusterAddOn", "managedclusteraddons");
