@@ -51,6 +51,18 @@ tests:
     - exp_labels: {kind: ArgoCD, severity: warning}
       exp_annotations:
         summary: A member cluster or Rancher cannot be reached. See kubectl get credentials -o wide.
+- input_series:
+  - {series: 'hubgate_delivered_credentials{health="Pending",kind="Export"}', values: 1x120}
+  - {series: 'hubgate_delivered_credentials{health="Conflict",kind="SecretCopy"}', values: 0x59 1x60}
+  interval: 1m
+  alert_rule_test:
+  - {alertname: HubgateCredentialFailing, eval_time: 50m}
+  - alertname: HubgateCredentialFailing
+    eval_time: 90m
+    exp_alerts:
+    - exp_labels: {kind: SecretCopy, severity: warning}
+      exp_annotations:
+        summary: A credential or a copy cannot be delivered. See kubectl get credentials -o wide.
 - input_series: [{series: 'hubgate_certificate_expiry_timestamp_seconds', values: 608400x120}]
   interval: 1m
   alert_rule_test:

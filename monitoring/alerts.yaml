@@ -32,6 +32,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: A member cluster or Rancher cannot be reached. See kubectl get credentials -o wide.
+  - alert: HubgateCredentialFailing
+    expr: max by (kind) (hubgate_delivered_credentials{health=~"Failing|Conflict"}) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: A credential or a copy cannot be delivered. See kubectl get credentials -o wide.
   - alert: HubgateCertificateExpiring
     expr: min(hubgate_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
     for: 10m

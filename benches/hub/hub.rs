@@ -145,12 +145,17 @@ impl Hub {
 
     /// In MiB: all that is resident, and the part of it that is pages of the program and its libraries.
     pub fn memory(&self) -> anyhow::Result<(f64, f64)> {
+        Ok((self.mebibytes("VmRSS:")?, self.mebibytes("RssFile:")?))
+    }
+
+    pub fn peak_memory(&self) -> anyhow::Result<f64> {
+        self.mebibytes("VmHWM:")
+    }
+
+    fn mebibytes(&self, field: &str) -> anyhow::Result<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.hubgate()?.process.id()))?;
-        let field = |name| {
-            let kibibytes = status.lines().find_map(|line| line.strip_prefix(name)?.trim().strip_suffix(" kB"));
-            anyhow::Ok(kibibytes.context("no memory figure")?.parse::<f64>()? / 1024.0)
-        };
-        Ok((field("VmRSS:")?, field("RssFile:")?))
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
+        Ok(kibibytes.context("no memory figure")?.parse::<f64>()? / 1024.0)
     }
 
     /// From the kernel, because the metric has whole seconds only.

@@ -10,6 +10,7 @@ mod hub;
 mod invitations;
 mod joins;
 mod latencies;
+mod members;
 mod ocm;
 mod pace;
 mod race;
@@ -49,6 +50,7 @@ enum Part {
     Invitations,
     FanOut,
     Secrets,
+    Members,
     Scale,
 }
 
@@ -59,6 +61,7 @@ pub struct Size {
     fleet_burst: usize,
     ocm_burst: usize,
     invitations: usize,
+    members: usize,
     namespaces: usize,
     unrelated_secrets: usize,
     clusters: usize,
@@ -72,6 +75,7 @@ const FULL: Size = Size {
     fleet_burst: 1000,
     ocm_burst: 500,
     invitations: 2000,
+    members: 1000,
     namespaces: 1000,
     unrelated_secrets: 50_000,
     clusters: 10_000,
@@ -86,6 +90,7 @@ const SMALL: Size = Size {
     fleet_burst: 24,
     ocm_burst: 24,
     invitations: 24,
+    members: 10,
     namespaces: 24,
     unrelated_secrets: 24,
     clusters: 60,
@@ -108,6 +113,7 @@ async fn main() -> anyhow::Result<()> {
             Part::Invitations => invitations::measure(&size, &mut report).await,
             Part::FanOut => secrets::fan_out(&size, &mut report).await,
             Part::Secrets => secrets::single(&size, &mut report).await,
+            Part::Members => members::measure(&size, &mut report).await,
             Part::Scale => scale::measure(&size, &mut report).await,
         };
         failures.extend(result.err().map(|error| format!("{part:?}: {error:#}")));

@@ -11,6 +11,7 @@ mod doctor;
 pub mod documents;
 mod invite;
 mod join;
+mod leftovers;
 mod manifests;
 mod output;
 mod policy;
@@ -55,6 +56,7 @@ enum Command {
     Revoke(revoke::Args),
     Adopt(adopt::Args),
     Rotate(rotate::Args),
+    Leftovers(leftovers::Args),
     Doctor(doctor::Args),
     Uninstall(uninstall::Args),
     /// Work with JoinPolicies
@@ -92,6 +94,7 @@ impl Command {
             Self::Revoke(args) => args.run().await,
             Self::Adopt(args) => args.run().await,
             Self::Rotate(args) => args.run().await,
+            Self::Leftovers(args) => args.run().await,
             Self::Doctor(args) => args.run().await,
             Self::Uninstall(args) => args.run().await,
             Self::Policy(command) => command.run().await,

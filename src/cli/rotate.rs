@@ -6,31 +6,35 @@ use anyhow::{Context, bail, ensure};
 
 use super::connection::Connection;
 use super::output::say;
-use crate::client::{Client, Edit, Scope};
-use crate::credentials::rotation::is_consumers_namespace;
-use crate::credentials::rotation::record::{ROTATE, TokenRecord, source_of};
+use crate::client::{Client, Edit};
+use crate::credentials::rotation::record::{ROTATE, TokenRecord};
+use crate::credentials::rotation::survey::Exported;
 use crate::integrations;
-use crate::integrations::argocd::export::ArgoCdExport;
-use crate::integrations::argocd::secret::{EXPORT, NAME};
 use crate::join::membership::Standing;
 use crate::join::options::Filters;
-use crate::kinds::core::Secret;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 use crate::runtime::clock::{self, parse_duration};
 use crate::text::quoted;
 
-/// Replace a cluster's Argo CD token now
+/// Replace the token that an export delivers for a cluster, now
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hubgate rotate prod-eu
-  hubgate rotate team-a/prod-eu --namespace argocd")]
+  hubgate rotate team-a/prod-eu --export flux
+  hubgate rotate prod-eu --all")]
 pub struct Args {
-    /// Its name in Argo CD, its object's NAME or NAMESPACE/NAME, or its Secret's name
+    /// Its object's NAME or NAMESPACE/NAME, its name in Argo CD, or its Secret's name
     cluster: String,
-    /// Argo CD's namespace [default: those of all exports]
+    /// The Secret's namespace [default: those of all exports]
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
+    /// Only the token of this export
+    #[arg(long, value_name = "NAME")]
+    export: Option<String>,
+    /// The tokens of every export, if the cluster has several
+    #[arg(long)]
+    all: bool,
     /// How long to wait for the new token
     #[arg(long, default_value = "1m", value_parser = parse_duration, value_name = "DURATION")]
     timeout: Duration,
@@ -44,40 +48,50 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let hub = self.connection.open().await?.dry_run(self.dry_run);
-        let stored = self.find_secret(&hub).await?;
+        let chosen = self.find_secrets(&hub).await?;
         let request = clock::now().to_string();
         let started = Instant::now();
-        hub.edit(&stored, &Edit::of(&stored.metadata).annotation(ROTATE, Some(&request))).await?;
-        let key = stored.key();
-        if self.dry_run {
-            say(format!("rotated the token in Secret {key} (dry run)"));
-            return Ok(());
+        for Exported { secret, .. } in &chosen {
+            hub.edit(secret, &Edit::of(&secret.metadata).annotation(ROTATE, Some(&request))).await?;
         }
-        let record = self.wait_for_answer(&hub, &key, &request, started).await?;
-        say(format!("rotated the token in Secret {key}; the new one expires at {:.0}", record.expires));
+        for key in chosen.iter().map(|exported| exported.secret.key()) {
+            if self.dry_run {
+                say(format!("rotated the token in Secret {key} (dry run)"));
+                continue;
+            }
+            let record = self.wait_for_answer(&hub, &key, &request, started).await?;
+            say(format!("rotated the token in Secret {key}; the new one expires at {:.0}", record.expires));
+        }
         Ok(())
     }
 
-    async fn find_secret(&self, hub: &Client) -> anyhow::Result<Secret> {
+    async fn find_secrets(&self, hub: &Client) -> anyhow::Result<Vec<Exported>> {
         let name = self.cluster.as_str();
-        let scope = Scope::namespace(self.namespace.as_deref().unwrap_or_default()).labelled(EXPORT);
-        let named = hub.list_where(&scope, |stored| goes_by(stored, name)).await;
-        let mut named = named.context("cannot list Argo CD's Secrets; --namespace narrows the search")?;
-        // Anyone can put our label on a Secret in a namespace of their own.
-        if self.namespace.is_none() {
-            let exports = hub.list_if_served::<ArgoCdExport>(&Scope::all()).await;
-            let exports = exports.context("cannot list ArgoCDExports; give Argo CD's namespace with --namespace")?;
-            let exports = exports.unwrap_or_default();
-            named.retain(|stored| is_consumers_namespace(&stored.metadata.namespace, &exports));
+        let mut named = Vec::new();
+        for survey in integrations::surveys() {
+            let found = match &self.namespace {
+                Some(namespace) => survey.secrets(hub, namespace).await,
+                None => survey.delivered(hub).await,
+            };
+            let kind = survey.resource().kind;
+            named.extend(
+                found.with_context(|| format!("cannot list the Secrets of {kind}s; --namespace narrows the search"))?,
+            );
         }
-        match &named[..] {
-            [stored] => Ok(stored.clone()),
-            [] => bail!("no cluster {} is exported to Argo CD{}", quoted(name), about_its_agent(hub, name).await),
-            several => {
-                let keys: Vec<_> = several.iter().map(|stored| stored.key().to_string()).collect();
-                bail!("{name} can mean {}; name one Secret, with --namespace", keys.join(" or "))
-            }
+        named.retain(|exported| {
+            goes_by(exported, name) && self.export.as_ref().is_none_or(|export| *export == exported.export)
+        });
+        let Some(first) = named.first() else {
+            let by = self.export.as_ref().map(|export| format!(" by {}", quoted(export))).unwrap_or_default();
+            bail!("no cluster {} is exported{by}{}", quoted(name), about_its_agent(hub, name).await);
+        };
+        let is_one_cluster = named.iter().all(|exported| exported.cluster == first.cluster);
+        if named.len() > 1 && !(self.all && is_one_cluster) {
+            let keys: Vec<_> = named.iter().map(|exported| exported.secret.key().to_string()).collect();
+            let or_all = if is_one_cluster { ", or give --all" } else { "" };
+            bail!("{name} can mean {}; name one Secret, with --namespace or --export{or_all}", keys.join(" or "));
         }
+        Ok(named)
     }
 
     /// Returns the record of the token that answers `request`.
@@ -96,7 +110,7 @@ impl Args {
             }
             ensure!(
                 started.elapsed() < self.timeout,
-                "there is no new token yet, but the request stands; `kubectl get credentials -o wide` says why"
+                "Secret {secret} has no new token yet, but the request stands; `kubectl get credentials -o wide` says why"
             );
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
@@ -120,9 +134,8 @@ async fn about_its_agent(hub: &Client, name: &str) -> String {
     }
 }
 
-/// Whether `name` is that of the Secret, of its cluster in Argo CD, or of the cluster's object on the hub.
-fn goes_by(stored: &Secret, name: &str) -> bool {
-    stored.name() == name
-        || stored.text(NAME) == Some(name)
-        || source_of(stored).is_some_and(|id| id.key.name == name || id.key.to_string() == name)
+/// Whether `name` is that of the Secret, of its cluster at the consumer, or of the cluster's object on the hub.
+fn goes_by(exported: &Exported, name: &str) -> bool {
+    let object = &exported.cluster.key;
+    [exported.secret.name(), &exported.cluster_name, &object.name, &object.to_string()].contains(&name)
 }

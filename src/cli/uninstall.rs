@@ -2,7 +2,9 @@
 
 use super::connection::Connection;
 use super::output::say;
+use crate::client::Client;
 use crate::client::Scope;
+use crate::credentials::rotation::survey::Survey;
 use crate::integrations;
 use crate::integrations::config::Flags;
 use crate::integrations::features::flags_of_all;
@@ -43,6 +45,9 @@ impl Args {
         for integration in integrations::ALL {
             warnings.extend(integration.prepare_uninstall(uninstall).await?);
         }
+        for survey in integrations::surveys() {
+            warnings.extend(expiry_warning(&uninstall.hub, survey).await);
+        }
         stop_hubgate(uninstall).await?;
         for integration in integrations::ALL {
             integration.hand_back(uninstall).await?;
@@ -60,6 +65,24 @@ impl Args {
         }
         Ok(())
     }
+}
+
+/// An operator who may not read Secrets can still uninstall.
+async fn expiry_warning(hub: &Client, survey: &dyn Survey) -> Option<String> {
+    let kind = survey.resource().kind;
+    let expiries: Vec<_> = match survey.delivered(hub).await {
+        Ok(secrets) => secrets.into_iter().filter_map(|exported| Some(exported.record?.expires)).collect(),
+        Err(error) => {
+            return Some(format!(
+                "Nothing renews the tokens of {kind}s now. When they run out could not be read: {error}"
+            ));
+        }
+    };
+    let (first, last) = expiries.iter().min().zip(expiries.iter().max())?;
+    Some(format!(
+        "Nothing renews the {} tokens of {kind}s now. The first runs out at {first:.0}, the last at {last:.0}.",
+        expiries.len()
+    ))
 }
 
 /// What would block the hub while hubgate is gone goes first, and then whatever lets hubgate write.

@@ -83,11 +83,17 @@ impl Tally {
         } else if !self.failing.is_empty() {
             (Readiness::Failing, name_some(&self.failing))
         } else if self.overlapping > 0 {
-            (Readiness::Overlap, format!("an older export registers {} of its clusters in the same place", self.overlapping))
+            (
+                Readiness::Overlap,
+                format!("an older export registers {} of its clusters in the same place", self.overlapping),
+            )
         } else if !self.pending.is_empty() {
             (Readiness::Pending, name_some(&self.pending))
         } else if self.ready == 0 {
-            (Readiness::NothingPicked, "spec.source picks no cluster that can be exported; check its kind and its selector".into())
+            (
+                Readiness::NothingPicked,
+                "spec.source picks no cluster that can be exported; check its kind and its selector".into(),
+            )
         } else {
             let but = if self.left_out > 0 { format!(" but {LOCAL}") } else { String::new() };
             let done = if success == Readiness::Registered { "registered" } else { "served" };
@@ -96,7 +102,13 @@ impl Tally {
     }
 
     /// `former` is the stored status of the export with this `metadata`.
-    pub fn status(&self, (readiness, message): (Readiness, String), metadata: &Meta, former: &ExportStatus, now: Timestamp) -> ExportStatus {
+    pub fn status(
+        &self,
+        (readiness, message): (Readiness, String),
+        metadata: &Meta,
+        former: &ExportStatus,
+        now: Timestamp,
+    ) -> ExportStatus {
         let is_ready = matches!(readiness, Readiness::Registered | Readiness::Delivered);
         let condition = Condition {
             observed_generation: metadata.generation,

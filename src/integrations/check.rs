@@ -57,7 +57,8 @@ pub async fn exports_are_well<K: Kind>(hub: &Client, config: &Config, status_of:
         return Ok("not enabled".into());
     }
     let exports = hub.list_if_served::<K>(&Scope::all()).await?.unwrap_or_default();
-    let ailing: Vec<_> = exports.iter().filter_map(|export| Some((export.name(), status_of(export).ailment()?))).collect();
+    let ailing: Vec<_> =
+        exports.iter().filter_map(|export| Some((export.name(), status_of(export).ailment()?))).collect();
     let Some((name, ailment)) = ailing.first() else { return Ok(format!("none of {} is failing", exports.len())) };
     problem(
         format!("{} of {} are not ready, such as {name}: {ailment}", ailing.len(), exports.len()),

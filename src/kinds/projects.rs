@@ -1,9 +1,9 @@
 //! The other projects whose CRDs the sandbox can install.
 
 use super::consumers::{ClusterProfile, MultiKueueCluster};
-use super::ocm_addons::{AddOn, ManagedServiceAccount, ManifestWork};
 use super::fleet::{BundleDeployment, Cluster, Registration, Token};
 use super::ocm::ManagedCluster;
+use super::ocm_addons::{AddOn, ManagedServiceAccount, ManifestWork};
 use super::resource::{Kind, Resource};
 use super::{azure, cluster_api, rancher, verrazzano};
 
@@ -58,9 +58,11 @@ impl Project {
                     vec![content],
                 )
             }
-            Self::Ocm => {
-                (Some("ocm"), vec![ManifestWork::RESOURCE, ManagedServiceAccount::RESOURCE], vec![ManagedCluster::RESOURCE])
-            }
+            Self::Ocm => (
+                Some("ocm"),
+                vec![ManifestWork::RESOURCE, ManagedServiceAccount::RESOURCE],
+                vec![ManagedCluster::RESOURCE],
+            ),
             Self::OcmAddOns => (None, vec![AddOn::RESOURCE], vec![]),
             Self::Kueue => (None, vec![], vec![MultiKueueCluster::RESOURCE]),
             Self::ClusterInventory => (Some("cluster-inventory"), vec![ClusterProfile::RESOURCE], vec![]),

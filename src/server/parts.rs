@@ -198,7 +198,11 @@ fn wiring(
 
 fn delivering(options: &Options, shared: &join::Context) -> anyhow::Result<Group<credentials::Context>> {
     let mut caches = Caches::new(&shared.hub);
-    let settings = credentials::Settings { sweep_after: options.sweep_after, observe: shared.observe, verrazzano_ingress_host: options.verrazzano_ingress_host.clone() };
+    let settings = credentials::Settings {
+        sweep_after: options.sweep_after,
+        observe: shared.observe,
+        verrazzano_ingress_host: options.verrazzano_ingress_host.clone(),
+    };
     let context = credentials::Context::new(
         &shared.hub,
         &shared.writer,

@@ -115,6 +115,7 @@ fn the_demo_runs_anywhere() {
             "region=north,tier=edge",
             "kubectl get joinrequests",
             "rotated the token",
+            "With Secret flux-member",
             "member-aso-secret has the new value",
             "ProjectSecret",
         ],

@@ -21,7 +21,7 @@ fn the_chart_renders_what_the_binary_prints() {
         offline("manifests --chart-parts").ok() == include_str!("../../charts/hubgate/parts.yaml"),
         "run `make manifests`"
     );
-    let all = "fleet,ocm,argocd,azure,project-secrets,api";
+    let all = "fleet,ocm,argocd,exports,secret-exports,azure,project-secrets,api";
     for (values, flags) in [
         (String::new(), String::new()),
         (

@@ -61,7 +61,7 @@ fn an_application_keeps_syncing_through_two_rotations() {
     let (member, export) = (Member::start(), Export::prepare(&hub, "argocd"));
     let _programs = start_argocd(&hub, &folder);
     export.create("ClusterAPI", json!({}));
-    export.cluster("prod", &std::fs::read_to_string(&member.plane.kubeconfig).unwrap());
+    export.cluster("prod", &member.kubeconfig());
     let mut secret = export.secret("prod", |_| true);
 
     let repository = hub.path("repository");

@@ -1,6 +1,7 @@
 //! Joins and syncs by Fleet's, OCM's and Argo CD's own programs. `make interop` runs them; CONTRIBUTING says what they need.
 
 mod argocd;
+mod consumers;
 mod fleet;
 mod ocm;
 mod peers;

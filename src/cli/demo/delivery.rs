@@ -40,6 +40,26 @@ impl Tour {
         Ok(record.id)
     }
 
+    pub(super) fn flux(&self, member: &ControlPlane) -> anyhow::Result<()> {
+        heading("Flux gets a kubeconfig for it, with rights in one namespace");
+        let hub = &self.sandbox.hub;
+        hub.run_kubectl("create namespace flux-system", "")?;
+        member.run_kubectl("create namespace shop", "")?;
+        hub.apply(include_str!("../../../docs/examples/credential-export.yaml"))?;
+        hub.run_kubectl("wait credentialexport/flux --for=condition=Ready", "")?;
+        self.kubectl("get credentialexports")?;
+        let kubeconfig =
+            hub.run_kubectl("get secret flux-member -n flux-system -o go-template={{.data.value|base64decode}}", "")?;
+        let kubeconfig = hub.workdir.write("flux.kubeconfig", &kubeconfig)?;
+        let list_in = |namespace| {
+            hub.run_kubectl(&format!("--kubeconfig {} get configmaps -n {namespace}", kubeconfig.display()), "")
+        };
+        list_in("shop")?;
+        ensure!(list_in("kube-system").is_err(), "Flux's token is not confined to its namespace");
+        indented("With Secret flux-member, kubectl can list in namespace shop of the member, and not in kube-system.");
+        Ok(())
+    }
+
     pub(super) fn secrets(&self, member: &ControlPlane) -> anyhow::Result<()> {
         let hub = &self.sandbox.hub;
         heading("An Azure cluster's Secret follows its identity");

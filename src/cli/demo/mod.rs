@@ -13,8 +13,9 @@ use tour::{Tour, connect, heading};
 pub async fn run() -> anyhow::Result<()> {
     let started = Instant::now();
     heading("A real hub: etcd, kube-apiserver and kube-controller-manager, with hubgate in front");
-    let features =
-        ["--enable=fleet,ocm,argocd,azure,project-secrets,api", "--standalone=fleet,ocm"].map(String::from).into();
+    let features = ["--enable=fleet,ocm,argocd,exports,azure,project-secrets,api", "--standalone=fleet,ocm"]
+        .map(String::from)
+        .into();
     let options = Options { projects: all_projects(), ..Options::new(std::env::current_exe()?, features) };
     let sandbox = tokio::task::spawn_blocking(|| Sandbox::start(options)).await??;
     say(format!("   Up at {} after {:.1} s.", sandbox.hub.url, started.elapsed().as_secs_f64()));
@@ -29,6 +30,7 @@ pub async fn run() -> anyhow::Result<()> {
     tour.policy().await?;
     let member = member.await??;
     tour.argocd(&member).await?;
+    tour.flux(&member)?;
     tour.secrets(&member)?;
     heading("All of it in kubectl");
     tour.kubectl("get joinrequests")?;

@@ -45,7 +45,8 @@ pub fn render(config: &kube::Config, user: AuthInfo, namespace: &str) -> anyhow:
 /// One with a single cluster, user and context, which are all called `name`.
 pub fn render_for(name: &str, cluster: Cluster, user: AuthInfo, namespace: Option<&str>) -> anyhow::Result<String> {
     let name = || name.to_owned();
-    let context = Context { cluster: name(), user: Some(name()), namespace: namespace.map(Into::into), ..Default::default() };
+    let context =
+        Context { cluster: name(), user: Some(name()), namespace: namespace.map(Into::into), ..Default::default() };
     Ok(serde_saphyr::to_string(&Kubeconfig {
         api_version: Some("v1".into()),
         kind: Some("Config".into()),

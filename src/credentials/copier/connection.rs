@@ -12,8 +12,8 @@ use crate::client::{Client, Scope};
 use crate::credentials::context::{BY_NAMESPACE, KeepSecret};
 use crate::credentials::error::{Error, Result};
 use crate::credentials::member;
-use crate::credentials::secret_writer::{SecretWriter, Wanted};
 use crate::credentials::priority::priority_of;
+use crate::credentials::secret_writer::{SecretWriter, Wanted};
 use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::{Head, Key, Kind};
 use crate::runtime::cache::{Cache, Caches, Index, Watches};
@@ -54,7 +54,14 @@ pub struct Connection {
 
 impl Connection {
     /// Starts the watches, which put the namespaces that they hear of into `queue`.
-    pub(super) fn open(cluster: &str, member: Client, fingerprint: String, watching: Watching, writer: Arc<SecretWriter>, queue: &Arc<Queue<Job>>) -> Self {
+    pub(super) fn open(
+        cluster: &str,
+        member: Client,
+        fingerprint: String,
+        watching: Watching,
+        writer: Arc<SecretWriter>,
+        queue: &Arc<Queue<Job>>,
+    ) -> Self {
         let is_of_interest = watching.is_of_interest;
         let mut caches = Caches::new(&member);
         let namespaces = caches.watch_some(Scope::all(), watching.namespace_indexes, watching.trim_namespace);
@@ -68,7 +75,9 @@ impl Connection {
                 forgetting.forget(&gone.key());
             }
         });
-        wake_on_change(&namespaces, cluster, queue, move |namespace| is_of_interest(namespace).then(|| namespace.name()));
+        wake_on_change(&namespaces, cluster, queue, move |namespace| {
+            is_of_interest(namespace).then(|| namespace.name())
+        });
         for secrets in inherited.iter().chain([&copies]) {
             wake_on_change(secrets, cluster, queue, |secret| Some(&secret.metadata.namespace));
         }

@@ -81,7 +81,8 @@ impl Account {
             errors.note(self.unbind(binding).await);
         }
         let own_role = self.key().name;
-        if role.as_ref().is_ok_and(|role| *role != own_role) && obsolete.iter().any(|binding| binding.role == own_role) {
+        if role.as_ref().is_ok_and(|role| *role != own_role) && obsolete.iter().any(|binding| binding.role == own_role)
+        {
             errors.note(self.remove_where::<ClusterRole>("", |_| true).await);
         }
         role?;

@@ -32,7 +32,8 @@ pub fn wanted(account: &Key, role: &str, place: &str, stored: &[Binding]) -> Bin
 
 /// `right` are the wanted ones that are in place. Where there is none, a former one stays, if its place is still allowed.
 pub fn obsolete<'a>(stored: &'a [Binding], places: &[&str], right: &[Binding]) -> Vec<&'a Binding> {
-    let is_obsolete = |binding: &&Binding| match right.iter().find(|right| right.key.namespace == binding.key.namespace) {
+    let is_obsolete = |binding: &&Binding| match right.iter().find(|right| right.key.namespace == binding.key.namespace)
+    {
         Some(right) => right.key != binding.key,
         None => !places.contains(&binding.key.namespace.as_str()),
     };

@@ -67,7 +67,9 @@ impl Access {
         match work.status.get("Applied").filter(|applied| applied.observed_generation == work.metadata.generation) {
             Some(applied) if applied.is_true() => Ok(()),
             Some(failed) => Err(Error::other(format!("ManifestWork {} is not applied: {}", self.key, failed.message))),
-            None => Err(Problem::waiting(format!("waiting for the work agent to apply ManifestWork {}", self.key)).into()),
+            None => {
+                Err(Problem::waiting(format!("waiting for the work agent to apply ManifestWork {}", self.key)).into())
+            }
         }
     }
 
@@ -83,13 +85,17 @@ impl Access {
 
     fn lacks_add_on(&self) -> Problem {
         let enable = format!("clusteradm addon enable --names {ACCOUNT_ADD_ON} --clusters {}", self.cluster());
-        Problem::failing(Reason::NoAddOn, format!("it lacks OCM's add-on {ACCOUNT_ADD_ON}; install that on the hub, and run `{enable}`"))
+        Problem::failing(
+            Reason::NoAddOn,
+            format!("it lacks OCM's add-on {ACCOUNT_ADD_ON}; install that on the hub, and run `{enable}`"),
+        )
     }
 
     /// The agent's namespace differs between installs, so the token has to say it.
     fn account_of(&self, token: &str) -> Result<Key> {
         let account = claims_of(token).and_then(|claims| rbac::account_of(&claims.sub));
-        let account = account.filter(|account| account.name == self.key.name && syntax::is_dns_label(&account.namespace));
+        let account =
+            account.filter(|account| account.name == self.key.name && syntax::is_dns_label(&account.namespace));
         account.ok_or_else(|| Error::other(format!("the token in Secret {} is not that of its account", self.key)))
     }
 
@@ -109,7 +115,8 @@ impl Access {
         let secret = hub.get::<Secret>(&self.key).await?.unwrap_or_default();
         let token = secret.text("token").ok_or_else(|| missing(format!("token in Secret {}", self.key)))?;
         member(&claimed.url, &claimed.ca_bundle, secret.text("ca.crt"), token).map_err(|why| {
-            let message = format!("spec.managedClusterClientConfigs[0] of ManagedCluster {} is refused: {why}", self.cluster());
+            let message =
+                format!("spec.managedClusterClientConfigs[0] of ManagedCluster {} is refused: {why}", self.cluster());
             Problem::failing(Reason::NoAddress, message).into()
         })
     }

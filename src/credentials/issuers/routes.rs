@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::account::Account;
-use super::ocm::Access;
-use crate::client::Client;
 use super::issuer::Issuer;
+use super::ocm::Access;
 use super::rancher::{Administrator, MadeBindings, Proxied};
+use crate::client::Client;
 use crate::credentials::context::Context;
 use crate::credentials::error::{Error, Result};
 use crate::credentials::member::Member;
@@ -77,7 +77,10 @@ impl Issuers {
     pub fn accessed(&self, sources: &Sources) -> Vec<SourceId> {
         let mut accounts = sources.ocm_accounts.all();
         accounts.retain(|account| account.key() == Access::new(&account.metadata.namespace, self.consumer).key);
-        accounts.iter().map(|account| SourceId { kind: SourceKind::Ocm, key: Key::global(&account.metadata.namespace) }).collect()
+        accounts
+            .iter()
+            .map(|account| SourceId { kind: SourceKind::Ocm, key: Key::global(&account.metadata.namespace) })
+            .collect()
     }
 
     /// The member as its administrator. `None` if only Rancher reaches it.
@@ -96,7 +99,9 @@ impl Issuers {
             Route::Kubeconfig { namespace, name } => {
                 self.on_member(Member::read(&self.hub, &Key::new(namespace, name)).await?, mark)
             }
-            Route::Ocm { cluster, .. } => self.on_member(Access::new(cluster, self.consumer).read(&self.hub).await?, mark),
+            Route::Ocm { cluster, .. } => {
+                self.on_member(Access::new(cluster, self.consumer).read(&self.hub).await?, mark)
+            }
             Route::Rancher { id } => self.through_rancher(rancher, id, mark).await,
             Route::Verrazzano { id } => self.through_verrazzano(id, mark).await,
         }

@@ -18,9 +18,9 @@ use crate::credentials::member::Address;
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::secret_writer::{SOURCE, Wanted};
 use crate::credentials::sources::{Route, Source};
-use crate::kinds::{Key, Meta, Record};
 use crate::kinds::core::Secret;
 use crate::kinds::rancher::LOCAL;
+use crate::kinds::{Key, Meta, Record};
 use crate::runtime::clock;
 
 /// Returns how long until there is something to do.

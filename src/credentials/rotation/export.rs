@@ -4,9 +4,9 @@ use super::record::TokenRecord;
 use super::spec::CommonSpec;
 use crate::client::Client;
 use crate::credentials::error::Result;
-use crate::credentials::status::{ExportStatus, Readiness};
 use crate::credentials::member::Address;
 use crate::credentials::sources::{Source, SourceId};
+use crate::credentials::status::{ExportStatus, Readiness};
 use crate::credentials::token::Consumer;
 use crate::hash::fingerprint;
 use crate::kinds::core::Secret;
@@ -60,7 +60,12 @@ pub trait Export: Kind {
     }
 
     /// Writes what the consumer needs beside the Secret, which has been `stored` by now.
-    fn write_companion(&self, _writer: &Client, _stored: &Meta, _delivery: &Delivery) -> impl Future<Output = Result<()>> + Send {
+    fn write_companion(
+        &self,
+        _writer: &Client,
+        _stored: &Meta,
+        _delivery: &Delivery,
+    ) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }
 

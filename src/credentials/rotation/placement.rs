@@ -8,13 +8,13 @@ use super::rules::Claim;
 use super::state::State;
 use crate::client::{self, Client};
 use crate::credentials::error::{Error, Result};
-use crate::text::quoted;
 use crate::credentials::listing::Health;
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::secret_writer::conflict;
 use crate::credentials::sources::Source;
 use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::{Key, Kind, syntax};
+use crate::text::quoted;
 
 /// Where a cluster's Secret is, or is to be.
 pub struct Place {
@@ -40,7 +40,10 @@ pub async fn find<E: Export>(state: &State<E>, export: &E, source: &Source, serv
     };
     // A write that is bound to fail should cost no token.
     if !syntax::is_dns_subdomain(&key.name) {
-        return Err(Error::other(format!("{} is no name for a Secret; choose another in the export", quoted(&key.name))));
+        return Err(Error::other(format!(
+            "{} is no name for a Secret; choose another in the export",
+            quoted(&key.name)
+        )));
     }
     if stored.is_none() && hub.get::<Namespace>(&Key::global(&key.namespace)).await?.is_none() {
         let message = format!("waiting for {}'s namespace {}", E::CONSUMER.title, key.namespace);
@@ -71,7 +74,8 @@ async fn read_uncached<E: Export>(state: &State<E>, claim: &Claim<'_, E>, key: &
     match source_of(&found) {
         _ if may_write => Ok(Some(found)),
         Some(other) => {
-            let message = format!("Secret {key} has the name that it needs, and was written for {other} or by another export");
+            let message =
+                format!("Secret {key} has the name that it needs, and was written for {other} or by another export");
             Err(Problem::new(Health::Conflict, Reason::Conflict, message).into())
         }
         None => Err(conflict(&found).into()),

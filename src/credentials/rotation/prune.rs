@@ -90,7 +90,12 @@ async fn delete<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret, exp
 }
 
 /// Revokes the tokens that were minted for `stored`, and removes their account and rights.
-pub async fn withdraw<E: Export>(issuers: &Issuers, id: &SourceId, stored: &Secret, rancher: Option<&RancherSpec>) -> Result<()> {
+pub async fn withdraw<E: Export>(
+    issuers: &Issuers,
+    id: &SourceId,
+    stored: &Secret,
+    rancher: Option<&RancherSpec>,
+) -> Result<()> {
     let record = TokenRecord::of(stored).ok_or_else(|| Error::other("its record of the token is unreadable"))?;
     let issuer = issuers.find(&record.route, rancher, mark(&recipient_of_secret::<E>(stored), id)).await?;
     issuer.withdraw(&record.rights).await

@@ -68,7 +68,8 @@ async fn follow_up_deletions<E: Export>(
     let mut errors = FirstError::default();
     for secret in deleted {
         let recipient = recipient_of_secret::<E>(&secret);
-        let is_in_use = exports.contains_key(&recipient) || stored.iter().any(|other| recipient_of_secret::<E>(other) == recipient);
+        let is_in_use =
+            exports.contains_key(&recipient) || stored.iter().any(|other| recipient_of_secret::<E>(other) == recipient);
         if !is_in_use && errors.note(withdraw_deleted(state, id, &secret).await).is_none() {
             state.deleted.lock().entry(id.clone()).or_default().push(secret);
         }

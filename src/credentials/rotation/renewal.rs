@@ -126,11 +126,10 @@ impl<'a> Renewal<'a> {
 
     /// Returns the rights to record. Where not all can be given, the error is put off and the `former` ones stay.
     async fn grant(&mut self, former: Option<&Rights>) -> Result<Rights> {
-        let GrantError { missing, error } =
-            match self.issuer.grant(self.grant, former).await {
-                Ok(rights) => return Ok(rights),
-                Err(failure) => failure,
-            };
+        let GrantError { missing, error } = match self.issuer.grant(self.grant, former).await {
+            Ok(rights) => return Ok(rights),
+            Err(failure) => failure,
+        };
         let is_token_of_use = match missing {
             Missing::Bindings => true,
             Missing::Role => former.is_some(),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::export::{Export, credential_name, default_key, recipient_of_export, recipient_of_secret};
 use super::inventory::Inventory;
 use super::record::{TokenRecord, source_of};
-use crate::credentials::listing::{LEFTOVER, Credential, CredentialSpec, CredentialStatus, Health};
+use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health, LEFTOVER};
 use crate::credentials::problem::Problems;
 use crate::credentials::sources::{Source, SourceId};
 use crate::credentials::status::{ExportStatus, Tally};

@@ -14,7 +14,7 @@ use crate::client::{Client, Error, Scope};
 use crate::credentials::error::Result;
 use crate::credentials::issuers::Issuers;
 use crate::credentials::rancher::RancherSpec;
-use crate::credentials::sources::{self, Source, SourceId};
+use crate::credentials::sources::{self, Route, Source, SourceId};
 use crate::credentials::token::Consumer;
 use crate::kinds::core::Secret;
 use crate::kinds::{Kind, Resource};
@@ -28,6 +28,20 @@ pub struct Exported {
     /// What its consumer calls the cluster.
     pub cluster_name: String,
     pub record: Option<TokenRecord>,
+    /// Its cluster lives on under another hub.
+    pub has_moved: bool,
+}
+
+impl Exported {
+    /// Whether its token can be revoked only with an export's `spec.rancher`.
+    pub fn needs_rancher(&self) -> bool {
+        !self.has_moved && self.record.as_ref().is_some_and(|record| matches!(record.route, Route::Rancher { .. }))
+    }
+
+    pub fn came_from(&self, rancher: &RancherSpec) -> bool {
+        let prefix = format!("{}/", rancher.url.trim_end_matches('/'));
+        self.record.as_ref().is_some_and(|record| record.server.starts_with(&prefix))
+    }
 }
 
 /// What the stored exports of one kind say.
@@ -50,12 +64,29 @@ pub trait Survey: Sync {
     /// In every namespace if `namespace` is empty.
     fn secrets<'a>(&self, hub: &'a Client, namespace: &'a str) -> Reading<'a, Vec<Exported>>;
 
+    /// Those in the namespaces that exports write to, where a label is believed.
+    fn delivered<'a>(&'a self, hub: &'a Client) -> Reading<'a, Vec<Exported>> {
+        let reading = async {
+            let mut found = Vec::new();
+            for namespace in self.exports(hub).await?.namespaces {
+                found.extend(self.secrets(hub, &namespace).await?);
+            }
+            Ok(found)
+        };
+        reading.boxed_local()
+    }
+
     /// Those that no export keeps up.
     fn leftovers<'a>(&self, hub: &'a Client) -> Reading<'a, Vec<Exported>>;
 
     /// Revokes its tokens, and removes their account and rights. A forged Secret can reach nothing but what was made
     /// for its own namespace, as that is part of the mark.
-    fn withdraw<'a>(&self, issuers: &'a Issuers, leftover: &'a Exported, rancher: Option<&'a RancherSpec>) -> LocalBoxFuture<'a, Result<()>>;
+    fn withdraw<'a>(
+        &self,
+        issuers: &'a Issuers,
+        leftover: &'a Exported,
+        rancher: Option<&'a RancherSpec>,
+    ) -> LocalBoxFuture<'a, Result<()>>;
 
     /// Deletes the Secret, and what its consumer had beside it.
     fn delete<'a>(&self, hub: &'a Client, leftover: &'a Exported) -> LocalBoxFuture<'a, Result<()>>;
@@ -92,10 +123,15 @@ impl<E: Export> Survey for SurveyOf<E> {
         leftovers::<E>(hub).boxed_local()
     }
 
-    fn withdraw<'a>(&self, issuers: &'a Issuers, leftover: &'a Exported, rancher: Option<&'a RancherSpec>) -> LocalBoxFuture<'a, Result<()>> {
+    fn withdraw<'a>(
+        &self,
+        issuers: &'a Issuers,
+        leftover: &'a Exported,
+        rancher: Option<&'a RancherSpec>,
+    ) -> LocalBoxFuture<'a, Result<()>> {
         let withdrawing = async move {
             // The account of a cluster that has moved now serves the other hub.
-            if is_moved(&leftover.secret) {
+            if leftover.has_moved {
                 return Ok(());
             }
             withdraw::<E>(issuers, &leftover.cluster, &leftover.secret, rancher).await
@@ -124,6 +160,7 @@ async fn secrets<E: Export>(hub: &Client, namespace: &str) -> Result<Vec<Exporte
             export: export_named_by::<E>(&secret).into(),
             cluster_name: E::cluster_name_in(&secret).unwrap_or(&cluster.key.name).into(),
             record: TokenRecord::of(&secret),
+            has_moved: is_moved(&secret),
             cluster,
             secret,
         })
@@ -146,5 +183,7 @@ async fn leftovers<E: Export>(hub: &Client) -> Result<Vec<Exported>, Error> {
 fn is_wanted<E: Export>(exported: &Exported, cluster: Option<&Source>, exports: &[E]) -> bool {
     let Some(cluster) = cluster.filter(|cluster| !cluster.is_leaving()) else { return false };
     let recipient = recipient_of_secret::<E>(&exported.secret);
-    exports.iter().any(|export| recipient_of_export(export) == recipient && export.common_spec().source.selects(cluster))
+    exports
+        .iter()
+        .any(|export| recipient_of_export(export) == recipient && export.common_spec().source.selects(cluster))
 }

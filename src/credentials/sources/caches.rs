@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::cluster_api::cluster_using;
 use super::fleet::BY_KUBECONFIG;
-use super::source::{Exportable, Source, SourceId, SourceKind};
 use super::selection::Selection;
+use super::source::{Exportable, Source, SourceId, SourceKind};
 use crate::client::{Client, Error, Scope};
+use crate::credentials::priority::priority_of;
 use crate::credentials::trim;
 use crate::kinds::ocm_addons::ManagedServiceAccount;
-use crate::names::{MANAGED_BY, NAME};
-use crate::credentials::priority::priority_of;
 use crate::kinds::{Head, Key, cluster_api, fleet, ocm, rancher, verrazzano};
+use crate::names::{MANAGED_BY, NAME};
 use crate::runtime::cache::{Cache, Caches, Read, State};
 use crate::runtime::queue::Priority;
 
@@ -46,7 +46,11 @@ impl Sources {
             cluster_api: caches.watch_some(Scope::all(), [], Exportable::trim_for_cache),
             fleet: caches.watch_some(Scope::all(), [BY_KUBECONFIG], Exportable::trim_for_cache),
             ocm: caches.watch_some(Scope::all(), [], Exportable::trim_for_cache),
-            ocm_accounts: caches.watch_some(Scope::all().labelled(format!("{MANAGED_BY}={NAME}")), [], trim::without_labels),
+            ocm_accounts: caches.watch_some(
+                Scope::all().labelled(format!("{MANAGED_BY}={NAME}")),
+                [],
+                trim::without_labels,
+            ),
         }
     }
 
@@ -135,9 +139,15 @@ mod tests {
         let of_rancher = cluster(json!({}), json!({ "agentImage": bulk(), "conditions": conditions("Ready") }));
         let of_verrazzano = cluster(json!({}), json!({ "state": bulk(), "rancherRegistration": { "clusterID": "v" } }));
         let addresses = json!([{ "url": "https://first", "caBundle": bulk() }, { "url": bulk() }]);
-        let of_ocm = cluster(json!({ "hubAcceptsClient": true, "managedClusterClientConfigs": addresses }), json!({ "conditions": conditions(ocm::JOINED) }));
+        let of_ocm = cluster(
+            json!({ "hubAcceptsClient": true, "managedClusterClientConfigs": addresses }),
+            json!({ "conditions": conditions(ocm::JOINED) }),
+        );
         for (source, route) in [
-            (trimmed(of_ocm, ocm::ManagedCluster::trim_for_cache).source(), Route::Ocm { cluster: "c".into(), server: "https://first".into() }),
+            (
+                trimmed(of_ocm, ocm::ManagedCluster::trim_for_cache).source(),
+                Route::Ocm { cluster: "c".into(), server: "https://first".into() },
+            ),
             (trimmed(of_cluster_api, cluster_api::Cluster::trim_for_cache).source(), kubeconfig("c-kubeconfig")),
             (trimmed(of_fleet, fleet::Cluster::trim_for_cache).source(), kubeconfig("k")),
             (trimmed(of_rancher, rancher::Cluster::trim_for_cache).source(), Route::Rancher { id: "c".into() }),

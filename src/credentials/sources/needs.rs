@@ -1,15 +1,22 @@
 //! What every consumer needs of the hub, to read the cluster sources.
 
+use crate::kinds::ocm_addons::{ACCOUNT_ADD_ON, AddOn, ManagedServiceAccount, ManifestWork};
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
 use crate::kinds::rbac::{PolicyRule, rule, rule_on};
-use crate::kinds::ocm_addons::{ACCOUNT_ADD_ON, AddOn, ManagedServiceAccount, ManifestWork};
 use crate::kinds::{Kind, cluster_api, fleet, ocm, rancher};
 
 /// The projects whose CRDs the sandbox installs for them.
 #[cfg(feature = "sandbox")]
-pub const PROJECTS: &[Project] =
-    &[Project::ClusterApi, Project::Fleet, Project::Ocm, Project::OcmAddOns, Project::Rancher, Project::RancherClusters, Project::Verrazzano];
+pub const PROJECTS: &[Project] = &[
+    Project::ClusterApi,
+    Project::Fleet,
+    Project::Ocm,
+    Project::OcmAddOns,
+    Project::Rancher,
+    Project::RancherClusters,
+    Project::Verrazzano,
+];
 
 pub fn reading_rules() -> Vec<PolicyRule> {
     vec![

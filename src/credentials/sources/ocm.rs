@@ -32,7 +32,8 @@ impl Exportable for ManagedCluster {
         trim::selectable_meta(&mut self.metadata, &[REVOKED]);
         let mut url = self.spec.managed_cluster_client_configs.first().map(|first| first.url.clone());
         url.iter_mut().for_each(trim::text);
-        self.spec.managed_cluster_client_configs = Vec::from_iter(url.map(|url| ClientConfig { url, ..Default::default() }));
+        self.spec.managed_cluster_client_configs =
+            Vec::from_iter(url.map(|url| ClientConfig { url, ..Default::default() }));
         let joined = self.condition(JOINED).map(|_| Condition { type_: JOINED.into(), ..Default::default() });
         self.status.conditions = Vec::from_iter(joined);
         true

@@ -19,7 +19,12 @@ use crate::kinds::core::Secret;
 use crate::runtime::cache::{Caches, Index};
 use crate::runtime::seal::Seal;
 
-pub fn new(context: &Context, check_every: Duration, seal: &Seal, caches: &mut Caches) -> Arc<Controller<ArgoCdExport>> {
+pub fn new(
+    context: &Context,
+    check_every: Duration,
+    seal: &Seal,
+    caches: &mut Caches,
+) -> Arc<Controller<ArgoCdExport>> {
     let rules = ArgoCdRules {
         uniqueness: Uniqueness::new(caches),
         sources: context.sources(caches),

@@ -4,18 +4,18 @@ use serde::{Deserialize, Serialize};
 
 use super::secret::{self, Destination};
 use super::verrazzano;
+use crate::credentials::error::Result;
 use crate::credentials::rancher::RancherSpec;
 use crate::credentials::rotation::record::TokenRecord;
-use crate::credentials::error::Result;
 use crate::credentials::rotation::spec::{CommonSpec, TokenSpec};
-use crate::credentials::schema::export_crd;
-use crate::credentials::status::{ExportStatus, Readiness};
-use crate::runtime::clock::Span;
 use crate::credentials::rotation::{Delivery, Export};
+use crate::credentials::schema::export_crd;
 use crate::credentials::sources::{Route, Selection, SourceId, SourceKind};
+use crate::credentials::status::{ExportStatus, Readiness};
 use crate::credentials::token::Consumer;
 use crate::kinds::core::Secret;
 use crate::kinds::{self, Meta, kind};
+use crate::runtime::clock::Span;
 
 pub const CRD: &str = export_crd!(tokens);
 

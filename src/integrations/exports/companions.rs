@@ -9,7 +9,8 @@ use crate::credentials::listing::Health;
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::rotation::Delivery;
 use crate::kinds::consumers::{
-    AccessProvider, CLUSTER_MANAGER, ClusterProfile, KueueLocation, KueueSource, KueueSpec, Manager, MultiKueueCluster, ProfileSpec,
+    AccessProvider, CLUSTER_MANAGER, ClusterProfile, KueueLocation, KueueSource, KueueSpec, Manager, MultiKueueCluster,
+    ProfileSpec,
 };
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind, Meta};
@@ -37,7 +38,10 @@ fn meta(namespace: &str, secret: &Meta) -> Meta {
 
 pub async fn write_kueue_cluster(writer: &Client, secret: &Meta) -> Result<()> {
     let kube_config = KueueLocation { location_type: "Secret".into(), location: secret.name.clone() };
-    let wanted = MultiKueueCluster { metadata: meta("", secret), spec: KueueSpec { cluster_source: KueueSource { kube_config } } };
+    let wanted = MultiKueueCluster {
+        metadata: meta("", secret),
+        spec: KueueSpec { cluster_source: KueueSource { kube_config } },
+    };
     writer.ensure(&wanted, belongs_to(&key_of(secret))).await.map_err(explained::<MultiKueueCluster>)?;
     Ok(())
 }
@@ -46,12 +50,18 @@ pub async fn write_kueue_cluster(writer: &Client, secret: &Meta) -> Result<()> {
 pub async fn write_profile(writer: &Client, secret: &Meta, delivery: &Delivery<'_>, labels: &[String]) -> Result<()> {
     let owner = Secret { metadata: secret.clone(), ..Secret::default() }.as_owner();
     let metadata = meta(&secret.namespace, secret).labelled(CLUSTER_MANAGER, NAME).owned_by(owner);
-    let spec = ProfileSpec { display_name: delivery.source.display_name.clone(), cluster_manager: Manager { name: NAME.into() } };
+    let spec = ProfileSpec {
+        display_name: delivery.source.display_name.clone(),
+        cluster_manager: Manager { name: NAME.into() },
+    };
     let wanted = ClusterProfile { metadata, spec, ..Default::default() };
     let stored = writer.ensure(&wanted, belongs_to(&key_of(secret))).await.map_err(explained::<ClusterProfile>)?;
 
     let copied = delivery.with_labels(labels);
-    let mut outdated = labels.iter().filter(|key| wanted.metadata.label(key).is_none() && stored.metadata.label(key) != copied.label(key)).peekable();
+    let mut outdated = labels
+        .iter()
+        .filter(|key| wanted.metadata.label(key).is_none() && stored.metadata.label(key) != copied.label(key))
+        .peekable();
     if outdated.peek().is_some() {
         let edit = outdated.fold(Edit::of(&stored.metadata), |edit, key| edit.label(key, copied.label(key)));
         writer.edit(&stored, &edit).await?;
@@ -79,7 +89,8 @@ fn explained<K: Kind>(error: client::Error) -> Error {
     match error {
         client::Error::Foreign { .. } => Problem::new(Health::Conflict, Reason::Conflict, error.to_string()).into(),
         _ if error.is_not_found() => {
-            let message = format!("the hub does not serve {} in {}; install its CRD", resource.kind, resource.api_version);
+            let message =
+                format!("the hub does not serve {} in {}; install its CRD", resource.kind, resource.api_version);
             Problem::failing(Reason::ConsumerNotInstalled, message).into()
         }
         _ => Error::from(error).context(format!("cannot write its {}", resource.kind)),

@@ -52,7 +52,10 @@ impl Target {
             Format::ClusterProfile => "hubgate-{export}-{cluster}",
             _ => "{export}-{cluster}",
         });
-        template.replace("{export}", export).replace("{cluster}", &cluster.key.name).replace("{namespace}", &cluster.key.namespace)
+        template
+            .replace("{export}", export)
+            .replace("{cluster}", &cluster.key.name)
+            .replace("{namespace}", &cluster.key.namespace)
     }
 
     /// The data key of the kubeconfig, in the formats that have one.
@@ -73,7 +76,8 @@ impl Target {
         let cluster = source.id.key.name.as_str();
         let mut metadata = delivery.with_labels(&self.copy_labels);
         if self.format == Format::Istio {
-            metadata = metadata.labelled("istio/multiCluster", "true").annotated("networking.istio.io/cluster", cluster);
+            metadata =
+                metadata.labelled("istio/multiCluster", "true").annotated("networking.istio.io/cluster", cluster);
         }
         if let Some(key) = self.kubeconfig_key(&source.id) {
             let text = kubeconfig::render_for(cluster, address.as_cluster(), kubeconfig::token_user(token), None);
@@ -82,7 +86,11 @@ impl Target {
         let mut data = vec![(TOKEN, token)];
         if self.format == Format::Token {
             // Karmada looks for the CA under the last key.
-            data.extend([("server", address.url.as_str()), ("ca.crt", &address.authorities), ("caBundle", &address.authorities)]);
+            data.extend([
+                ("server", address.url.as_str()),
+                ("ca.crt", &address.authorities),
+                ("caBundle", &address.authorities),
+            ]);
         }
         Ok(Secret::new(metadata, OPAQUE, data.into_iter().filter(|(_, value)| !value.is_empty())))
     }
@@ -118,10 +126,22 @@ mod tests {
         };
         let time = Timestamp::UNIX_EPOCH;
         let address = &Address::new("https://prod.example.com", "CA");
-        let delivery = Delivery { source: &source, cluster_name: "prod", address, token: "t0ken", issued: time, expires: time, stored: None };
+        let delivery = Delivery {
+            source: &source,
+            cluster_name: "prod",
+            address,
+            token: "t0ken",
+            issued: time,
+            expires: time,
+            stored: None,
+        };
         for (mut target, place, keys) in [
             (json!({ "format": "Kubeconfig", "namespace": "apps" }), "apps/e-prod", "kubeconfig"),
-            (json!({ "format": "Kubeconfig", "namespace": "a", "name": "{namespace}.{cluster}", "key": "k" }), "a/team.prod", "k"),
+            (
+                json!({ "format": "Kubeconfig", "namespace": "a", "name": "{namespace}.{cluster}", "key": "k" }),
+                "a/team.prod",
+                "k",
+            ),
             (json!({ "format": "Token", "namespace": "apps" }), "apps/e-prod", "ca.crt caBundle server token"),
             (json!({ "format": "Flux" }), "flux-system/e-prod", "value"),
             (json!({ "format": "Kueue" }), "kueue-system/e-prod", "kubeconfig"),
@@ -133,7 +153,10 @@ mod tests {
             assert_eq!(format!("{}/{}", target.namespace(), target.secret_name("e", &source.id)), place);
             let mut secret = target.render(&delivery).unwrap();
             assert_eq!(secret.data.keys().cloned().collect::<Vec<_>>().join(" "), keys);
-            assert_eq!(["env", "other", "hubgate.dev/export"].map(|key| secret.metadata.label(key)), [Some("prod"), None, None]);
+            assert_eq!(
+                ["env", "other", "hubgate.dev/export"].map(|key| secret.metadata.label(key)),
+                [Some("prod"), None, None]
+            );
             secret.metadata = secret.metadata.annotated(SOURCE, &source.id.to_string());
             assert_eq!(target.token_in(&secret).as_deref(), Some("t0ken"), "{place}");
         }

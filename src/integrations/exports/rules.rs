@@ -13,10 +13,15 @@ use crate::kinds::core::Secret;
 pub struct InPlace;
 
 impl Rules<CredentialExport> for InPlace {
-    fn choose_secret(&self, _: &Claim<CredentialExport>, own: Option<Arc<Secret>>) -> Result<Option<Arc<Secret>>, Problem> {
+    fn choose_secret(
+        &self,
+        _: &Claim<CredentialExport>,
+        own: Option<Arc<Secret>>,
+    ) -> Result<Option<Arc<Secret>>, Problem> {
         match own {
             Some(own) if own.immutable => {
-                let message = format!("Secret {} was made immutable, so its token cannot be replaced; delete it", own.key());
+                let message =
+                    format!("Secret {} was made immutable, so its token cannot be replaced; delete it", own.key());
                 Err(Problem::new(Health::Conflict, Reason::Conflict, message))
             }
             own => Ok(own),

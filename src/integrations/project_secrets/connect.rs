@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::copy;
-use super::watching::watching;
-use crate::credentials::copier::{Connection, PROBE_EVERY};
 use super::listing::member_name;
 use super::state::{BY_CLUSTER, BY_CLUSTER_ID, State};
+use super::watching::watching;
 use crate::credentials::context::BY_NAMESPACE;
+use crate::credentials::copier::{Connection, PROBE_EVERY};
 use crate::credentials::error::{Error, Result};
 use crate::credentials::listing::Health;
 use crate::credentials::member::Member;

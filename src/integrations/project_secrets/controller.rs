@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::connect::keep_connected;
-use super::watching::BY_PROJECT_ID;
 use super::copy::{self, Mode};
-use crate::credentials::copier::Job;
 use super::listing;
 use super::reconcile::NamespacePass;
 use super::state::{BY_BACKING_NAMESPACE, BY_KUBECONFIG, State};
+use super::watching::BY_PROJECT_ID;
 use crate::credentials::Context;
+use crate::credentials::copier::Job;
 use crate::credentials::listing::Credential;
 use crate::credentials::priority::priority_of;
 use crate::kinds::core::Secret;

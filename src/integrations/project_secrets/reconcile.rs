@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::watching::project_id;
-use crate::credentials::copier::Connection;
 use super::copy;
 use super::listing::credential_name;
 use super::state::{BY_BACKING_NAMESPACE, State};
+use super::watching::project_id;
+use crate::credentials::copier::Connection;
 use crate::credentials::error::{Error, FirstError, Result};
 use crate::credentials::listing::Health;
 use crate::credentials::problem::{Problem, Reason};
@@ -105,7 +105,9 @@ impl NamespacePass<'_> {
         let standalone = self.state.mode.is_standalone();
         let wanted = || copy::wanted(source, project, self.namespace, standalone);
         let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, standalone);
-        self.connection.keep_copy(&Key::new(self.namespace, source.name()), source, project.name(), wanted, is_ours).await
+        self.connection
+            .keep_copy(&Key::new(self.namespace, source.name()), source, project.name(), wanted, is_ours)
+            .await
     }
 
     /// Asks the API servers themselves whether the copy is really unwanted, and deletes it if so.

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::copy::{self, Mode};
-use crate::credentials::copier::Copier;
 use crate::client::{self, Scope};
 use crate::credentials::context::BY_NAMESPACE;
+use crate::credentials::copier::Copier;
 use crate::credentials::{Context, trim};
 use crate::kinds::core::Secret;
 use crate::kinds::rancher::{Project, ProvisioningCluster};

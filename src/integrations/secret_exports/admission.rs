@@ -12,7 +12,10 @@ use crate::kinds::core::Secret;
 use crate::runtime::seal::Seal;
 
 pub fn hook() -> Hook {
-    Hook::new::<SecretExport>("true", format!("object.spec != oldObject.spec || {}", guarded_keys::cel_alters_our_keys()))
+    Hook::new::<SecretExport>(
+        "true",
+        format!("object.spec != oldObject.spec || {}", guarded_keys::cel_alters_our_keys()),
+    )
 }
 
 pub struct Admission {
@@ -44,7 +47,8 @@ impl Admit<SecretExport> for Admission {
         match self.hub.get::<Secret>(&key).await? {
             Some(secret) if is_copyable(&secret) => Ok(Admitted::default()),
             Some(_) => {
-                let message = format!("spec.secretRef: Secret {key} is the token of an account, and those are never copied");
+                let message =
+                    format!("spec.secretRef: Secret {key} is the token of an account, and those are never copied");
                 Err(Refusal::new("AccountToken", message).into())
             }
             None => Ok(Admitted { metadata: None, warnings: vec![format!("there is no Secret {key} yet")] }),
@@ -57,7 +61,11 @@ impl Admission {
     async fn unreadable(&self, review: &Review<SecretExport>) -> Result<Option<(&'static str, Key)>, Error> {
         let export = &review.object;
         // The author chooses the address that Rancher's credentials are sent to.
-        let of_rancher = export.spec.rancher.as_ref().map(|rancher| ("spec.rancher.credentialsSecretRef", rancher.credentials_secret()));
+        let of_rancher = export
+            .spec
+            .rancher
+            .as_ref()
+            .map(|rancher| ("spec.rancher.credentialsSecretRef", rancher.credentials_secret()));
         for (field, secret) in [("spec.secretRef", export.secret())].into_iter().chain(of_rancher) {
             if !self.hub.allows(&review.user_info, &Action::on::<Secret>("get", secret.clone())).await? {
                 return Ok(Some((field, secret)));

@@ -103,10 +103,18 @@ enum Step {
 }
 
 /// `admitted` is the oldest admitted export among those that make the cluster `is_wanted`.
-fn next_step(id: &SourceId, source: Option<&Source>, is_wanted: bool, admitted: Option<&SecretExport>, stored: Option<Ledger>) -> Step {
+fn next_step(
+    id: &SourceId,
+    source: Option<&Source>,
+    is_wanted: bool,
+    admitted: Option<&SecretExport>,
+    stored: Option<Ledger>,
+) -> Step {
     let route = source.and_then(|source| source.route.clone().ok());
     match (stored, admitted, route) {
-        (Some(stored), ..) if source.is_some_and(Source::is_paused) => Step::Record(Ledger { standing: Standing::Paused, ..stored }),
+        (Some(stored), ..) if source.is_some_and(Source::is_paused) => {
+            Step::Record(Ledger { standing: Standing::Paused, ..stored })
+        }
         (Some(stored), ..) if source.is_none() && stored.standing == Standing::Paused => Step::Forget,
         (stored, Some(export), Some(route)) => Step::Connect(Ledger {
             cluster: id.to_string(),
@@ -115,7 +123,9 @@ fn next_step(id: &SourceId, source: Option<&Source>, is_wanted: bool, admitted: 
             rancher: export.spec.rancher.clone(),
             binding: stored.and_then(|stored| stored.binding),
         }),
-        (Some(stored), None, Some(route)) if is_wanted => Step::Connect(Ledger { standing: Standing::Exported, route, ..stored }),
+        (Some(stored), None, Some(route)) if is_wanted => {
+            Step::Connect(Ledger { standing: Standing::Exported, route, ..stored })
+        }
         (Some(stored), _, route) if !is_wanted => {
             Step::Connect(Ledger { standing: Standing::Leftover, route: route.unwrap_or(stored.route), ..stored })
         }
@@ -166,8 +176,16 @@ mod tests {
         use Standing::{Exported, Leftover, Paused};
         let id = SourceId::parse("clusterapi/a/b").unwrap();
         let route = Route::Kubeconfig { namespace: "a".into(), name: "b-kubeconfig".into() };
-        let ledger = |standing| Ledger { cluster: id.to_string(), standing, route: route.clone(), rancher: None, binding: None };
-        let source = |route| Source { id: id.clone(), meta: Meta::default(), reference: Default::default(), display_name: "b".into(), is_revoked: false, route };
+        let ledger =
+            |standing| Ledger { cluster: id.to_string(), standing, route: route.clone(), rancher: None, binding: None };
+        let source = |route| Source {
+            id: id.clone(),
+            meta: Meta::default(),
+            reference: Default::default(),
+            display_name: "b".into(),
+            is_revoked: false,
+            route,
+        };
         let ready = source(Ok(route.clone()));
         let waiting = source(Err(Problem::waiting("")));
         let paused = source(Err(Problem::new(Health::Paused, Reason::Paused, "")));

@@ -42,7 +42,8 @@ pub struct SecretExports {
 
 impl SecretExports {
     pub fn new(context: &Context, seal: &Seal, caches: &mut Caches) -> Arc<Self> {
-        let exports = Arc::new(Self { state: State::new(context, seal, caches), statuses: Queue::new("secret-export-status") });
+        let exports =
+            Arc::new(Self { state: State::new(context, seal, caches), statuses: Queue::new("secret-export-status") });
         if !context.settings.observe {
             exports.listen();
         }
@@ -136,7 +137,11 @@ impl SecretExports {
 
     fn export_changed(&self, change: &Change<SecretExport>) {
         let terms = |export: &SecretExport| {
-            (export.metadata.uid.clone(), export.metadata.generation, export.metadata.annotation(SEAL).map(str::to_owned))
+            (
+                export.metadata.uid.clone(),
+                export.metadata.generation,
+                export.metadata.annotation(SEAL).map(str::to_owned),
+            )
         };
         if change.alters(terms) {
             self.state.secrets_changed();
@@ -152,7 +157,9 @@ impl SecretExports {
             self.wake_if_concerned(&id, Priority::New);
         }
         for export in self.state.exports.snapshot().iter() {
-            if export.secret() == *key || export.spec.rancher.as_ref().is_some_and(|rancher| rancher.credentials_secret() == *key) {
+            if export.secret() == *key
+                || export.spec.rancher.as_ref().is_some_and(|rancher| rancher.credentials_secret() == *key)
+            {
                 self.state.secrets_changed();
                 self.wake_export(export, Priority::New);
             }

@@ -60,7 +60,12 @@ pub fn terms(export: &SecretExport, ledger: &Meta) -> String {
 pub fn wanted(source: &Secret, key: &Key, export: &SecretExport, cluster: &SourceId, ledger: &Meta) -> Wanted {
     let copy = copy_of(source, key);
     let mark = mark(cluster);
-    let metadata = copy.metadata.labelled(COPY, &mark).annotated(COPY, &mark).annotated(EXPORT, export.name()).annotated(LEDGER, &ledger.uid);
+    let metadata = copy
+        .metadata
+        .labelled(COPY, &mark)
+        .annotated(COPY, &mark)
+        .annotated(EXPORT, export.name())
+        .annotated(LEDGER, &ledger.uid);
     Wanted::exactly(Secret { metadata, ..copy }).remembering_keys()
 }
 

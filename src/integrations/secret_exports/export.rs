@@ -43,7 +43,8 @@ pub struct Namespaces {
 
 impl Namespaces {
     pub fn picks(&self, namespace: &Meta) -> bool {
-        self.names.contains(&namespace.name) || self.selector.as_ref().is_some_and(|selector| namespace.is_selected_by(selector))
+        self.names.contains(&namespace.name)
+            || self.selector.as_ref().is_some_and(|selector| namespace.is_selected_by(selector))
     }
 }
 
@@ -62,7 +63,15 @@ impl SecretExport {
         let rancher = rancher.as_ref().map(|rancher| (&rancher.url, rancher.credentials_secret().to_string()));
         let clusters = json!([source.kind, source.selector]);
         let namespaces = json!([namespaces.names, namespaces.selector]);
-        json!(["secret-export", self.name(), self.secret().to_string(), self.copy_name(), clusters, namespaces, rancher])
+        json!([
+            "secret-export",
+            self.name(),
+            self.secret().to_string(),
+            self.copy_name(),
+            clusters,
+            namespaces,
+            rancher
+        ])
     }
 
     pub fn seal_with(&self, seal: &Seal) -> Option<String> {
@@ -116,7 +125,9 @@ pub mod tests {
         seal.set_key(b"key");
         let value = export("e", json!({})).seal_with(&seal).unwrap();
         assert_eq!(value, "SEALVALUE", "stored seals must keep holding");
-        let holds = |export: SecretExport| SecretExport { metadata: export.metadata.annotated(SEAL, &value), ..export }.is_sealed(&seal);
+        let holds = |export: SecretExport| {
+            SecretExport { metadata: export.metadata.annotated(SEAL, &value), ..export }.is_sealed(&seal)
+        };
         assert!(holds(export("e", json!({}))));
         assert!(!holds(export("other", json!({}))));
         for change in [

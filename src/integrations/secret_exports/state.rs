@@ -89,9 +89,10 @@ impl State {
         let key = export.secret();
         let edition = self.edition.load(Ordering::Relaxed);
         Ok(match self.copier.contents.get(&self.context.hub, &key, edition).await? {
-            Some(secret) if !is_copyable(&secret) => {
-                Err(Problem::failing(Reason::AccountToken, format!("Secret {key} is the token of an account, and those are never copied")))
-            }
+            Some(secret) if !is_copyable(&secret) => Err(Problem::failing(
+                Reason::AccountToken,
+                format!("Secret {key} is the token of an account, and those are never copied"),
+            )),
             Some(secret) if !secret.metadata.is_deleting() => Ok(secret),
             _ => Err(Problem::failing(Reason::NoSecret, format!("there is no Secret {key}"))),
         })
@@ -119,7 +120,9 @@ impl State {
         let wanted = ledger.as_map(cluster);
         let written = match self.stored_ledger(cluster) {
             Some(stored) if stored.data == wanted.data => return Ok(()),
-            Some(stored) => self.context.writer.replace(&ConfigMap { metadata: stored.metadata.clone(), ..wanted }).await?,
+            Some(stored) => {
+                self.context.writer.replace(&ConfigMap { metadata: stored.metadata.clone(), ..wanted }).await?
+            }
             None => self.context.writer.create(&wanted).await?,
         };
         self.ledgers.wrote(written);

@@ -112,7 +112,9 @@ pub async fn status_of(state: &State, export: &SecretExport) -> Result<ExportSta
         (_, (Readiness::Delivered, _)) if copies == 0 => {
             (Readiness::NothingPicked, "spec.namespaces picks no namespace in any of the clusters".into())
         }
-        (_, (Readiness::Delivered, _)) => (Readiness::Delivered, format!("every picked namespace has its copy, {copies} in all")),
+        (_, (Readiness::Delivered, _)) => {
+            (Readiness::Delivered, format!("every picked namespace has its copy, {copies} in all"))
+        }
         (_, other) => other,
     };
     Ok(tally.status(readiness, &export.metadata, &export.status, clock::now()))

@@ -5,7 +5,8 @@ use hubgate::sandbox::{self, ControlPlane, Options, Sandbox, all_projects};
 use crate::support::options;
 
 /// As `hubgate sandbox` runs with every integration.
-const FEATURES: &str = "--enable=fleet,ocm,api,argocd,azure,project-secrets --standalone=fleet,ocm,project-secrets";
+const FEATURES: &str =
+    "--enable=fleet,ocm,api,argocd,exports,secret-exports,azure,project-secrets --standalone=fleet,ocm,project-secrets";
 
 pub struct SharedHub {
     pub sandbox: Sandbox,
@@ -44,7 +45,7 @@ impl SharedHub {
     }
 
     fn clear(&self) -> anyhow::Result<()> {
-        let kinds = "joinpolicies,joininvitations,argocdexports,clusterregistrations,clusters.fleet.cattle.io,managedclusters,csr";
+        let kinds = "joinpolicies,joininvitations,argocdexports,credentialexports,secretexports,clusterregistrations,clusters.fleet.cattle.io,managedclusters,csr";
         self.sandbox.hub.run_kubectl(&format!("delete {kinds} --all --all-namespaces"), "")?;
         let tokens = "clusterregistrationtokens --all-namespaces --field-selector=metadata.name!=default";
         self.sandbox.hub.run_kubectl(&format!("delete {tokens} --cascade=foreground"), "")?;

@@ -15,7 +15,7 @@ pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap()
 
 #[derive(Clone)]
 pub struct Client {
-    client: kube::Client,
+    pub client: kube::Client,
     pub config: kube::Config,
 }
 

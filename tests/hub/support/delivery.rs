@@ -10,7 +10,7 @@ use super::*;
 
 pub const EXPORTS: &str = "/apis/hubgate.dev/v1alpha1/argocdexports";
 pub const CAPI: &str = "cluster.x-k8s.io/v1beta2";
-pub const ENABLE: &str = "--enable=argocd,azure,project-secrets,api";
+pub const ENABLE: &str = "--enable=argocd,exports,secret-exports,azure,project-secrets,api";
 
 /// The Rancher of Verrazzano's time, which hubgate must know of when it starts.
 pub static VERRAZZANOS_RANCHER: LazyLock<Rancher> = LazyLock::new(|| Rancher::start(7));
@@ -18,7 +18,7 @@ pub static VERRAZZANOS_RANCHER: LazyLock<Rancher> = LazyLock::new(|| Rancher::st
 /// Project secrets stand alone.
 pub static DELIVERY: LazyLock<Hub> = LazyLock::new(|| {
     let flags = format!(
-        "--argocd-check-every=2s --sweep-after=3s --azure-subscription-id=fallback --log-level=debug --verrazzano-ingress-host=127.0.0.1:{}",
+        "--argocd-check-every=2s --exports-check-every=2s --sweep-after=3s --azure-subscription-id=fallback --log-level=debug --verrazzano-ingress-host=127.0.0.1:{}",
         VERRAZZANOS_RANCHER.port
     );
     Hub::start(Options {
@@ -44,12 +44,14 @@ impl Member {
         self.admin.config.cluster_url.port_u16().unwrap()
     }
 
+    pub fn kubeconfig(&self) -> String {
+        std::fs::read_to_string(&self.plane.kubeconfig).unwrap()
+    }
+
     /// A way to the member that has a server address of its own, and its administrator's kubeconfig.
     pub fn relayed(&self) -> (Relay, String) {
         let relay = Relay::to(&[self.port()]);
-        let kubeconfig = std::fs::read_to_string(&self.plane.kubeconfig)
-            .unwrap()
-            .replace(&self.plane.url, &format!("https://127.0.0.1:{}", relay.port));
+        let kubeconfig = self.kubeconfig().replace(&self.plane.url, &format!("https://127.0.0.1:{}", relay.port));
         (relay, kubeconfig)
     }
 }
@@ -146,27 +148,68 @@ fn calls_in(metrics: &str, labels: &[&str]) -> u64 {
     counted.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
 }
 
-/// An export, and an Argo CD namespace of the same name, for the clusters labelled `export=NAME`.
+/// An export, and a namespace of the same name, for the clusters labelled `export=NAME`.
 pub struct Export<'a> {
     pub hub: &'a Hub,
     pub name: String,
     pub path: String,
+    kind: &'static str,
 }
 
 impl<'a> Export<'a> {
     /// The namespace alone, so that it can be filled first.
     pub fn prepare(hub: &'a Hub, name: &str) -> Self {
-        hub.admin.create_namespace(name);
-        Self { hub, name: name.into(), path: format!("{EXPORTS}/{name}") }
+        Self::of_kind(hub, "ArgoCDExport", name)
     }
 
-    pub fn create(&self, kind: &str, spec: Value) {
-        let source = json!({ "kind": kind, "selector": { "matchLabels": { "export": self.name } } });
-        let spec = with(
-            json!({ "source": source, "argoCD": { "namespace": self.name }, "token": { "gracePeriod": "4s" } }),
-            spec,
-        );
-        self.hub.admin.create(&object("hubgate.dev/v1alpha1", "ArgoCDExport", "", &self.name, json!({ "spec": spec })));
+    pub fn of_kind(hub: &'a Hub, kind: &'static str, name: &str) -> Self {
+        hub.admin.create_namespace(name);
+        let path = format!("/apis/hubgate.dev/v1alpha1/{}s/{name}", kind.to_lowercase());
+        Self { hub, name: name.into(), path, kind }
+    }
+
+    /// A SecretExport copies Secret `source` of its namespace into the member's namespace of the same name.
+    pub fn manifest(&self, source: &str, spec: Value) -> Value {
+        let name = &self.name;
+        let token = json!({ "gracePeriod": "4s" });
+        let usual = match self.kind {
+            "ArgoCDExport" => json!({ "argoCD": { "namespace": name }, "token": token }),
+            "CredentialExport" => json!({ "target": { "format": "Kubeconfig", "namespace": name }, "token": token }),
+            _ => json!({ "secretRef": { "namespace": name, "name": "source" }, "namespaces": { "names": [name] } }),
+        };
+        let source = json!({ "source": { "kind": source, "selector": { "matchLabels": { "export": name } } } });
+        object("hubgate.dev/v1alpha1", self.kind, "", name, json!({ "spec": with(with(usual, source), spec) }))
+    }
+
+    pub fn create(&self, source: &str, spec: Value) {
+        self.hub.admin.create(&self.manifest(source, spec));
+    }
+
+    pub fn change(&self, spec: Value) {
+        self.hub.admin.patch(&self.path, json!({ "spec": spec })).ok();
+    }
+
+    /// Waits for the Secret of this name in the export's namespace.
+    #[track_caller]
+    pub fn delivered(&self, name: &str) -> Value {
+        let find = || {
+            when(self.hub.admin.get(&secret_path(&self.name, name)).body, |secret| !record(secret, "token").is_null())
+        };
+        eventually(|| find().map_err(|_| self.hub.admin.get(&self.path).body["status"].to_string()))
+    }
+
+    /// Has the token in `secret` replaced, and returns the Secret as it is then.
+    #[track_caller]
+    pub fn rotate(&self, secret: &Value) -> Value {
+        self.hub.hubgate(&format!("rotate {} --export {}", name(secret), self.name)).quietly();
+        self.delivered(name(secret))
+    }
+
+    /// A client from the kubeconfig in a Secret's only key.
+    pub fn client(&self, secret: &Value) -> Client {
+        let file = self.hub.path(&format!("{}.kubeconfig", text(&record(secret, "token")["id"])));
+        std::fs::write(&file, decoded(secret["data"].as_object().unwrap().values().next().unwrap())).unwrap();
+        Client::from_kubeconfig(file)
     }
 
     pub fn selected(&self, cluster: Value) -> String {

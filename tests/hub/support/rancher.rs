@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use axum::extract::{Query, State};
+use axum::body::{Body, Bytes};
+use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Response};
+use axum::routing::any;
 use axum::{Json, Router};
 use http::{HeaderMap, Method, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
@@ -62,6 +64,8 @@ pub struct World {
     pub mints: usize,
     pub redirects: usize,
     pub last_host: String,
+    /// Where the proxy leads, with that cluster's administrator.
+    pub member: Option<kube::Client>,
 }
 
 pub struct Rancher {
@@ -92,7 +96,10 @@ impl Rancher {
             Arc::new(Mutex::new(World { minor, ..Default::default() })),
         );
         let (router, listener) = (
-            Router::new().fallback(answer).with_state(world.clone()),
+            Router::new()
+                .route("/k8s/clusters/{cluster}/api/v1/{*rest}", any(proxy))
+                .fallback(answer)
+                .with_state(world.clone()),
             RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap(),
         );
         let port = listener.local_addr().unwrap().port();
@@ -142,6 +149,31 @@ fn error(code: u16, name: &str) -> Response {
 
 fn no_access() -> Response {
     reply(403, json!({ "Code": { "Code": "Forbidden", "Status": 403 }, "Message": "no access" }))
+}
+
+/// Leads to the member, for a token of this cluster whose user is bound there.
+async fn proxy(
+    State(world): State<Arc<Mutex<World>>>,
+    Path((cluster, _)): Path<(String, String)>,
+    mut head: http::request::Parts,
+    body: Bytes,
+) -> Response {
+    let member = {
+        let world = world.lock();
+        let bearer = head.headers.remove("authorization").unwrap();
+        let caller = world.bearer(bearer.to_str().unwrap().trim_start_matches("Bearer "));
+        let is_bound = |(_, caller): &(String, Token)| {
+            world.bindings.iter().any(|binding| binding["userId"] == caller.user && binding["clusterId"] == cluster)
+        };
+        caller.filter(is_bound).and(world.member.clone())
+    };
+    let Some(member) = member else { return no_access() };
+    head.headers.remove("host");
+    head.uri = head.uri.to_string().replace(&format!("/k8s/clusters/{cluster}"), "").parse().unwrap();
+    match member.send(http::Request::from_parts(head, body.into())).await {
+        Ok(response) => response.map(Body::new),
+        Err(_) => error(502, "BadGateway"),
+    }
 }
 
 async fn answer(

@@ -2,6 +2,7 @@
 
 mod invitations;
 mod programs;
+mod source;
 
 use invitations::*;
 use programs::{Mode, OcmHub};

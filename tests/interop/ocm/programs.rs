@@ -13,7 +13,7 @@ use crate::support::ocm::{CLUSTERS, csrs_of, managed_cluster};
 use crate::support::*;
 
 const HUB_NAMESPACE: &str = "open-cluster-management-hub";
-const AGENT_NAMESPACE: &str = "open-cluster-management-agent";
+pub const AGENT_NAMESPACE: &str = "open-cluster-management-agent";
 const AGENT_SECRET: &str = "hub-kubeconfig-secret";
 const HUB_MANIFESTS: &str = "manifests/cluster-manager/hub";
 const MEMBER_MANIFESTS: &str = "manifests/klusterlet/managed";
@@ -72,7 +72,11 @@ pub struct OcmHub {
 impl OcmHub {
     pub fn start(mode: &Mode) -> Self {
         let features = if mode.has_controller { "--enable=ocm,api" } else { "--enable=ocm,api --standalone=ocm" };
-        let mut hub = peers::hub_with(&crds_in(&format!("{HUB_MANIFESTS}/crds")), features);
+        Self::start_with(mode, features, "")
+    }
+
+    pub fn start_with(mode: &Mode, features: &str, more_crds: &str) -> Self {
+        let mut hub = peers::hub_with(&(crds_in(&format!("{HUB_MANIFESTS}/crds")) + more_crds), features);
         hub.admin.create_namespace(HUB_NAMESPACE);
         let plane = &hub.sandbox.hub;
         let mut programs = Vec::new();
@@ -151,7 +155,7 @@ fn start_webhook(hub: &Hub) -> Process {
 /// A member cluster with OCM's registration agent.
 pub struct Agent<'a> {
     process: Option<Process>,
-    member: Member,
+    pub member: Member,
     ocm: &'a OcmHub,
     bootstrap: PathBuf,
     cluster: String,

@@ -1,0 +1,183 @@
+//! SecretExports with a real member.
+
+use hubgate::sandbox::{Options, Project};
+
+use crate::support::delivery::*;
+use crate::support::rancher::Rancher;
+use crate::support::*;
+
+const SECRET_EXPORTS: &str = "/apis/hubgate.dev/v1alpha1/secretexports";
+
+fn holding(value: &str) -> Value {
+    json!({ "stringData": { "key": value } })
+}
+
+/// With its Secret on the hub and its namespace in the member. Returns the path of the copy too.
+fn prepared<'a>(hub: &'a Hub, name: &str) -> (Export<'a>, String) {
+    let export = Export::of_kind(hub, "SecretExport", name);
+    hub.admin.put_secret(name, "source", holding("first"));
+    MEMBER.admin.create_namespace(name);
+    (export, secret_path(name, "source"))
+}
+
+#[track_caller]
+fn until_holds(copy: &str, value: &str) -> Value {
+    MEMBER.admin.until(copy, |secret| data(secret)["key"] == value)
+}
+
+#[test]
+fn copies_follow_their_secret_their_namespaces_and_their_export() {
+    let (admin, (export, copy)) = (&DELIVERY.admin, prepared(&DELIVERY, "following"));
+    export.create(
+        "ClusterAPI",
+        json!({ "namespaces": { "names": ["nowhere"], "selector": { "matchLabels": { "team": "following" } } } }),
+    );
+    export.reports("NothingPicked", "picks no cluster");
+    let cluster = export.cluster("c", &MEMBER.kubeconfig());
+    export.reports("NothingPicked", "picks no namespace");
+    let relabel =
+        |team: Value| MEMBER.admin.patch("/api/v1/namespaces/following", labels(json!({ "team": team }))).ok();
+    relabel("following".into());
+    until_holds(&copy, "first");
+    export.reports("Delivered", "1 in all");
+    DELIVERY.credential_is("secret-export.following.clusterapi.following.c", "Healthy", "");
+
+    admin.put_secret("following", "source", holding("second"));
+    until_holds(&copy, "second");
+    MEMBER.admin.patch(&copy, with(holding("edited"), labels(json!({ "hubgate.dev/secret-export-copy": null })))).ok();
+    until_holds(&copy, "second");
+    relabel(Value::Null);
+    MEMBER.admin.until_code(&copy, 404);
+    relabel("following".into());
+
+    for kind in [
+        json!({ "type": "kubernetes.io/tls", "stringData": { "tls.crt": "c", "tls.key": "k" } }),
+        json!({ "type": "kubernetes.io/dockerconfigjson", "stringData": { ".dockerconfigjson": "{}" } }),
+        with(holding("fixed"), json!({ "immutable": true })),
+    ] {
+        MEMBER.admin.until_code(&copy, 200);
+        admin.delete(&copy).ok();
+        MEMBER.admin.until_code(&copy, 404);
+        export.reports("Failing", "there is no Secret following/source");
+        let source = admin.put_secret("following", "source", kind);
+        MEMBER.admin.until(&copy, |copy| (&copy["type"], &copy["data"]) == (&source["type"], &source["data"]));
+    }
+
+    export.change(json!({ "name": "renamed" }));
+    MEMBER.admin.until_code(&copy, 404);
+    let copy = secret_path("following", "renamed");
+    until_holds(&copy, "fixed");
+    admin.patch(&cluster, labels(json!({ "export": null }))).ok();
+    MEMBER.admin.until_code(&copy, 404);
+    admin.delete(&export.path).ok();
+}
+
+#[test]
+fn only_who_may_read_a_secret_exports_it_and_nobody_an_account_token() {
+    let (hub, (export, copy)) = (&*DELIVERY, prepared(&DELIVERY, "guarded"));
+    hub.kubectl("create clusterrole exporter --verb=create,patch --resource=secretexports", "").ok();
+    let (author, _) = hub.operator("exporter", "exporter", None);
+    author.has_rights(&["create hubgate.dev secretexports /"], &[]);
+    let manifest = export.manifest("ClusterAPI", json!({}));
+    assert_has(&author.post(SECRET_EXPORTS, &manifest).refused("SecretNotReadable"), &["spec.secretRef"]);
+    hub.kubectl("create role reader -n guarded --verb=get --resource=secrets --resource-name=source", "").ok();
+    hub.kubectl("create rolebinding reader -n guarded --role=reader --serviceaccount=default:exporter", "").ok();
+    author.has_rights(&["get core secrets guarded/source"], &[]);
+    let rancher = json!({ "rancher": { "url": "https://127.0.0.1:1", "credentialsSecretRef": { "namespace": "guarded", "name": "other" } } });
+    assert_has(
+        &author.post(SECRET_EXPORTS, &export.manifest("Rancher", rancher)).refused("SecretNotReadable"),
+        &["spec.rancher"],
+    );
+    author.post(SECRET_EXPORTS, &manifest).ok();
+    author.patch(&export.path, json!({ "spec": { "secretRef": { "name": "other" } } })).refused("SecretNotReadable");
+    let no_namespace = export.manifest("ClusterAPI", json!({ "namespaces": { "names": [] } }));
+    author.post(SECRET_EXPORTS, &no_namespace).fails(422, "spec.namespaces");
+    export.cluster("c", &MEMBER.kubeconfig());
+    until_holds(&copy, "first");
+
+    hub.kubectl("create serviceaccount robot -n guarded", "").ok();
+    hub.admin.delete(&copy).ok();
+    let token = with(
+        json!({ "type": "kubernetes.io/service-account-token" }),
+        annotations(json!({ "kubernetes.io/service-account.name": "robot" })),
+    );
+    hub.admin.put_secret("guarded", "source", token);
+    export.reports("Failing", "token of an account");
+    MEMBER.admin.until_code(&copy, 404);
+    hub.admin.delete(&export.path).ok();
+    author.post(SECRET_EXPORTS, &manifest).refused("AccountToken");
+}
+
+#[test]
+fn a_name_that_is_taken_is_reported_and_left_alone() {
+    let (admin, (first, copy)) = (&DELIVERY.admin, prepared(&DELIVERY, "contested"));
+    let foreign = MEMBER.admin.put_secret("contested", "source", holding("the member's"));
+    first.create("ClusterAPI", json!({}));
+    first.cluster("c", &MEMBER.kubeconfig());
+    first.reports("Failing", "namespace contested: Secret contested/source is not hubgate's");
+    assert_eq!(MEMBER.admin.get(&copy).ok(), foreign);
+    MEMBER.admin.delete(&copy).ok();
+    let won = until_holds(&copy, "first");
+
+    let second = Export::of_kind(&DELIVERY, "SecretExport", "contested-too");
+    admin.put_secret("contested-too", "source", holding("second"));
+    let same_place = json!({ "source": { "selector": { "matchLabels": { "export": "contested" } } }, "namespaces": { "names": ["contested"] } });
+    second.create("ClusterAPI", same_place);
+    second.reports("Failing", "the older SecretExport contested also wants the name source");
+    first.reports("Delivered", "");
+    assert_eq!(MEMBER.admin.get(&copy).ok(), won);
+    admin.delete(&first.path).ok();
+    assert_eq!(until_holds(&copy, "second")["metadata"]["uid"], won["metadata"]["uid"]);
+    admin.delete(&second.path).ok();
+    MEMBER.admin.until_code(&copy, 404);
+}
+
+#[test]
+fn through_rancher_it_binds_a_role_and_gives_that_up_with_the_last_copy() {
+    let (rancher, (export, copy)) = (Rancher::start(14), prepared(&DELIVERY, "proxied"));
+    rancher.world().member = Some(MEMBER.admin.client.clone());
+    let login = json!({ "token": rancher.api_key("u-robot", false), "ca.crt": rancher.authority });
+    DELIVERY.admin.put_secret("proxied", "rancher", json!({ "stringData": login }));
+    export.create("Rancher", json!({ "rancher": { "url": rancher.url(), "credentialsSecretRef": { "namespace": "proxied", "name": "rancher" } } }));
+    let ready = json!({ "status": { "agentImage": "agent", "conditions": [{ "type": "Ready", "status": "True" }] } });
+    export.selected(object("management.cattle.io/v3", "Cluster", "", "c-proxied", ready));
+    until_holds(&copy, "first");
+    assert_eq!((rancher.tokens_for("c-proxied"), rancher.world().bindings.len()), (1, 1));
+    DELIVERY.admin.delete(&export.path).ok();
+    MEMBER.admin.until_code(&copy, 404);
+    eventually(|| when((rancher.tokens_for("c-proxied"), rancher.world().bindings.len()), |left| *left == (0, 0)));
+}
+
+#[test]
+fn what_changes_while_hubgate_and_the_member_are_down_arrives_later_if_it_was_admitted() {
+    let mut hub =
+        Hub::start(Options { projects: vec![Project::ClusterApi], ..options("--enable=secret-exports,api", "") });
+    let (relay, kubeconfig) = MEMBER.relayed();
+    let [(removed, removed_copy), (edited, edited_copy)] = ["removed", "edited"].map(|name| {
+        let (export, copy) = prepared(&hub, name);
+        export.create("ClusterAPI", json!({}));
+        export.cluster("c", &kubeconfig);
+        until_holds(&copy, "first");
+        (export.path, copy)
+    });
+    hub.sandbox.stop().unwrap();
+    relay.cut();
+    hub.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration hubgate", "").ok();
+    hub.admin.delete(&removed).ok();
+    hub.admin.put_secret("edited", "private", holding("private"));
+    let unseen = json!({ "spec": { "secretRef": { "name": "private" }, "name": "source" } });
+    eventually(|| when(hub.admin.patch(&edited, unseen.clone()).code, |code| *code == 200));
+    hub.sandbox.install().unwrap();
+    hub.sandbox.serve().unwrap();
+    hub.credential_is("secret-copies.clusterapi.removed.c", "Unmanaged", "no export wants its copies");
+    assert_has(&hub.hubgate("leftovers").err, &["clusterapi/removed/c has copies"]);
+
+    relay.lead_to(&[MEMBER.port()]);
+    MEMBER.admin.until_code(&removed_copy, 404);
+    hub.admin.until_code("/apis/ops.hubgate.dev/v1alpha1/credentials/secret-copies.clusterapi.removed.c", 404);
+    hub.admin.until(&edited, |export| export["status"]["conditions"][0]["reason"] == "NotAdmitted");
+    assert_eq!(data(&MEMBER.admin.get(&edited_copy).ok())["key"], "first");
+    hub.kubectl("annotate secretexport edited hubgate.dev/spec-seal=again --overwrite", "").ok();
+    until_holds(&edited_copy, "private");
+    assert_has(&hub.hubgate("uninstall --dry-run").ok(), &["The copies of SecretExports stay in 1 clusters"]);
+}

@@ -1,0 +1,83 @@
+//! OCM as a source, carried by its work agent and the agent of its add-on managed-serviceaccount.
+
+use hubgate::sandbox::{Process, free_port};
+
+use super::programs::{AGENT_NAMESPACE, BESIDE, OcmHub};
+use crate::peers;
+use crate::support::delivery::{Export, Member, data, path_of, secret_path, token};
+use crate::support::*;
+
+const CRD: &str = "managedserviceaccounts.crd.yaml";
+const MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
+
+/// Both have administrators' kubeconfigs, where a klusterlet and the add-on's manager would make narrower ones.
+fn start_agents(hub: &Hub, member: &Member, cluster: &str) -> [Process; 2] {
+    let (folder, plane, on_hub) = (peers::folder("ocm", &["work", "msa"]), &member.plane, &hub.sandbox.hub.kubeconfig);
+    let mut work = peers::program(folder.join("work"), plane, &plane.kubeconfig);
+    work.args([
+        "agent",
+        "--disable-leader-election",
+        "--namespace",
+        AGENT_NAMESPACE,
+        "--spoke-cluster-name",
+        cluster,
+        "--agent-id=a",
+    ]);
+    work.arg("--kubeconfig").arg(&plane.kubeconfig).arg("--workload-source-config").arg(on_hub);
+    work.arg(format!("--listen=127.0.0.1:{}", free_port().unwrap()));
+    let mut accounts = peers::program(folder.join("msa"), plane, on_hub);
+    accounts.env("HUB_KUBECONFIG", on_hub).env("NAMESPACE", AGENT_NAMESPACE);
+    accounts.args([
+        "agent",
+        "--cluster-name",
+        cluster,
+        "--metrics-bind-address=127.0.0.1:0",
+        "--health-probe-bind-address=127.0.0.1:0",
+    ]);
+    accounts.arg("--spoke-kubeconfig").arg(&plane.kubeconfig);
+    [plane.workdir.spawn("work", &mut work).unwrap(), plane.workdir.spawn("msa", &mut accounts).unwrap()]
+}
+
+#[test]
+fn every_kind_of_export_reaches_a_cluster_until_it_is_revoked() {
+    let crd = std::fs::read_to_string(peers::folder("ocm", &[CRD]).join(CRD)).unwrap();
+    let ocm = OcmHub::start_with(&BESIDE, "--enable=ocm,argocd,exports,secret-exports,api", &format!("---\n{crd}"));
+    let hub = &ocm.hub;
+    hub.policy("all", json!({ "action": "Grant", "match": { "protocols": ["ocm"] } }));
+    let mut agent = ocm.member("edge", None);
+    agent.start();
+    agent.joins();
+    let member = &agent.member;
+
+    let everyone = || json!({ "source": { "selector": null } });
+    let tokens = Export::of_kind(hub, "CredentialExport", "tokens");
+    tokens.create("OCM", with(everyone(), json!({ "token": { "role": "cluster-admin" } })));
+    tokens.reports("Failing", "NoAddress");
+    let address = json!([{ "url": member.plane.url, "caBundle": encoded(&member.plane.authority) }]);
+    hub.admin.patch(&agent.path, json!({ "spec": { "managedClusterClientConfigs": address } })).ok();
+    tokens.reports("Failing", "NoAddOn");
+    let _agents = start_agents(hub, member, "edge");
+    let first = tokens.delivered("tokens-edge");
+    let secret = tokens.rotate(&first);
+    tokens.client(&secret).until_code(MAPS, 200);
+    tokens.client(&first).until_code(MAPS, 401);
+
+    let argocd = Export::prepare(hub, "argocd");
+    argocd.create("OCM", everyone());
+    let for_argocd = member.admin.with_token(&token(&argocd.secret("edge", |_| true)));
+    for_argocd.until_code(MAPS, 200);
+    let copies = Export::of_kind(hub, "SecretExport", "copies");
+    hub.admin.put_secret("copies", "source", json!({ "stringData": { "key": "value" } }));
+    member.admin.create_namespace("copies");
+    copies.create("OCM", everyone());
+    member.admin.until(&secret_path("copies", "source"), |copy| data(copy)["key"] == "value");
+
+    hub.hubgate("revoke edge").ok();
+    hub.admin.until_code(&path_of(&secret), 404);
+    tokens.client(&secret).until_code(MAPS, 401);
+    for_argocd.until_code(MAPS, 401);
+    member.admin.until_code(&secret_path("copies", "source"), 404);
+    hub.admin.until("/apis/work.open-cluster-management.io/v1/namespaces/edge/manifestworks", |list| {
+        list["items"][0].is_null()
+    });
+}
