@@ -65,9 +65,16 @@ pub struct ProfileStatus {
     pub access_providers: Vec<AccessProvider>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AccessProvider {
     pub name: String,
     pub cluster: kube::config::Cluster,
+}
+
+/// kube's type cannot be compared by itself.
+impl PartialEq for AccessProvider {
+    fn eq(&self, other: &Self) -> bool {
+        serde_json::json!(self) == serde_json::json!(other)
+    }
 }

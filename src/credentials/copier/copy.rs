@@ -73,3 +73,28 @@ pub fn copy_of(source: &Secret, key: &Key) -> Secret {
     metadata.annotations.retain(|key, _| travels(key));
     Secret { metadata: metadata.annotated(SOURCE, &source.key().to_string()), immutable: false, ..source.clone() }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn orders_to_other_replicators_stay_behind() {
+        for (key, expected) in [
+            ("replicator.v1.mittwald.de/replicate-to", false),
+            ("replicator.v1.mittwald.de/replication-allowed", false),
+            ("reflector.v1.k8s.emberstack.com/reflection-auto-enabled", false),
+            ("kubed.appscode.com/sync", false),
+            ("propagate.hnc.x-k8s.io/all", false),
+            ("propagate.hnc.x-k8s.io/select", false),
+            ("propagate.hnc.x-k8s.io/none", true),
+            ("secret.jenkins-x.io/replicate-to", false),
+            ("secretgen.carvel.dev/image-pull-secret", false),
+            ("provisioning.cattle.io/sync-target-namespace", false),
+            ("cert-manager.io/issuer-name", true),
+            ("team", true),
+        ] {
+            assert_eq!(travels(key), expected, "{key}");
+        }
+    }
+}

@@ -19,7 +19,7 @@ use crate::kinds::ocm_addons::{
     ACCOUNT_ADD_ON, AccountSpec, AddOn, ManagedServiceAccount, ManifestWork, Rotation, WorkSpec, Workload,
 };
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding};
-use crate::kinds::{Head, Key, Kind, Meta, Typed, syntax};
+use crate::kinds::{Head, Key, Meta, Typed, syntax};
 use crate::names::{MANAGED_BY, NAME};
 
 /// The agent replaces the token before this ends. Nothing can revoke it without the agent, so it is short.

@@ -58,12 +58,12 @@ pub async fn write_profile(writer: &Client, secret: &Meta, delivery: &Delivery<'
     let stored = writer.ensure(&wanted, belongs_to(&key_of(secret))).await.map_err(explained::<ClusterProfile>)?;
 
     let copied = delivery.with_labels(labels);
-    let mut outdated = labels
-        .iter()
-        .filter(|key| wanted.metadata.label(key).is_none() && stored.metadata.label(key) != copied.label(key))
-        .peekable();
-    if outdated.peek().is_some() {
-        let edit = outdated.fold(Edit::of(&stored.metadata), |edit, key| edit.label(key, copied.label(key)));
+    let is_outdated =
+        |key: &&String| wanted.metadata.label(key).is_none() && stored.metadata.label(key) != copied.label(key);
+    let outdated: Vec<_> = labels.iter().filter(is_outdated).collect();
+    if !outdated.is_empty() {
+        let edit =
+            outdated.into_iter().fold(Edit::of(&stored.metadata), |edit, key| edit.label(key, copied.label(key)));
         writer.edit(&stored, &edit).await?;
     }
 

@@ -159,6 +159,7 @@ pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: b
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kinds::core::ACCOUNT_TOKEN_TYPE;
 
     #[test]
     fn both_halves_of_a_project_id_must_fit() {
@@ -254,26 +255,6 @@ mod tests {
                 [beside, standalone],
                 "{secret:?}"
             );
-        }
-    }
-
-    #[test]
-    fn orders_to_other_replicators_stay_behind() {
-        for (key, expected) in [
-            ("replicator.v1.mittwald.de/replicate-to", false),
-            ("replicator.v1.mittwald.de/replication-allowed", false),
-            ("reflector.v1.k8s.emberstack.com/reflection-auto-enabled", false),
-            ("kubed.appscode.com/sync", false),
-            ("propagate.hnc.x-k8s.io/all", false),
-            ("propagate.hnc.x-k8s.io/select", false),
-            ("propagate.hnc.x-k8s.io/none", true),
-            ("secret.jenkins-x.io/replicate-to", false),
-            ("secretgen.carvel.dev/image-pull-secret", false),
-            ("provisioning.cattle.io/sync-target-namespace", false),
-            ("cert-manager.io/issuer-name", true),
-            ("team", true),
-        ] {
-            assert_eq!(travels(key), expected, "{key}");
         }
     }
 }

@@ -8,7 +8,6 @@ use super::rancher::Rancher;
 use super::relay::Relay;
 use super::*;
 
-pub const EXPORTS: &str = "/apis/hubgate.dev/v1alpha1/argocdexports";
 pub const CAPI: &str = "cluster.x-k8s.io/v1beta2";
 pub const ENABLE: &str = "--enable=argocd,exports,secret-exports,azure,project-secrets,api";
 
