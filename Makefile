@@ -16,7 +16,7 @@ test: programs ## Every test, on real control planes
 	@# The benchmark at a small size, which asserts on hubgate's API calls.
 	cargo test --locked --bench hub
 
-interop: programs ## Joins by Fleet's and OCM's own programs, from the folder in HUBGATE_TEST_PEERS; INTEROP=NAME picks tests
+interop: programs ## Joins and deliveries with other projects' own programs, from the folder in HUBGATE_TEST_PEERS; INTEROP=NAME picks tests
 	@for tool in argocd helm; do hack/programs.sh $$tool >/dev/null || exit; done
 	cargo test --locked --test interop --no-run
 	@# Some of the programs listen on every interface, so they get a network that has only loopback.

@@ -66,6 +66,22 @@ rules:
   - list
   - watch
 - apiGroups:
+  - hubgate.dev
+  resources:
+  - credentialexports
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - hubgate.dev
+  resources:
+  - secretexports
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - ops.hubgate.dev
   resources:
   - joinrequests
@@ -142,6 +158,22 @@ rules:
   - hubgate.dev
   resources:
   - argocdexports
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - hubgate.dev
+  resources:
+  - credentialexports
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - hubgate.dev
+  resources:
+  - secretexports
   verbs:
   - get
   - list

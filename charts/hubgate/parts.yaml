@@ -1674,8 +1674,8 @@ integrations:
                         type: string
                       namespaces:
                         description: >-
-                          Limits Argo CD to these namespaces. For ClusterAPI and Fleet, the role is bound
-                          in them alone.
+                          Limits Argo CD to these namespaces. For ClusterAPI, Fleet and OCM, the role is
+                          bound in them alone.
                         items:
                           pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                           type: string
@@ -1708,7 +1708,7 @@ integrations:
                         - name
                         type: object
                       url:
-                        description: Rancher's address, as both hubgate and Argo CD reach it.
+                        description: Rancher's address, as both hubgate and the tokens' consumer reach it.
                         pattern: ^https://[^@?#\s]+$
                         type: string
                     required:
@@ -1716,7 +1716,7 @@ integrations:
                     - credentialsSecretRef
                     type: object
                   source:
-                    description: The clusters to register.
+                    description: The clusters to serve.
                     properties:
                       kind:
                         description: Whose cluster objects. It cannot change.
@@ -1725,6 +1725,7 @@ integrations:
                         - Rancher
                         - ClusterAPI
                         - Fleet
+                        - OCM
                         type: string
                         x-kubernetes-validations:
                         - message: create another export for another kind
@@ -1849,7 +1850,7 @@ integrations:
                     description: How many are waiting or paused.
                     type: integer
                   ready:
-                    description: How many have a working token in Argo CD.
+                    description: How many have all that the export gives them.
                     type: integer
                 type: object
             required:
@@ -1891,6 +1892,22 @@ integrations:
         - fleet.cattle.io
         resources:
         - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - authentication.open-cluster-management.io
+        resources:
+        - managedserviceaccounts
         verbs:
         - get
         - list
@@ -1960,6 +1977,30 @@ integrations:
         - update
         - patch
         - delete
+      - apiGroups:
+        - authentication.open-cluster-management.io
+        resources:
+        - managedserviceaccounts
+        verbs:
+        - create
+        - delete
+      - apiGroups:
+        - work.open-cluster-management.io
+        resources:
+        - manifestworks
+        verbs:
+        - get
+        - create
+        - update
+        - delete
+      - apiGroups:
+        - addon.open-cluster-management.io
+        resourceNames:
+        - managed-serviceaccount
+        resources:
+        - managedclusteraddons
+        verbs:
+        - get
     - apiVersion: rbac.authorization.k8s.io/v1
       kind: ClusterRoleBinding
       metadata:
@@ -2002,6 +2043,22 @@ integrations:
         - fleet.cattle.io
         resources:
         - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - authentication.open-cluster-management.io
+        resources:
+        - managedserviceaccounts
         verbs:
         - get
         - list
@@ -2103,6 +2160,1396 @@ integrations:
           app.kubernetes.io/name: hubgate
         name: hubgate
       webhooks: []
+- name: exports
+  delivers: true
+  servesApi: false
+  crds:
+  - apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: credentialexports.hubgate.dev
+    spec:
+      group: hubgate.dev
+      names:
+        kind: CredentialExport
+        listKind: CredentialExportList
+        plural: credentialexports
+        singular: credentialexport
+      scope: Cluster
+      versions:
+      - additionalPrinterColumns:
+        - jsonPath: .spec.source.kind
+          name: Source
+          type: string
+        - jsonPath: .spec.target.format
+          name: Format
+          type: string
+        - jsonPath: .status.clusters
+          name: Clusters
+          type: integer
+        - jsonPath: .status.ready
+          name: Ready
+          type: integer
+        - jsonPath: .status.failed
+          name: Failed
+          type: integer
+        - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+          name: Status
+          type: string
+        - jsonPath: .status.conditions[?(@.type=="Ready")].message
+          name: Message
+          priority: 1
+          type: string
+        - jsonPath: .metadata.creationTimestamp
+          name: Age
+          type: date
+        name: v1alpha1
+        schema:
+          openAPIV3Schema:
+            description: >-
+              Gives a program on the hub a short-lived token for each of some clusters, and
+              rotates those.
+            properties:
+              metadata:
+                type: object
+              spec:
+                description: Which clusters, for whom, with what tokens.
+                properties:
+                  prune:
+                    description: Delete the Secret of a cluster that the selector no longer picks.
+                    type: boolean
+                  rancher:
+                    description: For source kind Rancher.
+                    properties:
+                      credentialsSecretRef:
+                        description: >-
+                          A Secret with an API key in token, or with username and password; and ca.crt
+                          for a private CA.
+                        properties:
+                          name:
+                            minLength: 1
+                            type: string
+                          namespace:
+                            minLength: 1
+                            type: string
+                        required:
+                        - namespace
+                        - name
+                        type: object
+                      url:
+                        description: Rancher's address, as both hubgate and the tokens' consumer reach it.
+                        pattern: ^https://[^@?#\s]+$
+                        type: string
+                    required:
+                    - url
+                    - credentialsSecretRef
+                    type: object
+                  source:
+                    description: The clusters to serve.
+                    properties:
+                      kind:
+                        description: Whose cluster objects. It cannot change.
+                        enum:
+                        - Verrazzano
+                        - Rancher
+                        - ClusterAPI
+                        - Fleet
+                        - OCM
+                        type: string
+                        x-kubernetes-validations:
+                        - message: create another export for another kind
+                          rule: self == oldSelf
+                      selector:
+                        description: Picks among them by label. Left out, it picks all.
+                        properties:
+                          matchExpressions:
+                            items:
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: In and NotIn need values, and the other operators take none
+                                rule: >-
+                                  (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                  0)
+                            maxItems: 100
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                    required:
+                    - kind
+                    type: object
+                  target:
+                    description: Where the Secrets go, and in which form.
+                    properties:
+                      copyLabels:
+                        description: The keys of the cluster's labels that its Secret gets too.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                      format:
+                        description: Whose form the Secrets have. It cannot change.
+                        enum:
+                        - Kubeconfig
+                        - Token
+                        - Flux
+                        - Kueue
+                        - Istio
+                        - ClusterProfile
+                        type: string
+                        x-kubernetes-validations:
+                        - message: create another export for another format
+                          rule: self == oldSelf
+                      key:
+                        description: The data key of the format Kubeconfig. The default is kubeconfig.
+                        pattern: ^[a-zA-Z0-9_][-._a-zA-Z0-9]{0,252}$
+                        type: string
+                      name:
+                        description: >-
+                          Each Secret's name, in which {export}, {cluster} and {namespace} stand for the
+                          names of the export, the cluster and the cluster's namespace. It cannot change.
+                        maxLength: 253
+                        pattern: >-
+                          ^([a-z0-9]|[{](export|cluster|namespace)[}])([-.]*([a-z0-9]|[{](export|cluster|namespace)[}]))*$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: each cluster needs a name of its own, so use {cluster}
+                          rule: self.contains('{cluster}')
+                      namespace:
+                        description: >-
+                          Where the Secrets go. For Flux, Kueue and Istio the default is that program's
+                          usual one.
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        type: string
+                    required:
+                    - format
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .namespace
+                      message: this format has no usual namespace, so name one
+                      rule: has(self.namespace) || self.format in ['Flux', 'Kueue', 'Istio']
+                    - fieldPath: .key
+                      message: key is for the format Kubeconfig alone
+                      rule: "!has(self.key) || self.format == 'Kubeconfig'"
+                    - fieldPath: .name
+                      message: a Secret keeps its name, so create another export for other names
+                      rule: >-
+                        has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name ==
+                        oldSelf.name)
+                  token:
+                    description: The tokens' life and rights.
+                    properties:
+                      gracePeriod:
+                        description: How long a replaced token still works. The default is 5m.
+                        maxLength: 32
+                        pattern: ^([0-9]{1,3}d|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: gracePeriod must be at most 8760h
+                          rule: "self.endsWith('d') ? int(self.replace('d', '')) <= 365 : duration(self) <= duration('8760h')"
+                      namespaces:
+                        description: >-
+                          Confines the rights to these namespaces of the member. Left out, they hold in
+                          all of it.
+                        items:
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                          type: string
+                        maxItems: 1000
+                        minItems: 1
+                        type: array
+                      renewBefore:
+                        description: >-
+                          How long before its end a token is replaced. The default is a quarter of its
+                          life.
+                        maxLength: 32
+                        pattern: ^([0-9]{1,3}d|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$
+                        type: string
+                      role:
+                        description: A ClusterRole of the member, or a Rancher role template.
+                        minLength: 1
+                        type: string
+                      rules:
+                        description: In place of a role, the rules of a ClusterRole that hubgate makes on the member.
+                        items:
+                          properties:
+                            apiGroups:
+                              items:
+                                type: string
+                              minItems: 1
+                              type: array
+                            nonResourceURLs:
+                              items:
+                                minLength: 1
+                                type: string
+                              minItems: 1
+                              type: array
+                            resourceNames:
+                              items:
+                                minLength: 1
+                                type: string
+                              minItems: 1
+                              type: array
+                            resources:
+                              items:
+                                minLength: 1
+                                type: string
+                              minItems: 1
+                              type: array
+                            verbs:
+                              items:
+                                minLength: 1
+                                type: string
+                              minItems: 1
+                              type: array
+                          required:
+                          - verbs
+                          type: object
+                          x-kubernetes-validations:
+                          - message: a rule needs apiGroups and resources, or else nonResourceURLs alone
+                            rule: "has(self.nonResourceURLs) ? !has(self.apiGroups) && !has(self.resources) && !has(self.resourceNames) : has(self.apiGroups) && has(self.resources)"
+                        maxItems: 200
+                        minItems: 1
+                        type: array
+                      ttl:
+                        description: The life to ask for. The default is 24h, and 4h for Verrazzano.
+                        maxLength: 32
+                        pattern: ^([0-9]{1,3}d|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: ttl must be from 10m to 8760h
+                          rule: "self.endsWith('d') ? int(self.replace('d', '')) >= 1 && int(self.replace('d', '')) <= 365 : duration(self) >= duration('10m') && duration(self) <= duration('8760h')"
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .rules
+                      message: give role or rules, and not both
+                      rule: "!(has(self.role) && has(self.rules))"
+                    - fieldPath: .namespaces
+                      message: nonResourceURLs cannot be confined to namespaces
+                      rule: "!has(self.namespaces) || !has(self.rules) || self.rules.all(rule, !has(rule.nonResourceURLs))"
+                required:
+                - source
+                - target
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .rancher
+                  message: rancher is needed for source kind Rancher, and for no other
+                  rule: has(self.rancher) == (self.source.kind == 'Rancher')
+                - fieldPath: .token.renewBefore
+                  message: renewBefore must be shorter than ttl
+                  rule: "!has(self.token) || !has(self.token.renewBefore) || duration(self.token.renewBefore.replace('d', 'h')).getSeconds() * (self.token.renewBefore.endsWith('d') ? 24 : 1) < (has(self.token.ttl) ? duration(self.token.ttl.replace('d', 'h')).getSeconds() * (self.token.ttl.endsWith('d') ? 24 : 1) : self.source.kind == 'Verrazzano' ? 4 * 3600 : 24 * 3600)"
+                - fieldPath: .token
+                  message: >-
+                    give role or rules; only the formats Kueue and Istio have default rights, for
+                    the whole cluster
+                  rule: >-
+                    has(self.token) && (has(self.token.role) || has(self.token.rules)) ||
+                    self.target.format in ['Kueue', 'Istio'] && !(has(self.token) &&
+                    has(self.token.namespaces))
+                - fieldPath: .token
+                  message: >-
+                    a token from Rancher needs a role template in role, and takes no rules or
+                    namespaces
+                  rule: "!(self.source.kind in ['Rancher', 'Verrazzano']) || has(self.token) && has(self.token.role) && !has(self.token.namespaces)"
+              status:
+                description: How the selected clusters are doing.
+                properties:
+                  clusters:
+                    description: How many are selected.
+                    type: integer
+                  conditions:
+                    description: Ready names the first few problems.
+                    items:
+                      properties:
+                        lastTransitionTime:
+                          format: date-time
+                          type: string
+                        message:
+                          type: string
+                        observedGeneration:
+                          type: integer
+                        reason:
+                          type: string
+                        status:
+                          type: string
+                        type:
+                          type: string
+                      required:
+                      - type
+                      - status
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - type
+                    x-kubernetes-list-type: map
+                  failed:
+                    description: How many have a problem.
+                    type: integer
+                  pending:
+                    description: How many are waiting or paused.
+                    type: integer
+                  ready:
+                    description: How many have all that the export gives them.
+                    type: integer
+                type: object
+            required:
+            - spec
+            type: object
+            x-kubernetes-validations:
+            - message: the name becomes a label value, so it can have at most 63 characters
+              rule: size(self.metadata.name) <= 63
+        served: true
+        storage: true
+        subresources:
+          status: {}
+  rbac:
+    enforce:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:exports
+      rules:
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - credentialexports
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.x-k8s.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - authentication.open-cluster-management.io
+        resources:
+        - managedserviceaccounts
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - users
+        verbs:
+        - list
+      - apiGroups:
+        - clusters.verrazzano.io
+        resources:
+        - verrazzanomanagedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - install.verrazzano.io
+        resources:
+        - verrazzanos
+        verbs:
+        - list
+      - apiGroups:
+        - networking.k8s.io
+        resourceNames:
+        - rancher
+        resources:
+        - ingresses
+        verbs:
+        - get
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - credentialexports/status
+        verbs:
+        - patch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - create
+        - update
+        - patch
+        - delete
+      - apiGroups:
+        - kueue.x-k8s.io
+        resources:
+        - multikueueclusters
+        verbs:
+        - get
+        - create
+        - update
+        - delete
+      - apiGroups:
+        - multicluster.x-k8s.io
+        resources:
+        - clusterprofiles
+        verbs:
+        - get
+        - create
+        - update
+        - patch
+        - delete
+      - apiGroups:
+        - multicluster.x-k8s.io
+        resources:
+        - clusterprofiles/status
+        verbs:
+        - patch
+      - apiGroups:
+        - authentication.open-cluster-management.io
+        resources:
+        - managedserviceaccounts
+        verbs:
+        - create
+        - delete
+      - apiGroups:
+        - work.open-cluster-management.io
+        resources:
+        - manifestworks
+        verbs:
+        - get
+        - create
+        - update
+        - delete
+      - apiGroups:
+        - addon.open-cluster-management.io
+        resourceNames:
+        - managed-serviceaccount
+        resources:
+        - managedclusteraddons
+        verbs:
+        - get
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:exports
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:exports
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    observe:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:exports
+      rules:
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - credentialexports
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.x-k8s.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - authentication.open-cluster-management.io
+        resources:
+        - managedserviceaccounts
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - users
+        verbs:
+        - list
+      - apiGroups:
+        - clusters.verrazzano.io
+        resources:
+        - verrazzanomanagedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - install.verrazzano.io
+        resources:
+        - verrazzanos
+        verbs:
+        - list
+      - apiGroups:
+        - networking.k8s.io
+        resourceNames:
+        - rancher
+        resources:
+        - ingresses
+        verbs:
+        - get
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:exports
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:exports
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+  configurations:
+    enforce:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=exports
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=exports
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    observe:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=exports --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=exports --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks: []
+- name: secret-exports
+  delivers: true
+  servesApi: false
+  crds:
+  - apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata:
+      labels:
+        app.kubernetes.io/name: hubgate
+      name: secretexports.hubgate.dev
+    spec:
+      group: hubgate.dev
+      names:
+        kind: SecretExport
+        listKind: SecretExportList
+        plural: secretexports
+        singular: secretexport
+      scope: Cluster
+      versions:
+      - additionalPrinterColumns:
+        - jsonPath: .spec.source.kind
+          name: Source
+          type: string
+        - jsonPath: .status.clusters
+          name: Clusters
+          type: integer
+        - jsonPath: .status.ready
+          name: Ready
+          type: integer
+        - jsonPath: .status.failed
+          name: Failed
+          type: integer
+        - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+          name: Status
+          type: string
+        - jsonPath: .status.conditions[?(@.type=="Ready")].message
+          name: Message
+          priority: 1
+          type: string
+        - jsonPath: .metadata.creationTimestamp
+          name: Age
+          type: date
+        name: v1alpha1
+        schema:
+          openAPIV3Schema:
+            description: Copies one Secret into namespaces of many clusters, and keeps the copies right.
+            properties:
+              metadata:
+                type: object
+              spec:
+                description: Which Secret, into which namespaces of which clusters.
+                properties:
+                  name:
+                    description: The name of the copies. The default is the Secret's own.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  namespaces:
+                    description: The namespaces of each member that get a copy. Either field picks one.
+                    properties:
+                      names:
+                        description: Picks namespaces by name, once they exist.
+                        items:
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                          type: string
+                        maxItems: 1000
+                        type: array
+                      selector:
+                        description: Picks namespaces by label. An empty one picks all.
+                        properties:
+                          matchExpressions:
+                            items:
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: In and NotIn need values, and the other operators take none
+                                rule: >-
+                                  (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                  0)
+                            maxItems: 100
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give names, a selector or both
+                      rule: has(self.selector) || has(self.names) && size(self.names) > 0
+                  rancher:
+                    description: For source kind Rancher.
+                    properties:
+                      credentialsSecretRef:
+                        description: >-
+                          A Secret with an API key in token, or with username and password; and ca.crt
+                          for a private CA.
+                        properties:
+                          name:
+                            minLength: 1
+                            type: string
+                          namespace:
+                            minLength: 1
+                            type: string
+                        required:
+                        - namespace
+                        - name
+                        type: object
+                      url:
+                        description: Rancher's address, as both hubgate and the tokens' consumer reach it.
+                        pattern: ^https://[^@?#\s]+$
+                        type: string
+                    required:
+                    - url
+                    - credentialsSecretRef
+                    type: object
+                  secretRef:
+                    description: The Secret on the hub. Whoever writes this spec must be allowed to read it.
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                      namespace:
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        type: string
+                    required:
+                    - namespace
+                    - name
+                    type: object
+                  source:
+                    description: The clusters to serve.
+                    properties:
+                      kind:
+                        description: Whose cluster objects. It cannot change.
+                        enum:
+                        - Verrazzano
+                        - Rancher
+                        - ClusterAPI
+                        - Fleet
+                        - OCM
+                        type: string
+                        x-kubernetes-validations:
+                        - message: create another export for another kind
+                          rule: self == oldSelf
+                      selector:
+                        description: Picks among them by label. Left out, it picks all.
+                        properties:
+                          matchExpressions:
+                            items:
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: In and NotIn need values, and the other operators take none
+                                rule: >-
+                                  (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                  0)
+                            maxItems: 100
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                    required:
+                    - kind
+                    type: object
+                required:
+                - secretRef
+                - source
+                - namespaces
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .rancher
+                  message: rancher is needed for source kind Rancher, and for no other
+                  rule: has(self.rancher) == (self.source.kind == 'Rancher')
+              status:
+                description: How the selected clusters are doing.
+                properties:
+                  clusters:
+                    description: How many are selected.
+                    type: integer
+                  conditions:
+                    description: Ready names the first few problems.
+                    items:
+                      properties:
+                        lastTransitionTime:
+                          format: date-time
+                          type: string
+                        message:
+                          type: string
+                        observedGeneration:
+                          type: integer
+                        reason:
+                          type: string
+                        status:
+                          type: string
+                        type:
+                          type: string
+                      required:
+                      - type
+                      - status
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - type
+                    x-kubernetes-list-type: map
+                  failed:
+                    description: How many have a problem.
+                    type: integer
+                  pending:
+                    description: How many are waiting or paused.
+                    type: integer
+                  ready:
+                    description: How many have all that the export gives them.
+                    type: integer
+                type: object
+            required:
+            - spec
+            type: object
+            x-kubernetes-validations:
+            - message: the name becomes a label value, so it can have at most 63 characters
+              rule: size(self.metadata.name) <= 63
+        served: true
+        storage: true
+        subresources:
+          status: {}
+  rbac:
+    enforce:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:secret-exports
+      rules:
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - secretexports
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.x-k8s.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - authentication.open-cluster-management.io
+        resources:
+        - managedserviceaccounts
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - users
+        verbs:
+        - list
+      - apiGroups:
+        - clusters.verrazzano.io
+        resources:
+        - verrazzanomanagedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - install.verrazzano.io
+        resources:
+        - verrazzanos
+        verbs:
+        - list
+      - apiGroups:
+        - networking.k8s.io
+        resourceNames:
+        - rancher
+        resources:
+        - ingresses
+        verbs:
+        - get
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - secretexports/status
+        verbs:
+        - patch
+      - apiGroups:
+        - authentication.open-cluster-management.io
+        resources:
+        - managedserviceaccounts
+        verbs:
+        - create
+        - delete
+      - apiGroups:
+        - work.open-cluster-management.io
+        resources:
+        - manifestworks
+        verbs:
+        - get
+        - create
+        - update
+        - delete
+      - apiGroups:
+        - addon.open-cluster-management.io
+        resourceNames:
+        - managed-serviceaccount
+        resources:
+        - managedclusteraddons
+        verbs:
+        - get
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:secret-exports
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:secret-exports
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: Role
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:secret-exports
+        namespace: hubgate-system
+      rules:
+      - apiGroups:
+        - ""
+        resources:
+        - configmaps
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - configmaps
+        verbs:
+        - update
+        - delete
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: RoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:secret-exports
+        namespace: hubgate-system
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: Role
+        name: hubgate:secret-exports
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    observe:
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRole
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:secret-exports
+      rules:
+      - apiGroups:
+        - hubgate.dev
+        resources:
+        - secretexports
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - ""
+        resources:
+        - secrets
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.x-k8s.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - fleet.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - cluster.open-cluster-management.io
+        resources:
+        - managedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - authentication.open-cluster-management.io
+        resources:
+        - managedserviceaccounts
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - clusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - management.cattle.io
+        resources:
+        - users
+        verbs:
+        - list
+      - apiGroups:
+        - clusters.verrazzano.io
+        resources:
+        - verrazzanomanagedclusters
+        verbs:
+        - get
+        - list
+        - watch
+      - apiGroups:
+        - install.verrazzano.io
+        resources:
+        - verrazzanos
+        verbs:
+        - list
+      - apiGroups:
+        - networking.k8s.io
+        resourceNames:
+        - rancher
+        resources:
+        - ingresses
+        verbs:
+        - get
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:secret-exports
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: ClusterRole
+        name: hubgate:secret-exports
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: Role
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:secret-exports
+        namespace: hubgate-system
+      rules:
+      - apiGroups:
+        - ""
+        resources:
+        - configmaps
+        verbs:
+        - get
+        - list
+        - watch
+    - apiVersion: rbac.authorization.k8s.io/v1
+      kind: RoleBinding
+      metadata:
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate:secret-exports
+        namespace: hubgate-system
+      roleRef:
+        apiGroup: rbac.authorization.k8s.io
+        kind: Role
+        name: hubgate:secret-exports
+      subjects:
+      - kind: ServiceAccount
+        name: hubgate
+        namespace: hubgate-system
+  configurations:
+    enforce:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=secret-exports
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /mutate/secretexports
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : (object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: secretexports.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - secretexports
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=secret-exports
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/secretexports
+            port: 443
+        failurePolicy: Fail
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : (object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: secretexports.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          - UPDATE
+          resources:
+          - secretexports
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 10
+    observe:
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: MutatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=secret-exports --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /mutate/secretexports
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : (object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: secretexports.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          resources:
+          - secretexports
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
+    - apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingWebhookConfiguration
+      metadata:
+        annotations:
+          hubgate.dev/flags: --enable=secret-exports --observe
+        labels:
+          app.kubernetes.io/name: hubgate
+        name: hubgate
+      webhooks:
+      - admissionReviewVersions:
+        - v1
+        clientConfig:
+          service:
+            name: hubgate
+            namespace: hubgate-system
+            path: /validate/secretexports
+            port: 443
+        failurePolicy: Ignore
+        matchConditions:
+        - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : (object.spec != oldObject.spec || [[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k]))))"
+          name: is-hubgates-business
+        name: secretexports.hubgate.dev
+        rules:
+        - apiGroups:
+          - hubgate.dev
+          apiVersions:
+          - v1alpha1
+          operations:
+          - CREATE
+          resources:
+          - secretexports
+          scope: "*"
+        sideEffects: None
+        timeoutSeconds: 2
 - name: azure
   delivers: true
   servesApi: false
@@ -3282,6 +4729,22 @@ operators:
     - list
     - watch
   - apiGroups:
+    - hubgate.dev
+    resources:
+    - credentialexports
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - hubgate.dev
+    resources:
+    - secretexports
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
     - ops.hubgate.dev
     resources:
     - joinrequests
@@ -3357,6 +4820,22 @@ operators:
     - hubgate.dev
     resources:
     - argocdexports
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - hubgate.dev
+    resources:
+    - credentialexports
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - hubgate.dev
+    resources:
+    - secretexports
     verbs:
     - get
     - list

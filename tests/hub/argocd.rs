@@ -296,11 +296,11 @@ fn the_schema_catches_mistakes_and_takes_the_documented_examples() {
             .fails(expected);
     }
     let examples = documented_examples().join("---\n");
-    assert_eq!(DELIVERY.kubectl("create --dry-run=server -f -", &examples).quietly().lines().count(), 4);
+    assert_eq!(DELIVERY.kubectl("create --dry-run=server -f -", &examples).quietly().lines().count(), 5);
 }
 
 fn documented_examples() -> Vec<&'static str> {
-    let page = include_str!("../../docs/reference/argocdexport.md");
+    let page = include_str!("../../docs/reference/exports.md");
     page.split("```yaml\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
 }
 

@@ -1,4 +1,4 @@
-//! Joins and syncs by Fleet's, OCM's and Argo CD's own programs. `make interop` runs them; CONTRIBUTING says what they need.
+//! Joins and deliveries with other projects' own programs. `make interop` runs them; CONTRIBUTING says what they need.
 
 mod argocd;
 mod consumers;
