@@ -19,3 +19,5 @@ pub const FRONT_PROXY_CONFIG_MAP: &str = "extension-apiserver-authentication";
 pub const GRANT: &str = "hubgate.dev/grant";
 /// The annotation by which an operator has revoked a cluster. It ends both the cluster's rights and its exports.
 pub const REVOKED: &str = "hubgate.dev/revoked";
+/// The key in hubgate's own Secret that seals are made with.
+pub const SEAL_KEY: &str = "seal.key";

@@ -78,9 +78,27 @@ async fn serve(hub: &Hub, member: &Api, live: usize, picks_all: bool) -> anyhow:
     Ok(time)
 }
 
+/// It picks no namespace, as the members are one API server and their copies would collide.
+async fn connect_to_all(hub: &Hub, live: usize) -> anyhow::Result<()> {
+    let exports = "/apis/hubgate.dev/v1alpha1/secretexports";
+    let spec = json!({
+        "secretRef": { "namespace": "default", "name": "member-0-kubeconfig" },
+        "source": { "kind": "ClusterAPI" },
+        "namespaces": { "names": ["none"] },
+    });
+    hub.admin.post(exports, &json!({ "apiVersion": "hubgate.dev/v1alpha1", "kind": "SecretExport", "metadata": { "name": "all" }, "spec": spec })).await?;
+    until(5 * LOOK_EVERY, async || {
+        ensure!(hub.admin.get(&format!("{exports}/all")).await?["status"]["ready"] == live, "not all are connected");
+        Ok(())
+    })
+    .await
+}
+
 /// One real API server stands for all the live members.
 pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
-    let hub = Hub::start(Options { projects: vec![Project::ClusterApi], ..options("--enable=exports,api") }).await?;
+    let hub =
+        Hub::start(Options { projects: vec![Project::ClusterApi], ..options("--enable=exports,secret-exports,api") })
+            .await?;
     let running = ControlPlane::start_member()?;
     let member = Api::from_kubeconfig(&running.kubeconfig).await?;
     let kubeconfig = std::fs::read_to_string(&running.kubeconfig)?;
@@ -113,5 +131,14 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let measure = format!("Time to serve {live} members beside {} dead or silent, against none", size.members - live);
     report.figure(&measure, mean(among_dead) / mean(alone), " x", Target::AtMost(1.2), &detail);
     report.figure("Most resident memory meanwhile", hub.peak_memory()?, " MiB", Target::AtMost(150.0), "");
+
+    connect_to_all(&hub, live).await?;
+    report.figure(
+        "The same, once a SecretExport also watches each live member",
+        hub.peak_memory()?,
+        " MiB",
+        Target::AtMost(150.0),
+        "",
+    );
     Ok(())
 }

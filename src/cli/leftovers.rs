@@ -14,8 +14,11 @@ use crate::credentials::rotation::survey::{Exported, Survey};
 use crate::credentials::sources::verrazzano;
 use crate::integrations;
 use crate::join::policy::glob;
+use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
+use crate::names::{NAME, NAMESPACE, SEAL_KEY};
 use crate::runtime::clock::Timestamp;
+use crate::runtime::seal::Seal;
 
 /// Most of a removal is waiting for a member.
 const AT_ONCE: usize = 32;
@@ -32,6 +35,9 @@ pub struct Args {
     /// Only those that an export of this name wrote
     #[arg(long, value_name = "NAME")]
     export: Option<String>,
+    /// Only those in this namespace, where a Secret then needs no seal of hubgate's
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
     #[arg(short, long, value_name = "FORMAT", conflicts_with = "remove")]
     output: Option<ListFormat>,
     /// Revoke their tokens, remove their accounts from the members, and delete their Secrets
@@ -63,9 +69,14 @@ impl Args {
         let mut failures = 0;
         for survey in integrations::surveys() {
             let kind = survey.resource().kind;
-            let mut leftovers =
-                survey.leftovers(&hub).await.with_context(|| format!("cannot find what {kind}s have left"))?;
+            let mut leftovers = survey
+                .leftovers(&hub, self.namespace.as_deref().unwrap_or_default())
+                .await
+                .with_context(|| format!("cannot find what {kind}s have left"))?;
             leftovers.retain(|leftover| self.picks(leftover));
+            if self.namespace.is_none() {
+                leftovers = sealed_among(leftovers, survey, &hub).await?;
+            }
             rows.extend(leftovers.iter().map(|leftover| Row::new(kind, leftover)));
             if self.remove && !leftovers.is_empty() {
                 failures += self.remove_all(&hub, survey, &leftovers).await?;
@@ -119,6 +130,24 @@ impl Args {
         let Key { namespace, name } = Key::parse(self.rancher_credentials.as_ref()?);
         Some(RancherSpec { url: self.rancher_url.clone()?, credentials_secret_ref: SecretRef { namespace, name } })
     }
+}
+
+/// Anyone can forge or copy our labels in a namespace of their own.
+async fn sealed_among(labelled: Vec<Exported>, survey: &dyn Survey, hub: &Client) -> anyhow::Result<Vec<Exported>> {
+    let seal = Seal::default();
+    let own = hub.get::<Secret>(&Key::new(NAMESPACE, NAME)).await?.unwrap_or_default();
+    if let Some(key) = own.data.get(SEAL_KEY) {
+        seal.set_key(&key.0);
+    }
+    let (sealed, others): (Vec<_>, Vec<_>) = labelled.into_iter().partition(|found| survey.is_sealed(found, &seal));
+    if let Some(first) = others.first() {
+        note(format!(
+            "Left out, as they lack a valid seal and may be copies: {} such as Secret {}. --namespace includes those in one namespace.",
+            others.len(),
+            first.secret.key()
+        ));
+    }
+    Ok(sealed)
 }
 
 struct Removal<'a> {

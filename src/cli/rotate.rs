@@ -6,7 +6,7 @@ use anyhow::{Context, bail, ensure};
 
 use super::connection::Connection;
 use super::output::say;
-use crate::client::{Client, Edit};
+use crate::client::{Client, Edit, ErrorKind};
 use crate::credentials::rotation::record::{ROTATE, TokenRecord};
 use crate::credentials::rotation::survey::Exported;
 use crate::integrations;
@@ -68,19 +68,26 @@ impl Args {
     async fn find_secrets(&self, hub: &Client) -> anyhow::Result<Vec<Exported>> {
         let name = self.cluster.as_str();
         let mut named = Vec::new();
+        let mut forbidden = None;
         for survey in integrations::surveys() {
             let found = match &self.namespace {
                 Some(namespace) => survey.secrets(hub, namespace).await,
                 None => survey.delivered(hub).await,
             };
             let kind = survey.resource().kind;
-            named.extend(
-                found.with_context(|| format!("cannot list the Secrets of {kind}s; --namespace narrows the search"))?,
-            );
+            match found.with_context(|| format!("cannot list the Secrets of {kind}s; --namespace narrows the search")) {
+                Ok(found) => named.extend(found),
+                // An operator may be in charge of one kind of export alone.
+                Err(error) if ErrorKind::of(&error) == ErrorKind::Forbidden => forbidden = Some(error),
+                Err(error) => return Err(error),
+            }
         }
         named.retain(|exported| {
             goes_by(exported, name) && self.export.as_ref().is_none_or(|export| *export == exported.export)
         });
+        if let Some(error) = forbidden.filter(|_| named.is_empty() || self.all) {
+            return Err(error);
+        }
         let Some(first) = named.first() else {
             let by = self.export.as_ref().map(|export| format!(" by {}", quoted(export))).unwrap_or_default();
             bail!("no cluster {} is exported{by}{}", quoted(name), about_its_agent(hub, name).await);

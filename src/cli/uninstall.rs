@@ -4,6 +4,7 @@ use super::connection::Connection;
 use super::output::say;
 use crate::client::Client;
 use crate::client::Scope;
+use crate::credentials::issuers;
 use crate::credentials::rotation::survey::Survey;
 use crate::integrations;
 use crate::integrations::config::Flags;
@@ -48,6 +49,7 @@ impl Args {
         for survey in integrations::surveys() {
             warnings.extend(expiry_warning(&uninstall.hub, survey).await);
         }
+        warnings.extend(issuers::access_warning(&uninstall.hub).await);
         stop_hubgate(uninstall).await?;
         for integration in integrations::ALL {
             integration.hand_back(uninstall).await?;

@@ -43,20 +43,23 @@ impl ProblemStore {
         Self { events: events.clone(), stored, found: Mutex::default(), changed: Notify::new() }
     }
 
-    /// Records how `part` of a credential stands. A new problem becomes an Event on `about`.
-    pub fn report(&self, credential: &str, part: &str, about: ObjectReference, problem: Option<Problem>) {
+    /// Records how `part` of a credential stands. A new problem becomes an Event on `about`. Returns whether the
+    /// reason has changed.
+    pub fn report(&self, credential: &str, part: &str, about: ObjectReference, problem: Option<Problem>) -> bool {
         let Some(problem) = problem else {
             let had_one = self.found.lock().get(credential).is_some_and(|parts| parts.contains_key(part));
             if had_one {
                 self.forget(|name, of| name == credential && of == part);
             }
-            return;
+            return had_one;
         };
         let old = self.found.lock().entry(credential.into()).or_default().insert(part.into(), problem.clone());
-        if old.is_none_or(|old| old.reason != problem.reason) {
+        let is_new = old.is_none_or(|old| old.reason != problem.reason);
+        if is_new {
             self.announce(credential, about, &problem);
         }
         self.changed.notify_one();
+        is_new
     }
 
     fn announce(&self, credential: &str, about: ObjectReference, problem: &Problem) {

@@ -39,6 +39,8 @@ fn stand_in(resource: Resource, scope: &str) -> String {
     crd.to_string()
 }
 
+const NEW_CRD_TRIES: usize = 5;
+
 impl ControlPlane {
     /// `real` has a subfolder for each project.
     pub fn install_crds(&self, projects: &[Project], real: Option<&Path>) -> anyhow::Result<()> {
@@ -64,11 +66,20 @@ impl ControlPlane {
     }
 
     pub fn await_crds(&self) -> anyhow::Result<()> {
-        self.run_kubectl(
-            "wait --for=jsonpath={.status.conditions[?(@.type==\"Established\")].status}=True crd --all",
-            "",
-        )
-        .map(drop)
+        let wait = || {
+            self.run_kubectl(
+                "wait --for=jsonpath={.status.conditions[?(@.type==\"Established\")].status}=True crd --all",
+                "",
+            )
+        };
+        // kubectl gives up at once on a CRD that has no conditions yet.
+        for _ in 0..NEW_CRD_TRIES {
+            if wait().is_ok() {
+                return Ok(());
+            }
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        wait().map(drop)
     }
 }
 

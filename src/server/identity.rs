@@ -19,12 +19,11 @@ use crate::client::{Client, Edit, ErrorKind, Scope};
 use crate::kinds::admission::{ApiService, Mutating, Trust, Validating, Webhook};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind, Meta};
-use crate::names::{API_SERVICE, MANAGED_BY, NAME, NAMESPACE};
+use crate::names::{API_SERVICE, MANAGED_BY, NAME, NAMESPACE, SEAL_KEY};
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::seal::Seal;
 use crate::runtime::{clock, metrics};
 
-const SEAL_KEY: &str = "seal.key";
 const SEAL_KEY_BYTES: usize = 32;
 const READ_FILES_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(500);

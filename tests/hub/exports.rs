@@ -108,6 +108,7 @@ fn rights_change_with_no_gap_and_no_new_token() {
         }
     });
     assert_eq!(export.delivered("rights-c")["data"], first["data"]);
+    eventually(|| when(on_member(&first), |left| left.len() == 4));
 
     // A binding that is put back shows that a check has run, and that check writes nothing on the hub.
     let settled =
@@ -116,6 +117,20 @@ fn rights_change_with_no_gap_and_no_new_token() {
     MEMBER.admin.delete(&bindings).ok();
     MEMBER.admin.until(&bindings, |list| list["items"][0].is_object());
     assert_eq!(export.delivered("rights-c")["metadata"]["resourceVersion"], settled["metadata"]["resourceVersion"]);
+}
+
+#[test]
+fn istio_gets_one_secret_for_a_cluster_id() {
+    let [first, second] = ["mesh", "mesh-too"].map(export);
+    first.create("ClusterAPI", json!({ "target": { "format": "Istio" } }));
+    first.cluster("east", &MEMBER.kubeconfig());
+    first.reports("Delivered", "");
+    second.create(
+        "ClusterAPI",
+        json!({ "target": { "format": "Istio", "namespace": "mesh", "name": "{namespace}-{cluster}" } }),
+    );
+    second.cluster("east", &MEMBER.kubeconfig());
+    second.reports("Failing", "Secret mesh/istio-remote-secret-east already gives Istio a cluster named east");
 }
 
 #[test]
@@ -135,7 +150,7 @@ fn a_bad_spec_is_refused_by_field() {
         (json!({ "target": { "format": "Flux", "key": "other" } }), "spec.target.key"),
         (json!({ "source": { "kind": "Rancher" } }), "spec.rancher"),
     ] {
-        let manifest = export.manifest("ClusterAPI", with(role.clone(), spec));
+        let manifest = with(export.manifest("ClusterAPI", role.clone()), json!({ "spec": spec }));
         DELIVERY.admin.post("/apis/hubgate.dev/v1alpha1/credentialexports?dryRun=All", &manifest).fails(422, expected);
     }
 }
@@ -169,12 +184,21 @@ fn a_foreign_secret_is_a_conflict_and_what_an_export_leaves_can_be_removed() {
     hub.hubgate("leftovers --export left --remove --dry-run").ok();
     export.client(&up).get(MAPS).ok();
 
+    // A copy in another namespace has the labels, and a seal that does not hold there.
+    let copy = hub.admin.put_secret(
+        "default",
+        "left-up",
+        json!({ "metadata": { "labels": up["metadata"]["labels"], "annotations": up["metadata"]["annotations"] } }),
+    );
+    assert_has(&hub.hubgate("leftovers --export left").err, &["lack a valid seal", "default/left-up"]);
+
     relay.cut();
     hub.hubgate("leftovers --export left --remove").fails("Secret left/left-down stays");
     export.client(&up).until_code(MAPS, 401);
     assert_eq!(on_member(&up), [] as [String; 0]);
     hub.admin.get(&path_of(&up)).fails(404, "not found");
     hub.admin.get(&path_of(&down)).ok();
+    hub.admin.delete(&path_of(&copy)).ok();
     assert_has(&hub.hubgate("leftovers down --remove --force").ok(), &["works until it expires"]);
     hub.admin.get(&path_of(&down)).fails(404, "not found");
 }
@@ -207,6 +231,11 @@ fn an_ocm_cluster_is_told_what_it_lacks_and_loses_its_token_when_revoked() {
     admin.patch(&format!("{work}/status"), json!({ "status": { "conditions": [applied] } })).ok();
     let secret = export.delivered("from-ocm-from-ocm");
     export.client(&secret).until_code(MAPS, 200);
+
+    assert_has(
+        &DELIVERY.hubgate("uninstall --dry-run").ok(),
+        &["tokens of CredentialExports", "administrators of OCM members"],
+    );
 
     admin.patch(&cluster, annotations(json!({ "hubgate.dev/revoked": "{}" }))).ok();
     admin.until_code(&path_of(&secret), 404);

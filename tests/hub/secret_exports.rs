@@ -143,6 +143,18 @@ fn through_rancher_it_binds_a_role_and_gives_that_up_with_the_last_copy() {
     export.selected(object("management.cattle.io/v3", "Cluster", "", "c-proxied", ready));
     until_holds(&copy, "first");
     assert_eq!((rancher.tokens_for("c-proxied"), rancher.world().bindings.len()), (1, 1));
+
+    let (other, other_copy) = prepared(&DELIVERY, "proxied-too");
+    let elsewhere =
+        json!({ "url": "https://127.0.0.1:1", "credentialsSecretRef": { "namespace": "proxied", "name": "rancher" } });
+    other.create(
+        "Rancher",
+        json!({ "rancher": elsewhere, "source": { "selector": { "matchLabels": { "export": "proxied" } } } }),
+    );
+    other.reports("Failing", "another spec.rancher");
+    MEMBER.admin.get(&other_copy).fails(404, "not found");
+    DELIVERY.admin.delete(&other.path).ok();
+
     DELIVERY.admin.delete(&export.path).ok();
     MEMBER.admin.until_code(&copy, 404);
     eventually(|| when((rancher.tokens_for("c-proxied"), rancher.world().bindings.len()), |left| *left == (0, 0)));
@@ -165,7 +177,7 @@ fn what_changes_while_hubgate_and_the_member_are_down_arrives_later_if_it_was_ad
     hub.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration hubgate", "").ok();
     hub.admin.delete(&removed).ok();
     hub.admin.put_secret("edited", "private", holding("private"));
-    let unseen = json!({ "spec": { "secretRef": { "name": "private" }, "name": "source" } });
+    let unseen = json!({ "spec": { "secretRef": { "name": "private" } } });
     eventually(|| when(hub.admin.patch(&edited, unseen.clone()).code, |code| *code == 200));
     hub.sandbox.install().unwrap();
     hub.sandbox.serve().unwrap();
@@ -176,8 +188,11 @@ fn what_changes_while_hubgate_and_the_member_are_down_arrives_later_if_it_was_ad
     MEMBER.admin.until_code(&removed_copy, 404);
     hub.admin.until_code("/apis/ops.hubgate.dev/v1alpha1/credentials/secret-copies.clusterapi.removed.c", 404);
     hub.admin.until(&edited, |export| export["status"]["conditions"][0]["reason"] == "NotAdmitted");
+    eventually(|| when(hub.metrics(), |metrics| metrics.contains("hubgate_work_waiting{queue=\"secret-exports\"} 0")));
+    MEMBER.admin.get(&secret_path("edited", "private")).fails(404, "not found");
     assert_eq!(data(&MEMBER.admin.get(&edited_copy).ok())["key"], "first");
     hub.kubectl("annotate secretexport edited hubgate.dev/spec-seal=again --overwrite", "").ok();
-    until_holds(&edited_copy, "private");
+    until_holds(&secret_path("edited", "private"), "private");
+    MEMBER.admin.until_code(&edited_copy, 404);
     assert_has(&hub.hubgate("uninstall --dry-run").ok(), &["The copies of SecretExports stay in 1 clusters"]);
 }

@@ -80,10 +80,11 @@ impl Account {
         for binding in &obsolete {
             errors.note(self.unbind(binding).await);
         }
-        let own_role = self.key().name;
-        if role.as_ref().is_ok_and(|role| *role != own_role) && obsolete.iter().any(|binding| binding.role == own_role)
-        {
-            errors.note(self.remove_where::<ClusterRole>("", |_| true).await);
+        let kept = stored.iter().filter(|binding| !obsolete.contains(binding)).chain(&right);
+        let in_use: Vec<_> = kept.map(|binding| binding.role.as_str()).chain(role.as_deref().ok()).collect();
+        let account = self.key().name;
+        if obsolete.iter().any(|binding| binding.role.starts_with(&account)) {
+            errors.note(self.remove_where::<ClusterRole>("", |own| !in_use.contains(&own.name.as_str())).await);
         }
         role?;
         errors.into_result().map_err(if is_bound_nowhere { GrantError::role } else { GrantError::bindings })
@@ -91,8 +92,10 @@ impl Account {
 
     /// The name of the ClusterRole to bind, once that exists.
     async fn role_for(&self, grant: &Grant) -> Result<String, GrantError> {
-        if !grant.rules.is_empty() {
-            let own = ClusterRole { metadata: self.meta(""), rules: grant.rules.clone() };
+        // Other rules get another role. Changed in place, they would hold under the bindings that are about to go.
+        if let Some(rules) = grant.as_rights().rules {
+            let metadata = Meta { name: format!("{}-{rules:.8}", self.key().name), ..self.meta("") };
+            let own = ClusterRole { metadata, rules: grant.rules.clone() };
             self.member.ensure(&own, |stored| self.is_marked(stored)).await.map_err(GrantError::role)?;
             return Ok(own.metadata.name);
         }

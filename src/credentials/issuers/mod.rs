@@ -8,4 +8,5 @@ mod rancher;
 mod routes;
 
 pub use issuer::Issuer;
+pub use ocm::access_warning;
 pub use routes::Issuers;

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use crate::client::{Client, kubeconfig};
+use crate::client::{Client, Scope, kubeconfig};
 use crate::credentials::error::{Error, Result, ResultExt};
 use crate::credentials::member::{Address, Member};
 use crate::credentials::problem::{Problem, Reason};
@@ -126,6 +126,18 @@ impl Access {
         writer.remove::<ManifestWork>(&self.key, is_ours).await?;
         Ok(writer.remove::<ManagedServiceAccount>(&self.key, is_ours).await?)
     }
+}
+
+/// For `uninstall`, which leaves these so that leftovers can still be removed. It goes on if they cannot be read.
+pub async fn access_warning(hub: &Client) -> Option<String> {
+    let ours = format!("{MANAGED_BY}={NAME}");
+    let accounts = hub.list::<Head<ManagedServiceAccount>>(&Scope::all().labelled(&ours)).await.ok()?;
+    (!accounts.is_empty()).then(|| {
+        format!(
+            "{} accounts of hubgate's are still administrators of OCM members. When `hubgate leftovers` no longer needs them, run `kubectl delete manifestworks,managedserviceaccounts -A -l {ours}`.",
+            accounts.len()
+        )
+    })
 }
 
 /// With no bundle, the system's roots count. A bundle is never renewed, so the add-on's CA, which is, counts beside it.

@@ -8,6 +8,7 @@ use futures::future::LocalBoxFuture;
 
 use super::export::{Export, export_named_by, recipient_of_export, recipient_of_secret};
 use super::inventory::trim_secret;
+use super::ownership::is_sealed;
 use super::prune::{is_moved, withdraw};
 use super::record::{TokenRecord, source_of};
 use crate::client::{Client, Error, Scope};
@@ -18,6 +19,7 @@ use crate::credentials::sources::{self, Route, Source, SourceId};
 use crate::credentials::token::Consumer;
 use crate::kinds::core::Secret;
 use crate::kinds::{Kind, Resource};
+use crate::runtime::seal::Seal;
 
 /// A Secret with the label of a kind of export. Anyone who can write a Secret somewhere can make such a one.
 pub struct Exported {
@@ -76,11 +78,13 @@ pub trait Survey: Sync {
         reading.boxed_local()
     }
 
-    /// Those that no export keeps up.
-    fn leftovers<'a>(&self, hub: &'a Client) -> Reading<'a, Vec<Exported>>;
+    /// Those that no export keeps up, in `namespace` or else everywhere.
+    fn leftovers<'a>(&self, hub: &'a Client, namespace: &'a str) -> Reading<'a, Vec<Exported>>;
 
-    /// Revokes its tokens, and removes their account and rights. A forged Secret can reach nothing but what was made
-    /// for its own namespace, as that is part of the mark.
+    /// Whether hubgate wrote it, in this very place.
+    fn is_sealed(&self, exported: &Exported, seal: &Seal) -> bool;
+
+    /// Revokes its tokens, and removes their account and rights. It believes the Secret's record.
     fn withdraw<'a>(
         &self,
         issuers: &'a Issuers,
@@ -119,8 +123,12 @@ impl<E: Export> Survey for SurveyOf<E> {
         secrets::<E>(hub, namespace).boxed_local()
     }
 
-    fn leftovers<'a>(&self, hub: &'a Client) -> Reading<'a, Vec<Exported>> {
-        leftovers::<E>(hub).boxed_local()
+    fn leftovers<'a>(&self, hub: &'a Client, namespace: &'a str) -> Reading<'a, Vec<Exported>> {
+        leftovers::<E>(hub, namespace).boxed_local()
+    }
+
+    fn is_sealed(&self, exported: &Exported, seal: &Seal) -> bool {
+        is_sealed::<E>(&exported.secret, seal)
     }
 
     fn withdraw<'a>(
@@ -168,9 +176,9 @@ async fn secrets<E: Export>(hub: &Client, namespace: &str) -> Result<Vec<Exporte
     Ok(hub.list(&Scope::namespace(namespace).labelled(E::LABEL)).await?.into_iter().filter_map(exported).collect())
 }
 
-async fn leftovers<E: Export>(hub: &Client) -> Result<Vec<Exported>, Error> {
+async fn leftovers<E: Export>(hub: &Client, namespace: &str) -> Result<Vec<Exported>, Error> {
     // In this order, a Secret that a new export has only just written is not taken for a leftover.
-    let mut secrets = secrets::<E>(hub, "").await?;
+    let mut secrets = secrets::<E>(hub, namespace).await?;
     let exports = stored::<E>(hub).await?;
     let mut clusters = HashMap::new();
     for kind in exports.iter().map(|export| export.common_spec().source.kind).collect::<BTreeSet<_>>() {

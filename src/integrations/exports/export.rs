@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::formats::{Format, Target};
+use super::formats::{Format, ISTIO_CLUSTER, Target};
 use super::{companions, known_rights};
 use crate::client::Client;
 use crate::credentials::error::Result;
@@ -52,10 +52,17 @@ struct Tokens {
     grace_period: Option<Span>,
 }
 
+impl CredentialExport {
+    pub fn target(&self) -> &Target {
+        &self.spec.target
+    }
+}
+
 impl Export for CredentialExport {
     const CONSUMER: Consumer = Consumer { id: "export", title: "CredentialExport" };
     const CREDENTIAL_KIND: &'static str = "Export";
     const LABEL: &'static str = "hubgate.dev/credential-export";
+    const CACHED_ANNOTATIONS: &'static [&'static str] = &[ISTIO_CLUSTER];
 
     fn common_spec(&self) -> CommonSpec<'_> {
         let ExportSpec { source, target, token, rancher, prune } = &self.spec;

@@ -11,6 +11,8 @@ use crate::credentials::sources::SourceId;
 use crate::kinds::core::{OPAQUE, Secret};
 
 const TOKEN: &str = "token";
+/// An annotation: the cluster's ID in the mesh.
+pub const ISTIO_CLUSTER: &str = "networking.istio.io/cluster";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
@@ -76,8 +78,7 @@ impl Target {
         let cluster = source.id.key.name.as_str();
         let mut metadata = delivery.with_labels(&self.copy_labels);
         if self.format == Format::Istio {
-            metadata =
-                metadata.labelled("istio/multiCluster", "true").annotated("networking.istio.io/cluster", cluster);
+            metadata = metadata.labelled("istio/multiCluster", "true").annotated(ISTIO_CLUSTER, cluster);
         }
         if let Some(key) = self.kubeconfig_key(&source.id) {
             let text = kubeconfig::render_for(cluster, address.as_cluster(), kubeconfig::token_user(token), None);

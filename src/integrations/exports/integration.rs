@@ -6,7 +6,7 @@ use clap::Arg;
 
 use super::export::{CRD, CredentialExport};
 use super::flags::ServeFlags;
-use super::rules::InPlace;
+use super::rules::ConsumersRules;
 use crate::client::Client;
 use crate::credentials::rotation::survey::{Survey, SurveyOf};
 use crate::credentials::rotation::{Controller, Export};
@@ -70,7 +70,8 @@ impl Integration for Row {
         let flags: ServeFlags = config.flags.read()?;
         let seal = wiring.joining.context.seal.clone();
         let group = wiring.delivering()?;
-        let exports = Controller::new(&group.context, flags.exports_check_every, &seal, InPlace, &mut group.caches);
+        let exports =
+            Controller::new(&group.context, flags.exports_check_every, &seal, ConsumersRules, &mut group.caches);
         group.controllers.push(exports.clone());
         group.listings.push(Box::new(move |now| exports.credentials(now)));
         Ok(())

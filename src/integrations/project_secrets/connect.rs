@@ -26,7 +26,9 @@ pub async fn keep_connected(state: &State, cluster: &str) -> Result<Option<Durat
     let problems = &state.context.problems;
     let name = member_name(cluster);
     match &any_source {
-        Some(source) => problems.report(&name, "", source.reference(), result.as_ref().err().map(Error::to_problem)),
+        Some(source) => {
+            problems.report(&name, "", source.reference(), result.as_ref().err().map(Error::to_problem));
+        }
         None => problems.forget(|credential, _| credential == name),
     }
     if result.as_ref().is_ok_and(|connection| any_source.is_some() || connection.has_copies()) {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::copy::mark;
-use super::ledger::Ledger;
-use super::state::State;
+use super::ledger::{Ledger, Standing};
+use super::state::{Login, State};
 use crate::client::kubeconfig;
 use crate::credentials::error::{Error, Result};
 use crate::credentials::issuers::Issuer;
@@ -12,31 +12,24 @@ use crate::credentials::member::Member;
 use crate::credentials::sources::SourceId;
 use crate::credentials::token::{Grant, Rights};
 use crate::hash::fingerprint;
-use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::clock;
 
 const TOKEN_LIFE: Duration = Duration::from_secs(4 * 3600);
-
-/// A token from Rancher. It is kept in memory alone. Has no `Debug`.
-#[derive(Clone)]
-pub struct Login {
-    token: String,
-    due: Timestamp,
-}
-
-impl Login {
-    pub fn is_due(&self) -> bool {
-        self.due <= clock::now()
-    }
-}
+/// Rancher takes a moment to honour a new binding, and a cluster that keeps refusing must not cost a token for each try.
+const SHORTEST_USE: Duration = Duration::from_secs(180);
 
 /// The member as its administrator.
 pub async fn obtain(state: &State, cluster: &SourceId, ledger: &Ledger) -> Result<Member> {
-    state.issuers.obtain_access(&ledger.route).await?;
+    // OCM may be cleaning up after the cluster, and nothing is to be made anew then.
+    if ledger.standing != Standing::Leftover {
+        state.issuers.obtain_access(&ledger.route).await?;
+    }
     if let Some(member) = state.issuers.member(&ledger.route).await? {
         return Ok(member);
     }
     let issuer = state.issuers.find(&ledger.route, ledger.rancher.as_ref(), mark(cluster)).await?;
-    let known = state.logins.lock().get(cluster).filter(|login| !login.is_due()).cloned();
+    let known =
+        state.logins.lock().get(cluster).filter(|login| !login.is_due() && login.rancher == ledger.rancher).cloned();
     let login = match known {
         Some(login) => login,
         None => log_in(state, cluster, ledger, &issuer).await?,
@@ -52,10 +45,22 @@ async fn log_in(state: &State, cluster: &SourceId, ledger: &Ledger, issuer: &Iss
     let rights = issuer.grant(&grant, Some(&recorded_rights(ledger))).await.map_err(|failure| failure.error)?;
     state.write_ledger(cluster, &Ledger { binding: rights.binding, ..ledger.clone() }).await?;
     let issued = issuer.mint(TOKEN_LIFE).await?;
-    let login = Login { token: issued.token, due: clock::after(issued.at, issued.life / 2) };
+    let login = Login {
+        token: issued.token,
+        rancher: ledger.rancher.clone(),
+        issued: issued.at,
+        due: clock::after(issued.at, issued.life / 2),
+    };
     state.logins.lock().insert(cluster.clone(), login.clone());
     issuer.revoke_all_but(&[issued.id]).await?;
     Ok(login)
+}
+
+/// The cluster has refused us, so a token from Rancher is replaced soon.
+pub fn doubt(state: &State, cluster: &SourceId) {
+    if let Some(login) = state.logins.lock().get_mut(cluster) {
+        login.due = login.due.min(clock::after(login.issued, SHORTEST_USE));
+    }
 }
 
 fn recorded_rights(ledger: &Ledger) -> Rights {

@@ -5,19 +5,18 @@ use std::time::Duration;
 
 use super::export::SecretExport;
 use super::ledger::{Ledger, Standing};
-use super::state::State;
+use super::state::{Login, State};
 use super::{access, copy, status};
 use crate::client::ErrorKind;
 use crate::credentials::copier::{Connection, Job, PROBE_EVERY};
 use crate::credentials::error::{Error, Result};
-use crate::credentials::problem::Reason;
 use crate::credentials::sources::{Source, SourceId};
 use crate::kinds::core::Secret;
 use crate::kinds::{Head, Kind};
 use crate::runtime::cache::Read;
 
 /// What became of a pass.
-pub enum Outcome {
+enum Outcome {
     /// The cluster answers, and nothing has changed.
     Probed,
     Connected,
@@ -25,69 +24,86 @@ pub enum Outcome {
     Idle,
 }
 
-impl Outcome {
-    pub fn next_pass(&self) -> Option<Duration> {
-        (!matches!(self, Self::Idle)).then_some(PROBE_EVERY)
-    }
-}
-
-pub async fn keep_connected(state: &State, id: &SourceId) -> Result<Outcome> {
+/// Returns how soon it wants to run again, if at all. It calls `tell` if a status may have changed.
+pub async fn keep_connected(state: &State, id: &SourceId, tell: impl FnOnce()) -> Result<Option<Duration>> {
     let source = state.sources.read(id, Read::Cached).await?;
     let result = visit(state, id, source.as_ref()).await;
-    if !matches!(result, Ok(Outcome::Probed | Outcome::Connected)) {
+    let is_connected = matches!(result, Ok(Outcome::Probed | Outcome::Connected));
+    if !is_connected {
         state.settled.lock().remove(id);
         state.copier.disconnect(&id.to_string());
     }
     let error = result.as_ref().err();
     if error.is_some_and(|error| matches!(error.kind(), ErrorKind::Unauthorized | ErrorKind::Forbidden)) {
-        state.logins.lock().remove(id);
+        access::doubt(state, id);
     }
     let about = source.map(|source| source.reference).or_else(|| Some(state.stored_ledger(id)?.reference()));
     // A lost race is over in a moment, and nothing to tell anyone.
     let problem = error.filter(|error| error.kind() != ErrorKind::Conflict).map(Error::to_problem);
-    state.context.problems.report(&status::member_name(id), "", about.unwrap_or_default(), problem);
-    result
+    let is_news = state.context.problems.report(&status::member_name(id), "", about.unwrap_or_default(), problem);
+    if is_news || matches!(result, Ok(Outcome::Connected | Outcome::Idle)) {
+        tell();
+    }
+    result.map(|_| is_connected.then_some(PROBE_EVERY))
 }
 
 async fn visit(state: &State, id: &SourceId, source: Option<&Source>) -> Result<Outcome> {
-    let cluster = id.to_string();
     let was_settled = !state.settled.lock().insert(id.clone());
-    let is_login_due = state.logins.lock().get(id).is_some_and(access::Login::is_due);
-    let known = state.copier.connection(&cluster);
+    let is_login_due = state.logins.lock().get(id).is_some_and(Login::is_due);
     let mut exports = state.exports_of(source);
-    if let Some(known) = known.as_ref().filter(|_| was_settled && !is_login_due && !exports.is_empty()) {
+    let is_wanted = !exports.is_empty();
+    let in_use = state.copier.connection(&id.to_string()).filter(|known| is_wanted || known.has_copies());
+    if let Some(known) = in_use.filter(|_| was_settled && !is_login_due) {
         known.probe().await?;
         return Ok(Outcome::Probed);
     }
 
-    let stored = state.ledger(id);
     // One that was not admitted holds on to the copies that it has, and opens no way to a cluster.
-    let is_wanted = !exports.is_empty();
     exports.retain(|export| state.check_admitted(export).is_ok());
-    let ledger = match next_step(id, source, is_wanted, exports.first().map(Arc::as_ref), stored) {
-        Step::Nothing => return Ok(Outcome::Idle),
-        Step::Forget => return forget(state, id).await,
-        Step::Record(ledger) => return state.write_ledger(id, &ledger).await.map(|()| Outcome::Idle),
-        Step::Connect(ledger) => ledger,
-    };
-    state.write_ledger(id, &ledger).await?;
-    let is_gone = source.is_none_or(|source| source.meta.is_deleting());
-    let connection = match (access::obtain(state, id, &ledger).await, known) {
+    match next_step(id, source, is_wanted, exports.first().map(Arc::as_ref), state.ledger(id)) {
+        Step::Nothing if is_wanted => {}
+        Step::Nothing => state.issuers.give_up_access(id, Some(&state.sources)).await?,
+        Step::Forget => forget(state, id).await?,
+        Step::Record(ledger) => state.write_ledger(id, &ledger).await?,
+        Step::Connect(ledger) => match serve(state, id, &ledger).await {
+            // Nothing will ever bring a deleted cluster back, unless a restore is going on.
+            Err(error) if source.is_none() && state.sweep_wait(id).is_zero() => {
+                tracing::warn!(cluster = %id, error = error.describe(), "cannot clean up in a cluster that is gone");
+                drop(access::give_up(state, id, &ledger).await);
+                forget(state, id).await?;
+            }
+            outcome => return outcome,
+        },
+    }
+    Ok(Outcome::Idle)
+}
+
+/// Connects, and has every namespace looked at.
+async fn serve(state: &State, id: &SourceId, ledger: &Ledger) -> Result<Outcome> {
+    let cluster = id.to_string();
+    let is_leftover = ledger.standing == Standing::Leftover;
+    if let Some(stored) = state.ledger(id) {
+        // No pass may send what is meant for the new Rancher to the former.
+        if stored.rancher != ledger.rancher {
+            state.copier.disconnect(&cluster);
+        }
+        state.write_ledger(id, ledger).await?;
+    }
+    let connection = match (access::obtain(state, id, ledger).await, state.copier.connection(&cluster)) {
         (Ok(member), _) => state.copier.connect(&cluster, Some(member), copy::watching(id)).await?,
         // The credential of a cluster that is leaving often goes before its copies have.
-        (Err(_), Some(known)) if !is_wanted => known.probe().await.map(|()| known)?,
-        (Err(error), _) if is_gone && is_out_of_reach_for_good(&error) && state.sweep_wait(id).is_zero() => {
-            tracing::warn!(cluster, error = error.describe(), "cannot remove the copies in a cluster that is gone");
-            state.issuers.give_up_access(id, None).await?;
-            return forget(state, id).await;
-        }
+        (Err(_), Some(known)) if is_leftover => known.probe().await.map(|()| known)?,
         (Err(error), _) => return Err(error),
     };
-    if !is_wanted && !connection.has_copies() {
-        return release(state, id, &connection).await;
+    if is_leftover && !connection.has_copies() {
+        return release(state, id, &connection).await.map(|()| Outcome::Idle);
+    }
+    // Only now, as a member that was never reached has nothing to clean up.
+    if state.ledger(id).is_none() {
+        state.write_ledger(id, ledger).await?;
     }
     for namespace in connection.namespaces.all() {
-        state.copier.queue.add(Job::namespace(&cluster, namespace.name()));
+        state.copier.queue.add_rework(Job::namespace(&cluster, namespace.name()));
     }
     Ok(Outcome::Connected)
 }
@@ -133,16 +149,12 @@ fn next_step(
     }
 }
 
-fn is_out_of_reach_for_good(error: &Error) -> bool {
-    error.has_reason(Reason::NoKubeconfig) || error.has_reason(Reason::NoRoute)
-}
-
-async fn release(state: &State, id: &SourceId, connection: &Connection) -> Result<Outcome> {
+async fn release(state: &State, id: &SourceId, connection: &Connection) -> Result<()> {
     connection.close().await;
     if !connection.member.list::<Head<Secret>>(&copy::scope(id)).await?.is_empty() {
         // A write was still under way. The next connection finds its copy.
         state.copier.queue.add(Job::Cluster(id.to_string()));
-        return Ok(Outcome::Idle);
+        return Ok(());
     }
     if let Some(ledger) = state.ledger(id) {
         access::give_up(state, id, &ledger).await?;
@@ -150,14 +162,14 @@ async fn release(state: &State, id: &SourceId, connection: &Connection) -> Resul
     forget(state, id).await
 }
 
-async fn forget(state: &State, id: &SourceId) -> Result<Outcome> {
+async fn forget(state: &State, id: &SourceId) -> Result<()> {
     if let Some(stored) = state.stored_ledger(id) {
         state.context.writer.delete(&*stored).await?;
         state.ledgers.confirm(&stored.key()).await?;
     }
     let its_namespaces = format!("{id}/");
     state.context.problems.forget(|_, part| part.starts_with(&its_namespaces));
-    Ok(Outcome::Idle)
+    Ok(())
 }
 
 #[cfg(test)]
@@ -167,7 +179,7 @@ mod tests {
     use super::super::export::tests::export;
     use super::*;
     use crate::credentials::listing::Health;
-    use crate::credentials::problem::Problem;
+    use crate::credentials::problem::{Problem, Reason};
     use crate::credentials::sources::Route;
     use crate::kinds::Meta;
 

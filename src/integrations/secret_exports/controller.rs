@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::connect::{Outcome, keep_connected};
+use super::connect::keep_connected;
 use super::export::{SEAL, SecretExport};
 use super::ledger::Ledger;
 use super::reconcile::NamespacePass;
@@ -77,13 +77,7 @@ impl SecretExports {
             return Ok(None);
         }
         match &job {
-            Job::Cluster(_) => {
-                let outcome = keep_connected(state, &id).await;
-                if !matches!(outcome, Ok(Outcome::Probed)) {
-                    self.wake_statuses();
-                }
-                Ok(outcome?.next_pass())
-            }
+            Job::Cluster(_) => Ok(keep_connected(state, &id, || self.wake_statuses()).await?),
             Job::Namespace { cluster, name } => {
                 let Some(connection) = state.copier.connection(cluster) else { return Ok(None) };
                 let pass = NamespacePass { state, connection: &connection, cluster: &id, namespace: name };
@@ -145,6 +139,10 @@ impl SecretExports {
         };
         if change.alters(terms) {
             self.state.secrets_changed();
+            // Its copies may be in clusters that its spec does not pick.
+            if change.old.is_some_and(|old| self.state.check_admitted(old).is_err()) {
+                self.wake_all();
+            }
             for export in change.both() {
                 self.wake_export(export, priority_of(change));
             }
@@ -174,6 +172,9 @@ impl SecretExports {
         for id in self.state.ledgers.all().iter().filter_map(|stored| cluster_of(stored)) {
             self.wake(&id, Priority::Rework);
         }
+        for id in self.state.issuers.accessed(&self.state.sources) {
+            self.wake(&id, Priority::Rework);
+        }
     }
 
     fn wake_export(&self, export: &SecretExport, priority: Priority) {
@@ -188,6 +189,7 @@ impl SecretExports {
         let is_named = self.state.exports.snapshot().iter().any(|export| export.spec.source.kind == id.kind);
         if is_named || self.state.stored_ledger(id).is_some() {
             self.wake(id, priority);
+            self.wake_statuses();
         }
     }
 

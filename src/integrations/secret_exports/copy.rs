@@ -15,7 +15,7 @@ use crate::kinds::{Key, Kind, Meta};
 /// A label and an annotation, so that a copy which loses one is repaired and not taken for someone else's.
 const COPY: &str = "hubgate.dev/secret-export-copy";
 /// Annotations: the export's name, and the UID of the ledger under which the copy was written.
-const EXPORT: &str = "hubgate.dev/secret-export";
+pub const EXPORT: &str = "hubgate.dev/secret-export";
 const LEDGER: &str = "hubgate.dev/ledger";
 
 /// Two objects on the hub may stand for one member, and neither may prune the other's copies.
@@ -37,7 +37,7 @@ pub fn watching(cluster: &SourceId) -> Watching {
         is_of_interest: |_| true,
         ours: scope(cluster),
         trim_copy: |copy| {
-            trim::meta(&mut copy.metadata, &[], &[LEDGER]);
+            trim::meta(&mut copy.metadata, &[], &[EXPORT, LEDGER]);
             true
         },
         inherited: None,
@@ -46,6 +46,10 @@ pub fn watching(cluster: &SourceId) -> Watching {
 
 pub fn is_ours(stored: &Meta, cluster: &SourceId) -> bool {
     [stored.label(COPY), stored.annotation(COPY)].contains(&Some(&mark(cluster)))
+}
+
+pub fn export_of(copy: &Meta) -> Option<&str> {
+    copy.annotation(EXPORT)
 }
 
 pub fn was_written_under(copy: &Meta, ledger: &Meta) -> bool {

@@ -124,7 +124,7 @@ pub mod tests {
         let seal = Seal::default();
         seal.set_key(b"key");
         let value = export("e", json!({})).seal_with(&seal).unwrap();
-        assert_eq!(value, "SEALVALUE", "stored seals must keep holding");
+        assert_eq!(value, "/m+UJ4mR4qTi/Mi1TWz8B7ciEpZo7chi4tv3bktQhtI", "stored seals must keep holding");
         let holds = |export: SecretExport| {
             SecretExport { metadata: export.metadata.annotated(SEAL, &value), ..export }.is_sealed(&seal)
         };

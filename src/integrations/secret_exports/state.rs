@@ -7,24 +7,40 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::access::Login;
 use super::export::SecretExport;
-use super::ledger::{self, Ledger, Standing};
+use super::ledger::{self, Ledger};
 use crate::client::{self, Scope};
 use crate::credentials::Context;
 use crate::credentials::copier::{Copier, is_copyable};
 use crate::credentials::error::Result;
 use crate::credentials::issuers::Issuers;
 use crate::credentials::problem::{Problem, Reason};
+use crate::credentials::rancher::RancherSpec;
 use crate::credentials::sources::{Source, SourceId, Sources};
 use crate::credentials::token::Consumer;
 use crate::kinds::Kind;
 use crate::kinds::core::{ConfigMap, Secret};
 use crate::runtime::cache::{Cache, Caches};
-use crate::runtime::clock;
+use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::seal::Seal;
 
 pub const CONSUMER: Consumer = Consumer { id: "secret-export", title: "SecretExport" };
+
+/// A token from Rancher. It is kept in memory alone. Has no `Debug`.
+#[derive(Clone)]
+pub struct Login {
+    pub token: String,
+    /// It is sent to no other.
+    pub rancher: Option<RancherSpec>,
+    pub issued: Timestamp,
+    pub due: Timestamp,
+}
+
+impl Login {
+    pub fn is_due(&self) -> bool {
+        self.due <= clock::now()
+    }
+}
 
 pub struct State {
     pub context: Context,
@@ -100,10 +116,6 @@ impl State {
 
     pub fn stored_ledger(&self, cluster: &SourceId) -> Option<Arc<ConfigMap>> {
         self.ledgers.get(&ledger::key(cluster))
-    }
-
-    pub fn is_leftover(&self, cluster: &SourceId) -> bool {
-        self.ledger(cluster).is_some_and(|ledger| ledger.standing == Standing::Leftover)
     }
 
     pub fn ledger(&self, cluster: &SourceId) -> Option<Ledger> {

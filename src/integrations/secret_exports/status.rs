@@ -14,8 +14,6 @@ use crate::kinds::{Key, Kind};
 use crate::runtime::clock;
 
 const KIND: &str = "SecretCopy";
-/// On a row, as on the copies.
-const EXPORT_LABEL: &str = "hubgate.dev/secret-export";
 
 fn dotted(cluster: &SourceId) -> String {
     cluster.to_string().replace('/', ".")
@@ -63,7 +61,7 @@ fn row(export: &SecretExport, source: &Source, problems: &Problems, is_served: b
     };
     let spec = CredentialSpec { kind: KIND, cluster: source.display_name.clone(), holder: export.secret().to_string() };
     let mut row = Credential::new(&name, &export.metadata, spec, status);
-    row.metadata = row.metadata.labelled(EXPORT_LABEL, export.name());
+    row.metadata = row.metadata.labelled(copy::EXPORT, export.name());
     row
 }
 
@@ -104,6 +102,8 @@ pub async fn status_of(state: &State, export: &SecretExport) -> Result<ExportSta
     let mut copies = 0;
     for source in staying(state, export) {
         let right = secret.as_ref().ok().and_then(|secret| copies_in(state, export, secret, &source.id));
+        // Leaves the thread to others, as a cluster may have many namespaces.
+        tokio::task::coop::consume_budget().await;
         copies += right.unwrap_or(0);
         tally.add(row(export, &source, &problems, right.is_some()));
     }
