@@ -38,11 +38,18 @@ fn a_multikueue_cluster_is_active_before_and_after_a_rotation() {
             json!({}),
         ));
     }
+    // It starts once it has put its CA into these.
+    let port = free_port().unwrap();
+    let webhook = json!({ "conversionReviewVersions": ["v1"], "clientConfig": { "url": format!("https://127.0.0.1:{port}/convert") } });
+    for plural in ["localqueues", "clusterqueues", "workloads", "cohorts", "multikueueclusters"] {
+        let crd = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.kueue.x-k8s.io");
+        hub.admin.patch(&crd, json!({ "spec": { "conversion": { "strategy": "Webhook", "webhook": webhook } } })).ok();
+    }
     let configuration = json!({
         "apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration", "namespace": "kueue-system",
         "health": { "healthProbeBindAddress": "127.0.0.1:0" },
         "metrics": { "bindAddress": "127.0.0.1:0" },
-        "webhook": { "host": "127.0.0.1", "port": free_port().unwrap(), "certDir": hub.path("") },
+        "webhook": { "host": "127.0.0.1", "port": port, "certDir": hub.path("") },
         "leaderElection": { "leaderElect": false },
         "integrations": { "frameworks": ["batch/job", "pod", "statefulset"] },
         "managedJobsNamespaceSelector": { "matchLabels": { "queued": "true" } },
