@@ -3,15 +3,17 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
+use futures::future::join_all;
 
 use super::connection::Connection;
-use super::output::say;
+use super::output::{note, say};
 use crate::client::{Client, Edit, ErrorKind};
 use crate::credentials::rotation::record::{ROTATE, TokenRecord};
-use crate::credentials::rotation::survey::Exported;
+use crate::credentials::rotation::survey::{Exported, Survey};
 use crate::integrations;
 use crate::join::membership::Standing;
 use crate::join::options::Filters;
+use crate::kinds::core::Secret;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 use crate::runtime::clock::{self, parse_duration};
@@ -38,7 +40,7 @@ pub struct Args {
     /// How long to wait for the new token
     #[arg(long, default_value = "1m", value_parser = parse_duration, value_name = "DURATION")]
     timeout: Duration,
-    /// Check everything, your rights included, and change nothing
+    /// Find the Secret and check your rights, and change nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -49,25 +51,38 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let hub = self.connection.open().await?.dry_run(self.dry_run);
         let chosen = self.find_secrets(&hub).await?;
+        let mut results = join_all(chosen.iter().map(|exported| self.rotate(&hub, &exported.secret))).await;
+        if results.len() == 1 {
+            return results.remove(0);
+        }
+        let failures: Vec<_> = results.into_iter().filter_map(Result::err).collect();
+        failures.iter().for_each(|error| note(format!("{error:#}")));
+        ensure!(failures.is_empty(), "{} of {} tokens are not replaced", failures.len(), chosen.len());
+        Ok(())
+    }
+
+    async fn rotate(&self, hub: &Client, secret: &Secret) -> anyhow::Result<()> {
+        let key = secret.key();
         let request = clock::now().to_string();
         let started = Instant::now();
-        for Exported { secret, .. } in &chosen {
-            hub.edit(secret, &Edit::of(&secret.metadata).annotation(ROTATE, Some(&request))).await?;
+        hub.edit(secret, &Edit::of(&secret.metadata).annotation(ROTATE, Some(&request))).await?;
+        if self.dry_run {
+            say(format!("rotated the token in Secret {key} (dry run)"));
+            return Ok(());
         }
-        for key in chosen.iter().map(|exported| exported.secret.key()) {
-            if self.dry_run {
-                say(format!("rotated the token in Secret {key} (dry run)"));
-                continue;
-            }
-            let record = self.wait_for_answer(&hub, &key, &request, started).await?;
-            say(format!("rotated the token in Secret {key}; the new one expires at {:.0}", record.expires));
-        }
+        let record = self.wait_for_answer(hub, &key, &request, started).await?;
+        say(format!("rotated the token in Secret {key}; the new one expires at {:.0}", record.expires));
         Ok(())
+    }
+
+    fn picks(&self, exported: &Exported) -> bool {
+        goes_by(exported, &self.cluster) && self.export.as_ref().is_none_or(|export| *export == exported.export)
     }
 
     async fn find_secrets(&self, hub: &Client) -> anyhow::Result<Vec<Exported>> {
         let name = self.cluster.as_str();
         let mut named = Vec::new();
+        let mut left_over = Vec::new();
         let mut forbidden = None;
         for survey in integrations::surveys() {
             let found = match &self.namespace {
@@ -76,21 +91,35 @@ impl Args {
             };
             let kind = survey.resource().kind;
             match found.with_context(|| format!("cannot list the Secrets of {kind}s; --namespace narrows the search")) {
-                Ok(found) => named.extend(found),
+                Ok(found) => {
+                    for exported in found.into_iter().filter(|exported| self.picks(exported)) {
+                        if is_left_over(hub, survey, &exported).await { &mut left_over } else { &mut named }
+                            .push(exported);
+                    }
+                }
                 // An operator may be in charge of one kind of export alone.
                 Err(error) if ErrorKind::of(&error) == ErrorKind::Forbidden => forbidden = Some(error),
                 Err(error) => return Err(error),
             }
         }
-        named.retain(|exported| {
-            goes_by(exported, name) && self.export.as_ref().is_none_or(|export| *export == exported.export)
-        });
         if let Some(error) = forbidden.filter(|_| named.is_empty() || self.all) {
             return Err(error);
         }
+        if let Some(leftover) = left_over.first().filter(|_| named.is_empty()) {
+            bail!(
+                "no export keeps Secret {} up any more; `hubgate leftovers --remove` revokes its token",
+                leftover.secret.key()
+            );
+        }
         let Some(first) = named.first() else {
-            let by = self.export.as_ref().map(|export| format!(" by {}", quoted(export))).unwrap_or_default();
-            bail!("no cluster {} is exported{by}{}", quoted(name), about_its_agent(hub, name).await);
+            let (from, agent) = match &self.export {
+                Some(export) => (format!("an export named {}", quoted(export)), String::new()),
+                None => ("any export".into(), about_its_agent(hub, name).await),
+            };
+            bail!(
+                "no cluster {} has a token from {from}; `kubectl get credentials -o wide` shows those that wait for one{agent}",
+                quoted(name)
+            );
         };
         let is_one_cluster = named.iter().all(|exported| exported.cluster == first.cluster);
         if named.len() > 1 && !(self.all && is_one_cluster) {
@@ -122,6 +151,12 @@ impl Args {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }
+}
+
+/// An operator who may not list exports or clusters cannot tell, and may still ask for a rotation.
+async fn is_left_over(hub: &Client, survey: &dyn Survey, exported: &Exported) -> bool {
+    let leftovers = survey.leftovers(hub, &exported.secret.metadata.namespace).await.unwrap_or_default();
+    leftovers.iter().any(|leftover| leftover.secret.key() == exported.secret.key())
 }
 
 /// What an operator needs to know who meant the credential of a joined cluster's agent.

@@ -1,5 +1,7 @@
 //! `hubgate uninstall`. It needs no running server, and can be run again if it is cut short.
 
+use std::collections::BTreeSet;
+
 use super::connection::Connection;
 use super::output::say;
 use crate::client::Client;
@@ -110,7 +112,7 @@ async fn end_invitations(uninstall: &Uninstall) -> anyhow::Result<()> {
 async fn remove_the_rest(uninstall: &Uninstall) -> anyhow::Result<()> {
     // Only where the install puts roles. Elsewhere, anyone with a namespace can put our label on something.
     let of_integrations = integrations::ALL.iter().flat_map(|integration| integration.rights().namespaced);
-    for namespace in [NAMESPACE].into_iter().chain(of_integrations.map(|(namespace, _)| namespace)) {
+    for namespace in BTreeSet::from_iter(of_integrations.map(|(namespace, _)| namespace).chain([NAMESPACE])) {
         remove::<RoleBinding>(uninstall, installed_in(namespace)).await?;
         remove::<Role>(uninstall, installed_in(namespace)).await?;
     }

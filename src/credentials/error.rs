@@ -40,6 +40,11 @@ impl Error {
         self
     }
 
+    /// Names the server, if it is one that could not be reached.
+    pub fn at(self, url: &str) -> Self {
+        if self.kind() == ErrorKind::Unreachable { self.context(url) } else { self }
+    }
+
     pub fn cause(&self) -> &Cause {
         &self.cause
     }

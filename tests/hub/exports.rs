@@ -175,6 +175,7 @@ fn a_foreign_secret_is_a_conflict_and_what_an_export_leaves_can_be_removed() {
 
     hub.admin.delete(&export.path).ok();
     hub.credential_is("export.left.left.clusterapi.left.up", "Unmanaged", "hubgate leftovers");
+    hub.hubgate("rotate left-up --namespace left").fails("no export keeps Secret left/left-up up");
     hub.admin.delete(&path_of(&by_hand)).ok();
     eventually(|| when(on_member(&by_hand), Vec::is_empty));
     assert_has(

@@ -39,7 +39,7 @@ fn copies_follow_their_secret_their_namespaces_and_their_export() {
         |team: Value| MEMBER.admin.patch("/api/v1/namespaces/following", labels(json!({ "team": team }))).ok();
     relabel("following".into());
     until_holds(&copy, "first");
-    export.reports("Delivered", "1 in all");
+    export.reports("Delivered", "1 in all; no cluster has a namespace nowhere");
     DELIVERY.credential_is("secret-export.following.clusterapi.following.c", "Healthy", "");
 
     admin.put_secret("following", "source", holding("second"));
@@ -194,5 +194,5 @@ fn what_changes_while_hubgate_and_the_member_are_down_arrives_later_if_it_was_ad
     hub.kubectl("annotate secretexport edited hubgate.dev/spec-seal=again --overwrite", "").ok();
     until_holds(&secret_path("edited", "private"), "private");
     MEMBER.admin.until_code(&edited_copy, 404);
-    assert_has(&hub.hubgate("uninstall --dry-run").ok(), &["The copies of SecretExports stay in 1 clusters"]);
+    assert_has(&hub.hubgate("uninstall --dry-run").ok(), &["The copies of SecretExports stay in 1 cluster,"]);
 }

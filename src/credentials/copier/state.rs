@@ -71,7 +71,7 @@ impl Copier {
             Some(member) => self.context.writer.for_server(member.config)?,
             None => self.context.writer.clone(),
         };
-        member::probe(&client, "", None).await?;
+        member::probe(&client, "", None).await.map_err(|error| error.at(&client.config().cluster_url.to_string()))?;
         let writer = self.context.secret_writer.clone();
         let connection = Arc::new(Connection::open(cluster, client, fingerprint, watching, writer, &self.queue));
         connection.loaded().await?;

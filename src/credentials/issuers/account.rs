@@ -52,13 +52,15 @@ impl Account {
     /// New rights come before the old ones go, so that there is no gap. Rights in other namespaces than those of
     /// `grant` go even if the new ones cannot be given.
     pub async fn grant(&self, grant: &Grant) -> Result<(), GrantError> {
-        let account = ServiceAccount { metadata: self.meta(NAMESPACE) };
-        let made = self.member.ensure(&account, |stored| self.is_marked(stored)).await;
-        let role = match made.context("cannot make the account on the member") {
-            Ok(_) => self.role_for(grant).await,
+        let role = match self.role_for(grant).await {
+            // After the role, so that a mistyped one leaves no account behind.
+            Ok(role) => self.make_account().await.map(|()| role).map_err(GrantError::from),
+            failed => failed,
+        };
+        let role = match role {
             // Each further call to a silent member would only wait out its deadline too.
-            Err(error) if error.kind() == ErrorKind::Unreachable => return Err(error.into()),
-            Err(error) => Err(error.into()),
+            Err(failure) if failure.error.kind() == ErrorKind::Unreachable => return Err(failure.error.into()),
+            role => role,
         };
         let stored = match self.bindings().await {
             Ok(stored) => stored,
@@ -90,19 +92,30 @@ impl Account {
         errors.into_result().map_err(if is_bound_nowhere { GrantError::role } else { GrantError::bindings })
     }
 
+    async fn make_account(&self) -> Result<()> {
+        let account = ServiceAccount { metadata: self.meta(NAMESPACE) };
+        let made = self.member.ensure(&account, |stored| self.is_marked(stored)).await;
+        made.map(drop).context("cannot make the account on the member")
+    }
+
     /// The name of the ClusterRole to bind, once that exists.
     async fn role_for(&self, grant: &Grant) -> Result<String, GrantError> {
         // Other rules get another role. Changed in place, they would hold under the bindings that are about to go.
         if let Some(rules) = grant.as_rights().rules {
             let metadata = Meta { name: format!("{}-{rules:.8}", self.key().name), ..self.meta("") };
             let own = ClusterRole { metadata, rules: grant.rules.clone() };
-            self.member.ensure(&own, |stored| self.is_marked(stored)).await.map_err(GrantError::role)?;
+            match self.member.ensure(&own, |stored| self.is_marked(stored)).await {
+                Err(error) if error.kind() == ErrorKind::Unreachable => return Err(Error::from(error).into()),
+                made => made.map_err(GrantError::role)?,
+            };
             return Ok(own.metadata.name);
         }
         let role = &grant.role;
-        match self.member.get::<Head<ClusterRole>>(&Key::global(role)).await.map_err(GrantError::role)? {
+        match self.member.get::<Head<ClusterRole>>(&Key::global(role)).await.map_err(Error::from)? {
             Some(_) => Ok(role.clone()),
-            None => Err(GrantError::role(Error::other(format!("the member has no ClusterRole {role}")))),
+            None => Err(GrantError::role(Error::other(format!(
+                "the member has no ClusterRole {role}, so any former role stays bound"
+            )))),
         }
     }
 

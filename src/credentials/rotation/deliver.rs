@@ -37,7 +37,7 @@ pub async fn deliver<E: Export>(state: &State<E>, export: &E, source: &Source) -
     let mut renewal = Renewal::new(&issuer, &terms, &grant);
     let stored = place.stored.as_deref();
     let kept = match stored.and_then(|stored| current_token(export, stored, &address.url, clock::now())) {
-        Some(current) => renewal.keep(current).await?,
+        Some(current) => renewal.keep(current).await.map_err(|error| error.at(&address.url))?,
         None => None,
     };
     let (published, token) = match kept {
@@ -48,7 +48,7 @@ pub async fn deliver<E: Export>(state: &State<E>, export: &E, source: &Source) -
         None => {
             let overwrites = count_overwrites(state, export, &place)?;
             let renewed = renewal.renew(export, &route, stored).await;
-            let token = renewed.map_err(|error| leave_out_local(error, export, &route, &place))?;
+            let token = renewed.map_err(|error| leave_out_local(error.at(&address.url), export, &route, &place))?;
             let published = publish(state, export, source, &mut place, address, &token).await?;
             state.published.lock().insert(place.key.clone(), Published { record: token.record.clone(), overwrites });
             (published, token)

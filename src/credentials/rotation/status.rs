@@ -70,7 +70,8 @@ fn unmanaged_row<E: Export>(id: &SourceId, secret: &Secret) -> Credential {
     let name = credential_name::<E>(&recipient_of_secret::<E>(secret), id);
     let status = CredentialStatus {
         health: Health::Unmanaged,
-        message: "no export selects its cluster, so its token is not renewed; `hubgate leftovers` removes it".into(),
+        message: "no export selects its cluster for this place, so its token is not renewed; see `hubgate leftovers`"
+            .into(),
         ..TokenRecord::of(secret).as_ref().map(dates).unwrap_or_default()
     };
     let mut row = row::<E>(&name, E::cluster_name_in(secret).unwrap_or(&id.key.name), &secret.metadata, status);

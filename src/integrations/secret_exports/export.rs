@@ -37,7 +37,7 @@ pub struct ExportSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Namespaces {
     #[serde(default)]
-    names: Vec<String>,
+    pub names: Vec<String>,
     selector: Option<LabelSelector>,
 }
 

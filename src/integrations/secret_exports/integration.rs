@@ -23,6 +23,7 @@ use crate::kinds::Kind;
 use crate::kinds::projects::Project;
 use crate::kinds::rbac::rule;
 use crate::names::NAMESPACE;
+use crate::text::counted;
 
 pub struct Row;
 
@@ -90,7 +91,7 @@ impl Integration for Row {
             // An operator who may not read these can still uninstall.
             let clusters = Ledger::list(&uninstall.hub).await.unwrap_or_default().len();
             Ok((clusters > 0).then(|| {
-                format!("The copies of SecretExports stay in {clusters} clusters, and nothing updates them now. Only a running hubgate removes them, when their export is deleted.")
+                format!("The copies of SecretExports stay in {}, and nothing updates them now. Only a running hubgate removes them, when their export is deleted.", counted(clusters, "cluster"))
             }))
         };
         warning.boxed_local()

@@ -100,11 +100,15 @@ pub async fn status_of(state: &State, export: &SecretExport) -> Result<ExportSta
 
     let mut tally = Tally::default();
     let mut copies = 0;
+    let mut nowhere = export.spec.namespaces.names.clone();
     for source in staying(state, export) {
         let right = secret.as_ref().ok().and_then(|secret| copies_in(state, export, secret, &source.id));
         // Leaves the thread to others, as a cluster may have many namespaces.
         tokio::task::coop::consume_budget().await;
         copies += right.unwrap_or(0);
+        if let Some(connection) = state.copier.connection(&source.id.to_string()) {
+            nowhere.retain(|name| connection.namespaces.get(&Key::global(name)).is_none());
+        }
         tally.add(row(export, &source, &problems, right.is_some()));
     }
     let readiness = match (&secret, tally.readiness(&export.spec.source, &state.sources, Readiness::Delivered)) {
@@ -113,7 +117,9 @@ pub async fn status_of(state: &State, export: &SecretExport) -> Result<ExportSta
             (Readiness::NothingPicked, "spec.namespaces picks no namespace in any of the clusters".into())
         }
         (_, (Readiness::Delivered, _)) => {
-            (Readiness::Delivered, format!("every picked namespace has its copy, {copies} in all"))
+            let missing =
+                nowhere.first().map(|name| format!("; no cluster has a namespace {name}")).unwrap_or_default();
+            (Readiness::Delivered, format!("every picked namespace has its copy, {copies} in all{missing}"))
         }
         (_, other) => other,
     };
