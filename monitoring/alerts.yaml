@@ -2,57 +2,74 @@
 groups:
 - name: hubgate
   rules:
+  # The other reasons are a policy's or an operator's choice, or pass by themselves.
   - alert: HubgateRequestHeldTooLong
-    expr: max by (protocol) (hubgate_oldest_held_request_seconds) > 1200
+    expr: >-
+      max by (protocol, reason) (hubgate_held_reason_seconds{
+      reason=~"ClusterTaken|NamespaceTaken|ManagerInitiated|ManagedElsewhere|AwsIdentity|Unsealed|PolicyFaulty|PolicyFull"}) > 1200
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: A join request has been held for over 20 minutes. See hubgate requests --state Held.
+      summary: A join request has been held for over 20 minutes, and not by a policy's choice.
+      runbook_url: docs/troubleshooting.md#a-request-is-held
   - alert: HubgateJoinsSpiking
-    expr: sum(increase(hubgate_decisions_total{stage="admission"}[10m])) > 100 + 5 * sum(increase(hubgate_decisions_total{stage="admission"}[1d])) / 144
+    expr: >-
+      sum(increase(hubgate_decisions_total{stage="admission",reason!="Invited"}[10m])) >
+      100 + 5 * sum(increase(hubgate_decisions_total{stage="admission",reason!="Invited"}[1d])) / 144
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: Far more clusters than usual ask to join. A token may have leaked.
+      summary: Far more clusters than usual ask to join without an invitation. A token may have leaked.
+      runbook_url: docs/troubleshooting.md#far-more-clusters-than-usual-ask-to-join
+  # A token with a short life is always near its end, and a leftover is meant to run out.
   - alert: HubgateCredentialNearExpiry
-    expr: min by (credential) (hubgate_credential_expiry_timestamp_seconds) - time() < 1800
-    for: 5m
-    labels: {severity: critical}
-    annotations:
-      summary: A delivered credential was not rotated, and ends within 30 minutes. See kubectl get credentials -o wide.
-  - alert: HubgateNoLeader
-    expr: (max(hubgate_leader) or vector(0)) < 1 unless on () hubgate_observing == 1
+    expr: >-
+      min by (credential) (hubgate_credential_expiry_timestamp_seconds) - time() < 1800
+      and on (credential) hubgate_credential_overdue
     for: 2m
     labels: {severity: critical}
     annotations:
-      summary: No replica holds the Lease, so nothing is granted or rotated. Run hubgate doctor.
-  - alert: HubgateMemberUnreachable
-    expr: max by (kind) (hubgate_delivered_credentials{health="Unreachable"}) > 0
-    for: 10m
-    labels: {severity: warning}
-    annotations:
-      summary: A member cluster or Rancher cannot be reached. See kubectl get credentials -o wide.
+      summary: An exported token was not rotated when it was due, and ends within 30 minutes.
+      runbook_url: docs/troubleshooting.md#a-credential-is-failing-unreachable-or-not-rotated
   - alert: HubgateCredentialFailing
     expr: max by (kind) (hubgate_delivered_credentials{health=~"Failing|Conflict"}) > 0
     for: 10m
     labels: {severity: warning}
     annotations:
-      summary: A credential or a copy cannot be delivered. See kubectl get credentials -o wide.
-  - alert: HubgateCertificateExpiring
-    expr: min(hubgate_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+      summary: A credential or a copy cannot be delivered.
+      runbook_url: docs/troubleshooting.md#a-credential-is-failing-unreachable-or-not-rotated
+  - alert: HubgateMemberUnreachable
+    expr: max by (kind) (hubgate_delivered_credentials{health="Unreachable"}) > 0
     for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: A member cluster or Rancher cannot be reached.
+      runbook_url: docs/troubleshooting.md#a-credential-is-failing-unreachable-or-not-rotated
+  - alert: HubgateNoLeader
+    expr: (max(hubgate_leader) or vector(0)) < 1 unless on () hubgate_observing == 1
+    for: 2m
     labels: {severity: critical}
     annotations:
-      summary: The serving certificate ends within a week, and joins will fail then. Run hubgate doctor.
+      summary: No replica holds the Lease, so nothing is granted or rotated.
+      runbook_url: docs/troubleshooting.md#no-replica-leads-or-one-does-not-hear-from-the-hub
   - alert: HubgateStale
     expr: max by (instance) (hubgate_watch_silence_seconds) > 45
     for: 1m
     labels: {severity: warning}
     annotations:
-      summary: A replica does not hear from the hub, so its verdicts at admission may be out of date. Check its network.
+      summary: A replica does not hear from the hub, so its verdicts at admission may be out of date.
+      runbook_url: docs/troubleshooting.md#no-replica-leads-or-one-does-not-hear-from-the-hub
+  - alert: HubgateCertificateExpiring
+    expr: min(hubgate_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+    for: 10m
+    labels: {severity: critical}
+    annotations:
+      summary: The serving certificate ends within a week, and joins will fail then.
+      runbook_url: docs/troubleshooting.md#the-serving-certificate-is-about-to-end
   - alert: HubgatePolicyUnreadable
     expr: max(hubgate_unreadable_policies) > 0
     for: 2m
     labels: {severity: critical}
     annotations:
-      summary: This version cannot read a JoinPolicy, and holds whatever it might have decided. Run hubgate doctor.
+      summary: This version cannot read a JoinPolicy, and holds whatever it might have decided.
+      runbook_url: docs/troubleshooting.md#a-policy-cannot-be-read

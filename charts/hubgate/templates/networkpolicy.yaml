@@ -2,12 +2,11 @@
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: hubgate
-  namespace: hubgate-system
-  labels: {app.kubernetes.io/name: hubgate}
+  {{- include "hubgate.metadata" "hubgate" | nindent 2 }}
 spec:
   podSelector:
-    matchLabels: {app.kubernetes.io/name: hubgate}
+    matchLabels:
+      {{- include "hubgate.labels" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
   {{- range $port, $peers := dict "https" .Values.networkPolicy.apiServers "metrics" .Values.networkPolicy.scrapers }}

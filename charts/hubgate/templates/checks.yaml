@@ -1,0 +1,12 @@
+{{- /* What values.schema.json cannot say. */}}
+{{- if ne .Release.Namespace "hubgate-system" }}
+  {{- fail "hubgate must be installed with --namespace hubgate-system" }}
+{{- end }}
+{{- range .Values.standalone }}
+  {{- if not (has . $.Values.enable) }}
+    {{- fail (print "standalone: " . " is not in enable") }}
+  {{- end }}
+{{- end }}
+{{- if and .Values.hostNetwork (eq (int ((.Values.ports).https | default 10250)) 10250) }}
+  {{- fail "hostNetwork: the kubelet has port 10250 there, so set ports.https too" }}
+{{- end }}

@@ -1,0 +1,27 @@
+{{- if has "ocm" .Values.enable }}
+{{ include "hubgate.ownRole" (dict "name" "hubgate:ocm") }}
+rules:
+- {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [get, list, watch]}
+- {apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters], verbs: [get, list, watch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [managed-cluster-lease], verbs: [get]}
+{{- if not .Values.observe }}
+- {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [patch, delete]}
+- {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests/approval], verbs: [update]}
+- {apiGroups: [certificates.k8s.io], resources: [signers], resourceNames: [kubernetes.io/kube-apiserver-client], verbs: [approve]}
+- {apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters], verbs: [patch]}
+- {apiGroups: [register.open-cluster-management.io], resources: [managedclusters/accept], verbs: [update]}
+- {apiGroups: [cluster.open-cluster-management.io], resources: [managedclustersets/join], verbs: [create]}
+- {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [create]}
+- {apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters], verbs: [create]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [get, create, delete]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [list]}
+{{ include "hubgate.invitationRules" . }}
+{{- if has "ocm" .Values.standalone }}
+- {apiGroups: [""], resources: [namespaces], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters/status], verbs: [patch]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings, rolebindings], verbs: [get, create, update, patch, delete]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [escalate, bind]}
+{{- end }}
+{{- end }}
+{{- end }}
