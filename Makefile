@@ -1,20 +1,37 @@
-.PHONY: demo test interop chaos fuzz bench lint programs manifests
+.PHONY: demo test test-oldest image test-image interop chaos fuzz bench lint programs manifests
 
 # The names of the long tests start with this.
 CHAOS := chaos_
 # Without their recordings, the tests that need them are reported as ignored.
 RECORDED := $(if $(HUBGATE_TEST_VECTORS),--include-ignored --skip $(CHAOS))
+# The docs and the chart claim this minor version.
+OLDEST_KUBERNETES := 1.30.3
+STATIC := $(shell uname -m)-unknown-linux-musl
+
+# The API servers take most of the tests' time, and much of that is their garbage collector's.
+test interop chaos: export GOGC := 400
+test interop chaos: export GOMEMLIMIT := 1GiB
 
 demo: programs ## A narrated tour on a throwaway real hub
 	cargo run --locked --quiet -- demo
 
 test: programs ## Every test, on real control planes
-	@for tool in argocd helm promtool; do hack/programs.sh $$tool >/dev/null || exit; done
+	@for tool in argocd helm promtool prometheus; do hack/programs.sh $$tool >/dev/null || exit; done
 	@# The flood tests hold more connections than the usual soft limit allows.
 	@# Many tests wait for a timer, so one more runs at a time than there are cores.
 	ulimit -n "$$(ulimit -Hn)" && cargo test --locked -- --test-threads $$(($$(nproc) + 1)) $(RECORDED)
 	@# The benchmark at a small size, which asserts on hubgate's API calls.
 	cargo test --locked --bench hub
+
+test-oldest: ## The same on the oldest Kubernetes that hubgate supports
+	HUBGATE_TEST_KUBERNETES=$(OLDEST_KUBERNETES) $(MAKE) test
+
+image: ## target/hubgate-image.tar, an OCI archive; needs musl-gcc and Rust's musl target
+	cargo build --release --locked --no-default-features --target $(STATIC)
+	hack/image.sh target/$(STATIC)/release/hubgate $(if $(findstring aarch64,$(STATIC)),arm64,amd64) target/hubgate-image.tar
+
+test-image: image programs ## Runs that image under bubblewrap, and joins a cluster through it
+	cargo test --locked --test image
 
 interop: programs ## Joins and deliveries with other projects' own programs, from the folder in HUBGATE_TEST_PEERS; INTEROP=NAME picks tests
 	@for tool in argocd helm; do hack/programs.sh $$tool >/dev/null || exit; done
@@ -32,19 +49,22 @@ fuzz: ## Each reader of outside input, and each decision, in turn; needs cargo-f
 	    -- -max_total_time=$(FUZZ_SECONDS) -timeout=5 -rss_limit_mb=1024 || exit; \
 	done
 
-bench: programs ## The figures in docs/performance.md; BENCH=--help lists the parts and options
-	ulimit -n "$$(ulimit -Hn)" && cargo bench --locked --bench hub -- $(BENCH)
+bench: programs ## The figures in docs/performance.md; BENCH=--help lists the parts, and STATIC_BUILD=1 takes the image's build
+	ulimit -n "$$(ulimit -Hn)" && cargo bench --locked --bench hub $(if $(STATIC_BUILD),--target $(STATIC)) -- $(BENCH)
 
-lint: ## rustfmt, clippy and shellcheck
+lint: ## rustfmt, clippy, shellcheck, actionlint and cargo-deny
 	cargo fmt --check
-	cargo clippy --locked --all-targets --test interop -- --deny warnings
+	cargo clippy --locked --all-targets --test interop --test image -- --deny warnings
 	cargo clippy --locked --no-default-features -- --deny warnings
 	shellcheck .ci/run hack/*.sh
+	"$$(hack/programs.sh actionlint)" .github/workflows/*
+	"$$(hack/programs.sh cargo-deny)" --locked check licenses bans sources
 
 programs: ## Fetch etcd, kube-apiserver, kube-controller-manager and kubectl
 	@hack/programs.sh >/dev/null
 
-manifests: ## Write manifests/ and the chart's parts from src/install/
+manifests: ## Write manifests/ from src/install/, and the chart's copies of the CRDs and the alerts
 	rm -f manifests/*.yaml
 	cargo run --locked --quiet -- manifests --output-dir manifests
-	cargo run --locked --quiet -- manifests --chart-parts >charts/hubgate/parts.yaml
+	cargo run --locked --quiet -- manifests --chart-parts >charts/hubgate/files/crds.yaml
+	cp monitoring/alerts.yaml charts/hubgate/files/

@@ -2,10 +2,11 @@
 # Prints the paths of programs, one a line, and fetches them if need be: from PATH, else with micromamba or conda,
 # else from the official releases with their checksums verified.
 #   programs.sh                          etcd, kube-apiserver, kube-controller-manager and kubectl
-#   programs.sh argocd|helm|promtool     a tool that only the tests need
+#   programs.sh TOOL                     a tool that only the tests or the linters need
 set -euo pipefail
 
-readonly kubernetes=1.34.3 argocd=3.4.3 helm=4.2.0 prometheus=3.5.0
+readonly kubernetes=${HUBGATE_TEST_KUBERNETES:-1.34.3}
+readonly actionlint=1.7.12 cargo_deny=0.19.0 skopeo=1.22.0 argocd=3.4.3 helm=4.2.0 prometheus=3.5.0
 readonly conda_etcd=3.4.16 # the newest on conda-forge
 readonly release_etcd=3.6.4
 readonly kubernetes_releases=${HUBGATE_KUBERNETES_RELEASES:-https://dl.k8s.io/release}
@@ -25,8 +26,11 @@ case $wanted in
     ;;
   argocd) version=$argocd packages=("argocd-cli=$argocd") ;;
   helm) version=$helm packages=("kubernetes-helm=$helm") ;;
-  promtool) version=$prometheus packages=() ;;
-  *) fail "$wanted is not argocd, helm or promtool" ;;
+  promtool | prometheus) version=$prometheus packages=() ;;
+  actionlint) version=$actionlint packages=("actionlint=$actionlint") ;;
+  cargo-deny) version=$cargo_deny packages=("cargo-deny=$cargo_deny") ;;
+  skopeo) version=$skopeo packages=("skopeo=$skopeo") ;;
+  *) fail "this script does not know $wanted" ;;
 esac
 readonly home=${XDG_CACHE_HOME:-$HOME/.cache}/hubgate/$wanted-$version
 
@@ -80,9 +84,10 @@ from_releases() {
         url=https://get.helm.sh/helm-v$helm-linux-$arch.tar.gz
         install_release helm "$url" "$url.sha256sum"
         ;;
-      promtool)
+      actionlint | cargo-deny | skopeo) fail "put $program on PATH, or install micromamba" ;;
+      promtool | prometheus)
         url=https://github.com/prometheus/prometheus/releases/download/v$prometheus
-        install_release promtool "$url/prometheus-$prometheus.linux-$arch.tar.gz" "$url/sha256sums.txt"
+        install_release "$program" "$url/prometheus-$prometheus.linux-$arch.tar.gz" "$url/sha256sums.txt"
         ;;
       *)
         url=$kubernetes_releases/v$kubernetes/bin/linux/$arch/$program
@@ -92,7 +97,8 @@ from_releases() {
   done
 }
 
-if type -P "${programs[@]}" >/dev/null; then
+# Whatever is on PATH may be another version than the one that was asked for.
+if [[ $wanted != kubernetes || -z ${HUBGATE_TEST_KUBERNETES:-} ]] && type -P "${programs[@]}" >/dev/null; then
   type -P "${programs[@]}"
   exit
 fi

@@ -38,6 +38,17 @@ pub fn without_our_keys(meta: &Meta) -> Meta {
     meta
 }
 
+/// `new` with our keys as `old` has them.
+pub fn with_our_keys_of(old: &Meta, new: &Meta) -> Meta {
+    let mut meta = without_our_keys(new);
+    for (stored, wanted) in [(&old.labels, &mut meta.labels), (&old.annotations, &mut meta.annotations)] {
+        for (key, value) in stored.iter().filter(|(key, _)| is_ours(key)) {
+            wanted.insert(key.clone(), value.clone());
+        }
+    }
+    meta
+}
+
 /// The keys that are in one map and not, with the same value, in the other.
 pub fn altered<'a>(old: &'a CompactMap, new: &'a CompactMap) -> impl Iterator<Item = &'a str> {
     let removed = old.keys().filter(|key| !new.contains_key(*key));

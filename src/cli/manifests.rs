@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use crate::install::{DEFAULT_IMAGE, Install, Outside, chart};
+use crate::install::{DEFAULT_IMAGE, Install, Network, Outside, chart};
 use crate::integrations::features::Features;
 
 /// Print the install
@@ -22,10 +22,12 @@ pub struct Args {
     /// The Deployment's container image
     #[arg(long, default_value = DEFAULT_IMAGE)]
     image: String,
+    #[command(flatten)]
+    network: Network,
     /// Write a folder for `kubectl apply -k` instead
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
-    /// Print the parts of the Helm chart instead
+    /// Print the generated part of the Helm chart instead
     #[arg(long, hide = true)]
     chart_parts: bool,
 }
@@ -33,9 +35,14 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         self.features.check()?;
-        let install = Install { features: &self.features, outside: self.outside.as_ref(), image: &self.image };
+        let install = Install {
+            features: &self.features,
+            outside: self.outside.as_ref(),
+            image: &self.image,
+            network: &self.network,
+        };
         let Some(folder) = self.output_dir else {
-            super::output::print(&if self.chart_parts { chart::parts()? } else { install.stream()? });
+            super::output::print(&if self.chart_parts { chart::parts() } else { install.stream()? });
             anyhow::ensure!(super::output::has_reader(), "cannot write to standard output");
             return Ok(());
         };

@@ -18,7 +18,7 @@ use crate::join::invitee::Invitee;
 use crate::kinds::admission::{ApiService, Mutating, Validating};
 use crate::kinds::core::{Lease, Namespace, ServiceAccount};
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
-use crate::kinds::workloads::{Crd, Deployment, DisruptionBudget, NetworkPolicy, Service};
+use crate::kinds::workloads::{Crd, Deployment, DisruptionBudget, EndpointSlice, FlowSchema, NetworkPolicy, Service};
 use crate::kinds::{Head, Key, Kind};
 use crate::names::{APP_LABEL, NAME, NAMESPACE};
 
@@ -118,6 +118,8 @@ async fn remove_the_rest(uninstall: &Uninstall) -> anyhow::Result<()> {
     }
     remove::<ClusterRole>(uninstall, installed()).await?;
     remove::<Service>(uninstall, installed_in(NAMESPACE)).await?;
+    remove::<EndpointSlice>(uninstall, installed_in(NAMESPACE)).await?;
+    remove::<FlowSchema>(uninstall, installed()).await?;
     remove::<DisruptionBudget>(uninstall, installed_in(NAMESPACE)).await?;
     remove::<NetworkPolicy>(uninstall, installed_in(NAMESPACE)).await?;
     remove::<ServiceAccount>(uninstall, installed_in(NAMESPACE)).await?;

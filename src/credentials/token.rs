@@ -72,19 +72,27 @@ pub struct Grant {
     pub rules: Vec<PolicyRule>,
     /// Where it is bound. None at all means the whole cluster.
     pub namespaces: Vec<String>,
+    /// Where on the member its account is, unless that is the usual place.
+    pub account_namespace: Option<String>,
 }
 
 impl Grant {
     /// As it is recorded, but for the Rancher binding.
     pub fn as_rights(&self) -> Rights {
         let rules = (!self.rules.is_empty()).then(|| fingerprint(serde_json::json!(self.rules).to_string()));
-        Rights { role: self.role.clone(), rules, namespaces: self.namespaces.clone(), binding: None }
+        Rights {
+            role: self.role.clone(),
+            rules,
+            namespaces: self.namespaces.clone(),
+            account_namespace: self.account_namespace.clone(),
+            binding: None,
+        }
     }
 }
 
 /// What a token's owner was given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Rights {
     pub role: String,
     /// The fingerprint of the rules that stand in for a role.
@@ -92,6 +100,8 @@ pub struct Rights {
     pub rules: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub namespaces: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub account_namespace: Option<String>,
     /// The Rancher binding, if it was we who created it.
     #[serde(skip_serializing_if = "is_default")]
     pub binding: Option<String>,

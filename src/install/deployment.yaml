@@ -19,19 +19,15 @@ spec:
       serviceAccountName: hubgate
       # Service links would set HUBGATE_ variables, which are also how flags are given.
       enableServiceLinks: false
+      # The image names its user. OpenShift would refuse one that is named here.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
       - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: *labels}}
       - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: *labels}}
       containers:
       - name: hubgate
-        ports:
-        - {name: https, containerPort: 10250}
-        - {name: metrics, containerPort: 8080}
         readinessProbe:
           httpGet: {path: /readyz, port: metrics}
           periodSeconds: 2

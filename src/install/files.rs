@@ -1,50 +1,25 @@
 //! The files of one install.
 
-use std::str::FromStr;
-
-use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::{APIService, APIServiceSpec, ServiceReference};
-use serde_json::Value;
 
 use super::documents::{Documents, meta, object_meta};
+use super::service::{self, Outside};
+use super::workload::{self, Network};
 use super::{roles, webhooks};
 use crate::api;
 use crate::integrations::features::Features;
 use crate::kinds::core::{Namespace, ServiceAccount};
-use crate::kinds::syntax;
 use crate::names::{API_SERVICE, NAME, NAMESPACE};
 
 pub const DEFAULT_IMAGE: &str = concat!("hubgate:", env!("CARGO_PKG_VERSION"));
 pub const JOIN_POLICY_CRD: &str = include_str!("joinpolicies.yaml");
 pub const JOIN_INVITATION_CRD: &str = include_str!("joininvitations.yaml");
 
-/// Where the API server can reach a hubgate that runs outside the cluster.
-#[derive(Clone, Debug)]
-pub struct Outside {
-    pub host: String,
-    pub port: u16,
-}
-
-impl FromStr for Outside {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (host, port) = text
-            .rsplit_once(':')
-            .filter(|(host, _)| syntax::is_dns_subdomain(host))
-            .ok_or("it must be HOST:PORT, with a DNS name or an IPv4 address")?;
-        Ok(Self {
-            host: host.into(),
-            port: port.parse().ok().filter(|&port| port > 0).ok_or("the port must be from 1 to 65535")?,
-        })
-    }
-}
-
 pub struct Install<'a> {
     pub features: &'a Features,
     pub outside: Option<&'a Outside>,
     pub image: &'a str,
+    pub network: &'a Network,
 }
 
 pub struct File {
@@ -65,7 +40,7 @@ impl Install<'_> {
         }
         files.push(("rbac-operators".into(), roles::for_operators()?));
         if self.outside.is_none() {
-            files.push(("deployment".into(), self.workload()?));
+            files.push(("deployment".into(), workload::documents(self.image, self.features.flags(), self.network)?));
         }
         files.push(("webhooks".into(), webhooks::configurations(self.features, self.port())?));
         if self.features.serves_api() {
@@ -102,41 +77,14 @@ impl Install<'_> {
     fn base(&self) -> anyhow::Result<Documents> {
         let mut documents = Documents::default();
         documents.push_object(&Namespace {
-            metadata: meta("", NAMESPACE).labelled("pod-security.kubernetes.io/enforce", "restricted"),
+            metadata: meta("", NAMESPACE).labelled("pod-security.kubernetes.io/enforce", self.network.pod_security()),
         })?;
         documents.push_object(&ServiceAccount { metadata: meta(NAMESPACE, NAME) })?;
-        let port = |name: &str, port| ServicePort {
-            name: Some(name.into()),
-            port,
-            target_port: Some(IntOrString::String(name.into())),
-            ..Default::default()
-        };
-        let spec = match self.outside {
-            None => ServiceSpec {
-                selector: Some(meta("", "").label_map()),
-                ports: Some(vec![port("https", 443), port("metrics", 8080)]),
-                ..Default::default()
-            },
-            Some(outside) => ServiceSpec {
-                type_: Some("ExternalName".into()),
-                external_name: Some(outside.host.clone()),
-                ..Default::default()
-            },
-        };
-        documents.push(&Service { metadata: object_meta(Some(NAMESPACE), NAME), spec: Some(spec), status: None })?;
+        documents.0.extend(service::documents(self.outside)?.0);
         documents.0.extend(roles::of_server(self.features)?.0);
-        Ok(documents)
-    }
-
-    fn workload(&self) -> anyhow::Result<Documents> {
-        // Not as a `Deployment`: a parser of its hundreds of types would take minutes to compile.
-        let mut deployment: Value = serde_saphyr::from_str(include_str!("deployment.yaml"))?;
-        let container = &mut deployment["spec"]["template"]["spec"]["containers"][0];
-        container["image"] = self.image.into();
-        container["args"] = [vec!["serve".to_owned()], self.features.flags()].concat().into();
-        let mut documents = Documents::default();
-        documents.push(&deployment)?;
-        documents.0.push(include_str!("disruption-budget.yaml").into());
+        if !self.features.observe {
+            documents.0.push(include_str!("flow-schema.yaml").into());
+        }
         Ok(documents)
     }
 

@@ -1,4 +1,4 @@
-//! Renders the install from the table of integrations. `make manifests` writes it to `manifests/` and the chart.
+//! Renders the install from the table of integrations. `make manifests` writes it to `manifests/`.
 
 pub mod chart;
 #[cfg(test)]
@@ -6,8 +6,12 @@ mod crd_tests;
 mod documents;
 mod files;
 mod roles;
+mod service;
 mod webhooks;
+mod workload;
 
-pub use files::{DEFAULT_IMAGE, Install, Outside};
+pub use files::{DEFAULT_IMAGE, Install};
 pub use roles::own_rules;
+pub use service::Outside;
 pub use webhooks::FLAGS;
+pub use workload::Network;

@@ -16,6 +16,11 @@ fn adopted(old: &Meta, new: &Meta) -> Option<Holder> {
     Holder::of(new).filter(|holder| holder.reason == Reason::Adopted && is_open && is_changed)
 }
 
+/// The annotations that this update may change, if it is a sound adoption.
+pub fn open_keys(old: &Meta, new: &Meta) -> Vec<&'static str> {
+    Vec::from_iter(adopted(old, new).map(|_| HOLDER))
+}
+
 /// Whether it has no more than an adoption has. The rest would pass for the claim of a request or an invitation.
 fn claims_nothing(holder: &Holder) -> bool {
     let Holder { requester, token, request, at, policy, decided_by, note, .. } = holder.clone();

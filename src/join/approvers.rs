@@ -1,9 +1,9 @@
 //! Who may decide on a request or revoke a cluster, and the signature that records who did.
 
 use super::records::{REVOKED, REVOKED_BY, Record, Signature};
-use crate::admission::guarded_keys::{altered, alters_any, is_ours};
+use crate::admission::guarded_keys::{altered, alters_any, is_ours, keep_our_keys, with_our_keys_of};
 use crate::admission::mutation::set_annotation;
-use crate::admission::review::{AdmitError, Refusal, Review};
+use crate::admission::review::{AdmitError, Admitted, Refusal, Review};
 use crate::client::Client;
 use crate::client::access::Action;
 use crate::kinds::{Key, Kind, Meta};
@@ -42,6 +42,23 @@ pub async fn keep_approver_to_deciding<K: Kind>(hub: &Client, review: &Review<K>
     let message =
         format!("{field} is not an approver's to change; that needs the verb update on {}", K::RESOURCE.plural);
     Err(Refusal::new("GuardedField", message).into())
+}
+
+/// A restore may replace an object with an older copy, and gives up if that is refused. So an approver's update that
+/// changes more of our keys than the `open` ones goes through, with all of them put back.
+pub async fn undo_restore<K: Kind>(
+    hub: &Client,
+    review: &Review<K>,
+    old: &K,
+    open: &[&str],
+) -> anyhow::Result<Option<Admitted>> {
+    let new = review.object.meta();
+    let Err(refusal) = keep_our_keys(old.meta(), new, open) else { return Ok(None) };
+    if !is_approver(hub, review).await? {
+        return Ok(None);
+    }
+    let warning = format!("hubgate's labels and annotations were not changed: {}", refusal.message);
+    Ok(Some(Admitted { metadata: Some(with_our_keys_of(old.meta(), new)), warnings: vec![warning] }))
 }
 
 /// Demands that the caller is an approver. If the object has `annotation`, its `signature` must be theirs too.

@@ -38,10 +38,16 @@ impl Joins {
     /// Brings the gauges of held requests up to date. Those of a protocol that is not enabled show zero.
     pub fn measure(&self, now: Timestamp) {
         self.policies.measure();
+        metrics::HELD_FOR.reset();
         for protocol in self.protocols.iter() {
             let mut held = self.running(protocol.id()).map(RunningProtocol::waiting_requests).unwrap_or_default();
             held.retain(|request| request.status.state == State::Held);
             let oldest = held.iter().map(|request| clock::between(request.metadata.created(), now)).max();
+            for request in &held {
+                let gauge =
+                    metrics::HELD_FOR.with_label_values(&[protocol.id().name(), &request.status.reason.to_string()]);
+                gauge.set(gauge.get().max(clock::between(request.metadata.created(), now).as_secs_f64()));
+            }
             let labels = [protocol.id().name()];
             metrics::HELD.with_label_values(&labels).set(held.len().try_into().unwrap_or(i64::MAX));
             metrics::OLDEST_HELD.with_label_values(&labels).set(oldest.unwrap_or_default().as_secs_f64());

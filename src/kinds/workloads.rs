@@ -30,6 +30,8 @@ macro_rules! opaque {
     };
 }
 opaque!(Service, "v1", "Service", "services");
+opaque!(EndpointSlice, "discovery.k8s.io/v1", "EndpointSlice", "endpointslices");
+opaque!(FlowSchema, "flowcontrol.apiserver.k8s.io/v1", "FlowSchema", "flowschemas");
 opaque!(DisruptionBudget, "policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
 opaque!(NetworkPolicy, "networking.k8s.io/v1", "NetworkPolicy", "networkpolicies");
 opaque!(Crd, "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");

@@ -23,10 +23,14 @@ metrics! {
     DELIVERED: IntGaugeVec("hubgate_delivered_credentials", ["kind", "health"], "Credentials that leave the hub.");
     DELIVERED_EXPIRY: IntGaugeVec("hubgate_credential_expiry_timestamp_seconds", ["kind", "credential"],
         "When a delivered credential expires.");
+    DELIVERED_OVERDUE: IntGaugeVec("hubgate_credential_overdue", ["kind", "credential"],
+        "1 for an exported token that was not replaced when it was due.");
     DECISIONS: IntCounterVec("hubgate_decisions_total", ["protocol", "stage", "verdict", "reason"],
         "Decisions on join requests.");
     EVENTS_DROPPED: IntCounterVec("hubgate_events_dropped_total", ["cause"], "Events that were not written.");
     HELD: IntGaugeVec("hubgate_held_requests", ["protocol"], "Join requests that are being held.");
+    HELD_FOR: GaugeVec("hubgate_held_reason_seconds", ["protocol", "reason"],
+        "Age of the oldest request that is held for this reason.");
     INVITATIONS: IntGaugeVec("hubgate_invitations", ["protocol", "state"], "JoinInvitations that are stored.");
     OLDEST_HELD: GaugeVec("hubgate_oldest_held_request_seconds", ["protocol"], "Age of the oldest held request.");
     REJECTED: IntCounterVec("hubgate_rejected_requests_total", ["cause"],

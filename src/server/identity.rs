@@ -24,6 +24,8 @@ use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::seal::Seal;
 use crate::runtime::{clock, metrics};
 
+/// A label. Rancher's backups leave out a Secret in our namespace that lacks it.
+const RANCHER_BACKUP: &str = "resources.cattle.io/backup";
 const SEAL_KEY_BYTES: usize = 32;
 const READ_FILES_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
@@ -97,6 +99,7 @@ impl Identity {
     async fn reconcile(&self, last: &mut Secret) -> anyhow::Result<()> {
         let stored = self.hub.get::<Secret>(&last.key()).await?;
         let mut wanted = stored.clone().unwrap_or_else(|| last.clone());
+        wanted.metadata = wanted.metadata.labelled(RANCHER_BACKUP, "true");
         if wanted.data.get(SEAL_KEY).is_none_or(|key| key.0.len() < SEAL_KEY_BYTES) {
             let mut key = vec![0; SEAL_KEY_BYTES];
             aws_lc_rs::rand::fill(&mut key)?;

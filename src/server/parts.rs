@@ -236,8 +236,13 @@ fn with_fallbacks(router: Router) -> Router {
 fn measure_delivered(credentials: Vec<Credential>) {
     metrics::DELIVERED.reset();
     metrics::DELIVERED_EXPIRY.reset();
+    metrics::DELIVERED_OVERDUE.reset();
+    let now = clock::now();
     for Credential { metadata, spec, status } in credentials {
         metrics::DELIVERED.with_label_values(&[spec.kind, &status.health.to_string()]).inc();
+        if status.next_rotation.is_some_and(|due| due < now) {
+            metrics::DELIVERED_OVERDUE.with_label_values(&[spec.kind, &metadata.name]).set(1);
+        }
         if let Some(expires) = status.expires {
             metrics::DELIVERED_EXPIRY.with_label_values(&[spec.kind, &metadata.name]).set(expires.as_second());
         }

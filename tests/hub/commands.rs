@@ -40,6 +40,11 @@ fn the_manifests_follow_the_flags() {
     let outside = offline("manifests --outside hub.example.com:9443").quietly();
     assert_has(&outside, &["externalName: hub.example.com", "port: 9443"]);
     assert!(!outside.contains("kind: Deployment") && !outside.contains("managedclusters/status"));
+    assert_has(
+        &offline("manifests --host-network --port 9443").quietly(),
+        &["enforce: privileged", "--listen=0.0.0.0:9443"],
+    );
+    offline("manifests --host-network").fails("give --port too");
     offline("manifests --enable ocm --standalone fleet").fails("needs fleet in --enable");
     assert_has(&offline("manifests --outside nowhere").err, &["HOST:PORT"]);
 }

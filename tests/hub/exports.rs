@@ -159,7 +159,14 @@ fn a_bad_spec_is_refused_by_field() {
 fn a_foreign_secret_is_a_conflict_and_what_an_export_leaves_can_be_removed() {
     let (hub, export) = (&*DELIVERY, export("left"));
     let foreign = hub.admin.put_secret("left", "left-taken", json!({ "stringData": { "kubeconfig": "mine" } }));
-    export.create("ClusterAPI", json!({ "token": { "rules": may_list(&["configmaps"]) } }));
+    MEMBER.admin.create_namespace("left-accounts");
+    export.create(
+        "ClusterAPI",
+        json!({ "token": { "rules": may_list(&["configmaps"]), "accountNamespace": "left-accounts" } }),
+    );
+    hub.admin
+        .patch(&export.path, json!({ "spec": { "token": { "accountNamespace": null } } }))
+        .fails(422, "spec.token.accountNamespace");
     export.cluster("taken", &MEMBER.kubeconfig());
     export.reports("Failing", "Secret left/left-taken is not hubgate's");
     assert_has(&hub.hubgate("doctor").out, &["FAIL  credential-exports"]);
@@ -171,6 +178,7 @@ fn a_foreign_secret_is_a_conflict_and_what_an_export_leaves_can_be_removed() {
     export.cluster("by-hand", &MEMBER.kubeconfig());
     let [down, up, by_hand] = ["left-down", "left-up", "left-by-hand"].map(|name| export.delivered(name));
     assert_eq!(on_member(&up).len(), 4, "{:?}", on_member(&up));
+    MEMBER.admin.get(&secret_path("left-accounts", text(&record(&up, "token")["id"]))).ok();
     assert_eq!(hub.hubgate("leftovers --export left").ok(), "");
 
     hub.admin.delete(&export.path).ok();

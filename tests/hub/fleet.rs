@@ -293,12 +293,35 @@ fn guarded_fields_hold_even_against_an_administrator() {
     for (path, patch, field) in [
         (&request, json!({ "spec": { "clientID": "other" } }), "spec"),
         (&request, labels(json!({ MANAGEMENT: null })), MANAGEMENT),
-        (&request, annotations(json!({ "hubgate.dev/grant": null })), "hubgate.dev/grant"),
-        (&request, labels(json!({ "hubgate.dev/x": "y" })), "hubgate.dev/x"),
-        (&agent.cluster_path, annotations(json!({ "hubgate.dev/holder": "{}" })), "hubgate.dev/holder"),
     ] {
         assert_has(&admin.patch(path, patch).refused("GuardedField"), &[field]);
-        admin.patch(path, labels(json!({ "team": "blue" }))).ok();
+    }
+    // An approver may be restoring a backup over what is there, which must not fail.
+    STANDALONE
+        .kubectl(
+            "create clusterrole guard-editor --verb=patch --resource=clusters.fleet.cattle.io,clusterregistrations",
+            "",
+        )
+        .ok();
+    let (editor, _) = STANDALONE.operator("guard-editor", "guard-editor", None);
+    editor.has_rights(&["patch fleet.cattle.io clusters guard/"], &[]);
+    for (path, patch, field) in [
+        (&request, annotations(json!({ "hubgate.dev/grant": null })), "hubgate.dev/grant"),
+        (&request, labels(json!({ "hubgate.dev/x": "y" })), "hubgate.dev/x"),
+        (
+            &agent.cluster_path,
+            annotations(json!({ "hubgate.dev/holder": "{}", "hubgate.dev/revoked": "" })),
+            "hubgate.dev/holder",
+        ),
+    ] {
+        assert_has(&editor.patch(path, patch.clone()).refused("GuardedField"), &[field]);
+        let stored = admin.patch(path, labels(json!({ "team": "blue" }))).ok();
+        let reply = admin.patch(path, patch);
+        assert_has(&reply.warnings, &[field]);
+        let restored = reply.ok();
+        for map in ["labels", "annotations"] {
+            assert_eq!(restored["metadata"][map], stored["metadata"][map]);
+        }
     }
     admin.patch(&request, annotations(json!({ "hubgate.dev/decision": "deny" }))).refused("NotPending");
 

@@ -20,6 +20,7 @@ mod layout;
 mod lifecycle;
 mod manual;
 mod model;
+mod monitoring;
 mod ocm;
 mod ocm_stock;
 mod outage;

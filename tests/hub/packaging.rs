@@ -1,13 +1,15 @@
-//! The Helm chart with the real helm, and the monitoring files with the real promtool.
+//! The Helm chart, with the real helm.
 
 use std::process::Command;
 
 use hubgate::sandbox::Sandbox;
 
 use crate::commands::{objects, offline};
-use crate::support::delivery::{DELIVERY, Export, MEMBER};
 use crate::support::fleet::Workspace;
 use crate::support::*;
+
+const ALL: &str = "fleet,ocm,argocd,exports,secret-exports,azure,project-secrets,api";
+const RELEASED_CHART: &str = "tests/data/chart-0.1.0.tgz";
 
 fn helm(arguments: &str) -> Command {
     let mut helm = Command::new(tool("helm"));
@@ -15,66 +17,193 @@ fn helm(arguments: &str) -> Command {
     helm
 }
 
-#[test]
-fn the_chart_renders_what_the_binary_prints() {
-    assert!(
-        offline("manifests --chart-parts").ok() == include_str!("../../charts/hubgate/parts.yaml"),
-        "run `make manifests`"
-    );
-    let all = "fleet,ocm,argocd,exports,secret-exports,azure,project-secrets,api";
-    for (values, flags) in [
-        (String::new(), String::new()),
-        (
-            format!("--set enable={{{all}}} --set standalone={{fleet,project-secrets}}"),
-            format!("--enable {all} --standalone fleet,project-secrets"),
-        ),
-        (
-            format!("--set enable={{{all}}},observe=true,image=other,fleetNamespace=f"),
-            format!("--enable {all} --observe --image other --fleet-namespace f"),
-        ),
-        ("--set enable={ocm,api},outside=localhost:9443".into(), "--enable ocm,api --outside localhost:9443".into()),
-    ] {
-        let rendered = Ran::of(&mut helm(&format!("template hubgate charts/hubgate {values}")), "").ok();
-        let rendered = objects(&rendered.replace("  annotations:\n    helm.sh/resource-policy: keep\n", ""));
-        let printed: Vec<_> = objects(&offline(&format!("manifests {flags}")).ok())
-            .into_iter()
-            .filter(|object| object["kind"] != "Namespace")
-            .collect();
-        assert_eq!(rendered.len(), printed.len(), "{values}");
-        rendered.iter().zip(&printed).for_each(|(rendered, printed)| assert_eq!(rendered, printed, "{values}"));
+fn template(chart: &str, values: &str) -> Ran {
+    Ran::of(&mut helm(&format!("template hubgate {chart} --no-hooks --values -")), values)
+}
+
+/// Without what only Helm or only kubectl needs, and with a role's rules in one order.
+fn comparable(yaml: &str) -> Vec<Value> {
+    let mut objects = objects(&yaml.replace("  annotations:\n    helm.sh/resource-policy: keep\n", ""));
+    objects.retain(|object| object.is_object() && object["kind"] != "Namespace");
+    for object in &mut objects {
+        if let Some(Value::Array(rules)) = object.get_mut("rules") {
+            rules.sort_by_key(Value::to_string);
+        }
+        if let Some(webhooks @ Value::Null) = object.get_mut("webhooks") {
+            *webhooks = json!([]);
+        }
     }
-    Ran::of(&mut helm("template hubgate charts/hubgate --set enable={flet}"), "").fails("no integration flet");
-    let extras =
-        "--set networkPolicy.enabled=true,tlsSecret=tls,podSpec.priorityClassName=high,resources.limits.memory=1Gi";
-    let extras = Ran::of(&mut helm(&format!("template hubgate charts/hubgate {extras}")), "").ok();
-    assert_has(&extras, &["kind: NetworkPolicy", "--tls-dir=/tls", "priorityClassName: high", "memory: 1Gi"]);
-    BESIDE.kubectl("apply --dry-run=server --server-side --force-conflicts -f -", &extras).quietly();
+    objects
+}
+
+fn pod_of(yaml: &str) -> Value {
+    objects(yaml).into_iter().find(|object| object["kind"] == "Deployment").unwrap()["spec"]["template"].take()
 }
 
 #[test]
-fn helm_installs_upgrades_and_uninstalls_and_applying_twice_changes_nothing() {
+fn the_chart_renders_what_the_binary_prints() {
+    assert!(
+        offline("manifests --chart-parts").ok() == include_str!("../../charts/hubgate/files/crds.yaml"),
+        "run `make manifests`"
+    );
+    assert!(
+        include_str!("../../monitoring/alerts.yaml") == include_str!("../../charts/hubgate/files/alerts.yaml"),
+        "run `make manifests`"
+    );
+    let alone = "fleet,ocm,azure,project-secrets";
+    let mut cases = vec![
+        (String::new(), String::new()),
+        (format!("{{enable: [{ALL}], standalone: [{alone}]}}"), format!("--enable {ALL} --standalone {alone}")),
+        (
+            format!("{{enable: [{ALL}], standalone: [fleet], observe: true, image: other, fleetNamespace: f}}"),
+            format!("--enable {ALL} --standalone fleet --observe --image other --fleet-namespace f"),
+        ),
+        ("observe: true".into(), "--observe".into()),
+        ("outside: localhost:9443".into(), "--outside localhost:9443".into()),
+        ("outside: 127.0.0.1:9443".into(), "--outside 127.0.0.1:9443".into()),
+        ("outside: 192.0.2.7:9443".into(), "--outside 192.0.2.7:9443".into()),
+        (
+            "{hostNetwork: true, ports: {https: 9443, metrics: 9090}}".into(),
+            "--host-network --port 9443 --metrics-port 9090".into(),
+        ),
+    ];
+    cases.extend(ALL.split(',').map(|name| (format!("enable: [{name}]"), format!("--enable {name}"))));
+    for (values, flags) in cases {
+        let rendered = comparable(&template("charts/hubgate", &values).ok());
+        let printed = comparable(&offline(&format!("manifests {flags}")).ok());
+        assert_eq!(rendered.len(), printed.len(), "{values}");
+        rendered.iter().zip(&printed).for_each(|(rendered, printed)| assert_eq!(rendered, printed, "{values}"));
+    }
+}
+
+#[test]
+fn each_value_arrives_and_a_mistaken_one_is_refused() {
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let for_the_pod = json!({
+        "imagePullSecrets": [{ "name": "pull" }],
+        "tolerations": [{ "operator": "Exists" }],
+        "nodeSelector": { "pool": "system" },
+        "affinity": { "podAntiAffinity": {} },
+        "topologySpreadConstraints": [{ "topologyKey": "rack", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule" }],
+        "priorityClassName": "system-cluster-critical",
+        "volumes": [{ "name": "extra", "emptyDir": {} }],
+    });
+    let others = json!({
+        "image": { "repository": "registry.example.com/hubgate", "tag": "1.0", "digest": digest, "pullPolicy": "Always" },
+        "podLabels": { "team": "platform" },
+        "podAnnotations": { "note": "a: b" },
+        "extraEnv": [{ "name": "HUBGATE_LOG_LEVEL", "value": "debug" }],
+        "volumeMounts": [{ "name": "extra", "mountPath": "/extra" }],
+        "networkPolicy": { "enabled": true },
+    });
+    let rendered = template("charts/hubgate", &with(for_the_pod.clone(), others.clone()).to_string()).ok();
+    let pod = pod_of(&rendered);
+    for_the_pod.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(pod["spec"][field], *value));
+    let container = &pod["spec"]["containers"][0];
+    assert_eq!(container["image"], format!("registry.example.com/hubgate:1.0@{digest}"));
+    assert_eq!(container["imagePullPolicy"], "Always");
+    assert_eq!((&container["env"], &container["volumeMounts"]), (&others["extraEnv"], &others["volumeMounts"]));
+    assert_eq!(
+        (&pod["metadata"]["labels"]["team"], &pod["metadata"]["annotations"]),
+        (&json!("platform"), &others["podAnnotations"])
+    );
+    BESIDE.kubectl("apply --dry-run=server --server-side --force-conflicts -f -", &rendered).quietly();
+    let at_address = template("charts/hubgate", "outside: 192.0.2.7:9443").ok();
+    BESIDE.kubectl("apply --dry-run=server -f -", &at_address).ok();
+
+    let monitored = "{certManager: {enabled: true}, serviceMonitor: {enabled: true, labels: {release: p}}, prometheusRule: {enabled: true, docsURL: 'https://example.com/d/'}}";
+    assert_has(
+        &template("charts/hubgate", monitored).ok(),
+        &[
+            "kind: Certificate",
+            "--tls-dir=/tls",
+            "kind: ServiceMonitor",
+            "release: p",
+            "runbook_url: https://example.com/d/troubleshooting.md#",
+        ],
+    );
+
+    for (values, expected) in [
+        ("toleration: []", "toleration"),
+        ("image: {repo: x}", "repo"),
+        ("serviceMonitor: {enable: true}", "enable"),
+        ("enable: [flet]", "enable"),
+        ("{enable: [ocm], standalone: [fleet]}", "fleet is not in enable"),
+        ("hostNetwork: true", "set ports.https"),
+    ] {
+        template("charts/hubgate", values).fails(expected);
+    }
+}
+
+#[test]
+fn the_values_of_the_released_chart_give_the_same_pod() {
+    let values = "
+        image: registry.example.com/hubgate:0.1.0
+        extraArgs: [--silent-after=2h]
+        resources: {limits: {memory: 1Gi}}
+        podSpec: {priorityClassName: high, volumes: [{name: own, emptyDir: {}}], securityContext: {fsGroup: 1}}
+        tlsSecret: tls";
+    let no_user = json!({ "spec": { "securityContext": { "runAsUser": null, "runAsGroup": null } } });
+    assert_eq!(
+        pod_of(&template("charts/hubgate", values).ok()),
+        with(pod_of(&template(RELEASED_CHART, values).ok()), no_user)
+    );
+}
+
+/// Does the part of the kubelet and the Job controller.
+fn run_uninstall_job(hub: &Hub) {
+    let path = "/apis/batch/v1/namespaces/hubgate-system/jobs/hubgate-uninstall";
+    let pod = hub.admin.until_code(path, 200)["spec"]["template"]["spec"].take();
+    let account = hub.sandbox.hub.sign_in("hubgate-system", text(&pod["serviceAccountName"])).unwrap();
+    let arguments = pod["containers"][0]["args"].as_array().unwrap().iter().map(text);
+    Ran::of(hub.sandbox.hubgate().env("KUBECONFIG", account).args(arguments), "").ok();
+    let now = format!("{:.0}", jiff::Timestamp::now());
+    let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({ "type": kind, "status": "True" }));
+    let status = json!({ "succeeded": 1, "startTime": now, "completionTime": now, "conditions": conditions });
+    hub.admin.patch(&format!("{path}/status"), json!({ "status": status })).ok();
+}
+
+#[test]
+fn helm_upgrades_the_released_chart_and_uninstalls_and_applying_twice_changes_nothing() {
     let mut hub = Hub::on(Sandbox::without_hubgate(options("--standalone=fleet", "")).unwrap());
     let (kubeconfig, home) = (hub.sandbox.hub.kubeconfig.clone(), hub.path(""));
     let run = |arguments: &str| Ran::of(helm(arguments).env("KUBECONFIG", &kubeconfig).env("HOME", &home), "").ok();
-    let chart = format!("hubgate charts/hubgate --set outside=localhost:{}", hub.sandbox.port);
-    run(&format!("install {chart} --create-namespace --set standalone={{fleet}}"));
+    let outside = format!("--set outside=localhost:{}", hub.sandbox.port);
+    run(&format!("install hubgate {RELEASED_CHART} --create-namespace {outside} --set standalone={{fleet}}"));
+    assert_has(&run("upgrade hubgate charts/hubgate --reuse-values"), &["hubgate doctor", "hubgate invite NAME"]);
     hub.sandbox.serve().unwrap();
     let workspace = Workspace::new(&hub, "shops");
     let token = workspace.token("stores");
     workspace.join(&token, "before", "NewCluster");
-    hub.policy("kept", json!({ "action": "Grant" }));
     let webhooks = || {
         hub.kubectl("get mutatingwebhookconfiguration,validatingwebhookconfiguration hubgate -o jsonpath={.items[*].metadata.generation}", "").ok()
     };
     let before = webhooks();
-    run(&format!("upgrade {chart} --set standalone={{fleet,ocm}}"));
+    run(&format!("upgrade hubgate charts/hubgate {outside} --set standalone={{fleet,ocm}}"));
     assert_eq!(webhooks(), before, "the upgrade touched the webhooks or their caBundle");
     workspace.join(&token, "after", "NewCluster");
     assert_has(&hub.kubectl("get clusterrole hubgate:ocm -o yaml", "").ok(), &["managedclusters/status"]);
-    run("uninstall hubgate");
-    let kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations,apiservices,clusterroles";
-    assert_eq!(hub.kubectl(&format!("get {kinds} -l app.kubernetes.io/name=hubgate -o name"), "").ok(), "");
+    assert_has(
+        &hub.admin.get("/metrics").ok().to_string(),
+        &[r#"flow_schema=\"hubgate-leader-election\",priority_level=\"leader-election\""#],
+    );
+    let own = hub.admin.get("/api/v1/namespaces/hubgate-system/secrets/hubgate").ok();
+    assert_eq!(own["metadata"]["labels"]["resources.cattle.io/backup"], "true");
+
+    hub.policy("kept", json!({ "action": "Hold" }));
+    let held = workspace.held(&token, "waiting", "PolicyHold");
+    run("upgrade hubgate charts/hubgate --set standalone={fleet}");
+    std::thread::scope(|scope| {
+        scope.spawn(|| run("uninstall hubgate --timeout 90s"));
+        run_uninstall_job(&hub);
+    });
+    hub.admin.get(&workspace.path_of(&held)).fails(404, "not found");
+    let kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations,apiservices,clusterroles,clusterrolebindings,flowschemas";
+    assert!(!hub.kubectl(&format!("get {kinds} -o name"), "").ok().contains("/hubgate"));
     hub.admin.get(&format!("{POLICIES}/kept")).ok();
+    hub.admin.create_namespace("passing");
+    hub.admin.delete("/api/v1/namespaces/passing").ok();
+    hub.admin.until_code("/api/v1/namespaces/passing", 404);
 
     let manifests = offline(&format!("manifests --standalone fleet --outside localhost:{}", hub.sandbox.port)).ok();
     hub.kubectl("apply -f -", &manifests).ok();
@@ -84,41 +213,4 @@ fn helm_installs_upgrades_and_uninstalls_and_applying_twice_changes_nothing() {
         service["spec"]["caBundle"].is_string()
     });
     hub.kubectl("diff -f -", &manifests).ok();
-}
-
-#[test]
-fn the_alerts_and_the_dashboard_use_what_the_server_exports() {
-    let promtool =
-        |arguments: &str, input: &str| Ran::of(Command::new(tool("promtool")).args(arguments.split(' ')), input).ok();
-    promtool("test rules monitoring/alerts-test.yaml", "");
-    let workspace = Workspace::new(&STANDALONE, "measured");
-    workspace.join(&workspace.token("stores"), "till", "NewCluster");
-    let (export, (relay, kubeconfig)) = (Export::prepare(&DELIVERY, "measured"), MEMBER.relayed());
-    export.create("ClusterAPI", json!({}));
-    export.cluster("c", &kubeconfig);
-    export.secret("c", |_| true);
-    relay.cut();
-    let exported = [
-        STANDALONE.metrics(),
-        eventually(|| when(DELIVERY.metrics(), |metrics| metrics.contains("health=\"Unreachable\""))),
-    ];
-    exported.iter().for_each(|metrics| drop(promtool("check metrics", metrics)));
-
-    let dashboard: Value = serde_json::from_str(include_str!("../../monitoring/dashboard.json")).unwrap();
-    let panels: Vec<_> = dashboard["panels"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|panel| json!({ "record": format!("p{}", panel["id"]), "expr": panel["targets"][0]["expr"] }))
-        .collect();
-    let (panels, file) =
-        (json!({ "groups": [{ "name": "panels", "rules": panels }] }).to_string(), STANDALONE.path("panels.json"));
-    std::fs::write(&file, &panels).unwrap();
-    promtool(&format!("check rules monitoring/alerts.yaml {}", file.display()), "");
-    let used = panels + include_str!("../../monitoring/alerts.yaml");
-    for used in regex::Regex::new(r#"(hubgate_[a-z_]+)(?:\{(\w+)=\\?"(\w+))?"#).unwrap().captures_iter(&used) {
-        let label = used.get(2).map(|label| format!("{}=\"{}\"", label.as_str(), &used[3])).unwrap_or_default();
-        let is_series = |line: &str| line.split(['{', ' ']).next() == Some(&used[1]) && line.contains(&label);
-        assert!(exported.iter().flat_map(|metrics| metrics.lines()).any(is_series), "{} is not exported", &used[0]);
-    }
 }

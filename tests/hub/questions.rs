@@ -159,14 +159,11 @@ fn adopted_clusters_count_for_quotas_rejoins_and_leaks() {
     // An adoption cannot pass for the claim of a request or an invitation, and only an approver makes one.
     let changed = |change| annotations(json!({ "hubgate.dev/holder": with(adopted.clone(), change).to_string() }));
     let invitee = "system:serviceaccount:earlier:invitation.old-1.00000000-0000-0000-0000-000000000000";
-    for claim in [
-        json!({ "requestUID": "1" }),
-        json!({ "requester": invitee }),
-        json!({ "formerCheckIn": "" }),
-        json!({ "reason": "Accepted" }),
-    ] {
+    for claim in [json!({ "requestUID": "1" }), json!({ "requester": invitee }), json!({ "formerCheckIn": "" })] {
         hub.admin.patch(&workspace.path("clusters/old-1"), changed(claim)).refused("GuardedField");
     }
+    let undone = hub.admin.patch(&workspace.path("clusters/old-1"), changed(json!({ "reason": "Accepted" }))).ok();
+    assert_eq!(record(&undone, "holder"), adopted);
     hub.kubectl("create clusterrole cluster-editor --verb=patch --resource=clusters.fleet.cattle.io", "").ok();
     let (editor, _) = hub.operator("cluster-editor", "cluster-editor", Some("earlier"));
     editor.has_rights(&["patch fleet.cattle.io clusters earlier/"], &[]);

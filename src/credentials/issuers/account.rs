@@ -14,22 +14,29 @@ use crate::kinds::{Head, Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME};
 use crate::runtime::clock;
 
-const NAMESPACE: &str = "kube-system";
+const USUAL_NAMESPACE: &str = "kube-system";
 
 pub struct Account {
     pub address: Address,
     member: Client,
     /// A label on all that we make on the member.
     mark: Mark,
+    /// Of the account and the anchors.
+    pub namespace: String,
 }
 
 impl Account {
     pub fn new(writer: &Client, member: Member, mark: Mark) -> Result<Self> {
-        Ok(Self { address: member.address, member: writer.for_server(member.config)?, mark })
+        Ok(Self {
+            address: member.address,
+            member: writer.for_server(member.config)?,
+            mark,
+            namespace: USUAL_NAMESPACE.into(),
+        })
     }
 
     fn key(&self) -> Key {
-        Key::new(NAMESPACE, &format!("{NAME}-{}-{}", self.mark.consumer.id, self.mark.value))
+        Key::new(&self.namespace, &format!("{NAME}-{}-{}", self.mark.consumer.id, self.mark.value))
     }
 
     fn meta(&self, namespace: &str) -> Meta {
@@ -93,7 +100,7 @@ impl Account {
     }
 
     async fn make_account(&self) -> Result<()> {
-        let account = ServiceAccount { metadata: self.meta(NAMESPACE) };
+        let account = ServiceAccount { metadata: self.meta(&self.namespace) };
         let made = self.member.ensure(&account, |stored| self.is_marked(stored)).await;
         made.map(drop).context("cannot make the account on the member")
     }
@@ -153,7 +160,7 @@ impl Account {
 
     pub async fn mint(&self, ttl: Duration) -> Result<Issued> {
         let metadata =
-            Meta { name: String::new(), generate_name: format!("{}-", self.key().name), ..self.meta(NAMESPACE) };
+            Meta { name: String::new(), generate_name: format!("{}-", self.key().name), ..self.meta(&self.namespace) };
         let anchor = self.member.create(&Secret::new(metadata, OPAQUE, [])).await?;
         let minted = self.member.mint(&self.key(), ttl, Some(&anchor)).await?;
         // Both times are the member's, so its clock may differ from ours.
@@ -162,7 +169,7 @@ impl Account {
     }
 
     pub async fn revoke_where(&self, is_due: &(dyn Fn(&str) -> bool + Sync)) -> Result<()> {
-        self.remove_where::<Secret>(NAMESPACE, |anchor| is_due(&anchor.name)).await
+        self.remove_where::<Secret>(&self.namespace, |anchor| is_due(&anchor.name)).await
     }
 
     /// Removes the account, its bindings and its own role.
@@ -171,7 +178,7 @@ impl Account {
         errors.note(self.remove_where::<ClusterRoleBinding>("", |_| true).await);
         errors.note(self.remove_where::<RoleBinding>("", |_| true).await);
         errors.note(self.remove_where::<ClusterRole>("", |_| true).await);
-        errors.note(self.remove_where::<ServiceAccount>(NAMESPACE, |_| true).await);
+        errors.note(self.remove_where::<ServiceAccount>(&self.namespace, |_| true).await);
         errors.into_result()
     }
 

@@ -17,6 +17,14 @@ pub enum Issuer {
 }
 
 impl Issuer {
+    /// For a member that protects the usual namespace of accounts. Rancher has no such thing.
+    pub fn with_account_in(mut self, namespace: Option<&str>) -> Self {
+        if let (Self::Member(account), Some(namespace)) = (&mut self, namespace) {
+            account.namespace = namespace.into();
+        }
+        self
+    }
+
     /// What the consumer connects to.
     pub fn address(&self) -> &Address {
         match self {

@@ -31,6 +31,7 @@ pub async fn deliver<E: Export>(state: &State<E>, export: &E, source: &Source) -
     let grant = spec.grant().ok_or_else(|| Error::other("the export names no rights; set spec.token.role"))?;
     state.issuers.obtain_access(&route).await?;
     let issuer = state.issuers.find(&route, spec.rancher, mark(&recipient_of_export(export), &source.id)).await?;
+    let issuer = issuer.with_account_in(spec.token.account_namespace);
     let address = issuer.address();
     let mut place = placement::find(state, export, source, &address.url).await?;
 

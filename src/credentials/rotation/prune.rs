@@ -98,7 +98,7 @@ pub async fn withdraw<E: Export>(
 ) -> Result<()> {
     let record = TokenRecord::of(stored).ok_or_else(|| Error::other("its record of the token is unreadable"))?;
     let issuer = issuers.find(&record.route, rancher, mark(&recipient_of_secret::<E>(stored), id)).await?;
-    issuer.withdraw(&record.rights).await
+    issuer.with_account_in(record.rights.account_namespace.as_deref()).withdraw(&record.rights).await
 }
 
 /// Does so for a Secret that has been deleted while its cluster stays, or its account would be left with no trace on

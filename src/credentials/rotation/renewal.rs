@@ -32,6 +32,7 @@ pub fn current_token<E: Export>(export: &E, stored: &Secret, server: &str, now: 
     let value = export.token_in(stored)?;
     let can_stay = record.describes(&value)
         && record.server == server
+        && record.rights.account_namespace.as_deref() == export.common_spec().token.account_namespace
         && now < record.due(&export.common_spec().terms())
         && !record.is_rotation_asked_by(&stored.metadata)
         && E::is_intact(stored, &record);

@@ -33,6 +33,7 @@ pub struct TokenSpec<'a> {
     pub rules: &'a [PolicyRule],
     /// The member's namespaces that the rights are confined to. Empty means the whole cluster.
     pub namespaces: &'a [String],
+    pub account_namespace: Option<&'a str>,
 }
 
 /// The tokens' life, with its defaults filled in.
@@ -59,10 +60,11 @@ impl CommonSpec<'_> {
     pub fn grant(&self) -> Option<Grant> {
         let TokenSpec { role, rules, namespaces, .. } = self.token;
         let namespaces = namespaces.into();
+        let account_namespace = self.token.account_namespace.map(Into::into);
         match role {
-            Some(role) => Some(Grant { role: role.into(), rules: Vec::new(), namespaces }),
+            Some(role) => Some(Grant { role: role.into(), rules: Vec::new(), namespaces, account_namespace }),
             None if rules.is_empty() || self.source.kind.is_behind_rancher() => None,
-            None => Some(Grant { role: String::new(), rules: rules.into(), namespaces }),
+            None => Some(Grant { role: String::new(), rules: rules.into(), namespaces, account_namespace }),
         }
     }
 }

@@ -1,3 +1,8 @@
+                  accountNamespace:
+                    description: The member's namespace for the tokens' account. The default is kube-system. It cannot change.
+                    type: string
+                    maxLength: 63
+                    pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
                   ttl:
                     description: The life to ask for. The default is 24h, and 4h for Verrazzano.
                     type: string

@@ -50,6 +50,7 @@ pub struct Tokens {
     renew_before: Option<Span>,
     grace_period: Option<Span>,
     role: Option<String>,
+    account_namespace: Option<String>,
 }
 
 impl Export for ArgoCdExport {
@@ -71,6 +72,7 @@ impl Export for ArgoCdExport {
                 grace_period: spec.token.grace_period.as_ref(),
                 role: Some(spec.token.role.as_deref().unwrap_or(spec.source.kind.administrator_role())),
                 rules: &[],
+                account_namespace: spec.token.account_namespace.as_deref(),
                 namespaces: &spec.argocd.namespaces,
             },
             rancher: spec.rancher.as_ref(),

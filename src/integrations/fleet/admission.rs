@@ -24,7 +24,7 @@ impl Admit<Registration> for Fleet {
     async fn mutate(&self, review: &Review<Registration>) -> Result<Admitted, AdmitError> {
         self.webhooks.wait_until_in_force().await;
         if let Some(old) = review.old() {
-            return Ok(self.sign_decision(review, old));
+            return self.mutate_update(review, old).await;
         }
         self.wait_for_caches().await;
         if self.is_restore(review).await? {

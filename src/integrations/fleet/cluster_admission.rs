@@ -14,6 +14,10 @@ impl Admit<Cluster> for Fleet {
         let mut metadata = review.object.metadata.clone();
         match review.old() {
             Some(old) => {
+                let open = [&adoption::open_keys(&old.metadata, &metadata)[..], &approvers::REVOCATION].concat();
+                if let Some(undone) = approvers::undo_restore(&self.context.hub, review, old, &open).await? {
+                    return Ok(undone);
+                }
                 approvers::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata);
                 adoption::sign(&review.user_info.username, &old.metadata, &mut metadata);
             }

@@ -14,7 +14,16 @@ use crate::runtime::clock;
 const DECISION_KEYS: [&str; 3] = [DECISION, REASON, DECIDED];
 
 impl Fleet {
-    pub(super) fn sign_decision(&self, review: &Review<Registration>, old: &Registration) -> Admitted {
+    pub(super) async fn mutate_update(
+        &self,
+        review: &Review<Registration>,
+        old: &Registration,
+    ) -> Result<Admitted, AdmitError> {
+        let undone = approvers::undo_restore(&self.context.hub, review, old, &DECISION_KEYS).await?;
+        Ok(undone.unwrap_or_else(|| self.sign_decision(review, old)))
+    }
+
+    fn sign_decision(&self, review: &Review<Registration>, old: &Registration) -> Admitted {
         let mut metadata = review.object.metadata.clone();
         if guarded_keys::alters_any(&old.metadata, &metadata, &DECISION_KEYS) {
             let signature = Signature::new(&review.user_info.username, clock::now(), metadata.annotation(REASON));

@@ -6,6 +6,8 @@ mod admission;
 mod connect;
 mod controller;
 mod copy;
+#[cfg(test)]
+mod crd_tests;
 mod export;
 pub mod integration;
 mod ledger;

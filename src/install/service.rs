@@ -1,0 +1,75 @@
+//! The Service by which the API server reaches hubgate, in the cluster or outside it.
+
+use std::net::Ipv4Addr;
+use std::str::FromStr;
+
+use serde_json::{Value, json};
+
+use super::documents::{Documents, meta};
+use crate::kinds::syntax;
+use crate::names::{NAME, NAMESPACE};
+
+/// Where the API server can reach a hubgate that runs outside the cluster.
+#[derive(Clone, Debug)]
+pub struct Outside {
+    pub host: String,
+    pub port: u16,
+}
+
+impl FromStr for Outside {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (host, port) = text
+            .rsplit_once(':')
+            .filter(|(host, _)| syntax::is_dns_subdomain(host))
+            .ok_or("it must be HOST:PORT, with a DNS name or an IPv4 address")?;
+        Ok(Self {
+            host: host.into(),
+            port: port.parse().ok().filter(|&port| port > 0).ok_or("the port must be from 1 to 65535")?,
+        })
+    }
+}
+
+fn service(spec: &Value) -> Value {
+    json!({ "apiVersion": "v1", "kind": "Service", "metadata": meta(NAMESPACE, NAME), "spec": spec })
+}
+
+pub fn documents(outside: Option<&Outside>) -> anyhow::Result<Documents> {
+    let objects = match outside {
+        None => {
+            let port = |name, port| json!({ "name": name, "port": port, "targetPort": name });
+            let ports = [port("https", 443), port("metrics", 8080)];
+            vec![service(&json!({ "selector": meta("", "").label_map(), "ports": ports }))]
+        }
+        // An endpoint cannot be on loopback.
+        Some(Outside { host, port }) => match host.parse::<Ipv4Addr>().ok().filter(|address| !address.is_loopback()) {
+            Some(address) => at_address(address, *port),
+            None => vec![service(&json!({ "type": "ExternalName", "externalName": host }))],
+        },
+    };
+    let mut documents = Documents::default();
+    objects.iter().try_for_each(|object| documents.push(object))?;
+    Ok(documents)
+}
+
+/// An API server that routes to endpoints, as that of k3s does, refuses an ExternalName.
+fn at_address(address: Ipv4Addr, port: u16) -> Vec<Value> {
+    let ports = json!([{ "name": "https", "port": port }]);
+    let slice = json!({
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": meta(NAMESPACE, NAME).labelled("kubernetes.io/service-name", NAME),
+        "addressType": "IPv4",
+        "endpoints": [{ "addresses": [address] }],
+        "ports": ports,
+    });
+    // Older API servers route by this kind.
+    let endpoints = json!({
+        "apiVersion": "v1",
+        "kind": "Endpoints",
+        "metadata": meta(NAMESPACE, NAME).labelled("endpointslice.kubernetes.io/skip-mirror", "true"),
+        "subsets": [{ "addresses": [{ "ip": address }], "ports": ports }],
+    });
+    vec![service(&json!({ "ports": ports })), slice, endpoints]
+}
