@@ -61,9 +61,7 @@ spec:
           readOnlyRootFilesystem: true
       enableServiceLinks: false
       securityContext:
-        runAsGroup: 65532
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: hubgate

@@ -1,4 +1,4 @@
-# Written by `hubgate manifests`.
+# Written by `make manifests`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -303,6 +303,9 @@ spec:
             - rule: has(self.rancher) == (self.source.kind == 'Rancher')
               message: rancher is needed for source kind Rancher, and for no other
               fieldPath: .rancher
+            - rule: self.?token.?accountNamespace == oldSelf.?token.?accountNamespace
+              message: the accounts stay where they are, so create another export for another namespace
+              fieldPath: .token.accountNamespace
             - rule: >-
                 !has(self.token) || !has(self.token.renewBefore) ||
                 duration(self.token.renewBefore.replace('d', 'h')).getSeconds() * (self.token.renewBefore.endsWith('d') ? 24 : 1) <
@@ -348,6 +351,11 @@ spec:
                       One that cannot list every kind needs Argo CD's setting resource.respectRBAC.
                     type: string
                     minLength: 1
+                  accountNamespace:
+                    description: The member's namespace for the tokens' account. The default is kube-system. It cannot change.
+                    type: string
+                    maxLength: 63
+                    pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
                   ttl:
                     description: The life to ask for. The default is 24h, and 4h for Verrazzano.
                     type: string
@@ -482,6 +490,9 @@ spec:
             - rule: has(self.rancher) == (self.source.kind == 'Rancher')
               message: rancher is needed for source kind Rancher, and for no other
               fieldPath: .rancher
+            - rule: self.?token.?accountNamespace == oldSelf.?token.?accountNamespace
+              message: the accounts stay where they are, so create another export for another namespace
+              fieldPath: .token.accountNamespace
             - rule: >-
                 !has(self.token) || !has(self.token.renewBefore) ||
                 duration(self.token.renewBefore.replace('d', 'h')).getSeconds() * (self.token.renewBefore.endsWith('d') ? 24 : 1) <
@@ -586,6 +597,11 @@ spec:
                     minItems: 1
                     maxItems: 1000
                     items: {type: string, pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'}
+                  accountNamespace:
+                    description: The member's namespace for the tokens' account. The default is kube-system. It cannot change.
+                    type: string
+                    maxLength: 63
+                    pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
                   ttl:
                     description: The life to ask for. The default is 24h, and 4h for Verrazzano.
                     type: string
