@@ -84,7 +84,7 @@ fn each_value_arrives_and_a_mistaken_one_is_refused() {
         "tolerations": [{ "operator": "Exists" }],
         "nodeSelector": { "pool": "system" },
         "affinity": { "podAntiAffinity": {} },
-        "topologySpreadConstraints": [{ "topologyKey": "rack", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule" }],
+        "topologySpreadConstraints": [{ "topologyKey": "rack", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {} }],
         "priorityClassName": "system-cluster-critical",
         "volumes": [{ "name": "extra", "emptyDir": {} }],
     });

@@ -40,7 +40,9 @@ spec:
             - rule: has(self.rancher) == (self.source.kind == 'Rancher')
               message: rancher is needed for source kind Rancher, and for no other
               fieldPath: .rancher
-            - rule: self.?token.?accountNamespace == oldSelf.?token.?accountNamespace
+            - rule: >-
+                (has(self.token) && has(self.token.accountNamespace) ? self.token.accountNamespace : '') ==
+                (has(oldSelf.token) && has(oldSelf.token.accountNamespace) ? oldSelf.token.accountNamespace : '')
               message: the accounts stay where they are, so create another export for another namespace
               fieldPath: .token.accountNamespace
             - rule: >-
