@@ -26,9 +26,9 @@ use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
 use crate::runtime::seal::Seal;
 
 /// Each cluster is a lane, and most of a pass is waiting: many can hang on dead members and leave room.
-const CONCURRENCY: Concurrency = Concurrency { total: 256, per_lane: 2 };
+const CONCURRENCY: Concurrency = Concurrency { total: 96, per_lane: 2 };
 /// Each holds a connection. With the places above, a thousand members can fall silent at once.
-const ROOM_FOR_STALLED: usize = 768;
+const ROOM_FOR_STALLED: usize = 928;
 const STATUS_DELAY: Duration = Duration::from_millis(300);
 /// A status goes through all clusters, so the more there are, the less often.
 const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(1);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::client::ErrorKind;
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
-const FIRST_RETRY_WHEN_THROTTLED: Duration = Duration::from_secs(1);
+const FIRST_SLOW_RETRY: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 /// A first conflict or two only mean that someone else wrote first.
 const ROUTINE_CONFLICTS: u32 = 3;
@@ -18,8 +18,10 @@ pub struct Retry {
 
 impl Retry {
     /// After a failure of this `kind`, which follows so many `earlier_failures` in a row.
-    pub fn after(kind: ErrorKind, earlier_failures: u32) -> Self {
-        let first = if kind == ErrorKind::Throttled { FIRST_RETRY_WHEN_THROTTLED } else { FIRST_RETRY };
+    pub fn after(kind: ErrorKind, earlier_failures: u32, calls_members: bool) -> Self {
+        // Each try of a dead member also costs the hub some reads.
+        let is_no_use_soon = kind == ErrorKind::Throttled || (calls_members && kind == ErrorKind::Unreachable);
+        let first = if is_no_use_soon { FIRST_SLOW_RETRY } else { FIRST_RETRY };
         Self {
             wait: first.saturating_mul(1 << earlier_failures.min(16)).min(LAST_RETRY),
             is_routine: kind == ErrorKind::Conflict && earlier_failures < ROUTINE_CONFLICTS,

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::retries::Retry;
 use super::schedule::Schedule;
-use super::stalls::Stalls;
+use super::stalls::{Stalls, watched};
 use super::timers::{LONGEST_WAIT, Timers};
 use super::work::{Concurrency, Pass, Priority, Work};
 use crate::client::ErrorKind;
@@ -51,6 +51,7 @@ impl<W: Work> Queue<W> {
     }
 
     /// Lets so many stalled passes run on without holding a place, so that new work need not wait for their deadline.
+    /// It is for a queue that calls members, some of which are always down.
     pub fn with_room_for_stalled(self, room_for_stalled: usize) -> Self {
         Self { room_for_stalled, ..self }
     }
@@ -97,31 +98,30 @@ impl<W: Work> Queue<W> {
     /// Runs `pass` on each item until the future is dropped.
     pub async fn run<F: Future<Output = Pass>>(&self, concurrency: Concurrency, pass: impl Fn(W) -> F) {
         let waiting_gauge = metrics::WORK_WAITING.with_label_values(&[self.name]);
+        let stalls = &Mutex::new(Stalls::default());
         let mut running = FuturesUnordered::new();
-        let mut stalls = Stalls::default();
         loop {
             // A backlog of passes that make no call would otherwise keep the thread to itself.
             tokio::task::coop::consume_budget().await;
             let next_timer = self.state.lock().fire_timers();
-            let excused = stalls.count().min(self.room_for_stalled);
+            let excused = stalls.lock().count().min(self.room_for_stalled);
             while running.len() < concurrency.total + excused {
                 let Some(work) = self.state.lock().schedule.start_next(concurrency.total, concurrency.per_lane) else {
                     break;
                 };
                 let passing = pass(work.clone());
-                let stall = if self.room_for_stalled > 0 { Some(stalls.start()) } else { None };
-                running.push(async move { (work, stall, passing.await) });
+                running.push(async move {
+                    let result = if self.room_for_stalled > 0 { watched(passing, stalls).await } else { passing.await };
+                    (work, result)
+                });
             }
             let waiting = self.state.lock().schedule.size() - running.len();
             waiting_gauge.set(waiting.try_into().unwrap_or(i64::MAX));
-            let wake_at = next_timer.into_iter().chain(stalls.next_at()).min();
+            // A pass that is polled below can stall no sooner than this.
+            let next_stall = (self.room_for_stalled > 0 && !running.is_empty()).then(|| stalls.lock().next_at());
+            let wake_at = next_timer.into_iter().chain(next_stall).min();
             tokio::select! {
-                Some((work, stall, result)) = running.next() => {
-                    if let Some(stall) = stall {
-                        stalls.end(stall);
-                    }
-                    self.finish(work, result);
-                }
+                Some((work, result)) = running.next() => self.finish(work, result),
                 () = self.changed.notified() => {}
                 () = tokio::time::sleep_until(wake_at.unwrap_or_else(|| Instant::now() + LONGEST_WAIT)) => {}
             }
@@ -135,7 +135,7 @@ impl<W: Work> Queue<W> {
             Ok(None) => {}
             Ok(Some(wait)) => state.timers.set(work.clone(), wait, Priority::Rework),
             Err(error) => {
-                let retry = Retry::after(ErrorKind::of(&error), failures);
+                let retry = Retry::after(ErrorKind::of(&error), failures, self.room_for_stalled > 0);
                 if !retry.is_routine {
                     metrics::WORK_ERRORS.with_label_values(&[self.name]).inc();
                     let work = W::redact(format!("{work:?}"));

@@ -140,6 +140,22 @@ async fn stalled_passes_give_up_their_places_as_far_as_there_is_room() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn slow_passes_that_keep_moving_keep_their_places() {
+    let queue = Queue::new("test").with_room_for_stalled(3);
+    for lane in ["a", "b", "c"] {
+        queue.add((lane, 0));
+    }
+    let ten_calls = async |_| {
+        for _ in 0..10 {
+            sleep(SECOND / 2).await;
+        }
+        Ok(None)
+    };
+    let passes = run(&queue, Concurrency { total: 2, per_lane: 1 }, ten_calls).await;
+    assert_eq!(passes.times_of("c"), [5 * SECOND]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stuck_lane_leaves_room_for_others() {
     let queue = Queue::new("test");
     add_many(&queue, "stuck", 3);
