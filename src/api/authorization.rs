@@ -1,30 +1,26 @@
 //! Authorisation by SubjectAccessReview, remembered briefly.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::StatusCode;
-use parking_lot::Mutex;
 
 use super::names::GROUP;
 use crate::admission::failure::Failure;
 use crate::client::Client;
 use crate::client::access::{Action, User};
+use crate::client::recent_access::RecentAccess;
 use crate::kinds::Key;
 use crate::text::quoted;
 
-/// Only a "yes" is remembered, so a new right works at once and a withdrawn one ends this soon.
 const REMEMBER_FOR: Duration = Duration::from_secs(10);
-const REMEMBER_AT_MOST: usize = 1024;
 
 pub struct Authorizer {
-    hub: Client,
-    allowed: Mutex<HashMap<(User, Action<'static>), Instant>>,
+    access: RecentAccess,
 }
 
 impl Authorizer {
     pub fn new(hub: &Client) -> Self {
-        Self { hub: hub.clone(), allowed: Mutex::default() }
+        Self { access: RecentAccess::new(hub, REMEMBER_FOR) }
     }
 
     pub async fn demand(
@@ -34,12 +30,8 @@ impl Authorizer {
         resource: &'static str,
         name: &str,
     ) -> Result<(), Failure> {
-        let question = (user.clone(), Action { verb, group: GROUP, resource, object: Key::global(name) });
-        if self.allowed.lock().get(&question).is_some_and(|asked| asked.elapsed() < REMEMBER_FOR) {
-            return Ok(());
-        }
-        let asked = Instant::now();
-        let answer = self.hub.allows(user, &question.1).await;
+        let action = Action { verb, group: GROUP, resource, object: Key::global(name) };
+        let answer = self.access.allows(user, &action).await;
         let is_allowed = answer
             .map_err(|error| Failure::new(StatusCode::SERVICE_UNAVAILABLE, format!("cannot authorise: {error}")))?;
         if !is_allowed {
@@ -49,11 +41,6 @@ impl Authorizer {
             );
             return Err(Failure::new(StatusCode::FORBIDDEN, message));
         }
-        let mut allowed = self.allowed.lock();
-        if allowed.len() >= REMEMBER_AT_MOST {
-            allowed.clear();
-        }
-        allowed.insert(question, asked);
         Ok(())
     }
 }

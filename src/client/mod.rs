@@ -14,6 +14,7 @@ mod metrics;
 pub mod owned;
 mod pool;
 mod read;
+pub mod recent_access;
 mod scope;
 mod transport;
 mod watch;

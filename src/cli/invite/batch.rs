@@ -19,8 +19,8 @@ use crate::join::policy::Fault;
 use crate::kinds::Kind;
 use crate::text::counted;
 
-/// As many as the leader supplies at once in one namespace, and as many again on their way there.
-const AT_ONCE: usize = 12;
+/// More than the leader supplies at once, as those that wait for it share its reads.
+const AT_ONCE: usize = 32;
 /// So many failures have a common cause, which more attempts would only repeat.
 const MAX_FAILURES: usize = 5;
 /// Where there is no terminal for a bar.

@@ -1,5 +1,6 @@
 //! Has the hub make one invitation, and turns its Secret into the command for the member.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,7 @@ use crate::runtime::clock;
 const SUPPLIED_WITHIN: Duration = Duration::from_secs(60);
 /// Each API server has to learn of the author's new RoleBinding.
 const READABLE_WITHIN: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Inviter {
     pub hub: Client,
@@ -31,6 +33,8 @@ pub struct Inviter {
     clusters: HashMap<String, Vec<Membership>>,
     /// By name.
     stored: HashMap<String, Invitation>,
+    /// How long the last one took to get its Secret.
+    last_wait: Cell<Duration>,
 }
 
 /// An invitation that works, and the command that uses it.
@@ -56,7 +60,7 @@ impl Inviter {
             clusters.entry(cluster.identity().to_owned()).or_default().push(cluster.clone());
             clusters.entry(cluster.metadata.name.clone()).or_default().push(cluster);
         }
-        Ok(Self { hub, protocol, directions, options, clusters, stored })
+        Ok(Self { hub, protocol, directions, options, clusters, stored, last_wait: Cell::default() })
     }
 
     pub fn faults(&self, wanted: &Invitation) -> Vec<Fault> {
@@ -124,6 +128,10 @@ impl Inviter {
     /// Waits until the leader has made its Secret.
     async fn supplied(&self, mut invitation: Invitation) -> anyhow::Result<Invitation> {
         let started = Instant::now();
+        if invitation.status.state.is_none() {
+            // Asking much sooner than the last one took would only load the hub.
+            tokio::time::sleep(self.last_wait.get().mul_f64(0.9).min(LONGEST_PAUSE)).await;
+        }
         while invitation.status.state.is_none() {
             let why = invitation.status.message.as_deref().unwrap_or("run `hubgate doctor`");
             ensure!(started.elapsed() < SUPPLIED_WITHIN, "the invitation is stored, but has no Secret yet; {why}");
@@ -132,6 +140,7 @@ impl Inviter {
             let current = current.filter(|current| current.metadata.uid == invitation.metadata.uid);
             invitation = current.context("someone has deleted the invitation")?;
         }
+        self.last_wait.set(started.elapsed());
         let why = invitation.status.message.as_deref().unwrap_or("its ttl has passed, or its cluster has joined");
         ensure!(!invitation.has_ended(), "the invitation has ended: {why}");
         Ok(invitation)
@@ -162,5 +171,5 @@ impl Inviter {
 
 /// Longer the longer it has taken, so that a busy hub is asked less often.
 async fn pause(started: Instant) {
-    tokio::time::sleep((started.elapsed() / 2).clamp(Duration::from_millis(100), Duration::from_secs(2))).await;
+    tokio::time::sleep((started.elapsed() / 2).clamp(Duration::from_millis(100), LONGEST_PAUSE)).await;
 }

@@ -105,7 +105,7 @@ impl Invitations {
         };
         check_form(invitation, &*host)?;
         let rights = host.authors_rights(invitation);
-        let answers = try_join_all(rights.iter().map(|right| self.hub.allows(&review.user_info, right))).await?;
+        let answers = try_join_all(rights.iter().map(|right| self.access.allows(&review.user_info, right))).await?;
         if let Some((Action { verb, group, resource, .. }, _)) =
             rights.iter().zip(answers).find(|(_, is_held)| !is_held)
         {

@@ -89,13 +89,25 @@ impl Invitations {
         }
     }
 
-    /// Supplies a new invitation, if its signature counts.
-    async fn open(&self, writer: &Client, host: &dyn Host, invitation: &Invitation) -> Pass {
+    /// Makes sure that we know how the webhooks stood when `invitation` was stored. A list shares the reads.
+    async fn confirm_webhooks(&self, invitation: &Invitation) -> Result<(), Error> {
+        if self.confirmed.read().contains(&invitation.metadata.uid) {
+            return Ok(());
+        }
+        let mut waiting = self.cache.all();
+        waiting.retain(|stored| stored.status.state.is_none());
         let webhooks = Webhooks::key();
         tokio::try_join!(
             self.webhooks.mutating.cache.confirm(&webhooks),
             self.webhooks.validating.cache.confirm(&webhooks)
         )?;
+        *self.confirmed.write() = waiting.iter().map(|stored| stored.metadata.uid.clone()).collect();
+        Ok(())
+    }
+
+    /// Supplies a new invitation, if its signature counts.
+    async fn open(&self, writer: &Client, host: &dyn Host, invitation: &Invitation) -> Pass {
+        self.confirm_webhooks(invitation).await?;
         if !seals::is_signed(&self.seal, invitation) || !self.webhooks.were_in_force_at(invitation.metadata.created()) {
             return self.void(writer, invitation, NOT_GENUINE).await;
         }

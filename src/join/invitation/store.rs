@@ -1,6 +1,8 @@
 //! The stored invitations: their cache, the protocols that host them, and what a caller is invited to.
 
+use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::RwLock;
 
@@ -9,6 +11,7 @@ use super::invited::{Invited, Terms};
 use super::object::{Invitation, State};
 use super::seals;
 use crate::admission::guarded_keys;
+use crate::client::recent_access::RecentAccess;
 use crate::client::{Client, Error, Scope};
 use crate::join::enforcement::{Guard, Webhooks};
 use crate::join::invitee::Invitee;
@@ -44,8 +47,11 @@ impl Work for Job {
 }
 
 pub struct Invitations {
-    /// For reads and access reviews, on every replica.
+    /// For reads, on every replica.
     pub(super) hub: Client,
+    pub(super) access: RecentAccess,
+    /// The UIDs of new invitations that were stored before the webhooks' caches were last confirmed.
+    pub(super) confirmed: RwLock<HashSet<String>>,
     pub(super) events: Events,
     pub(super) seal: Seal,
     pub(super) observe: bool,
@@ -59,6 +65,9 @@ impl Invitations {
     pub fn new(hub: &Client, events: &Events, seal: &Seal, observe: bool, caches: &mut Caches) -> Arc<Self> {
         Arc::new(Self {
             hub: hub.clone(),
+            // A list asks the same of each row.
+            access: RecentAccess::new(hub, Duration::from_secs(1)),
+            confirmed: RwLock::default(),
             events: events.clone(),
             seal: seal.clone(),
             observe,
