@@ -11,7 +11,7 @@ COPY --from=build /src/target/release/hubgate /usr/local/bin/hubgate
 LABEL org.opencontainers.image.title="hubgate"
 LABEL org.opencontainers.image.description="The front door of a multi-cluster Kubernetes hub"
 LABEL org.opencontainers.image.licenses="Apache-2.0"
-LABEL org.opencontainers.image.version="0.1.0"
+LABEL org.opencontainers.image.version="0.2.0"
 USER 65532:65532
 ENV PATH="/usr/local/bin"
 EXPOSE 10250 8080

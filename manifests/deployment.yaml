@@ -25,7 +25,7 @@ spec:
       - args:
         - serve
         - --enable=fleet,ocm,api
-        image: hubgate:0.1.0
+        image: hubgate:0.2.0
         lifecycle:
           preStop:
             sleep:

@@ -6,7 +6,7 @@ groups:
   - alert: HubgateRequestHeldTooLong
     expr: >-
       max by (protocol, reason) (hubgate_held_reason_seconds{
-      reason=~"ClusterTaken|NamespaceTaken|ManagerInitiated|ManagedElsewhere|AwsIdentity|Unsealed|PolicyFaulty|PolicyFull"}) > 1200
+      reason=~"ClusterTaken|NamespaceTaken|ManagerInitiated|ManagedElsewhere|AwsIdentity|PolicyFaulty"}) > 1200
     for: 5m
     labels: {severity: warning}
     annotations:

@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes the image, the chart, the binaries with their checksums, and a krew manifest.
+# A tag such as v0.2.0 publishes the image, the chart, the binaries with their checksums, and a krew manifest.
 name: release
 on:
   push:
@@ -27,7 +27,7 @@ jobs:
         rustup target add "$(uname -m)-unknown-linux-musl"
     - name: Build
       run: |
-        make image
+        HUBGATE_PUBLISHED_IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v} make image
         built=target/$(uname -m)-unknown-linux-musl/release
         test "$("$built/hubgate" --version)" = "hubgate ${GITHUB_REF_NAME#v}"
         mkdir dist

@@ -10,7 +10,7 @@ use crate::integrations::features::Features;
 /// Print the install
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  hubgate manifests --image registry.example.com/hubgate:0.1.0 | kubectl apply -f -
+  hubgate manifests --image registry.example.com/hubgate:0.2.0 | kubectl apply -f -
   hubgate manifests --enable ocm --standalone ocm --output-dir deploy/
   hubgate manifests --observe --outside laptop.example.com:10250")]
 pub struct Args {

@@ -11,7 +11,11 @@ use crate::integrations::features::Features;
 use crate::kinds::core::{Namespace, ServiceAccount};
 use crate::names::{API_SERVICE, NAME, NAMESPACE};
 
-pub const DEFAULT_IMAGE: &str = concat!("hubgate:", env!("CARGO_PKG_VERSION"));
+/// A release is built with the name of the image that it publishes.
+pub const DEFAULT_IMAGE: &str = match option_env!("HUBGATE_PUBLISHED_IMAGE") {
+    Some(published) => published,
+    None => concat!("hubgate:", env!("CARGO_PKG_VERSION")),
+};
 pub const JOIN_POLICY_CRD: &str = include_str!("joinpolicies.yaml");
 pub const JOIN_INVITATION_CRD: &str = include_str!("joininvitations.yaml");
 

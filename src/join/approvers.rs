@@ -44,6 +44,12 @@ pub async fn keep_approver_to_deciding<K: Kind>(hub: &Client, review: &Review<K>
     Err(Refusal::new("GuardedField", message).into())
 }
 
+/// Whether an update removes both a decision and its signature, as only a copy from before them does. An operator who
+/// takes a decision back leaves the signature to us.
+pub fn predates(old: &Meta, new: &Meta, decision: &str, signature: &str) -> bool {
+    old.annotation(signature).is_some() && new.annotation(signature).is_none() && new.annotation(decision).is_none()
+}
+
 /// A restore may replace an object with an older copy, and gives up if that is refused. So an approver's update that
 /// changes more of our keys than the `open` ones goes through, with all of them put back.
 pub async fn undo_restore<K: Kind>(

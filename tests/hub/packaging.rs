@@ -18,7 +18,7 @@ fn helm(arguments: &str) -> Command {
 }
 
 fn template(chart: &str, values: &str) -> Ran {
-    Ran::of(&mut helm(&format!("template hubgate {chart} --no-hooks --values -")), values)
+    Ran::of(&mut helm(&format!("template hubgate {chart} --values -")), values)
 }
 
 /// Without what only Helm or only kubectl needs, and with a role's rules in one order.
@@ -130,6 +130,9 @@ fn each_value_arrives_and_a_mistaken_one_is_refused() {
         ("enable: [flet]", "enable"),
         ("{enable: [ocm], standalone: [fleet]}", "fleet is not in enable"),
         ("hostNetwork: true", "set ports.https"),
+        ("ports: {https: 8080}", "must differ"),
+        ("image: {tag: 20260101}", "tag"),
+        ("image: {repository: null, tag: v1}", "set image.repository"),
     ] {
         template("charts/hubgate", values).fails(expected);
     }

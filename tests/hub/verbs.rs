@@ -261,5 +261,7 @@ fn a_revocation_gets_past_a_finalizer_and_an_edited_client_id_and_is_signed_once
     hub.hubgate(&format!("revoke {} --reason theft", agent.cluster)).ok();
     agent.is_cut_off();
     assert_has(&hub.hubgate(&format!("revoke {}", agent.cluster)).ok(), &["already revoked"]);
-    assert_eq!(record(&hub.admin.get(&agent.cluster_path).ok(), "revoked-by")["note"], "theft");
+    let as_before = annotations(json!({ "hubgate.dev/revoked": null, "hubgate.dev/revoked-by": null }));
+    let restored = hub.admin.patch(&agent.cluster_path, as_before).ok();
+    assert_eq!(record(&restored, "revoked-by")["note"], "theft");
 }

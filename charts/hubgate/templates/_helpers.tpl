@@ -17,7 +17,7 @@ labels:
 {{- if kindIs "string" .Values.image }}
   {{- .Values.image }}
 {{- else }}
-  {{- .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
+  {{- required "set image.repository too" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}
 {{- end }}
 

@@ -10,3 +10,6 @@
 {{- if and .Values.hostNetwork (eq (int ((.Values.ports).https | default 10250)) 10250) }}
   {{- fail "hostNetwork: the kubelet has port 10250 there, so set ports.https too" }}
 {{- end }}
+{{- if eq (int ((.Values.ports).https | default 10250)) (int ((.Values.ports).metrics | default 8080)) }}
+  {{- fail "ports.https and ports.metrics must differ" }}
+{{- end }}

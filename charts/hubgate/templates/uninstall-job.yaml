@@ -7,7 +7,9 @@ annotations:
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
 
-{{- if and (not .Values.outside) (ne (.Values.uninstallJob).enabled false) }}
+{{- /* Empty under `helm template`, whose output may go to a tool that knows no hooks and would run the Job at once. */}}
+{{- $isHelmInstalling := lookup "v1" "Namespace" "" "kube-system" }}
+{{- if and $isHelmInstalling (not .Values.outside) (ne (.Values.uninstallJob).enabled false) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -29,8 +31,16 @@ metadata:
   namespace: hubgate-system
 spec:
   backoffLimit: 2
+  # One that cannot start must not uninstall hubgate at some later time.
+  activeDeadlineSeconds: 240
   template:
+    metadata:
+      labels: {{ omit (.Values.podLabels | default dict) "app.kubernetes.io/name" | toJson }}
+      annotations: {{ .Values.podAnnotations | default dict | toJson }}
     spec:
+      {{- with (.Values.affinity).nodeAffinity }}
+      affinity: {nodeAffinity: {{ toJson . }}}
+      {{- end }}
       restartPolicy: Never
       serviceAccountName: hubgate-uninstall
       {{- $overrides := pick (.Values.podSpec | default dict) "imagePullSecrets" "nodeSelector" "tolerations" "securityContext" }}

@@ -14,7 +14,10 @@ impl Admit<Cluster> for Fleet {
         let mut metadata = review.object.metadata.clone();
         match review.old() {
             Some(old) => {
-                let open = [&adoption::open_keys(&old.metadata, &metadata)[..], &approvers::REVOCATION].concat();
+                let mut open = adoption::open_keys(&old.metadata, &metadata);
+                if !approvers::predates(&old.metadata, &metadata, REVOKED, REVOKED_BY) {
+                    open.extend(approvers::REVOCATION);
+                }
                 if let Some(undone) = approvers::undo_restore(&self.context.hub, review, old, &open).await? {
                     return Ok(undone);
                 }

@@ -19,7 +19,9 @@ impl Fleet {
         review: &Review<Registration>,
         old: &Registration,
     ) -> Result<Admitted, AdmitError> {
-        let undone = approvers::undo_restore(&self.context.hub, review, old, &DECISION_KEYS).await?;
+        let is_older = approvers::predates(&old.metadata, &review.object.metadata, DECISION, DECIDED);
+        let open = if is_older { &[][..] } else { &DECISION_KEYS };
+        let undone = approvers::undo_restore(&self.context.hub, review, old, open).await?;
         Ok(undone.unwrap_or_else(|| self.sign_decision(review, old)))
     }
 
