@@ -5,6 +5,7 @@ use std::fs::{DirBuilder, File};
 use std::io::Read;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use futures::StreamExt;
@@ -20,7 +21,9 @@ use crate::kinds::Kind;
 use crate::text::counted;
 
 /// More than the leader supplies at once, as those that wait for it share its reads.
-const AT_ONCE: usize = 32;
+const AT_ONCE: usize = 48;
+/// Each waits behind the others, so asking sooner would only load the hub.
+const PATIENCE: Duration = Duration::from_millis(700);
 /// So many failures have a common cause, which more attempts would only repeat.
 const MAX_FAILURES: usize = 5;
 /// Where there is no terminal for a bar.
@@ -166,7 +169,7 @@ impl Batch<'_> {
         let wanted = &job.entry.invitation;
         let path = self.file_of(wanted.name());
         let file = if self.inviter.options.dry_run { None } else { Some(PrivateFile::prepare(&path)?) };
-        match file.zip(self.inviter.issue(wanted, job.step).await?) {
+        match file.zip(self.inviter.issue(wanted, job.step, PATIENCE).await?) {
             Some((file, issued)) => file.write(&script(&issued)),
             None => Ok(()),
         }

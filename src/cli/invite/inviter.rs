@@ -1,6 +1,5 @@
 //! Has the hub make one invitation, and turns its Secret into the command for the member.
 
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -22,7 +21,6 @@ use crate::runtime::clock;
 const SUPPLIED_WITHIN: Duration = Duration::from_secs(60);
 /// Each API server has to learn of the author's new RoleBinding.
 const READABLE_WITHIN: Duration = Duration::from_secs(5);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 pub struct Inviter {
     pub hub: Client,
@@ -33,8 +31,6 @@ pub struct Inviter {
     clusters: HashMap<String, Vec<Membership>>,
     /// By name.
     stored: HashMap<String, Invitation>,
-    /// How long the last one took to get its Secret.
-    last_wait: Cell<Duration>,
 }
 
 /// An invitation that works, and the command that uses it.
@@ -60,7 +56,7 @@ impl Inviter {
             clusters.entry(cluster.identity().to_owned()).or_default().push(cluster.clone());
             clusters.entry(cluster.metadata.name.clone()).or_default().push(cluster);
         }
-        Ok(Self { hub, protocol, directions, options, clusters, stored, last_wait: Cell::default() })
+        Ok(Self { hub, protocol, directions, options, clusters, stored })
     }
 
     pub fn faults(&self, wanted: &Invitation) -> Vec<Fault> {
@@ -83,8 +79,8 @@ impl Inviter {
         }
     }
 
-    /// `None` in a dry run.
-    pub async fn issue(&self, wanted: &Invitation, step: Step) -> anyhow::Result<Option<Issued>> {
+    /// `None` in a dry run. It first asks for a new one's Secret after `patience`.
+    pub async fn issue(&self, wanted: &Invitation, step: Step, patience: Duration) -> anyhow::Result<Option<Issued>> {
         let stored = self.stored.get(wanted.name());
         let invitation = match stored {
             Some(stored) if step == Step::Keep => self.extended(stored, wanted).await?,
@@ -101,7 +97,7 @@ impl Inviter {
         if self.options.dry_run {
             return Ok(None);
         }
-        let invitation = self.supplied(invitation).await?;
+        let invitation = self.supplied(invitation, patience).await?;
         let secret = self.secret_of(&invitation).await?;
         let command = self.protocol.join_command(&invitation, &secret, &self.directions)?;
         Ok(Some(Issued { invitation, command }))
@@ -126,11 +122,10 @@ impl Inviter {
     }
 
     /// Waits until the leader has made its Secret.
-    async fn supplied(&self, mut invitation: Invitation) -> anyhow::Result<Invitation> {
+    async fn supplied(&self, mut invitation: Invitation, patience: Duration) -> anyhow::Result<Invitation> {
         let started = Instant::now();
         if invitation.status.state.is_none() {
-            // Asking much sooner than the last one took would only load the hub.
-            tokio::time::sleep(self.last_wait.get().mul_f64(0.9).min(LONGEST_PAUSE)).await;
+            tokio::time::sleep(patience).await;
         }
         while invitation.status.state.is_none() {
             let why = invitation.status.message.as_deref().unwrap_or("run `hubgate doctor`");
@@ -140,7 +135,6 @@ impl Inviter {
             let current = current.filter(|current| current.metadata.uid == invitation.metadata.uid);
             invitation = current.context("someone has deleted the invitation")?;
         }
-        self.last_wait.set(started.elapsed());
         let why = invitation.status.message.as_deref().unwrap_or("its ttl has passed, or its cluster has joined");
         ensure!(!invitation.has_ended(), "the invitation has ended: {why}");
         Ok(invitation)
@@ -171,5 +165,5 @@ impl Inviter {
 
 /// Longer the longer it has taken, so that a busy hub is asked less often.
 async fn pause(started: Instant) {
-    tokio::time::sleep((started.elapsed() / 2).clamp(Duration::from_millis(100), LONGEST_PAUSE)).await;
+    tokio::time::sleep((started.elapsed() / 2).clamp(Duration::from_millis(100), Duration::from_secs(2))).await;
 }

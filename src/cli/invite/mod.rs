@@ -8,6 +8,7 @@ mod plan;
 mod roster;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
@@ -184,7 +185,7 @@ async fn invite_one(inviter: &Inviter, wanted: &Invitation) -> anyhow::Result<()
         Ok(step) => step,
         Err(fault) => bail!("cannot invite {key}: {}", fault.problem),
     };
-    let issued = inviter.issue(wanted, step).await.with_context(|| format!("cannot invite {key}"))?;
+    let issued = inviter.issue(wanted, step, Duration::ZERO).await.with_context(|| format!("cannot invite {key}"))?;
     if let Some(conflict) = situation.conflict.filter(|conflict| *conflict != Conflict::Joined) {
         note(format!("warning: {conflict}"));
     }

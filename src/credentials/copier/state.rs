@@ -18,7 +18,9 @@ use crate::runtime::queue::{Concurrency, Pass, Queue};
 /// How often a cluster's job asks whether it still answers.
 pub const PROBE_EVERY: Duration = Duration::from_secs(10);
 /// Each cluster is a lane, so one that hangs takes only its own places.
-const CONCURRENCY: Concurrency = Concurrency { total: 4096, per_lane: 64 };
+const CONCURRENCY: Concurrency = Concurrency { total: 192, per_lane: 64 };
+/// Passes that wait for a silent member make room for others.
+const ROOM_FOR_STALLED: usize = 3904;
 
 pub struct Copier {
     pub queue: Arc<Queue<Job>>,
@@ -41,7 +43,7 @@ impl Drop for ClearOnDrop<'_> {
 impl Copier {
     pub fn new(name: &'static str, context: &Context) -> Self {
         Self {
-            queue: Queue::new(name).into(),
+            queue: Queue::new(name).with_room_for_stalled(ROOM_FOR_STALLED).into(),
             contents: Contents::default(),
             context: context.clone(),
             connections: Mutex::default(),
