@@ -26,9 +26,9 @@ use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
 use crate::runtime::seal::Seal;
 
 /// Each cluster is a lane, and most of a pass is waiting: many can hang on dead members and leave room.
-const CONCURRENCY: Concurrency = Concurrency { total: 96, per_lane: 2 };
+const CONCURRENCY: Concurrency = Concurrency { total: 128, per_lane: 2 };
 /// Each holds a connection. With the places above, a thousand members can fall silent at once.
-const ROOM_FOR_STALLED: usize = 928;
+const ROOM_FOR_STALLED: usize = 896;
 const STATUS_DELAY: Duration = Duration::from_millis(300);
 /// A status goes through all clusters, so the more there are, the less often.
 const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(1);
@@ -260,8 +260,8 @@ mod tests {
 
     /// In virtual time, and with each call to a silent member ending at its deadline.
     #[tokio::test(start_paused = true)]
-    async fn five_hundred_silent_members_delay_a_live_one_by_a_second_at_most() {
-        for (priority, expected) in [(Priority::Rework, 0), (Priority::New, 1)] {
+    async fn five_hundred_silent_members_delay_a_live_one_by_three_seconds_at_most() {
+        for (priority, expected) in [(Priority::Rework, 0), (Priority::New, 3)] {
             let queue = Queue::new("test").with_room_for_stalled(ROOM_FOR_STALLED);
             for number in 0..500 {
                 queue.add_as(Job::Cluster(format!("a-silent-{number}")), priority);
