@@ -93,8 +93,11 @@ impl Args {
             match found.with_context(|| format!("cannot list the Secrets of {kind}s; --namespace narrows the search")) {
                 Ok(found) => {
                     for exported in found.into_iter().filter(|exported| self.picks(exported)) {
-                        if is_left_over(hub, survey, &exported).await { &mut left_over } else { &mut named }
-                            .push(exported);
+                        if is_left_over(hub, survey, &exported).await {
+                            left_over.push(exported);
+                        } else {
+                            named.push(exported);
+                        }
                     }
                 }
                 // An operator may be in charge of one kind of export alone.
