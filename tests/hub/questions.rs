@@ -187,3 +187,18 @@ fn adopted_clusters_count_for_quotas_rejoins_and_leaks() {
         (&json!("Adopted"), &json!(true))
     );
 }
+
+#[test]
+fn a_token_is_listed_and_a_fleet_agent_is_named_by_its_client_id() {
+    let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "listed"));
+    let agent = workspace.join(&workspace.token("listed-stores"), "listed-till", "NewCluster");
+    agent.check_in(0);
+    let rotate = || hub.hubgate("rotate listed-till");
+    eventually(|| when(rotate(), |ran| ran.err.contains("never renews"))).fails("--replace");
+    let tokens = "/apis/ops.hubgate.dev/v1alpha1/credentials?fieldSelector=spec.kind=FleetToken";
+    hub.admin
+        .until(tokens, |list| list["items"].as_array().unwrap().iter().any(|row| name(row).ends_with("listed-stores")));
+    hub.admin.until("/api/v1/namespaces/listed/events", |list| {
+        list["items"].as_array().unwrap().iter().any(|event| text(&event["message"]).contains("listed-till"))
+    });
+}
