@@ -52,10 +52,10 @@ fn why_names_the_command_that_changes_things() {
 #[test]
 fn clusters_and_requests_list_in_every_format() {
     let hub = &*STANDALONE;
-    let workspace = Workspace::new(hub, "listed");
+    let workspace = Workspace::new(hub, "formats");
     workspace.join(&workspace.token("stores"), "=1+1", "NewCluster").check_in(0);
     workspace.cluster("awaited", json!({ "clientID": "0417" }));
-    let [awaited, joined] = &parsed(hub.hubgate("clusters -n listed -o json")).as_array().unwrap().clone()[..] else {
+    let [awaited, joined] = &parsed(hub.hubgate("clusters -n formats -o json")).as_array().unwrap().clone()[..] else {
         panic!()
     };
     assert_eq!(
@@ -64,19 +64,19 @@ fn clusters_and_requests_list_in_every_format() {
     );
     assert!(joined["admittedAt"].is_string() && joined["lastCheckIn"].is_string() && awaited["admittedAt"].is_null());
     assert_has(
-        &hub.hubgate("clusters -n listed -o csv").quietly(),
+        &hub.hubgate("clusters -n formats -o csv").quietly(),
         &["\"cluster\",\"protocol\"", "\"'=1+1\"", "\"'0417\""],
     );
     assert_has(
-        &hub.hubgate("requests -n listed -o csv").quietly(),
+        &hub.hubgate("requests -n formats -o csv").quietly(),
         &["\"name\",\"protocol\"", "\"'=1+1\"", "\"Granted\""],
     );
-    assert_has(&hub.hubgate("clusters -n listed -o yaml").quietly(), &["state: NotJoined"]);
-    assert_has(&hub.hubgate("clusters -n listed -o wide").quietly(), &["LAST CHECK-IN", "token/stores", "NewCluster"]);
+    assert_has(&hub.hubgate("clusters -n formats -o yaml").quietly(), &["state: NotJoined"]);
+    assert_has(&hub.hubgate("clusters -n formats -o wide").quietly(), &["LAST CHECK-IN", "token/stores", "NewCluster"]);
     for (filter, rows) in
         [("await*", 2), ("0417 =1+1", 3), ("--token sto*", 2), ("--policy none", 0), ("--state notjoined", 2)]
     {
-        assert_eq!(hub.hubgate(&format!("clusters -n listed {filter}")).ok().lines().count(), rows, "{filter}");
+        assert_eq!(hub.hubgate(&format!("clusters -n formats {filter}")).ok().lines().count(), rows, "{filter}");
     }
 }
 
@@ -190,7 +190,7 @@ fn adopted_clusters_count_for_quotas_rejoins_and_leaks() {
 
 #[test]
 fn a_token_is_listed_and_a_fleet_agent_is_named_by_its_client_id() {
-    let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "listed"));
+    let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "named"));
     let agent = workspace.join(&workspace.token("listed-stores"), "listed-till", "NewCluster");
     agent.check_in(0);
     let rotate = || hub.hubgate("rotate listed-till");
@@ -198,7 +198,7 @@ fn a_token_is_listed_and_a_fleet_agent_is_named_by_its_client_id() {
     let tokens = "/apis/ops.hubgate.dev/v1alpha1/credentials?fieldSelector=spec.kind=FleetToken";
     hub.admin
         .until(tokens, |list| list["items"].as_array().unwrap().iter().any(|row| name(row).ends_with("listed-stores")));
-    hub.admin.until("/api/v1/namespaces/listed/events", |list| {
+    hub.admin.until("/api/v1/namespaces/named/events", |list| {
         list["items"].as_array().unwrap().iter().any(|event| text(&event["message"]).contains("listed-till"))
     });
 }
