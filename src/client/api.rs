@@ -15,6 +15,7 @@ use super::json::decode;
 use super::kubeconfig::token_user;
 use super::metrics;
 use super::pool::Pool;
+use super::transport::Connections;
 use crate::kinds::Resource;
 
 /// Ends a list that hangs. Longer than any watch lasts.
@@ -31,13 +32,17 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(mut config: kube::Config) -> Result<Self, Error> {
+    pub fn new(config: kube::Config) -> Result<Self, Error> {
+        Self::with(config, Connections::OneForEachCall)
+    }
+
+    fn with(mut config: kube::Config, connections: Connections) -> Result<Self, Error> {
         // kube would repeat a POST blindly; our queues retry with knowledge of what was done.
         config.default_retry = false;
         config.read_timeout = Some(READ_TIMEOUT);
         config.headers.retain(|(name, _)| name != header::USER_AGENT);
         config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
-        Ok(Self { pool: Pool::new(config)?, fence: None, dry_run: false })
+        Ok(Self { pool: Pool::new(config, connections)?, fence: None, dry_run: false })
     }
 
     pub fn config(&self) -> &kube::Config {
@@ -63,6 +68,11 @@ impl Client {
     /// A client of another server, behind the same fence.
     pub fn for_server(&self, config: kube::Config) -> Result<Self, Error> {
         Ok(Self { fence: self.fence.clone(), ..Self::new(config)? })
+    }
+
+    /// The same, for one of many servers that are watched: each then costs one connection.
+    pub fn for_watched_server(&self, config: kube::Config) -> Result<Self, Error> {
+        Ok(Self { fence: self.fence.clone(), ..Self::with(config, Connections::Shared)? })
     }
 
     /// A client whose writes pass authorisation and admission but are not stored.

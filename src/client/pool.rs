@@ -8,7 +8,7 @@ use kube::client::Body;
 use tokio::sync::watch;
 
 use super::error::Error;
-use super::transport;
+use super::transport::{self, Connections};
 
 /// A call that is given up after this long with no sign of an answer may have met a dead connection.
 const SUSPECT_AFTER: Duration = Duration::from_secs(2);
@@ -16,20 +16,21 @@ const SUSPECT_AFTER: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct Pool {
     config: Arc<kube::Config>,
-    current: watch::Sender<Connections>,
+    connections: Connections,
+    current: watch::Sender<Generation>,
 }
 
 #[derive(Clone)]
-struct Connections {
+struct Generation {
     client: kube::Client,
     /// How many were given up before these.
-    generation: u64,
+    number: u64,
 }
 
 impl Pool {
-    pub fn new(config: kube::Config) -> Result<Self, Error> {
-        let first = Connections { client: transport::client(&config)?, generation: 0 };
-        Ok(Self { config: config.into(), current: watch::Sender::new(first) })
+    pub fn new(config: kube::Config, connections: Connections) -> Result<Self, Error> {
+        let first = Generation { client: transport::client(&config, connections)?, number: 0 };
+        Ok(Self { config: config.into(), connections, current: watch::Sender::new(first) })
     }
 
     pub fn config(&self) -> &kube::Config {
@@ -49,7 +50,7 @@ impl Pool {
     }
 
     pub async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Body>, Error> {
-        let Connections { client, generation } = self.current.borrow().clone();
+        let Generation { client, number: generation } = self.current.borrow().clone();
         let unanswered = Unanswered { pool: self, generation, sent: Instant::now() };
         let response = client.send(request.map(Into::into)).await?;
         std::mem::forget(unanswered);
@@ -58,15 +59,15 @@ impl Pool {
 
     /// Does nothing if another call has replaced that `generation` already.
     fn replace(&self, generation: u64) {
-        if self.current.borrow().generation != generation {
+        if self.current.borrow().number != generation {
             return;
         }
         // There is no runtime to make a client on while the process ends.
         if tokio::runtime::Handle::try_current().is_err() {
             return;
         }
-        if let Ok(client) = transport::client(&self.config) {
-            self.current.send_replace(Connections { client, generation: generation + 1 });
+        if let Ok(client) = transport::client(&self.config, self.connections) {
+            self.current.send_replace(Generation { client, number: generation + 1 });
         }
     }
 }

@@ -196,3 +196,52 @@ fn what_changes_while_hubgate_and_the_member_are_down_arrives_later_if_it_was_ad
     MEMBER.admin.until_code(&edited_copy, 404);
     assert_has(&hub.hubgate("uninstall --dry-run").ok(), &["The copies of SecretExports stay in 1 cluster,"]);
 }
+
+#[test]
+fn a_deleted_cluster_loses_its_copies_unless_it_was_paused() {
+    let admin = &DELIVERY.admin;
+    for (name, is_paused) in [("departed", false), ("moved-away", true)] {
+        let (export, copy) = prepared(&DELIVERY, name);
+        export.create("ClusterAPI", json!({}));
+        let cluster = export.cluster("c", &MEMBER.kubeconfig());
+        until_holds(&copy, "first");
+        let ledgers = "/api/v1/namespaces/hubgate-system/configmaps?labelSelector=hubgate.dev/secret-export-ledger";
+        let its_ledger = || admin.list(ledgers).iter().map(Value::to_string).find(|ledger| ledger.contains(name));
+        if is_paused {
+            admin.patch(&cluster, json!({ "spec": { "paused": true } })).ok();
+            eventually(|| when(its_ledger(), |ledger| ledger.as_ref().is_some_and(|text| text.contains("Paused"))));
+        }
+        admin.delete(&cluster).ok();
+        admin.delete(&secret_path(name, "c-kubeconfig")).ok();
+        eventually(|| when(its_ledger(), Option::is_none));
+        assert_eq!(MEMBER.admin.get(&copy).code, if is_paused { 200 } else { 404 }, "{name}");
+        admin.delete(&export.path).ok();
+    }
+}
+
+#[test]
+fn a_copy_outlasts_a_restore_that_brings_its_export_last() {
+    let mut hub =
+        Hub::start(Options { projects: vec![Project::ClusterApi], ..options("--enable=secret-exports,api", "") });
+    let (export, copy) = prepared(&hub, "restored");
+    let (path, manifest) = (export.path.clone(), export.manifest("ClusterAPI", json!({})));
+    hub.admin.create(&manifest);
+    export.cluster("c", &MEMBER.kubeconfig());
+    let before = until_holds(&copy, "first");
+
+    hub.sandbox.stop().unwrap();
+    hub.admin.delete(&path).ok();
+    let maps = "/api/v1/namespaces/hubgate-system/configmaps";
+    let mut ledger = hub.admin.list(&format!("{maps}?labelSelector=hubgate.dev/secret-export-ledger")).remove(0);
+    hub.admin.delete(&format!("{maps}/{}", name(&ledger))).ok();
+    ledger["metadata"]["resourceVersion"].take();
+    hub.admin.post(maps, &ledger).ok();
+    hub.sandbox.serve().unwrap();
+    hub.credential_is("secret-copies.clusterapi.restored.c", "Unmanaged", "no export wants its copies");
+    // The pass that keeps the copy comes right after the lists.
+    eventually(|| when(hub.calls(&["\"GET\"", "\"discovery\""]), |probes| *probes >= 2));
+
+    hub.admin.create(&manifest);
+    hub.admin.until(&path, |export| export["status"]["conditions"][0]["reason"] == "Delivered");
+    assert_eq!(until_holds(&copy, "first")["metadata"]["uid"], before["metadata"]["uid"]);
+}

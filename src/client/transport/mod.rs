@@ -1,4 +1,5 @@
-//! Builds the client of an API server. kube does that, except for two kinds of certificate that only kubectl takes.
+//! Builds the client of an API server. kube does that, except for HTTP/2 and for two kinds of certificate that only
+//! kubectl takes.
 
 mod client_certificate;
 mod pinned;
@@ -16,12 +17,21 @@ use tower::{BoxError, ServiceBuilder};
 pub use client_certificate::ClientCertificate;
 use pinned::Pinned;
 
-pub fn client(config: &kube::Config) -> Result<kube::Client, kube::Error> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Connections {
+    /// HTTP/1, which costs the server least.
+    OneForEachCall,
+    /// HTTP/2 where the server offers it, so that watches and calls share one connection and its buffers.
+    Shared,
+}
+
+pub fn client(config: &kube::Config, connections: Connections) -> Result<kube::Client, kube::Error> {
     // If the certificate cannot be read, kube says so.
     let version_1 = ClientCertificate::of(&config.auth_info).ok().flatten().filter(|found| found.is_version_1);
     // Only kube's own client goes through a proxy.
     let pinned = Pinned::of(config).filter(|_| config.proxy_url.is_none());
-    if version_1.is_none() && pinned.is_none() {
+    let is_shared = connections == Connections::Shared && config.proxy_url.is_none();
+    if version_1.is_none() && pinned.is_none() && !is_shared {
         return config.clone().try_into();
     }
     if config.proxy_url.is_some() {
@@ -40,17 +50,24 @@ pub fn client(config: &kube::Config) -> Result<kube::Client, kube::Error> {
     if let Some(pinned) = pinned {
         tls.dangerous().set_certificate_verifier(Arc::new(pinned));
     }
-    client_with(tls, config)
+    client_with(tls, config, connections)
 }
 
 /// The client that kube would build, but with `tls`.
-fn client_with(tls: rustls::ClientConfig, config: &kube::Config) -> Result<kube::Client, kube::Error> {
+fn client_with(
+    tls: rustls::ClientConfig,
+    config: &kube::Config,
+    connections: Connections,
+) -> Result<kube::Client, kube::Error> {
     let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
     if let Some(name) = config.tls_server_name.clone() {
         let name = ServerName::try_from(name).map_err(|error| kube::Error::Service(error.into()))?;
         https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
-    let mut connector = TimeoutConnector::new(https.enable_http1().build());
+    let mut connector = TimeoutConnector::new(match connections {
+        Connections::OneForEachCall => https.enable_http1().build(),
+        Connections::Shared => https.enable_all_versions().build(),
+    });
     connector.set_connect_timeout(config.connect_timeout);
     connector.set_read_timeout(config.read_timeout);
     connector.set_write_timeout(config.write_timeout);
