@@ -1,6 +1,7 @@
 //! Accepts connections, so that slow or idle clients cannot crowd out the others.
 
 use std::collections::HashMap;
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -153,6 +154,8 @@ async fn handshake(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, 
             let peer = PeerCertificates(stream.get_ref().1.peer_certificates().unwrap_or_default().into());
             serve_http(stream, peer, router, connection).await;
         }
+        // Older API servers hang up on a new connection when another has come free first.
+        Ok(Err(error)) if matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) => {}
         _ => metrics::REJECTED.with_label_values(&["handshake"]).inc(),
     }
 }

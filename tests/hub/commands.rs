@@ -143,6 +143,7 @@ fn programs_from_the_official_releases_must_match_their_checksums() {
     let shell = |script: &str| Ran::of(Command::new("sh").args(["-ec", script]).current_dir(&mirror), "").ok();
     let fetch = |cache: &str| {
         let (mut script, url) = (Command::new("bash"), format!("file://{}", mirror.path().display()));
+        script.env_remove("HUBGATE_TEST_KUBERNETES");
         script.arg("hack/programs.sh").env("PATH", mirror.path()).env("XDG_CACHE_HOME", mirror.path().join(cache));
         Ran::of(script.env("HUBGATE_KUBERNETES_RELEASES", &url).env("HUBGATE_ETCD_RELEASES", &url), "")
     };

@@ -131,6 +131,8 @@ fn each_value_arrives_and_a_mistaken_one_is_refused() {
         ("{enable: [ocm], standalone: [fleet]}", "fleet is not in enable"),
         ("hostNetwork: true", "set ports.https"),
         ("ports: {https: 8080}", "must differ"),
+        ("image: {repository: 'example.com:5000/hubgate:1'}", "set image.tag"),
+        ("{outside: '192.0.2.7:9443', serviceMonitor: {enabled: true}}", "no pods to scrape"),
         ("image: {tag: 20260101}", "tag"),
         ("image: {repository: null, tag: v1}", "set image.repository"),
     ] {

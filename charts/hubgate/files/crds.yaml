@@ -520,7 +520,8 @@ spec:
                 type: object
                 required: [format]
                 x-kubernetes-validations:
-                - rule: has(self.namespace) || self.format in ['Flux', 'Kueue', 'Istio']
+                # Before Kubernetes 1.31, CEL's reserved words must be escaped.
+                - rule: has(self.__namespace__) || self.format in ['Flux', 'Kueue', 'Istio']
                   message: this format has no usual namespace, so name one
                   fieldPath: .namespace
                 - rule: "!has(self.key) || self.format == 'Kubeconfig'"

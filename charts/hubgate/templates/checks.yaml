@@ -13,3 +13,9 @@
 {{- if eq (int ((.Values.ports).https | default 10250)) (int ((.Values.ports).metrics | default 8080)) }}
   {{- fail "ports.https and ports.metrics must differ" }}
 {{- end }}
+{{- if and (kindIs "map" .Values.image) (regexMatch "[:@][^/]*$" (.Values.image.repository | default "")) }}
+  {{- fail "image.repository must not end in a tag or a digest; set image.tag or image.digest" }}
+{{- end }}
+{{- if and .Values.outside (.Values.serviceMonitor).enabled }}
+  {{- fail "serviceMonitor: with outside there are no pods to scrape" }}
+{{- end }}
