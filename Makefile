@@ -7,6 +7,9 @@ RECORDED := $(if $(HUBGATE_TEST_VECTORS),--include-ignored --skip $(CHAOS))
 # The docs and the chart claim this minor version.
 OLDEST_KUBERNETES := 1.30.3
 STATIC := $(shell uname -m)-unknown-linux-musl
+BENCHMARK := cargo bench --locked --bench hub $(if $(STATIC_BUILD),--target $(STATIC))
+# Some of the other projects' programs listen on every interface, so they get a network that has only loopback.
+LOOPBACK_ALONE := bwrap --dev-bind / / --unshare-net
 
 # The API servers take most of the tests' time, and much of that is their garbage collector's.
 test interop chaos: export GOGC := 400
@@ -36,8 +39,7 @@ test-image: image programs ## Runs that image under bubblewrap, and joins a clus
 interop: programs ## Joins and deliveries with other projects' own programs, from the folder in HUBGATE_TEST_PEERS; INTEROP=NAME picks tests
 	@for tool in argocd helm; do hack/programs.sh $$tool >/dev/null || exit; done
 	cargo test --locked --test interop --no-run
-	@# Some of the programs listen on every interface, so they get a network that has only loopback.
-	bwrap --dev-bind / / --unshare-net cargo test --frozen --test interop -- $(INTEROP)
+	$(LOOPBACK_ALONE) cargo test --frozen --test interop -- $(INTEROP)
 
 chaos: programs ## The failure tests that take minutes
 	cargo test --locked --test hub -- --ignored --nocapture $(CHAOS)
@@ -50,7 +52,8 @@ fuzz: ## Each reader of outside input, and each decision, in turn; needs cargo-f
 	done
 
 bench: programs ## The figures in docs/performance.md; BENCH=--help lists the parts, and STATIC_BUILD=1 takes the image's build
-	ulimit -n "$$(ulimit -Hn)" && cargo bench --locked --bench hub $(if $(STATIC_BUILD),--target $(STATIC)) -- $(BENCH)
+	$(BENCHMARK) --no-run
+	ulimit -n "$$(ulimit -Hn)" && $(if $(HUBGATE_TEST_PEERS),hack/programs.sh helm >/dev/null && $(LOOPBACK_ALONE)) $(BENCHMARK) -- $(BENCH)
 
 lint: ## rustfmt, clippy, shellcheck, actionlint and cargo-deny
 	cargo fmt --check

@@ -40,6 +40,13 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterrolebindings
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - fleet.cattle.io
   resources:
   - clusterregistrations

@@ -9,3 +9,11 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 pub fn fingerprint(bytes: impl AsRef<[u8]>) -> String {
     sha256(bytes)[..16].into()
 }
+
+/// 128 bits, which stand for a value in memory: nobody can find another value that has them.
+pub type Digest = [u8; 16];
+
+pub fn digest(bytes: impl AsRef<[u8]>) -> Digest {
+    let whole = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes.as_ref());
+    std::array::from_fn(|index| whole.as_ref()[index])
+}

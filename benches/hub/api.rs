@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::{Method, Request};
+use http::{Method, Request, Response};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper_rustls::HttpsConnector;
@@ -53,9 +53,19 @@ impl Api {
         Self { bearer: Some(format!("Bearer {token}").into()), ..self.clone() }
     }
 
+    /// Sends a request that was meant for another address as it is, with its own credential.
+    pub async fn forward(&self, mut request: Request<Full<Bytes>>) -> anyhow::Result<Response<Incoming>> {
+        *request.uri_mut() = format!("{}{}", self.url, request.uri()).parse()?;
+        Ok(self.http.request(request).await?)
+    }
+
     /// Fails unless the status is a success.
     pub async fn open(&self, method: Method, path: &str, body: Bytes) -> anyhow::Result<Incoming> {
-        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let content_type = match method {
+            Method::PATCH if body.starts_with(b"[") => "application/json-patch+json",
+            Method::PATCH => "application/merge-patch+json",
+            _ => "application/json",
+        };
         let request = Request::builder().method(&method).uri(format!("{}{path}", self.url));
         let request = self.bearer.iter().fold(request, |request, bearer| request.header("authorization", &**bearer));
         let (head, body) =

@@ -11,6 +11,9 @@ pub struct Budget {
     reads: u64,
 }
 
+/// The first account in a shared binding creates it, and each later one is added.
+const SHARE: &str = "POST or PATCH clusterrolebindings";
+
 pub const FLEET_JOIN: Budget = Budget {
     writes: &[
         ("POST clusters", 1),
@@ -21,7 +24,7 @@ pub const FLEET_JOIN: Budget = Budget {
         ("POST serviceaccounts", 2),
         ("POST roles", 2),
         ("POST rolebindings", 3),
-        ("POST clusterrolebindings", 1),
+        (SHARE, 1),
         ("POST secrets", 1),
         ("POST events", 1),
     ],
@@ -63,9 +66,12 @@ impl Calls {
             let label = |name: &str| Some(line.split_once(&format!("{name}=\""))?.1.split_once('"')?.0);
             let ((method, resource), (_, count)) =
                 label("method").zip(label("resource")).zip(line.rsplit_once(' ')).context("an unreadable metric")?;
-            if resource != "leases" {
-                *calls.entry(format!("{method} {resource}")).or_default() += count.parse::<u64>()?;
-            }
+            let call = match (method, resource) {
+                (_, "leases") => continue,
+                ("POST" | "PATCH", "clusterrolebindings") => SHARE.into(),
+                _ => format!("{method} {resource}"),
+            };
+            *calls.entry(call).or_default() += count.parse::<u64>()?;
         }
         Ok(Self(calls))
     }

@@ -1,4 +1,4 @@
-//! The CPU time of this process and of those that it started, from the kernel.
+//! The CPU time and memory of this process and of those that it started, from the kernel.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,6 +12,13 @@ const MILLISECONDS_A_TICK: u64 = 10;
 fn time_at(line: &str, positions: &[usize]) -> Option<Duration> {
     let ticks = positions.iter().map(|&position| line.split_whitespace().nth(position)?.parse::<u64>().ok());
     Some(Duration::from_millis(MILLISECONDS_A_TICK * ticks.sum::<Option<u64>>()?))
+}
+
+/// A `field` of the kernel's status of a process, such as `VmRSS:`.
+pub fn mebibytes(process: u32, field: &str) -> anyhow::Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
+    Ok(kibibytes.context("no memory figure")?.parse::<f64>()? / 1024.0)
 }
 
 pub struct Process {

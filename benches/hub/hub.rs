@@ -33,6 +33,7 @@ pub struct Hub {
     pub sandbox: Sandbox,
     /// The cheapest caller there is: a static token in `system:masters`, so no certificate, RBAC or rate limit.
     pub admin: Api,
+    pub admin_token: String,
     _tokens: NamedTempFile,
 }
 
@@ -42,15 +43,26 @@ pub fn options(features: &str) -> Options {
 }
 
 impl Hub {
-    pub async fn start(mut options: Options) -> anyhow::Result<Self> {
+    pub async fn start(options: Options) -> anyhow::Result<Self> {
+        let mut hub = Self::without_hubgate(options).await?;
+        hub.start_hubgate()?;
+        Ok(hub)
+    }
+
+    pub fn start_hubgate(&mut self) -> anyhow::Result<()> {
+        self.sandbox.install()?;
+        self.sandbox.serve()
+    }
+
+    pub async fn without_hubgate(mut options: Options) -> anyhow::Result<Self> {
         let (tokens, mut secret) = (NamedTempFile::new()?, [0; 16]);
         aws_lc_rs::rand::fill(&mut secret).ok().context("no random bytes")?;
         let token = hex::encode(secret);
         std::fs::write(&tokens, format!("{token},bench,bench,system:masters\n"))?;
         options.api_server_flags.push(format!("--token-auth-file={}", tokens.path().display()));
-        let sandbox = Sandbox::start(options)?;
+        let sandbox = Sandbox::without_hubgate(options)?;
         let admin = Api::anonymous(&sandbox.hub.kubeconfig).await?.with_token(&token);
-        Ok(Self { sandbox, admin, _tokens: tokens })
+        Ok(Self { sandbox, admin, admin_token: token, _tokens: tokens })
     }
 
     /// For the bare writer, hubgate is stopped and the API server has no webhook at all.
@@ -61,10 +73,7 @@ impl Hub {
                 self.sandbox.hub.run_kubectl(&format!("delete {parts}"), "")?;
                 self.sandbox.stop()?;
             }
-            (Writer::Hubgate, false) => {
-                self.sandbox.install()?;
-                self.sandbox.serve()?;
-            }
+            (Writer::Hubgate, false) => self.start_hubgate()?,
             _ => {}
         }
         // The API server learns of its webhooks through a watch.
@@ -153,9 +162,7 @@ impl Hub {
     }
 
     fn mebibytes(&self, field: &str) -> anyhow::Result<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.hubgate()?.process.id()))?;
-        let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB"));
-        Ok(kibibytes.context("no memory figure")?.parse::<f64>()? / 1024.0)
+        cpu::mebibytes(self.hubgate()?.process.id(), field)
     }
 
     /// From the kernel, because the metric has whole seconds only.

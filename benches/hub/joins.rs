@@ -6,7 +6,7 @@ use anyhow::ensure;
 
 use crate::Size;
 use crate::calls::{FLEET_JOIN, OCM_JOIN};
-use crate::fleet::{Agents, Bare, Gated, Timing, forget_content_bindings};
+use crate::fleet::{Agents, Bare, Gated, Timing};
 use crate::hub::{Hub, Writer, options};
 use crate::latencies::Latencies;
 use crate::ocm::{self, Ocm};
@@ -30,11 +30,7 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         let agents = Agents::new(&hub, "fleet-default").await?;
         let bare = Bare::learn(&hub, &agents).await?;
         hub.hand_to(Writer::Bare).await?;
-        let trial = async |width| {
-            forget_content_bindings(&hub).await?;
-            bare.burst(size.fleet_burst / 4, width).await
-        };
-        fastest_width(1, trial).await?
+        fastest_width(1, async |width| bare.burst(size.fleet_burst / 8, width).await).await?
     };
     let (mut gated_times, mut bare_times, mut race) = (Vec::new(), Vec::new(), Race::new(size.fleet_burst, width));
     let mut failed_first_uses = 0;
@@ -45,17 +41,16 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         for writer in Writer::in_turn(round) {
             hub.hand_to(writer).await?;
             if writer == Writer::Bare {
-                bare_times.extend(one_by_one(size, async || bare.join().await).await?);
+                bare_times.extend(one_by_one(size.single_joins, async || bare.join().await).await?);
                 agents.failed_first_uses.take();
             } else {
                 let (gated, before) = (Gated::new(&hub, &agents).await?, hub.calls()?);
-                gated_times.extend(one_by_one(size, async || gated.join().await).await?);
+                gated_times.extend(one_by_one(size.single_joins, async || gated.join().await).await?);
                 hub.calls_within(&before, &FLEET_JOIN, WARM_UP + size.single_joins).await?;
                 failed_first_uses += agents.failed_first_uses.take();
             }
         }
         for writer in Writer::in_turn(round) {
-            forget_content_bindings(&hub).await?;
             hub.hand_to(writer).await?;
             if writer == Writer::Bare {
                 race.bare.run(bare.burst(race.count, width)).await?;
@@ -76,15 +71,15 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     };
     report.medians("One Fleet join", both(|timing| timing.join), Target::AtMost(1.25));
     report.medians("A create through both webhooks", both(|timing| timing.create), Target::AtMost(1.75));
-    report.race(&format!("Burst of {} Fleet joins", race.count), &race, Target::AtLeast(0.85));
+    report.race(&format!("Burst of {} Fleet joins", race.count), &race, Target::AtLeast(0.9));
     report.figure("Credentials that failed their first use", failed_first_uses as f64, "", Target::AtMost(0.0), "");
     ensure!(failed_first_uses == 0, "a credential failed its first use");
     Ok(())
 }
 
-async fn one_by_one(size: &Size, join: impl AsyncFn() -> anyhow::Result<Timing>) -> anyhow::Result<Vec<Timing>> {
+pub async fn one_by_one<T>(count: usize, join: impl AsyncFn() -> anyhow::Result<T>) -> anyhow::Result<Vec<T>> {
     let mut times = Vec::new();
-    for _ in progress("Single Fleet joins", WARM_UP + size.single_joins).wrap_iter(0..WARM_UP + size.single_joins) {
+    for _ in progress("Single joins", WARM_UP + count).wrap_iter(0..WARM_UP + count) {
         tokio::time::sleep(PAUSE).await;
         times.push(join().await?);
     }
@@ -112,6 +107,6 @@ pub async fn ocm(size: &Size, report: &mut Report) -> anyhow::Result<()> {
             report.calls("OCM burst", hub.calls_within(&before, &OCM_JOIN, race.count).await?);
         }
     }
-    report.race(&format!("Burst of {} OCM joins", race.count), &race, Target::AtLeast(0.5));
+    report.race(&format!("Burst of {} OCM joins", race.count), &race, Target::AtLeast(0.6));
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Measures hubgate on real control planes, beside a bare writer. `docs/performance.md` describes the method.
 
+mod agent_calls;
 mod api;
 mod arrivals;
 mod calls;
@@ -7,17 +8,24 @@ mod chart;
 mod cpu;
 mod fleet;
 mod hub;
+mod huge;
 mod invitations;
 mod joins;
 mod latencies;
 mod members;
 mod ocm;
 mod pace;
+mod peers;
 mod race;
 mod report;
 mod reviews;
 mod scale;
 mod secrets;
+mod served_calls;
+mod stand_in;
+#[allow(dead_code, reason = "the interop tests use the rest")]
+#[path = "../../tests/upstream/mod.rs"]
+mod upstream;
 
 use std::path::Path;
 use std::time::Duration;
@@ -30,7 +38,7 @@ use report::Report;
 /// Fails on a wrong result or a call beyond its budget. A missed target is reported, and fails nothing.
 #[derive(Parser)]
 struct Args {
-    /// The parts to run [default: all]
+    /// The parts to run [default: all; those beside other projects' controllers only with --bench and HUBGATE_TEST_PEERS]
     parts: Vec<Part>,
     /// Run at full size, as `cargo bench` does. `cargo test --bench hub` only shows that everything works
     #[arg(long)]
@@ -38,9 +46,21 @@ struct Args {
     /// How often each writer runs each burst
     #[arg(long)]
     rounds: Option<std::num::NonZeroUsize>,
-    /// How many clusters `scale` joins
+    /// How many clusters `scale` joins. `huge` lists ten times as many
     #[arg(long, value_parser = clap::value_parser!(u32).range(60..))]
     clusters: Option<u32>,
+}
+
+impl Args {
+    fn parts(&self) -> Vec<Part> {
+        if !self.parts.is_empty() {
+            return self.parts.clone();
+        }
+        let has_peers = self.bench && std::env::var_os("HUBGATE_TEST_PEERS").is_some();
+        let mut all = Part::value_variants().to_vec();
+        all.retain(|part| has_peers || !matches!(part, Part::FleetPeer | Part::OcmPeer));
+        all
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -52,6 +72,11 @@ enum Part {
     Secrets,
     Members,
     Scale,
+    Huge,
+    /// Needs HUBGATE_TEST_PEERS
+    FleetPeer,
+    /// Needs HUBGATE_TEST_PEERS
+    OcmPeer,
 }
 
 pub struct Size {
@@ -60,6 +85,7 @@ pub struct Size {
     single_joins: usize,
     fleet_burst: usize,
     ocm_burst: usize,
+    peer_burst: usize,
     invitations: usize,
     members: usize,
     namespaces: usize,
@@ -74,6 +100,7 @@ const FULL: Size = Size {
     single_joins: 50,
     fleet_burst: 1000,
     ocm_burst: 500,
+    peer_burst: 200,
     invitations: 2000,
     members: 1000,
     namespaces: 1000,
@@ -89,6 +116,7 @@ const SMALL: Size = Size {
     single_joins: 10,
     fleet_burst: 24,
     ocm_burst: 24,
+    peer_burst: 24,
     invitations: 24,
     members: 10,
     namespaces: 24,
@@ -106,7 +134,7 @@ async fn main() -> anyhow::Result<()> {
     size.clusters = args.clusters.map_or(size.clusters, |clusters| clusters as usize);
     let (mut report, mut failures) = (Report::on(machine()?), Vec::new());
     println!("{}\n\n| Measure | Result | Target | Detail |\n|---|---|---|---|", report.machine);
-    for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
+    for part in args.parts() {
         let result = match part {
             Part::Fleet => joins::fleet(&size, &mut report).await,
             Part::Ocm => joins::ocm(&size, &mut report).await,
@@ -114,11 +142,15 @@ async fn main() -> anyhow::Result<()> {
             Part::FanOut => secrets::fan_out(&size, &mut report).await,
             Part::Secrets => secrets::single(&size, &mut report).await,
             Part::Members => members::measure(&size, &mut report).await,
+            Part::Huge => huge::measure(&size, &mut report).await,
+            Part::FleetPeer => peers::fleet(&size, &mut report).await,
+            Part::OcmPeer => peers::ocm(&size, &mut report).await,
             Part::Scale => scale::measure(&size, &mut report).await,
         };
         failures.extend(result.err().map(|error| format!("{part:?}: {error:#}")));
     }
     report.costs.iter().for_each(|cost| print!("\n{cost}"));
+    report.profiles.iter().for_each(|profile| print!("\n{profile}"));
     report.histograms.iter().for_each(|histogram| print!("\n{histogram}"));
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(if args.bench { "bench" } else { "small-bench" });
     std::fs::create_dir_all(&folder)?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::Method;
@@ -30,7 +30,7 @@ pub fn csr(cluster: &str) -> anyhow::Result<Value> {
     let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     let request = STANDARD.encode(params.serialize_request(&key)?.pem()?);
     Ok(json!({
-        "metadata": { "generateName": format!("{cluster}-"), "labels": { CLUSTER_NAME: cluster } },
+        "metadata": { "name": cluster, "labels": { CLUSTER_NAME: cluster } },
         "spec": { "request": request, "signerName": "kubernetes.io/kube-apiserver-client", "usages": ["digital signature", "key encipherment", "client auth"] },
     }))
 }
@@ -55,8 +55,50 @@ fn applicants(count: usize) -> anyhow::Result<Vec<(String, Value)>> {
     (0..count).map(|_| fresh("edge")).map(|name| Ok((name.clone(), csr(&name)?))).collect()
 }
 
-pub struct Ocm {
+/// Agents that share OCM's bootstrap account, and wait for their certificate and their ManagedCluster.
+pub struct Agents {
     bootstrap: Api,
+    certificates: Arrivals,
+    clusters: Arrivals,
+}
+
+impl Agents {
+    pub async fn new(hub: &Hub, is_admitted: fn(&Value) -> bool) -> anyhow::Result<Self> {
+        Ok(Self {
+            bootstrap: hub.account("open-cluster-management", "agent-registration-bootstrap")?,
+            certificates: Arrivals::watch(&hub.admin, CSRS, |csr| csr["status"]["certificate"].is_string()).await?,
+            clusters: Arrivals::watch(&hub.admin, CLUSTERS, is_admitted).await?,
+        })
+    }
+
+    /// `answer` is given each stored CSR, for a writer that has no watch.
+    pub async fn burst(
+        &self,
+        count: usize,
+        width: usize,
+        answer: impl AsyncFn(Value) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Duration> {
+        let applicants = applicants(count)?;
+        pace::staged_burst("OCM joins", count, width, async |index| {
+            let (name, csr) = &applicants[index];
+            let (certificate, admission) = (self.certificates.of(name), self.clusters.of(name));
+            self.bootstrap.send(Method::POST, CLUSTERS, managed_cluster(name).to_string()).await?;
+            answer(self.bootstrap.post(CSRS, csr).await?).await?;
+            Ok(async { certificate.await.and(admission.await) })
+        })
+        .await
+    }
+}
+
+fn is_accepted(cluster: &Value) -> bool {
+    cluster["spec"]["hubAcceptsClient"] == true
+}
+
+pub async fn add_grant_policy(hub: &Hub) -> anyhow::Result<()> {
+    hub.policy("edges", json!({ "action": "Grant", "match": { "protocols": ["ocm"], "clusters": ["edge-*"] } })).await
+}
+
+pub struct Ocm {
     /// The annotations that hubgate left on one real join's CSR and ManagedCluster, for the bare writer to repeat.
     on_csr: Value,
     on_cluster: Value,
@@ -65,10 +107,8 @@ pub struct Ocm {
 impl Ocm {
     /// Adds a Grant policy, and has hubgate grant one join.
     pub async fn learn(hub: &Hub) -> anyhow::Result<Self> {
-        hub.policy("edges", json!({ "action": "Grant", "match": { "protocols": ["ocm"], "clusters": ["edge-*"] } }))
-            .await?;
-        let bootstrap = hub.account("open-cluster-management", "agent-registration-bootstrap")?;
-        let mut ocm = Self { bootstrap, on_csr: Value::Null, on_cluster: Value::Null };
+        add_grant_policy(hub).await?;
+        let mut ocm = Self { on_csr: Value::Null, on_cluster: Value::Null };
         hub.quiet().await?;
         let before = hub.calls()?;
         ocm.gated_burst(hub, 1, 1).await?;
@@ -81,45 +121,25 @@ impl Ocm {
         hub.await_writes(&before, &OCM_JOIN, 1).await.map(|()| ocm)
     }
 
-    /// Returns the stored CSR.
-    async fn apply(&self, (name, csr): &(String, Value)) -> anyhow::Result<Value> {
-        self.bootstrap.send(Method::POST, CLUSTERS, managed_cluster(name).to_string()).await?;
-        self.bootstrap.post(CSRS, csr).await
-    }
-
     pub async fn gated_burst(&self, hub: &Hub, count: usize, width: usize) -> anyhow::Result<Duration> {
-        let accepted =
-            Arrivals::watch(&hub.admin, CLUSTERS, |cluster| cluster["spec"]["hubAcceptsClient"] == true).await?;
-        let applicants = applicants(count)?;
-        let took = pace::staged_burst("OCM joins through hubgate", count, width, async |index| {
-            let acceptance = accepted.of(&applicants[index].0);
-            self.apply(&applicants[index]).await.map(|_| acceptance)
-        })
-        .await?;
-        let is_approved = |csr: &Value| csr["status"]["conditions"][0]["type"] == "Approved";
-        ensure!(hub.admin.list(CSRS).await?.iter().all(is_approved), "a CSR was not approved");
-        Ok(took)
+        Agents::new(hub, is_accepted).await?.burst(count, width, async |_| Ok(())).await
     }
 
     /// It needs no claim and sets no owner, so it writes each object once.
     pub async fn bare_burst(&self, hub: &Hub, count: usize, width: usize) -> anyhow::Result<Duration> {
-        let applicants = applicants(count)?;
         let acceptance =
             json!({ "metadata": { "annotations": self.on_cluster }, "spec": { "hubAcceptsClient": true } }).to_string();
-        pace::burst("OCM joins by the bare writer", count, width, async |index| {
-            let mut csr = self.apply(&applicants[index]).await?;
+        let grant = async |mut csr: Value| {
             csr["metadata"]["annotations"] = self.on_csr.clone();
             csr["status"]["conditions"] = json!([{ "type": "Approved", "status": "True", "reason": "Bare" }]);
-            let (approval, cluster) = (
-                format!("{CSRS}/{}/approval", text(&csr["metadata"]["name"])?),
-                format!("{CLUSTERS}/{}", applicants[index].0),
-            );
+            let name = text(&csr["metadata"]["name"])?;
+            let (approval, cluster) = (format!("{CSRS}/{name}/approval"), format!("{CLUSTERS}/{name}"));
             tokio::try_join!(
                 hub.admin.send(Method::PUT, &approval, csr.to_string()),
                 hub.admin.patch(&cluster, &acceptance)
-            )
-            .map(drop)
-        })
-        .await
+            )?;
+            Ok(())
+        };
+        Agents::new(hub, is_accepted).await?.burst(count, width, grant).await
     }
 }

@@ -52,6 +52,8 @@ pub struct Report {
     pub machine: String,
     pub figures: Vec<Figure>,
     pub costs: Vec<Cost>,
+    /// Where the calls and the CPU of each contender went, as text.
+    pub profiles: Vec<String>,
     pub histograms: Vec<Histogram>,
     /// hubgate's calls in the last round of each burst.
     calls: BTreeMap<&'static str, Calls>,

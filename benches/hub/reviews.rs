@@ -26,6 +26,8 @@ pub struct Batch {
     what: &'static str,
     path: &'static str,
     bodies: Vec<Bytes>,
+    /// No hub sends CSRs fast enough for a target to mean anything.
+    has_targets: bool,
 }
 
 /// Creates the policies too.
@@ -55,13 +57,28 @@ pub async fn prepare(hub: &Hub, agents: &Agents) -> anyhow::Result<[Batch; 3]> {
         let mut registration = as_received(fleet::registration(&name));
         unstamped.push(review("clusterregistrations", &agents.workspace, &token, &registration));
         stamp(&direct, &mut registration, &unstamped[region]).await?;
-        stamped.push(review("clusterregistrations", &agents.workspace, &token, &named(registration)?));
-        csrs.push(review("certificatesigningrequests", "", &bootstrap, &named(as_received(ocm::csr(&name)?))?));
+        stamped.push(review("clusterregistrations", &agents.workspace, &token, &named(registration)));
+        csrs.push(review("certificatesigningrequests", "", &bootstrap, &named(as_received(ocm::csr(&name)?))));
     }
     Ok([
-        Batch { what: "Mutating reviews of registrations", path: "/mutate/clusterregistrations", bodies: unstamped },
-        Batch { what: "Validating reviews of registrations", path: "/validate/clusterregistrations", bodies: stamped },
-        Batch { what: "Validating reviews of CSRs", path: "/validate/certificatesigningrequests", bodies: csrs },
+        Batch {
+            what: "Mutating reviews of registrations",
+            path: "/mutate/clusterregistrations",
+            bodies: unstamped,
+            has_targets: true,
+        },
+        Batch {
+            what: "Validating reviews of registrations",
+            path: "/validate/clusterregistrations",
+            bodies: stamped,
+            has_targets: true,
+        },
+        Batch {
+            what: "Validating reviews of CSRs",
+            path: "/validate/certificatesigningrequests",
+            bodies: csrs,
+            has_targets: false,
+        },
     ])
 }
 
@@ -74,15 +91,16 @@ pub async fn measure(
     report: &mut Report,
 ) -> anyhow::Result<()> {
     let (direct, before, mut sent) = (direct(hub).await?, hub.calls()?, 0);
-    for Batch { what, path, bodies } in batches {
+    for Batch { what, path, bodies, has_targets } in batches {
+        let target = |target| if *has_targets { target } else { Target::None };
         let (what, cpu, started) = (format!("{what} on {threads}"), hub.cpu_time()?, Instant::now());
         let times = load(&direct, &what, path, bodies, size.reviews).await?;
         let (count, cpu) = (times.count() as f64, (hub.cpu_time()? - cpu).as_secs_f64());
         let wall = started.elapsed().as_secs_f64();
         let detail = format!("{:.0} a second on {:.2} cores", count / wall, cpu / wall);
-        report.figure(&format!("{what}, for each core"), count / cpu, "/s", Target::AtLeast(10_000.0), &detail);
+        report.figure(&format!("{what}, for each core"), count / cpu, "/s", target(Target::AtLeast(10_000.0)), &detail);
         sent += times.count();
-        report.quantile(&format!("{what}, p99"), &times, 0.99, Target::AtMost(2.0));
+        report.quantile(&format!("{what}, p99"), &times, 0.99, target(Target::AtMost(2.0)));
     }
     ensure!(!hub.hubgate()?.get("/metrics")?.contains(r#"verdict="Hold""#), "a review was held");
     let calls = hub.calls()?.since(&before);
@@ -110,13 +128,16 @@ fn as_received(mut object: Value) -> Value {
 }
 
 /// With what the API server fills in between the two webhooks.
-fn named(mut object: Value) -> anyhow::Result<Value> {
-    let name = format!("{}x2k4q", text(&object["metadata"]["generateName"])?);
+fn named(mut object: Value) -> Value {
+    let name = match object["metadata"]["generateName"].as_str() {
+        Some(prefix) => format!("{prefix}x2k4q").into(),
+        None => object["metadata"]["name"].take(),
+    };
     json_patch::merge(
         &mut object,
         &json!({ "metadata": { "name": name, "uid": UID, "generation": 1, "creationTimestamp": "2027-01-01T00:00:00Z" } }),
     );
-    Ok(object)
+    object
 }
 
 fn review(resource: &str, namespace: &str, user: &Value, object: &Value) -> Bytes {

@@ -1,17 +1,18 @@
-//! One hubgate process, from an empty hub to a full one: memory, the cost of a join, a flood, rest and a restart.
+//! One hubgate process, from an empty hub to a full one: memory, the cost of a join, a flood, rest, a restart and a failover.
 
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
-use hubgate::sandbox::Options;
+use anyhow::{Context, ensure};
+use hubgate::sandbox::{Options, free_port};
 use tokio::time::sleep;
 
+use crate::agent_calls::{self, Agent};
 use crate::calls::FLEET_JOIN;
 use crate::cpu::{CLIENT, Cpu};
 use crate::fleet::{Agents, Gated};
 use crate::hub::{Hub, options};
 use crate::latencies::Latencies;
-use crate::pace::burst;
+use crate::pace::{burst, until};
 use crate::report::{Report, Target};
 use crate::{Size, reviews};
 
@@ -42,6 +43,8 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     };
     memory(&hub, report, "when idle", 25.0).await?;
     let (gated, batch) = (Gated::new(&hub, &agents).await?, size.clusters / 20);
+    let agent = Agent::join(&hub, &agents, &gated).await?;
+    let calls_when_empty = agent.costs(&hub, size.clusters / 2).await?;
     cost_in_burst(&hub, &gated, batch).await?;
     memory(&hub, report, &format!("after {batch} joins"), 40.0).await?;
     cost_in_burst(&hub, &gated, batch).await?;
@@ -56,7 +59,7 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         Target::AtMost(2000.0),
     );
     gated.burst("Filling the hub", size.clusters.saturating_sub(joined), WIDTH).await?;
-    memory(&hub, report, &format!("with {} clusters", size.clusters), 100.0).await?;
+    memory(&hub, report, &format!("with {} clusters", size.clusters), 70.0).await?;
     let late = (cost_in_burst(&hub, &gated, batch).await?, cost_singly(&hub, &gated, batch / 3).await?);
     let mut growth = |what: &str, early: f64, late: f64, more: String| {
         let measure = format!("{what}, {} to {} clusters", 2 * batch, size.clusters);
@@ -73,14 +76,11 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         );
     }
     growth("API calls for each join", early.0.calls, late.0.calls, String::new());
-    let detail = format!("{:.1} a second at {}", early.0.joins_a_second, 2 * batch);
-    report.figure(
-        &format!("Fleet joins at {} clusters", size.clusters),
-        late.0.joins_a_second,
-        "/s",
-        Target::None,
-        &detail,
-    );
+    let (early_rate, late_rate) = (early.0.joins_a_second, late.0.joins_a_second);
+    let measure = format!("Fleet joins a second at {} clusters, against {}", size.clusters, 2 * batch);
+    let detail = format!("{late_rate:.1} against {early_rate:.1}");
+    report.figure(&measure, late_rate / early_rate, " x", Target::AtLeast(0.7), &detail);
+    agent_calls::report(&calls_when_empty, &agent.costs(&hub, size.clusters / 2).await?, size.clusters, report);
     let failed = agents.failed_first_uses.get() + flooders.failed_first_uses.get();
     ensure!(failed == 0, "{failed} credentials failed their first use");
     drop(gated);
@@ -103,15 +103,22 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         hub.cpu_time()?.as_secs_f64(),
         hub.calls()?.total()
     );
-    report.figure("Ready after a restart", ready.as_secs_f64(), " s", Target::AtMost(10.0), &detail);
+    report.figure("Ready after a restart", ready.as_secs_f64(), " s", Target::AtMost(4.0), &detail);
     sleep(size.rest).await;
-    memory(&hub, report, "after a restart", 100.0).await?;
+    memory(&hub, report, "after a restart", 70.0).await?;
     let restarted = hub.calls()?.writes();
     report.figure("Writes after a restart, the Lease apart", restarted.total() as f64, "", Target::AtMost(0.0), &rest);
     ensure!(
         at_rest.total() + restarted.total() == 0,
         "hubgate wrote {at_rest:?} at rest, and {restarted:?} after a restart"
     );
+
+    let mut failovers = Vec::new();
+    for _ in 0..size.rounds.min(3) {
+        failovers.push(failover(&mut hub, &agents).await?);
+    }
+    let measure = "From a killed leader to a credential from its successor, slowest";
+    report.quantile(measure, &failovers.into_iter().collect(), 1.0, Target::AtMost(10_000.0));
 
     restart(&mut hub, Some(1))?;
     hub.quiet().await?;
@@ -169,6 +176,27 @@ fn list(hub: &Hub, size: &Size) -> anyhow::Result<Latencies> {
         Ok(started.elapsed())
     };
     (0..10).map(once).collect()
+}
+
+/// The API server calls the webhooks of the replica that survives.
+async fn failover(hub: &mut Hub, agents: &Agents) -> anyhow::Result<Duration> {
+    hub.sandbox.stop()?;
+    let mut leader = hub.sandbox.spawn_replica("leader", free_port()?)?;
+    leader.wait_until_ready()?;
+    let leads = async || leader.get("/metrics")?.contains("\nhubgate_leader 1").then_some(()).context("no leader");
+    until(PROBE_EVERY, leads).await?;
+    hub.sandbox.serve()?;
+    // A start on a full hub slows its answers, and the Lease is then longer for a while.
+    until(PROBE_EVERY, async || {
+        let lease = hub.admin.get("/apis/coordination.k8s.io/v1/namespaces/hubgate-system/leases/hubgate").await?;
+        (lease["spec"]["leaseDurationSeconds"] == 8).then_some(()).context("the hub stays slow")
+    })
+    .await?;
+    let gated = Gated::new(hub, agents).await?;
+    let killed = Instant::now();
+    drop(leader);
+    gated.join().await?;
+    Ok(killed.elapsed())
 }
 
 fn restart(hub: &mut Hub, threads: Option<usize>) -> anyhow::Result<Duration> {

@@ -155,6 +155,6 @@ pub async fn fan_out(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         report.calls("Fan-out", hub.calls_within(&before, &COPY, count).await?);
         ensure!(copies().await? == count, "copies are missing");
     }
-    report.race(&format!("One source to {count} member namespaces"), &race, Target::AtLeast(0.85));
+    report.race(&format!("One source to {count} member namespaces"), &race, Target::AtLeast(0.9));
     Ok(())
 }

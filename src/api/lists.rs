@@ -6,7 +6,10 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use http::{HeaderMap, StatusCode};
+use kube::core::ListMeta;
 use serde::Deserialize;
 
 use super::media_types::accepts;
@@ -21,25 +24,25 @@ use crate::client::access::User;
 use crate::credentials::listing::Credential;
 use crate::join::request::JoinRequest;
 use crate::runtime::clock;
+use crate::runtime::page::{Named, Page};
 use crate::text::quoted;
 
-pub trait Served: Row {
-    fn all(api: &Api) -> Vec<Self>;
+pub trait Served: Row + Named {
+    fn list(api: &Api, page: &mut Page<Self>);
 }
 
 impl Served for JoinRequest {
-    fn all(api: &Api) -> Vec<Self> {
-        api.joins.requests()
+    fn list(api: &Api, page: &mut Page<Self>) {
+        api.joins.list_requests(page);
     }
 }
 
 impl Served for Credential {
-    fn all(api: &Api) -> Vec<Self> {
-        (api.credentials)()
+    fn list(api: &Api, page: &mut Page<Self>) {
+        (api.credentials)(page);
     }
 }
 
-/// `limit` is ignored, as the API conventions allow: a list from memory is quickest in one piece.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Params {
@@ -47,6 +50,11 @@ pub struct Params {
     field_selector: String,
     include_object: table::Include,
     watch: String,
+    /// Zero means all.
+    limit: usize,
+    /// The name of the page's first row, so that any replica can serve it.
+    #[serde(rename = "continue")]
+    continue_token: String,
 }
 
 type MaybeParams = Result<Query<Params>, QueryRejection>;
@@ -85,14 +93,18 @@ pub async fn list<R: Served>(
     let params = checked(params)?;
     let selector = Selector::<R>::parse(&params.label_selector, &params.field_selector)
         .map_err(|problem| Failure::new(StatusCode::BAD_REQUEST, problem))?;
+    let from = URL_SAFE_NO_PAD.decode(&params.continue_token).ok().and_then(|name| String::from_utf8(name).ok());
+    let from = from.ok_or_else(|| Failure::new(StatusCode::BAD_REQUEST, "continue: this is no token of ours"))?;
     in_background(move || {
-        let mut rows = R::all(&api);
-        rows.retain(|row| selector.matches(row));
-        rows.sort_unstable_by(|a, b| a.meta().name.cmp(&b.meta().name));
+        let size = if params.limit == 0 { usize::MAX } else { params.limit };
+        let mut page = Page::new(&from, size, move |row| selector.matches(row));
+        R::list(&api, &mut page);
+        let (rows, next) = page.finish();
+        let metadata = ListMeta { continue_: next.map(|name| URL_SAFE_NO_PAD.encode(name)), ..Default::default() };
         if wants_table(&headers) {
-            return Ok(as_table(&rows, &params));
+            return Ok(as_table(&rows, metadata, &params));
         }
-        Ok(Json(List::of(&rows)).into_response())
+        Ok(Json(List::of(&rows, metadata)).into_response())
     })
     .await
 }
@@ -107,12 +119,14 @@ pub async fn get_one<R: Served>(
     api.authorizer.demand(&user, "get", R::PLURAL, &name).await?;
     let params = checked(params)?;
     in_background(move || {
-        let Some(row) = R::all(&api).into_iter().find(|row| row.meta().name == name) else {
+        let mut page = Page::new(&name, 1, |_| true);
+        R::list(&api, &mut page);
+        let Some(row) = page.finish().0.into_iter().find(|row| row.meta().name == name) else {
             let message = format!("{}.{GROUP} {} not found", R::PLURAL, quoted(&name));
             return Err(Failure::new(StatusCode::NOT_FOUND, message));
         };
         if wants_table(&headers) {
-            return Ok(as_table(&[row], &params));
+            return Ok(as_table(&[row], ListMeta::default(), &params));
         }
         Ok(Json(Item::of(&row)).into_response())
     })
@@ -123,6 +137,6 @@ fn wants_table(headers: &HeaderMap) -> bool {
     accepts(headers, &["as=Table", "g=meta.k8s.io", "v=v1"])
 }
 
-fn as_table<R: Row>(rows: &[R], params: &Params) -> Response {
-    Json(table::of(rows, params.include_object, clock::now())).into_response()
+fn as_table<R: Row>(rows: &[R], metadata: ListMeta, params: &Params) -> Response {
+    Json(table::of(rows, metadata, params.include_object, clock::now())).into_response()
 }

@@ -30,11 +30,11 @@ pub struct List<'a, R> {
 }
 
 impl<'a, R: Row> List<'a, R> {
-    pub fn of(rows: &'a [R]) -> Self {
+    pub fn of(rows: &'a [R], metadata: kube::core::ListMeta) -> Self {
         Self {
             api_version: API_VERSION,
             kind: format!("{}List", R::KIND),
-            metadata: Default::default(),
+            metadata,
             items: rows.iter().map(Item::of).collect(),
         }
     }

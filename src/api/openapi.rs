@@ -83,7 +83,9 @@ impl Dialect {
 
     fn parameters(self, verb: Verb, kind: &str) -> Vec<Value> {
         match (verb, self) {
-            (Verb::List, _) => vec![self.parameter("labelSelector", "query"), self.parameter("fieldSelector", "query")],
+            (Verb::List, _) => {
+                ["labelSelector", "fieldSelector", "limit", "continue"].map(|name| self.parameter(name, "query")).into()
+            }
             (Verb::Get, _) => vec![self.parameter("name", "path")],
             (Verb::Create, Self::V2) => {
                 vec![json!({ "name": "body", "in": "body", "required": true, "schema": self.reference(kind) })]

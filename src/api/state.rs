@@ -4,9 +4,10 @@ use super::authentication::Authenticator;
 use super::authorization::Authorizer;
 use crate::credentials::listing::Credential;
 use crate::join::overview::Joins;
+use crate::runtime::page::Page;
 
 /// Lists the credentials of all integrations.
-pub type Credentials = Box<dyn Fn() -> Vec<Credential> + Send + Sync>;
+pub type Credentials = Box<dyn Fn(&mut Page<Credential>) + Send + Sync>;
 
 pub struct Api {
     pub(super) joins: Joins,

@@ -56,7 +56,7 @@ pub fn cell<R>(column: &Column<R>, row: &R, now: Timestamp) -> String {
     if text.is_empty() { "<none>".into() } else { text::printable(&text) }
 }
 
-pub fn of<R: Row>(rows: &[R], include: Include, now: Timestamp) -> Table<'_, R> {
+pub fn of<R: Row>(rows: &[R], metadata: kube::core::ListMeta, include: Include, now: Timestamp) -> Table<'_, R> {
     let define = |column: &Column<R>| Definition {
         name: column.name,
         r#type: "string",
@@ -79,7 +79,7 @@ pub fn of<R: Row>(rows: &[R], include: Include, now: Timestamp) -> Table<'_, R> 
     Table {
         api_version: API_VERSION,
         kind: "Table",
-        metadata: Default::default(),
+        metadata,
         column_definitions: R::COLUMNS.iter().map(define).collect(),
         rows: rows.iter().map(line).collect(),
     }

@@ -72,7 +72,7 @@ impl Args {
             return self.follow(&inboxes.watch(&hub).await).await;
         }
         let rows = self.rows(inboxes.requests());
-        LAYOUT.print(self.output, &rows, &List::of(&rows))
+        LAYOUT.print(self.output, &rows, &List::of(&rows, Default::default()))
     }
 
     /// Those that were asked for, oldest first.

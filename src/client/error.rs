@@ -30,8 +30,7 @@ pub enum Error {
     Deleting { kind: &'static str, key: Key },
 }
 
-/// How long any call may take. Shorter than a Lease, so that a call of a former leader is over before its successor
-/// starts.
+/// How long any call may take.
 pub const DEADLINE: Duration = Duration::from_secs(10);
 
 /// What a failure means to its caller.

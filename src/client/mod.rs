@@ -22,7 +22,7 @@ mod write;
 
 pub use api::Client;
 pub use edit::Edit;
-pub use error::{DEADLINE, Error, ErrorKind};
+pub use error::{Error, ErrorKind};
 pub use fence::Fence;
 pub use json::{ObjectVersion, decode, decode_object};
 pub use scope::Scope;

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::kinds::{Meta, is_default};
 use crate::runtime::clock::Timestamp;
+use crate::runtime::page::Named;
 
 /// A label on the row of something that no export wants any more.
 pub const LEFTOVER: &str = "hubgate.dev/leftover";
@@ -65,6 +66,12 @@ impl fmt::Display for Health {
 impl CredentialStatus {
     pub fn healthy() -> Self {
         Self { health: Health::Healthy, ..Self::default() }
+    }
+}
+
+impl Named for Credential {
+    fn row_name(&self) -> &str {
+        &self.metadata.name
     }
 }
 

@@ -12,6 +12,7 @@ use crate::credentials::rotation;
 use crate::join::overview::Joins;
 use crate::runtime::cache::Caches;
 use crate::runtime::clock::Timestamp;
+use crate::runtime::page::Page;
 use crate::{credentials, join};
 
 /// The background work of an integration.
@@ -34,7 +35,7 @@ impl<E: rotation::Export> Controller for rotation::Controller<E> {
 }
 
 /// Gives an integration's rows of `kubectl get credentials`.
-pub type Listing = Box<dyn Fn(Timestamp) -> Vec<Credential> + Send + Sync>;
+pub type Listing = Box<dyn Fn(Timestamp, &mut Page<Credential>) + Send + Sync>;
 
 /// The parts of several integrations, whose controllers wait for the same caches to load.
 pub struct Group<Context> {

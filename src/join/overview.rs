@@ -8,6 +8,7 @@ use super::request::{JoinRequest, State};
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::metrics;
+use crate::runtime::page::Page;
 
 #[derive(Clone)]
 pub struct Joins {
@@ -31,8 +32,10 @@ impl Joins {
         self.running.iter().map(Arc::as_ref).find(|running| running.id() == id)
     }
 
-    pub fn requests(&self) -> Vec<JoinRequest> {
-        self.running.iter().flat_map(|running| running.requests()).collect()
+    pub fn list_requests(&self, page: &mut Page<JoinRequest>) {
+        for running in &self.running {
+            running.list_requests(page);
+        }
     }
 
     /// Brings the gauges of held requests up to date. Those of a protocol that is not enabled show zero.

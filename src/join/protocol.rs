@@ -24,6 +24,7 @@ use crate::kinds::core::Secret;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
+use crate::runtime::page::Page;
 
 /// What a step has to tell the operator, whether or not it succeeds.
 pub type Lines = Vec<String>;
@@ -173,7 +174,7 @@ pub enum Confirmation {
 pub trait RunningProtocol: Send + Sync {
     fn id(&self) -> Protocol;
 
-    fn requests(&self) -> Vec<JoinRequest>;
+    fn list_requests(&self, page: &mut Page<JoinRequest>);
 
     /// At least those that are held. Every scrape of the metrics asks, so it should not go through all.
     fn waiting_requests(&self) -> Vec<JoinRequest>;

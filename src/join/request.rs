@@ -10,6 +10,7 @@ use super::verdict::{Reason, ReasonCode, Verdict};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Meta, is_default};
 use crate::runtime::clock::Timestamp;
+use crate::runtime::page::Named;
 
 /// 64 bits of a key's fingerprint, which is what tables show and the least by which an operator can pick a key.
 pub const MIN_KEY_DIGITS: usize = 16;
@@ -112,8 +113,18 @@ pub struct RequestStatus {
     pub note: String,
 }
 
+impl Named for JoinRequest {
+    fn row_name(&self) -> &str {
+        &self.metadata.name
+    }
+}
+
 impl JoinRequest {
     /// `prefix` keeps the names of different kinds and workspaces apart.
+    pub fn name_for(prefix: &str, source: &Meta) -> String {
+        [prefix, &source.name].join(".")
+    }
+
     pub fn new(
         protocol: Protocol,
         prefix: &str,
@@ -127,7 +138,7 @@ impl JoinRequest {
             resource_version: source.resource_version.clone(),
             creation_timestamp: source.creation_timestamp,
             labels: source.labels.clone(),
-            ..Meta::named("", &format!("{prefix}.{}", source.name))
+            ..Meta::named("", &Self::name_for(prefix, source))
         };
         let spec = RequestSpec {
             protocol,

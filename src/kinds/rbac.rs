@@ -9,9 +9,10 @@ use super::defaults::nullable;
 use super::key::Key;
 use super::meta::Meta;
 use super::resource::{Kind, kind};
+use super::syntax;
 
 pub const GROUP: &str = "rbac.authorization.k8s.io";
-const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
+pub const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
 
 /// Defines a role and its binding, which have one shape in a namespace and in the cluster.
 macro_rules! role_and_binding {
@@ -75,6 +76,12 @@ pub fn account(key: &Key) -> Subject {
         namespace: Some(key.namespace.clone()),
         api_group: None,
     }
+}
+
+/// The reverse of [`account`].
+pub fn account_in(subject: &Subject) -> Option<Key> {
+    let namespace = subject.namespace.as_deref().filter(|namespace| syntax::is_dns_label(namespace))?;
+    (subject.kind == "ServiceAccount").then(|| Key::new(namespace, &subject.name))
 }
 
 pub fn group(name: &str) -> Subject {

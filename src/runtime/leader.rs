@@ -6,52 +6,87 @@ use std::time::Duration;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{clock, metrics};
-use crate::client::{Client, DEADLINE, Error, Fence};
+use crate::client::{Client, Error, Fence};
 use crate::kinds::core::Lease;
 use crate::kinds::{Key, Meta};
 use crate::names::{NAME, NAMESPACE};
 
-/// How long others wait for a silent leader.
-pub const LEASE_SECONDS: u16 = 20;
-/// How long a leader writes after it has sent a renewal that succeeded.
-const TRUST: Duration = Duration::from_secs(10);
-// A leader's last write has landed before its successor starts.
-const _: () = assert!(TRUST.as_secs() + DEADLINE.as_secs() <= LEASE_SECONDS as u64);
-/// A leader gives a call this long, which leaves time to try again on a new connection.
-const RENEW_WITHIN: Duration = Duration::from_secs(5);
+/// How long others wait for a silent leader whose hub was answering promptly.
+const SHORT_LEASE: Duration = Duration::from_secs(8);
+/// The same for one whose last renewal was slow or failed. It would lose a short Lease again and again.
+pub const LONG_LEASE: Duration = Duration::from_secs(20);
+const SLOW_FROM: Duration = Duration::from_secs(1);
+/// A leader sends no write this close to its Lease's end, so that the last one lands before a successor starts.
+const TIME_TO_LAND: Duration = Duration::from_secs(3);
+/// Nor does it write for longer than this on one renewal. Release 0.1 waits 15 s, whatever the Lease says.
+const LONGEST_TRUST: Duration = Duration::from_secs(10);
 /// Trust must last until the next renewal is answered, which is two round trips. A slower link cannot keep it.
 const SLOWEST_ROUND_TRIP: Duration = Duration::from_secs(4);
-const RENEW_EVERY: Duration = Duration::from_secs(2);
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const RENEW_EVERY: Duration = Duration::from_secs(1);
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+
+/// What one renewal gives.
+#[derive(Clone, Copy, Debug)]
+struct Term {
+    writes_until: Instant,
+    /// No other replica takes over before this.
+    ends: Instant,
+}
+
+impl Term {
+    /// Of a Lease that lasts for `duration`. No other replica can have seen it, and begun to wait, before it was `sent`.
+    fn of(sent: Instant, duration: Duration) -> Self {
+        Self { writes_until: sent + (duration - TIME_TO_LAND).min(LONGEST_TRUST), ends: sent + duration }
+    }
+
+    fn allows_writes(self) -> bool {
+        Instant::now() < self.writes_until
+    }
+}
 
 /// Until when this replica may write.
 #[derive(Clone, Default)]
-pub struct Leadership(Arc<watch::Sender<Option<Instant>>>);
+pub struct Leadership(Arc<watch::Sender<Option<Term>>>);
 
 impl Leadership {
     /// Reads the clock, so that a process that wakes from a pause knows at once.
     pub fn is_held(&self) -> bool {
-        self.0.borrow().is_some_and(|until| Instant::now() < until)
+        self.term().is_some_and(Term::allows_writes)
     }
 
     pub async fn acquired(&self) {
-        let _ = self.0.subscribe().wait_for(|until| until.is_some_and(|until| Instant::now() < until)).await;
+        let _ = self.0.subscribe().wait_for(|term| term.is_some_and(Term::allows_writes)).await;
     }
 
+    /// Ends when another replica may take over. The controllers outlast a shorter stall, in which their writes fail.
     pub async fn lost(&self) {
-        while self.is_held() {
-            sleep(Duration::from_millis(250)).await;
+        let mut terms = self.0.subscribe();
+        loop {
+            let Some(term) = *terms.borrow_and_update() else { return };
+            tokio::select! {
+                biased;
+                () = sleep_until(term.ends) => return,
+                _ = terms.changed() => {}
+            }
         }
     }
 
-    fn set(&self, until: Option<Instant>) {
-        let was_held = self.0.send_replace(until).is_some();
-        metrics::LEADER.set(until.is_some().into());
-        if was_held != until.is_some() {
-            tracing::info!(leader = until.is_some(), "leadership changed");
+    fn term(&self) -> Option<Term> {
+        *self.0.borrow()
+    }
+
+    fn time_left(&self) -> Duration {
+        self.term().map(|term| term.ends.saturating_duration_since(Instant::now())).unwrap_or_default()
+    }
+
+    fn set(&self, term: Option<Term>) {
+        let was_held = self.0.send_replace(term).is_some();
+        metrics::LEADER.set(term.is_some().into());
+        if was_held != term.is_some() {
+            tracing::info!(leader = term.is_some(), "leadership changed");
         }
     }
 }
@@ -71,6 +106,8 @@ pub struct Candidate {
     seen: Option<(String, Instant)>,
     /// The Lease as we last wrote it, with which a renewal takes one call.
     written: Option<Lease>,
+    /// Whether the last attempt was slow or failed.
+    is_hub_slow: bool,
 }
 
 impl Candidate {
@@ -79,7 +116,7 @@ impl Candidate {
         let hub = Client::new(hub.config().clone())?;
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.into());
         let identity = format!("{host}_{}_{}", std::process::id(), clock::now().as_millisecond());
-        Ok(Self { hub, identity, leadership: leadership.clone(), seen: None, written: None })
+        Ok(Self { hub, identity, leadership: leadership.clone(), seen: None, written: None, is_hub_slow: false })
     }
 
     /// Takes or renews the Lease until the future is dropped.
@@ -87,14 +124,17 @@ impl Candidate {
         self.leadership.set(None);
         loop {
             let started = Instant::now();
-            let pause = match self.attempt().await {
-                Ok(trusted_until) => {
-                    self.leadership.set(trusted_until);
-                    if trusted_until.is_some() { RENEW_EVERY } else { LOOK_EVERY }
+            let result = self.attempt().await;
+            self.is_hub_slow =
+                started.elapsed() >= SLOW_FROM || result.as_ref().is_err_and(|error| !error.is_conflict());
+            let pause = match result {
+                Ok(term) => {
+                    self.leadership.set(term);
+                    if term.is_some() { RENEW_EVERY } else { LOOK_EVERY }
                 }
                 Err(error) => {
                     self.note_failure(error);
-                    LOOK_EVERY
+                    RENEW_EVERY
                 }
             };
             sleep_until(started + pause).await;
@@ -103,7 +143,7 @@ impl Candidate {
 
     /// A leader stays one until its last renewal runs out.
     fn note_failure(&self, error: Error) {
-        if !self.leadership.is_held() {
+        if self.leadership.time_left().is_zero() {
             self.leadership.set(None);
         }
         // A conflict only means that another replica was first.
@@ -130,42 +170,53 @@ impl Candidate {
         lease.spec.holder_identity.as_ref() == Some(&self.identity)
     }
 
-    /// Returns until when this replica may write, if it may.
-    async fn attempt(&mut self) -> Result<Option<Instant>, Error> {
+    /// In whole seconds. It never ends before the Lease that it follows, on which writes may still be under way.
+    fn next_duration(&self) -> Duration {
+        if self.is_hub_slow {
+            return LONG_LEASE;
+        }
+        Duration::from_secs_f64(self.leadership.time_left().as_secs_f64().ceil()).max(SHORT_LEASE)
+    }
+
+    /// Returns this replica's term, if it has one.
+    async fn attempt(&mut self) -> Result<Option<Term>, Error> {
         let is_leading = self.leadership.is_held();
+        let duration = self.next_duration();
+        // This leaves time to try again on a new connection.
+        let patience = duration / 4;
         let asked = Instant::now();
         let found = match self.written.take() {
             Some(lease) if is_leading => Some(lease),
-            _ if is_leading => in_time(self.lease()).await?,
+            _ if is_leading => within(patience, self.lease()).await?,
             _ => self.lease().await?,
         };
         let exists = found.is_some();
-        let Some(lease) = self.claim(found) else { return Ok(None) };
+        let Some(lease) = self.claim(found, duration) else { return Ok(None) };
         if !is_leading && asked.elapsed() > SLOWEST_ROUND_TRIP {
             // Its late renewals would keep out a replica that can lead.
             tracing::warn!(seconds = asked.elapsed().as_secs(), "the hub answers too slowly for this replica to lead");
             return Ok(None);
         }
-        // No other replica can have seen this write, and begun to wait, before it was sent.
         let sent = Instant::now();
         let writing = async { if exists { self.hub.replace(&lease).await } else { self.hub.create(&lease).await } };
-        self.written = Some(in_time(writing).await?);
-        Ok(Some(sent + TRUST))
+        self.written = Some(within(patience, writing).await?);
+        Ok(Some(Term::of(sent, duration)))
     }
 
     /// The Lease to write in place of `found`, or `None` while it is another replica's.
-    fn claim(&mut self, found: Option<Lease>) -> Option<Lease> {
+    fn claim(&mut self, found: Option<Lease>, duration: Duration) -> Option<Lease> {
+        let lease_duration_seconds = duration.as_secs().try_into().ok();
         let now = Some(MicroTime(clock::now()));
         let taken = LeaseSpec {
             holder_identity: Some(self.identity.clone()),
-            lease_duration_seconds: Some(LEASE_SECONDS.into()),
+            lease_duration_seconds,
             acquire_time: now.clone(),
             renew_time: now.clone(),
             ..Default::default()
         };
         let Some(mut lease) = found else {
             // Someone deleted the Lease: its holder may still be trusting it.
-            if self.seen.is_some() && !self.leadership.is_held() && !self.has_expired("") {
+            if self.seen.is_some() && !self.leadership.is_held() && !self.has_expired("", LONG_LEASE) {
                 return None;
             }
             return Some(Lease { metadata: Meta::named(NAMESPACE, NAME), spec: taken });
@@ -173,7 +224,8 @@ impl Candidate {
         let is_vacant = lease.spec.holder_identity.as_deref().unwrap_or_default().is_empty();
         if self.holds(&lease) {
             lease.spec.renew_time = now;
-        } else if self.has_expired(&lease.metadata.resource_version) || is_vacant {
+            lease.spec.lease_duration_seconds = lease_duration_seconds;
+        } else if self.has_expired(&lease.metadata.resource_version, duration_of(&lease)) || is_vacant {
             let lease_transitions = Some(lease.spec.lease_transitions.unwrap_or(0).saturating_add(1));
             lease.spec = LeaseSpec { lease_transitions, ..taken };
         } else {
@@ -182,35 +234,85 @@ impl Candidate {
         Some(lease)
     }
 
-    /// Whether the Lease has been at `version` for its whole duration. Starts the count for a version that is new.
-    fn has_expired(&mut self, version: &str) -> bool {
+    /// Whether the Lease has been at `version` for `duration`. Starts the count for a version that is new.
+    fn has_expired(&mut self, version: &str, duration: Duration) -> bool {
         self.seen.take_if(|(seen, _)| seen != version);
         let (_, since) = self.seen.get_or_insert_with(|| (version.into(), Instant::now()));
-        since.elapsed() >= Duration::from_secs(LEASE_SECONDS.into())
+        since.elapsed() >= duration
     }
 }
 
-async fn in_time<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    timeout(RENEW_WITHIN, call).await.unwrap_or(Err(Error::Timeout(RENEW_WITHIN)))
+/// As its holder says, within what a holder can mean.
+fn duration_of(lease: &Lease) -> Duration {
+    let stated = lease.spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).map(Duration::from_secs);
+    stated.filter(|stated| (SHORT_LEASE..LONG_LEASE).contains(stated)).unwrap_or(LONG_LEASE)
+}
+
+async fn within<T>(patience: Duration, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    timeout(patience, call).await.unwrap_or(Err(Error::Timeout(patience)))
 }
 
 #[cfg(test)]
 mod tests {
+    use tokio::time::sleep;
+
     use super::*;
 
-    #[tokio::test(start_paused = true)]
-    async fn a_silent_leaders_lease_is_claimed_only_once_its_last_write_has_landed() {
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn candidate() -> Candidate {
         let hub = Client::new(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
-        let mut candidate = Candidate::new(&hub, &Leadership::default()).unwrap();
-        let theirs = || {
-            let spec = LeaseSpec { holder_identity: Some("other".into()), ..Default::default() };
-            Some(Lease { metadata: Meta::named(NAMESPACE, NAME), spec })
-        };
-        assert!(candidate.claim(theirs()).is_none());
-        sleep(TRUST + Duration::from_secs(9)).await;
-        assert!(candidate.claim(theirs()).is_none());
-        sleep(Duration::from_secs(1)).await;
-        let claimed = candidate.claim(theirs()).unwrap();
-        assert!(candidate.holds(&claimed));
+        Candidate::new(&hub, &Leadership::default()).unwrap()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_leaders_lease_is_claimed_once_it_has_lasted_as_long_as_it_says() {
+        for (stated, expected) in
+            [(Some(8), 8), (Some(15), 15), (None, 20), (Some(1), 20), (Some(-1), 20), (Some(99), 20)]
+        {
+            let mut candidate = candidate();
+            let mut claim = || {
+                let holder_identity = Some("other".into());
+                let spec = LeaseSpec { holder_identity, lease_duration_seconds: stated, ..Default::default() };
+                candidate.claim(Some(Lease { metadata: Meta::named(NAMESPACE, NAME), spec }), SHORT_LEASE)
+            };
+            let started = Instant::now();
+            while claim().is_none() {
+                sleep(SECOND).await;
+            }
+            assert_eq!(started.elapsed().as_secs(), expected, "{stated:?}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn writes_stop_first_and_the_controllers_when_another_may_lead() {
+        for (duration, writes_for) in [(SHORT_LEASE, 5), (LONG_LEASE, 10)] {
+            let leadership = Leadership::default();
+            let started = Instant::now();
+            leadership.set(Some(Term::of(started, duration)));
+            while leadership.is_held() {
+                sleep(SECOND).await;
+            }
+            assert_eq!(started.elapsed().as_secs(), writes_for);
+            leadership.lost().await;
+            assert_eq!(started.elapsed(), duration);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_lease_shortens_without_ever_ending_sooner() {
+        let mut candidate = candidate();
+        candidate.is_hub_slow = true;
+        let mut term = Term::of(Instant::now(), candidate.next_duration());
+        assert_eq!(candidate.next_duration(), LONG_LEASE);
+        candidate.is_hub_slow = false;
+        for _ in 0..20 {
+            candidate.leadership.set(Some(term));
+            sleep(RENEW_EVERY + Duration::from_millis(3)).await;
+            let next = Term::of(Instant::now(), candidate.next_duration());
+            assert!(next.ends >= term.ends);
+            term = next;
+        }
+        assert_eq!(candidate.next_duration(), SHORT_LEASE);
     }
 }

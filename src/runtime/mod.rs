@@ -5,6 +5,7 @@ pub mod clock;
 pub mod events;
 pub mod leader;
 pub mod metrics;
+pub mod page;
 pub mod queue;
 pub mod seal;
 pub mod single_flight;

@@ -22,6 +22,7 @@ use crate::kinds::core::Namespace;
 use crate::runtime::cache::{Caches, Watches};
 use crate::runtime::events::Events;
 use crate::runtime::leader::Leadership;
+use crate::runtime::page::Page;
 use crate::runtime::seal::Seal;
 use crate::runtime::{clock, metrics};
 use crate::{credentials, integrations, join};
@@ -40,9 +41,11 @@ impl<Context> Started<Context> {
         (Self { context, controllers, listings }, caches)
     }
 
-    fn credentials(&self) -> Vec<Credential> {
+    fn list_credentials(&self, page: &mut Page<Credential>) {
         let now = clock::now();
-        self.listings.iter().flat_map(|listing| listing(now)).collect()
+        for listing in &self.listings {
+            listing(now, page);
+        }
     }
 
     async fn run(&self) {
@@ -88,7 +91,7 @@ impl Parts {
         let mut router = wiring.webhooks.into_router();
         if features.serves_api() {
             let listed = parts.clone();
-            let credentials = Box::new(move || listed.credentials());
+            let credentials = Box::new(move |page: &mut Page<Credential>| listed.list_credentials(page));
             router = router.merge(Api::router(hub, &mut caches, parts.joins.clone(), credentials));
         }
         Ok((parts, Serving { router: with_fallbacks(router), watches: caches.start().into() }))
@@ -98,13 +101,12 @@ impl Parts {
         &self.joining.context.events
     }
 
-    fn credentials(&self) -> Vec<Credential> {
-        let mut credentials = self.joining.credentials();
-        credentials.extend(self.joining.context.invitations.credentials());
+    fn list_credentials(&self, page: &mut Page<Credential>) {
+        self.joining.list_credentials(page);
+        page.offer_all(self.joining.context.invitations.credentials());
         if let Some((delivering, _)) = &self.delivering {
-            credentials.extend(delivering.credentials());
+            delivering.list_credentials(page);
         }
-        credentials
     }
 
     /// Brings the gauges that are computed on demand up to date.
@@ -114,7 +116,9 @@ impl Parts {
             self.joining.context.invitations.measure(protocol.id());
         }
         if let Some((delivering, _)) = &self.delivering {
-            measure_delivered(delivering.credentials());
+            let mut delivered = Page::whole();
+            delivering.list_credentials(&mut delivered);
+            measure_delivered(delivered.finish().0);
         }
     }
 

@@ -12,6 +12,32 @@ fn review(spec: Value) -> Value {
 }
 
 #[test]
+fn lists_come_in_pages_that_lose_and_repeat_nothing() {
+    let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "paged"));
+    let token = workspace.token("stores");
+    let mut expected: Vec<_> = (0..5)
+        .map(|number| workspace.join(&token, &format!("paged-{number}"), "NewCluster"))
+        .map(|agent| format!("fleet.paged.{}", name(&agent.request)))
+        .collect();
+    expected.sort();
+    let sender = text(&hub.admin.until_code(&format!("{API}/joinrequests/{}", expected[0]), 200)["spec"]["requester"])
+        .to_owned();
+    for (resource, field) in [("joinrequests", "spec.requester"), ("credentials", "spec.holder")] {
+        let selector = format!("{field}={sender},metadata.name!=token.paged.stores");
+        let first = hub.admin.until(&format!("{API}/{resource}?limit=4&fieldSelector={selector}"), |page| {
+            page["metadata"]["continue"].is_string()
+        });
+        assert_eq!(first["items"].as_array().unwrap().iter().map(name).collect::<Vec<_>>(), expected[..4]);
+        let table = hub
+            .kubectl(&format!("get {resource} --chunk-size 2 --no-headers --field-selector {selector}"), "")
+            .quietly();
+        assert_eq!(table.lines().map(|line| line.split(' ').next().unwrap()).collect::<Vec<_>>(), expected);
+        hub.admin.get(&format!("{API}/{resource}?limit=2&continue=*")).fails(400, "continue");
+        hub.admin.get(&format!("{API}/{resource}?limit=many")).fails(400, "limit");
+    }
+}
+
+#[test]
 fn kubectl_lists_selects_and_explains_without_a_complaint() {
     let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "listed"));
     let agent = workspace.join(&workspace.token("stores"), "till", "NewCluster");

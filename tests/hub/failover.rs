@@ -57,13 +57,8 @@ fn assert_settled(workspace: &Workspace, token: &Client, clusters: usize) {
         clusters
     );
     assert_eq!(admin.list(&workspace.path("clusters")).len(), clusters);
-    let kinds = [
-        ("/api/v1", "serviceaccounts", 1),
-        ("/api/v1", "secrets", 1),
-        (RBAC, "roles", 2),
-        (RBAC, "rolebindings", 3),
-        (RBAC, "clusterrolebindings", 1),
-    ];
+    let kinds =
+        [("/api/v1", "serviceaccounts", 1), ("/api/v1", "secrets", 1), (RBAC, "roles", 2), (RBAC, "rolebindings", 3)];
     for (api, resource, each) in kinds {
         let is_granted = |object: &&Value| object["metadata"]["annotations"]["hubgate.dev/registration"].is_string();
         eventually(|| {
@@ -73,6 +68,11 @@ fn assert_settled(workspace: &Workspace, token: &Client, clusters: usize) {
             )
         });
     }
+    eventually(|| {
+        let shards = admin.list(&format!("{RBAC}/clusterrolebindings?labelSelector=hubgate.dev/shared-binding"));
+        let accounts = shards.iter().flat_map(|shard| shard["subjects"].as_array().unwrap());
+        when(accounts.count(), |&shared| shared == clusters)
+    });
 }
 
 /// Sends the leader each of `signals` in turn, at seeded points of a burst of joins.
@@ -175,7 +175,8 @@ fn chaos_on_a_slow_link_no_write_lands_after_the_successor_has_started() {
     in_parallel(32, |index| persist(&workspace, &token, &format!("before-{index}")));
     assert_settled(&workspace, &token, 32);
 
-    let delay = Duration::from_secs(9);
+    // The longest that a short Lease allows for: its renewals then still arrive before it ends.
+    let delay = Duration::from_secs(5);
     let slowed = jiff::Timestamp::now();
     pair.links[leader].delay(delay, Duration::ZERO);
     // A grant reads before it writes, which takes too long on this link. A policy's status is written at once.
@@ -252,7 +253,7 @@ fn sigterm_lets_a_request_in_flight_finish() {
     assert!(server.process.wait().unwrap().success());
     // The next leader need not wait for the Lease to run out.
     let lease = hub.admin.get(LEASE).ok()["spec"].clone();
-    assert_eq!((&lease["holderIdentity"], &lease["leaseDurationSeconds"]), (&Value::Null, &json!(20)));
+    assert!(lease["holderIdentity"].is_null() && lease["renewTime"].is_string(), "{lease}");
 }
 
 #[test]

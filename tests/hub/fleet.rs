@@ -28,12 +28,12 @@ fn a_new_cluster_gets_every_object_under_fleets_names() {
         format!("roles new/{request}"),
         format!("rolebindings new/{request}"),
         format!("rolebindings {namespace}/{request}"),
-        format!("clusterrolebindings /{request}-content"),
         format!("roles {CREDENTIALS}/{request}-creds"),
         format!("rolebindings {CREDENTIALS}/{request}-creds"),
     ];
     expected.sort();
     assert_eq!(granted_objects(admin, &agent), expected);
+    assert!(admin.get(&shared_binding(&agent.request)).ok()["subjects"].as_array().unwrap().contains(&agent.subject()));
     assert_eq!(agent.credential["type"], "fleet.cattle.io/agent-credential");
     let fields = ["clusterName", "clusterNamespace", "deploymentNamespace", "systemNamespace"]
         .map(|key| decoded(&agent.credential["data"][key]));
@@ -174,13 +174,10 @@ fn name_collisions_are_refused_and_nothing_foreign_is_touched() {
         .ok();
     workspace.until_verdict(&sly, "Refuse/NameCollision");
     assert_eq!(admin.get(&format!("{roles}/admins")).ok(), role);
-    for path in [
-        credential_path(&sly),
-        format!("{RBAC}/namespaces/collide/rolebindings/admins"),
-        format!("{RBAC}/clusterrolebindings/admins-content"),
-    ] {
+    for path in [credential_path(&sly), format!("{RBAC}/namespaces/collide/rolebindings/admins")] {
         admin.get(&path).fails(404, "not found");
     }
+    eventually(|| when(admin.get(&shared_binding(&sly)).body.to_string(), |binding| !binding.contains("admins-")));
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn the_credential_expires_and_its_token_outlives_a_server_that_shortens_tokens()
     );
     assert_eq!(admin.get(&secret).ok()["data"]["token"], agent.credential["data"]["token"]);
     let left = eventually(|| when(granted_objects(admin, &agent), |objects| !objects.concat().contains(CREDENTIALS)));
-    assert_eq!(left.len(), 5, "{left:?}");
+    assert_eq!(left.len(), 4, "{left:?}");
     token.until_code(&credential_path(&agent.request), 403);
     agent.still_works();
     admin.delete(&workspace.path_of(&agent.request)).ok();
@@ -82,7 +82,10 @@ fn the_sweep_takes_our_orphans_and_nothing_else() {
     let (admin, token) = (&workspace.admin, workspace.token("stores"));
     let (gone, living) = (workspace.join(&token, "gone", "NewCluster"), workspace.join(&token, "living", "NewCluster"));
     let bindings = format!("{RBAC}/clusterrolebindings");
-    let binding = exported(admin.get(&format!("{bindings}/{}-content", name(&gone.request))).ok());
+    let in_namespace =
+        |agent: &Agent| format!("{RBAC}/namespaces/{}/rolebindings/{}", agent.namespace, name(&agent.request));
+    let cluster_wide = json!({ "kind": "ClusterRoleBinding", "metadata": { "namespace": null }, "roleRef": { "name": "fleet-content" } });
+    let binding = with(exported(admin.get(&in_namespace(&gone)).ok()), cluster_wide);
     admin.delete(&workspace.path_of(&gone.request)).ok();
     eventually(|| when(granted_objects(admin, &gone), Vec::is_empty));
 
@@ -92,7 +95,7 @@ fn the_sweep_takes_our_orphans_and_nothing_else() {
     admin.post(&bindings, &with(binding, json!({ "metadata": { "name": "orphan" } }))).ok();
     admin.until_code(&format!("{bindings}/orphan"), 404);
     admin.get(&format!("{bindings}/made-by-fleet")).ok();
-    admin.get(&format!("{bindings}/{}-content", name(&living.request))).ok();
+    admin.get(&in_namespace(&living)).ok();
     living.still_works();
 }
 

@@ -66,7 +66,7 @@ fn a_restore_keeps_holders_and_nothing_is_granted_expired_or_swept_by_mistake() 
         .iter()
         .map(|(path, object)| (format!("{path}/{}", name(object)), target.admin.post(path, object).ok()))
         .collect();
-    assert_eq!(restored.len(), 14);
+    assert_eq!(restored.len(), 13);
     after_sweeps(&target);
     for (path, created) in &restored {
         let now = target.admin.get(path).ok();
@@ -79,6 +79,7 @@ fn a_restore_keeps_holders_and_nothing_is_granted_expired_or_swept_by_mistake() 
     for path in [&agent.cluster_path, &plant.path] {
         assert_eq!(record(&target.admin.get(path).ok(), "holder"), record(&workspace.admin.get(path).ok(), "holder"));
     }
+    assert_eq!(target.admin.get(&fleet::shared_binding(&agent.request)).ok()["subjects"], json!([agent.subject()]));
     assert_eq!(target.admin.list(&format!("/api/v1/namespaces/{}/secrets", fleet::CREDENTIALS)), [] as [Value; 0]);
 }
 
@@ -165,6 +166,9 @@ fn doctor_names_each_ailment_with_a_remedy() {
             "finalizers: 1 objects",
         ],
     );
+    hub.sandbox.options.features = vec!["--enable=fleet".into()];
+    hub.sandbox.install().unwrap();
+    finds(&hub, &["api: it is not enabled"]);
 }
 
 #[test]
@@ -212,6 +216,7 @@ fn uninstall_works_with_the_server_down_and_leaves_credentials_working() {
     admin.get(&workspace.path_of(&held)).fails(404, "not found");
     admin.get(&workspace.path_of(&in_use)).ok();
     agent.still_works();
+    agent.client.has_rights(&[fleet::READ_CONTENT], &[]);
     MEMBER.admin.with_token(&crate::support::delivery::token(&exported)).get("/api/v1/namespaces").ok();
     workspace.register(&token, "later").ok();
     assert!(

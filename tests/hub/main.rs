@@ -29,6 +29,7 @@ mod policy;
 mod project_secrets;
 mod questions;
 mod secret_exports;
+mod shared_bindings;
 mod stale;
 mod support;
 mod verbs;

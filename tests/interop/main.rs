@@ -8,3 +8,5 @@ mod peers;
 #[allow(dead_code, unused_imports, reason = "the other suite uses the rest")]
 #[path = "../hub/support/mod.rs"]
 mod support;
+#[path = "../upstream/mod.rs"]
+mod upstream;

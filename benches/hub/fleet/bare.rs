@@ -1,57 +1,24 @@
 //! The bare writer of Fleet grants. It replays the objects of one real grant under new names, so they are the same.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use futures::future::try_join_all;
 use http::Method;
+use hyper::body::Bytes;
 use serde_json::{Map, Value, json};
 
-use super::{Agents, CREDENTIALS, Gated, RBAC, Timing, credential_name, fresh_client_id, sha256};
+use super::{Agents, CREDENTIALS, Gated, Names, RBAC, Timing, fresh_client_id};
 use crate::api::{Api, as_sent, decoded, text};
 use crate::hub::Hub;
-use crate::pace::{self, until};
+use crate::pace;
 
 const TEN_YEARS: &str = r#"{"spec":{"expirationSeconds":315360000}}"#;
 /// Stand for the values that only an earlier write of the same grant can tell.
 const CLUSTER_UID: &str = "(cluster UID)";
 const TOKEN: &str = "(token)";
-
-/// The names that differ from one grant to the next.
-struct Names {
-    namespace: String,
-    cluster: String,
-    registration: String,
-    uid: String,
-    client_id: String,
-    credential: String,
-    hash: String,
-}
-
-impl Names {
-    fn of(registration: &Value) -> anyhow::Result<Self> {
-        let (meta, client_id) = (&registration["metadata"], text(&registration["spec"]["clientID"])?);
-        let (workspace, name) = (text(&meta["namespace"])?, text(&meta["name"])?);
-        let cluster = format!("cluster-{}", &sha256(client_id)[..12]);
-        let set = format!("cluster-registrationfleet.cattle.io/v1alpha1, Kind=ClusterRegistration{name}{workspace}");
-        Ok(Self {
-            namespace: format!("cluster-{workspace}-{cluster}-{}", &sha256(&format!("{workspace}::{cluster}"))[..12]),
-            cluster,
-            registration: name.into(),
-            uid: text(&meta["uid"])?.into(),
-            client_id: client_id.into(),
-            credential: credential_name(client_id),
-            hash: hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, set.as_bytes())),
-        })
-    }
-
-    /// The namespace comes first, as it contains the Cluster's name.
-    fn all(&self) -> [&str; 7] {
-        [&self.namespace, &self.cluster, &self.registration, &self.uid, &self.client_id, &self.credential, &self.hash]
-            .map(String::as_str)
-    }
-}
 
 struct Write {
     method: Method,
@@ -74,11 +41,14 @@ pub struct Bare<'a> {
     admin: Api,
     agents: &'a Agents,
     sample: Names,
+    known_shards: RefCell<HashSet<String>>,
     cluster: Write,
     cluster_status: Write,
     ownership: Write,
     namespace: Write,
-    content_binding: Write,
+    /// A shared binding that has this grant's account alone.
+    new_shard: Write,
+    share: Write,
     bundle_binding: Write,
     other_rights: Vec<Write>,
     account: Write,
@@ -90,17 +60,10 @@ pub struct Bare<'a> {
 impl<'a> Bare<'a> {
     /// Has hubgate grant one join, and reads back all that it wrote.
     pub async fn learn(hub: &Hub, agents: &'a Agents) -> anyhow::Result<Self> {
-        let (admin, gated) = (&hub.admin, Gated::new(hub, agents).await?);
-        let (created, rest) = gated.begin(fresh_client_id()).await?;
-        rest.await?;
-        let sample = Names::of(&created)?;
+        let admin = &hub.admin;
+        let registration = Gated::new(hub, agents).await?.sample(admin).await?;
+        let sample = Names::of(&registration)?;
         let registration_path = agents.path(&format!("clusterregistrations/{}", sample.registration));
-        let registration = until(Duration::from_millis(10), async || {
-            Some(admin.get(&registration_path).await?)
-                .filter(|found| found["status"]["granted"] == true)
-                .context("not granted")
-        })
-        .await?;
         let cluster_path = agents.path(&format!("clusters/{}", sample.cluster));
         let cluster = admin.get(&cluster_path).await?;
         let granted = async |api: &str, resource: &str| {
@@ -125,6 +88,11 @@ impl<'a> Bare<'a> {
         // With no webhook, the label and the stamp travel with the owner reference.
         let mut meta = as_sent(registration.clone())["metadata"].take();
         meta["ownerReferences"][0]["uid"] = CLUSTER_UID.into();
+        let shard_path = format!("{RBAC}/clusterrolebindings/{}", sample.shard);
+        let mut shard = admin.get(&shard_path).await?;
+        let name = format!("{}-{}", sample.registration, sample.uid);
+        let subject = json!({ "kind": "ServiceAccount", "namespace": sample.namespace, "name": name });
+        shard["subjects"] = json!([subject]);
         let status = |path, object: &Value| {
             Write::new(Method::PATCH, format!("{path}/status"), json!({ "status": object["status"] }))
         };
@@ -137,7 +105,12 @@ impl<'a> Bare<'a> {
                 "namespaces",
                 admin.get(&format!("/api/v1/namespaces/{}", sample.namespace)).await?,
             ),
-            content_binding: only(granted(RBAC, "clusterrolebindings").await?)?,
+            new_shard: Write::create(RBAC, "clusterrolebindings", shard),
+            share: Write::new(
+                Method::PATCH,
+                shard_path,
+                json!([{ "op": "add", "path": "/subjects/-", "value": subject }]),
+            ),
             bundle_binding: only(inside)?,
             other_rights,
             token: Write::new(
@@ -151,6 +124,7 @@ impl<'a> Bare<'a> {
             admin: admin.clone(),
             agents,
             sample,
+            known_shards: RefCell::default(),
         })
     }
 
@@ -159,13 +133,7 @@ impl<'a> Bare<'a> {
         let (client_id, started) = (fresh_client_id(), Instant::now());
         let names = Names::of(&self.agents.register(&client_id).await?)?;
         let create = started.elapsed();
-        let renamed = |text: &str| {
-            self.sample
-                .all()
-                .into_iter()
-                .zip(names.all())
-                .fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
-        };
+        let renamed = |text: &str| self.sample.renamed(text, &names);
         let fill = async |write: &Write, blank: &str, value: &str| {
             self.admin
                 .send(write.method.clone(), &renamed(&write.path), renamed(&write.body).replace(blank, value))
@@ -180,7 +148,7 @@ impl<'a> Bare<'a> {
         let account = async {
             send(&self.namespace).await?;
             // The API server sleeps for 50 ms on a create in a namespace that its own cache has not seen yet.
-            send(&self.content_binding).await?;
+            self.share(&names.shard, &send).await?;
             let minting = async { send(&self.account).await.and(send(&self.token).await) };
             anyhow::Ok(serde_json::from_slice::<Value>(&tokio::try_join!(minting, send(&self.bundle_binding))?.0)?)
         };
@@ -191,7 +159,25 @@ impl<'a> Bare<'a> {
         Ok(Timing { create, join })
     }
 
+    /// Creates the shared binding, unless it is known to exist or turns out to.
+    async fn share<'w>(
+        &'w self,
+        shard: &str,
+        send: &impl AsyncFn(&'w Write) -> anyhow::Result<Bytes>,
+    ) -> anyhow::Result<()> {
+        let is_new = self.known_shards.borrow_mut().insert(shard.into());
+        if is_new && send(&self.new_shard).await.is_ok() {
+            return Ok(());
+        }
+        pace::backing_off(async || send(&self.share).await).await.map(drop)
+    }
+
     pub async fn burst(&self, count: usize, width: usize) -> anyhow::Result<Duration> {
+        let shards =
+            self.admin.list(&format!("{RBAC}/clusterrolebindings?labelSelector=hubgate.dev/shared-binding")).await?;
+        for shard in shards {
+            self.known_shards.borrow_mut().insert(text(&shard["metadata"]["name"])?.into());
+        }
         pace::burst("Fleet joins by the bare writer", count, width, async |_| self.join().await.map(drop)).await
     }
 }

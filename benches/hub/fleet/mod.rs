@@ -1,10 +1,12 @@
 //! Fleet joins, through hubgate or by the bare writer. The agent's three calls are the same in both.
 
 mod bare;
+mod names;
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use aws_lc_rs::digest::{SHA256, digest};
 use http::Method;
 use serde_json::{Value, json};
@@ -14,9 +16,10 @@ use crate::arrivals::Arrivals;
 use crate::hub::Hub;
 use crate::pace::{self, backing_off, fresh, until};
 pub use bare::Bare;
+pub use names::Names;
 
-const API: &str = "/apis/fleet.cattle.io/v1alpha1";
-const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+pub const API: &str = "/apis/fleet.cattle.io/v1alpha1";
+pub const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const CREDENTIALS: &str = "/api/v1/namespaces/cattle-fleet-clusters-system/secrets";
 const TOKEN: &str = "stores";
 /// As long as the stock agent's.
@@ -46,12 +49,6 @@ pub fn registration(client_id: &str) -> Value {
     })
 }
 
-/// The API server goes through all ClusterRoleBindings to authorise a call, so a burst should not meet those of the last.
-pub async fn forget_content_bindings(hub: &Hub) -> anyhow::Result<()> {
-    let path = format!("{RBAC}/clusterrolebindings?labelSelector=fleet.cattle.io/managed");
-    hub.admin.send(Method::DELETE, &path, "").await.map(drop)
-}
-
 /// How long the create took, and how long it was until the credential worked.
 pub struct Timing {
     pub create: Duration,
@@ -67,7 +64,7 @@ pub struct Agents {
 }
 
 impl Agents {
-    /// Needs hubgate, which supplies the token.
+    /// Needs hubgate or Fleet's controller, which supplies the token.
     pub async fn new(hub: &Hub, workspace: &str) -> anyhow::Result<Self> {
         let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": workspace } });
         hub.sandbox.hub.apply(&namespace.to_string())?;
@@ -91,11 +88,16 @@ impl Agents {
         self.token.post(&self.path("clusterregistrations"), &registration).await
     }
 
-    async fn use_credential(&self, client_id: &str) -> anyhow::Result<()> {
+    /// Waits for the credential. Returns a client with it, and the namespace that it is for.
+    pub async fn credential(&self, client_id: &str) -> anyhow::Result<(Api, String)> {
         let path = format!("{CREDENTIALS}/{}", credential_name(client_id));
         let data = &backing_off(async || self.token.get(&path).await).await?["data"];
-        let agent = self.token.with_token(&decoded(&data["token"])?);
-        let path = format!("{API}/namespaces/{}/bundledeployments", decoded(&data["deploymentNamespace"])?);
+        Ok((self.token.with_token(&decoded(&data["token"])?), decoded(&data["deploymentNamespace"])?))
+    }
+
+    async fn use_credential(&self, client_id: &str) -> anyhow::Result<()> {
+        let (agent, namespace) = self.credential(client_id).await?;
+        let path = format!("{API}/namespaces/{namespace}/bundledeployments");
         if agent.send(Method::GET, &path, "").await.is_err() {
             self.failed_first_uses.update(|count| count + 1);
             backing_off(async || agent.send(Method::GET, &path, "").await).await?;
@@ -104,7 +106,7 @@ impl Agents {
     }
 }
 
-/// Joins that hubgate grants.
+/// Joins that a controller grants, be it hubgate's or Fleet's.
 pub struct Gated<'a> {
     agents: &'a Agents,
     credentials: Arrivals,
@@ -123,6 +125,17 @@ impl<'a> Gated<'a> {
             arrival.await?;
             self.agents.use_credential(&client_id).await
         }))
+    }
+
+    /// One join, and its registration once that says it is granted.
+    pub async fn sample(&self, admin: &Api) -> anyhow::Result<Value> {
+        let (created, rest) = self.begin(fresh_client_id()).await?;
+        rest.await?;
+        let path = self.agents.path(&format!("clusterregistrations/{}", text(&created["metadata"]["name"])?));
+        until(Duration::from_millis(10), async || {
+            Some(admin.get(&path).await?).filter(|found| found["status"]["granted"] == true).context("not granted")
+        })
+        .await
     }
 
     pub async fn join(&self) -> anyhow::Result<Timing> {

@@ -5,6 +5,7 @@ rules:
 - {apiGroups: [""], resources: [configmaps], resourceNames: [fleet-controller], verbs: [list, watch]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterrolebindings], verbs: [get]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], verbs: [list, watch]}
 {{- if not .Values.observe }}
 - {apiGroups: [fleet.cattle.io], resources: [clusterregistrations], verbs: [patch, delete]}
 - {apiGroups: [fleet.cattle.io], resources: [clusters], verbs: [create, patch]}

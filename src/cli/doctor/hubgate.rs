@@ -1,7 +1,5 @@
 //! The checks of hubgate itself.
 
-use std::time::Duration;
-
 use futures::{StreamExt, TryStreamExt};
 
 use crate::api::API_VERSION;
@@ -21,10 +19,11 @@ use crate::kinds::rbac::{Right, spelled_out};
 use crate::kinds::{Key, Kind};
 use crate::names::{API_SERVICE, NAME, NAMESPACE, USERNAME};
 use crate::runtime::clock;
-use crate::runtime::leader::LEASE_SECONDS;
+use crate::runtime::leader::LONG_LEASE;
 use crate::server::certificates::{Pair, is_signed_by_any};
 
-const REACH: &str = "see `kubectl -n hubgate-system get pods`, and that API servers can reach their port 10250";
+const REACH: &str =
+    "see `kubectl -n hubgate-system get pods,endpointslices`, and that API servers can reach hubgate on that port";
 const REAPPLY: &str = "apply `hubgate manifests` again, with the same flags";
 const RENEW: &str = "delete keys tls.crt and tls.key from Secret hubgate-system/hubgate, and see that hubgate runs";
 
@@ -55,11 +54,16 @@ pub async fn webhooks_answer(hub: &Client, features: &Features) -> Outcome {
 }
 
 pub async fn api_answers(hub: &Client, features: &Features) -> Outcome {
-    if !features.serves_api() {
-        return Ok("not enabled".into());
-    }
-    let Some(service) = hub.get::<ApiService>(&Key::global(API_SERVICE)).await? else {
-        return problem("the APIService is missing", REAPPLY);
+    let service = match (hub.get::<ApiService>(&Key::global(API_SERVICE)).await?, features.serves_api()) {
+        (None, false) => return Ok("not enabled".into()),
+        (None, true) => return problem("the APIService is missing", REAPPLY),
+        (Some(_), false) => {
+            return problem(
+                "it is not enabled, and the APIService of an earlier install keeps namespaces from being deleted",
+                format!("`kubectl delete apiservice {API_SERVICE}`"),
+            );
+        }
+        (Some(service), true) => service,
     };
     let request = member::request(
         http::Method::GET,
@@ -156,9 +160,7 @@ pub async fn has_a_leader(hub: &Client, features: &Features) -> Outcome {
     }
     let spec = hub.get::<Lease>(&Key::new(NAMESPACE, NAME)).await?.unwrap_or_default().spec;
     // Twice the term, as this machine's clock is not the leader's.
-    let is_fresh = spec
-        .renew_time
-        .is_some_and(|renewed| clock::between(renewed.0, clock::now()) < Duration::from_secs(LEASE_SECONDS.into()) * 2);
+    let is_fresh = spec.renew_time.is_some_and(|renewed| clock::between(renewed.0, clock::now()) < LONG_LEASE * 2);
     match spec.holder_identity.filter(|_| is_fresh) {
         Some(leader) => Ok(format!("{leader} holds the Lease")),
         None => problem(

@@ -52,7 +52,7 @@ impl Integration for Row {
         let group = wiring.delivering()?;
         let argocd = controller::new(&group.context, flags.argocd_check_every, &seal, &mut group.caches);
         group.controllers.push(argocd.clone());
-        group.listings.push(Box::new(move |now| argocd.credentials(now)));
+        group.listings.push(Box::new(move |now, page| page.offer_all(argocd.credentials(now))));
         Ok(())
     }
 

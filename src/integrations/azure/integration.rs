@@ -59,7 +59,7 @@ impl Integration for Row {
         let azure = Azure::new(&group.context, settings, &mut group.caches);
         let listed = azure.clone();
         group.controllers.push(azure.clone());
-        group.listings.push(Box::new(move |_| listed.credentials()));
+        group.listings.push(Box::new(move |_, page| page.offer_all(listed.credentials())));
         wiring.webhooks.serve::<AzureCluster>(&azure);
         wiring.webhooks.serve::<ControlPlane>(&azure);
         wiring.webhooks.serve::<Identity>(&azure);

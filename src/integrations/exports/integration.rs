@@ -73,7 +73,7 @@ impl Integration for Row {
         let exports =
             Controller::new(&group.context, flags.exports_check_every, &seal, ConsumersRules, &mut group.caches);
         group.controllers.push(exports.clone());
-        group.listings.push(Box::new(move |now| exports.credentials(now)));
+        group.listings.push(Box::new(move |now, page| page.offer_all(exports.credentials(now))));
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use super::agent::TO_REGISTER_AGAIN;
 use super::indexes::IN_USE_BY_CLUSTER;
 use super::job::Job;
 use super::names;
-use super::registration::{self, Manager};
+use super::registration;
 use super::state::Fleet;
 use crate::client::Edit;
 use crate::join::records::ACCOUNT_LOST;
@@ -24,11 +24,7 @@ fn cluster_key(granted: &Registration) -> Key {
 /// The account that hubgate made for this registration, unless it is known to be lost.
 fn expected_account(granted: &Registration) -> Option<Key> {
     // A restored registration has a new UID, which no longer gives its account's name.
-    let has_account = registration::manager(granted) == Manager::Hubgate
-        && registration::is_in_use(granted)
-        && !registration::is_restored(granted)
-        && !registration::has_lost_its_account(granted);
-    if !has_account {
+    if !registration::has_a_live_grant_of_ours(granted) || registration::is_restored(granted) {
         return None;
     }
     let cluster = cluster_key(granted);

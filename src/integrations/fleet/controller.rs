@@ -16,6 +16,7 @@ impl Fleet {
         for job in [Job::Webhooks, Job::Prepare, Job::ExpireCredentials, Job::Sweep] {
             self.queue.add(job);
         }
+        self.check_all_shards();
         self.judge_again();
         self.refresh_tokens();
         for cluster in self.clusters.all() {
@@ -28,6 +29,7 @@ impl Fleet {
         match job {
             Job::Identity { workspace, client_id } => self.reconcile_identity(&within(&workspace, &client_id)).await,
             Job::Revoke(footprint) => self.revoke_deleted(&footprint).await.map(|()| None),
+            Job::Share(shard) => self.reconcile_shard(shard).await,
             Job::CheckAccount(cluster) => self.check_account(&cluster).await,
             Job::Cluster(key) => self.reconcile_cluster_namespace(&key).await,
             Job::Token(key) => self.reconcile_token(&key).await,

@@ -10,14 +10,16 @@ use crate::join::records::{self, Holder};
 use crate::kinds::fleet::{Cluster, Registration, Token};
 use crate::kinds::{Key, rbac};
 use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::page::Page;
 
 impl Fleet {
-    pub fn credentials(&self, now: Timestamp) -> Vec<Credential> {
-        let mut grants = self.registrations.all();
-        grants.retain(|granted| registration::is_in_use(granted));
-        let mut credentials: Vec<_> = grants.iter().map(|granted| self.credential(granted, now)).collect();
-        credentials.extend(self.tokens.all().iter().map(|token| of_token(token, now)));
-        credentials
+    pub fn list_credentials(&self, now: Timestamp, page: &mut Page<Credential>) {
+        for granted in self.registrations.snapshot().iter().filter(|stored| registration::is_in_use(stored)) {
+            page.offer(&registration::listed_name(granted), || Some(self.credential(granted, now)));
+        }
+        for token in self.tokens.snapshot().iter() {
+            page.offer(&listed_name(token), || Some(of_token(token, now)));
+        }
     }
 
     fn credential(&self, granted: &Registration, now: Timestamp) -> Credential {
@@ -56,6 +58,10 @@ impl Fleet {
     }
 }
 
+fn listed_name(token: &Token) -> String {
+    format!("token.{}.{}", token.metadata.namespace, token.metadata.name)
+}
+
 fn of_token(token: &Token, now: Timestamp) -> Credential {
     let meta = &token.metadata;
     let expires = tokens::deletion_time(token);
@@ -78,5 +84,5 @@ fn of_token(token: &Token, now: Timestamp) -> Credential {
         expires,
         next_rotation: None,
     };
-    Credential::new(&format!("token.{}.{}", meta.namespace, meta.name), meta, spec, status)
+    Credential::new(&listed_name(token), meta, spec, status)
 }

@@ -92,16 +92,14 @@ impl Fleet {
         let objects = Objects::new(request, plan);
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
-        let (token, stamped, status, check_in, reader) = tokio::join!(
-            self.working_token(&objects, &plan.cluster),
+        let (token, stamped, check_in, reader) = tokio::join!(
+            self.working_token(&objects, cluster),
             self.own_and_stamp(request, cluster, stamp),
-            self.publish_namespace(cluster),
             self.bind(&objects, objects.check_in()),
             self.bind_reader(&objects),
         );
         let stamped = stamped?;
         let token = token?;
-        status?;
         check_in?;
         reader?;
         // The claim comes back through the watch after any Cluster that was stored before it.
@@ -152,16 +150,19 @@ impl Fleet {
     }
 
     /// A token with which the agent's one attempt will succeed.
-    async fn working_token(&self, objects: &Objects<'_>, cluster: &Key) -> Result<String, WriteError> {
+    async fn working_token(&self, objects: &Objects<'_>, cluster: &Cluster) -> Result<String, WriteError> {
         let writer = &self.context.writer;
         let key = objects.account_key();
         let is_ours = |stored: &Meta| objects.is_ours(stored);
-        self.establish_namespace(cluster).await?;
+        self.establish_namespace(&cluster.key()).await?;
         // In between on purpose: the API server sleeps for 50 ms on a create in a namespace that its cache lacks.
-        writer.create_or_update(&objects.content_binding(), is_ours).await?;
+        self.publish_namespace(cluster).await?;
         let minting = async {
             let account = writer.create_or_update(&objects.account(), is_ours).await?;
-            Ok::<_, Error>((account, writer.mint(&key, TOKEN_LIFETIME, None).await?))
+            let sharing = self.share_with(objects.shard(), rbac::account(&key));
+            let (minted, shared) = tokio::join!(writer.mint(&key, TOKEN_LIFETIME, None), sharing);
+            shared?;
+            Ok::<_, Error>((account, minted?))
         };
         let binding = objects.bundle_binding();
         let (minted, bound) = tokio::join!(minting, writer.create_or_update(&binding, is_ours));

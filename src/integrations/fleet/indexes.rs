@@ -1,5 +1,6 @@
 //! The indexes of Fleet's caches.
 
+use super::shard::Shard;
 use super::{names, registration};
 use crate::kinds::Kind;
 use crate::kinds::fleet::{Cluster, Registration, Token};
@@ -26,6 +27,10 @@ pub(super) const IN_USE_BY_CLUSTER: Index<Registration> = Index {
         }
         Some(within(&request.metadata.namespace, &registration::cluster_of(request)))
     },
+};
+pub(super) const IN_USE_BY_SHARD: Index<Registration> = Index {
+    name: "shard",
+    value: |request| registration::has_a_live_grant_of_ours(request).then(|| Shard::of(&request.key()).name()),
 };
 pub(super) const BY_NAME: Index<Registration> = Index { name: "name", value: |request| Some(request.name().into()) };
 pub(super) const HELD_BY_CALLER: Index<Registration> = Index {

@@ -2,6 +2,7 @@
 
 use super::objects;
 use super::settings::CONFIG_MAP;
+use super::shard::CONTENT_ROLE;
 use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
 use crate::integrations::rights::Rights;
@@ -65,6 +66,7 @@ fn reading_rules() -> Vec<PolicyRule> {
         rule_on("", "configmaps", &[CONFIG_MAP], "list watch"),
         rule("", "serviceaccounts", "get"),
         rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "get"),
+        rule(rbac::GROUP, "clusterrolebindings", "list watch"),
     ]
 }
 
@@ -77,7 +79,7 @@ fn writing_rules() -> Vec<PolicyRule> {
         rule("", "namespaces", "patch"),
         rule("", "serviceaccounts", "list create delete deletecollection"),
         rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "list create update patch delete deletecollection"),
-        rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, objects::CONTENT_ROLE, CREDENTIALS_ROLE], "bind"),
+        rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, CONTENT_ROLE, CREDENTIALS_ROLE], "bind"),
         // Without these, the API server reads every ClusterRoleBinding from etcd for each Role and binding that we write.
         rule(rbac::GROUP, "roles", "escalate bind"),
     ]
@@ -92,7 +94,7 @@ fn standalone_rules() -> Vec<PolicyRule> {
         rule("", "secrets", "get list watch update patch delete"),
         rule("", "serviceaccounts", "patch"),
         rule(rbac::GROUP, "clusterroles", "create"),
-        rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, objects::CONTENT_ROLE], "get"),
+        rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, CONTENT_ROLE], "get"),
     ];
     [own, objects::bundle_rules(), objects::content_rules()].concat()
 }

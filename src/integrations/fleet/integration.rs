@@ -93,7 +93,7 @@ impl Integration for Row {
         wiring.joins.add(fleet.clone());
         group.context.invitations.add_host(fleet.clone());
         group.controllers.push(fleet.clone());
-        group.listings.push(Box::new(move |now| fleet.credentials(now)));
+        group.listings.push(Box::new(move |now, page| fleet.list_credentials(now, page)));
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use super::footprint::Footprint;
 use super::names;
+use super::shard::Shard;
 use crate::kinds::Key;
 use crate::kinds::fleet::Registration;
 use crate::runtime::queue::Work;
@@ -16,6 +17,8 @@ pub enum Job {
     Revoke(Box<Footprint>),
     /// Whether a Cluster's agent still has its ServiceAccount.
     CheckAccount(Key),
+    /// One of the bindings that agents share.
+    Share(Shard),
     /// Stand-alone: a Cluster's namespace.
     Cluster(Key),
     /// Stand-alone: a token's objects and its expiry.
@@ -43,6 +46,7 @@ impl Work for Job {
             Self::Identity { workspace, .. } => workspace,
             // No workspace can have these names.
             Self::Revoke(_) => "(revoke)",
+            Self::Share(_) => "(shards)",
             Self::Cluster(_) | Self::CheckAccount(_) => "(clusters)",
             Self::Token(_) => "(tokens)",
             Self::Prepare | Self::Webhooks | Self::ExpireCredentials | Self::Sweep => "(upkeep)",

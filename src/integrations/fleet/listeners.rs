@@ -5,14 +5,15 @@ use std::sync::Arc;
 use super::footprint::Footprint;
 use super::job::Job;
 use super::namespaces;
-use super::registration::is_pending;
+use super::registration::{is_pending, is_restored};
+use super::shard::{Shard, SharedBinding};
 use super::state::Fleet;
 use crate::join::invitation::Invitation;
 use crate::join::records::{Holder, Stamp};
 use crate::join::verdict::Verdict;
-use crate::kinds::Kind;
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::{Cluster, Registration, Token};
+use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Change;
 
 impl Fleet {
@@ -23,6 +24,8 @@ impl Fleet {
         self.clusters.on_change(move |change| fleet.cluster_changed(change));
         let fleet = self.clone();
         self.tokens.on_change(move |change| fleet.token_changed(change));
+        let fleet = self.clone();
+        self.shared_bindings.on_change(move |change| fleet.shared_binding_changed(change));
         let fleet = self.clone();
         self.config.on_change(move |_| fleet.config_changed());
         let fleet = self.clone();
@@ -58,6 +61,12 @@ impl Fleet {
         {
             self.queue.add(Job::of(new));
         }
+        match change.new {
+            // Going through a shard costs less than looking each of its accounts up in turn.
+            Some(new) if change.listed => self.queue.add_rework(Job::Share(Shard::of(&new.key()))),
+            Some(new) => self.check_share(new),
+            None => {}
+        }
         if let Some(stamp) = change.new.and_then(|new| Stamp::of(&new.metadata)) {
             self.context.invitations.notice(&stamp.requester);
         }
@@ -78,8 +87,15 @@ impl Fleet {
     }
 
     pub(super) fn cluster_changed(&self, change: &Change<Cluster>) {
-        if let Some(holder) = change.new.and_then(|new| Holder::of(&new.metadata)) {
+        if let Some(new) = change.new
+            && let Some(holder) = Holder::of(&new.metadata)
+        {
             self.context.invitations.notice(&holder.requester);
+            // A restore may bring a Cluster after its registration.
+            let request = Key::new(&new.metadata.namespace, &holder.request);
+            if let Some(restored) = self.registrations.get(&request).filter(|request| is_restored(request)) {
+                self.check_share(&restored);
+            }
         }
         for cluster in change.both() {
             self.queue.add(Job::identity(&cluster.metadata.namespace, &cluster.spec.client_id));
@@ -88,6 +104,22 @@ impl Fleet {
             {
                 self.queue.add(Job::Cluster(cluster.key()));
             }
+        }
+    }
+
+    /// A subject that was only added waits for the sweep, or each join would cost a pass over its whole shard.
+    fn shared_binding_changed(&self, change: &Change<SharedBinding>) {
+        if change.old.zip(change.new).is_some_and(|(old, new)| new.extends(old)) {
+            return;
+        }
+        for shard in change.both().filter_map(|binding| Shard::of_binding(binding.name())) {
+            self.queue.add(Job::Share(shard));
+        }
+    }
+
+    pub(super) fn check_all_shards(&self) {
+        for shard in Shard::all() {
+            self.queue.add_rework(Job::Share(shard));
         }
     }
 

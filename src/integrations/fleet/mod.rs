@@ -5,7 +5,7 @@
 //! 1. `admission` stamps or refuses it as it is created, and `update_admission` signs an operator's decision on it.
 //! 2. `listeners` queues a `job` once it is stored, and `controller` hands that to `reconcile`.
 //! 3. `judge` gathers the `callers` and `facts` and runs the pure `decision`, for webhooks and controller alike.
-//! 4. `grant` writes its `objects`, or `held` looks after it while it waits.
+//! 4. `grant` writes its `objects` and has `sharing` add it to a `shard`, or `held` looks after it while it waits.
 //! 5. `revoke` takes the objects back when it is deleted, and `sweep` finds what that missed.
 //!
 //! `state` has the caches that they share. `standalone` and `tokens` run only on a hub without Fleet's controller.
@@ -48,6 +48,8 @@ mod revoke;
 #[cfg(feature = "sandbox")]
 pub mod sandbox;
 mod settings;
+mod shard;
+mod sharing;
 mod standalone;
 mod state;
 mod sweep;

@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::decision::Plan;
 use super::names;
+use super::shard::{CONTENT_ROLE, Shard};
 use crate::join::records::{Credential, GrantedRule, Stamped};
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{self, GROUP, Registration};
@@ -14,7 +15,6 @@ use crate::kinds::{Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME};
 
 pub const BUNDLE_ROLE: &str = "fleet-bundle-deployment";
-pub const CONTENT_ROLE: &str = "fleet-content";
 /// Names the registration that an object was granted for, as `workspace/name`.
 pub const GRANTED_FOR: &str = "hubgate.dev/registration";
 /// The type of the Secret that has a registration token's Helm values.
@@ -59,6 +59,21 @@ pub fn grant_hash(registration: &Key) -> String {
     names::object_set_hash("cluster-registration", Registration::RESOURCE, registration)
 }
 
+/// Fleet's owner annotations are left out: its orphan sweep would act on them from a cache that is behind ours.
+fn granted_meta(registration: &Key, namespace: &str, name: &str) -> Meta {
+    Meta::named(namespace, name)
+        .labelled(fleet::MANAGED, "true")
+        .labelled(fleet::HASH, &grant_hash(registration))
+        .labelled(MANAGED_BY, NAME)
+        .annotated(GRANTED_FOR, &registration.to_string())
+}
+
+/// A binding for one agent alone, in place of its share of a [`Shard`]. Fleet removes it with its registration.
+pub fn own_content_binding(registration: &Key, account: &Key) -> ClusterRoleBinding {
+    let metadata = granted_meta(registration, "", &names::content_binding(&registration.name));
+    ClusterRoleBinding::new::<ClusterRole>(metadata, CONTENT_ROLE, vec![rbac::account(account)])
+}
+
 pub struct Objects<'a> {
     registration: &'a Registration,
     plan: &'a Plan,
@@ -74,13 +89,8 @@ impl<'a> Objects<'a> {
         stored.label(fleet::HASH) == Some(&self.hash)
     }
 
-    /// Fleet's owner annotations are left out: its orphan sweep would act on them from a cache that is behind ours.
     fn meta(&self, namespace: &str, name: &str) -> Meta {
-        Meta::named(namespace, name)
-            .labelled(fleet::MANAGED, "true")
-            .labelled(fleet::HASH, &self.hash)
-            .labelled(MANAGED_BY, NAME)
-            .annotated(GRANTED_FOR, &self.registration.key().to_string())
+        granted_meta(&self.registration.key(), namespace, name)
     }
 
     pub fn account_key(&self) -> Key {
@@ -117,9 +127,8 @@ impl<'a> Objects<'a> {
         RoleBinding::new::<ClusterRole>(metadata, BUNDLE_ROLE, self.agent())
     }
 
-    pub fn content_binding(&self) -> ClusterRoleBinding {
-        let metadata = self.meta("", &names::content_binding(self.registration.name()));
-        ClusterRoleBinding::new::<ClusterRole>(metadata, CONTENT_ROLE, self.agent())
+    pub fn shard(&self) -> Shard {
+        Shard::of(&self.registration.key())
     }
 
     /// The right to read the credential, under each name that it may have, best first. All registrations of

@@ -23,6 +23,7 @@ use crate::kinds::fleet::Cluster;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
+use crate::runtime::page::Page;
 
 pub struct FleetProtocol;
 
@@ -93,8 +94,10 @@ impl RunningProtocol for Fleet {
         Protocol::Fleet
     }
 
-    fn requests(&self) -> Vec<JoinRequest> {
-        self.registrations.all().iter().map(|stored| registration::view(stored)).collect()
+    fn list_requests(&self, page: &mut Page<JoinRequest>) {
+        for stored in self.registrations.snapshot().iter() {
+            page.offer(&registration::listed_name(stored), || Some(registration::view(stored)));
+        }
     }
 
     fn waiting_requests(&self) -> Vec<JoinRequest> {

@@ -48,6 +48,10 @@ pub fn is_in_use(registration: &Registration) -> bool {
     was_granted(registration) && !registration.metadata.is_deleting()
 }
 
+pub fn has_a_live_grant_of_ours(registration: &Registration) -> bool {
+    manager(registration) == Manager::Hubgate && is_in_use(registration) && !has_lost_its_account(registration)
+}
+
 pub fn is_pending(registration: &Registration) -> bool {
     !was_granted(registration) && !registration.metadata.is_deleting()
 }
@@ -172,6 +176,15 @@ impl Audited for Cluster {
     }
 }
 
+fn listed_prefix(registration: &Registration) -> String {
+    ["fleet", &registration.metadata.namespace].join(".")
+}
+
+/// Of its row among the requests, and among the credentials.
+pub fn listed_name(registration: &Registration) -> String {
+    JoinRequest::name_for(&listed_prefix(registration), &registration.metadata)
+}
+
 pub fn view(registration: &Registration) -> JoinRequest {
     let meta = &registration.metadata;
     let stamp = Stamp::of(meta);
@@ -183,7 +196,7 @@ pub fn view(registration: &Registration) -> JoinRequest {
         None if manager(registration) == Manager::Hubgate => State::Held,
         None => State::Unmanaged,
     };
-    let prefix = format!("fleet.{}", meta.namespace);
+    let prefix = listed_prefix(registration);
     let decided = Signature::read(meta, records::DECIDED);
     let mut view = JoinRequest::new(Protocol::Fleet, &prefix, meta, state, stamp.unwrap_or_default(), decided);
     view.spec.client_id.clone_from(&registration.spec.client_id);

@@ -2,7 +2,9 @@
 
 use super::footprint::Footprint;
 use super::indexes::IN_USE_BY_CLUSTER;
+use super::job::Job;
 use super::registration::{self, Manager};
+use super::shard::Shard;
 use super::state::Fleet;
 use super::{names, objects};
 use crate::client::{Client, Error, Scope};
@@ -14,11 +16,19 @@ use crate::kinds::{Head, Key, Kind};
 use crate::runtime::cache::Read;
 use crate::runtime::events::Severity;
 
-/// A registration that Fleet granted, restored with neither status nor owner, looks held while its agent is at work.
+/// A registration that was restored with neither status nor owner looks held while its agent is at work.
 pub async fn carries_a_grant(hub: &Client, registration: &Registration) -> Result<bool, Error> {
-    let key = Key::global(&names::content_binding(registration.name()));
-    let Some(binding) = hub.get::<Head<ClusterRoleBinding>>(&key).await? else { return Ok(false) };
-    Ok(binding.metadata.label(HASH) == Some(&objects::grant_hash(&registration.key())))
+    // Only Fleet's grants have the first. The second is found only through a stamp, which only hubgate's have.
+    let own_binding = Key::global(&names::content_binding(registration.name()));
+    let namespace = names::cluster_namespace(&registration.metadata.namespace, &registration::cluster_of(registration));
+    let bundle_binding = Key::new(&namespace, registration.name());
+    let (own_binding, bundle_binding) = tokio::try_join!(
+        hub.get::<Head<ClusterRoleBinding>>(&own_binding),
+        hub.get::<Head<RoleBinding>>(&bundle_binding)
+    )?;
+    let hash = objects::grant_hash(&registration.key());
+    let found = [own_binding.map(|found| found.metadata), bundle_binding.map(|found| found.metadata)];
+    Ok(found.iter().flatten().any(|binding| binding.label(HASH) == Some(&hash)))
 }
 
 impl Fleet {
@@ -58,6 +68,7 @@ impl Fleet {
         let writer = &self.context.writer;
         if names::account(&successor.metadata) != footprint.account.name {
             writer.delete_all::<ServiceAccount>(&footprint.within(Scope::object(&footprint.account))).await?;
+            self.queue.add(Job::Share(Shard::of(&footprint.registration)));
         }
         if names::credential(&successor.spec) != footprint.credential {
             let credential = Key::new(&self.credential_namespace, &footprint.credential);
@@ -77,6 +88,7 @@ impl Fleet {
         let content = footprint.within(Scope::object(&Key::global(&names::content_binding(&registration.name))));
         // The account goes first: that alone ends the token.
         writer.delete_all::<ServiceAccount>(&in_cluster_namespace).await?;
+        self.queue.add(Job::Share(Shard::of(registration)));
         tokio::try_join!(
             writer.delete_all::<RoleBinding>(&in_cluster_namespace),
             writer.delete_all::<ClusterRoleBinding>(&content),

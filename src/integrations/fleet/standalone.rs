@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::shard::CONTENT_ROLE;
 use super::state::Fleet;
 use super::{namespaces, objects};
 use crate::client::Error;
@@ -31,8 +32,7 @@ impl Fleet {
                     .wrote(writer.create_or_update(&Namespace { metadata: meta(name.as_str()) }, |_| true).await?);
             }
         }
-        for (name, rules) in
-            [(objects::BUNDLE_ROLE, objects::bundle_rules()), (objects::CONTENT_ROLE, objects::content_rules())]
+        for (name, rules) in [(objects::BUNDLE_ROLE, objects::bundle_rules()), (CONTENT_ROLE, objects::content_rules())]
         {
             if writer.get::<ClusterRole>(&Key::global(name)).await?.is_none() {
                 writer.create(&ClusterRole { metadata: meta(name), rules }).await?;

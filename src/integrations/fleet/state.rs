@@ -7,12 +7,13 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::indexes::{
-    BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, HELD_BY_CALLER, IN_USE_BY_CLUSTER, TOKEN_BY_ACCOUNT,
-    UNGRANTED,
+    BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, HELD_BY_CALLER, IN_USE_BY_CLUSTER, IN_USE_BY_SHARD,
+    TOKEN_BY_ACCOUNT, UNGRANTED,
 };
 use super::job::Job;
 use super::registration::{self, Manager};
 use super::settings::{CONFIG_MAP, Settings};
+use super::shard::{self, SharedBinding};
 use super::{names, objects, trim};
 use crate::client::Scope;
 use crate::join::enforcement::{Guard, Webhooks};
@@ -34,6 +35,7 @@ pub struct Fleet {
     pub clusters: Arc<Cache<Cluster>>,
     pub(super) tokens: Arc<Cache<Token>>,
     pub(super) config: Arc<Cache<ControllerConfigMap>>,
+    pub(super) shared_bindings: Arc<Cache<SharedBinding>>,
     pub(super) webhooks: Webhooks,
     /// Stand-alone: the tokens' values Secrets, of which only a change matters.
     pub(super) values: Option<Arc<Cache<Head<Secret>>>>,
@@ -49,13 +51,15 @@ pub(super) struct HeldCount {
 
 impl Fleet {
     pub fn new(context: Context, settings: Settings, caches: &mut Caches) -> Arc<Self> {
-        let indexes = [BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, HELD_BY_CALLER, IN_USE_BY_CLUSTER, UNGRANTED];
+        let indexes =
+            [BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, HELD_BY_CALLER, IN_USE_BY_CLUSTER, IN_USE_BY_SHARD, UNGRANTED];
         let supplies_tokens = settings.standalone && !context.observe;
         let fleet = Arc::new(Self {
             registrations: caches.watch_some(Scope::all(), indexes, trim::registration),
             clusters: caches.watch_some(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()], trim::cluster),
             tokens: caches.watch_some(Scope::all(), [TOKEN_BY_ACCOUNT], trim::token),
             config: caches.watch(Scope::object(&Key::new(&settings.system_namespace, CONFIG_MAP)), []),
+            shared_bindings: caches.watch(shard::scope(), []),
             credential_namespace: names::credential_namespace(&settings.system_namespace),
             webhooks: Webhooks::new(GUARD, caches),
             values: if supplies_tokens { Some(watch_values(caches)) } else { None },

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::job::Job;
+use super::shard::Shard;
 use super::state::Fleet;
 use super::{install, names, objects, registration};
 use crate::client::Scope;
@@ -112,7 +113,8 @@ impl Fleet {
             let mut accounts = HashSet::new();
             self.sweep_kind::<ServiceAccount>(|account| _ = accounts.insert(account.key())).await?;
             self.look_for_lost_accounts(&accounts);
-            self.sweep_kind::<ClusterRoleBinding>(|_| {}).await?;
+            self.check_all_shards();
+            self.sweep_cluster_role_bindings().await?;
             self.sweep_kind::<RoleBinding>(|_| {}).await?;
             self.sweep_kind::<Role>(|_| {}).await?;
             if self.settings.standalone {
@@ -123,6 +125,30 @@ impl Fleet {
             self.hand_over_namespaces().await?;
         }
         Ok(Some(self.settings.sweep_after))
+    }
+
+    /// Release 0.1 gave each agent a binding of its own, and so does `uninstall`. It goes once a shard has the agent.
+    async fn sweep_cluster_role_bindings(&self) -> anyhow::Result<()> {
+        let mut needless = Vec::new();
+        self.sweep_kind::<ClusterRoleBinding>(|binding| {
+            if self.is_replaced_by_a_shard(&binding.metadata) {
+                needless.push(binding.clone());
+            }
+        })
+        .await?;
+        for binding in needless {
+            self.context.writer.delete_unchanged(&binding).await?;
+        }
+        Ok(())
+    }
+
+    fn is_replaced_by_a_shard(&self, binding: &Meta) -> bool {
+        let Some(owner) = self.granted_for(binding) else { return false };
+        let account = self.registrations.get(&owner).and_then(|granted| self.due_account(&granted));
+        // A new one may be from an `uninstall` that is about to delete the shards.
+        self.is_old_enough(binding)
+            && binding.name == names::content_binding(&owner.name)
+            && account.is_some_and(|account| self.is_shared_with(Shard::of(&owner), &account))
     }
 
     /// A restore may bring an object before its registration or Cluster.

@@ -26,9 +26,12 @@ pub(super) fn registration(registration: &mut Registration) -> bool {
     true
 }
 
-/// A granted registration is never judged again, so its plan, seal and asserted labels can go.
+/// A granted registration is never judged again, so its plan, seal, owner and asserted labels can go.
 fn drop_what_only_judging_needs(granted: &mut Registration) {
     granted.spec.cluster_labels = Default::default();
+    if granted.metadata.annotation(records::RESTORED).is_none() && !granted.status.cluster_name.is_empty() {
+        granted.metadata.owner_references.clear();
+    }
     let Some(stamp) = Stamp::of(&granted.metadata) else { return };
     let shown =
         Stamp { rules: None, credential: None, groups: Vec::new(), admission_uid: String::new(), seal: None, ..stamp };

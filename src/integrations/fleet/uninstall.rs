@@ -2,23 +2,27 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
+use futures::{StreamExt, TryStreamExt};
 
 use super::install::CREDENTIALS_ROLE;
+use super::objects::{self, GRANTED_FOR};
 use super::revoke::carries_a_grant;
-use super::{namespaces, registration};
-use crate::client::{Client, Edit, Scope};
+use super::{namespaces, registration, shard};
+use crate::client::{Client, Edit, Error, Scope};
 use crate::integrations::uninstall::Uninstall;
 use crate::join::records::GRANT;
 use crate::join::request::State;
-use crate::kinds::fleet::{MANAGEMENT, Registration};
-use crate::kinds::rbac::{self, RoleBinding};
-use crate::kinds::{Key, Kind};
+use crate::kinds::core::ServiceAccount;
+use crate::kinds::fleet::{HASH, MANAGEMENT, Registration};
+use crate::kinds::rbac::{self, ClusterRoleBinding, RoleBinding};
+use crate::kinds::{Head, Key, Kind};
 use crate::names::{NAME, USERNAME};
 use crate::text::counted;
 
 /// How long an API server may take to notice that the webhook which guards Fleet's label is gone.
 const WEBHOOK_GONE_WITHIN: Duration = Duration::from_secs(30);
+const BINDINGS_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct UninstallFlags {
@@ -79,6 +83,7 @@ pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
 
 pub async fn hand_back(uninstall: &Uninstall) -> anyhow::Result<()> {
     let hub = &uninstall.hub;
+    unshare(uninstall).await?;
     hand_back_registrations(uninstall).await?;
     for namespace in hub.list_where(&Scope::all(), namespaces::awaits_hand_over).await? {
         namespaces::hand_over(hub, &namespace).await?;
@@ -88,6 +93,35 @@ pub async fn hand_back(uninstall: &Uninstall) -> anyhow::Result<()> {
         uninstall.delete(&binding).await?;
     }
     Ok(())
+}
+
+/// Gives each agent a binding of its own, as Fleet could not take a deleted cluster out of a shared one.
+async fn unshare(uninstall: &Uninstall) -> anyhow::Result<()> {
+    let hub = &uninstall.hub;
+    let shards = hub.list::<ClusterRoleBinding>(&shard::scope()).await?;
+    let mut agents = 0;
+    for shard in &shards {
+        let accounts = futures::stream::iter(shard.subjects.iter().filter_map(rbac::account_in));
+        let binding = accounts.map(|account| bind_alone(hub, account)).buffer_unordered(BINDINGS_AT_ONCE);
+        let bound: Vec<bool> =
+            binding.try_collect().await.with_context(|| format!("cannot replace {}", shard.name()))?;
+        agents += bound.into_iter().filter(|&is_bound| is_bound).count();
+        hub.delete(shard).await?;
+    }
+    if !shards.is_empty() {
+        uninstall
+            .done(format!("replaced the shared ClusterRoleBindings of {} with one each", counted(agents, "agent")));
+    }
+    Ok(())
+}
+
+/// Returns whether the account is that of a grant.
+async fn bind_alone(hub: &Client, account: Key) -> Result<bool, Error> {
+    let Some(stored) = hub.get::<Head<ServiceAccount>>(&account).await? else { return Ok(false) };
+    let Some(registration) = stored.metadata.annotation(GRANTED_FOR).map(Key::parse) else { return Ok(false) };
+    let binding = objects::own_content_binding(&registration, &account);
+    hub.create_or_update(&binding, |found| found.label(HASH) == binding.metadata.label(HASH)).await?;
+    Ok(true)
 }
 
 /// It can be in any namespace, so it is known by what it grants and to whom.

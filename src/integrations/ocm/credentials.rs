@@ -14,6 +14,7 @@ use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::{Key, Kind};
 use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::page::Page;
 use crate::runtime::queue::Pass;
 
 /// An [`Issued`]. Kubernetes deletes a CSR an hour after its approval, and the certificate with it.
@@ -51,6 +52,10 @@ fn issued_for(csr: &Csr) -> Option<Issued> {
     })
 }
 
+fn listed_name(cluster: &ManagedCluster) -> String {
+    format!("ocm.{}", cluster.name())
+}
+
 impl Ocm {
     fn newest_certificate(&self, cluster: &ManagedCluster) -> Option<Issued> {
         let csrs = self.csrs.find(&BY_CLUSTER, cluster.name());
@@ -69,15 +74,12 @@ impl Ocm {
         Ok(None)
     }
 
-    pub fn credentials(&self, now: Timestamp) -> Vec<Credential> {
-        let mut credentials = Vec::new();
-        for cluster in self.clusters.all() {
+    pub fn list_credentials(&self, now: Timestamp, page: &mut Page<Credential>) {
+        for cluster in self.clusters.snapshot().iter() {
             // A cluster with an AWS identity has no certificate.
-            if decision::was_accepted(&cluster) && cluster.metadata.annotation(ocm::AWS_ARN).is_none() {
-                credentials.push(self.credential(&cluster, now));
-            }
+            let has_one = || decision::was_accepted(cluster) && cluster.metadata.annotation(ocm::AWS_ARN).is_none();
+            page.offer(&listed_name(cluster), || has_one().then(|| self.credential(cluster, now)));
         }
-        credentials
     }
 
     fn credential(&self, cluster: &ManagedCluster, now: Timestamp) -> Credential {
@@ -94,7 +96,7 @@ impl Ocm {
             holder: certificate.map(|certificate| certificate.subject).unwrap_or_default(),
         };
         let status = CredentialStatus { health, message, issued, expires, next_rotation };
-        Credential::new(&format!("ocm.{}", cluster.name()), &cluster.metadata, spec, status)
+        Credential::new(&listed_name(cluster), &cluster.metadata, spec, status)
     }
 
     fn health(&self, cluster: &ManagedCluster, expires: Option<Timestamp>, now: Timestamp) -> (Health, String) {

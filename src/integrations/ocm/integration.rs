@@ -65,7 +65,7 @@ impl Integration for Row {
         wiring.joins.add(ocm.clone());
         group.context.invitations.add_host(ocm.clone());
         group.controllers.push(ocm.clone());
-        group.listings.push(Box::new(move |now| ocm.credentials(now)));
+        group.listings.push(Box::new(move |now, page| ocm.list_credentials(now, page)));
         Ok(())
     }
 

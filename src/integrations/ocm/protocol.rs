@@ -7,6 +7,7 @@ use futures::future::BoxFuture;
 
 use super::inbox::{OcmInbox, requests_in};
 use super::state::Ocm;
+use super::view;
 use super::{clusteradm, invitations, members, memberships, trial};
 use crate::client::{Client, Edit};
 use crate::join::invitation::Invitation;
@@ -23,6 +24,7 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, Meta};
 use crate::names::NAMESPACE;
 use crate::runtime::clock::Timestamp;
+use crate::runtime::page::Page;
 
 pub struct OcmProtocol;
 
@@ -80,8 +82,13 @@ impl RunningProtocol for Ocm {
         Protocol::Ocm
     }
 
-    fn requests(&self) -> Vec<JoinRequest> {
-        requests_in(&self.csrs.all(), &self.clusters.all())
+    fn list_requests(&self, page: &mut Page<JoinRequest>) {
+        for csr in self.csrs.snapshot().iter() {
+            page.offer(&JoinRequest::name_for(view::CSR_PREFIX, &csr.metadata), || view::of_csr(csr));
+        }
+        for cluster in self.clusters.snapshot().iter() {
+            page.offer(&JoinRequest::name_for(view::AWS_PREFIX, &cluster.metadata), || view::of_aws_cluster(cluster));
+        }
     }
 
     fn waiting_requests(&self) -> Vec<JoinRequest> {

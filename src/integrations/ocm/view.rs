@@ -11,6 +11,10 @@ use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock;
 
+/// How the names of the requests start.
+pub const CSR_PREFIX: &str = "ocm";
+pub const AWS_PREFIX: &str = "aws";
+
 impl Audited for Csr {
     fn protocol(&self) -> Protocol {
         Protocol::Ocm
@@ -53,7 +57,7 @@ pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
         (Some(_), _) => (State::Granted, concluded(stamp, Reason::Accepted, "the request was approved")),
         (None, None) => (State::of(&stamp), stamp),
     };
-    let mut view = JoinRequest::new(Protocol::Ocm, "ocm", &csr.metadata, state, stamp, decided);
+    let mut view = JoinRequest::new(Protocol::Ocm, CSR_PREFIX, &csr.metadata, state, stamp, decided);
     if state == State::Granted && credentials::is_unsigned(csr, clock::now()) {
         view.status.message = format!("it is approved and has no certificate; {}", credentials::UNSIGNED_REMEDY);
     }
@@ -78,7 +82,7 @@ fn of_grpc_csr(csr: &Csr, cluster: &str) -> JoinRequest {
         message: grpc_advice(cluster),
         ..Default::default()
     };
-    JoinRequest::new(Protocol::Ocm, "ocm", &csr.metadata, State::Unmanaged, stamp, None)
+    JoinRequest::new(Protocol::Ocm, CSR_PREFIX, &csr.metadata, State::Unmanaged, stamp, None)
 }
 
 /// A cluster that joins with an AWS identity sends no CSR, so its ManagedCluster is the request.
@@ -98,7 +102,7 @@ pub fn of_aws_cluster(cluster: &ManagedCluster) -> Option<JoinRequest> {
     } else {
         (State::Held, concluded(stamp, Reason::AwsIdentity, "check the AWS identity, then run `hubgate accept`"))
     };
-    let mut view = JoinRequest::new(Protocol::Ocm, "aws", &cluster.metadata, state, stamp, decided);
+    let mut view = JoinRequest::new(Protocol::Ocm, AWS_PREFIX, &cluster.metadata, state, stamp, decided);
     view.spec.subject = arn.into();
     Some(view)
 }

@@ -68,7 +68,7 @@ impl Integration for Row {
         let group = wiring.delivering()?;
         let secrets = ProjectSecrets::new(&group.context, mode(config)?, &mut group.caches);
         group.controllers.push(secrets.clone());
-        group.listings.push(Box::new(move |_| secrets.credentials()));
+        group.listings.push(Box::new(move |_, page| page.offer_all(secrets.credentials())));
         Ok(())
     }
 

@@ -64,7 +64,7 @@ impl Integration for Row {
         let group = wiring.delivering()?;
         let exports = SecretExports::new(&group.context, &seal, &mut group.caches);
         group.controllers.push(exports.clone());
-        group.listings.push(Box::new(move |_| exports.credentials()));
+        group.listings.push(Box::new(move |_, page| page.offer_all(exports.credentials())));
         let admission = Arc::new(Admission { hub: group.context.hub.clone(), seal });
         wiring.webhooks.serve(&admission);
         Ok(())

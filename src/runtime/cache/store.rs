@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
+use crate::hash::{Digest, digest};
 use crate::kinds::{Key, Kind};
 use crate::runtime::metrics;
 
@@ -12,7 +13,8 @@ pub struct Index<K> {
     pub value: fn(&K) -> Option<String>,
 }
 
-type IndexEntries = BTreeSet<(Box<str>, Arc<Key>)>;
+/// A digest takes less memory than the value that it stands for.
+type IndexEntries = BTreeSet<(Digest, Arc<Key>)>;
 
 /// One object before and after a list.
 pub(super) struct Replaced<K> {
@@ -62,11 +64,12 @@ impl<K: Kind> Store<K> {
     }
 
     /// The keys of the objects that have `value` in `index`.
-    pub fn indexed<'a>(&'a self, index: &Index<K>, value: &'a str) -> impl Iterator<Item = &'a Arc<Key>> {
+    pub fn indexed(&self, index: &Index<K>, value: &str) -> impl Iterator<Item = &Arc<Key>> {
+        let value = digest(value);
         let entries = self.indexes.iter().find(|(known, _)| known.name == index.name).map(|(_, entries)| entries);
         debug_assert!(entries.is_some(), "index {} is not registered", index.name);
-        let from = entries.into_iter().flat_map(move |entries| entries.range((value.into(), Arc::default())..));
-        from.take_while(move |(found, _)| **found == *value).map(|(_, key)| key)
+        let from = entries.into_iter().flat_map(move |entries| entries.range((value, Arc::default())..));
+        from.take_while(move |(found, _)| *found == value).map(|(_, key)| key)
     }
 
     /// Stores `new`, or removes the object if that is `None`. Returns what was there.
@@ -79,10 +82,10 @@ impl<K: Kind> Store<K> {
         };
         for (index, entries) in &mut self.indexes {
             if let Some(value) = old.as_deref().and_then(index.value) {
-                entries.remove(&(value.into(), key.clone()));
+                entries.remove(&(digest(value), key.clone()));
             }
             if let Some(value) = new.as_deref().and_then(index.value) {
-                entries.insert((value.into(), key.clone()));
+                entries.insert((digest(value), key.clone()));
             }
         }
         let growth = i64::from(new.is_some()) - i64::from(old.is_some());

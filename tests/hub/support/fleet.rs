@@ -197,7 +197,25 @@ impl Workspace {
     }
 }
 
+/// An agent's one cluster-wide right, for [`Client::can`].
+pub const READ_CONTENT: &str = "get fleet.cattle.io contents /x";
+
+/// The path of the ClusterRoleBinding that this request's agent shares with others.
+pub fn shared_binding(request: &Value) -> String {
+    let hash = sha256(&format!("{}/{}", text(&request["metadata"]["namespace"]), name(request)));
+    format!(
+        "{RBAC}/clusterrolebindings/hubgate-fleet-content-{:02x}",
+        u8::from_str_radix(&hash[..2], 16).unwrap() % 128
+    )
+}
+
 impl Agent {
+    /// Its account, as a binding names it.
+    pub fn subject(&self) -> Value {
+        let account = format!("{}-{}", name(&self.request), text(&self.request["metadata"]["uid"]));
+        json!({ "kind": "ServiceAccount", "namespace": self.namespace, "name": account })
+    }
+
     pub fn bundles(&self) -> String {
         format!("{API}/namespaces/{}/bundledeployments", self.namespace)
     }

@@ -4,12 +4,13 @@ mod invitations;
 mod programs;
 
 use invitations::*;
-use programs::{Agent, FleetHub, Release, SYSTEM};
+use programs::{Agent, FleetHub, Release};
 
 use crate::peers;
-use crate::support::fleet::{Workspace, credential_path};
+use crate::support::fleet::{Workspace, credential_path, shared_binding};
 use crate::support::relay::Relay;
 use crate::support::*;
+use crate::upstream::fleet::SYSTEM;
 
 /// Makes a test of each case for each release.
 macro_rules! for_each_release {
@@ -37,6 +38,7 @@ for_each_release! {
     a_clean_up_that_has_not_seen_the_cluster_spares_its_namespace,
     under_observe_fleet_grants_what_hubgate_would_refuse,
     uninstall_hands_back,
+    a_shared_binding_outlasts_fleets_clean_ups_and_is_repaired_when_lost,
     stand_alone_an_agent_joins_and_checks_in,
     an_invited_agent_joins_and_its_spent_invitation_comes_back,
     an_invited_agent_may_restart_at_each_step,
@@ -62,7 +64,7 @@ fn an_agent_joins_checks_in_and_deploys_a_bundle(release: &'static Release) {
     agent.deploys_a_bundle("greeting");
     let request = agent.until_request(is_granted);
     fleet.hub.credential_is(&format!("fleet.plain.{}", name(&request)), "Healthy", "");
-    assert_has(&fleet.hub.hubgate("doctor").ok(), &[&format!("Fleet {} honours", &release.version[..4])]);
+    assert_has(&fleet.hub.hubgate("doctor").ok(), &[&format!("Fleet {} honours", &release.programs.version[..4])]);
 }
 
 fn a_held_agent_joins_once_it_is_accepted(release: &'static Release) {
@@ -181,7 +183,7 @@ fn hubgate_may_restart_at_each_step(release: &'static Release) {
     let role = exported(hub.admin.get(&role_path).ok());
     hub.admin.delete(&role_path).ok();
     hub.hubgate("accept outages").ok();
-    hub.admin.until_code(&format!("{RBAC}/clusterrolebindings/{}-content", name(&request)), 200);
+    hub.admin.until_code(&shared_binding(&request), 200);
     hub.sandbox.server = None;
     hub.admin.get(&credential_path(&request)).fails(404, "not found");
     hub.admin.post(&format!("{RBAC}/clusterroles"), &role).ok();
@@ -252,7 +254,7 @@ fn the_upgrade_clean_up_spares_the_agent_at_work(release: &'static Release) {
     hub.hubgate("accept upgrade").ok();
     hub.admin
         .until(&workspace.path_of(&abandoned), |request| is_granted(request) || verdict(request) == "Hold/Abandoned");
-    let mut job = release.command("fleetcli", &hub.sandbox.hub, &fleet.account);
+    let mut job = release.programs.command("fleetcli", &hub.sandbox.hub, &fleet.controller.account);
     Ran::of(job.args(["cleanup", "clusterregistration"]), "").ok();
     assert_eq!(agent.requests().len(), 2);
     assert_eq!(agent.joins(), "NewCluster");
@@ -262,7 +264,7 @@ fn the_upgrade_clean_up_spares_the_agent_at_work(release: &'static Release) {
 fn a_clean_up_that_has_not_seen_the_cluster_spares_its_namespace(release: &'static Release) {
     let mut fleet = FleetHub::with_hubgate(release, "");
     let mut agent = fleet.member("lagging");
-    fleet.clean_up = None;
+    fleet.controller.clean_up = None;
     let hub = &mut fleet.hub;
     // This clean-up loses its watch on Clusters, and is paused until the agent has joined.
     let rights = [
@@ -285,8 +287,11 @@ fn a_clean_up_that_has_not_seen_the_cluster_spares_its_namespace(release: &'stat
     let (relay, direct) = (Relay::to(&[port]), plane.sign_in("default", "lagging").unwrap());
     let relayed =
         std::fs::read_to_string(&direct).unwrap().replace(&plane.url, &format!("https://127.0.0.1:{}", relay.port));
-    let mut command =
-        release.command("fleetcontroller", plane, &plane.workdir.write("relayed.kubeconfig", &relayed).unwrap());
+    let mut command = release.programs.command(
+        "fleetcontroller",
+        plane,
+        &plane.workdir.write("relayed.kubeconfig", &relayed).unwrap(),
+    );
     // In another namespace it need not wait for the Lease of the one that was stopped.
     let clean_up = plane.workdir.spawn("lagging", command.arg("cleanup").env("NAMESPACE", "default")).unwrap();
     let cleans_up = |admin: &Client, orphan: &str| {
@@ -329,6 +334,23 @@ fn under_observe_fleet_grants_what_hubgate_would_refuse(release: &'static Releas
     agent.deploys_a_bundle("greeting");
 }
 
+fn a_shared_binding_outlasts_fleets_clean_ups_and_is_repaired_when_lost(release: &'static Release) {
+    let mut fleet = FleetHub::with_hubgate(release, "");
+    let mut agent = fleet.member("sharing");
+    agent.start();
+    agent.checks_in();
+    let binding = shared_binding(&agent.until_request(is_granted));
+    fleet.hub.admin.delete(&binding).ok();
+    let repaired = fleet.hub.admin.until_code(&binding, 200);
+
+    // With hubgate gone, nothing would hide it if Fleet deleted the binding.
+    fleet.hub.sandbox.stop().unwrap();
+    let mut job = release.programs.command("fleetcli", &fleet.hub.sandbox.hub, &fleet.controller.account);
+    Ran::of(job.args(["cleanup", "clusterregistration"]), "").ok();
+    agent.deploys_a_bundle("greeting");
+    assert_eq!(fleet.hub.admin.get(&binding).ok(), repaired);
+}
+
 fn uninstall_hands_back(release: &'static Release) {
     let mut fleet = FleetHub::with_hubgate(release, "");
     policy_for(&fleet.hub, "waiting", "Hold");
@@ -345,9 +367,12 @@ fn uninstall_hands_back(release: &'static Release) {
     // Fleet alone takes back what hubgate granted.
     let (client, bundles) = joined.credential();
     let request = joined.until_request(is_granted);
+    let own_binding = format!("{RBAC}/clusterrolebindings/{}-content", name(&request));
+    fleet.hub.admin.get(&own_binding).ok();
+    fleet.hub.admin.get(&shared_binding(&request)).fails(404, "not found");
     fleet.hub.admin.delete(&joined.cluster_path).ok();
     client.until_code(&bundles, 401);
-    fleet.hub.admin.until_code(&format!("{RBAC}/clusterrolebindings/{}-content", name(&request)), 404);
+    fleet.hub.admin.until_code(&own_binding, 404);
 }
 
 fn stand_alone_an_agent_joins_and_checks_in(release: &'static Release) {

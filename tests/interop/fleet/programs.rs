@@ -1,66 +1,38 @@
 //! Fleet's controller and agent as ordinary processes. The tests play the kubelet.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::sync::OnceLock;
 
-use hubgate::sandbox::{ControlPlane, Process, free_port};
+use hubgate::sandbox::Process;
 
-use crate::peers;
 use crate::support::delivery::{Member, secret_path};
 use crate::support::fleet::{API, Workspace, cluster_name, object};
 use crate::support::invitation::Invited;
 use crate::support::*;
+use crate::upstream::fleet::{Controller, Programs, SYSTEM};
+use crate::{peers, upstream};
 
-pub const SYSTEM: &str = "cattle-fleet-system";
 /// The name under which a test invites its cluster.
 pub const INVITED: &str = "store";
 
 pub struct Release {
-    pub version: &'static str,
+    pub programs: Programs,
     shared: OnceLock<FleetHub>,
 }
 
-pub static NEWEST: Release = Release { version: "0.16.1", shared: OnceLock::new() };
-pub static OLDEST: Release = Release { version: "0.13.0", shared: OnceLock::new() };
+pub static NEWEST: Release = Release { programs: upstream::fleet::NEWEST, shared: OnceLock::new() };
+pub static OLDEST: Release = Release { programs: Programs { version: "0.13.0" }, shared: OnceLock::new() };
 
 impl Release {
-    fn folder(&self) -> PathBuf {
-        let files =
-            ["fleetcontroller", "fleetagent", "fleetcli", "charts/fleet-crd", "charts/fleet", "charts/fleet-agent"];
-        peers::folder(&format!("fleet-{}", self.version), &files)
-    }
-
-    fn render(&self, chart: &str, values: &Value) -> String {
-        let chart_path = self.folder().join("charts").join(chart);
-        let mut helm = Command::new(tool("helm"));
-        helm.args(["template", "--no-hooks", "--namespace", SYSTEM, "--values", "-", chart]).arg(chart_path);
-        Ran::of(&mut helm, &values.to_string()).ok()
-    }
-
-    pub fn command(&self, program: &str, plane: &ControlPlane, kubeconfig: &Path) -> Command {
-        let mut command = peers::program(self.folder().join(program), plane, kubeconfig);
-        command.env("NAMESPACE", SYSTEM);
-        for prefix in ["CATTLE_ELECTION", "FLEET_AGENT_ELECTION"] {
-            for (setting, value) in [("LEASE_DURATION", "30s"), ("RENEW_DEADLINE", "25s"), ("RETRY_PERIOD", "2s")] {
-                command.env(format!("{prefix}_{setting}"), value);
-            }
-        }
-        let probe = format!("127.0.0.1:{}", free_port().unwrap());
-        command.env("FLEET_HEALTHPROBE_BIND_ADDRESS", &probe).env("FLEET_AGENT_PROBE_BIND_ADDRESS", &probe);
-        command.env("FLEET_AGENT_METRICS_BIND_ADDRESS", "0").env("FLEET_AGENT_PPROF_DISABLED", "true");
-        command
-    }
-
     /// With this release's own chart, as the tests cannot reach Fleet's repository.
     pub fn invite(&self, hub: &Hub, workspace: &str, flags: &str) -> Invited {
-        let chart = self.folder().join("charts/fleet-agent");
+        let chart = self.programs.folder().join("charts/fleet-agent");
         Invited::new(hub, workspace, INVITED, &format!("--chart {} {flags}", chart.display()))
     }
 
     /// Fleet's CRDs, and neither its controller nor hubgate.
     pub fn bare_hub(&self, features: &str) -> Hub {
-        peers::hub_with(&self.render("fleet-crd", &json!({})), features)
+        peers::hub_with(&self.programs.crds(), features)
     }
 
     /// Fleet with hubgate beside it, for tests that keep to a workspace of their own.
@@ -70,37 +42,17 @@ impl Release {
 }
 
 pub struct FleetHub {
-    pub clean_up: Option<Process>,
-    _controllers: [Process; 2],
+    pub controller: Controller,
     pub hub: Hub,
     pub release: &'static Release,
-    /// A kubeconfig for Fleet's own account.
-    pub account: PathBuf,
 }
 
 impl FleetHub {
     pub fn without_hubgate(release: &'static Release, features: &str) -> Self {
         let hub = release.bare_hub(features);
-        let plane = &hub.sandbox.hub;
-        let values = json!({
-            "apiServerURL": plane.url,
-            "apiServerCA": plane.authority,
-            "agentTLSMode": "strict",
-            "bootstrap": { "enabled": false },
-            "image": { "tag": format!("v{}", release.version) },
-        });
-        peers::apply_in(plane, SYSTEM, &release.render("fleet", &values));
-        let account = plane.sign_in(SYSTEM, "fleet-controller").unwrap();
-        let spawn = |name, arguments: &[&str]| {
-            plane.workdir.spawn(name, release.command("fleetcontroller", plane, &account).args(arguments)).unwrap()
-        };
-        let clean_up = Some(spawn("cleanup", &["cleanup"]));
-        let _controllers = [
-            spawn("fleetcontroller", &["--disable-metrics"]),
-            spawn("agentmanagement", &["agentmanagement", "--disable-bootstrap"]),
-        ];
+        let controller = release.programs.start_controller(&hub.sandbox.hub);
         hub.admin.until_code(&format!("{RBAC}/clusterroles/fleet-bundle-deployment"), 200);
-        Self { clean_up, _controllers, hub, release, account }
+        Self { controller, hub, release }
     }
 
     pub fn with_hubgate(release: &'static Release, features: &str) -> Self {
@@ -165,7 +117,7 @@ impl Agent {
     pub fn install(&self) {
         let own = json!({ "clientID": self.workspace.name, "agentTLSMode": "strict" });
         let values = with(self.workspace.values("stores"), own);
-        peers::apply_in(&self.member.plane, SYSTEM, &self.release.render("fleet-agent", &values));
+        peers::apply_in(&self.member.plane, SYSTEM, &self.release.programs.render("fleet-agent", &values));
     }
 
     fn until_deployed(&self, generation: u32) {
@@ -192,7 +144,7 @@ impl Agent {
     pub fn start_checking_in_every(&mut self, interval: &str) {
         self.stop();
         let plane = &self.member.plane;
-        let mut command = self.release.command("fleetagent", plane, &plane.kubeconfig);
+        let mut command = self.release.programs.command("fleetagent", plane, &plane.kubeconfig);
         // With the same name, it has its Lease at once.
         command.env("POD_NAME", "fleet-agent-0").env("CHECKIN_INTERVAL", interval);
         self.process = Some(plane.workdir.spawn("fleetagent", &mut command).unwrap());

@@ -11,40 +11,10 @@ use crate::support::delivery::{Member, secret_path};
 use crate::support::invitation::Invited;
 use crate::support::ocm::{CLUSTERS, csrs_of, managed_cluster};
 use crate::support::*;
+use crate::upstream::ocm::*;
 
-const HUB_NAMESPACE: &str = "open-cluster-management-hub";
 pub const AGENT_NAMESPACE: &str = "open-cluster-management-agent";
 const AGENT_SECRET: &str = "hub-kubeconfig-secret";
-const HUB_MANIFESTS: &str = "manifests/cluster-manager/hub";
-const MEMBER_MANIFESTS: &str = "manifests/klusterlet/managed";
-
-fn folder() -> PathBuf {
-    peers::folder("ocm", &["registration", "clusteradm", HUB_MANIFESTS, MEMBER_MANIFESTS])
-}
-
-/// One of OCM's templates, with every optional part and no labels.
-fn rendered(path: &Path) -> String {
-    let template = std::fs::read_to_string(path).unwrap();
-    let filled = (template.replace("{{ .ClusterManagerName }}", "cluster-manager"))
-        .replace("{{ .ClusterManagerNamespace }}", HUB_NAMESPACE);
-    filled.lines().filter(|line| !line.contains("{{")).map(|line| format!("{line}\n")).collect()
-}
-
-/// The add-on kinds lose their conversion webhook, which is a program that joining does not need.
-fn crds_in(manifests: &str) -> String {
-    let paths = folder().join(manifests).read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let crds = paths
-        .filter(|path| path.to_string_lossy().ends_with(".crd.yaml"))
-        .map(|path| with(serde_saphyr::from_str(&rendered(&path)).unwrap(), json!({ "spec": { "conversion": null } })));
-    crds.map(|crd| format!("---\n{crd}\n")).collect()
-}
-
-fn registration(role: &str, plane: &ControlPlane, kubeconfig: &Path, namespace: &str) -> Command {
-    let mut command = peers::program(folder().join("registration"), plane, kubeconfig);
-    command.args([role, "--disable-leader-election", "--namespace", namespace, "--kubeconfig"]).arg(kubeconfig);
-    command.arg(format!("--listen=127.0.0.1:{}", free_port().unwrap()));
-    command
-}
 
 /// Which of OCM's programs run on the hub.
 pub struct Mode {
@@ -76,14 +46,12 @@ impl OcmHub {
     }
 
     pub fn start_with(mode: &Mode, features: &str, more_crds: &str) -> Self {
-        let mut hub = peers::hub_with(&(crds_in(&format!("{HUB_MANIFESTS}/crds")) + more_crds), features);
+        let mut hub = peers::hub_with(&(hub_crds() + more_crds), features);
         hub.admin.create_namespace(HUB_NAMESPACE);
         let plane = &hub.sandbox.hub;
         let mut programs = Vec::new();
         if mode.has_controller {
-            let account = account(plane, "", "registration-controller-sa");
-            let mut command = registration("controller", plane, &account, HUB_NAMESPACE);
-            programs.push(plane.workdir.spawn("controller", &mut command).unwrap());
+            programs.push(start_controller(plane, &[]));
         }
         if mode.has_webhook {
             programs.push(start_webhook(&hub));
@@ -106,15 +74,6 @@ impl OcmHub {
         let path = format!("{CLUSTERS}/{cluster}");
         Agent { process: None, member, ocm: self, bootstrap: self.bootstrap.clone(), cluster: cluster.into(), path, id }
     }
-}
-
-/// Makes an account with the rights that OCM ships in files that start with `prefix`, and returns its kubeconfig.
-fn account(plane: &ControlPlane, prefix: &str, name: &str) -> PathBuf {
-    plane.run_kubectl(&format!("create serviceaccount {name} -n {HUB_NAMESPACE}"), "").unwrap();
-    for file in ["clusterrole", "clusterrolebinding"] {
-        plane.apply(&rendered(&folder().join(format!("{HUB_MANIFESTS}/registration/{prefix}{file}.yaml")))).unwrap();
-    }
-    plane.sign_in(HUB_NAMESPACE, name).unwrap()
 }
 
 fn start_webhook(hub: &Hub) -> Process {

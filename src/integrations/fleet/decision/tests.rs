@@ -304,7 +304,7 @@ proptest! {
             }
             let objects = Objects::new(&request, plan);
             let mut keys = vec![plan.cluster.clone(), Key::global(&plan.cluster_namespace), plan.credential.clone(), objects.account_key()];
-            keys.extend([objects.check_in().0.key(), objects.bundle_binding().key(), objects.content_binding().key()]);
+            keys.extend([objects.check_in().0.key(), objects.bundle_binding().key()]);
             keys.extend(objects.readers().iter().map(|(role, _)| role.key()));
             footprints.push(keys);
         }

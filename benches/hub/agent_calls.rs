@@ -1,0 +1,73 @@
+//! What the calls of an agent that has joined cost the API server.
+
+use http::Method;
+use serde_json::json;
+
+use crate::api::Api;
+use crate::cpu::Cpu;
+use crate::fleet::{API, Agents, Gated, Names};
+use crate::hub::Hub;
+use crate::pace::{burst, fresh};
+use crate::report::{Report, Target};
+
+const WIDTH: usize = 8;
+
+pub struct Agent {
+    client: Api,
+    deployments: String,
+    status: String,
+}
+
+/// Milliseconds of the API server's CPU.
+pub struct Costs {
+    list: f64,
+    /// The same call by an administrator, whom RBAC is not asked about: a control.
+    unchecked_list: f64,
+    /// Its right is in the workspace, among those of all other agents.
+    check_in: f64,
+}
+
+impl Agent {
+    pub async fn join(hub: &Hub, agents: &Agents, gated: &Gated<'_>) -> anyhow::Result<Self> {
+        let names = Names::of(&gated.sample(&hub.admin).await?)?;
+        Ok(Self {
+            client: agents.credential(&names.client_id).await?.0,
+            deployments: format!("{API}/namespaces/{}/bundledeployments", names.namespace),
+            status: format!("{API}/namespaces/{}/clusters/{}/status", agents.workspace, names.cluster),
+        })
+    }
+
+    pub async fn costs(&self, hub: &Hub, count: usize) -> anyhow::Result<Costs> {
+        hub.quiet().await?;
+        let list = async |client: &Api| client.send(Method::GET, &self.deployments, "").await.map(drop);
+        let check_in = async || {
+            let agent = json!({ "lastSeen": jiff::Timestamp::now(), "namespace": fresh("fleet") });
+            self.client.patch(&self.status, &json!([{ "op": "add", "path": "/status/agent", "value": agent }])).await
+        };
+        // Opens the connections.
+        cost(count / 10, WIDTH, async || list(&self.client).await).await?;
+        Ok(Costs {
+            list: cost(count, WIDTH, async || list(&self.client).await).await?,
+            unchecked_list: cost(count, WIDTH, async || list(&hub.admin).await).await?,
+            // Several at once would conflict.
+            check_in: cost(count / 5, 1, check_in).await?,
+        })
+    }
+}
+
+async fn cost(count: usize, width: usize, call: impl AsyncFn() -> anyhow::Result<()>) -> anyhow::Result<f64> {
+    let mut cpu = Cpu::default();
+    cpu.count(burst("An agent's calls", count, width, async |_| call().await)).await?;
+    Ok(cpu.each(count).get("kube-apiserver").copied().unwrap_or_default())
+}
+
+pub fn report(empty: &Costs, full: &Costs, clusters: usize, report: &mut Report) {
+    for (call, empty, full, target) in [
+        ("an agent's list", empty.list, full.list, Target::AtMost(1.5)),
+        ("that list without RBAC", empty.unchecked_list, full.unchecked_list, Target::None),
+        ("a check-in", empty.check_in, full.check_in, Target::None),
+    ] {
+        let measure = format!("API server's CPU for {call} at {clusters} clusters, against an empty hub");
+        report.figure(&measure, full / empty, " x", target, &format!("{full:.2} ms against {empty:.2} ms"));
+    }
+}

@@ -1,0 +1,147 @@
+//! Keeps each agent's account in its [shard's](super::shard) binding, from its grant until the account is gone.
+
+use kube::api::Patch;
+use serde_json::json;
+
+use super::indexes::IN_USE_BY_SHARD;
+use super::job::Job;
+use super::objects::GRANTED_FOR;
+use super::shard::{CONTENT_ROLE, Shard, SharedBinding};
+use super::state::Fleet;
+use super::{names, registration};
+use crate::client::{Error, ErrorKind};
+use crate::join::records::Holder;
+use crate::kinds::core::ServiceAccount;
+use crate::kinds::fleet::Registration;
+use crate::kinds::rbac::{self, ClusterRoleBinding, Subject};
+use crate::kinds::{Head, Key, Kind};
+use crate::runtime::queue::Pass;
+
+impl Fleet {
+    /// The account that is due the shared right for this registration.
+    ///
+    /// A registration's status may be written by others, so the word of its Cluster's holder record is needed too.
+    /// That also has the UID from before a restore, after which the account is named.
+    pub(super) fn due_account(&self, granted: &Registration) -> Option<Subject> {
+        if !registration::has_a_live_grant_of_ours(granted) {
+            return None;
+        }
+        let workspace = &granted.metadata.namespace;
+        let cluster = self.clusters.get(&Key::new(workspace, &registration::cluster_of(granted)))?;
+        let holder = Holder::of(&cluster.metadata).filter(|holder| holder.request == granted.name())?;
+        if !holder.is_from(&granted.metadata.uid) && !registration::is_restored(granted) {
+            return None;
+        }
+        let namespace = names::cluster_namespace(workspace, cluster.name());
+        Some(rbac::account(&Key::new(&namespace, &names::safe(&[&holder.request, &holder.request_uid]))))
+    }
+
+    pub(super) fn is_shared_with(&self, shard: Shard, account: &Subject) -> bool {
+        self.shared_bindings.get(&shard.key()).is_some_and(|binding| binding.has(account))
+    }
+
+    /// Queues the shard of a registration whose account is missing from it.
+    pub(super) fn check_share(&self, registration: &Registration) {
+        let Some(account) = self.due_account(registration) else { return };
+        let shard = Shard::of(&registration.key());
+        if !self.is_shared_with(shard, &account) {
+            self.queue.add(Job::Share(shard));
+        }
+    }
+
+    /// Adds an account that exists. A patch that appends cannot conflict with that of another grant.
+    pub(super) async fn share_with(&self, shard: Shard, account: Subject) -> Result<(), Error> {
+        let Some(cached) = self.shared_bindings.get(&shard.key()) else {
+            return self.create_shard(shard, account).await;
+        };
+        if cached.has(&account) {
+            return Ok(());
+        }
+        match self.append(shard, &account).await {
+            // The binding is not as the cache has it.
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Invalid) => {
+                self.rewrite_shard(shard, Some(account)).await
+            }
+            appended => appended,
+        }
+    }
+
+    async fn create_shard(&self, shard: Shard, first: Subject) -> Result<(), Error> {
+        match self.context.writer.create(&shard.binding(vec![first.clone()])).await {
+            Err(error) if error.is_conflict() => self.rewrite_shard(shard, Some(first)).await,
+            created => created.map(drop),
+        }
+    }
+
+    async fn append(&self, shard: Shard, account: &Subject) -> Result<(), Error> {
+        let operations = json!([
+            { "op": "test", "path": "/roleRef/name", "value": CONTENT_ROLE },
+            { "op": "add", "path": "/subjects/-", "value": account },
+        ]);
+        let operations = serde_json::from_value(operations).map_err(kube::core::request::Error::SerializeBody)?;
+        let patched: SharedBinding =
+            self.context.writer.patch(&shard.key(), None, &Patch::<()>::Json(operations)).await?;
+        self.shared_bindings.wrote(patched);
+        Ok(())
+    }
+
+    fn due_accounts(&self, shard: Shard) -> Vec<Subject> {
+        let registrations = self.registrations.find(&IN_USE_BY_SHARD, &shard.name());
+        registrations.iter().filter_map(|granted| self.due_account(granted)).collect()
+    }
+
+    /// Makes no call if the binding is right.
+    pub(super) async fn reconcile_shard(&self, shard: Shard) -> Pass {
+        let due = self.due_accounts(shard);
+        let is_right = match self.shared_bindings.get(&shard.key()) {
+            Some(cached) => !due.is_empty() && cached.has_exactly(&due),
+            None => due.is_empty(),
+        };
+        if !is_right {
+            self.rewrite_shard(shard, None).await?;
+        }
+        Ok(None)
+    }
+
+    /// Writes the binding whole, with those that are due and the one that is `joining`.
+    async fn rewrite_shard(&self, shard: Shard, joining: Option<Subject>) -> Result<(), Error> {
+        let writer = &self.context.writer;
+        let stored = writer.get::<ClusterRoleBinding>(&shard.key()).await?;
+        let mut wanted = shard.binding(self.due_accounts(shard));
+        wanted.subjects.extend(joining.filter(|joining| !wanted.subjects.contains(joining)));
+        let Some(stored) = stored else {
+            if !wanted.subjects.is_empty() {
+                writer.create(&wanted).await?;
+            }
+            return Ok(());
+        };
+        if stored.role_ref != wanted.role_ref {
+            return Err(Error::Foreign { kind: ClusterRoleBinding::RESOURCE.kind, key: stored.key() });
+        }
+        // Our caches may lack a grant that is under way or was just made, so only the account's end takes it out.
+        for subject in &stored.subjects {
+            if !wanted.subjects.contains(subject) && self.is_granted_account(subject).await? {
+                wanted.subjects.push(subject.clone());
+            }
+        }
+        if wanted.subjects.is_empty() {
+            return writer.delete_unchanged(&stored).await;
+        }
+        let mut metadata = stored.metadata.clone();
+        for (key, value) in wanted.metadata.labels.iter() {
+            metadata = metadata.labelled(key, value);
+        }
+        let has_same_subjects = stored.subjects.len() == wanted.subjects.len()
+            && wanted.subjects.iter().all(|subject| stored.subjects.contains(subject));
+        if !has_same_subjects || metadata != stored.metadata {
+            writer.replace(&ClusterRoleBinding { metadata, ..wanted }).await?;
+        }
+        Ok(())
+    }
+
+    async fn is_granted_account(&self, subject: &Subject) -> Result<bool, Error> {
+        let Some(key) = rbac::account_in(subject) else { return Ok(false) };
+        let account = self.context.hub.get::<Head<ServiceAccount>>(&key).await?;
+        Ok(account.is_some_and(|account| account.metadata.annotation(GRANTED_FOR).is_some()))
+    }
+}
