@@ -41,11 +41,13 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let join = Gated::new(&hub, &agents).await?.join().await?.join;
     figure("one real join", join.as_secs_f64() * 1e3, " ms", Target::None, "");
 
-    for resource in ["joinrequests", "credentials"] {
-        let started = Instant::now();
+    // kubectl asks for at most five pages a second, of 500 rows unless it is told otherwise.
+    for resource in ["joinrequests", "joinrequests --chunk-size=5000", "credentials --chunk-size=5000"] {
+        let (started, cpu) = (Instant::now(), hub.cpu_time()?);
         let lines = hub.sandbox.hub.run_kubectl(&format!("get {resource}"), "")?.lines().count();
         ensure!(lines > count, "kubectl printed only {lines} {resource}");
-        figure(&format!("kubectl get {resource}"), started.elapsed().as_secs_f64(), " s", Target::None, "");
+        let detail = format!("{:.1} s of hubgate's CPU", (hub.cpu_time()? - cpu).as_secs_f64());
+        figure(&format!("kubectl get {resource}"), started.elapsed().as_secs_f64(), " s", Target::None, &detail);
     }
     let detail = format!("{:.0} MiB at the end", hub.memory()?.0);
     figure("most resident memory", hub.peak_memory()?, " MiB", Target::AtMost(512.0), &detail);

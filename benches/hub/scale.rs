@@ -50,7 +50,7 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     cost_in_burst(&hub, &gated, batch).await?;
     let early = (cost_in_burst(&hub, &gated, batch).await?, cost_singly(&hub, &gated, batch / 3).await?);
 
-    let probes = flood(&gated, &Gated::new(&hub, &flooders).await?, size.clusters / 2).await?;
+    let probes = flood(&gated, &Gated::new(&hub, &flooders).await?, size.clusters / 2, size.rest).await?;
     let joined = 3 * batch + batch / 3 + size.clusters / 2 + probes.count();
     report.quantile(
         &format!("Slowest join beside a flood of {}", size.clusters / 2),
@@ -154,11 +154,18 @@ async fn cost_singly(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Resu
 }
 
 /// Times one join after another until the last of the flood's requests, all of them grantable, has its credential.
-async fn flood(bystander: &Gated<'_>, flooder: &Gated<'_>, count: usize) -> anyhow::Result<Latencies> {
+async fn flood(
+    bystander: &Gated<'_>,
+    flooder: &Gated<'_>,
+    count: usize,
+    first_after: Duration,
+) -> anyhow::Result<Latencies> {
     let is_over = std::cell::Cell::new(false);
     let flooding = async { flooder.burst("A flood", count, WIDTH).await.map(|_| is_over.set(true)) };
     let probing = async {
-        let mut times = Vec::new();
+        // By then the flood has the hub to itself, which is the worst case for the first join.
+        sleep(first_after).await;
+        let mut times = vec![bystander.join().await?.join];
         while !is_over.get() {
             sleep(PROBE_EVERY).await;
             times.push(bystander.join().await?.join);

@@ -24,12 +24,19 @@ pub struct Connection {
 impl Connection {
     pub async fn open(&self) -> anyhow::Result<Client> {
         let mut file = Kubeconfig::default();
-        for path in self.files() {
+        // As for kubectl, only a file that `--kubeconfig` names has to exist.
+        for path in self.files().into_iter().filter(|path| self.kubeconfig.is_some() || path.exists()) {
             let next = read_file(&path).with_context(|| format!("cannot read {}", path.display()))?;
             file = file.merge(next)?;
         }
         let config = if self.kubeconfig.is_none() && self.context.is_none() && file.current_context.is_none() {
-            kube::Config::incluster().context("no hub to talk to; set KUBECONFIG to a file with a current context")?
+            kube::Config::incluster().with_context(|| {
+                let searched: Vec<_> = self.files().iter().map(|path| path.display().to_string()).collect();
+                format!(
+                    "no hub to talk to: {} is missing or has no current context; set KUBECONFIG. This is no pod either",
+                    searched.join(", ")
+                )
+            })?
         } else {
             configure(&file, self.context.as_deref()).context(UNUSABLE)?
         };
@@ -40,17 +47,14 @@ impl Connection {
         })
     }
 
-    /// As for kubectl, only a file that `--kubeconfig` names has to exist.
     fn files(&self) -> Vec<PathBuf> {
         if let Some(path) = &self.kubeconfig {
             return vec![path.clone()];
         }
-        let mut paths: Vec<_> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
             Some(list) => std::env::split_paths(&list).collect(),
             None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
-        };
-        paths.retain(|path| path.exists());
-        paths
+        }
     }
 }
 

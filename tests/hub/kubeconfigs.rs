@@ -105,6 +105,8 @@ fn commands_take_what_kubectl_takes() {
 
     let list = std::env::join_paths([hub.path("missing"), path.clone()]).unwrap();
     Ran::of(hub.sandbox.hubgate().arg("requests").env("KUBECONFIG", list), "").ok();
+    let mistyped = Ran::of(hub.sandbox.hubgate().arg("requests").env("KUBECONFIG", "/no/such.kubeconfig"), "");
+    mistyped.fails("/no/such.kubeconfig is missing or has no current context");
 
     let other_key = encoded(KeyPair::generate().unwrap().serialize_pem());
     for (cluster, user, cause) in [

@@ -9,6 +9,7 @@ use super::names;
 use super::registration;
 use super::state::Fleet;
 use crate::client::Edit;
+use crate::hash::{Digest, digest};
 use crate::join::records::ACCOUNT_LOST;
 use crate::kinds::core::ServiceAccount;
 use crate::kinds::fleet::Registration;
@@ -38,10 +39,10 @@ pub(super) fn loss_message() -> String {
 }
 
 impl Fleet {
-    /// `listed` may be older than a grant, so this only asks for a closer look.
-    pub(super) fn look_for_lost_accounts(&self, listed: &HashSet<Key>) {
+    /// `listed` has the digests of the accounts' keys. It may be older than a grant, so this only asks for a closer look.
+    pub(super) fn look_for_lost_accounts(&self, listed: &HashSet<Digest>) {
         for granted in self.registrations.all() {
-            if expected_account(&granted).is_some_and(|account| !listed.contains(&account)) {
+            if expected_account(&granted).is_some_and(|account| !listed.contains(&digest(account.to_string()))) {
                 self.queue.add(Job::CheckAccount(cluster_key(&granted)));
             }
         }

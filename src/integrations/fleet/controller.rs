@@ -8,7 +8,7 @@ use crate::runtime::queue::{Concurrency, Pass};
 
 /// A grant has up to five calls in flight, and a join in another workspace waits behind them at the API server.
 /// `docs/performance.md` has the measurement.
-const CONCURRENCY: Concurrency = Concurrency { total: 32, per_lane: 4 };
+const CONCURRENCY: Concurrency = Concurrency { total: 48, per_lane: 4 };
 
 impl Fleet {
     /// Runs until leadership ends and the future is dropped.

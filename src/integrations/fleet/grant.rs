@@ -108,6 +108,9 @@ impl Fleet {
         if self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) > 1 {
             return Err(anyhow::anyhow!("another Cluster has this clientID").into());
         }
+        // By now Fleet has usually done this. Any sooner, its controllers' own writes of the status would conflict.
+        let latest = self.clusters.get(&cluster.key()).filter(|latest| latest.metadata.uid == cluster.metadata.uid);
+        self.publish_namespace(latest.as_deref().unwrap_or(cluster)).await?;
         writer.create_or_update(&objects.credential(&self.settings.system_namespace, &token), is_ours).await?;
         self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
         self.supersede(request).await?;
@@ -155,8 +158,10 @@ impl Fleet {
         let key = objects.account_key();
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         self.establish_namespace(&cluster.key()).await?;
-        // In between on purpose: the API server sleeps for 50 ms on a create in a namespace that its cache lacks.
-        self.publish_namespace(cluster).await?;
+        if self.settings.standalone {
+            // In between on purpose: the API server sleeps for 50 ms on a create in a namespace that its cache lacks.
+            self.publish_namespace(cluster).await?;
+        }
         let minting = async {
             let account = writer.create_or_update(&objects.account(), is_ours).await?;
             let sharing = self.share_with(objects.shard(), rbac::account(&key));

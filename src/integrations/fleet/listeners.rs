@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::footprint::Footprint;
+use super::indexes::{BY_CLIENT_ID, within};
 use super::job::Job;
 use super::namespaces;
 use super::registration::{is_pending, is_restored};
 use super::shard::{Shard, SharedBinding};
 use super::state::Fleet;
 use crate::join::invitation::Invitation;
-use crate::join::records::{Holder, Stamp};
+use crate::join::records::{self, Holder, Stamp};
 use crate::join::verdict::Verdict;
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::{Cluster, Registration, Token};
@@ -59,7 +60,7 @@ impl Fleet {
             && !new.status.granted
             && self.manages(new)
         {
-            self.queue.add(Job::of(new));
+            self.queue.add_awaited(Job::of(new));
         }
         match change.new {
             // Going through a shard costs less than looking each of its accounts up in turn.
@@ -98,18 +99,31 @@ impl Fleet {
             }
         }
         for cluster in change.both() {
-            self.queue.add(Job::identity(&cluster.metadata.namespace, &cluster.spec.client_id));
+            if !self.is_settled(cluster) {
+                self.queue.add(Job::identity(&cluster.metadata.namespace, &cluster.spec.client_id));
+            }
             if self.settings.standalone
                 && change.alters(|cluster| (cluster.metadata.is_deleting(), cluster.status.namespace.clone()))
+                && change.new.is_none_or(|new| !self.has_its_namespace(new))
             {
                 self.queue.add(Job::Cluster(cluster.key()));
             }
         }
     }
 
+    /// Most Clusters are, and so neither a start nor a check-in fills the queue with them.
+    fn is_settled(&self, cluster: &Cluster) -> bool {
+        let identity = within(&cluster.metadata.namespace, &cluster.spec.client_id);
+        let registrations = self.registrations.find(&BY_CLIENT_ID, &identity);
+        records::revoked_at(&cluster.metadata).is_none()
+            && registrations.iter().all(|stored| stored.status.granted && !is_restored(stored))
+    }
+
     /// A subject that was only added waits for the sweep, or each join would cost a pass over its whole shard.
     fn shared_binding_changed(&self, change: &Change<SharedBinding>) {
-        if change.old.zip(change.new).is_some_and(|(old, new)| new.extends(old)) {
+        let has_grown = change.old.zip(change.new).is_some_and(|(old, new)| new.extends(old));
+        let has_its_first = change.created().is_some_and(|new| new.subjects.len() == 1);
+        if has_grown || has_its_first {
             return;
         }
         for shard in change.both().filter_map(|binding| Shard::of_binding(binding.name())) {

@@ -46,6 +46,15 @@ pub async fn hand_over(hub: &Client, namespace: &Namespace) -> Result<(), Error>
 }
 
 impl Fleet {
+    /// Whether a live Cluster's namespace is there, and in its status.
+    pub(super) fn has_its_namespace(&self, cluster: &Cluster) -> bool {
+        let name = names::cluster_namespace(&cluster.metadata.namespace, cluster.name());
+        let namespace = self.context.namespaces.get(&Key::global(&name));
+        !cluster.metadata.is_deleting()
+            && cluster.status.namespace == name
+            && namespace.is_some_and(|namespace| is_namespace_of(&namespace.metadata, &cluster.key()))
+    }
+
     pub(super) async fn establish_namespace(&self, cluster: &Key) -> Result<(), Error> {
         let namespaces = &self.context.namespaces;
         let (key, value) = if self.settings.standalone { (fleet::MANAGED, "true") } else { (MANAGED_BY, NAME) };

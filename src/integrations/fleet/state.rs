@@ -25,6 +25,8 @@ use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::queue::Queue;
 
 const GUARD: Guard = Guard { webhook: "clusterregistrations.hubgate.dev", record: "hubgate.dev/enforced" };
+/// The grants at once of a workspace that nobody waits behind. The more there are, the more share each live read.
+const SOLO_PLACES: usize = 32;
 
 pub struct Fleet {
     pub(super) context: Context,
@@ -63,7 +65,7 @@ impl Fleet {
             credential_namespace: names::credential_namespace(&settings.system_namespace),
             webhooks: Webhooks::new(GUARD, caches),
             values: if supplies_tokens { Some(watch_values(caches)) } else { None },
-            queue: Queue::new("fleet"),
+            queue: Queue::new("fleet").with_solo_places(SOLO_PLACES),
             held_counts: Default::default(),
             context,
             settings,

@@ -8,6 +8,7 @@ use super::shard::Shard;
 use super::state::Fleet;
 use super::{install, names, objects, registration};
 use crate::client::Scope;
+use crate::hash::digest;
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{self, Registration};
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, Role, RoleBinding};
@@ -111,7 +112,7 @@ impl Fleet {
         // Without the CRD every registration looks deleted, and a restore may be under way.
         if self.is_installed() {
             let mut accounts = HashSet::new();
-            self.sweep_kind::<ServiceAccount>(|account| _ = accounts.insert(account.key())).await?;
+            self.sweep_kind::<ServiceAccount>(|account| _ = accounts.insert(digest(account.key().to_string()))).await?;
             self.look_for_lost_accounts(&accounts);
             self.check_all_shards();
             self.sweep_cluster_role_bindings().await?;

@@ -6,8 +6,8 @@ use crate::kinds::Kind;
 use crate::runtime::cache::Change;
 use crate::runtime::queue::{Concurrency, Pass};
 
-/// An approval makes one call at a time, so a lane is about the load of a Fleet workspace. No lane waits for another.
-const CONCURRENCY: Concurrency = Concurrency { total: 48, per_lane: 16 };
+/// The more approvals run at once, the more share each confirmation of the policies. No lane waits for another.
+const CONCURRENCY: Concurrency = Concurrency { total: 144, per_lane: 48 };
 
 impl Ocm {
     /// Runs until leadership ends and the future is dropped.

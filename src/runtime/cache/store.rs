@@ -101,8 +101,9 @@ impl<K: Kind> Store<K> {
         let mut newer = self.written.take().unwrap_or_default();
         newer.retain(|key| self.has_at_least(key, revision.saturating_add(1)));
         objects.retain(|object| !newer.contains(&object.key()));
-        let kept: HashSet<Key> = objects.iter().map(|object| object.key()).chain(newer).collect();
-        let missing: Vec<Key> = self.keys().filter(|key| !kept.contains(key)).cloned().collect();
+        let listed: HashSet<_> = objects.iter().map(|object| (&object.meta().namespace, &object.meta().name)).collect();
+        let is_kept = |key: &Key| newer.contains(key) || listed.contains(&(&key.namespace, &key.name));
+        let missing: Vec<Key> = self.keys().filter(|key| !is_kept(key)).cloned().collect();
 
         let mut changes = Vec::new();
         for key in missing {

@@ -3,6 +3,7 @@
 mod retries;
 mod runner;
 mod schedule;
+mod solo;
 mod stalls;
 #[cfg(test)]
 mod tests;

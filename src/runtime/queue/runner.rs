@@ -56,6 +56,18 @@ impl<W: Work> Queue<W> {
         Self { room_for_stalled, ..self }
     }
 
+    /// Gives a lane so many places while no other has had [awaited](Self::add_awaited) work for a minute.
+    pub fn with_solo_places(mut self, places: usize) -> Self {
+        self.state.get_mut().schedule.solo_places = places;
+        self
+    }
+
+    /// For new work that a caller is waiting on.
+    pub fn add_awaited(&self, work: W) {
+        self.state.lock().schedule.solo.note_caller(work.lane());
+        self.add(work);
+    }
+
     pub fn add_as(&self, work: W, priority: Priority) {
         self.state.lock().schedule.add(work, priority);
         self.changed.notify_one();

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::solo::Solo;
 use super::work::{Priority, Work};
 
 /// Every so many starts rework goes first, so that a flood of new work cannot starve it.
@@ -63,11 +64,22 @@ pub struct Schedule<W> {
     last_lane: String,
     started: u64,
     running_rework: usize,
+    pub solo: Solo,
+    /// The places of a lane that is alone, if that is more than any lane has.
+    pub solo_places: usize,
 }
 
 impl<W: Work> Schedule<W> {
     pub fn new() -> Self {
-        Self { stages: HashMap::new(), lanes: BTreeMap::new(), last_lane: String::new(), started: 0, running_rework: 0 }
+        Self {
+            stages: HashMap::new(),
+            lanes: BTreeMap::new(),
+            last_lane: String::new(),
+            started: 0,
+            running_rework: 0,
+            solo: Solo::default(),
+            solo_places: 0,
+        }
     }
 
     /// How many items are waiting or running.
@@ -137,7 +149,8 @@ impl<W: Work> Schedule<W> {
         let last = self.last_lane.as_str();
         let after = self.lanes.range::<str, _>((Excluded(last), Unbounded));
         let up_to = self.lanes.range::<str, _>((Unbounded, Included(last)));
-        let (name, _) = after.chain(up_to).find(|(_, lane)| lane.can_start(wanted, per_lane))?;
+        let places = |name| if self.solo.is_alone(name) { per_lane.max(self.solo_places) } else { per_lane };
+        let (name, _) = after.chain(up_to).find(|(name, lane)| lane.can_start(wanted, places(name)))?;
         self.last_lane.clone_from(name);
         Some(())
     }

@@ -199,3 +199,31 @@ async fn a_burst_leaves_places_to_other_lanes() {
     assert_eq!([passes.count("a"), passes.count("b")], [4, 4]);
     assert!(passes.count("late") > 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lane_is_wide_only_while_no_other_has_had_a_caller_for_a_minute() {
+    let queue = Queue::new("test").with_solo_places(8);
+    let concurrency = Concurrency { total: 16, per_lane: 2 };
+    let takes_a_second = async |_| {
+        sleep(SECOND).await;
+        Ok(None)
+    };
+    let flood = |from: u32| (from..from + 1000).for_each(|number| queue.add_awaited(("flood", number)));
+    let started_in =
+        |passes: &Passes, lane, second| passes.times_of(lane).iter().filter(|at| at.as_secs() == second).count();
+    flood(0);
+    add_many(&queue, "upkeep", 4);
+    let bystander = async {
+        sleep(10 * SECOND + SECOND / 2).await;
+        queue.add_awaited(("bystander", 0));
+        flood(1000);
+    };
+    let (passes, ()) = tokio::join!(run(&queue, concurrency, takes_a_second), bystander);
+    assert_eq!(started_in(&passes, "upkeep", 0), 2);
+    assert_eq!([0, 10, 11, 59].map(|second| started_in(&passes, "flood", second)), [8, 8, 2, 2]);
+
+    queue.add_awaited(("flood", 2000));
+    timeout(Duration::ZERO, queue.stand_by()).await.unwrap_err();
+    let passes = run(&queue, concurrency, takes_a_second).await;
+    assert_eq!([9, 12].map(|second| started_in(&passes, "flood", second)), [2, 8]);
+}

@@ -1,0 +1,31 @@
+//! Tells when one lane has a queue's callers to itself, so that keeping it narrow would help nobody.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// For this long after a caller in one lane, all others stay narrow.
+const CONSIDERATE_FOR: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Solo {
+    /// The lane of the last caller, and when that came.
+    latest: Option<(String, Instant)>,
+    /// When the last caller in any other lane came.
+    other_at: Option<Instant>,
+}
+
+impl Solo {
+    pub fn note_caller(&mut self, lane: &str) {
+        if let Some((earlier_lane, at)) = self.latest.replace((lane.into(), Instant::now()))
+            && earlier_lane != lane
+        {
+            self.other_at = Some(at);
+        }
+    }
+
+    pub fn is_alone(&self, lane: &str) -> bool {
+        self.latest.as_ref().is_some_and(|(latest, _)| latest == lane)
+            && self.other_at.is_none_or(|at| at.elapsed() >= CONSIDERATE_FOR)
+    }
+}
