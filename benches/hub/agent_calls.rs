@@ -11,6 +11,7 @@ use crate::pace::{burst, fresh};
 use crate::report::{Report, Target};
 
 const WIDTH: usize = 8;
+const BATCHES: usize = 11;
 
 pub struct Agent {
     client: Api,
@@ -37,28 +38,32 @@ impl Agent {
         })
     }
 
-    pub async fn costs(&self, hub: &Hub, count: usize) -> anyhow::Result<Costs> {
+    pub async fn costs(&self, hub: &Hub, batch: usize) -> anyhow::Result<Costs> {
         hub.quiet().await?;
         let list = async |client: &Api| client.send(Method::GET, &self.deployments, "").await.map(drop);
         let check_in = async || {
             let agent = json!({ "lastSeen": jiff::Timestamp::now(), "namespace": fresh("fleet") });
             self.client.patch(&self.status, &json!([{ "op": "add", "path": "/status/agent", "value": agent }])).await
         };
-        // Opens the connections.
-        cost(count / 10, WIDTH, async || list(&self.client).await).await?;
         Ok(Costs {
-            list: cost(count, WIDTH, async || list(&self.client).await).await?,
-            unchecked_list: cost(count, WIDTH, async || list(&hub.admin).await).await?,
+            list: cost(batch, WIDTH, async || list(&self.client).await).await?,
+            unchecked_list: cost(batch, WIDTH, async || list(&hub.admin).await).await?,
             // Several at once would conflict.
-            check_in: cost(count / 5, 1, check_in).await?,
+            check_in: cost(batch.div_ceil(10), 1, check_in).await?,
         })
     }
 }
 
-async fn cost(count: usize, width: usize, call: impl AsyncFn() -> anyhow::Result<()>) -> anyhow::Result<f64> {
-    let mut cpu = Cpu::default();
-    cpu.count(burst("An agent's calls", count, width, async |_| call().await)).await?;
-    Ok(cpu.each(count).get("kube-apiserver").copied().unwrap_or_default())
+/// The median of several batches. On a full hub, one run of Go's collector can cost more than all calls together.
+async fn cost(batch: usize, width: usize, call: impl AsyncFn() -> anyhow::Result<()>) -> anyhow::Result<f64> {
+    let mut costs = Vec::new();
+    for _ in 0..BATCHES {
+        let mut cpu = Cpu::default();
+        cpu.count(burst("An agent's calls", batch, width, async |_| call().await)).await?;
+        costs.push(cpu.each(batch).get("kube-apiserver").copied().unwrap_or_default());
+    }
+    costs.sort_by(f64::total_cmp);
+    Ok(costs[BATCHES / 2])
 }
 
 pub fn report(empty: &Costs, full: &Costs, clusters: usize, report: &mut Report) {

@@ -11,6 +11,7 @@ use crate::Size;
 use crate::cpu::mebibytes;
 use crate::fleet::{Agents, Gated, RBAC};
 use crate::hub::{Hub, options};
+use crate::pace::until;
 use crate::report::{Report, Target};
 use crate::stand_in::StandIn;
 
@@ -31,13 +32,18 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     hub.sandbox.server = Some(replica);
     let detail = format!("{:.1} s of it hubgate's CPU", hub.cpu_time()?.as_secs_f64());
     figure("ready", started.elapsed().as_secs_f64(), " s", Target::None, &detail);
-    hub.quiet().await?;
+    // The stand-in has no bindings, so hubgate repairs them all.
+    until(Duration::from_secs(2), async || {
+        hub.quiet().await?;
+        let path = format!("{RBAC}/clusterrolebindings?labelSelector=hubgate.dev/shared-binding");
+        let shards = hub.admin.list(&path).await?;
+        let shared: usize = shards.iter().filter_map(|shard| Some(shard["subjects"].as_array()?.len())).sum();
+        ensure!(shared == count + 1, "the shared bindings have {shared} accounts");
+        Ok(())
+    })
+    .await?;
     let detail = format!("{:.1} s of CPU", hub.cpu_time()?.as_secs_f64());
     figure("first sweep over", started.elapsed().as_secs_f64(), " s", Target::None, &detail);
-    let shards =
-        hub.admin.list(&format!("{RBAC}/clusterrolebindings?labelSelector=hubgate.dev/shared-binding")).await?;
-    let shared: usize = shards.iter().filter_map(|shard| Some(shard["subjects"].as_array()?.len())).sum();
-    ensure!(shared == count + 1, "the shared bindings have {shared} accounts");
     let join = Gated::new(&hub, &agents).await?.join().await?.join;
     figure("one real join", join.as_secs_f64() * 1e3, " ms", Target::None, "");
 

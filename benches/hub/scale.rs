@@ -44,7 +44,7 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     memory(&hub, report, "when idle", 25.0).await?;
     let (gated, batch) = (Gated::new(&hub, &agents).await?, size.clusters / 20);
     let agent = Agent::join(&hub, &agents, &gated).await?;
-    let calls_when_empty = agent.costs(&hub, size.clusters / 2).await?;
+    let calls_when_empty = agent.costs(&hub, size.clusters / 5).await?;
     cost_in_burst(&hub, &gated, batch).await?;
     memory(&hub, report, &format!("after {batch} joins"), 40.0).await?;
     cost_in_burst(&hub, &gated, batch).await?;
@@ -59,7 +59,7 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         Target::AtMost(2000.0),
     );
     gated.burst("Filling the hub", size.clusters.saturating_sub(joined), WIDTH).await?;
-    memory(&hub, report, &format!("with {} clusters", size.clusters), 70.0).await?;
+    memory(&hub, report, &format!("with {} clusters, right after a burst", size.clusters), 70.0).await?;
     let late = (cost_in_burst(&hub, &gated, batch).await?, cost_singly(&hub, &gated, batch / 3).await?);
     let mut growth = |what: &str, early: f64, late: f64, more: String| {
         let measure = format!("{what}, {} to {} clusters", 2 * batch, size.clusters);
@@ -80,7 +80,7 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let measure = format!("Fleet joins a second at {} clusters, against {}", size.clusters, 2 * batch);
     let detail = format!("{late_rate:.1} against {early_rate:.1}");
     report.figure(&measure, late_rate / early_rate, " x", Target::AtLeast(0.7), &detail);
-    agent_calls::report(&calls_when_empty, &agent.costs(&hub, size.clusters / 2).await?, size.clusters, report);
+    agent_calls::report(&calls_when_empty, &agent.costs(&hub, size.clusters / 5).await?, size.clusters, report);
     let failed = agents.failed_first_uses.get() + flooders.failed_first_uses.get();
     ensure!(failed == 0, "{failed} credentials failed their first use");
     drop(gated);
@@ -92,11 +92,16 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let (at_rest, rest) = (hub.calls()?.since(&before).writes(), format!("in {:?}", size.rest));
     let detail = format!("{rest}, with {:?} of CPU", hub.cpu_time()? - cpu);
     report.figure("Writes at rest, the Lease apart", at_rest.total() as f64, "", Target::AtMost(0.0), &detail);
+    memory(&hub, report, &format!("with {} clusters, at rest", size.clusters), 70.0).await?;
     report.quantile("kubectl get joinrequests, median", &list(&hub, size)?, 0.5, Target::None);
 
     // Everything is old enough for the sweep to judge it.
     hub.sandbox.options.serve_flags = vec![format!("--sweep-after={}s", size.rest.as_secs())];
-    let ready = restart(&mut hub, None)?;
+    hub.sandbox.stop()?;
+    let mut starting = Cpu::default();
+    let ready = starting.count(async { start(&mut hub, None) }).await?;
+    let profile = starting.each(1).into_iter().map(|(program, time)| format!("{program:>16} {time:7.0}\n"));
+    report.profiles.push(format!("A restart until ready: ms of CPU\n{}", profile.collect::<String>()));
     hub.quiet().await?;
     let detail = format!(
         "{:.1} s of CPU and {} calls until the first sweep is over",
@@ -120,7 +125,8 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let measure = "From a killed leader to a credential from its successor, slowest";
     report.quantile(measure, &failovers.into_iter().collect(), 1.0, Target::AtMost(10_000.0));
 
-    restart(&mut hub, Some(1))?;
+    hub.sandbox.stop()?;
+    start(&mut hub, Some(1))?;
     hub.quiet().await?;
     reviews::measure(&hub, &batches, "one thread", size, report).await
 }
@@ -206,8 +212,7 @@ async fn failover(hub: &mut Hub, agents: &Agents) -> anyhow::Result<Duration> {
     Ok(killed.elapsed())
 }
 
-fn restart(hub: &mut Hub, threads: Option<usize>) -> anyhow::Result<Duration> {
-    hub.sandbox.stop()?;
+fn start(hub: &mut Hub, threads: Option<usize>) -> anyhow::Result<Duration> {
     let mut command = hub.sandbox.hubgate();
     command.envs(threads.map(|threads| ("TOKIO_WORKER_THREADS", threads.to_string())));
     let mut replica = hub.sandbox.spawn_through(command, "hubgate", hub.sandbox.port)?;

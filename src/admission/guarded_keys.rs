@@ -52,7 +52,7 @@ pub fn with_our_keys_of(old: &Meta, new: &Meta) -> Meta {
 /// The keys that are in one map and not, with the same value, in the other.
 pub fn altered<'a>(old: &'a CompactMap, new: &'a CompactMap) -> impl Iterator<Item = &'a str> {
     let removed = old.keys().filter(|key| !new.contains_key(*key));
-    new.keys().filter(|key| old.get(*key) != new.get(*key)).chain(removed).map(String::as_str)
+    new.keys().filter(|key| old.get(*key) != new.get(*key)).chain(removed).map(AsRef::as_ref)
 }
 
 pub fn alters_any(old: &Meta, new: &Meta, annotations: &[&str]) -> bool {

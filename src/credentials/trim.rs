@@ -12,15 +12,14 @@ pub fn text(value: &mut String) {
 
 /// Keeps an object's identity and times, and these labels and annotations.
 pub fn meta(meta: &mut Meta, labels: &[&str], annotations: &[&str]) {
-    meta.labels.retain(|key, _| labels.contains(&key.as_str()));
+    meta.labels.retain(|key, _| labels.contains(&key.as_ref()));
     selectable_meta(meta, annotations);
 }
 
 /// The same with every label, for an object that a selector may pick by any of them.
 pub fn selectable_meta(meta: &mut Meta, annotations: &[&str]) {
-    let read = annotations
-        .iter()
-        .filter_map(|&key| Some((key.to_owned(), text::clipped(meta.annotation(key)?, MAX_TEXT_BYTES))));
+    let read =
+        annotations.iter().filter_map(|&key| Some((key.into(), text::clipped(meta.annotation(key)?, MAX_TEXT_BYTES))));
     meta.annotations = read.collect();
     meta.owner_references.clear();
     meta.finalizers.clear();

@@ -1,12 +1,14 @@
 //! Object metadata without `managedFields` and without a layer of `Option`s.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference};
 use serde::{Deserialize, Serialize};
 
 use super::defaults::{is_default, nullable};
+use super::interned::interned;
 
 /// The annotation in which `kubectl apply` keeps the whole object as it was sent.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -14,7 +16,7 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub type Map = BTreeMap<String, String>;
 /// Labels or annotations, as a sorted vector: caches hold many, and the smallest B-tree takes half a kilobyte.
 /// An empty one serialises as a list, so it must be skipped.
-pub type CompactMap = litemap::LiteMap<String, String>;
+pub type CompactMap = litemap::LiteMap<Arc<str>, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -64,6 +66,10 @@ impl Meta {
         self
     }
 
+    pub fn with_labels(self, labels: Map) -> Self {
+        labels.iter().fold(self, |meta, (key, value)| meta.labelled(key, value))
+    }
+
     pub fn annotated(mut self, key: &str, value: &str) -> Self {
         self.annotations.insert(key.into(), value.into());
         self
@@ -79,17 +85,20 @@ impl Meta {
     }
 
     pub fn label_map(&self) -> Map {
-        Map::from_iter(self.labels.clone())
+        self.labels.iter().map(|(key, value)| (key.to_string(), value.clone())).collect()
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(String::as_str)
     }
 
-    /// For a cache: drops the annotations that are not read, and all spare capacity.
+    /// For a cache: drops the annotations that are not read, its own copies of keys, and all spare capacity.
     pub fn trim(&mut self, is_read: impl Fn(&str) -> bool) {
         self.annotations.retain(|key, _| is_read(key));
         self.generate_name.clear();
+        for map in [&mut self.labels, &mut self.annotations] {
+            *map = std::mem::take(map).into_iter().map(|(key, value)| (interned(&key), value)).collect();
+        }
         self.shrink_to_fit();
     }
 
@@ -112,7 +121,7 @@ impl Meta {
     fn clip_labels(&mut self, read: &[&str]) {
         let mut unread = 0;
         self.labels.retain(|key, _| {
-            if read.contains(&key.as_str()) {
+            if read.contains(&&**key) {
                 return true;
             }
             unread += 1;

@@ -8,6 +8,7 @@ pub mod consumers;
 pub mod core;
 mod defaults;
 pub mod fleet;
+mod interned;
 mod key;
 mod managed_fields;
 mod meta;

@@ -16,7 +16,7 @@ use crate::names::{NAME, NAMESPACE};
 
 /// How long others wait for a silent leader whose hub was answering promptly.
 const SHORT_LEASE: Duration = Duration::from_secs(8);
-/// The same for one whose last renewal was slow or failed. It would lose a short Lease again and again.
+/// What a leader asks for after an attempt that was slow or failed. It would lose a short Lease again and again.
 pub const LONG_LEASE: Duration = Duration::from_secs(20);
 const SLOW_FROM: Duration = Duration::from_secs(1);
 /// A leader sends no write this close to its Lease's end, so that the last one lands before a successor starts.

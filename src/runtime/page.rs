@@ -1,4 +1,4 @@
-//! One page of a listing that is computed from caches, in order of name. Only its own rows are ever built and kept.
+//! One page of a listing that is computed from caches, in order of name. Only its own rows are kept.
 
 use std::collections::BTreeMap;
 
@@ -40,7 +40,7 @@ impl<R: Named> Page<R> {
         }
     }
 
-    /// For rows that are few, and built already.
+    /// For a listing that builds all its rows for each page.
     pub fn offer_all(&mut self, rows: Vec<R>) {
         for row in rows {
             let name = row.row_name().to_owned();

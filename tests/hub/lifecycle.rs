@@ -197,6 +197,10 @@ fn uninstall_works_with_the_server_down_and_leaves_credentials_working() {
         .ok();
     let in_use =
         workspace.send(&admin, with(fleet::registration("till"), json!({ "metadata": { "name": "in-use" } }))).ok();
+    // Nothing has kept Fleet's name for the agent's own binding free.
+    let metadata = json!({ "name": format!("{}-content", name(&agent.request)) });
+    let role = json!({ "kind": "ClusterRole", "name": "view" });
+    let squatter = admin.post(GRANTED[3], &json!({ "metadata": metadata, "roleRef": role })).ok();
     // With no right to create Clusters, a request that was admitted stays pending.
     hub.kubectl("delete clusterrolebinding hubgate:fleet", "").ok();
     admin
@@ -217,6 +221,7 @@ fn uninstall_works_with_the_server_down_and_leaves_credentials_working() {
     admin.get(&workspace.path_of(&in_use)).ok();
     agent.still_works();
     agent.client.has_rights(&[fleet::READ_CONTENT], &[]);
+    assert_eq!(admin.get(&format!("{}/{}", GRANTED[3], name(&squatter))).ok(), squatter);
     MEMBER.admin.with_token(&crate::support::delivery::token(&exported)).get("/api/v1/namespaces").ok();
     workspace.register(&token, "later").ok();
     assert!(

@@ -43,8 +43,11 @@ fn a_shared_binding_has_its_granted_agents_and_no_other_whatever_is_done_to_it()
     until_shared_by(admin, &binding, &[&first, &second]);
     let everyone = json!({ "kind": "Group", "name": "system:authenticated" });
     let stranger = json!({ "kind": "ServiceAccount", "namespace": "shops", "name": "default" });
+    let marked = json!({ "name": "marked", "annotations": { "hubgate.dev/registration": "shops/till" } });
+    admin.post("/api/v1/namespaces/shops/serviceaccounts", &json!({ "metadata": marked })).ok();
+    let marked = json!({ "kind": "ServiceAccount", "namespace": "shops", "name": "marked" });
     for damage in [
-        json!({ "subjects": [second.subject(), everyone, stranger, second.subject()] }),
+        json!({ "subjects": [second.subject(), everyone, stranger, marked, second.subject()] }),
         json!({ "subjects": null }),
         labels(json!({ "hubgate.dev/shared-binding": null })),
     ] {
@@ -52,6 +55,16 @@ fn a_shared_binding_has_its_granted_agents_and_no_other_whatever_is_done_to_it()
         until_shared_by(admin, &binding, &[&first, &second]);
     }
     first.client.has_rights(&[READ_CONTENT], &[]);
+
+    // A request that takes the holder record and then collides leaves the first agent at work.
+    let successor = json!({ "metadata": { "generateName": "successor-", "name": "successor-xxxxx" } });
+    admin.post(&format!("{RBAC}/namespaces/shops/roles"), &json!({ "metadata": { "name": "successor-xxxxx" } })).ok();
+    let successor = workspace.send(&token, with(fleet::registration("till"), successor)).ok();
+    workspace.until_verdict(&successor, "Refuse/NameCollision");
+    let holder = admin.get(&first.cluster_path).ok()["metadata"]["annotations"]["hubgate.dev/holder"].take();
+    assert!(text(&holder).contains("successor-xxxxx"), "{holder}");
+    admin.delete(&binding).ok();
+    until_shared_by(admin, &binding, &[&first, &second]);
 
     admin.delete(&workspace.path_of(&first.request)).ok();
     until_shared_by(admin, &binding, &[&second]);

@@ -83,7 +83,7 @@ impl Agent {
         if self.hub.get::<ManagedCluster>(&Key::global(&self.cluster)).await?.is_some() {
             return Ok(());
         }
-        let metadata = Meta { labels: labels.into_iter().collect(), ..Meta::named("", &self.cluster) };
+        let metadata = Meta::named("", &self.cluster).with_labels(labels);
         match self.hub.create(&ManagedCluster { metadata, ..Default::default() }).await {
             Err(error) if !error.is_conflict() => Err(error.into()),
             _ => Ok(()),

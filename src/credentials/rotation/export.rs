@@ -92,7 +92,7 @@ impl Delivery<'_> {
     pub fn with_labels(&self, keys: &[String]) -> Meta {
         let mut labels = self.source.meta.labels.clone();
         // A member may set its own labels, and must not get its Secret taken for another of ours by one.
-        labels.retain(|key, _| keys.contains(key) && !key.starts_with(KEY_PREFIX));
+        labels.retain(|key, _| keys.contains(&key.to_string()) && !key.starts_with(KEY_PREFIX));
         Meta { labels, ..Meta::default() }
     }
 }

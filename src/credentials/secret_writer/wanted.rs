@@ -56,8 +56,8 @@ impl Wanted {
     pub fn remembering_keys(mut self) -> Self {
         let Secret { metadata, data, .. } = &mut self.secret;
         let keys = OwnKeys {
-            labels: metadata.labels.keys().cloned().collect(),
-            annotations: metadata.annotations.keys().cloned().collect(),
+            labels: metadata.labels.keys().map(ToString::to_string).collect(),
+            annotations: metadata.annotations.keys().map(ToString::to_string).collect(),
             data: if self.is_shared { data.keys().cloned().collect() } else { Vec::new() },
         };
         metadata.annotations.insert(KEYS.into(), keys.text());
@@ -94,11 +94,11 @@ impl Wanted {
 }
 
 /// Replaces the `former` keys of `map` with the `wanted` entries.
-fn overlay<V, M>(map: &mut M, former: &[String], wanted: &M)
+fn overlay<K: ToString, V, M>(map: &mut M, former: &[String], wanted: &M)
 where
-    M: Clone + IntoIterator<Item = (String, V)> + FromIterator<(String, V)>,
+    M: Clone + IntoIterator<Item = (K, V)> + FromIterator<(K, V)>,
 {
-    let others = map.clone().into_iter().filter(|(key, _)| !former.contains(key));
+    let others = map.clone().into_iter().filter(|(key, _)| !former.contains(&key.to_string()));
     *map = others.chain(wanted.clone()).collect();
 }
 
@@ -140,7 +140,7 @@ mod tests {
             Wanted::shared(secret(&["env", "old"], &["config", "project"])).over(&secret(&["theirs"], &["shard"]));
         let wanted = Wanted::shared(secret(&["env"], &["config"]));
         let Step::Update(updated) = step(&wanted, Some(&stored)) else { panic!("no update") };
-        assert_eq!(updated.metadata.labels.keys().collect::<Vec<_>>(), ["env", "theirs"]);
+        assert_eq!(updated.metadata.label_map().keys().collect::<Vec<_>>(), ["env", "theirs"]);
         assert_eq!(updated.data.keys().collect::<Vec<_>>(), ["config", "shard"]);
         assert!(matches!(step(&wanted, Some(&updated)), Step::Keep));
     }

@@ -18,12 +18,12 @@ use crate::runtime::clock;
 use crate::runtime::events::Severity;
 use crate::runtime::queue::Pass;
 
-fn cluster_key(granted: &Registration) -> Key {
+pub(super) fn cluster_key(granted: &Registration) -> Key {
     Key::new(&granted.metadata.namespace, &registration::cluster_of(granted))
 }
 
 /// The account that hubgate made for this registration, unless it is known to be lost.
-fn expected_account(granted: &Registration) -> Option<Key> {
+pub(super) fn expected_account(granted: &Registration) -> Option<Key> {
     // A restored registration has a new UID, which no longer gives its account's name.
     if !registration::has_a_live_grant_of_ours(granted) || registration::is_restored(granted) {
         return None;

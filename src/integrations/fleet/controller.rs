@@ -7,8 +7,8 @@ use crate::runtime::cache::Change;
 use crate::runtime::queue::{Concurrency, Pass};
 
 /// A grant has up to five calls in flight, and a join in another workspace waits behind them at the API server.
-/// `docs/performance.md` has the measurement.
-const CONCURRENCY: Concurrency = Concurrency { total: 48, per_lane: 4 };
+/// A workspace that is alone gets `SOLO_PLACES` instead. `docs/performance.md` has the measurement.
+const CONCURRENCY: Concurrency = Concurrency { total: 64, per_lane: 4 };
 
 impl Fleet {
     /// Runs until leadership ends and the future is dropped.
@@ -21,6 +21,8 @@ impl Fleet {
         self.refresh_tokens();
         for cluster in self.clusters.all() {
             self.cluster_changed(&Change { old: None, new: Some(&cluster), listed: true });
+            // On a large hub this loop would keep the Lease waiting.
+            tokio::task::coop::consume_budget().await;
         }
         self.queue.run(CONCURRENCY, |job| self.reconcile(job)).await;
     }

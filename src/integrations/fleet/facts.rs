@@ -164,7 +164,7 @@ impl Fleet {
         Ok(token.map(|token| names::account(&token.metadata)))
     }
 
-    /// Another registration whose credential, or whose cluster-wide binding, has the name that this one's would.
+    /// Another registration whose credential, or whose own cluster-wide binding after an `uninstall`, has the name that this one's would.
     async fn clash(&self, request: &Registration, read: Read) -> anyhow::Result<Option<String>> {
         let mut rivals = self.registrations.find(&BY_CREDENTIAL, &names::credential(&request.spec));
         rivals.retain(|rival| registration::is_in_use(rival) || age_order(rival) < age_order(request));

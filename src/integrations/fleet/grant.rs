@@ -74,7 +74,7 @@ impl Fleet {
         if let Some(invitation) = &holder.invitation {
             metadata = metadata.annotated(records::MADE_FOR, invitation);
         }
-        metadata.labels = plan.labels.clone().into_iter().collect();
+        metadata = metadata.with_labels(plan.labels.clone());
         let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };
         let created = self.context.writer.create(&Cluster { metadata, spec, ..Default::default() }).await?;
         Ok(self.clusters.wrote(created))

@@ -16,7 +16,7 @@ use crate::names::{MANAGED_BY, NAME};
 
 pub const BUNDLE_ROLE: &str = "fleet-bundle-deployment";
 /// Names the registration that an object was granted for, as `workspace/name`.
-pub const GRANTED_FOR: &str = "hubgate.dev/registration";
+const GRANTED_FOR: &str = "hubgate.dev/registration";
 /// The type of the Secret that has a registration token's Helm values.
 pub(super) const VALUES_TYPE: &str = "fleet.cattle.io/cluster-registration-values";
 const CREDENTIAL_TYPE: &str = "fleet.cattle.io/agent-credential";
@@ -68,10 +68,19 @@ fn granted_meta(registration: &Key, namespace: &str, name: &str) -> Meta {
         .annotated(GRANTED_FOR, &registration.to_string())
 }
 
+/// The registration that hubgate granted an object for.
+pub fn granted_for(object: &Meta) -> Option<Key> {
+    let registration = Key::parse(object.annotation(GRANTED_FOR)?);
+    (object.label(fleet::HASH) == Some(&grant_hash(&registration))).then_some(registration)
+}
+
 /// A binding for one agent alone, in place of its share of a [`Shard`]. Fleet removes it with its registration.
-pub fn own_content_binding(registration: &Key, account: &Key) -> ClusterRoleBinding {
-    let metadata = granted_meta(registration, "", &names::content_binding(&registration.name));
-    ClusterRoleBinding::new::<ClusterRole>(metadata, CONTENT_ROLE, vec![rbac::account(account)])
+/// The second is for when Fleet's name is someone else's, as nothing has kept that free.
+pub fn own_content_bindings(registration: &Key, account: &Key) -> [ClusterRoleBinding; 2] {
+    [&registration.name, &grant_hash(registration)].map(|after| {
+        let metadata = granted_meta(registration, "", &names::content_binding(after));
+        ClusterRoleBinding::new::<ClusterRole>(metadata, CONTENT_ROLE, vec![rbac::account(account)])
+    })
 }
 
 pub struct Objects<'a> {

@@ -18,7 +18,7 @@ use crate::runtime::events::Severity;
 
 /// A registration that was restored with neither status nor owner looks held while its agent is at work.
 pub async fn carries_a_grant(hub: &Client, registration: &Registration) -> Result<bool, Error> {
-    // Only Fleet's grants have the first. The second is found only through a stamp, which only hubgate's have.
+    // Fleet, release 0.1 and `uninstall` write the first. Every grant has the second, but its Cluster may be unknown.
     let own_binding = Key::global(&names::content_binding(registration.name()));
     let namespace = names::cluster_namespace(&registration.metadata.namespace, &registration::cluster_of(registration));
     let bundle_binding = Key::new(&namespace, registration.name());

@@ -5,16 +5,16 @@ use serde_json::json;
 
 use super::indexes::IN_USE_BY_SHARD;
 use super::job::Job;
-use super::objects::GRANTED_FOR;
 use super::shard::{CONTENT_ROLE, Shard, SharedBinding};
 use super::state::Fleet;
-use super::{names, registration};
+use super::{accounts, names, objects, registration};
 use crate::client::{Error, ErrorKind};
 use crate::join::records::Holder;
 use crate::kinds::core::ServiceAccount;
 use crate::kinds::fleet::Registration;
 use crate::kinds::rbac::{self, ClusterRoleBinding, Subject};
 use crate::kinds::{Head, Key, Kind};
+use crate::runtime::cache::Read;
 use crate::runtime::queue::Pass;
 
 impl Fleet {
@@ -85,14 +85,30 @@ impl Fleet {
         Ok(())
     }
 
-    fn due_accounts(&self, shard: Shard) -> Vec<Subject> {
-        let registrations = self.registrations.find(&IN_USE_BY_SHARD, &shard.name());
-        registrations.iter().filter_map(|granted| self.due_account(granted)).collect()
+    async fn due_accounts(&self, shard: Shard) -> Result<Vec<Subject>, Error> {
+        let mut due = Vec::new();
+        for granted in self.registrations.find(&IN_USE_BY_SHARD, &shard.name()) {
+            match self.due_account(&granted) {
+                Some(account) => due.push(account),
+                None => due.extend(self.displaced_account(shard, &granted).await?),
+            }
+        }
+        Ok(due)
     }
 
-    /// Makes no call if the binding is right.
+    /// A later request may have taken the holder record, and then failed. The account itself is the proof then.
+    async fn displaced_account(&self, shard: Shard, granted: &Registration) -> Result<Option<Subject>, Error> {
+        let cluster = self.clusters.get(&accounts::cluster_key(granted));
+        if cluster.is_none_or(|cluster| Holder::of(&cluster.metadata).is_none()) {
+            return Ok(None);
+        }
+        let Some(account) = accounts::expected_account(granted).map(|key| rbac::account(&key)) else { return Ok(None) };
+        Ok(self.is_granted_account(shard, &account).await?.then_some(account))
+    }
+
+    /// Writes nothing if the binding is right.
     pub(super) async fn reconcile_shard(&self, shard: Shard) -> Pass {
-        let due = self.due_accounts(shard);
+        let due = self.due_accounts(shard).await?;
         let is_right = match self.shared_bindings.get(&shard.key()) {
             Some(cached) => !due.is_empty() && cached.has_exactly(&due),
             None => due.is_empty(),
@@ -107,7 +123,7 @@ impl Fleet {
     async fn rewrite_shard(&self, shard: Shard, joining: Option<Subject>) -> Result<(), Error> {
         let writer = &self.context.writer;
         let stored = writer.get::<ClusterRoleBinding>(&shard.key()).await?;
-        let mut wanted = shard.binding(self.due_accounts(shard));
+        let mut wanted = shard.binding(self.due_accounts(shard).await?);
         wanted.subjects.extend(joining.filter(|joining| !wanted.subjects.contains(joining)));
         let Some(stored) = stored else {
             if !wanted.subjects.is_empty() {
@@ -118,14 +134,18 @@ impl Fleet {
         if stored.role_ref != wanted.role_ref {
             return Err(Error::Foreign { kind: ClusterRoleBinding::RESOURCE.kind, key: stored.key() });
         }
-        // Our caches may lack a grant that is under way or was just made, so only the account's end takes it out.
+        // Our caches may lack a grant that is under way or was just made, so only the end of its account or
+        // its registration takes a subject out.
         for subject in &stored.subjects {
-            if !wanted.subjects.contains(subject) && self.is_granted_account(subject).await? {
+            if !wanted.subjects.contains(subject) && self.is_granted_account(shard, subject).await? {
                 wanted.subjects.push(subject.clone());
             }
         }
         if wanted.subjects.is_empty() {
-            return writer.delete_unchanged(&stored).await;
+            writer.delete_unchanged(&stored).await?;
+            // A grant that has added itself since would have spared the binding, with the others in it.
+            self.queue.add(Job::Share(shard));
+            return Ok(());
         }
         let mut metadata = stored.metadata.clone();
         for (key, value) in wanted.metadata.labels.iter() {
@@ -139,9 +159,13 @@ impl Fleet {
         Ok(())
     }
 
-    async fn is_granted_account(&self, subject: &Subject) -> Result<bool, Error> {
+    /// Whether it is an account that was granted for a registration of this shard, and both are still there.
+    async fn is_granted_account(&self, shard: Shard, subject: &Subject) -> Result<bool, Error> {
         let Some(key) = rbac::account_in(subject) else { return Ok(false) };
         let account = self.context.hub.get::<Head<ServiceAccount>>(&key).await?;
-        Ok(account.is_some_and(|account| account.metadata.annotation(GRANTED_FOR).is_some()))
+        let Some(request) = account.and_then(|account| objects::granted_for(&account.metadata)) else {
+            return Ok(false);
+        };
+        Ok(Shard::of(&request) == shard && self.registrations.read(&request, Read::Live).await?.is_some())
     }
 }

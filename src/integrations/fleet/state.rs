@@ -26,7 +26,7 @@ use crate::runtime::queue::Queue;
 
 const GUARD: Guard = Guard { webhook: "clusterregistrations.hubgate.dev", record: "hubgate.dev/enforced" };
 /// The grants at once of a workspace that nobody waits behind. The more there are, the more share each live read.
-const SOLO_PLACES: usize = 32;
+const SOLO_PLACES: usize = 48;
 
 pub struct Fleet {
     pub(super) context: Context,

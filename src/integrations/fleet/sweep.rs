@@ -53,13 +53,10 @@ impl Fleet {
     fn granted_for(&self, object: &Meta) -> Option<Key> {
         let is_fleets = self.settings.standalone
             && object.annotation(fleet::OWNER_GVK) == Some(&names::owner_gvk(Registration::RESOURCE));
-        let owner = match object.annotation(objects::GRANTED_FOR) {
-            Some(key) => Key::parse(key),
-            None if is_fleets => {
-                Key::new(object.annotation(fleet::OWNER_NAMESPACE)?, object.annotation(fleet::OWNER_NAME)?)
-            }
-            None => return None,
-        };
+        if !is_fleets {
+            return objects::granted_for(object);
+        }
+        let owner = Key::new(object.annotation(fleet::OWNER_NAMESPACE)?, object.annotation(fleet::OWNER_NAME)?);
         (object.label(fleet::HASH) == Some(&objects::grant_hash(&owner))).then_some(owner)
     }
 

@@ -87,7 +87,7 @@ mod tests {
             |request, large| request.spec.client_id = large,
             |request, large| request.spec.cluster_labels = [("a".into(), large)].into(),
             |request, large| _ = request.metadata.annotations.insert("hubgate.dev/x".into(), large),
-            |request, _| request.metadata.labels.extend((0..9999).map(|key| (format!("a{key}"), String::new()))),
+            |request, _| request.metadata.labels.extend((0..9999).map(|key| (format!("a{key}").into(), String::new()))),
             |request, _| request.metadata.finalizers = vec!["example.com/x".into(); 9999],
             |request, large| {
                 let owner = Cluster { metadata: Meta::named("", &large), ..Default::default() }.as_owner();

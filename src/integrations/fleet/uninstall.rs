@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use futures::{StreamExt, TryStreamExt};
 
 use super::install::CREDENTIALS_ROLE;
-use super::objects::{self, GRANTED_FOR};
+use super::objects;
 use super::revoke::carries_a_grant;
 use super::{namespaces, registration, shard};
 use crate::client::{Client, Edit, Error, Scope};
@@ -16,7 +16,7 @@ use crate::join::request::State;
 use crate::kinds::core::ServiceAccount;
 use crate::kinds::fleet::{HASH, MANAGEMENT, Registration};
 use crate::kinds::rbac::{self, ClusterRoleBinding, RoleBinding};
-use crate::kinds::{Head, Key, Kind};
+use crate::kinds::{Head, Key, Kind, Meta};
 use crate::names::{NAME, USERNAME};
 use crate::text::counted;
 
@@ -83,7 +83,6 @@ pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
 
 pub async fn hand_back(uninstall: &Uninstall) -> anyhow::Result<()> {
     let hub = &uninstall.hub;
-    unshare(uninstall).await?;
     hand_back_registrations(uninstall).await?;
     for namespace in hub.list_where(&Scope::all(), namespaces::awaits_hand_over).await? {
         namespaces::hand_over(hub, &namespace).await?;
@@ -92,7 +91,8 @@ pub async fn hand_back(uninstall: &Uninstall) -> anyhow::Result<()> {
     for binding in hub.list_where(&Scope::object(&Key::global(CREDENTIALS_ROLE)), is_our_credentials_binding).await? {
         uninstall.delete(&binding).await?;
     }
-    Ok(())
+    // Last, as it takes longest, and agents keep their rights if it is cut short.
+    unshare(uninstall).await
 }
 
 /// Gives each agent a binding of its own, as Fleet could not take a deleted cluster out of a shared one.
@@ -118,9 +118,14 @@ async fn unshare(uninstall: &Uninstall) -> anyhow::Result<()> {
 /// Returns whether the account is that of a grant.
 async fn bind_alone(hub: &Client, account: Key) -> Result<bool, Error> {
     let Some(stored) = hub.get::<Head<ServiceAccount>>(&account).await? else { return Ok(false) };
-    let Some(registration) = stored.metadata.annotation(GRANTED_FOR).map(Key::parse) else { return Ok(false) };
-    let binding = objects::own_content_binding(&registration, &account);
-    hub.create_or_update(&binding, |found| found.label(HASH) == binding.metadata.label(HASH)).await?;
+    let Some(registration) = objects::granted_for(&stored.metadata) else { return Ok(false) };
+    let hash = objects::grant_hash(&registration);
+    let is_ours = |found: &Meta| found.label(HASH) == Some(&hash);
+    let [usual, spare] = objects::own_content_bindings(&registration, &account);
+    match hub.create_or_update(&usual, is_ours).await {
+        Err(Error::Foreign { .. }) => hub.create_or_update(&spare, is_ours).await?,
+        bound => bound?,
+    };
     Ok(true)
 }
 

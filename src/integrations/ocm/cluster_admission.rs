@@ -37,7 +37,7 @@ fn drop_labels(metadata: &mut Meta, rules: &LabelRules) -> Vec<String> {
     let (kept, dropped): (Vec<_>, Vec<_>) =
         labels.partition(|(key, value)| decision::may_assert(rules, key, Some(value)));
     metadata.labels = CompactMap::from_iter(kept);
-    dropped.into_iter().map(|(key, _)| key).collect()
+    dropped.into_iter().map(|(key, _)| key.to_string()).collect()
 }
 
 fn check_form(cluster: &ManagedCluster) -> Result<(), Ruling> {
@@ -76,8 +76,10 @@ impl Admit<ManagedCluster> for Ocm {
             return Ok(Admitted::with(metadata));
         }
         let dropped = drop_labels(&mut metadata, &rules);
-        let stamp =
-            Stamp { asserted_labels: metadata.labels.keys().cloned().collect(), ..self.stamp(review, &decision) };
+        let stamp = Stamp {
+            asserted_labels: metadata.labels.keys().map(ToString::to_string).collect(),
+            ..self.stamp(review, &decision)
+        };
         let mut warnings = Vec::new();
         // The CSR's warning says that the join is held; a cluster that sends none needs its own.
         if stamp.observed || decision.ruling.reason == Reason::AwsIdentity {

@@ -18,7 +18,7 @@ const CONDITION_BYTES: usize = 1024;
 
 pub(super) fn csr(csr: &mut Csr) -> bool {
     let annotations = csr.metadata.annotations.len();
-    csr.metadata.annotations.retain(|key, _| is_ours(key) || key == GRPC_CALLER);
+    csr.metadata.annotations.retain(|key, _| is_ours(key) || key.as_ref() == GRPC_CALLER);
     // An approval replaces the metadata, so it needs them all.
     csr.metadata.is_clipped |= csr.metadata.annotations.len() < annotations;
     csr.metadata.clip(&[CLUSTER_NAME, ADDON_NAME]);

@@ -132,8 +132,7 @@ impl<K: Kind> Cache<K> {
     }
 
     pub fn find(&self, index: &Index<K>, value: &str) -> Vec<Arc<K>> {
-        let store = self.store.read();
-        store.indexed(index, value).filter_map(|key| store.get(key).cloned()).collect()
+        self.store.read().indexed(index, value).cloned().collect()
     }
 
     pub fn count(&self, index: &Index<K>, value: &str) -> usize {

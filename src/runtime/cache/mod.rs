@@ -3,6 +3,7 @@
 //! [`Caches`] makes each [`Cache`] and starts its reflector. The reflector lists and watches, and hands what it hears
 //! to `updates.rs`, which changes the store and tells the listeners.
 
+mod by_key;
 mod caches;
 mod change;
 mod freshness;

@@ -1,8 +1,9 @@
 //! The objects of a cache, and their indexes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
+use super::by_key::{ByKey, Keyed};
 use crate::hash::{Digest, digest};
 use crate::kinds::{Key, Kind};
 use crate::runtime::metrics;
@@ -13,8 +14,8 @@ pub struct Index<K> {
     pub value: fn(&K) -> Option<String>,
 }
 
-/// A digest takes less memory than the value that it stands for.
-type IndexEntries = BTreeSet<(Digest, Arc<Key>)>;
+/// A digest takes less memory than the value that it stands for. `None` is never stored: a search starts from it.
+type IndexEntries<K> = BTreeSet<(Digest, Option<ByKey<K>>)>;
 
 /// One object before and after a list.
 pub(super) struct Replaced<K> {
@@ -23,8 +24,8 @@ pub(super) struct Replaced<K> {
 }
 
 pub(super) struct Store<K: Kind> {
-    objects: BTreeMap<Arc<Key>, Arc<K>>,
-    indexes: Vec<(Index<K>, IndexEntries)>,
+    objects: BTreeSet<ByKey<K>>,
+    indexes: Vec<(Index<K>, IndexEntries<K>)>,
     snapshot: OnceLock<Arc<[Arc<K>]>>,
     /// The newest revision that the watch has delivered.
     pub watched: u64,
@@ -35,23 +36,19 @@ pub(super) struct Store<K: Kind> {
 impl<K: Kind> Store<K> {
     pub fn new(indexes: impl IntoIterator<Item = Index<K>>) -> Self {
         let indexes = indexes.into_iter().map(|index| (index, BTreeSet::new())).collect();
-        Self { objects: BTreeMap::new(), indexes, snapshot: OnceLock::new(), watched: 0, written: None }
+        Self { objects: BTreeSet::new(), indexes, snapshot: OnceLock::new(), watched: 0, written: None }
     }
 
     pub fn get(&self, key: &Key) -> Option<&Arc<K>> {
-        self.objects.get(key)
+        self.objects.get(key as &dyn Keyed).map(|ByKey(object)| object)
     }
 
     pub fn size(&self) -> usize {
         self.objects.len()
     }
 
-    fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.objects.keys().map(Arc::as_ref)
-    }
-
     pub fn all(&self) -> Vec<Arc<K>> {
-        self.objects.values().cloned().collect()
+        self.objects.iter().map(|ByKey(object)| object.clone()).collect()
     }
 
     pub fn snapshot(&self) -> Arc<[Arc<K>]> {
@@ -63,36 +60,29 @@ impl<K: Kind> Store<K> {
         self.get(key).is_some_and(|held| held.meta().revision() >= revision)
     }
 
-    /// The keys of the objects that have `value` in `index`.
-    pub fn indexed(&self, index: &Index<K>, value: &str) -> impl Iterator<Item = &Arc<Key>> {
+    /// The objects that have `value` in `index`.
+    pub fn indexed(&self, index: &Index<K>, value: &str) -> impl Iterator<Item = &Arc<K>> {
         let value = digest(value);
         let entries = self.indexes.iter().find(|(known, _)| known.name == index.name).map(|(_, entries)| entries);
         debug_assert!(entries.is_some(), "index {} is not registered", index.name);
-        let from = entries.into_iter().flat_map(move |entries| entries.range((value, Arc::default())..));
-        from.take_while(move |(found, _)| *found == value).map(|(_, key)| key)
+        let from = entries.into_iter().flat_map(move |entries| entries.range((value, None)..));
+        from.take_while(move |(found, _)| *found == value).flat_map(|(_, entry)| entry).map(|ByKey(object)| object)
     }
 
     /// Stores `new`, or removes the object if that is `None`. Returns what was there.
     pub fn put(&mut self, key: Key, new: Option<Arc<K>>) -> Option<Arc<K>> {
         self.snapshot.take();
-        // The indexes share one copy of the key.
-        let (key, old) = match self.objects.remove_entry(&key) {
-            Some((key, old)) => (key, Some(old)),
-            None => (Arc::new(key), None),
-        };
+        let old = self.objects.take(&key as &dyn Keyed).map(|ByKey(old)| old);
         for (index, entries) in &mut self.indexes {
-            if let Some(value) = old.as_deref().and_then(index.value) {
-                entries.remove(&(digest(value), key.clone()));
+            let entry_of = |object: &Arc<K>| Some((digest((index.value)(object)?), Some(ByKey(object.clone()))));
+            if let Some(entry) = old.as_ref().and_then(entry_of) {
+                entries.remove(&entry);
             }
-            if let Some(value) = new.as_deref().and_then(index.value) {
-                entries.insert((digest(value), key.clone()));
-            }
+            entries.extend(new.as_ref().and_then(entry_of));
         }
         let growth = i64::from(new.is_some()) - i64::from(old.is_some());
         metrics::CACHED.with_label_values(&[K::RESOURCE.plural]).add(growth);
-        if let Some(new) = new {
-            self.objects.insert(key, new);
-        }
+        self.objects.extend(new.map(ByKey));
         old
     }
 
@@ -103,7 +93,7 @@ impl<K: Kind> Store<K> {
         objects.retain(|object| !newer.contains(&object.key()));
         let listed: HashSet<_> = objects.iter().map(|object| (&object.meta().namespace, &object.meta().name)).collect();
         let is_kept = |key: &Key| newer.contains(key) || listed.contains(&(&key.namespace, &key.name));
-        let missing: Vec<Key> = self.keys().filter(|key| !is_kept(key)).cloned().collect();
+        let missing: Vec<Key> = self.objects.iter().map(|ByKey(held)| held.key()).filter(|key| !is_kept(key)).collect();
 
         let mut changes = Vec::new();
         for key in missing {

@@ -47,7 +47,7 @@ impl Case<'_> {
             }
         }
         for (key, value) in &rules.set {
-            if self.cluster.is_none_or(|cluster| !cluster.metadata.labels.contains_key(key)) {
+            if self.cluster.is_none_or(|cluster| !cluster.metadata.labels.contains_key(key.as_str())) {
                 labels.insert(key.clone(), value.clone());
             }
         }

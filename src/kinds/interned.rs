@@ -1,0 +1,22 @@
+//! One copy of each label's and annotation's key, which thousands of cached objects repeat.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+/// Outsiders choose keys, so there is a bound. Beyond it, an object keeps its own copy.
+const MOST_KEYS: usize = 1024;
+
+static KEYS: Mutex<BTreeSet<Arc<str>>> = Mutex::new(BTreeSet::new());
+
+pub fn interned(key: &Arc<str>) -> Arc<str> {
+    let mut keys = KEYS.lock();
+    if let Some(known) = keys.get(key) {
+        return known.clone();
+    }
+    if keys.len() < MOST_KEYS {
+        keys.insert(key.clone());
+    }
+    key.clone()
+}
