@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-pub const CLIENT: &str = "client";
+const CLIENT: &str = "client";
 const MILLISECONDS_A_TICK: u64 = 10;
 
 /// The sum of the ticks at `positions` among the words of `line`.

@@ -7,6 +7,7 @@ mod calls;
 mod chart;
 mod cpu;
 mod fleet;
+mod growth;
 mod hub;
 mod huge;
 mod invitations;

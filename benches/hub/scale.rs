@@ -1,4 +1,4 @@
-//! One hubgate process, from an empty hub to a full one: memory, the cost of a join, a flood, rest, a restart and a failover.
+//! One hubgate process, from an empty hub to a full one: memory, a flood, rest, a restart and a failover.
 
 use std::time::{Duration, Instant};
 
@@ -7,27 +7,17 @@ use hubgate::sandbox::{Options, free_port};
 use tokio::time::sleep;
 
 use crate::agent_calls::{self, Agent};
-use crate::calls::FLEET_JOIN;
-use crate::cpu::{CLIENT, Cpu};
+use crate::cpu::Cpu;
 use crate::fleet::{Agents, Gated};
 use crate::hub::{Hub, options};
 use crate::latencies::Latencies;
-use crate::pace::{burst, until};
+use crate::pace::until;
 use crate::report::{Report, Target};
-use crate::{Size, reviews};
+use crate::{Size, growth, reviews};
 
 const WIDTH: usize = 32;
 /// Long enough for the flood to be back at its full width when the next join comes.
 const PROBE_EVERY: Duration = Duration::from_secs(2);
-
-/// What is spent on each join. CPU is in milliseconds.
-struct Cost {
-    cpu: f64,
-    /// The client does the same at any size, which makes it a control.
-    client_cpu: f64,
-    calls: f64,
-    joins_a_second: f64,
-}
 
 pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     // Every ten minutes, the sweep would fall into one measurement or another by chance. The restart measures it.
@@ -45,13 +35,11 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let (gated, batch) = (Gated::new(&hub, &agents).await?, size.clusters / 20);
     let agent = Agent::join(&hub, &agents, &gated).await?;
     let calls_when_empty = agent.costs(&hub, size.clusters / 5).await?;
-    cost_in_burst(&hub, &gated, batch).await?;
+    gated.burst("The first joins", batch, WIDTH).await?;
     memory(&hub, report, &format!("after {batch} joins"), 40.0).await?;
-    cost_in_burst(&hub, &gated, batch).await?;
-    let early = (cost_in_burst(&hub, &gated, batch).await?, cost_singly(&hub, &gated, batch / 3).await?);
 
     let probes = flood(&gated, &Gated::new(&hub, &flooders).await?, size.clusters / 2, size.rest).await?;
-    let joined = 3 * batch + batch / 3 + size.clusters / 2 + probes.count();
+    let joined = batch + size.clusters / 2 + probes.count();
     report.quantile(
         &format!("Slowest join beside a flood of {}", size.clusters / 2),
         &probes,
@@ -60,26 +48,7 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     );
     gated.burst("Filling the hub", size.clusters.saturating_sub(joined), WIDTH).await?;
     memory(&hub, report, &format!("with {} clusters, right after a burst", size.clusters), 70.0).await?;
-    let late = (cost_in_burst(&hub, &gated, batch).await?, cost_singly(&hub, &gated, batch / 3).await?);
-    let mut growth = |what: &str, early: f64, late: f64, more: String| {
-        let measure = format!("{what}, {} to {} clusters", 2 * batch, size.clusters);
-        report.figure(&measure, late / early, " x", Target::AtMost(1.2), &format!("{early:.2}, then {late:.2}{more}"));
-    };
-    for (what, early, late) in
-        [("CPU for each join of a burst", &early.0, &late.0), ("CPU for each single join", &early.1, &late.1)]
-    {
-        growth(
-            what,
-            early.cpu,
-            late.cpu,
-            format!(" ms; the client's {:.2}, then {:.2} ms", early.client_cpu, late.client_cpu),
-        );
-    }
-    growth("API calls for each join", early.0.calls, late.0.calls, String::new());
-    let (early_rate, late_rate) = (early.0.joins_a_second, late.0.joins_a_second);
-    let measure = format!("Fleet joins a second at {} clusters, against {}", size.clusters, 2 * batch);
-    let detail = format!("{late_rate:.1} against {early_rate:.1}");
-    report.figure(&measure, late_rate / early_rate, " x", Target::AtLeast(0.7), &detail);
+    growth::measure(&hub, &gated, size.clusters, report).await?;
     agent_calls::report(&calls_when_empty, &agent.costs(&hub, size.clusters / 5).await?, size.clusters, report);
     let failed = agents.failed_first_uses.get() + flooders.failed_first_uses.get();
     ensure!(failed == 0, "{failed} credentials failed their first use");
@@ -129,34 +98,6 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     start(&mut hub, Some(1))?;
     hub.quiet().await?;
     reviews::measure(&hub, &batches, "one thread", size, report).await
-}
-
-/// Of the `count` joins that `joining` makes, with the Events that follow them.
-async fn cost(
-    hub: &Hub,
-    count: usize,
-    joining: impl Future<Output = anyhow::Result<Duration>>,
-) -> anyhow::Result<Cost> {
-    let (before, cpu) = (hub.calls()?, hub.cpu_time()?);
-    let mut all = Cpu::default();
-    let took = all.count(joining).await?;
-    hub.await_writes(&before, &FLEET_JOIN, count).await?;
-    let (calls, cpu) = (hub.calls()?.since(&before), hub.cpu_time()? - cpu);
-    Ok(Cost {
-        cpu: cpu.as_secs_f64() * 1e3 / count as f64,
-        client_cpu: all.each(count).get(CLIENT).copied().unwrap_or_default(),
-        calls: calls.total() as f64 / count as f64,
-        joins_a_second: count as f64 / took.as_secs_f64(),
-    })
-}
-
-async fn cost_in_burst(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Result<Cost> {
-    cost(hub, count, gated.burst("Fleet joins through hubgate", count, WIDTH)).await
-}
-
-/// A burst runs narrower on a fuller hub, and each wake-up serves fewer calls. One at a time, only the size differs.
-async fn cost_singly(hub: &Hub, gated: &Gated<'_>, count: usize) -> anyhow::Result<Cost> {
-    cost(hub, count, burst("Single Fleet joins", count, 1, async |_| gated.join().await.map(drop))).await
 }
 
 /// Times one join after another until the last of the flood's requests, all of them grantable, has its credential.
