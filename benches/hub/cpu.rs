@@ -77,4 +77,10 @@ impl Cpu {
         let busy = self.0.iter().filter(|(_, time)| !time.is_zero());
         busy.map(|(program, time)| (program.clone(), time.as_secs_f64() * 1e3 / count as f64)).collect()
     }
+
+    /// The same, to print.
+    pub fn table(&self, work: &str, count: usize) -> String {
+        let rows = self.each(count).into_iter().map(|(program, time)| format!("{program:>16} {time:7.1}\n"));
+        format!("{work}: ms of CPU\n{}", rows.collect::<String>())
+    }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::calls::FLEET_JOIN;
+use crate::cpu::Cpu;
 use crate::fleet::{Agents, Gated};
 use crate::hub::{Hub, options};
 use crate::pace::burst;
@@ -18,6 +19,8 @@ struct Cost {
     time: Duration,
     cpu: Duration,
     calls: u64,
+    /// Of all programs, and without the Events.
+    profile: Cpu,
 }
 
 impl Cost {
@@ -28,7 +31,7 @@ impl Cost {
         joining: impl Future<Output = anyhow::Result<Duration>>,
     ) -> anyhow::Result<()> {
         let (calls, cpu) = (hub.calls()?, hub.cpu_time()?);
-        self.time += joining.await?;
+        self.time += self.profile.count(joining).await?;
         hub.await_writes(&calls, &FLEET_JOIN, joins).await?;
         self.joins += joins;
         self.cpu += hub.cpu_time()? - cpu;
@@ -65,6 +68,9 @@ pub async fn measure(full: &Hub, to_full: &Gated<'_>, clusters: usize, report: &
         for ((hub, gated), cost) in hubs.iter().zip(&mut bursts) {
             cost.add(hub, count, gated.burst("Fleet joins through hubgate", count, WIDTH)).await?;
         }
+    }
+    for (size, cost) in [clusters / 10, clusters].into_iter().zip(&bursts) {
+        report.profiles.push(cost.profile.table(&format!("A join of a burst at {size} clusters"), cost.joins));
     }
     let mut singles = [Cost::default(), Cost::default()];
     let count = count.div_ceil(6);

@@ -48,8 +48,8 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     );
     gated.burst("Filling the hub", size.clusters.saturating_sub(joined), WIDTH).await?;
     memory(&hub, report, &format!("with {} clusters, right after a burst", size.clusters), 70.0).await?;
-    growth::measure(&hub, &gated, size.clusters, report).await?;
     agent_calls::report(&calls_when_empty, &agent.costs(&hub, size.clusters / 5).await?, size.clusters, report);
+    growth::measure(&hub, &gated, size.clusters, report).await?;
     let failed = agents.failed_first_uses.get() + flooders.failed_first_uses.get();
     ensure!(failed == 0, "{failed} credentials failed their first use");
     drop(gated);
@@ -69,8 +69,7 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     hub.sandbox.stop()?;
     let mut starting = Cpu::default();
     let ready = starting.count(async { start(&mut hub, None) }).await?;
-    let profile = starting.each(1).into_iter().map(|(program, time)| format!("{program:>16} {time:7.0}\n"));
-    report.profiles.push(format!("A restart until ready: ms of CPU\n{}", profile.collect::<String>()));
+    report.profiles.push(starting.table("A restart until ready", 1));
     hub.quiet().await?;
     let detail = format!(
         "{:.1} s of CPU and {} calls until the first sweep is over",
