@@ -81,9 +81,8 @@ pub async fn single(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let watched = hub.memory()?.0;
     hub.sandbox.stop()?;
     hub.sandbox.serve()?;
-    hub.sandbox
-        .hub
-        .run_kubectl("wait credential/project-secret.c-member-p-shop.registry --for=create --timeout=5m", "")?;
+    let credential = "get credential/project-secret.c-member-p-shop.registry";
+    until(Duration::from_millis(500), async || hub.sandbox.hub.run_kubectl(credential, "")).await?;
     let detail = format!("{before:.1} MiB before, {:.1} MiB after a restart", hub.memory()?.0);
     report.figure(
         &format!("Resident memory with {} unrelated Secrets", size.unrelated_secrets),

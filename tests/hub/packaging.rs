@@ -155,6 +155,10 @@ fn the_values_of_the_released_chart_give_the_same_pod() {
     );
 }
 
+fn is_kubernetes_1_30(hub: &Hub) -> bool {
+    hub.admin.get("/version").ok()["minor"] == "30"
+}
+
 /// Does the part of the kubelet and the Job controller.
 fn run_uninstall_job(hub: &Hub) {
     let path = "/apis/batch/v1/namespaces/hubgate-system/jobs/hubgate-uninstall";
@@ -163,7 +167,9 @@ fn run_uninstall_job(hub: &Hub) {
     let arguments = pod["containers"][0]["args"].as_array().unwrap().iter().map(text);
     Ran::of(hub.sandbox.hubgate().env("KUBECONFIG", account).args(arguments), "").ok();
     let now = format!("{:.0}", jiff::Timestamp::now());
-    let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({ "type": kind, "status": "True" }));
+    // Kubernetes 1.30 refuses the condition that later versions demand.
+    let kinds = if is_kubernetes_1_30(hub) { vec!["Complete"] } else { vec!["SuccessCriteriaMet", "Complete"] };
+    let conditions: Vec<_> = kinds.iter().map(|kind| json!({ "type": kind, "status": "True" })).collect();
     let status = json!({ "succeeded": 1, "startTime": now, "completionTime": now, "conditions": conditions });
     hub.admin.patch(&format!("{path}/status"), json!({ "status": status })).ok();
 }
@@ -217,5 +223,8 @@ fn helm_upgrades_the_released_chart_and_uninstalls_and_applying_twice_changes_no
     hub.admin.until("/apis/apiregistration.k8s.io/v1/apiservices/v1alpha1.ops.hubgate.dev", |service| {
         service["spec"]["caBundle"].is_string()
     });
-    hub.kubectl("diff -f -", &manifests).ok();
+    // Kubernetes 1.30 drops a CRD's selectable fields, and counts each attempt to set them as a new generation.
+    let is_oldest = is_kubernetes_1_30(&hub);
+    let kept = |line: &&str| !(is_oldest && line.trim_start().starts_with("selectableFields:"));
+    hub.kubectl("diff -f -", &manifests.lines().filter(kept).collect::<Vec<_>>().join("\n")).ok();
 }

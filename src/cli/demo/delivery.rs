@@ -1,5 +1,7 @@
 //! The part of the tour in which credentials leave the hub.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, ensure};
 
 use super::tour::{Tour, connect, heading, indented};
@@ -10,6 +12,18 @@ use crate::integrations::argocd::secret::{EXPORT, bearer_token};
 use crate::kinds::Kind;
 use crate::kinds::core::Secret;
 use crate::sandbox::{self, ControlPlane};
+
+const ARRIVES_WITHIN: Duration = Duration::from_secs(30);
+
+/// kubectl has `wait --for=create` only from 1.31.
+fn wait_for(cluster: &ControlPlane, object: &str) -> anyhow::Result<()> {
+    let started = Instant::now();
+    while let Err(error) = cluster.run_kubectl(&format!("get {object}"), "") {
+        ensure!(started.elapsed() < ARRIVES_WITHIN, "{object} has not arrived: {error:#}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    Ok(())
+}
 
 impl Tour {
     pub(super) async fn argocd(&self, member: &ControlPlane) -> anyhow::Result<()> {
@@ -65,7 +79,7 @@ impl Tour {
         heading("An Azure cluster's Secret follows its identity");
         let uid = hub.run_kubectl("get clusters.cluster.x-k8s.io member -o jsonpath={.metadata.uid}", "")?;
         hub.apply(&include_str!("azure.yaml").replace("CLUSTER_UID", &uid))?;
-        hub.run_kubectl("wait secret/member-aso-secret --for=create", "")?;
+        wait_for(hub, "secret/member-aso-secret")?;
         self.kubectl(r#"patch secret principal -p {"stringData":{"clientSecret":"new"}}"#)?;
         hub.run_kubectl("wait secret/member-aso-secret --for=jsonpath={.data.AZURE_CLIENT_SECRET}=bmV3", "")?;
         indented("Secret member-aso-secret has the new value.");
@@ -73,7 +87,7 @@ impl Tour {
         heading("A project's Secret reaches a new namespace of the member");
         hub.apply(include_str!("project.yaml"))?;
         member.apply("apiVersion: v1\nkind: Namespace\nmetadata: {name: checkout, annotations: {field.cattle.io/projectId: 'c-member:p-shop'}}")?;
-        member.run_kubectl("wait secret/registry -n checkout --for=create", "")?;
+        wait_for(member, "secret/registry -n checkout")?;
         indented("$ kubectl get secrets -n checkout     # on the member");
         indented(&member.run_kubectl("get secrets -n checkout", "")?);
         Ok(())
