@@ -39,11 +39,6 @@ rules:
   - clusterrolebindings
   verbs:
   - get
-- apiGroups:
-  - rbac.authorization.k8s.io
-  resources:
-  - clusterrolebindings
-  verbs:
   - list
   - watch
 - apiGroups:
@@ -97,7 +92,6 @@ rules:
   - rolebindings
   - clusterrolebindings
   verbs:
-  - list
   - create
   - update
   - patch

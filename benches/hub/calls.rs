@@ -7,26 +7,25 @@ use serde::Serialize;
 
 /// The writes and the reads of each piece of work.
 pub struct Budget {
-    writes: &'static [(&'static str, u64)],
+    /// Calls that stand in for each other, and how many there are of them together.
+    writes: &'static [(&'static [&'static str], u64)],
     reads: u64,
 }
 
-/// The first account in a shared binding creates it, and each later one is added.
-const SHARE: &str = "POST or PATCH clusterrolebindings";
-
 pub const FLEET_JOIN: Budget = Budget {
     writes: &[
-        ("POST clusters", 1),
-        ("PATCH clusters", 1),
-        ("PATCH clusterregistrations", 2),
-        ("POST namespaces", 1),
+        (&["POST clusters"], 1),
+        (&["PATCH clusters"], 1),
+        (&["PATCH clusterregistrations"], 2),
+        (&["POST namespaces"], 1),
         // The account, and its token.
-        ("POST serviceaccounts", 2),
-        ("POST roles", 2),
-        ("POST rolebindings", 3),
-        (SHARE, 1),
-        ("POST secrets", 1),
-        ("POST events", 1),
+        (&["POST serviceaccounts"], 2),
+        // The first in a shared Role or binding creates it, and each later one is added.
+        (&["POST roles", "PUT roles"], 2),
+        (&["POST rolebindings", "PUT roles"], 3),
+        (&["POST clusterrolebindings", "PATCH clusterrolebindings"], 1),
+        (&["POST secrets"], 1),
+        (&["POST events"], 1),
     ],
     // Its token, the mutating webhook configuration, the policies if there are none, and Fleet's settings if it
     // asserts labels. A burst shares them.
@@ -34,23 +33,23 @@ pub const FLEET_JOIN: Budget = Budget {
 };
 pub const OCM_JOIN: Budget = Budget {
     // The claim, the acceptance, and later the certificate's dates.
-    writes: &[("PATCH managedclusters", 3), ("PUT certificatesigningrequests", 1), ("POST events", 1)],
+    writes: &[(&["PATCH managedclusters"], 3), (&["PUT certificatesigningrequests"], 1), (&["POST events"], 1)],
     // Its ManagedCluster, and its namespace.
     reads: 2,
 };
 pub const INVITATION: Budget = Budget {
     writes: &[
         // The account, and its token.
-        ("POST serviceaccounts", 2),
-        ("POST roles", 2),
-        ("POST rolebindings", 2),
-        ("POST secrets", 1),
-        ("PATCH joininvitations", 1),
+        (&["POST serviceaccounts"], 2),
+        (&["POST roles"], 2),
+        (&["POST rolebindings"], 2),
+        (&["POST secrets"], 1),
+        (&["PATCH joininvitations"], 1),
     ],
     // The two webhook configurations, which a list shares.
     reads: 2,
 };
-pub const COPY: Budget = Budget { writes: &[("POST secrets", 1)], reads: 0 };
+pub const COPY: Budget = Budget { writes: &[(&["POST secrets"], 1)], reads: 0 };
 
 /// How many of these there are depends on time: a grant asks until its rights work, and a policy's count is batched.
 const TIMED: [&str; 2] = ["POST subjectaccessreviews", "PATCH joinpolicies"];
@@ -66,18 +65,19 @@ impl Calls {
             let label = |name: &str| Some(line.split_once(&format!("{name}=\""))?.1.split_once('"')?.0);
             let ((method, resource), (_, count)) =
                 label("method").zip(label("resource")).zip(line.rsplit_once(' ')).context("an unreadable metric")?;
-            let call = match (method, resource) {
-                (_, "leases") => continue,
-                ("POST" | "PATCH", "clusterrolebindings") => SHARE.into(),
-                _ => format!("{method} {resource}"),
-            };
-            *calls.entry(call).or_default() += count.parse::<u64>()?;
+            if resource != "leases" {
+                *calls.entry(format!("{method} {resource}")).or_default() += count.parse::<u64>()?;
+            }
         }
         Ok(Self(calls))
     }
 
     pub fn of(&self, call: &str) -> u64 {
         self.0.get(call).copied().unwrap_or(0)
+    }
+
+    fn of_any(&self, calls: &[&str]) -> u64 {
+        calls.iter().map(|call| self.of(call)).sum()
     }
 
     pub fn since(&self, earlier: &Self) -> Self {
@@ -95,16 +95,20 @@ impl Calls {
 
     /// Whether all of the writes that `count` pieces of work need have been made.
     pub fn cover(&self, budget: &Budget, count: usize) -> bool {
-        budget.writes.iter().all(|(call, each)| self.of(call) >= each * count as u64)
+        budget.writes.iter().all(|(calls, each)| self.of_any(calls) >= each * count as u64)
     }
 
     /// Upkeep and the odd retry on a busy machine must pass, and one more call for each piece of work must not.
     pub fn check(&self, budget: &Budget, count: usize) -> anyhow::Result<()> {
         let (count, writes) = (count as u64, self.writes());
         let fits = |made: u64, each: u64| made < (each + 1) * count - count / 4;
-        for (call, &made) in writes.0.iter().filter(|(call, _)| !TIMED.contains(&call.as_str())) {
-            let each = budget.writes.iter().find(|(allowed, _)| allowed == call).map_or(0, |&(_, each)| each);
-            ensure!(fits(made, each), "{count} pieces of work took {made} of {call}, not {each} each");
+        for &(calls, each) in budget.writes {
+            let made = self.of_any(calls);
+            ensure!(fits(made, each), "{count} pieces of work took {made} of {calls:?}, not {each} each");
+        }
+        let is_expected = |call| TIMED.contains(&call) || budget.writes.iter().any(|(calls, _)| calls.contains(&call));
+        for (call, &made) in writes.0.iter().filter(|(call, _)| !is_expected(call.as_str())) {
+            ensure!(fits(made, 0), "{count} pieces of work took {made} of {call}, and need none");
         }
         ensure!(fits(self.total() - writes.total(), budget.reads), "{count} pieces of work read too much: {self:?}");
         Ok(())

@@ -28,12 +28,12 @@ fn a_new_cluster_gets_every_object_under_fleets_names() {
         format!("roles new/{request}"),
         format!("rolebindings new/{request}"),
         format!("rolebindings {namespace}/{request}"),
-        format!("roles {CREDENTIALS}/{request}-creds"),
-        format!("rolebindings {CREDENTIALS}/{request}-creds"),
     ];
     expected.sort();
     assert_eq!(granted_objects(admin, &agent), expected);
     assert!(admin.get(&shared_binding(&agent.request)).ok()["subjects"].as_array().unwrap().contains(&agent.subject()));
+    let [role, _] = shared_reader(&agent.request);
+    assert_eq!(admin.get(&role).ok()["rules"][0]["resourceNames"], json!([name(&agent.credential)]));
     assert_eq!(agent.credential["type"], "fleet.cattle.io/agent-credential");
     let fields = ["clusterName", "clusterNamespace", "deploymentNamespace", "systemNamespace"]
         .map(|key| decoded(&agent.credential["data"][key]));
@@ -263,7 +263,9 @@ fn racing_claims_leave_one_holder() {
 fn a_caller_that_is_no_token_reads_its_credential_unless_the_label_names_one() {
     let workspace = Workspace::new(&STANDALONE, "no-token");
     let (caller, token) = (workspace.account("script"), workspace.token("stores"));
-    workspace.join(&caller, "a", "NewCluster");
+    let agent = workspace.join(&caller, "a", "NewCluster");
+    let own_role = format!("roles {CREDENTIALS}/{}-creds", name(&agent.request));
+    assert!(granted_objects(&workspace.admin, &agent).contains(&own_role));
     let request = workspace
         .send(&caller, with(registration("b"), labels(json!({ "fleet.cattle.io/registration-token": "stores" }))))
         .ok();

@@ -30,6 +30,7 @@ mod project_secrets;
 mod questions;
 mod secret_exports;
 mod shared_bindings;
+mod shared_readers;
 mod stale;
 mod support;
 mod verbs;

@@ -95,8 +95,8 @@ impl Fleet {
         let (token, stamped, check_in, reader) = tokio::join!(
             self.working_token(&objects, cluster),
             self.own_and_stamp(request, cluster, stamp),
-            self.bind(&objects, objects.check_in()),
-            self.bind_reader(&objects),
+            bind(writer, objects.check_in(), is_ours),
+            self.bind_reader(&objects, &plan.credential.name),
         );
         let stamped = stamped?;
         let token = token?;
@@ -133,23 +133,11 @@ impl Fleet {
         Ok(self.registrations.wrote(self.context.writer.edit(request, &edit).await?).metadata.clone())
     }
 
-    /// The Role comes first: were it someone else's, the binding would hand out its rights.
-    async fn bind(&self, objects: &Objects<'_>, (role, binding): (Role, RoleBinding)) -> Result<(), Error> {
-        self.context.writer.create_or_update(&role, |stored| objects.is_ours(stored)).await?;
-        self.context.writer.create_or_update(&binding, |stored| objects.is_ours(stored)).await?;
-        Ok(())
-    }
-
-    /// Takes the first of the reader's possible names that is not someone else's.
-    async fn bind_reader(&self, objects: &Objects<'_>) -> Result<(), Error> {
-        let mut result = Ok(());
-        for pair in objects.readers() {
-            result = self.bind(objects, pair).await;
-            if !matches!(result, Err(Error::Foreign { .. })) {
-                break;
-            }
+    async fn bind_reader(&self, objects: &Objects<'_>, credential: &str) -> Result<(), Error> {
+        match objects.reader_role() {
+            Some(shared) => self.let_read(&shared, credential).await,
+            None => bind_first_free(&self.context.writer, objects.readers(), |stored| objects.is_ours(stored)).await,
         }
-        result
     }
 
     /// A token with which the agent's one attempt will succeed.
@@ -215,6 +203,33 @@ impl Fleet {
         }
         Ok(())
     }
+}
+
+/// The Role comes first: were it someone else's, the binding would hand out its rights.
+async fn bind(
+    writer: &Client,
+    (role, binding): (Role, RoleBinding),
+    is_ours: impl Fn(&Meta) -> bool,
+) -> Result<(), Error> {
+    writer.create_or_update(&role, &is_ours).await?;
+    writer.create_or_update(&binding, &is_ours).await?;
+    Ok(())
+}
+
+/// Writes the first of `pairs` whose name is not someone else's.
+pub(super) async fn bind_first_free(
+    writer: &Client,
+    pairs: Vec<(Role, RoleBinding)>,
+    is_ours: impl Fn(&Meta) -> bool,
+) -> Result<(), Error> {
+    let mut result = Ok(());
+    for pair in pairs {
+        result = bind(writer, pair, &is_ours).await;
+        if !matches!(result, Err(Error::Foreign { .. })) {
+            break;
+        }
+    }
+    result
 }
 
 /// Asks at once, and then for about two seconds at growing intervals.

@@ -26,6 +26,7 @@ pub enum Job {
     Prepare,
     /// The record of since when the webhooks are in force.
     Webhooks,
+    /// The Secrets in the credential namespace, and the rights to read them.
     ExpireCredentials,
     Sweep,
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::footprint::Footprint;
-use super::indexes::{BY_CLIENT_ID, within};
+use super::indexes::{BY_CLIENT_ID, BY_CREDENTIAL, within};
 use super::job::Job;
 use super::namespaces;
+use super::reader_role::ReaderRole;
 use super::registration::{is_pending, is_restored};
 use super::shard::{Shard, SharedBinding};
 use super::state::Fleet;
@@ -14,6 +15,7 @@ use crate::join::records::{self, Holder, Stamp};
 use crate::join::verdict::Verdict;
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::{Cluster, Registration, Token};
+use crate::kinds::rbac::{Role, RoleBinding};
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Change;
 
@@ -27,6 +29,10 @@ impl Fleet {
         self.tokens.on_change(move |change| fleet.token_changed(change));
         let fleet = self.clone();
         self.shared_bindings.on_change(move |change| fleet.shared_binding_changed(change));
+        let fleet = self.clone();
+        self.reader_roles.on_change(move |change| fleet.reader_role_changed(change));
+        let fleet = self.clone();
+        self.reader_bindings.on_change(move |change| fleet.reader_binding_changed(change));
         let fleet = self.clone();
         self.config.on_change(move |_| fleet.config_changed());
         let fleet = self.clone();
@@ -128,6 +134,22 @@ impl Fleet {
         }
         for shard in change.both().filter_map(|binding| Shard::of_binding(binding.name())) {
             self.queue.add(Job::Share(shard));
+        }
+    }
+
+    /// A name that was only added waits for the sweep, as in a shard.
+    fn reader_role_changed(&self, change: &Change<Role>) {
+        let Some(role) = change.both().find_map(|stored| ReaderRole::of_stored(&stored.metadata)) else { return };
+        let lost = &role.credentials_in(change.old) - &role.credentials_in(change.new);
+        let may_be_needed = |credential: &String| self.registrations.count(&BY_CREDENTIAL, credential) > 0;
+        if lost.iter().any(may_be_needed) || change.new.is_some_and(|new| !role.is_well_formed(new)) {
+            self.queue.add(Job::ExpireCredentials);
+        }
+    }
+
+    fn reader_binding_changed(&self, change: &Change<RoleBinding>) {
+        if change.old.is_some_and(|old| self.reader_roles.get(&old.key()).is_some()) {
+            self.queue.add(Job::ExpireCredentials);
         }
     }
 

@@ -5,7 +5,8 @@
 //! 1. `admission` stamps or refuses it as it is created, and `update_admission` signs an operator's decision on it.
 //! 2. `listeners` queues a `job` once it is stored, and `controller` hands that to `reconcile`.
 //! 3. `judge` gathers the `callers` and `facts` and runs the pure `decision`, for webhooks and controller alike.
-//! 4. `grant` writes its `objects` and has `sharing` add it to a `shard`, or `held` looks after it while it waits.
+//! 4. `grant` writes its `objects`, or `held` looks after it while it waits. `sharing` adds its agent to a `shard`, and
+//!    `readers` its credential to a `reader_role`.
 //! 5. `revoke` takes the objects back when it is deleted, and `sweep` finds what that missed.
 //!
 //! `state` has the caches that they share. `standalone` and `tokens` run only on a hub without Fleet's controller.
@@ -42,6 +43,8 @@ pub mod names;
 pub mod namespaces;
 mod objects;
 mod protocol;
+mod reader_role;
+mod readers;
 mod reconcile;
 pub mod registration;
 mod revoke;
@@ -58,6 +61,7 @@ mod tokens;
 mod trial;
 mod trim;
 mod uninstall;
+mod unshare;
 mod update_admission;
 
 pub use agent::AGENT_PATIENCE;

@@ -2,8 +2,9 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
-use super::decision::Plan;
+use super::decision::{Plan, ReaderKind};
 use super::names;
+use super::reader_role::{READER, ReaderRole};
 use super::shard::{CONTENT_ROLE, Shard};
 use crate::join::records::{Credential, GrantedRule, Stamped};
 use crate::kinds::core::{Secret, ServiceAccount};
@@ -83,6 +84,12 @@ pub fn own_content_bindings(registration: &Key, account: &Key) -> [ClusterRoleBi
     })
 }
 
+/// The right of `reader` to get one credential, named `after` its registration or its import token's account.
+pub fn own_reader(registration: &Key, after: &str, credential: &Key, reader: &Subject) -> (Role, RoleBinding) {
+    let metadata = granted_meta(registration, &credential.namespace, &names::reader_role(after));
+    bound(metadata, vec![rule_on("", "secrets", &[&credential.name], "get")], vec![reader.clone()])
+}
+
 pub struct Objects<'a> {
     registration: &'a Registration,
     plan: &'a Plan,
@@ -140,16 +147,18 @@ impl<'a> Objects<'a> {
         Shard::of(&self.registration.key())
     }
 
-    /// The right to read the credential, under each name that it may have, best first. All registrations of
+    /// The Role that the credential shares with others, if it does.
+    pub fn reader_role(&self) -> Option<ReaderRole> {
+        let reader = self.plan.reader.as_ref().filter(|reader| reader.kind == ReaderKind::CallingToken)?;
+        ReaderRole::new(rbac::account_in(&reader.subject)?, &self.plan.credential.name)
+    }
+
+    /// The right to read this credential alone, under each name that it may have, best first. All registrations of
     /// one import token share Fleet's name, so that one may be taken.
     pub fn readers(&self) -> Vec<(Role, RoleBinding)> {
         let Some(reader) = &self.plan.reader else { return Vec::new() };
-        let credential = &self.plan.credential;
-        let pair = |after: &str| {
-            let rules = vec![rule_on("", "secrets", &[&credential.name], "get")];
-            bound(self.meta(&credential.namespace, &names::reader_role(after)), rules, vec![reader.subject.clone()])
-        };
-        if reader.is_import_token {
+        let pair = |after: &str| own_reader(&self.registration.key(), after, &self.plan.credential, &reader.subject);
+        if reader.kind == ReaderKind::ImportToken {
             vec![pair(&reader.subject.name), pair(self.registration.name())]
         } else {
             vec![pair(self.registration.name())]
@@ -158,7 +167,10 @@ impl<'a> Objects<'a> {
 
     pub fn credential(&self, system_namespace: &str, token: &str) -> Secret {
         let Plan { cluster, cluster_namespace, credential, .. } = self.plan;
-        let metadata = self.meta(&credential.namespace, &credential.name).labelled(fleet::CLUSTER, &cluster.name);
+        let mut metadata = self.meta(&credential.namespace, &credential.name).labelled(fleet::CLUSTER, &cluster.name);
+        if let Some(role) = self.reader_role() {
+            metadata = metadata.annotated(READER, &role.account.to_string());
+        }
         let values = [&cluster.name, &cluster.namespace, cluster_namespace, system_namespace, token];
         Secret::new(metadata, CREDENTIAL_TYPE, CREDENTIAL_KEYS.into_iter().zip(values))
     }

@@ -14,7 +14,7 @@ use crate::names::{MANAGED_BY, NAME};
 /// Stored bindings depend on it. More would slow every call to the hub, and fewer every write of one.
 const SHARDS: u8 = 128;
 pub const CONTENT_ROLE: &str = "fleet-content";
-const SHARED_LABEL: &str = "hubgate.dev/shared-binding";
+pub const SHARED_LABEL: &str = "hubgate.dev/shared-binding";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shard(u8);

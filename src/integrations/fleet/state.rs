@@ -11,6 +11,7 @@ use super::indexes::{
     TOKEN_BY_ACCOUNT, UNGRANTED,
 };
 use super::job::Job;
+use super::reader_role::{self, ROLES_FOR_EACH_TOKEN};
 use super::registration::{self, Manager};
 use super::settings::{CONFIG_MAP, Settings};
 use super::shard::{self, SharedBinding};
@@ -20,6 +21,7 @@ use crate::join::enforcement::{Guard, Webhooks};
 use crate::join::{Context, policies};
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::{Cluster, ControllerConfigMap, Registration, Token};
+use crate::kinds::rbac::{Role, RoleBinding};
 use crate::kinds::{Head, Key};
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::queue::Queue;
@@ -38,6 +40,10 @@ pub struct Fleet {
     pub(super) tokens: Arc<Cache<Token>>,
     pub(super) config: Arc<Cache<ControllerConfigMap>>,
     pub(super) shared_bindings: Arc<Cache<SharedBinding>>,
+    pub(super) reader_roles: Arc<Cache<Role>>,
+    pub(super) reader_bindings: Arc<Cache<RoleBinding>>,
+    /// By a reader Role's number. The grants of a burst would otherwise conflict.
+    pub(super) reader_locks: [tokio::sync::Mutex<()>; ROLES_FOR_EACH_TOKEN as usize],
     pub(super) webhooks: Webhooks,
     /// Stand-alone: the tokens' values Secrets, of which only a change matters.
     pub(super) values: Option<Arc<Cache<Head<Secret>>>>,
@@ -56,13 +62,17 @@ impl Fleet {
         let indexes =
             [BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, HELD_BY_CALLER, IN_USE_BY_CLUSTER, IN_USE_BY_SHARD, UNGRANTED];
         let supplies_tokens = settings.standalone && !context.observe;
+        let credential_namespace = names::credential_namespace(&settings.system_namespace);
         let fleet = Arc::new(Self {
             registrations: caches.watch_some(Scope::all(), indexes, trim::registration),
             clusters: caches.watch_some(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()], trim::cluster),
             tokens: caches.watch_some(Scope::all(), [TOKEN_BY_ACCOUNT], trim::token),
             config: caches.watch(Scope::object(&Key::new(&settings.system_namespace, CONFIG_MAP)), []),
             shared_bindings: caches.watch(shard::scope(), []),
-            credential_namespace: names::credential_namespace(&settings.system_namespace),
+            reader_roles: caches.watch(reader_role::scope(&credential_namespace), []),
+            reader_bindings: caches.watch(reader_role::scope(&credential_namespace), []),
+            reader_locks: std::array::from_fn(|_| Default::default()),
+            credential_namespace,
             webhooks: Webhooks::new(GUARD, caches),
             values: if supplies_tokens { Some(watch_values(caches)) } else { None },
             queue: Queue::new("fleet").with_solo_places(SOLO_PLACES),

@@ -1,9 +1,10 @@
 //! Periodic upkeep: credentials that have had their time, and objects whose registration is gone.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::job::Job;
+use super::reader_role::{Credentials, ReaderRole};
 use super::shard::Shard;
 use super::state::Fleet;
 use super::{install, names, objects, registration};
@@ -71,22 +72,36 @@ impl Fleet {
         if !self.is_installed() || !self.has_credential_namespace() {
             return Ok(Some(ttl));
         }
-        let waits = [self.expire::<RoleBinding>().await?, self.expire::<Role>().await?, self.expire::<Secret>().await?];
+        let mut readable: HashMap<ReaderRole, Credentials> = HashMap::new();
+        let note_reader = |secret: &Meta| {
+            // A Secret outlasts a registration that was deleted while no replica was watching.
+            let has_owner = self.granted_for(secret).is_some_and(|owner| self.registrations.get(&owner).is_some());
+            if let Some(role) = ReaderRole::of_credential(secret).filter(|_| has_owner) {
+                readable.entry(role).or_default().insert(secret.name.clone());
+            }
+        };
+        let waits = [
+            self.expire::<RoleBinding>(|_| {}).await?,
+            self.expire::<Role>(|_| {}).await?,
+            self.expire::<Secret>(note_reader).await?,
+        ];
+        self.check_readers(readable).await?;
         let soonest = waits.into_iter().flatten().min().unwrap_or(ttl);
         // Each pass lists the namespace, so a burst of joins is expired in batches.
         Ok(Some(soonest.max(ttl / 80)))
     }
 
-    /// Returns the time left to the oldest object that stays.
-    async fn expire<K: Kind>(&self) -> anyhow::Result<Option<Duration>> {
+    /// Returns the time left to the oldest object that stays. `visit` sees each that stays.
+    async fn expire<K: Kind>(&self, mut visit: impl FnMut(&Meta)) -> anyhow::Result<Option<Duration>> {
         let mut soonest: Option<Duration> = None;
-        let is_due = |object: &Head<K>| match self.time_left(&object.metadata) {
-            None => false,
-            Some(Duration::ZERO) => true,
-            Some(left) => {
-                soonest = Some(soonest.map_or(left, |soonest| soonest.min(left)));
-                false
+        let is_due = |object: &Head<K>| {
+            let left = self.time_left(&object.metadata);
+            if left == Some(Duration::ZERO) {
+                return true;
             }
+            soonest = soonest.into_iter().chain(left).min();
+            visit(&object.metadata);
+            false
         };
         for object in self.context.hub.list_where(&self.granted_objects(&self.credential_namespace), is_due).await? {
             self.context.writer.delete(&object).await?;
@@ -112,6 +127,7 @@ impl Fleet {
             self.sweep_kind::<ServiceAccount>(|account| _ = accounts.insert(digest(account.key().to_string()))).await?;
             self.look_for_lost_accounts(&accounts);
             self.check_all_shards();
+            self.queue.add(Job::ExpireCredentials);
             self.sweep_cluster_role_bindings().await?;
             self.sweep_kind::<RoleBinding>(|_| {}).await?;
             self.sweep_kind::<Role>(|_| {}).await?;

@@ -2,27 +2,23 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
-use futures::{StreamExt, TryStreamExt};
+use anyhow::ensure;
 
 use super::install::CREDENTIALS_ROLE;
-use super::objects;
 use super::revoke::carries_a_grant;
-use super::{namespaces, registration, shard};
-use crate::client::{Client, Edit, Error, Scope};
+use super::{namespaces, registration, unshare};
+use crate::client::{Client, Edit, Scope};
 use crate::integrations::uninstall::Uninstall;
 use crate::join::records::GRANT;
 use crate::join::request::State;
-use crate::kinds::core::ServiceAccount;
-use crate::kinds::fleet::{HASH, MANAGEMENT, Registration};
-use crate::kinds::rbac::{self, ClusterRoleBinding, RoleBinding};
-use crate::kinds::{Head, Key, Kind, Meta};
+use crate::kinds::fleet::{MANAGEMENT, Registration};
+use crate::kinds::rbac::{self, RoleBinding};
+use crate::kinds::{Key, Kind};
 use crate::names::{NAME, USERNAME};
 use crate::text::counted;
 
 /// How long an API server may take to notice that the webhook which guards Fleet's label is gone.
 const WEBHOOK_GONE_WITHIN: Duration = Duration::from_secs(30);
-const BINDINGS_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct UninstallFlags {
@@ -91,42 +87,9 @@ pub async fn hand_back(uninstall: &Uninstall) -> anyhow::Result<()> {
     for binding in hub.list_where(&Scope::object(&Key::global(CREDENTIALS_ROLE)), is_our_credentials_binding).await? {
         uninstall.delete(&binding).await?;
     }
-    // Last, as it takes longest, and agents keep their rights if it is cut short.
-    unshare(uninstall).await
-}
-
-/// Gives each agent a binding of its own, as Fleet could not take a deleted cluster out of a shared one.
-async fn unshare(uninstall: &Uninstall) -> anyhow::Result<()> {
-    let hub = &uninstall.hub;
-    let shards = hub.list::<ClusterRoleBinding>(&shard::scope()).await?;
-    let mut agents = 0;
-    for shard in &shards {
-        let accounts = futures::stream::iter(shard.subjects.iter().filter_map(rbac::account_in));
-        let binding = accounts.map(|account| bind_alone(hub, account)).buffer_unordered(BINDINGS_AT_ONCE);
-        let bound: Vec<bool> =
-            binding.try_collect().await.with_context(|| format!("cannot replace {}", shard.name()))?;
-        agents += bound.into_iter().filter(|&is_bound| is_bound).count();
-        hub.delete(shard).await?;
-    }
-    if !shards.is_empty() {
-        uninstall
-            .done(format!("replaced the shared ClusterRoleBindings of {} with one each", counted(agents, "agent")));
-    }
-    Ok(())
-}
-
-/// Returns whether the account is that of a grant.
-async fn bind_alone(hub: &Client, account: Key) -> Result<bool, Error> {
-    let Some(stored) = hub.get::<Head<ServiceAccount>>(&account).await? else { return Ok(false) };
-    let Some(registration) = objects::granted_for(&stored.metadata) else { return Ok(false) };
-    let hash = objects::grant_hash(&registration);
-    let is_ours = |found: &Meta| found.label(HASH) == Some(&hash);
-    let [usual, spare] = objects::own_content_bindings(&registration, &account);
-    match hub.create_or_update(&usual, is_ours).await {
-        Err(Error::Foreign { .. }) => hub.create_or_update(&spare, is_ours).await?,
-        bound => bound?,
-    };
-    Ok(true)
+    // Last, as they take longest, and agents keep their rights if they are cut short.
+    unshare::reader_roles(uninstall).await?;
+    unshare::shards(uninstall).await
 }
 
 /// It can be in any namespace, so it is known by what it grants and to whom.

@@ -19,9 +19,13 @@ pub fn cluster_name(client_id: &str) -> String {
     format!("cluster-{}", &sha256(client_id)[..12])
 }
 
-pub fn credential_path(request: &Value) -> String {
+pub fn credential_name(request: &Value) -> String {
     let hash = sha256(&[text(&request["spec"]["clientID"]), text(&request["spec"]["clientRandom"])].concat());
-    format!("/api/v1/namespaces/{CREDENTIALS}/secrets/c-{}", &hash[..61])
+    format!("c-{}", &hash[..61])
+}
+
+pub fn credential_path(request: &Value) -> String {
+    format!("/api/v1/namespaces/{CREDENTIALS}/secrets/{}", credential_name(request))
 }
 
 pub fn object(kind: &str, name: &str, spec: Value) -> Value {
@@ -207,6 +211,19 @@ pub fn shared_binding(request: &Value) -> String {
         "{RBAC}/clusterrolebindings/hubgate-fleet-content-{:02x}",
         u8::from_str_radix(&hash[..2], 16).unwrap() % 128
     )
+}
+
+/// The paths of the Role and the RoleBinding that this request's credential shares with others of its token.
+pub fn shared_reader(request: &Value) -> [String; 2] {
+    let stamp = record(request, "grant");
+    let account = text(&stamp["requester"]).trim_start_matches("system:serviceaccount:").replace(':', "/");
+    let name = format!("hubgate-credentials-{}-{:02x}", &sha256(&account)[..32], reader_number(request));
+    ["roles", "rolebindings"].map(|resource| format!("{RBAC}/namespaces/{CREDENTIALS}/{resource}/{name}"))
+}
+
+/// Which of its token's Roles names this request's credential.
+pub fn reader_number(request: &Value) -> u8 {
+    u8::from_str_radix(&credential_name(request)[2..4], 16).unwrap() % 64
 }
 
 impl Agent {

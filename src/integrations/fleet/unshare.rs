@@ -1,0 +1,111 @@
+//! For `uninstall`: replaces what grants share with the objects that Fleet would have written, and can clean up.
+
+use std::collections::HashMap;
+
+use anyhow::Context;
+use futures::{StreamExt, TryStreamExt};
+
+use super::grant::bind_first_free;
+use super::reader_role::{self, ReaderRole};
+use super::{names, objects, registration, shard};
+use crate::client::{Client, Error, Scope};
+use crate::integrations::uninstall::Uninstall;
+use crate::kinds::core::ServiceAccount;
+use crate::kinds::fleet::{HASH, MANAGEMENT, Registration};
+use crate::kinds::rbac::{self, ClusterRoleBinding, Role, RoleBinding};
+use crate::kinds::{Head, Key, Kind, Meta};
+use crate::names::NAME;
+use crate::text::counted;
+
+const BINDINGS_AT_ONCE: usize = 16;
+
+/// Gives each agent a binding of its own, as Fleet could not take a deleted cluster out of a shared one.
+pub async fn shards(uninstall: &Uninstall) -> anyhow::Result<()> {
+    let hub = &uninstall.hub;
+    let shards = hub.list::<ClusterRoleBinding>(&shard::scope()).await?;
+    let mut agents = 0;
+    for shard in &shards {
+        let accounts = futures::stream::iter(shard.subjects.iter().filter_map(rbac::account_in));
+        let binding = accounts.map(|account| bind_alone(hub, account)).buffer_unordered(BINDINGS_AT_ONCE);
+        let bound: Vec<bool> =
+            binding.try_collect().await.with_context(|| format!("cannot replace {}", shard.name()))?;
+        agents += bound.into_iter().filter(|&is_bound| is_bound).count();
+        hub.delete(shard).await?;
+    }
+    if !shards.is_empty() {
+        uninstall
+            .done(format!("replaced the shared ClusterRoleBindings of {} with one each", counted(agents, "agent")));
+    }
+    Ok(())
+}
+
+/// Returns whether the account is that of a grant.
+async fn bind_alone(hub: &Client, account: Key) -> Result<bool, Error> {
+    let Some(stored) = hub.get::<Head<ServiceAccount>>(&account).await? else { return Ok(false) };
+    let Some(registration) = objects::granted_for(&stored.metadata) else { return Ok(false) };
+    let hash = objects::grant_hash(&registration);
+    let is_ours = |found: &Meta| found.label(HASH) == Some(&hash);
+    let [usual, spare] = objects::own_content_bindings(&registration, &account);
+    match hub.create_or_update(&usual, is_ours).await {
+        Err(Error::Foreign { .. }) => hub.create_or_update(&spare, is_ours).await?,
+        bound => bound?,
+    };
+    Ok(true)
+}
+
+/// Gives each credential that an agent may yet fetch a Role of its own.
+pub async fn reader_roles(uninstall: &Uninstall) -> anyhow::Result<()> {
+    let hub = &uninstall.hub;
+    // The credential namespace is a setting of the server. The label proves nothing, so a binding is only ever
+    // replaced by ones that give less, in its own namespace.
+    let bindings = hub.list::<RoleBinding>(&reader_role::scope("")).await?;
+    let roles = hub.list::<Role>(&reader_role::scope("")).await?;
+    let requests = if roles.is_empty() { HashMap::new() } else { requests_by_credential(hub).await? };
+    let mut credentials = 0;
+    for stored in &roles {
+        let Some(role) = ReaderRole::of_stored(&stored.metadata) else { continue };
+        let is_bound = bindings.iter().any(|binding| binding.key() == stored.key() && role.is_bound_by(binding));
+        if is_bound && role.is_well_formed(stored) {
+            let replacing = replace_reader_role(hub, &role, stored, &requests);
+            credentials += replacing.await.with_context(|| format!("cannot replace Role {}", stored.key()))?;
+        }
+        hub.delete(stored).await?;
+    }
+    for binding in bindings.iter().filter(|binding| ReaderRole::of_stored(&binding.metadata).is_some()) {
+        hub.delete(binding).await?;
+    }
+    if credentials > 0 {
+        uninstall.done(format!("replaced the shared Roles of {} with one each", counted(credentials, "credential")));
+    }
+    Ok(())
+}
+
+async fn requests_by_credential(hub: &Client) -> Result<HashMap<String, Key>, Error> {
+    let ours = Scope::all().labelled(format!("{MANAGEMENT}={NAME}"));
+    let granted =
+        hub.list_if_served::<Registration>(&ours).await?.into_iter().flatten().filter(registration::is_in_use);
+    Ok(granted.map(|granted| (names::credential(&granted.spec), granted.key())).collect())
+}
+
+/// Returns how many credentials it had.
+async fn replace_reader_role(
+    hub: &Client,
+    role: &ReaderRole,
+    stored: &Role,
+    requests: &HashMap<String, Key>,
+) -> Result<usize, Error> {
+    let credentials = role.credentials_in(Some(stored));
+    let granted: Vec<_> = credentials.iter().filter_map(|name| requests.get_key_value(name)).collect();
+    let writes = futures::stream::iter(granted.clone())
+        .map(|(name, request)| read_alone(hub, request, Key::new(&stored.metadata.namespace, name), &role.account));
+    writes.buffer_unordered(BINDINGS_AT_ONCE).try_collect::<()>().await?;
+    Ok(granted.len())
+}
+
+/// The second name is for when Fleet's is someone else's, as nothing has kept that free.
+async fn read_alone(hub: &Client, registration: &Key, credential: Key, reader: &Key) -> Result<(), Error> {
+    let hash = objects::grant_hash(registration);
+    let pairs = [&registration.name, &hash]
+        .map(|after| objects::own_reader(registration, after, &credential, &rbac::account(reader)));
+    bind_first_free(hub, pairs.into(), |found| found.label(HASH) == Some(&hash)).await
+}

@@ -1,0 +1,124 @@
+//! The Roles that the credentials of one registration token share.
+
+use crate::support::fleet::{self, Agent, CREDENTIALS, Workspace, credential_name, credential_path, shared_reader};
+use crate::support::*;
+
+/// Registrations whose credentials all belong in the same one of a token's Roles.
+fn neighbours() -> impl Iterator<Item = Value> {
+    let all = (0..).map(|number| fleet::registration(&format!("till-{number}")));
+    all.filter(|request| fleet::reader_number(request) == 7)
+}
+
+fn join(workspace: &Workspace, token: &Client, request: Option<Value>) -> Agent {
+    workspace.collect(token, &workspace.send(token, request.unwrap()).ok())
+}
+
+#[track_caller]
+fn until_it_names(admin: &Client, role: &str, agents: &[&Agent]) {
+    let mut names: Vec<_> = agents.iter().map(|agent| name(&agent.credential)).collect();
+    names.sort_unstable();
+    let rules = json!([{ "apiGroups": [""], "resources": ["secrets"], "resourceNames": names, "verbs": ["get"] }]);
+    admin.until(role, |stored| stored["rules"] == rules && is_labelled(stored));
+}
+
+fn is_labelled(stored: &Value) -> bool {
+    stored["metadata"]["labels"]["hubgate.dev/shared-binding"] == "fleet-credentials"
+}
+
+#[test]
+fn a_token_reads_its_own_credentials_and_no_other_whatever_is_done_to_its_role() {
+    let workspace = Workspace::new(&STANDALONE, "readers");
+    let (admin, token, other) = (&workspace.admin, workspace.token("stores"), workspace.token("other"));
+    let mut requests = neighbours();
+    let [first, second, others] = [&token, &token, &other].map(|token| join(&workspace, token, requests.next()));
+    let [role, binding] = shared_reader(&first.request);
+    until_it_names(admin, &role, &[&first, &second]);
+    token.get(&credential_path(&others.request)).fails(403, "cannot get resource");
+    other.get(&credential_path(&first.request)).fails(403, "cannot get resource");
+
+    admin.delete(&role).ok();
+    until_it_names(admin, &role, &[&first, &second]);
+    let reads =
+        |names: Value| json!({ "apiGroups": [""], "resources": ["secrets"], "resourceNames": names, "verbs": ["get"] });
+    let both = json!([name(&first.credential), name(&second.credential)]);
+    for damage in [
+        json!({ "rules": [reads(json!([name(&second.credential)]))] }),
+        json!({ "rules": [reads(json!([name(&others.credential), "root"]))] }),
+        json!({ "rules": [reads(both), { "apiGroups": ["apps"], "resources": ["*"], "verbs": ["*"] }] }),
+        json!({ "rules": null }),
+        labels(json!({ "hubgate.dev/shared-binding": null })),
+    ] {
+        admin.patch(&role, damage).ok();
+        until_it_names(admin, &role, &[&first, &second]);
+    }
+
+    let subjects = admin.get(&binding).ok()["subjects"].take();
+    let until_bound = || admin.until(&binding, |stored| stored["subjects"] == subjects && is_labelled(stored));
+    admin.delete(&binding).ok();
+    until_bound();
+    for damage in [
+        json!({ "subjects": [subjects[0], { "kind": "Group", "name": "strangers" }] }),
+        json!({ "subjects": null }),
+        labels(json!({ "hubgate.dev/shared-binding": null })),
+    ] {
+        admin.patch(&binding, damage).ok();
+        until_bound();
+    }
+    token.until_code(&credential_path(&first.request), 200);
+
+    admin.delete(&workspace.path_of(&first.request)).ok();
+    until_it_names(admin, &role, &[&second]);
+    // A rule without names would be for every Secret.
+    admin.delete(&second.cluster_path).ok();
+    admin.until_code(&role, 404);
+    admin.until_code(&binding, 404);
+
+    let foreign = json!({ "metadata": { "name": role.rsplit('/').next() }, "rules": [reads(json!(["root"]))] });
+    let foreign = admin.post(&format!("{RBAC}/namespaces/{CREDENTIALS}/roles"), &foreign).ok();
+    workspace.until_verdict(&workspace.send(&token, requests.next().unwrap()).ok(), "Refuse/NameCollision");
+    assert_eq!(admin.get(&role).ok(), foreign);
+    admin.get(&binding).fails(404, "not found");
+}
+
+#[test]
+fn readers_are_right_after_an_upgrade_an_outage_and_an_uninstall() {
+    let mut hub = Hub::start(options("--standalone=fleet", "--sweep-after=1s"));
+    let (admin, workspace) = (hub.admin.clone(), Workspace::new(&hub, "shops"));
+    let (token, other) = (workspace.token("stores"), workspace.token("other"));
+    let mut requests = neighbours();
+    let named = requests.next().map(|request| with(request, json!({ "metadata": { "name": "request-1" } })));
+    let old = join(&workspace, &token, named);
+    let [kept, deleted, others] = [&token, &token, &other].map(|token| join(&workspace, token, requests.next()));
+    let [role, binding] = shared_reader(&kept.request);
+    let rights = format!("{RBAC}/namespaces/{CREDENTIALS}");
+
+    hub.sandbox.stop().unwrap();
+    let account = admin.get(&binding).ok()["subjects"][0]["name"].take();
+    let stored = include_str!("../data/own-reader.json");
+    let stored = stored.replace("CREDENTIAL", &credential_name(&old.request)).replace("ACCOUNT", text(&account));
+    hub.kubectl("create -f -", &stored).ok();
+    admin.patch(&credential_path(&old.request), annotations(json!({ "hubgate.dev/reader": null }))).ok();
+    admin.delete(&workspace.path_of(&deleted.request)).ok();
+    hub.sandbox.serve().unwrap();
+    until_it_names(&admin, &role, &[&kept]);
+    token.get(&credential_path(&old.request)).ok();
+    admin.delete(&workspace.path_of(&old.request)).ok();
+    admin.until_code(&format!("{rights}/roles/request-1-creds"), 404);
+    admin.until_code(&format!("{rights}/rolebindings/request-1-creds"), 404);
+
+    // The Role looks as hubgate might have written it, so only the sweep can tell.
+    let mut rules = admin.get(&role).ok()["rules"].take();
+    let mut names = [name(&kept.credential), name(&others.credential)];
+    names.sort_unstable();
+    rules[0]["resourceNames"] = json!(names);
+    admin.patch(&role, json!({ "rules": rules })).ok();
+    until_it_names(&admin, &role, &[&kept]);
+
+    hub.sandbox.stop().unwrap();
+    assert_has(&hub.hubgate("uninstall").ok(), &["replaced the shared Roles of 2 credentials with one each"]);
+    admin.get(&role).fails(404, "not found");
+    admin.get(&binding).fails(404, "not found");
+    admin.get(&format!("{rights}/roles/{}-creds", name(&kept.request))).ok();
+    token.until_code(&credential_path(&kept.request), 200);
+    token.until_code(&credential_path(&others.request), 403);
+}
