@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use http::Method;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -55,8 +55,13 @@ async fn follow(
 ) -> anyhow::Result<Infallible> {
     let mut unread = Vec::new();
     loop {
-        let frame =
-            timeout(PATIENCE, events.frame()).await.context("nothing arrives")?.context("the watch has ended")??;
+        let is_awaited = waiting.lock().as_ref().is_some_and(|waiting| !waiting.is_empty());
+        let Ok(frame) = timeout(PATIENCE, events.frame()).await else {
+            // Between two bursts, a watch may be quiet for any time.
+            ensure!(!is_awaited, "nothing arrives");
+            continue;
+        };
+        let frame = frame.context("the watch has ended")??;
         unread.extend_from_slice(&frame.into_data().unwrap_or_default());
         while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
             let event: Value = serde_json::from_slice(unread.drain(..=end).as_slice())?;
