@@ -66,6 +66,13 @@ fn a_token_reads_its_own_credentials_and_no_other_whatever_is_done_to_its_role()
     }
     token.until_code(&credential_path(&first.request), 200);
 
+    // Without the annotation it is someone else's, and our binding must not hand out whatever it says.
+    admin.patch(&role, annotations(json!({ "hubgate.dev/reader": null }))).ok();
+    admin.until_code(&binding, 404);
+    admin.delete(&role).ok();
+    until_it_names(admin, &role, &[&first, &second]);
+    until_bound();
+
     admin.delete(&workspace.path_of(&first.request)).ok();
     until_it_names(admin, &role, &[&second]);
     // A rule without names would be for every Secret.
@@ -78,6 +85,30 @@ fn a_token_reads_its_own_credentials_and_no_other_whatever_is_done_to_its_role()
     workspace.until_verdict(&workspace.send(&token, requests.next().unwrap()).ok(), "Refuse/NameCollision");
     assert_eq!(admin.get(&role).ok(), foreign);
     admin.get(&binding).fails(404, "not found");
+}
+
+#[test]
+fn a_credential_that_finds_its_role_full_gets_one_of_its_own() {
+    let workspace = Workspace::new(&STANDALONE, "full-role");
+    let (admin, token) = (&workspace.admin, workspace.token("stores"));
+    let mut requests = neighbours();
+    let first = join(&workspace, &token, requests.next());
+    let [role, _] = shared_reader(&first.request);
+    let mut names: Vec<_> = (1..256).map(|number| format!("c-07-{number}")).collect();
+    names.push(name(&first.credential).into());
+    names.sort_unstable();
+    let mut rules = admin.get(&role).ok()["rules"].take();
+    rules[0]["resourceNames"] = json!(names);
+
+    // A sweep that falls in between takes the made-up names out.
+    let late = eventually(|| {
+        admin.patch(&role, json!({ "rules": rules })).ok();
+        let late = join(&workspace, &token, requests.next());
+        let own = admin.get(&format!("{RBAC}/namespaces/{CREDENTIALS}/roles/{}-creds", name(&late.request)));
+        when(own.code, |&code| code == 200).map(|_| late)
+    });
+    assert_eq!(late.credential["metadata"]["annotations"]["hubgate.dev/reader"], Value::Null);
+    assert!(!admin.get(&role).ok().to_string().contains(name(&late.credential)));
 }
 
 #[test]
@@ -115,10 +146,12 @@ fn readers_are_right_after_an_upgrade_an_outage_and_an_uninstall() {
     until_it_names(&admin, &role, &[&kept]);
 
     hub.sandbox.stop().unwrap();
+    admin.patch(&role, json!({ "rules": rules })).ok();
     assert_has(&hub.hubgate("uninstall").ok(), &["replaced the shared Roles of 2 credentials with one each"]);
     admin.get(&role).fails(404, "not found");
     admin.get(&binding).fails(404, "not found");
     admin.get(&format!("{rights}/roles/{}-creds", name(&kept.request))).ok();
     token.until_code(&credential_path(&kept.request), 200);
     token.until_code(&credential_path(&others.request), 403);
+    other.until_code(&credential_path(&others.request), 200);
 }

@@ -32,6 +32,7 @@ impl Fleet {
             Job::Identity { workspace, client_id } => self.reconcile_identity(&within(&workspace, &client_id)).await,
             Job::Revoke(footprint) => self.revoke_deleted(&footprint).await.map(|()| None),
             Job::Share(shard) => self.reconcile_shard(shard).await,
+            Job::Reader(role, changed) => Ok(self.review_reader_role(&role, changed).await.map(|()| None)?),
             Job::CheckAccount(cluster) => self.check_account(&cluster).await,
             Job::Cluster(key) => self.reconcile_cluster_namespace(&key).await,
             Job::Token(key) => self.reconcile_token(&key).await,

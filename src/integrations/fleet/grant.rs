@@ -8,6 +8,8 @@ use super::error::WriteError;
 use super::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, identity_of};
 use super::job::Job;
 use super::objects::Objects;
+use super::reader_role::READER;
+use super::readers::Awaited;
 use super::registration::{self, Manager, age_order};
 use super::state::Fleet;
 use crate::client::access::{Action, User};
@@ -101,7 +103,7 @@ impl Fleet {
         let stamped = stamped?;
         let token = token?;
         check_in?;
-        reader?;
+        let awaited = reader?;
         // The claim comes back through the watch after any Cluster that was stored before it.
         self.clusters.reach(cluster.metadata.revision()).await?;
         let identity = identity_of(request);
@@ -111,7 +113,9 @@ impl Fleet {
         // By now Fleet has usually done this. Any sooner, its controllers' own writes of the status would conflict.
         let latest = self.clusters.get(&cluster.key()).filter(|latest| latest.metadata.uid == cluster.metadata.uid);
         self.publish_namespace(latest.as_deref().unwrap_or(cluster)).await?;
-        writer.create_or_update(&objects.credential(&self.settings.system_namespace, &token), is_ours).await?;
+        let reader_role = awaited.as_ref().map(|awaited| &awaited.role);
+        let credential = objects.credential(&self.settings.system_namespace, &token, reader_role);
+        write_credential(writer, &credential, is_ours).await?;
         self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
         self.supersede(request).await?;
         let granted = RegistrationStatus { cluster_name: plan.cluster.name.clone(), granted: true };
@@ -133,11 +137,15 @@ impl Fleet {
         Ok(self.registrations.wrote(self.context.writer.edit(request, &edit).await?).metadata.clone())
     }
 
-    async fn bind_reader(&self, objects: &Objects<'_>, credential: &str) -> Result<(), Error> {
-        match objects.reader_role() {
-            Some(shared) => self.let_read(&shared, credential).await,
-            None => bind_first_free(&self.context.writer, objects.readers(), |stored| objects.is_ours(stored)).await,
+    /// Returns `None` unless the credential is in a shared Role.
+    async fn bind_reader(&self, objects: &Objects<'_>, credential: &str) -> Result<Option<Awaited<'_>>, Error> {
+        if let Some(shared) = objects.reader_role()
+            && let Some(awaited) = self.let_read(&shared, credential).await?
+        {
+            return Ok(Some(awaited));
         }
+        bind_first_free(&self.context.writer, objects.readers(), |stored| objects.is_ours(stored)).await?;
+        Ok(None)
     }
 
     /// A token with which the agent's one attempt will succeed.
@@ -203,6 +211,16 @@ impl Fleet {
         }
         Ok(())
     }
+}
+
+async fn write_credential(writer: &Client, wanted: &Secret, is_ours: impl Fn(&Meta) -> bool) -> Result<(), Error> {
+    let stored = writer.create_or_update(wanted, is_ours).await?;
+    // An earlier request of the same name may have left the Secret, with another reader.
+    let reader = wanted.metadata.annotation(READER);
+    if stored.metadata.annotation(READER) != reader {
+        writer.edit(&stored, &Edit::if_unchanged(&stored.metadata).annotation(READER, reader)).await?;
+    }
+    Ok(())
 }
 
 /// The Role comes first: were it someone else's, the binding would hand out its rights.

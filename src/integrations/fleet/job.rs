@@ -2,6 +2,7 @@
 
 use super::footprint::Footprint;
 use super::names;
+use super::reader_role::{Credentials, ReaderRole};
 use super::shard::Shard;
 use crate::kinds::Key;
 use crate::kinds::fleet::Registration;
@@ -19,6 +20,8 @@ pub enum Job {
     CheckAccount(Key),
     /// One of the bindings that agents share.
     Share(Shard),
+    /// One of the Roles that credentials share, and the credentials that it has lost or gained.
+    Reader(Box<ReaderRole>, Credentials),
     /// Stand-alone: a Cluster's namespace.
     Cluster(Key),
     /// Stand-alone: a token's objects and its expiry.
@@ -47,7 +50,7 @@ impl Work for Job {
             Self::Identity { workspace, .. } => workspace,
             // No workspace can have these names.
             Self::Revoke(_) => "(revoke)",
-            Self::Share(_) => "(shards)",
+            Self::Share(_) | Self::Reader(..) => "(shards)",
             Self::Cluster(_) | Self::CheckAccount(_) => "(clusters)",
             Self::Token(_) => "(tokens)",
             Self::Prepare | Self::Webhooks | Self::ExpireCredentials | Self::Sweep => "(upkeep)",

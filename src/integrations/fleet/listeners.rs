@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::footprint::Footprint;
-use super::indexes::{BY_CLIENT_ID, BY_CREDENTIAL, within};
+use super::indexes::{BY_CLIENT_ID, within};
 use super::job::Job;
 use super::namespaces;
-use super::reader_role::ReaderRole;
+use super::reader_role::{Credentials, ReaderRole};
 use super::registration::{is_pending, is_restored};
 use super::shard::{Shard, SharedBinding};
 use super::state::Fleet;
@@ -139,18 +139,27 @@ impl Fleet {
 
     /// A name that was only added waits for the sweep, as in a shard.
     fn reader_role_changed(&self, change: &Change<Role>) {
-        let Some(role) = change.both().find_map(|stored| ReaderRole::of_stored(&stored.metadata)) else { return };
-        let lost = &role.credentials_in(change.old) - &role.credentials_in(change.new);
-        let may_be_needed = |credential: &String| self.registrations.count(&BY_CREDENTIAL, credential) > 0;
-        if lost.iter().any(may_be_needed) || change.new.is_some_and(|new| !role.is_well_formed(new)) {
-            self.queue.add(Job::ExpireCredentials);
+        let Some(role) = self.reader_role_in(change) else { return };
+        let (before, after) = (role.credentials_in(change.old), role.credentials_in(change.new));
+        if !before.is_subset(&after) || change.new.is_some_and(|new| !role.is_well_formed(new)) {
+            self.queue.add(Job::Reader(role.into(), &before ^ &after));
         }
     }
 
     fn reader_binding_changed(&self, change: &Change<RoleBinding>) {
-        if change.old.is_some_and(|old| self.reader_roles.get(&old.key()).is_some()) {
+        let Some(role) = self.reader_role_in(change) else { return };
+        if !change.new.is_some_and(|new| role.is_bound_by(new)) {
+            self.queue.add(Job::Reader(role.into(), Credentials::new()));
+        }
+    }
+
+    /// `None` for an object that is not ours. If that has gone, it may have been in the way of one that is.
+    fn reader_role_in<K: Kind>(&self, change: &Change<K>) -> Option<ReaderRole> {
+        let role = change.both().find_map(|stored| ReaderRole::of_stored(stored.meta()));
+        if role.is_none() && change.new.is_none() {
             self.queue.add(Job::ExpireCredentials);
         }
+        role
     }
 
     pub(super) fn check_all_shards(&self) {

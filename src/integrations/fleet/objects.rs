@@ -147,7 +147,7 @@ impl<'a> Objects<'a> {
         Shard::of(&self.registration.key())
     }
 
-    /// The Role that the credential shares with others, if it does.
+    /// The Role that the credential may share with others.
     pub fn reader_role(&self) -> Option<ReaderRole> {
         let reader = self.plan.reader.as_ref().filter(|reader| reader.kind == ReaderKind::CallingToken)?;
         ReaderRole::new(rbac::account_in(&reader.subject)?, &self.plan.credential.name)
@@ -165,10 +165,10 @@ impl<'a> Objects<'a> {
         }
     }
 
-    pub fn credential(&self, system_namespace: &str, token: &str) -> Secret {
+    pub fn credential(&self, system_namespace: &str, token: &str, shared: Option<&ReaderRole>) -> Secret {
         let Plan { cluster, cluster_namespace, credential, .. } = self.plan;
         let mut metadata = self.meta(&credential.namespace, &credential.name).labelled(fleet::CLUSTER, &cluster.name);
-        if let Some(role) = self.reader_role() {
+        if let Some(role) = shared {
             metadata = metadata.annotated(READER, &role.account.to_string());
         }
         let values = [&cluster.name, &cluster.namespace, cluster_namespace, system_namespace, token];

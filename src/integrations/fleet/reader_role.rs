@@ -17,6 +17,8 @@ use crate::names::{MANAGED_BY, NAME};
 
 /// Stored Roles depend on it. More would slow every fetch of a credential, and fewer every write of a Role.
 pub const ROLES_FOR_EACH_TOKEN: u8 = 64;
+/// Each grant writes its Role whole, and a sender can aim all its credentials at one. Any more get a Role each.
+pub const MOST_CREDENTIALS: usize = 256;
 pub const SHARED_FOR: &str = "fleet-credentials";
 /// Names a token's account as `workspace/name`, on its Roles, their bindings and the credentials in them.
 pub const READER: &str = "hubgate.dev/reader";
@@ -82,10 +84,10 @@ impl ReaderRole {
         Some(Role { metadata: self.marked(metadata), rules: rules_for(credentials) })
     }
 
-    /// Whether `stored` gives the right to read some of this Role's credentials, and no other.
+    /// Whether `stored` is ours, and gives the right to read some of this Role's credentials and no other.
     pub fn is_well_formed(&self, stored: &Role) -> bool {
         let credentials = self.credentials_in(Some(stored));
-        !credentials.is_empty() && stored.rules == rules_for(&credentials)
+        self.owns(&stored.metadata) && !credentials.is_empty() && stored.rules == rules_for(&credentials)
     }
 
     pub fn binding(&self, namespace: &str) -> RoleBinding {
@@ -164,7 +166,7 @@ mod tests {
             ("another verb", vec![rule_on("", "secrets", &["c-07a"], "get delete")], &["c-07a"], false),
             ("another rule", vec![reads(&["c-07a"]), rbac::rule("*", "*", "*")], &["c-07a"], false),
         ] {
-            let stored = Role { rules, ..Default::default() };
+            let stored = Role { metadata: role.binding("n").metadata, rules };
             assert_eq!(Vec::from_iter(role.credentials_in(Some(&stored))), kept, "{case}");
             assert_eq!(role.is_well_formed(&stored), is_well_formed, "{case}");
         }

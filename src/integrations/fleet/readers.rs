@@ -6,35 +6,61 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::MutexGuard;
 
-use super::indexes::BY_CREDENTIAL;
-use super::reader_role::{Credentials, ReaderRole, SHARED_FOR};
+use super::reader_role::{Credentials, MOST_CREDENTIALS, ReaderRole, SHARED_FOR};
 use super::shard::SHARED_LABEL;
 use super::state::Fleet;
-use super::{names, objects, registration};
+use super::{names, objects};
 use crate::client::{Edit, Error};
 use crate::kinds::core::Secret;
-use crate::kinds::fleet::Registration;
 use crate::kinds::rbac::{Role, RoleBinding};
 use crate::kinds::{Head, Key, Kind};
 use crate::runtime::cache::Read;
 
 const READS_AT_ONCE: usize = 16;
 
+/// Keeps a credential in its Role while the grant has yet to write the Secret.
+pub(super) struct Awaited<'a> {
+    fleet: &'a Fleet,
+    pub role: ReaderRole,
+    credential: String,
+}
+
+impl<'a> Awaited<'a> {
+    fn new(fleet: &'a Fleet, role: &ReaderRole, credential: &str) -> Self {
+        fleet.awaited_credentials.lock().push((role.clone(), credential.into()));
+        Self { fleet, role: role.clone(), credential: credential.into() }
+    }
+}
+
+impl Drop for Awaited<'_> {
+    fn drop(&mut self) {
+        let mut awaited = self.fleet.awaited_credentials.lock();
+        if let Some(place) = awaited.iter().position(|(role, name)| *role == self.role && *name == self.credential) {
+            awaited.swap_remove(place);
+        }
+    }
+}
+
 impl Fleet {
-    /// Fails with [`Error::Foreign`] if someone else has the Role's name.
-    pub(super) async fn let_read(&self, role: &ReaderRole, credential: &str) -> Result<(), Error> {
+    /// Returns `None` if the Role is full. Fails with [`Error::Foreign`] if someone else has its name.
+    pub(super) async fn let_read(&self, role: &ReaderRole, credential: &str) -> Result<Option<Awaited<'_>>, Error> {
+        let awaited = Awaited::new(self, role, credential);
         let _lock = self.lock_reader_role(role).await;
         let add = async |read| {
             let stored = self.stored_role(role, read).await?;
             let mut credentials = role.credentials_in(stored.as_deref());
-            credentials.insert(credential.into());
-            self.write_reader_role(role, stored.as_deref(), &credentials).await
+            if credentials.insert(credential.into()) && credentials.len() > MOST_CREDENTIALS {
+                return Ok(false);
+            }
+            // Even if it has the name already: only the write shows that the cache is right.
+            self.write_reader_role(role, stored.as_deref(), &credentials).await.map(|()| true)
         };
-        match add(Read::Cached).await {
+        let is_added = match add(Read::Cached).await {
             // The Role is not as the cache has it.
-            Err(error) if error.is_conflict() || error.is_not_found() => add(Read::Live).await,
-            added => added,
-        }
+            Err(error) if error.is_conflict() || error.is_not_found() => add(Read::Live).await?,
+            added => added?,
+        };
+        Ok(is_added.then_some(awaited))
     }
 
     /// Brings every token's Roles into line with the Secrets that a list has just `found`.
@@ -51,54 +77,54 @@ impl Fleet {
             let is_intact = cached.is_some_and(|cached| role.is_well_formed(&cached)) && self.is_bound(&role);
             if !doubtful.is_empty() || !is_intact {
                 // One Role that cannot be written must not keep the others as they are.
-                result = result.and(self.review_reader_role(&role, doubtful, None).await);
+                result = result.and(self.review_reader_role(&role, doubtful).await);
             }
         }
         result
     }
 
-    /// Decides by live reads whether each `doubtful` credential is in the Role. A `revoked` registration does not count.
-    pub(super) async fn review_reader_role(
-        &self,
-        role: &ReaderRole,
-        doubtful: Credentials,
-        revoked: Option<&Key>,
-    ) -> Result<(), Error> {
+    /// Repairs the Role and its binding, and decides by live reads whether each `doubtful` credential is in it.
+    pub(super) async fn review_reader_role(&self, role: &ReaderRole, doubtful: Credentials) -> Result<(), Error> {
         let _lock = self.lock_reader_role(role).await;
-        let review = async {
-            let stored = self.stored_role(role, Read::Live).await?;
-            let mut credentials = &role.credentials_in(stored.as_deref()) - &doubtful;
-            let checks = futures::stream::iter(doubtful).map(|credential| async move {
-                Ok::<_, Error>(self.is_due(role, &credential, revoked).await?.then_some(credential))
-            });
-            let due: Vec<_> = checks.buffer_unordered(READS_AT_ONCE).try_collect().await?;
-            credentials.extend(due.into_iter().flatten());
-            self.write_reader_role(role, stored.as_deref(), &credentials).await
-        };
-        match review.await {
-            // It is not ours to change, and a grant that needs it is refused.
-            Err(Error::Foreign { .. }) => Ok(()),
-            reviewed => reviewed,
+        match self.rewrite_reader_role(role, doubtful).await {
+            Err(Error::Foreign { kind, key }) => {
+                tracing::warn!(kind, object = %key, token = %role.account, "not hubgate's, so some of this token's joins are refused; delete it");
+                // Our binding must not hand out the rights of someone else's Role.
+                self.unbind_reader_role(role).await
+            }
+            rewritten => rewritten,
         }
     }
 
-    /// Whether the Role's token asked for the credential, and its grant is under way or its Secret is there.
-    async fn is_due(&self, role: &ReaderRole, credential: &str, revoked: Option<&Key>) -> Result<bool, Error> {
-        let asked = |request: &Registration| {
-            Some(&request.key()) != revoked
-                && names::credential(&request.spec) == credential
-                && ReaderRole::of_registration(request).as_ref() == Some(role)
-        };
+    async fn rewrite_reader_role(&self, role: &ReaderRole, doubtful: Credentials) -> Result<(), Error> {
+        let stored = self.stored_role(role, Read::Live).await?;
+        let stored = stored.as_deref();
+        let mut credentials = &role.credentials_in(stored) - &doubtful;
+        let checks = futures::stream::iter(doubtful).map(|credential| async move {
+            Ok::<_, Error>(self.belongs_in(role, &credential).await?.then_some(credential))
+        });
+        let belonging: Vec<_> = checks.buffer_unordered(READS_AT_ONCE).try_collect().await?;
+        credentials.extend(belonging.into_iter().flatten());
+        let wanted = role.role(&self.credential_namespace, stored, &credentials);
+        if wanted.is_some() && wanted.as_ref() == stored && self.is_bound(role) {
+            return Ok(());
+        }
+        self.write_reader_role(role, stored, &credentials).await
+    }
+
+    /// Whether the credential's grant is under way, or its Secret is there for a request of the Role's token.
+    async fn belongs_in(&self, role: &ReaderRole, credential: &str) -> Result<bool, Error> {
         // Before the Secret is read, as a grant that ends in between has written that.
-        let requests = self.registrations.find(&BY_CREDENTIAL, credential);
-        if requests.iter().any(|request| registration::is_pending(request) && asked(request)) {
+        if self.awaited_credentials.lock().contains(&(role.clone(), credential.into())) {
             return Ok(true);
         }
         let secret = self.context.hub.get::<Head<Secret>>(&Key::new(&self.credential_namespace, credential)).await?;
         let secret = secret.filter(|secret| ReaderRole::of_credential(&secret.metadata).as_ref() == Some(role));
         let Some(owner) = secret.and_then(|secret| objects::granted_for(&secret.metadata)) else { return Ok(false) };
-        let request = self.registrations.read(&owner, Read::Live).await?;
-        Ok(request.is_some_and(|request| !request.metadata.is_deleting() && asked(&request)))
+        let Some(request) = self.registrations.read(&owner, Read::Live).await? else { return Ok(false) };
+        Ok(!request.metadata.is_deleting()
+            && names::credential(&request.spec) == credential
+            && ReaderRole::of_registration(&request).as_ref() == Some(role))
     }
 
     async fn lock_reader_role(&self, role: &ReaderRole) -> MutexGuard<'_, ()> {
@@ -125,12 +151,12 @@ impl Fleet {
         stored: Option<&Role>,
         credentials: &Credentials,
     ) -> Result<(), Error> {
-        let (writer, namespace) = (&self.context.writer, &self.credential_namespace);
-        let Some(wanted) = role.role(namespace, stored, credentials) else {
+        let writer = &self.context.writer;
+        let Some(wanted) = role.role(&self.credential_namespace, stored, credentials) else {
             if let Some(stored) = stored {
                 writer.delete(stored).await?;
             }
-            return writer.remove::<RoleBinding>(&role.key(namespace), |binding| role.owns(binding)).await;
+            return self.unbind_reader_role(role).await;
         };
         let written = if stored.is_some() { writer.replace(&wanted).await? } else { writer.create(&wanted).await? };
         self.reader_roles.wrote(written);
@@ -152,5 +178,10 @@ impl Fleet {
         }
         self.reader_bindings.wrote(binding);
         Ok(())
+    }
+
+    async fn unbind_reader_role(&self, role: &ReaderRole) -> Result<(), Error> {
+        let key = role.key(&self.credential_namespace);
+        self.context.writer.remove::<RoleBinding>(&key, |stored| role.owns(stored)).await
     }
 }

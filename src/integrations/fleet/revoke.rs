@@ -74,7 +74,7 @@ impl Fleet {
             let credential = Key::new(&self.credential_namespace, &footprint.credential);
             writer.delete_all::<Secret>(&footprint.within(Scope::object(&credential))).await?;
         }
-        Ok(self.review_reader(footprint, None).await?)
+        Ok(self.review_reader(footprint).await?)
     }
 
     /// Every deletion is by hash label, so an object of someone else's under one of the names is safe.
@@ -97,13 +97,12 @@ impl Fleet {
             writer.delete_all::<RoleBinding>(&readers),
             writer.delete_all::<Role>(&readers),
             writer.delete_all::<Secret>(&credential),
-            self.review_reader(footprint, Some(registration)),
         )?;
-        Ok(())
+        self.review_reader(footprint).await
     }
 
-    async fn review_reader(&self, footprint: &Footprint, revoked: Option<&Key>) -> Result<(), Error> {
+    async fn review_reader(&self, footprint: &Footprint) -> Result<(), Error> {
         let Some(role) = &footprint.reader_role else { return Ok(()) };
-        self.review_reader_role(role, [footprint.credential.clone()].into(), revoked).await
+        self.review_reader_role(role, [footprint.credential.clone()].into()).await
     }
 }

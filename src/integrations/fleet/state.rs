@@ -11,7 +11,7 @@ use super::indexes::{
     TOKEN_BY_ACCOUNT, UNGRANTED,
 };
 use super::job::Job;
-use super::reader_role::{self, ROLES_FOR_EACH_TOKEN};
+use super::reader_role::{self, ROLES_FOR_EACH_TOKEN, ReaderRole};
 use super::registration::{self, Manager};
 use super::settings::{CONFIG_MAP, Settings};
 use super::shard::{self, SharedBinding};
@@ -43,7 +43,9 @@ pub struct Fleet {
     pub(super) reader_roles: Arc<Cache<Role>>,
     pub(super) reader_bindings: Arc<Cache<RoleBinding>>,
     /// By a reader Role's number. The grants of a burst would otherwise conflict.
-    pub(super) reader_locks: [tokio::sync::Mutex<()>; ROLES_FOR_EACH_TOKEN as usize],
+    pub(super) reader_locks: [Mutex<()>; ROLES_FOR_EACH_TOKEN as usize],
+    /// The credentials of the grants under way, which are in a reader Role before they have a Secret.
+    pub(super) awaited_credentials: parking_lot::Mutex<Vec<(ReaderRole, String)>>,
     pub(super) webhooks: Webhooks,
     /// Stand-alone: the tokens' values Secrets, of which only a change matters.
     pub(super) values: Option<Arc<Cache<Head<Secret>>>>,
@@ -72,6 +74,7 @@ impl Fleet {
             reader_roles: caches.watch(reader_role::scope(&credential_namespace), []),
             reader_bindings: caches.watch(reader_role::scope(&credential_namespace), []),
             reader_locks: std::array::from_fn(|_| Default::default()),
+            awaited_credentials: Default::default(),
             credential_namespace,
             webhooks: Webhooks::new(GUARD, caches),
             values: if supplies_tokens { Some(watch_values(caches)) } else { None },

@@ -56,21 +56,17 @@ async fn bind_alone(hub: &Client, account: Key) -> Result<bool, Error> {
 /// Gives each credential that an agent may yet fetch a Role of its own.
 pub async fn reader_roles(uninstall: &Uninstall) -> anyhow::Result<()> {
     let hub = &uninstall.hub;
-    // The credential namespace is a setting of the server. The label proves nothing, so a binding is only ever
-    // replaced by ones that give less, in its own namespace.
-    let bindings = hub.list::<RoleBinding>(&reader_role::scope("")).await?;
+    // The credential namespace is a setting of the server, so this looks in all.
     let roles = hub.list::<Role>(&reader_role::scope("")).await?;
-    let requests = if roles.is_empty() { HashMap::new() } else { requests_by_credential(hub).await? };
+    let requests = if roles.is_empty() { Requests::new() } else { granted_requests(hub).await? };
     let mut credentials = 0;
     for stored in &roles {
         let Some(role) = ReaderRole::of_stored(&stored.metadata) else { continue };
-        let is_bound = bindings.iter().any(|binding| binding.key() == stored.key() && role.is_bound_by(binding));
-        if is_bound && role.is_well_formed(stored) {
-            let replacing = replace_reader_role(hub, &role, stored, &requests);
-            credentials += replacing.await.with_context(|| format!("cannot replace Role {}", stored.key()))?;
-        }
+        let replacing = replace_reader_role(hub, &role, stored, &requests);
+        credentials += replacing.await.with_context(|| format!("cannot replace Role {}", stored.key()))?;
         hub.delete(stored).await?;
     }
+    let bindings = hub.list::<RoleBinding>(&reader_role::scope("")).await?;
     for binding in bindings.iter().filter(|binding| ReaderRole::of_stored(&binding.metadata).is_some()) {
         hub.delete(binding).await?;
     }
@@ -80,11 +76,17 @@ pub async fn reader_roles(uninstall: &Uninstall) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn requests_by_credential(hub: &Client) -> Result<HashMap<String, Key>, Error> {
+/// Registrations by their credential, and the Role that it belongs in. That a Role names one proves nothing.
+type Requests = HashMap<(ReaderRole, String), Key>;
+
+async fn granted_requests(hub: &Client) -> Result<Requests, Error> {
     let ours = Scope::all().labelled(format!("{MANAGEMENT}={NAME}"));
     let granted =
         hub.list_if_served::<Registration>(&ours).await?.into_iter().flatten().filter(registration::is_in_use);
-    Ok(granted.map(|granted| (names::credential(&granted.spec), granted.key())).collect())
+    let entry = |granted: Registration| {
+        Some(((ReaderRole::of_registration(&granted)?, names::credential(&granted.spec)), granted.key()))
+    };
+    Ok(granted.filter_map(entry).collect())
 }
 
 /// Returns how many credentials it had.
@@ -92,14 +94,18 @@ async fn replace_reader_role(
     hub: &Client,
     role: &ReaderRole,
     stored: &Role,
-    requests: &HashMap<String, Key>,
+    requests: &Requests,
 ) -> Result<usize, Error> {
-    let credentials = role.credentials_in(Some(stored));
-    let granted: Vec<_> = credentials.iter().filter_map(|name| requests.get_key_value(name)).collect();
-    let writes = futures::stream::iter(granted.clone())
-        .map(|(name, request)| read_alone(hub, request, Key::new(&stored.metadata.namespace, name), &role.account));
-    writes.buffer_unordered(BINDINGS_AT_ONCE).try_collect::<()>().await?;
-    Ok(granted.len())
+    let mut writes = Vec::new();
+    for name in role.credentials_in(Some(stored)) {
+        let credential = Key::new(&stored.metadata.namespace, &name);
+        if let Some(request) = requests.get(&(role.clone(), name)) {
+            writes.push(read_alone(hub, request, credential, &role.account));
+        }
+    }
+    let count = writes.len();
+    futures::stream::iter(writes).buffer_unordered(BINDINGS_AT_ONCE).try_collect::<()>().await?;
+    Ok(count)
 }
 
 /// The second name is for when Fleet's is someone else's, as nothing has kept that free.
