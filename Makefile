@@ -7,7 +7,7 @@ RECORDED := $(if $(HUBGATE_TEST_VECTORS),--include-ignored --skip $(CHAOS))
 # The docs and the chart claim this minor version.
 OLDEST_KUBERNETES := 1.30.3
 STATIC := $(shell uname -m)-unknown-linux-musl
-BENCHMARK := cargo bench --locked --bench hub $(if $(STATIC_BUILD),--target $(STATIC))
+BENCHMARK := cargo bench --locked --bench hub $(if $(STATIC_BUILD),--profile dist --target $(STATIC))
 # Some of the other projects' programs listen on every interface, so they get a network that has only loopback.
 LOOPBACK_ALONE := bwrap --dev-bind / / --unshare-net
 
@@ -30,8 +30,8 @@ test-oldest: ## The same on the oldest Kubernetes that hubgate supports
 	HUBGATE_TEST_KUBERNETES=$(OLDEST_KUBERNETES) $(MAKE) test
 
 image: ## target/hubgate-image.tar, an OCI archive; needs musl-gcc and Rust's musl target
-	cargo build --release --locked --no-default-features --target $(STATIC)
-	hack/image.sh target/$(STATIC)/release/hubgate $(if $(findstring aarch64,$(STATIC)),arm64,amd64) target/hubgate-image.tar
+	cargo build --profile dist --locked --no-default-features --target $(STATIC)
+	hack/image.sh target/$(STATIC)/dist/hubgate $(if $(findstring aarch64,$(STATIC)),arm64,amd64) target/hubgate-image.tar
 
 test-image: image programs ## Runs that image under bubblewrap, and joins a cluster through it
 	cargo test --locked --test image

@@ -28,7 +28,7 @@ jobs:
     - name: Build
       run: |
         HUBGATE_PUBLISHED_IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v} make image
-        built=target/$(uname -m)-unknown-linux-musl/release
+        built=target/$(uname -m)-unknown-linux-musl/dist
         test "$("$built/hubgate" --version)" = "hubgate ${GITHUB_REF_NAME#v}"
         mkdir dist
         cp LICENSE "$built"
