@@ -4,8 +4,9 @@ use crate::support::fleet::{self, Agent, CREDENTIALS, Workspace, credential_name
 use crate::support::*;
 
 /// Registrations whose credentials all belong in the same one of a token's Roles.
-fn neighbours() -> impl Iterator<Item = Value> {
-    let all = (0..).map(|number| fleet::registration(&format!("till-{number}")));
+fn neighbours(workspace: &Workspace) -> impl Iterator<Item = Value> + use<> {
+    let workspace = workspace.name.clone();
+    let all = (0..).map(move |number| fleet::registration(&format!("{workspace}-{number}")));
     all.filter(|request| fleet::reader_number(request) == 7)
 }
 
@@ -18,18 +19,20 @@ fn until_it_names(admin: &Client, role: &str, agents: &[&Agent]) {
     let mut names: Vec<_> = agents.iter().map(|agent| name(&agent.credential)).collect();
     names.sort_unstable();
     let rules = json!([{ "apiGroups": [""], "resources": ["secrets"], "resourceNames": names, "verbs": ["get"] }]);
-    admin.until(role, |stored| stored["rules"] == rules && is_labelled(stored));
+    admin.until(role, |stored| stored["rules"] == rules && is_marked(stored));
 }
 
-fn is_labelled(stored: &Value) -> bool {
-    stored["metadata"]["labels"]["hubgate.dev/shared-binding"] == "fleet-credentials"
+fn is_marked(stored: &Value) -> bool {
+    let meta = &stored["metadata"];
+    meta["labels"]["hubgate.dev/shared-binding"] == "fleet-credentials"
+        && meta["annotations"]["hubgate.dev/reader"].is_string()
 }
 
 #[test]
 fn a_token_reads_its_own_credentials_and_no_other_whatever_is_done_to_its_role() {
     let workspace = Workspace::new(&STANDALONE, "readers");
     let (admin, token, other) = (&workspace.admin, workspace.token("stores"), workspace.token("other"));
-    let mut requests = neighbours();
+    let mut requests = neighbours(&workspace);
     let [first, second, others] = [&token, &token, &other].map(|token| join(&workspace, token, requests.next()));
     let [role, binding] = shared_reader(&first.request);
     until_it_names(admin, &role, &[&first, &second]);
@@ -47,31 +50,26 @@ fn a_token_reads_its_own_credentials_and_no_other_whatever_is_done_to_its_role()
         json!({ "rules": [reads(both), { "apiGroups": ["apps"], "resources": ["*"], "verbs": ["*"] }] }),
         json!({ "rules": null }),
         labels(json!({ "hubgate.dev/shared-binding": null })),
+        annotations(json!({ "hubgate.dev/reader": null })),
     ] {
         admin.patch(&role, damage).ok();
         until_it_names(admin, &role, &[&first, &second]);
     }
 
     let subjects = admin.get(&binding).ok()["subjects"].take();
-    let until_bound = || admin.until(&binding, |stored| stored["subjects"] == subjects && is_labelled(stored));
+    let until_bound = || admin.until(&binding, |stored| stored["subjects"] == subjects && is_marked(stored));
     admin.delete(&binding).ok();
     until_bound();
     for damage in [
         json!({ "subjects": [subjects[0], { "kind": "Group", "name": "strangers" }] }),
         json!({ "subjects": null }),
         labels(json!({ "hubgate.dev/shared-binding": null })),
+        annotations(json!({ "hubgate.dev/reader": null })),
     ] {
         admin.patch(&binding, damage).ok();
         until_bound();
     }
     token.until_code(&credential_path(&first.request), 200);
-
-    // Without the annotation it is someone else's, and our binding must not hand out whatever it says.
-    admin.patch(&role, annotations(json!({ "hubgate.dev/reader": null }))).ok();
-    admin.until_code(&binding, 404);
-    admin.delete(&role).ok();
-    until_it_names(admin, &role, &[&first, &second]);
-    until_bound();
 
     admin.delete(&workspace.path_of(&first.request)).ok();
     until_it_names(admin, &role, &[&second]);
@@ -80,18 +78,23 @@ fn a_token_reads_its_own_credentials_and_no_other_whatever_is_done_to_its_role()
     admin.until_code(&role, 404);
     admin.until_code(&binding, 404);
 
-    let foreign = json!({ "metadata": { "name": role.rsplit('/').next() }, "rules": [reads(json!(["root"]))] });
-    let foreign = admin.post(&format!("{RBAC}/namespaces/{CREDENTIALS}/roles"), &foreign).ok();
-    workspace.until_verdict(&workspace.send(&token, requests.next().unwrap()).ok(), "Refuse/NameCollision");
+    // With neither mark it is someone else's, and our binding must not hand out whatever it says.
+    join(&workspace, &token, requests.next());
+    let foreign = admin.patch(&role, json!({ "metadata": { "labels": null, "annotations": null } })).ok();
+    admin.until_code(&binding, 404);
+    let refused = workspace.send(&token, requests.next().unwrap()).ok();
+    workspace.until_verdict(&refused, "Refuse/NameCollision");
     assert_eq!(admin.get(&role).ok(), foreign);
     admin.get(&binding).fails(404, "not found");
+    let why = STANDALONE.hubgate(&format!("why {}", text(&refused["spec"]["clientID"]))).ok();
+    assert_has(&why, &["is not in", name(&foreign), "delete it"]);
 }
 
 #[test]
 fn a_credential_that_finds_its_role_full_gets_one_of_its_own() {
     let workspace = Workspace::new(&STANDALONE, "full-role");
     let (admin, token) = (&workspace.admin, workspace.token("stores"));
-    let mut requests = neighbours();
+    let mut requests = neighbours(&workspace);
     let first = join(&workspace, &token, requests.next());
     let [role, _] = shared_reader(&first.request);
     let mut names: Vec<_> = (1..256).map(|number| format!("c-07-{number}")).collect();
@@ -116,7 +119,7 @@ fn readers_are_right_after_an_upgrade_an_outage_and_an_uninstall() {
     let mut hub = Hub::start(options("--standalone=fleet", "--sweep-after=1s"));
     let (admin, workspace) = (hub.admin.clone(), Workspace::new(&hub, "shops"));
     let (token, other) = (workspace.token("stores"), workspace.token("other"));
-    let mut requests = neighbours();
+    let mut requests = neighbours(&workspace);
     let named = requests.next().map(|request| with(request, json!({ "metadata": { "name": "request-1" } })));
     let old = join(&workspace, &token, named);
     let [kept, deleted, others] = [&token, &token, &other].map(|token| join(&workspace, token, requests.next()));

@@ -139,7 +139,7 @@ impl Fleet {
 
     /// A name that was only added waits for the sweep, as in a shard.
     fn reader_role_changed(&self, change: &Change<Role>) {
-        let Some(role) = self.reader_role_in(change) else { return };
+        let Some(role) = change.both().find_map(|stored| ReaderRole::of_stored(&stored.metadata)) else { return };
         let (before, after) = (role.credentials_in(change.old), role.credentials_in(change.new));
         if !before.is_subset(&after) || change.new.is_some_and(|new| !role.is_well_formed(new)) {
             self.queue.add(Job::Reader(role.into(), &before ^ &after));
@@ -147,19 +147,10 @@ impl Fleet {
     }
 
     fn reader_binding_changed(&self, change: &Change<RoleBinding>) {
-        let Some(role) = self.reader_role_in(change) else { return };
+        let Some(role) = change.both().find_map(|stored| ReaderRole::of_stored(&stored.metadata)) else { return };
         if !change.new.is_some_and(|new| role.is_bound_by(new)) {
             self.queue.add(Job::Reader(role.into(), Credentials::new()));
         }
-    }
-
-    /// `None` for an object that is not ours. If that has gone, it may have been in the way of one that is.
-    fn reader_role_in<K: Kind>(&self, change: &Change<K>) -> Option<ReaderRole> {
-        let role = change.both().find_map(|stored| ReaderRole::of_stored(stored.meta()));
-        if role.is_none() && change.new.is_none() {
-            self.queue.add(Job::ExpireCredentials);
-        }
-        role
     }
 
     pub(super) fn check_all_shards(&self) {

@@ -1,6 +1,6 @@
 //! Fleet's Clusters as `clusters`, `why`, `adopt` and `policy diff` see them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{decision, names, registration};
 use crate::join::lister::Lister;
@@ -14,6 +14,8 @@ use crate::kinds::{Key, Kind};
 pub(super) async fn list(lister: &mut Lister, filters: &Filters) -> anyhow::Result<Vec<Membership>> {
     let Some(clusters) = lister.list::<Cluster>(&filters.workspaces()).await?.objects() else { return Ok(Vec::new()) };
     let mut grants = lister.list::<Registration>(&filters.workspaces()).await?.objects().unwrap_or_default();
+    let withheld = grants.iter().filter(|request| registration::held_caller(request).is_some());
+    let withheld: HashSet<_> = withheld.map(|request| request.metadata.uid.clone()).collect();
     grants.retain(|granted| registration::is_in_use(granted));
     // So that each Cluster keeps its newest.
     grants.sort_by_key(|granted| granted.metadata.created());
@@ -21,7 +23,17 @@ pub(super) async fn list(lister: &mut Lister, filters: &Filters) -> anyhow::Resu
         .iter()
         .map(|granted| (Key::new(&granted.metadata.namespace, &registration::cluster_of(granted)), &**granted))
         .collect();
-    Ok(clusters.iter().map(|cluster| of(cluster, grants.get(&cluster.key()).copied())).collect())
+    let membership = |cluster: &Cluster| {
+        let grant = grants.get(&cluster.key()).copied();
+        let mut membership = of(cluster, grant);
+        // A grant records the holder first, and may be taken back before it has written a credential.
+        let is_taken_back = membership.holder.as_ref().is_some_and(|holder| withheld.contains(&holder.request_uid));
+        if membership.standing == Standing::Admitted && grant.is_none() && is_taken_back {
+            membership.standing = Standing::NotJoined;
+        }
+        membership
+    };
+    Ok(clusters.iter().map(|cluster| membership(cluster)).collect())
 }
 
 /// `grant` is the registration that its agent has, if that is known.

@@ -19,7 +19,7 @@ use crate::names::{MANAGED_BY, NAME};
 pub const ROLES_FOR_EACH_TOKEN: u8 = 64;
 /// Each grant writes its Role whole, and a sender can aim all its credentials at one. Any more get a Role each.
 pub const MOST_CREDENTIALS: usize = 256;
-pub const SHARED_FOR: &str = "fleet-credentials";
+const SHARED_FOR: &str = "fleet-credentials";
 /// Names a token's account as `workspace/name`, on its Roles, their bindings and the credentials in them.
 pub const READER: &str = "hubgate.dev/reader";
 
@@ -48,7 +48,7 @@ impl ReaderRole {
         Self::new(Key::parse(secret.annotation(READER)?), &secret.name)
     }
 
-    /// `None` unless it is a Role or a binding of ours.
+    /// `None` unless it has the name and the annotation of a Role or a binding of ours.
     pub fn of_stored(stored: &Meta) -> Option<Self> {
         let (_, number) = stored.name.rsplit_once('-')?;
         let role =
@@ -64,11 +64,17 @@ impl ReaderRole {
         Key::new(namespace, &self.name())
     }
 
+    /// Either mark will do, so that one which is lost can be put back.
     pub fn owns(&self, stored: &Meta) -> bool {
-        Self::of_stored(stored).as_ref() == Some(self)
+        let is_labelled = stored.name == self.name() && stored.label(SHARED_LABEL) == Some(SHARED_FOR);
+        is_labelled || Self::of_stored(stored).as_ref() == Some(self)
     }
 
-    fn marked(&self, metadata: Meta) -> Meta {
+    pub fn is_marked(&self, stored: &Meta) -> bool {
+        stored.label(SHARED_LABEL) == Some(SHARED_FOR) && Self::of_stored(stored).as_ref() == Some(self)
+    }
+
+    pub fn marked(&self, metadata: Meta) -> Meta {
         metadata
             .labelled(SHARED_LABEL, SHARED_FOR)
             .labelled(MANAGED_BY, NAME)
@@ -87,7 +93,7 @@ impl ReaderRole {
     /// Whether `stored` is ours, and gives the right to read some of this Role's credentials and no other.
     pub fn is_well_formed(&self, stored: &Role) -> bool {
         let credentials = self.credentials_in(Some(stored));
-        self.owns(&stored.metadata) && !credentials.is_empty() && stored.rules == rules_for(&credentials)
+        self.is_marked(&stored.metadata) && !credentials.is_empty() && stored.rules == rules_for(&credentials)
     }
 
     pub fn binding(&self, namespace: &str) -> RoleBinding {
@@ -97,7 +103,7 @@ impl ReaderRole {
 
     pub fn is_bound_by(&self, stored: &RoleBinding) -> bool {
         let wanted = self.binding(&stored.metadata.namespace);
-        self.owns(&stored.metadata) && stored.role_ref == wanted.role_ref && stored.subjects == wanted.subjects
+        self.is_marked(&stored.metadata) && stored.role_ref == wanted.role_ref && stored.subjects == wanted.subjects
     }
 
     /// The credentials that `stored` names, without anything that does not belong in this Role.

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::MutexGuard;
 
-use super::reader_role::{Credentials, MOST_CREDENTIALS, ReaderRole, SHARED_FOR};
-use super::shard::SHARED_LABEL;
+use super::reader_role::{Credentials, MOST_CREDENTIALS, ReaderRole};
 use super::state::Fleet;
 use super::{names, objects};
-use crate::client::{Edit, Error};
+use crate::client::Error;
 use crate::kinds::core::Secret;
 use crate::kinds::rbac::{Role, RoleBinding};
 use crate::kinds::{Head, Key, Kind};
@@ -171,10 +170,9 @@ impl Fleet {
         let writer = &self.context.writer;
         let wanted = role.binding(&self.credential_namespace);
         let mut binding = writer.create_or_update(&wanted, |stored| role.owns(stored)).await?;
-        // Without its label, the watch would not tell of the next change.
-        if binding.metadata.label(SHARED_LABEL) != Some(SHARED_FOR) {
-            let label = Edit::if_unchanged(&binding.metadata).label(SHARED_LABEL, Some(SHARED_FOR));
-            binding = writer.edit(&binding, &label).await?;
+        if !role.is_marked(&binding.metadata) {
+            binding.metadata = role.marked(binding.metadata);
+            binding = writer.replace(&binding).await?;
         }
         self.reader_bindings.wrote(binding);
         Ok(())

@@ -9,7 +9,9 @@ use super::footprint::Footprint;
 use super::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID};
 use super::job::Job;
 use super::judge::Judgement;
+use super::reader_role::ReaderRole;
 use super::registration::{self, Manager, age_order, is_pending};
+use super::shard::Shard;
 use super::state::Fleet;
 use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
@@ -163,7 +165,13 @@ impl Fleet {
             return Ok(());
         };
         let WriteError::Call(Error::Foreign { kind, key }) = error else { return Err(error.into()) };
-        let refusal = Reason::NameCollision.because(decision::clash_message(&format!("{kind} {key}")));
+        let reader_role = ReaderRole::of_registration(request).map(|role| role.key(&self.credential_namespace));
+        let is_shared = key == Shard::of(&request.key()).key() || reader_role.as_ref() == Some(&key);
+        let refusal = Reason::NameCollision.because(if is_shared {
+            format!("{kind} {key} is not hubgate's, and has a name that hubgate needs; delete it, and have the agent ask again")
+        } else {
+            decision::clash_message(&format!("{kind} {key}"))
+        });
         self.record(&current, &Decision::refused(refusal, cluster.name()), Some(cluster)).await
     }
 
