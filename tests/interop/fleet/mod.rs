@@ -7,7 +7,7 @@ use invitations::*;
 use programs::{Agent, FleetHub, Release};
 
 use crate::peers;
-use crate::support::fleet::{CREDENTIALS, Workspace, credential_path, shared_binding, shared_reader};
+use crate::support::fleet::{CREDENTIALS, Workspace, credential_name, credential_path, shared_binding, shared_reader};
 use crate::support::relay::Relay;
 use crate::support::*;
 use crate::upstream::fleet::SYSTEM;
@@ -227,7 +227,8 @@ fn deleting_the_cluster_leaves_no_right_behind(release: &'static Release) {
         let all =
             fleet.hub.kubectl("get serviceaccounts,secrets,roles,rolebindings,clusterrolebindings -A -o json", "");
         let all: Value = serde_json::from_str(&all.ok()).unwrap();
-        let mentions_it = |object: &&Value| object.to_string().contains(name(&request));
+        let names = [name(&request), &credential_name(&request)];
+        let mentions_it = |object: &&Value| names.iter().any(|name| object.to_string().contains(name));
         all["items"]
             .as_array()
             .unwrap()
@@ -236,7 +237,7 @@ fn deleting_the_cluster_leaves_no_right_behind(release: &'static Release) {
             .map(|object| name(object).to_owned())
             .collect::<Vec<_>>()
     };
-    assert_eq!(its_objects().len(), 8);
+    assert_eq!(its_objects().len(), 7);
     admin.delete(&agent.cluster_path).ok();
     eventually(|| when(its_objects(), Vec::is_empty));
     client.until_code(&bundles, 401);
