@@ -227,7 +227,15 @@ fn under_a_memory_cap_floods_are_refused_while_clusters_join() {
     hub.sandbox.server = Some(replica);
     let (workspace, direct) = (Workspace::new(&hub, "shops"), hub.direct());
     let token = workspace.token("stores");
-    let idle: Vec<_> = (0..950).map(|_| TcpStream::connect(("127.0.0.1", hub.sandbox.port)).unwrap()).collect();
+    // A full backlog costs a second each time, and the first connections would time out before the last is made.
+    let connect = |_| {
+        std::thread::sleep(Duration::from_millis(1));
+        TcpStream::connect(("127.0.0.1", hub.sandbox.port)).unwrap()
+    };
+    let idle = eventually(|| {
+        let idle: Vec<_> = (0..950).map(connect).collect();
+        hub.metrics().contains("cause=\"connections\"").then_some(idle).ok_or("no connection was evicted")
+    });
     in_parallel(24, |index| {
         if index == 0 {
             return (0..5).for_each(|till| drop(workspace.join(&token, &format!("till-{till}"), "NewCluster")));
@@ -240,5 +248,5 @@ fn under_a_memory_cap_floods_are_refused_while_clusters_join() {
     });
     drop(idle);
     workspace.join(&token, "afterwards", "NewCluster");
-    assert_has(&hub.metrics(), &["cause=\"connections\"", "cause=\"large\""]);
+    assert_has(&hub.metrics(), &["cause=\"large\""]);
 }
