@@ -1,5 +1,5 @@
-//! Builds the client of an API server. kube does that, except for HTTP/2 and for two kinds of certificate that only
-//! kubectl takes.
+//! Builds the client of an API server. kube's own has no limit on idle connections, no HTTP/2, and refuses two kinds of
+//! certificate that kubectl takes.
 
 mod client_certificate;
 mod pinned;
@@ -17,7 +17,10 @@ use tower::{BoxError, ServiceBuilder};
 pub use client_certificate::ClientCertificate;
 use pinned::Pinned;
 
-#[derive(Clone, Copy, PartialEq)]
+/// Each has about 45 KiB of buffers, and a burst of joins opens some 200. A call beyond these pays for a handshake.
+const MOST_IDLE_CONNECTIONS: usize = 64;
+
+#[derive(Clone, Copy)]
 pub enum Connections {
     /// HTTP/1, which costs the server least.
     OneForEachCall,
@@ -28,15 +31,13 @@ pub enum Connections {
 pub fn client(config: &kube::Config, connections: Connections) -> Result<kube::Client, kube::Error> {
     // If the certificate cannot be read, kube says so.
     let version_1 = ClientCertificate::of(&config.auth_info).ok().flatten().filter(|found| found.is_version_1);
-    // Only kube's own client goes through a proxy.
-    let pinned = Pinned::of(config).filter(|_| config.proxy_url.is_none());
-    let is_shared = connections == Connections::Shared && config.proxy_url.is_none();
-    if version_1.is_none() && pinned.is_none() && !is_shared {
-        return config.clone().try_into();
-    }
     if config.proxy_url.is_some() {
-        let why = "an X.509 v1 client certificate cannot be used through a proxy; use a token, or set NO_PROXY";
-        return Err(kube::Error::Service(why.into()));
+        if version_1.is_some() {
+            let why = "an X.509 v1 client certificate cannot be used through a proxy; use a token, or set NO_PROXY";
+            return Err(kube::Error::Service(why.into()));
+        }
+        // Only kube's own client goes through a proxy.
+        return config.clone().try_into();
     }
 
     let mut for_kube = config.clone();
@@ -47,13 +48,12 @@ pub fn client(config: &kube::Config, connections: Connections) -> Result<kube::C
     if let Some(certificate) = version_1 {
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certificate.with_key));
     }
-    if let Some(pinned) = pinned {
+    if let Some(pinned) = Pinned::of(config) {
         tls.dangerous().set_certificate_verifier(Arc::new(pinned));
     }
     client_with(tls, config, connections)
 }
 
-/// The client that kube would build, but with `tls`.
 fn client_with(
     tls: rustls::ClientConfig,
     config: &kube::Config,
@@ -74,6 +74,7 @@ fn client_with(
     connector.set_reset_reader_on_write(config.reset_reader_on_write);
     let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
+        .pool_max_idle_per_host(MOST_IDLE_CONNECTIONS)
         .build::<_, kube::client::Body>(connector);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
@@ -82,4 +83,47 @@ fn client_with(
         .map_err(BoxError::from)
         .service(pool);
     Ok(kube::Client::new(service, config.default_namespace.clone()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use futures::StreamExt;
+    use futures::stream::FuturesUnordered;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_connections_that_a_burst_leaves_over_are_closed() {
+        const SURPLUS: usize = 10;
+        const CALLS: usize = MOST_IDLE_CONNECTIONS + SURPLUS;
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        let client = client(&config, Connections::OneForEachCall).unwrap();
+        let calls = (0..CALLS).map(|_| client.request_text(http::Request::new(Vec::new())));
+        // No call is answered before the last has arrived, so each has a connection of its own.
+        let answering = async {
+            let mut streams = Vec::new();
+            for _ in 0..CALLS {
+                let (mut stream, _) = listener.accept().await.unwrap();
+                stream.read_u8().await.unwrap();
+                streams.push(stream);
+            }
+            for stream in &mut streams {
+                stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").await.unwrap();
+            }
+            streams
+        };
+        let (answers, streams) = tokio::join!(futures::future::try_join_all(calls), answering);
+        answers.unwrap();
+        let until_closed = async |mut stream: tokio::net::TcpStream| stream.read_to_end(&mut Vec::new()).await.unwrap();
+        let mut closing: FuturesUnordered<_> = streams.into_iter().map(until_closed).collect();
+        // Sooner than the pool closes any for being idle.
+        let closed = tokio::time::timeout(Duration::from_secs(60), closing.by_ref().take(SURPLUS).count()).await;
+        assert_eq!(closed, Ok(SURPLUS));
+        assert!(futures::FutureExt::now_or_never(closing.next()).is_none(), "the others are kept");
+    }
 }
