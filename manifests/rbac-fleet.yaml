@@ -39,8 +39,6 @@ rules:
   - clusterrolebindings
   verbs:
   - get
-  - list
-  - watch
 - apiGroups:
   - fleet.cattle.io
   resources:
@@ -92,6 +90,8 @@ rules:
   - rolebindings
   - clusterrolebindings
   verbs:
+  - list
+  - watch
   - create
   - update
   - patch

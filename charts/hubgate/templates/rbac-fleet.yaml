@@ -4,7 +4,7 @@ rules:
 - {apiGroups: [fleet.cattle.io], resources: [clusterregistrations, clusters, clusterregistrationtokens], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [fleet-controller], verbs: [list, watch]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
-- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterrolebindings], verbs: [get, list, watch]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterrolebindings], verbs: [get]}
 {{- if not .Values.observe }}
 - {apiGroups: [fleet.cattle.io], resources: [clusterregistrations], verbs: [patch, delete]}
 - {apiGroups: [fleet.cattle.io], resources: [clusters], verbs: [create, patch]}
@@ -12,7 +12,7 @@ rules:
 - {apiGroups: [""], resources: [namespaces, secrets, serviceaccounts/token], verbs: [create]}
 - {apiGroups: [""], resources: [namespaces], verbs: [patch]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, create, delete, deletecollection]}
-- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterrolebindings], verbs: [create, update, patch, delete, deletecollection]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterrolebindings], verbs: [list, watch, create, update, patch, delete, deletecollection]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [fleet-bundle-deployment, fleet-content, "hubgate:fleet-credentials"], verbs: [bind]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [escalate, bind]}
 {{ include "hubgate.invitationRules" . }}

@@ -65,7 +65,7 @@ fn reading_rules() -> Vec<PolicyRule> {
         rule(GROUP, "clusterregistrations clusters clusterregistrationtokens", "get list watch"),
         rule_on("", "configmaps", &[CONFIG_MAP], "list watch"),
         rule("", "serviceaccounts", "get"),
-        rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "get list watch"),
+        rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "get"),
     ]
 }
 
@@ -77,7 +77,11 @@ fn writing_rules() -> Vec<PolicyRule> {
         rule("", "namespaces secrets serviceaccounts/token", "create"),
         rule("", "namespaces", "patch"),
         rule("", "serviceaccounts", "list create delete deletecollection"),
-        rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "create update patch delete deletecollection"),
+        rule(
+            rbac::GROUP,
+            "roles rolebindings clusterrolebindings",
+            "list watch create update patch delete deletecollection",
+        ),
         rule_on(rbac::GROUP, "clusterroles", &[objects::BUNDLE_ROLE, CONTENT_ROLE, CREDENTIALS_ROLE], "bind"),
         // Without these, the API server reads every ClusterRoleBinding from etcd for each Role and binding that we write.
         rule(rbac::GROUP, "roles", "escalate bind"),

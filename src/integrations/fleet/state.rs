@@ -65,14 +65,20 @@ impl Fleet {
             [BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, HELD_BY_CALLER, IN_USE_BY_CLUSTER, IN_USE_BY_SHARD, UNGRANTED];
         let supplies_tokens = settings.standalone && !context.observe;
         let credential_namespace = names::credential_namespace(&settings.system_namespace);
+        // An observer writes no rights, so its caches of them are never started.
+        let mut unstarted = Caches::new(&context.hub);
+        let rights = if context.observe { &mut unstarted } else { &mut *caches };
+        let shared_bindings = rights.watch(shard::scope(), []);
+        let reader_roles = rights.watch(reader_role::scope(&credential_namespace), []);
+        let reader_bindings = rights.watch(reader_role::scope(&credential_namespace), []);
         let fleet = Arc::new(Self {
             registrations: caches.watch_some(Scope::all(), indexes, trim::registration),
             clusters: caches.watch_some(Scope::all(), [CLUSTER_BY_CLIENT_ID, policies::by_policy()], trim::cluster),
             tokens: caches.watch_some(Scope::all(), [TOKEN_BY_ACCOUNT], trim::token),
             config: caches.watch(Scope::object(&Key::new(&settings.system_namespace, CONFIG_MAP)), []),
-            shared_bindings: caches.watch(shard::scope(), []),
-            reader_roles: caches.watch(reader_role::scope(&credential_namespace), []),
-            reader_bindings: caches.watch(reader_role::scope(&credential_namespace), []),
+            shared_bindings,
+            reader_roles,
+            reader_bindings,
             reader_locks: std::array::from_fn(|_| Default::default()),
             awaited_credentials: Default::default(),
             credential_namespace,
