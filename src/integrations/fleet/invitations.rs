@@ -1,5 +1,7 @@
 //! What is particular to a Fleet invitation: its limits, its rights, its Secret, and when it is spent.
 
+use std::collections::HashSet;
+
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 
@@ -61,7 +63,7 @@ impl Host for Fleet {
         if !invitation.spec.client_id.is_empty() {
             clusters.extend(self.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(invitation)));
         }
-        clusters.iter().map(|cluster| memberships::of(cluster, None)).collect()
+        clusters.iter().map(|cluster| memberships::of(cluster, None, &HashSet::new())).collect()
     }
 
     fn secret(&self, invitation: &Invitation, token: String) -> anyhow::Result<Vec<(&'static str, String)>> {

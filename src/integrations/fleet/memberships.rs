@@ -23,25 +23,18 @@ pub(super) async fn list(lister: &mut Lister, filters: &Filters) -> anyhow::Resu
         .iter()
         .map(|granted| (Key::new(&granted.metadata.namespace, &registration::cluster_of(granted)), &**granted))
         .collect();
-    let membership = |cluster: &Cluster| {
-        let grant = grants.get(&cluster.key()).copied();
-        let mut membership = of(cluster, grant);
-        // A grant records the holder first, and may be taken back before it has written a credential.
-        let is_taken_back = membership.holder.as_ref().is_some_and(|holder| withheld.contains(&holder.request_uid));
-        if membership.standing == Standing::Admitted && grant.is_none() && is_taken_back {
-            membership.standing = Standing::NotJoined;
-        }
-        membership
-    };
-    Ok(clusters.iter().map(|cluster| membership(cluster)).collect())
+    Ok(clusters.iter().map(|cluster| of(cluster, grants.get(&cluster.key()).copied(), &withheld)).collect())
 }
 
-/// `grant` is the registration that its agent has, if that is known.
-pub(super) fn of(cluster: &Cluster, grant: Option<&Registration>) -> Membership {
+/// `grant` is the registration that its agent has, and `withheld` the UIDs of those that are held or refused, as far
+/// as they are known.
+pub(super) fn of(cluster: &Cluster, grant: Option<&Registration>, withheld: &HashSet<String>) -> Membership {
     let holder = Holder::of(&cluster.metadata);
     let standing = match &holder {
         Some(holder) if decision::has_checked_in(cluster, holder) => Standing::Joined,
         None if cluster.last_seen().is_some() => Standing::Joined,
+        // A grant records the holder first, and may be taken back before it has written a credential.
+        Some(holder) if grant.is_none() && withheld.contains(&holder.request_uid) => Standing::NotJoined,
         None if grant.is_none() => Standing::NotJoined,
         _ => Standing::Admitted,
     };
