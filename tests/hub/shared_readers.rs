@@ -91,6 +91,25 @@ fn a_token_reads_its_own_credentials_and_no_other_whatever_is_done_to_its_role()
 }
 
 #[test]
+fn grants_that_are_under_way_survive_the_loss_of_their_role() {
+    let workspace = Workspace::new(&STANDALONE, "lost-role");
+    let (admin, token) = (&workspace.admin, workspace.token("stores"));
+    let mut requests = neighbours(&workspace);
+    let mut agents = vec![join(&workspace, &token, requests.next())];
+    let [role, binding] = shared_reader(&agents[0].request);
+    let requests: Vec<_> = requests.take(8).collect();
+    // Each sender deletes the Role or its binding while its own grant, and those of the others, are being written.
+    let sent = in_parallel(requests.len(), |index| {
+        let request = workspace.send(&token, requests[index].clone()).ok();
+        admin.delete([&role, &binding][index % 2]);
+        request
+    });
+    agents.extend(sent.iter().map(|request| workspace.collect(&token, request)));
+    until_it_names(admin, &role, &Vec::from_iter(&agents));
+    admin.until(&binding, is_marked);
+}
+
+#[test]
 fn a_credential_that_finds_its_role_full_gets_one_of_its_own() {
     let workspace = Workspace::new(&STANDALONE, "full-role");
     let (admin, token) = (&workspace.admin, workspace.token("stores"));

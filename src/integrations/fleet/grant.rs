@@ -8,11 +8,12 @@ use super::error::WriteError;
 use super::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, identity_of};
 use super::job::Job;
 use super::objects::Objects;
-use super::reader_role::READER;
+use super::reader_role;
 use super::readers::Awaited;
 use super::registration::{self, Manager, age_order};
 use super::state::Fleet;
 use crate::client::access::{Action, User};
+use crate::client::owned::under_first_free_name;
 use crate::client::{Client, Edit, Error};
 use crate::join::records::{self, Holder, Record, Stamp};
 use crate::kinds::core::{Secret, ServiceAccount};
@@ -113,9 +114,10 @@ impl Fleet {
         // By now Fleet has usually done this. Any sooner, its controllers' own writes of the status would conflict.
         let latest = self.clusters.get(&cluster.key()).filter(|latest| latest.metadata.uid == cluster.metadata.uid);
         self.publish_namespace(latest.as_deref().unwrap_or(cluster)).await?;
-        let reader_role = awaited.as_ref().map(|awaited| &awaited.role);
-        let credential = objects.credential(&self.settings.system_namespace, &token, reader_role);
-        write_credential(writer, &credential, is_ours).await?;
+        let shared_role = awaited.as_ref().map(|awaited| &awaited.role);
+        let credential = objects.credential(&self.settings.system_namespace, &token, shared_role);
+        // An earlier request of the same name may have left the Secret, with another reader.
+        writer.create_or_update_marked(&credential, &reader_role::CREDENTIAL_MARKS, is_ours).await?;
         self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
         self.supersede(request).await?;
         let granted = RegistrationStatus { cluster_name: plan.cluster.name.clone(), granted: true };
@@ -213,16 +215,6 @@ impl Fleet {
     }
 }
 
-async fn write_credential(writer: &Client, wanted: &Secret, is_ours: impl Fn(&Meta) -> bool) -> Result<(), Error> {
-    let stored = writer.create_or_update(wanted, is_ours).await?;
-    // An earlier request of the same name may have left the Secret, with another reader.
-    let reader = wanted.metadata.annotation(READER);
-    if stored.metadata.annotation(READER) != reader {
-        writer.edit(&stored, &Edit::if_unchanged(&stored.metadata).annotation(READER, reader)).await?;
-    }
-    Ok(())
-}
-
 /// The Role comes first: were it someone else's, the binding would hand out its rights.
 async fn bind(
     writer: &Client,
@@ -240,14 +232,8 @@ pub(super) async fn bind_first_free(
     pairs: Vec<(Role, RoleBinding)>,
     is_ours: impl Fn(&Meta) -> bool,
 ) -> Result<(), Error> {
-    let mut result = Ok(());
-    for pair in pairs {
-        result = bind(writer, pair, &is_ours).await;
-        if !matches!(result, Err(Error::Foreign { .. })) {
-            break;
-        }
-    }
-    result
+    let writes: Vec<_> = pairs.into_iter().map(|pair| bind(writer, pair, &is_ours)).collect();
+    under_first_free_name(writes).await
 }
 
 /// Asks at once, and then for about two seconds at growing intervals.

@@ -137,13 +137,15 @@ impl Fleet {
         }
     }
 
-    /// A name that was only added waits for the sweep, as in a shard.
+    /// A name that was only added waits for the sweep, as in a shard. A removal is checked even if it was our own, as a
+    /// change does not say who made it.
     fn reader_role_changed(&self, change: &Change<Role>) {
         let Some(role) = change.both().find_map(|stored| ReaderRole::of_stored(&stored.metadata)) else { return };
-        let (before, after) = (role.credentials_in(change.old), role.credentials_in(change.new));
-        if !before.is_subset(&after) || change.new.is_some_and(|new| !role.is_well_formed(new)) {
-            self.queue.add(Job::Reader(role.into(), &before ^ &after));
+        if change.new.is_some_and(|new| role.has_only_grown(change.old, new)) {
+            return;
         }
+        let doubtful = &role.credentials_in(change.old) ^ &role.credentials_in(change.new);
+        self.queue.add(Job::Reader(role.into(), doubtful));
     }
 
     fn reader_binding_changed(&self, change: &Change<RoleBinding>) {

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use super::names;
 use super::shard::SHARED_LABEL;
 use crate::client::Scope;
+use crate::client::owned::Marks;
 use crate::hash::sha256;
 use crate::join::records::Stamp;
 use crate::kinds::fleet::Registration;
@@ -22,6 +23,9 @@ pub const MOST_CREDENTIALS: usize = 256;
 const SHARED_FOR: &str = "fleet-credentials";
 /// Names a token's account as `workspace/name`, on its Roles, their bindings and the credentials in them.
 pub const READER: &str = "hubgate.dev/reader";
+/// Of a Role and its binding.
+pub const MARKS: Marks = Marks { labels: &[SHARED_LABEL, MANAGED_BY], annotations: &[READER] };
+pub const CREDENTIAL_MARKS: Marks = Marks { labels: &[], annotations: &[READER] };
 
 /// The names of credential Secrets.
 pub type Credentials = BTreeSet<String>;
@@ -70,11 +74,11 @@ impl ReaderRole {
         is_labelled || Self::of_stored(stored).as_ref() == Some(self)
     }
 
-    pub fn is_marked(&self, stored: &Meta) -> bool {
+    fn is_marked(&self, stored: &Meta) -> bool {
         stored.label(SHARED_LABEL) == Some(SHARED_FOR) && Self::of_stored(stored).as_ref() == Some(self)
     }
 
-    pub fn marked(&self, metadata: Meta) -> Meta {
+    fn marked(&self, metadata: Meta) -> Meta {
         metadata
             .labelled(SHARED_LABEL, SHARED_FOR)
             .labelled(MANAGED_BY, NAME)
@@ -87,13 +91,23 @@ impl ReaderRole {
             return None;
         }
         let metadata = stored.map_or_else(|| Meta::named(namespace, &self.name()), |stored| stored.metadata.clone());
-        Some(Role { metadata: self.marked(metadata), rules: rules_for(credentials) })
+        Some(Role { metadata: self.marked(metadata), rules: vec![rule_for(credentials)] })
     }
 
     /// Whether `stored` is ours, and gives the right to read some of this Role's credentials and no other.
     pub fn is_well_formed(&self, stored: &Role) -> bool {
-        let credentials = self.credentials_in(Some(stored));
-        self.is_marked(&stored.metadata) && !credentials.is_empty() && stored.rules == rules_for(&credentials)
+        let names: Vec<_> = names_in(stored).collect();
+        self.is_marked(&stored.metadata)
+            && !names.is_empty()
+            && names.is_sorted_by(|earlier, later| earlier < later)
+            && names.iter().all(|name| number_of(name) == Some(self.number))
+            && stored.rules == [rule_for(names)]
+    }
+
+    /// Whether `new` is well formed and has every name that `old` had, as after a join.
+    pub fn has_only_grown(&self, old: Option<&Role>, new: &Role) -> bool {
+        let sorted: Vec<_> = names_in(new).collect();
+        self.is_well_formed(new) && old.into_iter().flat_map(names_in).all(|name| sorted.binary_search(&name).is_ok())
     }
 
     pub fn binding(&self, namespace: &str) -> RoleBinding {
@@ -108,8 +122,7 @@ impl ReaderRole {
 
     /// The credentials that `stored` names, without anything that does not belong in this Role.
     pub fn credentials_in(&self, stored: Option<&Role>) -> Credentials {
-        let rules = stored.into_iter().flat_map(|stored| &stored.rules);
-        let named = rules.flat_map(|rule| rule.resource_names.iter().flatten());
+        let named = stored.into_iter().flat_map(names_in);
         named.filter(|name| number_of(name) == Some(self.number)).cloned().collect()
     }
 }
@@ -120,9 +133,13 @@ fn number_of(credential: &str) -> Option<u8> {
     Some(first_byte % ROLES_FOR_EACH_TOKEN)
 }
 
-fn rules_for(credentials: &Credentials) -> Vec<PolicyRule> {
-    let names: Vec<_> = credentials.iter().map(String::as_str).collect();
-    vec![rule_on("", "secrets", &names, "get")]
+fn names_in(stored: &Role) -> impl Iterator<Item = &String> {
+    stored.rules.iter().flat_map(|rule| rule.resource_names.iter().flatten())
+}
+
+fn rule_for<'a>(credentials: impl IntoIterator<Item = &'a String>) -> PolicyRule {
+    let names: Vec<_> = credentials.into_iter().map(String::as_str).collect();
+    rule_on("", "secrets", &names, "get")
 }
 
 /// An empty `namespace` stands for all.
@@ -169,12 +186,33 @@ mod tests {
             ("no rule", vec![], &[], false),
             ("every Secret", vec![reads(&[])], &[], false),
             ("others' names", vec![reads(&["c-07a", "c-08a", "root"])], &["c-07a"], false),
+            ("out of order", vec![reads(&["c-47b", "c-07a"])], &["c-07a", "c-47b"], false),
+            ("one twice", vec![reads(&["c-07a", "c-07a"])], &["c-07a"], false),
             ("another verb", vec![rule_on("", "secrets", &["c-07a"], "get delete")], &["c-07a"], false),
             ("another rule", vec![reads(&["c-07a"]), rbac::rule("*", "*", "*")], &["c-07a"], false),
         ] {
             let stored = Role { metadata: role.binding("n").metadata, rules };
             assert_eq!(Vec::from_iter(role.credentials_in(Some(&stored))), kept, "{case}");
             assert_eq!(role.is_well_formed(&stored), is_well_formed, "{case}");
+        }
+    }
+
+    #[test]
+    fn only_a_change_that_adds_names_is_taken_for_a_join() {
+        let role = role_of("c-07").unwrap();
+        let stored = |names: &[&str]| Role {
+            metadata: role.binding("n").metadata,
+            rules: vec![rule_on("", "secrets", names, "get")],
+        };
+        for (case, old, new, has_grown) in [
+            ("the first", None, &["c-07b"][..], true),
+            ("one more", Some(&["c-07b"][..]), &["c-07a", "c-07b"], true),
+            ("one fewer", Some(&["c-07a", "c-07b"]), &["c-07b"], false),
+            ("one for another", Some(&["c-07a"]), &["c-07b"], false),
+            ("one of another Role", Some(&["c-07a"]), &["c-07a", "c-08a"], false),
+            ("every Secret", None, &[], false),
+        ] {
+            assert_eq!(role.has_only_grown(old.map(stored).as_ref(), &stored(new)), has_grown, "{case}");
         }
     }
 }

@@ -8,6 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use super::grant::bind_first_free;
 use super::reader_role::{self, ReaderRole};
 use super::{names, objects, registration, shard};
+use crate::client::owned::under_first_free_name;
 use crate::client::{Client, Error, Scope};
 use crate::integrations::uninstall::Uninstall;
 use crate::kinds::core::ServiceAccount;
@@ -45,11 +46,8 @@ async fn bind_alone(hub: &Client, account: Key) -> Result<bool, Error> {
     let Some(registration) = objects::granted_for(&stored.metadata) else { return Ok(false) };
     let hash = objects::grant_hash(&registration);
     let is_ours = |found: &Meta| found.label(HASH) == Some(&hash);
-    let [usual, spare] = objects::own_content_bindings(&registration, &account);
-    match hub.create_or_update(&usual, is_ours).await {
-        Err(Error::Foreign { .. }) => hub.create_or_update(&spare, is_ours).await?,
-        bound => bound?,
-    };
+    let bindings = objects::own_content_bindings(&registration, &account);
+    under_first_free_name(bindings.iter().map(|binding| hub.create_or_update(binding, is_ours))).await?;
     Ok(true)
 }
 
