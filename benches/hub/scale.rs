@@ -1,4 +1,4 @@
-//! One hubgate process, from an empty hub to a full one: memory, a flood, rest, a restart and a failover.
+//! One hubgate process, from an empty hub to a full one: memory, a flood, rest, a restart, a failover and the uninstall.
 
 use std::time::{Duration, Instant};
 
@@ -96,7 +96,21 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     hub.sandbox.stop()?;
     start(&mut hub, Some(1))?;
     hub.quiet().await?;
-    reviews::measure(&hub, &batches, "one thread", size, report).await
+    reviews::measure(&hub, &batches, "one thread", size, report).await?;
+    uninstall(&mut hub, &agent, report).await
+}
+
+/// It replaces all that the agents share, which makes it the slowest command on a full hub.
+async fn uninstall(hub: &mut Hub, agent: &Agent, report: &mut Report) -> anyhow::Result<()> {
+    hub.sandbox.stop()?;
+    let started = Instant::now();
+    let ran = hub.sandbox.hubgate().args(["uninstall", "--held=delete"]).output()?;
+    let seconds = started.elapsed().as_secs_f64();
+    ensure!(ran.status.success(), "uninstall failed: {}", String::from_utf8_lossy(&ran.stderr));
+    let printed = String::from_utf8(ran.stdout)?;
+    let replaced: Vec<_> = printed.lines().filter(|line| line.contains("replaced the shared")).collect();
+    report.figure("hubgate uninstall", seconds, " s", Target::None, &replaced.join("; "));
+    agent.check_in().await.context("an agent was cut off by the uninstall")
 }
 
 /// Times one join after another until the last of the flood's requests, all of them grantable, has its credential.
