@@ -3,7 +3,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    // It would otherwise give free pages back only when it is next busy, and so stay as large as the last burst.
+    // mimalloc would otherwise give free pages back only when it is next busy, and so stay as large as the last burst.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     hubgate::main()
 }

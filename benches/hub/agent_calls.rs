@@ -38,19 +38,18 @@ impl Agent {
         })
     }
 
-    pub async fn check_in(&self) -> anyhow::Result<()> {
-        let agent = json!({ "lastSeen": jiff::Timestamp::now(), "namespace": fresh("fleet") });
-        self.client.patch(&self.status, &json!([{ "op": "add", "path": "/status/agent", "value": agent }])).await
-    }
-
     pub async fn costs(&self, hub: &Hub, batch: usize) -> anyhow::Result<Costs> {
         hub.quiet().await?;
         let list = async |client: &Api| client.send(Method::GET, &self.deployments, "").await.map(drop);
+        let check_in = async || {
+            let agent = json!({ "lastSeen": jiff::Timestamp::now(), "namespace": fresh("fleet") });
+            self.client.patch(&self.status, &json!([{ "op": "add", "path": "/status/agent", "value": agent }])).await
+        };
         Ok(Costs {
             list: cost(batch, WIDTH, async || list(&self.client).await).await?,
             unchecked_list: cost(batch, WIDTH, async || list(&hub.admin).await).await?,
             // Several at once would conflict.
-            check_in: cost(batch.div_ceil(10), 1, async || self.check_in().await).await?,
+            check_in: cost(batch.div_ceil(10), 1, check_in).await?,
         })
     }
 }

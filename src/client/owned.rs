@@ -30,12 +30,6 @@ impl Drift {
     }
 }
 
-/// The keys of the labels and annotations that hubgate later knows an object by.
-pub struct Marks {
-    pub labels: &'static [&'static str],
-    pub annotations: &'static [&'static str],
-}
-
 /// A kind whose objects can be compared with what is wanted.
 pub trait Content: Kind {
     fn drift(&self, _stored: &Self) -> Drift {
@@ -103,28 +97,21 @@ impl Client {
         }
     }
 
-    /// The same, and a stored object also gets the `marks` of the wanted one. It loses those that the wanted one lacks.
+    /// The same, and a stored object also gets back the labels and annotations that `mark` sets.
     pub async fn create_or_update_marked<K: Content>(
         &self,
         wanted: &K,
-        marks: &Marks,
+        mark: impl Fn(Meta) -> Meta,
         is_ours: impl Fn(&Meta) -> bool,
     ) -> Result<K, Error> {
-        let stored = self.create_or_update(wanted, is_ours).await?;
-        let (found, wanted) = (stored.meta(), wanted.meta());
-        let has_labels = marks.labels.iter().all(|key| found.label(key) == wanted.label(key));
-        let has_annotations = marks.annotations.iter().all(|key| found.annotation(key) == wanted.annotation(key));
-        if has_labels && has_annotations {
+        let mut stored = self.create_or_update(wanted, is_ours).await?;
+        let marked = mark(stored.meta().clone());
+        if marked == *stored.meta() {
             return Ok(stored);
         }
-        let mut edit = Edit::if_unchanged(found);
-        for key in marks.labels {
-            edit = edit.label(key, wanted.label(key));
-        }
-        for key in marks.annotations {
-            edit = edit.annotation(key, wanted.annotation(key));
-        }
-        self.edit(&stored, &edit).await
+        *stored.meta_mut() = marked;
+        // Not a patch, so that it needs no right beyond those of a repair.
+        self.replace(&stored).await
     }
 
     /// For an object that is most likely there: no write when it is right.
@@ -189,7 +176,8 @@ impl Client {
     }
 }
 
-/// Tries `writes` in turn, each under another name, until one finds that its name is not someone else's.
+/// Tries `writes` in turn, each under another name, until one finds that its name is not someone else's. With none
+/// to try, it succeeds.
 pub async fn under_first_free_name<T>(
     writes: impl IntoIterator<Item = impl Future<Output = Result<T, Error>>>,
 ) -> Result<(), Error> {

@@ -109,6 +109,33 @@ fn grants_that_are_under_way_survive_the_loss_of_their_role() {
     admin.until(&binding, is_marked);
 }
 
+/// Beside Fleet, where hubgate has the fewest rights on Secrets.
+#[test]
+fn a_grant_takes_over_the_credential_that_an_interrupted_one_left() {
+    let workspace = Workspace::new(&BESIDE, "left-over");
+    let (admin, token) = (&workspace.admin, workspace.token("stores"));
+    let request = with(fleet::registration("till"), json!({ "metadata": { "name": "request-1" } }));
+    let first = join(&workspace, &token, Some(request.clone()));
+    admin.delete(&first.cluster_path).ok();
+    admin.until_code(&workspace.path_of(&first.request), 404);
+    admin.until_code(&credential_path(&request), 404);
+    for path in shared_reader(&first.request) {
+        admin.until_code(&path, 404);
+    }
+
+    // As release 0.1 wrote it. While its request waits, it does not expire.
+    BESIDE.policy("left-over", json!({ "action": "Hold", "match": { "workspaces": ["left-over"] } }));
+    let held = workspace.send(&token, request).ok();
+    workspace.until_verdict(&held, "Hold/PolicyHold");
+    let left = with(exported(first.credential.clone()), annotations(json!({ "hubgate.dev/reader": null })));
+    let left = admin.post(&format!("/api/v1/namespaces/{CREDENTIALS}/secrets"), &left).ok();
+    admin.delete(&format!("{POLICIES}/left-over")).ok();
+    admin.until(&workspace.path_of(&held), |request| request["status"]["granted"] == true);
+    let credential = workspace.collect(&token, &held).credential;
+    assert_eq!(credential["metadata"]["uid"], left["metadata"]["uid"]);
+    assert_eq!(credential["metadata"]["annotations"], first.credential["metadata"]["annotations"]);
+}
+
 #[test]
 fn a_credential_that_finds_its_role_full_gets_one_of_its_own() {
     let workspace = Workspace::new(&STANDALONE, "full-role");

@@ -8,7 +8,7 @@ use super::error::WriteError;
 use super::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, identity_of};
 use super::job::Job;
 use super::objects::Objects;
-use super::reader_role;
+use super::reader_role::marked_credential;
 use super::readers::Awaited;
 use super::registration::{self, Manager, age_order};
 use super::state::Fleet;
@@ -117,7 +117,8 @@ impl Fleet {
         let shared_role = awaited.as_ref().map(|awaited| &awaited.role);
         let credential = objects.credential(&self.settings.system_namespace, &token, shared_role);
         // An earlier request of the same name may have left the Secret, with another reader.
-        writer.create_or_update_marked(&credential, &reader_role::CREDENTIAL_MARKS, is_ours).await?;
+        let mark = |metadata| marked_credential(metadata, shared_role);
+        writer.create_or_update_marked(&credential, mark, is_ours).await?;
         self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
         self.supersede(request).await?;
         let granted = RegistrationStatus { cluster_name: plan.cluster.name.clone(), granted: true };

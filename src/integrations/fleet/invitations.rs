@@ -63,7 +63,9 @@ impl Host for Fleet {
         if !invitation.spec.client_id.is_empty() {
             clusters.extend(self.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(invitation)));
         }
-        clusters.iter().map(|cluster| memberships::of(cluster, None, &HashSet::new())).collect()
+        // Whoever is on record as a holder counts, whatever became of its request.
+        let withheld = HashSet::new();
+        clusters.iter().map(|cluster| memberships::of(cluster, None, &withheld)).collect()
     }
 
     fn secret(&self, invitation: &Invitation, token: String) -> anyhow::Result<Vec<(&'static str, String)>> {

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::decision::{Plan, ReaderKind};
 use super::names;
-use super::reader_role::{READER, ReaderRole};
+use super::reader_role::{ReaderRole, marked_credential};
 use super::shard::{CONTENT_ROLE, Shard};
 use crate::join::records::{Credential, GrantedRule, Stamped};
 use crate::kinds::core::{Secret, ServiceAccount};
@@ -167,10 +167,8 @@ impl<'a> Objects<'a> {
 
     pub fn credential(&self, system_namespace: &str, token: &str, shared: Option<&ReaderRole>) -> Secret {
         let Plan { cluster, cluster_namespace, credential, .. } = self.plan;
-        let mut metadata = self.meta(&credential.namespace, &credential.name).labelled(fleet::CLUSTER, &cluster.name);
-        if let Some(role) = shared {
-            metadata = metadata.annotated(READER, &role.account.to_string());
-        }
+        let metadata = self.meta(&credential.namespace, &credential.name).labelled(fleet::CLUSTER, &cluster.name);
+        let metadata = marked_credential(metadata, shared);
         let values = [&cluster.name, &cluster.namespace, cluster_namespace, system_namespace, token];
         Secret::new(metadata, CREDENTIAL_TYPE, CREDENTIAL_KEYS.into_iter().zip(values))
     }

@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 use super::names;
 use super::shard::SHARED_LABEL;
 use crate::client::Scope;
-use crate::client::owned::Marks;
 use crate::hash::sha256;
 use crate::join::records::Stamp;
 use crate::kinds::fleet::Registration;
@@ -22,10 +21,7 @@ pub const ROLES_FOR_EACH_TOKEN: u8 = 64;
 pub const MOST_CREDENTIALS: usize = 256;
 const SHARED_FOR: &str = "fleet-credentials";
 /// Names a token's account as `workspace/name`, on its Roles, their bindings and the credentials in them.
-pub const READER: &str = "hubgate.dev/reader";
-/// Of a Role and its binding.
-pub const MARKS: Marks = Marks { labels: &[SHARED_LABEL, MANAGED_BY], annotations: &[READER] };
-pub const CREDENTIAL_MARKS: Marks = Marks { labels: &[], annotations: &[READER] };
+const READER: &str = "hubgate.dev/reader";
 
 /// The names of credential Secrets.
 pub type Credentials = BTreeSet<String>;
@@ -78,7 +74,7 @@ impl ReaderRole {
         stored.label(SHARED_LABEL) == Some(SHARED_FOR) && Self::of_stored(stored).as_ref() == Some(self)
     }
 
-    fn marked(&self, metadata: Meta) -> Meta {
+    pub fn marked(&self, metadata: Meta) -> Meta {
         metadata
             .labelled(SHARED_LABEL, SHARED_FOR)
             .labelled(MANAGED_BY, NAME)
@@ -124,6 +120,15 @@ impl ReaderRole {
     pub fn credentials_in(&self, stored: Option<&Role>) -> Credentials {
         let named = stored.into_iter().flat_map(names_in);
         named.filter(|name| number_of(name) == Some(self.number)).cloned().collect()
+    }
+}
+
+/// A credential's metadata, saying which `shared` Role it is in, or that it is in none.
+pub fn marked_credential(mut metadata: Meta, shared: Option<&ReaderRole>) -> Meta {
+    metadata.annotations.remove(READER);
+    match shared {
+        Some(role) => metadata.annotated(READER, &role.account.to_string()),
+        None => metadata,
     }
 }
 

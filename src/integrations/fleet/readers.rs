@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::MutexGuard;
 
-use super::reader_role::{Credentials, MARKS, MOST_CREDENTIALS, ReaderRole};
+use super::reader_role::{Credentials, MOST_CREDENTIALS, ReaderRole};
 use super::state::Fleet;
 use super::{names, objects};
 use crate::client::Error;
@@ -169,7 +169,8 @@ impl Fleet {
     async fn bind_reader_role(&self, role: &ReaderRole) -> Result<(), Error> {
         let writer = &self.context.writer;
         let wanted = role.binding(&self.credential_namespace);
-        let binding = writer.create_or_update_marked(&wanted, &MARKS, |stored| role.owns(stored)).await?;
+        let mark = |metadata| role.marked(metadata);
+        let binding = writer.create_or_update_marked(&wanted, mark, |stored| role.owns(stored)).await?;
         self.reader_bindings.wrote(binding);
         Ok(())
     }
