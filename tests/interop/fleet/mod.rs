@@ -12,6 +12,8 @@ use crate::support::relay::Relay;
 use crate::support::*;
 use crate::upstream::fleet::SYSTEM;
 
+const HASH: &str = "objectset.rio.cattle.io/hash";
+
 /// Makes a test of each case for each release.
 macro_rules! for_each_release {
     ($($case:ident,)+) => {
@@ -39,6 +41,7 @@ for_each_release! {
     under_observe_fleet_grants_what_hubgate_would_refuse,
     uninstall_hands_back,
     a_shared_binding_outlasts_fleets_clean_ups_and_is_repaired_when_lost,
+    an_agent_with_a_binding_of_release_0_1_deploys_before_and_after_it_is_moved,
     stand_alone_an_agent_joins_and_checks_in,
     an_invited_agent_joins_and_its_spent_invitation_comes_back,
     an_invited_agent_may_restart_at_each_step,
@@ -356,6 +359,36 @@ fn a_shared_binding_outlasts_fleets_clean_ups_and_is_repaired_when_lost(release:
     Ran::of(job.args(["cleanup", "clusterregistration"]), "").ok();
     agent.deploys_a_bundle("greeting");
     assert_eq!(stored(), before);
+}
+
+fn an_agent_with_a_binding_of_release_0_1_deploys_before_and_after_it_is_moved(release: &'static Release) {
+    let mut fleet = FleetHub::with_hubgate(release, "");
+    let mut agent = fleet.member("released");
+    agent.start();
+    agent.checks_in();
+    let request = agent.until_request(is_granted);
+    let hub = &mut fleet.hub;
+    hub.sandbox.stop().unwrap();
+    let check_in = hub.admin.get(&format!("{RBAC}/namespaces/released/rolebindings/{}", name(&request))).ok();
+    let own_name = format!("{}-content", name(&request));
+    let of_this_agent = json!({
+        "metadata": {
+            "name": own_name,
+            "labels": { HASH: check_in["metadata"]["labels"][HASH] },
+            "annotations": { "hubgate.dev/registration": format!("released/{}", name(&request)) },
+        },
+        "subjects": check_in["subjects"],
+    });
+    let stored = serde_json::from_str(include_str!("../../data/own-binding.json")).unwrap();
+    hub.admin.post(&format!("{RBAC}/clusterrolebindings"), &with(stored, of_this_agent)).ok();
+    hub.admin.delete(&shared_binding(&request)).ok();
+    agent.deploys_a_bundle("before");
+
+    hub.sandbox.options.serve_flags = vec!["--sweep-after=1s".into()];
+    hub.sandbox.serve().unwrap();
+    hub.admin.until_code(&format!("{RBAC}/clusterrolebindings/{own_name}"), 404);
+    agent.deploys_a_bundle("after");
+    assert_eq!(agent.requests().len(), 1);
 }
 
 fn uninstall_hands_back(release: &'static Release) {
