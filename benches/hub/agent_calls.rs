@@ -38,6 +38,13 @@ impl Agent {
         })
     }
 
+    pub async fn may_read_contents(&self) -> anyhow::Result<bool> {
+        let call = json!({ "group": "fleet.cattle.io", "resource": "contents", "verb": "get" });
+        let review = json!({ "spec": { "resourceAttributes": call } });
+        let answer = self.client.post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?;
+        Ok(answer["status"]["allowed"] == true)
+    }
+
     pub async fn costs(&self, hub: &Hub, batch: usize) -> anyhow::Result<Costs> {
         hub.quiet().await?;
         let list = async |client: &Api| client.send(Method::GET, &self.deployments, "").await.map(drop);

@@ -109,8 +109,10 @@ async fn uninstall(hub: &mut Hub, agent: &Agent, report: &mut Report) -> anyhow:
     ensure!(ran.status.success(), "uninstall failed: {}", String::from_utf8_lossy(&ran.stderr));
     let printed = String::from_utf8(ran.stdout)?;
     let replaced: Vec<_> = printed.lines().filter(|line| line.contains("replaced the shared")).collect();
+    ensure!(!replaced.is_empty(), "nothing was shared: {printed}");
     report.figure("hubgate uninstall", seconds, " s", Target::None, &replaced.join("; "));
-    agent.check_in().await.context("an agent was cut off by the uninstall")
+    ensure!(agent.may_read_contents().await?, "an agent has lost the right that it shared");
+    Ok(())
 }
 
 /// Times one join after another until the last of the flood's requests, all of them grantable, has its credential.
