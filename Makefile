@@ -14,6 +14,8 @@ LOOPBACK_ALONE := bwrap --dev-bind / / --unshare-net
 # The API servers take most of the tests' time, and much of that is their garbage collector's.
 test interop chaos: export GOGC := 400
 test interop chaos: export GOMEMLIMIT := 1GiB
+# No test's data has to outlast a crash of the machine.
+test interop chaos: export ETCD_UNSAFE_NO_FSYNC := true
 
 demo: programs ## A narrated tour on a throwaway real hub
 	cargo run --locked --quiet -- demo
