@@ -196,7 +196,15 @@ fn readers_are_right_after_an_upgrade_an_outage_and_an_uninstall() {
 
     hub.sandbox.stop().unwrap();
     admin.patch(&role, json!({ "rules": rules })).ok();
+    let shard = fleet::shared_binding(&kept.request);
+    let [stored_role, stored_shard] = [&role, &shard].map(|path| exported(admin.get(path).ok()));
     assert_has(&hub.hubgate("uninstall").ok(), &["replaced the shared Roles of 2 credentials with one each"]);
+    // As if that run had been cut short once it had written their replacements.
+    admin.post(&format!("{rights}/roles"), &stored_role).ok();
+    admin.post(&format!("{RBAC}/clusterrolebindings"), &stored_shard).ok();
+    hub.hubgate("uninstall").ok();
+    admin.get(&shard).fails(404, "not found");
+    admin.get(&format!("{RBAC}/clusterrolebindings/{}-content", name(&kept.request))).ok();
     admin.get(&role).fails(404, "not found");
     admin.get(&binding).fails(404, "not found");
     admin.get(&format!("{rights}/roles/{}-creds", name(&kept.request))).ok();
