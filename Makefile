@@ -59,7 +59,9 @@ bench: programs ## The figures in docs/performance.md; BENCH=--help lists the pa
 
 lint: ## rustfmt, clippy, shellcheck, actionlint and cargo-deny
 	cargo fmt --check
-	cargo clippy --locked --all-targets --test interop --test image -- --deny warnings
+	cargo clippy --locked --all-targets -- --deny warnings
+	@# Beside --all-targets, cargo would ignore these names.
+	cargo clippy --locked --test interop --test image -- --deny warnings
 	cargo clippy --locked --no-default-features -- --deny warnings
 	shellcheck .ci/run hack/*.sh
 	"$$(hack/programs.sh actionlint)" .github/workflows/*

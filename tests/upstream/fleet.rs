@@ -17,8 +17,9 @@ pub struct Programs {
 /// The three containers of the controller's pod.
 pub struct Controller {
     pub clean_up: Option<Process>,
-    pub reconcilers: Process,
+    _reconcilers: Process,
     /// The one that grants registrations.
+    #[allow(dead_code, reason = "only the benchmark reads its memory")]
     pub agent_management: Process,
     /// A kubeconfig for Fleet's own account.
     pub account: PathBuf,
@@ -72,7 +73,7 @@ impl Programs {
         };
         Controller {
             clean_up: Some(spawn("cleanup", &["cleanup"])),
-            reconcilers: spawn("fleetcontroller", &["--disable-metrics"]),
+            _reconcilers: spawn("fleetcontroller", &["--disable-metrics"]),
             agent_management: spawn("agentmanagement", &["agentmanagement", "--disable-bootstrap"]),
             account,
         }

@@ -1,10 +1,9 @@
 //! OCM's hub controller, webhook, agent and clusteradm as ordinary processes.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use hubgate::sandbox::{ControlPlane, Process, free_port};
+use hubgate::sandbox::{Process, free_port};
 
 use crate::peers;
 use crate::support::delivery::{Member, secret_path};
