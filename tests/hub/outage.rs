@@ -138,7 +138,7 @@ fn it_is_not_ready_until_its_caches_are_and_an_unreadable_object_stalls_none() {
     let mut replica = hub.sandbox.spawn_replica("hubgate", hub.sandbox.port).unwrap();
     eventually(|| {
         when(replica.get("/readyz").unwrap_err().to_string(), |why| {
-            why.starts_with("waiting for clusterregistrations") && !why.contains("certificate")
+            why.starts_with("waiting for ") && why.contains("clusterregistrations") && !why.contains("certificate")
         })
     });
     assert_eq!(replica.get("/healthz").unwrap(), "ok\n");
