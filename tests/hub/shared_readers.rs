@@ -199,6 +199,13 @@ fn readers_are_right_after_an_upgrade_an_outage_and_an_uninstall() {
     let shard = fleet::shared_binding(&kept.request);
     let [stored_role, stored_shard] = [&role, &shard].map(|path| exported(admin.get(path).ok()));
     assert_has(&hub.hubgate("uninstall").ok(), &["replaced the shared Roles of 2 credentials with one each"]);
+    admin.get(&role).fails(404, "not found");
+    admin.get(&binding).fails(404, "not found");
+    admin.get(&format!("{rights}/roles/{}-creds", name(&kept.request))).ok();
+    token.until_code(&credential_path(&kept.request), 200);
+    token.until_code(&credential_path(&others.request), 403);
+    other.until_code(&credential_path(&others.request), 200);
+
     // As if that run had been cut short once it had written their replacements.
     admin.post(&format!("{rights}/roles"), &stored_role).ok();
     admin.post(&format!("{RBAC}/clusterrolebindings"), &stored_shard).ok();
@@ -206,9 +213,6 @@ fn readers_are_right_after_an_upgrade_an_outage_and_an_uninstall() {
     admin.get(&shard).fails(404, "not found");
     admin.get(&format!("{RBAC}/clusterrolebindings/{}-content", name(&kept.request))).ok();
     admin.get(&role).fails(404, "not found");
-    admin.get(&binding).fails(404, "not found");
-    admin.get(&format!("{rights}/roles/{}-creds", name(&kept.request))).ok();
     token.until_code(&credential_path(&kept.request), 200);
     token.until_code(&credential_path(&others.request), 403);
-    other.until_code(&credential_path(&others.request), 200);
 }
