@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use hubgate::sandbox::{Options, free_port};
+use hubgate::sandbox::{Options, free_port, run};
 use tokio::time::sleep;
 
 use crate::agent_calls::{self, Agent};
@@ -104,10 +104,8 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
 async fn uninstall(hub: &mut Hub, agent: &Agent, report: &mut Report) -> anyhow::Result<()> {
     hub.sandbox.stop()?;
     let started = Instant::now();
-    let ran = hub.sandbox.hubgate().args(["uninstall", "--held=delete"]).output()?;
+    let printed = run(hub.sandbox.hubgate().args(["uninstall", "--held=delete"]), "")?;
     let seconds = started.elapsed().as_secs_f64();
-    ensure!(ran.status.success(), "uninstall failed: {}", String::from_utf8_lossy(&ran.stderr));
-    let printed = String::from_utf8(ran.stdout)?;
     let replaced: Vec<_> = printed.lines().filter(|line| line.contains("replaced the shared")).collect();
     ensure!(!replaced.is_empty(), "nothing was shared: {printed}");
     report.figure("hubgate uninstall", seconds, " s", Target::None, &replaced.join("; "));
