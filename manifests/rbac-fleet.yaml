@@ -56,6 +56,12 @@ rules:
 - apiGroups:
   - fleet.cattle.io
   resources:
+  - clusterregistrationtokens
+  verbs:
+  - patch
+- apiGroups:
+  - fleet.cattle.io
+  resources:
   - clusterregistrations/status
   - clusters/status
   verbs:
@@ -150,6 +156,16 @@ rules:
   verbs:
   - escalate
   - bind
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - fleet.revocations.hubgate.dev
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - get
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -70,6 +70,27 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  - clusterrolebindings
+  verbs:
+  - get
+  - list
+  - update
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  verbs:
+  - bind
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - list
+- apiGroups:
   - certificates.k8s.io
   resources:
   - certificatesigningrequests
@@ -132,6 +153,16 @@ rules:
   - clusterroles
   verbs:
   - list
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - ocm.revocations.hubgate.dev
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - get
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -142,6 +173,46 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
+  name: hubgate:ocm
+subjects:
+- kind: ServiceAccount
+  name: hubgate
+  namespace: hubgate-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate:ocm
+  namespace: hubgate-system
+rules:
+- apiGroups:
+  - hubgate.dev
+  resources:
+  - clusterrecords
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - hubgate.dev
+  resources:
+  - clusterrecords
+  verbs:
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate:ocm
+  namespace: hubgate-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
   name: hubgate:ocm
 subjects:
 - kind: ServiceAccount

@@ -11,6 +11,7 @@ rules:
   resources:
   - joinpolicies
   - joininvitations
+  - clusterrecords
   verbs:
   - get
   - list
@@ -108,6 +109,7 @@ rules:
   resources:
   - joinpolicies
   - joininvitations
+  - clusterrecords
   verbs:
   - get
   - list

@@ -96,15 +96,13 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'open-cluster-management.io/addon-name'].hasValue() || object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.metadata.?labels[?'open-cluster-management.io/addon-name'].hasValue() ? (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']))))))"
     name: is-hubgates-business
   name: certificatesigningrequests.hubgate.dev
   objectSelector:
     matchExpressions:
     - key: open-cluster-management.io/cluster-name
       operator: Exists
-    - key: open-cluster-management.io/addon-name
-      operator: DoesNotExist
   rules:
   - apiGroups:
     - certificates.k8s.io
@@ -129,7 +127,7 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') ? (object.?status.?conditions.orValue([]).exists(c, c.type == 'HubAcceptedManagedCluster' && c.status == 'False' && c.message.contains('.hubgate.dev')) && oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'HubAcceptedManagedCluster' && c.status == 'True')) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || (request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) || ('open-cluster-management:' + object.metadata.name) in request.userInfo.?groups.orValue([]))))"
     name: is-hubgates-business
   name: managedclusters.hubgate.dev
   rules:
@@ -142,6 +140,58 @@ webhooks:
     - UPDATE
     resources:
     - managedclusters
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /mutate/rolebindings
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?subjects.orValue([]).exists(s, s.name.matches('^(system:)?open-cluster-management:') && s.name != 'system:open-cluster-management:managed-clusters')) : (object.?subjects.orValue([]).exists(s, s.name.matches('^(system:)?open-cluster-management:') && s.name != 'system:open-cluster-management:managed-clusters') && object.?subjects != oldObject.?subjects))"
+    name: is-hubgates-business
+  name: rolebindings.hubgate.dev
+  rules:
+  - apiGroups:
+    - rbac.authorization.k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - rolebindings
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /mutate/clusterrolebindings
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.?subjects.orValue([]).exists(s, s.name.matches('^(system:)?open-cluster-management:') && s.name != 'system:open-cluster-management:managed-clusters')) : (object.?subjects.orValue([]).exists(s, s.name.matches('^(system:)?open-cluster-management:') && s.name != 'system:open-cluster-management:managed-clusters') && object.?subjects != oldObject.?subjects))"
+    name: is-hubgates-business
+  name: clusterrolebindings.hubgate.dev
+  rules:
+  - apiGroups:
+    - rbac.authorization.k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - clusterrolebindings
     scope: "*"
   sideEffects: None
   timeoutSeconds: 10
@@ -179,6 +229,32 @@ webhooks:
     resources:
     - joininvitations
     - joininvitations/status
+    scope: "*"
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: hubgate
+      namespace: hubgate-system
+      path: /validate/namespaces
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? ((object.metadata.?annotations[?'fleet.cattle.io/cluster'].hasValue() || object.metadata.?annotations[?'fleet.cattle.io/cluster-namespace'].hasValue() || object.metadata.?labels[?'open-cluster-management.io/cluster-name'].hasValue()) && !authorizer.group('rbac.authorization.k8s.io').resource('rolebindings').check('create').allowed()) : ((object.metadata.?annotations[?'fleet.cattle.io/cluster'].hasValue() && object.metadata.?annotations[?'fleet.cattle.io/cluster'] != oldObject.metadata.?annotations[?'fleet.cattle.io/cluster'] || object.metadata.?annotations[?'fleet.cattle.io/cluster-namespace'].hasValue() && object.metadata.?annotations[?'fleet.cattle.io/cluster-namespace'] != oldObject.metadata.?annotations[?'fleet.cattle.io/cluster-namespace'] || object.metadata.?labels[?'open-cluster-management.io/cluster-name'].hasValue() && object.metadata.?labels[?'open-cluster-management.io/cluster-name'] != oldObject.metadata.?labels[?'open-cluster-management.io/cluster-name']) && !authorizer.group('rbac.authorization.k8s.io').resource('rolebindings').check('create').allowed()))"
+    name: is-hubgates-business
+  name: namespaces.hubgate.dev
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - namespaces
     scope: "*"
   sideEffects: None
   timeoutSeconds: 10
@@ -245,15 +321,13 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])))))"
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (object.metadata.?labels[?'open-cluster-management.io/addon-name'].hasValue() || object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$'))) : (object.metadata.?labels[?'open-cluster-management.io/addon-name'].hasValue() ? (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])) : (object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc' && !(object.spec.username.startsWith('system:open-cluster-management:' + object.metadata.?labels[?'open-cluster-management.io/cluster-name'].orValue('') + ':') && object.spec.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']) && !oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied']))))))"
     name: is-hubgates-business
   name: certificatesigningrequests.hubgate.dev
   objectSelector:
     matchExpressions:
     - key: open-cluster-management.io/cluster-name
       operator: Exists
-    - key: open-cluster-management.io/addon-name
-      operator: DoesNotExist
   rules:
   - apiGroups:
     - certificates.k8s.io
@@ -278,7 +352,7 @@ webhooks:
       port: 443
   failurePolicy: Fail
   matchConditions:
-  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || ((request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) && object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}))))"
+  - expression: "request.userInfo.username != 'system:serviceaccount:hubgate-system:hubgate' && (request.operation == 'CREATE' ? (true) : ((has(request.subResource) && request.subResource == 'status') ? (object.?status.?conditions.orValue([]).exists(c, c.type == 'HubAcceptedManagedCluster' && c.status == 'False' && c.message.contains('.hubgate.dev')) && oldObject.?status.?conditions.orValue([]).exists(c, c.type == 'HubAcceptedManagedCluster' && c.status == 'True')) : ([[object.metadata, oldObject.metadata], [oldObject.metadata, object.metadata]].exists(p, p[0].?annotations.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?annotations[?k] != p[1].?annotations[?k]) || p[0].?labels.orValue({}).exists(k, k.startsWith('hubgate.dev/') && p[0].?labels[?k] != p[1].?labels[?k])) || (object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)) || (request.userInfo.username.startsWith('system:open-cluster-management:' + object.metadata.name + ':') && request.userInfo.username.matches('^system:open-cluster-management:[^:]+:[^:]+$')) || ('open-cluster-management:' + object.metadata.name) in request.userInfo.?groups.orValue([]))))"
     name: is-hubgates-business
   name: managedclusters.hubgate.dev
   rules:
@@ -291,6 +365,7 @@ webhooks:
     - UPDATE
     resources:
     - managedclusters
+    - managedclusters/status
     scope: "*"
   sideEffects: None
   timeoutSeconds: 10

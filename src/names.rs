@@ -19,5 +19,7 @@ pub const FRONT_PROXY_CONFIG_MAP: &str = "extension-apiserver-authentication";
 pub const GRANT: &str = "hubgate.dev/grant";
 /// The annotation by which an operator has revoked a cluster. It ends both the cluster's rights and its exports.
 pub const REVOKED: &str = "hubgate.dev/revoked";
+/// The annotation with the labels that a cluster gave itself, by which no export picks it.
+pub const ASSERTED_LABELS: &str = "hubgate.dev/asserted-labels";
 /// The key in hubgate's own Secret that seals are made with.
 pub const SEAL_KEY: &str = "seal.key";

@@ -1,17 +1,27 @@
 //! The description of a webhook, from which its configuration and its route follow.
 
-use crate::kinds::{Kind, Resource};
+use k8s_openapi::api::admissionregistration::v1::{
+    MatchCondition, RuleWithOperations, ServiceReference, WebhookClientConfig,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-/// Which requests the API server sends to a pair of webhooks.
+use crate::kinds::admission::Webhook;
+use crate::kinds::{Kind, Resource};
+use crate::names::{NAME, NAMESPACE, USERNAME};
+
+/// AKS adds these keys to the namespace selector of every webhook, to spare its own namespaces.
+const AKS_SELECTOR_KEYS: [&str; 2] = ["control-plane", "kubernetes.azure.com/managedby"];
+
+/// Which requests the API server sends to a kind's webhooks.
 pub struct Hook {
     pub resource: Resource,
-    /// Whether there is a mutating webhook too.
-    pub mutates: bool,
+    pub phases: &'static [Phase],
+    /// Whether it is installed under `--observe` too.
+    pub is_observed: bool,
     /// Updates of this subresource are sent too, in these phases.
     pub subresource: Option<(&'static str, &'static [Phase])>,
-    /// Labels that an object must have, and must not have.
+    /// A label that an object must have.
     pub with_label: Option<&'static str>,
-    pub without_label: Option<&'static str>,
     /// CEL: whether a create, and whether an update, is any of our business.
     pub on_create: String,
     pub on_update: String,
@@ -21,14 +31,101 @@ impl Hook {
     pub fn new<K: Kind>(on_create: impl Into<String>, on_update: impl Into<String>) -> Self {
         Self {
             resource: K::RESOURCE,
-            mutates: true,
+            phases: &[Phase::Mutate, Phase::Validate],
+            is_observed: true,
             subresource: None,
             with_label: None,
-            without_label: None,
             on_create: on_create.into(),
             on_update: on_update.into(),
         }
     }
+
+    /// As the install has it. `port` is that of hubgate's Service.
+    pub fn webhook(&self, phase: Phase, observe: bool, port: Option<i32>) -> Webhook {
+        let service = ServiceReference {
+            namespace: NAMESPACE.into(),
+            name: NAME.into(),
+            path: Some(phase.path(self.resource)),
+            port,
+        };
+        // One condition, because the API server evaluates all of several, even for hubgate's own writes.
+        let Self { on_create, on_update, .. } = self;
+        let expression = format!(
+            "request.userInfo.username != '{USERNAME}' && (request.operation == 'CREATE' ? ({on_create}) : ({on_update}))"
+        );
+        Webhook {
+            name: format!("{}.hubgate.dev", self.resource.plural),
+            admission_review_versions: vec!["v1".into()],
+            client_config: WebhookClientConfig { service: Some(service), ..Default::default() },
+            failure_policy: Some(if observe { "Ignore" } else { "Fail" }.into()),
+            side_effects: "None".into(),
+            // An observer that hangs should cost a live hub little.
+            timeout_seconds: Some(if observe { 2 } else { 10 }),
+            rules: Some(vec![self.rule(phase, observe)]),
+            object_selector: self.with_label.map(label_exists),
+            match_conditions: Some(vec![MatchCondition { name: "is-hubgates-business".into(), expression }]),
+            ..Default::default()
+        }
+    }
+
+    fn rule(&self, phase: Phase, observe: bool) -> RuleWithOperations {
+        let resource = self.resource;
+        let strings = |items: &[&str]| Some(items.iter().map(|&item| item.to_owned()).collect::<Vec<_>>());
+        let subresource = (self.subresource.filter(|(_, phases)| phases.contains(&phase) && !observe))
+            .map(|(subresource, _)| format!("{}/{subresource}", resource.plural));
+        RuleWithOperations {
+            api_groups: strings(&[resource.group()]),
+            api_versions: strings(&[resource.version()]),
+            operations: strings(if observe { &["CREATE"] } else { &["CREATE", "UPDATE"] }),
+            resources: Some([resource.plural.to_owned()].into_iter().chain(subresource).collect()),
+            scope: Some("*".into()),
+        }
+    }
+
+    /// Why a request could get past this hook unjudged, with `stored` as the webhooks of `phase`.
+    pub fn gap_in(&self, stored: &[Webhook], phase: Phase) -> Option<String> {
+        let wanted = self.webhook(phase, false, None);
+        let gap = match stored.iter().find(|webhook| webhook.name == wanted.name) {
+            Some(stored) => gap_between(&wanted, stored)?,
+            None => "is missing",
+        };
+        Some(format!("webhook {} {gap}", wanted.name))
+    }
+}
+
+fn label_exists(key: &str) -> LabelSelector {
+    let requirement = LabelSelectorRequirement { key: key.into(), operator: "Exists".into(), values: None };
+    LabelSelector { match_expressions: Some(vec![requirement]), match_labels: None }
+}
+
+/// A webhook that matches more than `wanted` has no gap.
+fn gap_between(wanted: &Webhook, stored: &Webhook) -> Option<&'static str> {
+    let has_every_rule = wanted.rules.iter().flatten().all(|rule| stored.rules.iter().flatten().any(|has| has == rule));
+    let has_only_our_conditions = stored.match_conditions.as_ref().is_none_or(Vec::is_empty)
+        || stored.match_conditions == wanted.match_conditions;
+    let selects_every_object =
+        selected_keys(&stored.object_selector).next().is_none() || stored.object_selector == wanted.object_selector;
+    let selects_every_namespace = selected_keys(&stored.namespace_selector).all(|key| AKS_SELECTOR_KEYS.contains(&key));
+    let checks = [
+        (stored.failure_policy == wanted.failure_policy, "fails open"),
+        (destination(stored) == destination(wanted), "calls something else than hubgate"),
+        (has_every_rule && stored.match_policy.as_deref() != Some("Exact"), "has other rules"),
+        (has_only_our_conditions, "has other matchConditions"),
+        (selects_every_object, "has another objectSelector"),
+        (selects_every_namespace, "has a namespaceSelector"),
+    ];
+    checks.into_iter().find(|(holds, _)| !holds).map(|(_, gap)| gap)
+}
+
+fn selected_keys(selector: &Option<LabelSelector>) -> impl Iterator<Item = &str> {
+    let of_labels = selector.iter().flat_map(|selector| selector.match_labels.iter().flat_map(|labels| labels.keys()));
+    let expressions = selector.iter().flat_map(|selector| selector.match_expressions.iter().flatten());
+    of_labels.chain(expressions.map(|expression| &expression.key)).map(String::as_str)
+}
+
+/// Without the port, which an install may choose.
+fn destination(webhook: &Webhook) -> Option<ServiceReference> {
+    webhook.client_config.service.clone().map(|service| ServiceReference { port: None, ..service })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,5 +144,41 @@ impl Phase {
 
     pub fn path(self, resource: Resource) -> String {
         format!("/{}/{}", self.name(), resource.plural)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::kinds::core::Namespace;
+
+    #[test]
+    fn a_webhook_that_lets_anything_more_past_has_a_gap() {
+        let hook = Hook { with_label: Some("ours"), ..Hook::new::<Namespace>("true", "false") };
+        let excludes = |key| json!({ "matchExpressions": [{ "key": key, "operator": "DoesNotExist" }] });
+        let only_creates = json!([{ "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["namespaces"], "scope": "*" }]);
+        for (change, expected) in [
+            (json!({}), None),
+            (json!({ "namespaceSelector": {}, "matchPolicy": "Equivalent", "timeoutSeconds": 3 }), None),
+            (json!({ "objectSelector": null, "matchConditions": null }), None),
+            (json!({ "namespaceSelector": excludes("control-plane") }), None),
+            (json!({ "name": "other.hubgate.dev" }), Some("is missing")),
+            (json!({ "failurePolicy": "Ignore" }), Some("fails open")),
+            (json!({ "clientConfig": { "service": { "name": "other" } } }), Some("calls something else than hubgate")),
+            (json!({ "clientConfig": { "service": null } }), Some("calls something else than hubgate")),
+            (json!({ "rules": only_creates }), Some("has other rules")),
+            (json!({ "rules": null }), Some("has other rules")),
+            (json!({ "matchPolicy": "Exact" }), Some("has other rules")),
+            (json!({ "matchConditions": [{ "name": "n", "expression": "false" }] }), Some("has other matchConditions")),
+            (json!({ "objectSelector": { "matchLabels": { "a": "b" } } }), Some("has another objectSelector")),
+            (json!({ "namespaceSelector": excludes("team") }), Some("has a namespaceSelector")),
+        ] {
+            let mut stored = json!(hook.webhook(Phase::Validate, false, Some(443)));
+            json_patch::merge(&mut stored, &change);
+            let gap = hook.gap_in(&[serde_json::from_value(stored).unwrap()], Phase::Validate);
+            assert_eq!(gap, expected.map(|gap| format!("webhook namespaces.hubgate.dev {gap}")), "{change}");
+        }
     }
 }

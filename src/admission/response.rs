@@ -30,7 +30,7 @@ pub struct Response {
 
 impl Response {
     pub fn allow(uid: &str, sent: &Meta, admitted: Admitted) -> Self {
-        let patch = admitted.metadata.and_then(|wanted| patch_between(sent, &wanted));
+        let patch = patch_for(sent, &admitted);
         let warnings =
             admitted.warnings.iter().map(|warning| text::clipped(&text::printable(warning), WARNING_BYTES)).collect();
         Self {
@@ -50,11 +50,20 @@ impl Response {
 }
 
 /// A JSON patch in base64, or `None` if there is nothing to change.
-fn patch_between(sent: &Meta, wanted: &Meta) -> Option<String> {
-    if sent == wanted {
+fn patch_for(sent: &Meta, admitted: &Admitted) -> Option<String> {
+    let mut before = json!({});
+    let mut after = json!({});
+    if let Some(wanted) = admitted.metadata.as_ref().filter(|&wanted| wanted != sent) {
+        before["metadata"] = json!(sent);
+        after["metadata"] = json!(wanted);
+    }
+    if let Some(subjects) = &admitted.subjects {
+        after["subjects"] = json!(subjects);
+    }
+    let patch = json_patch::diff(&before, &after);
+    if patch.is_empty() {
         return None;
     }
-    let patch = json_patch::diff(&json!({ "metadata": sent }), &json!({ "metadata": wanted }));
     // Its `Display` gives the same at three times the cost.
     Some(STANDARD.encode(serde_json::to_vec(&patch).unwrap_or_default()))
 }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::client;
 use crate::client::access::User;
+use crate::kinds::rbac::Subject;
 use crate::kinds::{Kind, Meta};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -117,12 +118,14 @@ impl From<client::Error> for AdmitError {
 pub struct Admitted {
     /// The metadata that the object should have instead. Validating webhooks leave it out.
     pub metadata: Option<Meta>,
+    /// The same for the subjects of a binding.
+    pub subjects: Option<Vec<Subject>>,
     pub warnings: Vec<String>,
 }
 
 impl Admitted {
     pub fn with(metadata: Meta) -> Self {
-        Self { metadata: Some(metadata), warnings: Vec::new() }
+        Self { metadata: Some(metadata), ..Self::default() }
     }
 }
 
@@ -132,5 +135,7 @@ pub trait Admit<K>: Send + Sync + 'static {
         async { Ok(Admitted::default()) }
     }
 
-    fn validate(&self, review: &Review<K>) -> impl Future<Output = Result<Admitted, AdmitError>> + Send;
+    fn validate(&self, _review: &Review<K>) -> impl Future<Output = Result<Admitted, AdmitError>> + Send {
+        async { Ok(Admitted::default()) }
+    }
 }

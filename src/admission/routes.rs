@@ -110,5 +110,6 @@ fn failure_of<K: Kind>(error: AdmitError, review: &Review<K>) -> Failure {
 
 fn only_the_stamp<K: Kind>(review: &Review<K>, admitted: Admitted) -> Admitted {
     let stamp = admitted.metadata.as_ref().and_then(|wanted| wanted.annotation(GRANT));
-    Admitted { metadata: stamp.map(|stamp| review.object.meta().clone().annotated(GRANT, stamp)), ..admitted }
+    let metadata = stamp.map(|stamp| review.object.meta().clone().annotated(GRANT, stamp));
+    Admitted { metadata, subjects: None, warnings: admitted.warnings }
 }

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use super::output::{note, say, say_all};
+use futures::StreamExt;
+
+use super::output::{say, say_all};
 use super::verbs::{self, ScopeFlags, WriteFlags};
 use crate::client::Client;
 use crate::integrations;
 use crate::join::invitation::Invitation;
 use crate::join::lister::Lister;
-use crate::join::options::{Filters, Leak, RevokeOptions, WriteOptions};
-use crate::join::protocol::{Confirmation, Found, Lines, Member, Protocols, Unclear};
-use crate::join::revocation;
-use crate::kinds::{Key, Kind};
+use crate::join::options::{Filters, Leak, WriteOptions};
+use crate::join::protocol::{Found, Lines, Member, Unclear};
+use crate::join::revocation::{self, Marked, Waiter};
+use crate::kinds::Kind;
 use crate::runtime::clock::{self, Timestamp};
 use crate::text::quoted;
 
@@ -59,25 +61,38 @@ impl Args {
         let filters = self.scope.filters();
         let protocols = integrations::protocols().passing(&filters);
         let leak = self.token.zip(self.since).map(|(token, since)| Leak { token, since });
-        let options = RevokeOptions { write: self.write.options(), leak };
-        let members = match &options.leak {
+        let options = self.write.options();
+        let members = match &leak {
             Some(leak) => {
                 let mut lines = Lines::new();
-                let suspects =
-                    revocation::withdraw_token(&hub, &protocols, &filters, leak, &options.write, &mut lines).await;
+                let suspects = revocation::withdraw_token(&hub, &protocols, &filters, leak, &options, &mut lines).await;
                 // The token may be gone even if a later step has failed.
                 say_all(&lines);
                 suspects?
             }
             None => {
                 let found = revocation::find_named(&hub, &protocols, &filters, &self.clusters).await?;
-                end_invitations(&hub, &filters, &self.clusters, found, &options.write).await?
+                end_invitations(&hub, &filters, &self.clusters, found, &options).await?
             }
         };
-        verbs::act_on_all(&members, async |member, lines| revocation::revoke(&hub, member, &options, lines).await)
-            .await?;
-        if !options.write.dry_run {
-            confirm(&hub, &protocols, &filters, &members).await?;
+        // All are marked before any is waited for.
+        let mark = async |found: Found<dyn Member>| {
+            let marked = revocation::mark(&hub, found?, &options).await;
+            marked.map(Arc::new).map_err(|error| Unclear(format!("{error:#}")))
+        };
+        let marked: Vec<_> = futures::stream::iter(members).map(mark).buffered(verbs::AT_ONCE).collect().await;
+        let waiter = Waiter::default();
+        let confirm = async |marked: &Marked, lines: &mut Lines| {
+            let notes = if options.dry_run { Vec::new() } else { waiter.confirm(&hub, &*marked.member).await? };
+            lines.push(options.done(marked.success()));
+            lines.extend(notes.iter().map(|note| format!("  {note}")));
+            Ok(())
+        };
+        verbs::act_on_all(&marked, confirm).await?;
+        for protocol in protocols.iter().filter(|_| !options.dry_run) {
+            if marked.iter().flatten().any(|marked| marked.member.protocol() == protocol.id()) {
+                say_all(&protocol.way_back());
+            }
         }
         Ok(())
     }
@@ -113,30 +128,4 @@ async fn end_invitations(
         }
     }
     Ok(left)
-}
-
-/// Waits until `members` have lost their rights.
-async fn confirm(
-    hub: &Client,
-    protocols: &Protocols,
-    filters: &Filters,
-    members: &[Found<dyn Member>],
-) -> anyhow::Result<()> {
-    for protocol in protocols.iter() {
-        let mut clusters = Vec::new();
-        for member in members.iter().flatten().filter(|member| member.protocol() == protocol.id()) {
-            clusters.push(Key::new(&member.metadata().namespace, &member.metadata().name));
-        }
-        if clusters.is_empty() {
-            continue;
-        }
-        match protocol.confirm_revoked(hub, filters, clusters).await? {
-            Confirmation::Done { advice } => say_all(&advice),
-            Confirmation::Overdue { problem, remedy } => {
-                note(remedy);
-                anyhow::bail!(problem);
-            }
-        }
-    }
-    Ok(())
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Context;
+
 use super::connection::Connection;
 use super::output::say;
 use crate::client::Client;
@@ -27,7 +29,7 @@ use crate::names::{APP_LABEL, NAME, NAMESPACE};
 #[command(after_help = "Examples:\n  hubgate uninstall --dry-run\n  hubgate uninstall --held delete")]
 #[command(args = flags_of_all(Integration::uninstall_flags))]
 pub struct Args {
-    /// Also delete policies, exports, their CRDs, and the namespace with hubgate's keys
+    /// Also delete policies, exports, cluster records, their CRDs, and the namespace with hubgate's keys
     #[arg(long)]
     purge: bool,
     /// Check everything, your rights included, and change nothing
@@ -52,19 +54,26 @@ impl Args {
             warnings.extend(expiry_warning(&uninstall.hub, survey).await);
         }
         warnings.extend(issuers::access_warning(&uninstall.hub).await);
+        // While the webhooks still guard them, so that a run which is cut short leaves nothing open.
+        let mut revocations = close_doors(uninstall).await?;
         stop_hubgate(uninstall).await?;
+        if !self.dry_run {
+            // More may have come in the meantime.
+            revocations = close_doors(uninstall).await?;
+        }
         for integration in integrations::ALL {
             integration.hand_back(uninstall).await?;
         }
-        end_invitations(uninstall).await?;
         remove_the_rest(uninstall).await?;
         if self.purge {
             remove::<Crd>(uninstall, installed()).await?;
             remove::<Namespace>(uninstall, Scope::object(&Key::global(NAMESPACE))).await?;
         } else {
-            say(format!("Policies, exports and namespace {NAMESPACE} stay for a later install; --purge removes them."));
+            say(format!(
+                "Policies, exports, cluster records and namespace {NAMESPACE} stay for a later install; --purge removes them."
+            ));
         }
-        for warning in warnings {
+        for warning in revocations.into_iter().chain(warnings) {
             say(warning);
         }
         Ok(())
@@ -87,6 +96,18 @@ async fn expiry_warning(hub: &Client, survey: &dyn Survey) -> Option<String> {
         "Nothing renews the {} tokens of {kind}s now. The first runs out at {first:.0}, the last at {last:.0}.",
         expiries.len()
     ))
+}
+
+/// Ends the invitations, and leaves the revocations to the API server. Returns what to say of those.
+async fn close_doors(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
+    end_invitations(uninstall).await?;
+    let mut revocations = Vec::new();
+    for integration in integrations::ALL {
+        let kept = integration.keep_revocations(&uninstall.hub).await;
+        revocations
+            .extend(kept.with_context(|| format!("cannot keep the revocations of {} in force", integration.name()))?);
+    }
+    Ok(revocations)
 }
 
 /// What would block the hub while hubgate is gone goes first, and then whatever lets hubgate write.

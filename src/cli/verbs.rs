@@ -14,7 +14,7 @@ use crate::join::verdict::Reason;
 use crate::kinds::protocol::Protocol;
 use crate::text::counted;
 
-const AT_ONCE: usize = 8;
+pub const AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 #[group(id = "what", required = true, multiple = true)]

@@ -1,6 +1,7 @@
 //! Who a caller is, what the API server lets it do, and tokens for accounts.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -60,6 +61,19 @@ impl Action<'_> {
             name: Some(self.object.name.clone()),
             ..Default::default()
         }
+    }
+}
+
+impl fmt::Display for Action<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verb, self.resource)?;
+        if !self.object.name.is_empty() {
+            write!(f, " {}", self.object.name)?;
+        }
+        if !self.object.namespace.is_empty() {
+            write!(f, " in namespace {}", self.object.namespace)?;
+        }
+        Ok(())
     }
 }
 

@@ -12,7 +12,7 @@ use crate::kinds::{Meta, is_default};
 pub struct Edit {
     metadata: MetaEdit,
     #[serde(skip_serializing_if = "is_default")]
-    spec: Option<Value>,
+    spec: serde_json::Map<String, Value>,
     #[serde(skip_serializing_if = "is_default")]
     status: Option<Value>,
 }
@@ -69,8 +69,12 @@ impl Edit {
         self
     }
 
-    pub fn spec(self, spec: &impl Serialize) -> Self {
-        Self { spec: Some(json!(spec)), ..self }
+    /// Adds to the fields that an earlier call has named.
+    pub fn spec(mut self, spec: &impl Serialize) -> Self {
+        if let Value::Object(fields) = json!(spec) {
+            self.spec.extend(fields);
+        }
+        self
     }
 
     /// Sends the edit to the status subresource.

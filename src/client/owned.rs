@@ -5,6 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use super::api::Client;
 use super::edit::Edit;
 use super::error::Error;
+use crate::kinds::admission::{AdmissionPolicy, AdmissionPolicyBinding};
 use crate::kinds::consumers::{ClusterProfile, MultiKueueCluster};
 use crate::kinds::core::{Lease, Namespace, Secret, ServiceAccount};
 use crate::kinds::ocm_addons::{ManagedServiceAccount, ManifestWork};
@@ -42,6 +43,17 @@ impl Content for ServiceAccount {}
 impl Content for Lease {}
 
 impl Content for ManagedServiceAccount {}
+
+impl Content for AdmissionPolicyBinding {}
+
+impl Content for AdmissionPolicy {
+    fn drift(&self, stored: &Self) -> Drift {
+        Drift::of(
+            true,
+            self.spec.variables == stored.spec.variables && self.spec.validations == stored.spec.validations,
+        )
+    }
+}
 
 impl Content for ManifestWork {
     fn drift(&self, stored: &Self) -> Drift {

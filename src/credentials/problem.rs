@@ -45,6 +45,8 @@ pub enum Reason {
     NoCredentials,
     RancherUnavailable,
     BindingFailed,
+    /// Another export has the same Rancher user on the cluster, so their tokens would have each other's rights.
+    SharedUser,
     /// No token is of use at an address that redirects.
     Redirected,
     #[serde(rename = "ArgoCDDisabled")]

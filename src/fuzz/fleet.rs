@@ -98,6 +98,7 @@ impl Case<'_> {
         }
         assert!(self.facts.operator_decision.is_none(), "granted against a denial");
         assert!(self.facts.caller.is_some(), "granted to an unknown sender");
+        assert!(self.token().is_none_or(|token| token.exposed_by.is_none()), "granted to an exposed token");
         let policy = policies.spec_of(decision);
         if self.holder().is_some() {
             assert!(policy["rejoin"] != "Hold" && policy["rejoin"] != "Refuse", "rejoined under {policy}");
@@ -108,6 +109,7 @@ impl Case<'_> {
         assert!(!self.has_a_running_agent(), "displaced a running agent");
         if self.holder().is_some() && policy["rejoin"] != "WhenSilent" {
             assert!(self.is_from_the_holder(), "gave a joined Cluster to a stranger");
+            assert!(self.cluster().is_some_and(|it| it.status.agent.last_seen.is_empty()), "replaced a silent agent");
         }
         if !policy.is_null() {
             let is_counted = self.holder().is_some_and(|holder| holder.policy == decision.policy);
@@ -141,7 +143,7 @@ impl Case<'_> {
         let Some(cluster) = self.cluster() else { return false };
         let last_seen = &cluster.status.agent.last_seen;
         let is_predecessors = self.holder().is_some_and(|holder| holder.former_check_in.as_ref() == Some(last_seen));
-        last_seen.parse().is_ok_and(is_recent) && !is_predecessors && !self.facts.has_lost_its_account
+        last_seen.parse().is_ok_and(is_recent) && !is_predecessors
     }
 
     fn is_from_the_holder(&self) -> bool {
@@ -207,7 +209,7 @@ fn facts(choices: &mut Choices, request: &Registration) -> Facts {
         namesake: choices.rarely().then(Default::default),
         namespace: choices.flag().then(|| namespace(choices, &Key::new(WORKSPACE, &name)).into()),
         has_grant: choices.flag(),
-        has_lost_its_account: choices.rarely(),
+        has_unproven_namespace: choices.rarely(),
         clash: choices.rarely().then(|| "Role shops/request-1".into()),
         at_held_limit: choices.rarely().then_some(1),
         ignore_labels: choices.rarely(),
@@ -220,7 +222,13 @@ fn caller(choices: &mut Choices) -> Caller {
     let token = choices.pick(&[true, true, false]).then(|| {
         let name = choices.text(&TOKENS);
         let imports = name.strip_prefix(names::IMPORT_TOKEN_PREFIX).map(String::from);
-        CallerToken { name, imports, is_deleted: choices.rarely(), ..Default::default() }
+        CallerToken {
+            name,
+            imports,
+            is_deleted: choices.rarely(),
+            exposed_by: choices.rarely().then(|| "stolen".into()),
+            ..Default::default()
+        }
     });
     Caller {
         username: choices.text(&USERS),

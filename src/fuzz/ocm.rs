@@ -18,6 +18,7 @@ use crate::kinds::ocm::{self, ManagedCluster};
 const REQUEST_UID: &str = "this";
 const KEY: &str = "this key";
 const KEYS: [&str; 2] = ["another key", KEY];
+const AGENTS: [&str; 2] = ["this agent", "another agent"];
 /// Neither is a bootstrap identity: the token lacks the group.
 const STRANGERS: [&str; 2] = ["alice", "system:bootstrap:abcdef"];
 
@@ -32,7 +33,8 @@ pub fn decide(input: &[u8]) -> Reason {
     if let Some(invited) = &facts.invited {
         caller.username = invited.account.username();
     }
-    let request = Request { cluster: &name, key: Some(KEY), uid: REQUEST_UID, caller: &caller };
+    let request =
+        Request { cluster: &name, key: Some(KEY), common_name: Some(AGENTS[0]), uid: REQUEST_UID, caller: &caller };
 
     let holder = facts.cluster.as_ref().and_then(|cluster| Holder::of(&cluster.metadata));
     let has_claimed = holder.as_ref().is_some_and(|holder| holder.request_uid == REQUEST_UID);
@@ -66,6 +68,7 @@ fn assert_is_invited(invited: &Invited, name: &str, holder: Option<&Holder>) {
 }
 
 fn assert_no_obstacle(name: &str, facts: &Facts) {
+    assert!(!facts.barred.iter().any(|barred| barred == AGENTS[0]), "granted a revoked identity");
     if let Some(namespace) = &facts.namespace {
         assert_eq!(namespace.metadata.label(ocm::CLUSTER_NAME), Some(name), "granted someone else's namespace");
     }
@@ -100,6 +103,8 @@ fn facts(choices: &mut Choices, name: &str) -> Facts {
     Facts {
         cluster: choices.pick(&[true, true, true, false]).then(|| cluster(choices, name).into()),
         namespace: choices.flag().then(|| namespace(choices, name).into()),
+        has_unproven_namespace: choices.rarely(),
+        barred: if choices.rarely() { choices.texts(&AGENTS) } else { Vec::new() },
         approved_keys: if choices.flag() { choices.texts(&KEYS) } else { Vec::new() },
         heartbeat: choices.flag().then(|| choices.time()),
         silent_after: SILENT_AFTER,

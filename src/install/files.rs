@@ -18,6 +18,9 @@ pub const DEFAULT_IMAGE: &str = match option_env!("HUBGATE_PUBLISHED_IMAGE") {
 };
 pub const JOIN_POLICY_CRD: &str = include_str!("joinpolicies.yaml");
 pub const JOIN_INVITATION_CRD: &str = include_str!("joininvitations.yaml");
+pub const CLUSTER_RECORD_CRD: &str = include_str!("clusterrecords.yaml");
+/// Those that every install has.
+pub const OWN_CRDS: [&str; 3] = [JOIN_POLICY_CRD, JOIN_INVITATION_CRD, CLUSTER_RECORD_CRD];
 
 pub struct Install<'a> {
     pub features: &'a Features,
@@ -34,7 +37,7 @@ pub struct File {
 impl Install<'_> {
     /// In the order in which they should be applied: what calls hubgate comes last.
     pub fn files(&self) -> anyhow::Result<Vec<File>> {
-        let mut crds = Documents(vec![JOIN_POLICY_CRD.into(), JOIN_INVITATION_CRD.into()]);
+        let mut crds = Documents(OWN_CRDS.map(String::from).into());
         for integration in self.features.enabled() {
             crds.0.extend(integration.crds().iter().map(|crd| crd.yaml.to_owned()));
         }

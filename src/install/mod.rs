@@ -13,5 +13,5 @@ mod workload;
 pub use files::{DEFAULT_IMAGE, Install};
 pub use roles::own_rules;
 pub use service::Outside;
-pub use webhooks::FLAGS;
+pub use webhooks::{FLAGS, hooks};
 pub use workload::Network;

@@ -5,7 +5,7 @@ use crate::credentials::problem_store;
 use crate::integrations;
 use crate::integrations::features::Features;
 use crate::integrations::integration::Integration;
-use crate::join::{invitation, refusals};
+use crate::join::{invitation, refusals, safeguard};
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, rule, rule_on};
 use crate::names::{NAME, NAMESPACE, USERNAME};
 
@@ -87,6 +87,7 @@ fn integration_rules(integration: &dyn Integration, features: &Features) -> Rule
         everywhere.extend(rights.writing);
         if let Some(protocol) = integration.protocol() {
             everywhere.extend(invitation::install::writing_rules(protocol.id()));
+            everywhere.push(safeguard::writing_rule(protocol.id()));
         }
     }
     if !config.observe && config.standalone {
@@ -105,7 +106,7 @@ fn integration_rules(integration: &dyn Integration, features: &Features) -> Rule
 /// They cover every integration, so that enabling one changes no operator's role.
 pub fn for_operators() -> anyhow::Result<Documents> {
     let mut viewer = vec![
-        rule("hubgate.dev", "joinpolicies joininvitations", "get list watch"),
+        rule("hubgate.dev", "joinpolicies joininvitations clusterrecords", "get list watch"),
         rule_on("", "configmaps", &[refusals::CONFIG_MAP], "get"),
     ];
     let mut deciding = vec![rule("hubgate.dev", "joininvitations", "create patch delete")];

@@ -124,6 +124,11 @@ pub trait Integration: Sync {
         ready(Ok(None)).boxed()
     }
 
+    /// Leaves its revocations to the API server. Returns a sentence on each, for the operator.
+    fn keep_revocations<'a>(&self, _hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
+        ready(Ok(Vec::new())).boxed()
+    }
+
     /// Runs once hubgate can no longer admit or write, and leaves its work to upstream.
     fn hand_back<'a>(&self, _uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<()>> {
         ready(Ok(())).boxed()

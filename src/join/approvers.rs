@@ -1,6 +1,6 @@
 //! Who may decide on a request or revoke a cluster, and the signature that records who did.
 
-use super::records::{REVOKED, REVOKED_BY, Record, Signature};
+use super::records::{ASSERTED_LABELS, REVOCATION_CHECK, REVOKED, REVOKED_BY, Record, Signature};
 use crate::admission::guarded_keys::{altered, alters_any, is_ours, keep_our_keys, with_our_keys_of};
 use crate::admission::mutation::set_annotation;
 use crate::admission::review::{AdmitError, Admitted, Refusal, Review};
@@ -64,7 +64,7 @@ pub async fn undo_restore<K: Kind>(
         return Ok(None);
     }
     let warning = format!("hubgate's labels and annotations were not changed: {}", refusal.message);
-    Ok(Some(Admitted { metadata: Some(with_our_keys_of(old.meta(), new)), warnings: vec![warning] }))
+    Ok(Some(Admitted { warnings: vec![warning], ..Admitted::with(with_our_keys_of(old.meta(), new)) }))
 }
 
 /// Demands that the caller is an approver. If the object has `annotation`, its `signature` must be theirs too.
@@ -116,5 +116,26 @@ pub fn sign_revocation(caller: &str, old: &Meta, new: &mut Meta) {
     if alters_any(old, new, &REVOCATION) {
         let signature = new.annotation(REVOKED).map(|note| Signature::new(caller, clock::now(), Some(note)).text());
         set_annotation(new, REVOKED_BY, signature);
+        set_annotation(new, REVOCATION_CHECK, None);
     }
+}
+
+/// The annotations that `cluster` lacks, of those which an approver may remove but nobody may write. Removing the first
+/// vouches for a cluster's own labels, and removing the second has its revocation checked again.
+pub fn removable_keys_missing_from(cluster: &Meta) -> impl Iterator<Item = &'static str> {
+    [ASSERTED_LABELS, REVOCATION_CHECK].into_iter().filter(|key| cluster.annotation(key).is_none())
+}
+
+/// Checks such a removal that this update makes, and returns the annotations that it may change for that.
+pub async fn validate_removals<K: Kind>(
+    hub: &Client,
+    review: &Review<K>,
+    old: &K,
+) -> Result<Vec<&'static str>, AdmitError> {
+    let missing = removable_keys_missing_from(review.object.meta());
+    let removed: Vec<_> = missing.filter(|key| old.meta().annotation(key).is_some()).collect();
+    if let Some(key) = removed.first() {
+        demand_approver(hub, review, key).await?;
+    }
+    Ok(removed)
 }

@@ -1,30 +1,23 @@
-//! Since when the webhooks have guarded one kind without a break.
+//! Since when the webhooks have guarded a kind without a break.
 //!
-//! Anyone who reaches hubgate's port can have a stamp or a decision sealed, under any name. What keeps those off a
-//! stored object is that the webhooks overwrite or refuse them. So a seal counts only if the webhooks were in force
-//! when it was stored, and have been ever since.
+//! Anyone who reaches hubgate's port can have a stamp, a decision or an export sealed, under any name. What keeps those
+//! off a stored object is that the webhooks overwrite or refuse them. So what a webhook vouches for counts only if it
+//! was in force when the object was stored, and has been ever since.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
-use crate::client::{Client, Edit, Scope};
+use crate::admission::hook::{Hook, Phase};
+use crate::client::{Client, Edit, Error, Scope};
 use crate::kinds::admission::{Configuration, Mutating, Validating};
 use crate::kinds::{Key, Record};
 use crate::names::NAME;
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::clock::{self, Timestamp};
-use crate::runtime::queue::Pass;
-
-/// Which webhook is watched.
-#[derive(Clone, Copy)]
-pub struct Guard {
-    pub webhook: &'static str,
-    /// The annotation of each webhook configuration that has its [`Enforced`].
-    pub record: &'static str,
-}
+use crate::runtime::queue::{Concurrency, Pass, Queue, Work};
 
 /// Times are noted to the second, and API servers take a moment to act on a configuration.
 const TAKES_EFFECT_WITHIN: Duration = Duration::from_secs(2);
@@ -39,92 +32,134 @@ struct Enforced {
 
 impl Record for Enforced {}
 
-fn enforces(guard: Guard, configuration: &impl Configuration) -> bool {
-    configuration.webhooks().iter().any(|webhook| webhook.name == guard.webhook && webhook.fails_closed())
+struct Watched {
+    hook: Hook,
+    /// The annotation of each webhook configuration that has its [`Enforced`].
+    record: &'static str,
 }
 
-/// `has_a_past` tells a record that was lost, as to `kubectl replace`, from an install that has never had one.
-fn enforced_since(guard: Guard, configuration: &impl Configuration, has_a_past: bool) -> Option<Timestamp> {
-    let meta = configuration.meta();
-    if !enforces(guard, configuration) {
-        return None;
-    }
-    if meta.annotation(guard.record).is_none() && !has_a_past {
-        return Some(meta.created());
-    }
-    // A generation that nobody saw may have let anything through.
-    let is_unbroken = |record: &Enforced| matches!(meta.generation.checked_sub(record.generation), Some(0 | 1));
-    let recorded = Enforced::read(meta, guard.record).filter(is_unbroken).and_then(|record| record.since);
-    recorded.or(configuration.last_changed()).map(|since| since.max(meta.created()))
-}
-
-pub struct Watched<K: Configuration> {
-    guard: Guard,
-    pub cache: Arc<Cache<K>>,
-    /// Whether this replica has seen it with a record, or failing open.
-    has_a_past: Arc<AtomicBool>,
-}
-
-impl<K: Configuration> Watched<K> {
-    fn new(guard: Guard, caches: &mut Caches) -> Self {
-        let cache = caches.watch::<K>(Scope::object(&Webhooks::key()), []);
-        let has_a_past = Arc::new(AtomicBool::new(false));
-        let noted = has_a_past.clone();
-        cache.on_change(move |change| {
-            let shows_a_past = |seen: &K| seen.meta().annotation(guard.record).is_some() || !enforces(guard, seen);
-            noted.fetch_or(change.both().any(shows_a_past), Ordering::Relaxed);
-        });
-        Self { guard, cache, has_a_past }
-    }
-
-    fn since(&self, configuration: &K) -> Option<Timestamp> {
-        enforced_since(self.guard, configuration, self.has_a_past.load(Ordering::Relaxed))
-    }
-
-    fn in_force_since(&self) -> Option<Timestamp> {
-        self.since(&*self.cache.get(&Webhooks::key())?)
-    }
-
-    async fn record(&self, writer: &Client) -> Pass {
-        let Some(configuration) = self.cache.get(&Webhooks::key()) else { return Ok(None) };
+impl Watched {
+    fn enforced_since(&self, configuration: &impl Configuration, phase: Phase) -> Option<Timestamp> {
+        if self.hook.gap_in(configuration.webhooks(), phase).is_some() {
+            return None;
+        }
         let meta = configuration.meta();
-        let current = Enforced { generation: meta.generation, since: self.since(&configuration) };
-        if Enforced::read(meta, self.guard.record) != Some(current) {
-            let edit = Edit::if_unchanged(meta).annotation(self.guard.record, Some(&current.text()));
-            self.cache.wrote(writer.edit(&*configuration, &edit).await?);
+        // A generation that nobody saw may have let anything through.
+        let is_unbroken = |record: &Enforced| matches!(meta.generation.checked_sub(record.generation), Some(0 | 1));
+        let recorded = Enforced::read(meta, self.record).filter(is_unbroken).and_then(|record| record.since);
+        recorded.or(configuration.last_changed()).map(|since| since.max(meta.created()))
+    }
+}
+
+/// The job of bringing the records up to date.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RecordJob;
+
+impl Work for RecordJob {
+    fn lane(&self) -> &str {
+        ""
+    }
+}
+
+/// Watches the two webhook configurations for all guards.
+pub struct Enforcement {
+    mutating: Arc<Cache<Mutating>>,
+    validating: Arc<Cache<Validating>>,
+    watched: RwLock<Vec<Arc<Watched>>>,
+    pub queue: Arc<Queue<RecordJob>>,
+}
+
+fn key() -> Key {
+    Key::global(NAME)
+}
+
+impl Enforcement {
+    pub fn new(caches: &mut Caches) -> Arc<Self> {
+        let enforcement = Self {
+            mutating: caches.watch(Scope::object(&key()), []),
+            validating: caches.watch(Scope::object(&key()), []),
+            watched: RwLock::default(),
+            queue: Queue::new("webhooks").into(),
+        };
+        let queue = enforcement.queue.clone();
+        enforcement.on_change(move || queue.add(RecordJob));
+        Arc::new(enforcement)
+    }
+
+    /// Keeps a record of `hook` in the annotation `record` from now on.
+    pub fn guard(self: &Arc<Self>, hook: Hook, record: &'static str) -> Guard {
+        let watched = Arc::new(Watched { hook, record });
+        self.watched.write().push(watched.clone());
+        Guard { enforcement: self.clone(), watched }
+    }
+
+    pub fn on_change(&self, listener: impl Fn() + Clone + Send + Sync + 'static) {
+        let also = listener.clone();
+        self.mutating.on_change(move |_| listener());
+        self.validating.on_change(move |_| also());
+    }
+
+    /// Waits until the caches have the configurations of `phases` as the API server does.
+    pub async fn confirm(&self, phases: &[Phase]) -> Result<(), Error> {
+        let confirm = async |phase: Phase| match phase {
+            Phase::Mutate => self.mutating.confirm(&key()).await,
+            Phase::Validate => self.validating.confirm(&key()).await,
+        };
+        futures::future::try_join_all(phases.iter().copied().map(confirm)).await.map(drop)
+    }
+
+    /// Runs until leadership ends and the future is dropped.
+    pub async fn run(&self, writer: &Client) {
+        self.queue.add(RecordJob);
+        let pass = async |RecordJob| {
+            self.record(writer, &self.mutating, Phase::Mutate).await?;
+            self.record(writer, &self.validating, Phase::Validate).await
+        };
+        self.queue.run(Concurrency { total: 1, per_lane: 1 }, pass).await;
+    }
+
+    async fn record<K: Configuration>(&self, writer: &Client, cache: &Cache<K>, phase: Phase) -> Pass {
+        let Some(configuration) = cache.get(&key()) else { return Ok(None) };
+        let meta = configuration.meta();
+        let mut edit = None;
+        for watched in self.watched.read().iter().filter(|watched| watched.hook.phases.contains(&phase)) {
+            let since = watched.enforced_since(&*configuration, phase);
+            let current = Enforced { generation: meta.generation, since };
+            if Enforced::read(meta, watched.record) != Some(current) {
+                let so_far = edit.unwrap_or_else(|| Edit::if_unchanged(meta));
+                edit = Some(so_far.annotation(watched.record, Some(&current.text())));
+            }
+        }
+        if let Some(edit) = edit {
+            cache.wrote(writer.edit(&*configuration, &edit).await?);
         }
         Ok(None)
     }
 }
 
-pub struct Webhooks {
-    pub mutating: Watched<Mutating>,
-    pub validating: Watched<Validating>,
+/// The webhooks of one kind.
+#[derive(Clone)]
+pub struct Guard {
+    enforcement: Arc<Enforcement>,
+    watched: Arc<Watched>,
 }
 
-impl Webhooks {
-    pub fn key() -> Key {
-        Key::global(NAME)
-    }
-
-    pub fn new(guard: Guard, caches: &mut Caches) -> Self {
-        Self { mutating: Watched::new(guard, caches), validating: Watched::new(guard, caches) }
-    }
-
-    pub fn on_change(&self, listener: impl Fn() + Clone + Send + Sync + 'static) {
-        let also = listener.clone();
-        self.mutating.cache.on_change(move |_| listener());
-        self.validating.cache.on_change(move |_| also());
-    }
-
-    /// What was stored from this time on has passed both webhooks.
+impl Guard {
+    /// What was stored from this time on has passed all of them.
     fn in_force_from(&self) -> Option<Timestamp> {
-        let mutating = self.mutating.in_force_since()?;
-        let validating = self.validating.in_force_since()?;
-        Some(clock::after(mutating.max(validating), TAKES_EFFECT_WITHIN))
+        let Enforcement { mutating, validating, .. } = &*self.enforcement;
+        let mut latest = Timestamp::MIN;
+        for &phase in self.watched.hook.phases {
+            let since = match phase {
+                Phase::Mutate => self.watched.enforced_since(&*mutating.get(&key())?, phase)?,
+                Phase::Validate => self.watched.enforced_since(&*validating.get(&key())?, phase)?,
+            };
+            latest = latest.max(since);
+        }
+        Some(clock::after(latest, TAKES_EFFECT_WITHIN))
     }
 
-    pub fn were_in_force_at(&self, time: Timestamp) -> bool {
+    pub fn was_in_force_at(&self, time: Timestamp) -> bool {
         self.in_force_from().is_some_and(|from| from <= time)
     }
 
@@ -136,9 +171,9 @@ impl Webhooks {
         }
     }
 
-    pub async fn record(&self, writer: &Client) -> Pass {
-        self.mutating.record(writer).await?;
-        self.validating.record(writer).await
+    /// Waits until its answers rest on the configurations as they are now.
+    pub async fn confirm(&self) -> Result<(), Error> {
+        self.enforcement.confirm(self.watched.hook.phases).await
     }
 }
 
@@ -147,28 +182,29 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::kinds::core::Namespace;
 
-    const WEBHOOK: &str = "things.hubgate.dev";
     const ENFORCED: &str = "hubgate.dev/things-enforced";
-    const GUARD: Guard = Guard { webhook: WEBHOOK, record: ENFORCED };
 
     #[test]
     fn only_an_unbroken_run_of_enforcing_generations_counts() {
+        let watched = Watched { hook: Hook::new::<Namespace>("true", "true"), record: ENFORCED };
+        let whole = watched.hook.webhook(Phase::Mutate, false, None);
+        let narrowed = Hook::new::<Namespace>("false", "true").webhook(Phase::Mutate, false, None);
         let created = "2026-01-01T00:00:00Z";
         let recorded = "2026-02-01T00:00:00Z";
         let changed = "2026-03-01T00:00:00Z";
         let record =
             |generation, since: Option<&str>| Some(json!({ "generation": generation, "since": since }).to_string());
-        for (case, failure_policy, record, expected) in [
-            ("from an earlier release", "Fail", None, Some(created)),
-            ("replaced", "Fail", None, Some(changed)),
-            ("unchanged", "Fail", record(5, Some(recorded)), Some(recorded)),
-            ("upgraded", "Fail", record(4, Some(recorded)), Some(recorded)),
-            ("changed twice unseen", "Fail", record(3, Some(recorded)), Some(changed)),
-            ("switched back on", "Fail", record(4, None), Some(changed)),
-            ("restored from a backup", "Fail", record(5, Some("2025-01-01T00:00:00Z")), Some(created)),
-            ("an unreadable record", "Fail", Some("{".into()), Some(changed)),
-            ("failing open", "Ignore", record(5, Some(recorded)), None),
+        for (case, webhook, record, expected) in [
+            ("no record", &whole, None, Some(changed)),
+            ("unchanged", &whole, record(5, Some(recorded)), Some(recorded)),
+            ("upgraded", &whole, record(4, Some(recorded)), Some(recorded)),
+            ("changed twice unseen", &whole, record(3, Some(recorded)), Some(changed)),
+            ("switched back on", &whole, record(4, None), Some(changed)),
+            ("restored from a backup", &whole, record(5, Some("2025-01-01T00:00:00Z")), Some(created)),
+            ("an unreadable record", &whole, Some("{".into()), Some(changed)),
+            ("narrowed", &narrowed, record(5, Some(recorded)), None),
         ] {
             let metadata = json!({
                 "generation": 5,
@@ -176,15 +212,10 @@ mod tests {
                 "annotations": record.map(|record| json!({ ENFORCED: record })),
                 "managedFields": [{ "time": changed, "fieldsV1": { "f:webhooks": {} } }],
             });
-            let stored =
-                json!({ "metadata": metadata, "webhooks": [{ "name": WEBHOOK, "failurePolicy": failure_policy }] });
-            let configuration: Mutating = serde_json::from_value(stored).unwrap();
-            let has_a_past = case != "from an earlier release";
-            assert_eq!(
-                enforced_since(GUARD, &configuration, has_a_past),
-                expected.map(|time| time.parse().unwrap()),
-                "{case}"
-            );
+            let configuration: Mutating =
+                serde_json::from_value(json!({ "metadata": metadata, "webhooks": [webhook] })).unwrap();
+            let since = watched.enforced_since(&configuration, Phase::Mutate);
+            assert_eq!(since, expected.map(|time| time.parse().unwrap()), "{case}");
         }
     }
 }

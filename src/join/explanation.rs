@@ -11,12 +11,14 @@ use super::invitation::{Invitation, State as InvitationState};
 use super::invitee::sender_in_short;
 use super::membership::{Membership, Standing};
 use super::options::Filters;
-use super::records::{Holder, REVOKED_BY, Record, Signature};
+use super::records::{ASSERTED_LABELS, Holder, REVOKED_BY, Record, Signature};
 use super::refusals::Refused;
 use super::request::{JoinRequest, State};
+use super::revocation_check::RevocationCheck;
 use super::verdict::Reason;
+use crate::credentials::sources::AssertedLabels;
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Key, Kind};
+use crate::kinds::{Key, Kind, Meta};
 use crate::text::{counted, quoted};
 pub use remedy::Remedy;
 pub use trail::Evidence;
@@ -85,7 +87,24 @@ fn about_cluster(cluster: &Membership) -> Vec<String> {
             None => "It was revoked.".into(),
         },
     });
+    if let Some(problem) = RevocationCheck::of(&cluster.metadata).and_then(|check| check.problem) {
+        findings.push(format!("That is not complete: {problem}."));
+    }
+    findings.extend(cluster.remarks.iter().cloned());
+    findings.extend(about_asserted_labels(&cluster.metadata));
     findings
+}
+
+fn about_asserted_labels(cluster: &Meta) -> Option<String> {
+    let asserted = AssertedLabels::of(cluster);
+    let own = cluster.labels.iter().filter(|(key, value)| asserted.has(key, value));
+    let keys: Vec<_> = own.map(|(key, _)| key.as_ref()).collect();
+    (!keys.is_empty()).then(|| {
+        format!(
+            "No export picks it by the labels that it gave itself ({}), unless you remove annotation {ASSERTED_LABELS}.",
+            keys.join(", ")
+        )
+    })
 }
 
 fn saying(note: Option<&str>) -> String {

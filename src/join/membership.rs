@@ -43,6 +43,8 @@ pub struct Membership {
     pub groups: Vec<String>,
     pub is_pre_created: bool,
     pub last_check_in: Option<Timestamp>,
+    /// What else its protocol has to say of it, a sentence each.
+    pub remarks: Vec<String>,
 }
 
 impl Membership {
@@ -65,6 +67,7 @@ impl Membership {
             groups: Vec::new(),
             is_pre_created: false,
             last_check_in: None,
+            remarks: Vec::new(),
         }
     }
 

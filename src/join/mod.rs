@@ -5,6 +5,7 @@
 pub mod adoption;
 pub mod approvers;
 pub mod audit;
+pub mod cluster_record;
 pub mod comparison;
 pub mod enforcement;
 pub mod explanation;
@@ -13,6 +14,7 @@ pub mod invitation;
 pub mod invitee;
 pub mod lister;
 pub mod membership;
+pub mod namespace_marks;
 pub mod options;
 pub mod overview;
 pub mod policies;
@@ -23,6 +25,8 @@ pub mod refusals;
 pub mod request;
 pub mod review;
 pub mod revocation;
+pub mod revocation_check;
+pub mod safeguard;
 pub mod trial;
 pub mod verdict;
 
@@ -47,10 +51,12 @@ pub struct Context {
     /// For writes, which it refuses unless this replica leads.
     pub writer: Client,
     pub events: Events,
+    pub enforcement: Arc<enforcement::Enforcement>,
     pub policies: Arc<policies::Policies>,
     pub invitations: Arc<invitation::Invitations>,
     pub refusals: Arc<refusals::Recorder>,
     pub namespaces: Arc<Cache<Namespace>>,
+    pub namespace_marks: Arc<namespace_marks::NamespaceMarks>,
     pub seal: crate::runtime::seal::Seal,
     pub observe: bool,
     pub silent_after: Duration,

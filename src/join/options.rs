@@ -109,12 +109,6 @@ pub struct DenyOptions {
     pub picks: Picks,
 }
 
-pub struct RevokeOptions {
-    pub write: WriteOptions,
-    /// Set if the clusters are revoked because the token that they joined with has leaked.
-    pub leak: Option<Leak>,
-}
-
 /// A token that others have had since some time.
 pub struct Leak {
     pub token: String,

@@ -15,14 +15,14 @@ use futures::future::{BoxFuture, LocalBoxFuture, ready};
 use super::invitation::Invitation;
 use super::lister::{Lister, Watcher};
 use super::membership::Membership;
-use super::options::{AcceptOptions, DenyOptions, Directions, Filters, Leak, RevokeOptions, WriteOptions};
+use super::options::{AcceptOptions, DenyOptions, Directions, Filters, Leak, WriteOptions};
 use super::policy::{Fault, Rulebook};
 use super::request::JoinRequest;
 use super::review::{ReviewStatus, Trial};
 use crate::client::{Client, Edit};
+use crate::kinds::Meta;
 use crate::kinds::core::Secret;
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
 use crate::runtime::page::Page;
 
@@ -88,15 +88,8 @@ pub trait JoinProtocol: Sync {
         ready(Ok(None)).boxed_local()
     }
 
-    /// Waits until revoked `clusters` have lost their rights, where that takes a running hubgate.
-    fn confirm_revoked<'a>(
-        &self,
-        _hub: &'a Client,
-        _filters: &'a Filters,
-        _clusters: Vec<Key>,
-    ) -> Step<'a, Confirmation> {
-        ready(Ok(Confirmation::Done { advice: Lines::new() })).boxed_local()
-    }
+    /// Tells the operator how a revoked cluster could come back.
+    fn way_back(&self) -> Lines;
 
     /// What is wrong with `trial` for this protocol, beyond fields that it does not have.
     fn trial_faults(&self, _trial: &Trial) -> Vec<Fault> {
@@ -156,19 +149,14 @@ pub trait Member {
     /// Whether an operator can mean it by `name`.
     fn is_called(&self, name: &str) -> bool;
 
-    /// Ends its rights. It has not been revoked before.
-    fn revoke<'a>(&'a self, hub: &'a Client, options: &'a RevokeOptions, lines: &'a mut Lines) -> Step<'a>;
-}
+    /// Its kind and its names, for a sentence.
+    fn title(&self) -> String;
 
-pub enum Confirmation {
-    /// `advice` says how such a cluster could come back.
-    Done {
-        advice: Lines,
-    },
-    Overdue {
-        problem: String,
-        remedy: String,
-    },
+    /// Makes the `edit` that marks it as revoked, with whatever else the protocol has for that.
+    fn mark<'a>(&'a self, hub: &'a Client, edit: Edit) -> Step<'a>;
+
+    /// Its metadata as it is now.
+    fn read_again<'a>(&'a self, hub: &'a Client) -> Step<'a, Option<Meta>>;
 }
 
 pub trait RunningProtocol: Send + Sync {

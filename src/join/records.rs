@@ -7,7 +7,7 @@ use crate::client::access::User;
 pub use crate::kinds::Record;
 use crate::kinds::rbac::{PolicyRule, Subject};
 use crate::kinds::{Meta, Unparsed, is_default};
-pub use crate::names::{GRANT, REVOKED};
+pub use crate::names::{ASSERTED_LABELS, GRANT, REVOKED};
 use crate::runtime::clock::Timestamp;
 
 /// A [`Holder`].
@@ -18,6 +18,8 @@ pub const REASON: &str = "hubgate.dev/reason";
 pub const DECIDED: &str = "hubgate.dev/decided";
 /// The [`Signature`] of the operator who set [`REVOKED`].
 pub const REVOKED_BY: &str = "hubgate.dev/revoked-by";
+/// What the leader found when it checked a revocation.
+pub const REVOCATION_CHECK: &str = "hubgate.dev/revocation-check";
 /// The [`Signature`] of whoever last switched a ManagedCluster on.
 pub const ACCEPTED: &str = "hubgate.dev/accepted";
 /// The [`Signature`] of an invitation's author.
@@ -59,6 +61,9 @@ pub struct Stamp {
     /// The keys of the labels that a ManagedCluster's agent gave it.
     #[serde(skip_serializing_if = "is_default")]
     pub asserted_labels: Vec<String>,
+    /// Whether those are noted in the cluster's own annotation for exports, which an operator may have removed since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub labels_noted: bool,
     /// Written under `--observe`, so nothing came of it.
     #[serde(skip_serializing_if = "is_default")]
     pub observed: bool,
@@ -182,6 +187,12 @@ pub struct Holder {
     /// The fingerprint of an OCM agent's first key.
     #[serde(skip_serializing_if = "is_default")]
     pub key: Option<String>,
+    /// The common name of that agent's certificates.
+    #[serde(skip_serializing_if = "is_default")]
+    pub common_name: Option<String>,
+    /// Whether another OCM agent had the name before. The ClusterRecord says so too, but that may get lost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_predecessor: bool,
     pub request: String,
     #[serde(rename = "requestUID")]
     pub request_uid: String,
@@ -303,6 +314,14 @@ mod tests {
             r#""at":"2026-01-02T03:04:05Z","reason":"Accepted","policy":"p","decidedBy":"o","note":"n"}"#
         ));
         opens_whole::<Signature>(r#"{"by":"o","at":"2026-01-02T03:04:05Z","note":"n","seal":"s"}"#);
+    }
+
+    #[test]
+    fn a_holder_that_names_its_agent_opens_whole() {
+        opens_whole::<Holder>(concat!(
+            r#"{"format":1,"requester":"u","key":"k","commonName":"c","hasPredecessor":true,"request":"r","#,
+            r#""requestUID":"i","at":"2026-01-02T03:04:05Z","reason":"Accepted"}"#
+        ));
     }
 
     #[test]

@@ -1,14 +1,24 @@
 //! The steps of `revoke` that are the same in every protocol.
 
-use anyhow::bail;
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail, ensure};
 
 use super::lister::Lister;
-use super::options::{Filters, Leak, RevokeOptions, WriteOptions};
+use super::options::{Filters, Leak, WriteOptions};
 use super::protocol::{Found, Lines, Member, Protocols, Unclear};
-use super::records::{REVOKED, REVOKED_BY, Record, Signature};
+use super::records::{REVOCATION_CHECK, REVOKED, REVOKED_BY, Record, Signature, revoked_at};
+use super::revocation_check::RevocationCheck;
 use crate::client::{Client, Edit};
-use crate::kinds::Meta;
 use crate::text::quoted;
+
+/// Longer than a change of leader takes.
+const CHECKED_WITHIN: Duration = Duration::from_secs(30);
+/// Leaves the leader time to try again after a passing failure.
+const PROBLEM_STANDS_AFTER: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 /// The cluster that each of `names` means, or `None` for a name that means none.
 pub async fn find_named(
@@ -64,25 +74,77 @@ pub async fn withdraw_token(
     Ok(suspects)
 }
 
-pub async fn revoke(
-    hub: &Client,
-    member: &dyn Member,
-    options: &RevokeOptions,
-    lines: &mut Lines,
-) -> anyhow::Result<()> {
-    let stored = member.metadata();
-    // A second revocation would sign over the first one's record.
-    if stored.annotation(REVOKED).is_some()
-        && let Some(Signature { by, at, .. }) = Signature::read(stored, REVOKED_BY)
-    {
-        lines.push(format!("{} was already revoked by {by} at {at:.0}", stored.name));
-        return Ok(());
-    }
-    member.revoke(hub, options, lines).await
+/// A cluster that has the mark of a revocation.
+pub struct Marked {
+    pub member: Arc<dyn Member>,
+    /// The revocation that it had already, if it had one.
+    earlier: Option<Signature>,
 }
 
-/// The edit that marks a cluster as revoked. The webhook adds the signature.
-pub fn mark(cluster: &Meta, options: &WriteOptions) -> Edit {
-    let reason = options.reason.as_deref().unwrap_or("revoked");
-    Edit::of(cluster).annotation(REVOKED, Some(reason)).annotation(REVOKED_BY, None)
+/// Marks a cluster as revoked, and the webhook adds the signature. One that is revoked already is only checked again,
+/// as a second revocation would sign over the first one's record.
+pub async fn mark(hub: &Client, member: Arc<dyn Member>, options: &WriteOptions) -> anyhow::Result<Marked> {
+    let stored = member.metadata();
+    let earlier = Signature::read(stored, REVOKED_BY).filter(|_| stored.annotation(REVOKED).is_some());
+    let mut edit = Edit::of(stored).annotation(REVOCATION_CHECK, None);
+    if earlier.is_none() {
+        let reason = options.reason.as_deref().unwrap_or("revoked");
+        edit = edit.annotation(REVOKED, Some(reason)).annotation(REVOKED_BY, None);
+    }
+    member.mark(hub, edit).await.with_context(|| member.title())?;
+    Ok(Marked { member, earlier })
+}
+
+impl Marked {
+    /// What to say once the revocation holds.
+    pub fn success(&self) -> String {
+        match &self.earlier {
+            Some(Signature { by, at, .. }) => {
+                format!("{} was already revoked by {by} at {at:.0}", self.member.metadata().name)
+            }
+            None => format!("revoked {}", self.member.title()),
+        }
+    }
+}
+
+/// Waits for the leader's checks of any number of clusters. It gives up once none has come for a while.
+pub struct Waiter {
+    last_heard: Cell<Instant>,
+}
+
+impl Default for Waiter {
+    fn default() -> Self {
+        Self { last_heard: Instant::now().into() }
+    }
+}
+
+impl Waiter {
+    /// Returns the leader's notes once the API server has said that `member` has no rights.
+    pub async fn confirm(&self, hub: &Client, member: &dyn Member) -> anyhow::Result<Vec<String>> {
+        let title = member.title();
+        let mut failing_since = None;
+        loop {
+            let stored = member.read_again(hub).await?.filter(|stored| revoked_at(stored).is_some());
+            let stored =
+                stored.with_context(|| format!("{title} was deleted or admitted again before it was checked"))?;
+            match RevocationCheck::of(&stored) {
+                Some(RevocationCheck { problem: None, notes, .. }) => {
+                    self.last_heard.set(Instant::now());
+                    return Ok(notes);
+                }
+                Some(RevocationCheck { problem: Some(problem), .. }) => {
+                    self.last_heard.set(Instant::now());
+                    ensure!(
+                        failing_since.get_or_insert_with(Instant::now).elapsed() < PROBLEM_STANDS_AFTER,
+                        "{title} is marked as revoked, but that is not complete: {problem}. hubgate keeps trying; run this command again to check"
+                    );
+                }
+                None => ensure!(
+                    self.last_heard.get().elapsed() < CHECKED_WITHIN,
+                    "{title} is marked as revoked, but hubgate has not confirmed that its rights are gone; is it running, and not just observing? `hubgate doctor` says"
+                ),
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
 }

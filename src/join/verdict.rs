@@ -58,12 +58,12 @@ macro_rules! reasons {
 reasons! {
     Grant: NewCluster, PreCreated, ImportToken, Rejoin, PolicyGrant, Accepted, Renewal, Invited, Adopted;
     Hold: AwaitingApproval, ClusterTaken, ClusterDeleting, ManagerInitiated, NamespaceTaken, Revoked, SwitchedOff,
-        AwsIdentity, TokenDeleted, Unsealed, PossiblyRefused, Abandoned, ManagedElsewhere,
+        AwsIdentity, TokenDeleted, Unsealed, PossiblyRefused, Abandoned, ManagedElsewhere, TokenExposed,
         PolicyHold, PolicyExpired, PolicyFaulty, PolicyFull;
     Refuse: EmptyClientID, OversizedClientID, AmbiguousClientID, InvalidClientRandom, InvalidLabels, NameCollision,
         ForeignImportToken, TooManyHeld, MalformedRequest, WrongSubject, ExtraGroup, SecondCommonName,
         UnexpectedExtension, WrongSigner, WrongUsage, WeakKey, BadSignature, InvalidName, ReservedName, InsecureURL,
-        PolicyRefuse, RejoinRefused, Denied, NotInvited, InvitationEnded;
+        PolicyRefuse, RejoinRefused, Denied, NotInvited, InvitationEnded, RevokedIdentity;
 }
 
 impl Reason {
@@ -196,6 +196,7 @@ impl<Plan> Decision<Plan> {
                     | RejoinRefused
                     | Denied
                     | NotInvited
+                    | RevokedIdentity
             )
     }
 

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1 as api;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,9 @@ use super::defaults::nullable;
 use super::managed_fields::TrackedMeta;
 use super::meta::Meta;
 use super::resource::{Kind, kind};
+
+/// A mutating webhook has the same fields, and one more that hubgate does not read.
+pub type Webhook = api::ValidatingWebhook;
 
 /// Either of the two webhook configurations.
 pub trait Configuration: Kind {
@@ -66,21 +70,6 @@ macro_rules! webhook_configuration {
 webhook_configuration!(Mutating, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations");
 webhook_configuration!(Validating, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations");
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Webhook {
-    pub name: String,
-    pub client_config: Trust,
-    #[serde(skip_serializing)]
-    pub failure_policy: String,
-}
-
-impl Webhook {
-    pub fn fails_closed(&self) -> bool {
-        self.failure_policy == "Fail"
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Trust {
@@ -101,3 +90,25 @@ kind!(ApiService, "apiregistration.k8s.io/v1", "APIService", "apiservices");
 pub struct ApiServiceStatus {
     pub conditions: Vec<Condition>,
 }
+
+/// Rules in CEL that the API server applies by itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AdmissionPolicy {
+    pub metadata: Meta,
+    pub spec: api::ValidatingAdmissionPolicySpec,
+}
+kind!(AdmissionPolicy, "admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies");
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AdmissionPolicyBinding {
+    pub metadata: Meta,
+    pub spec: api::ValidatingAdmissionPolicyBindingSpec,
+}
+kind!(
+    AdmissionPolicyBinding,
+    "admissionregistration.k8s.io/v1",
+    "ValidatingAdmissionPolicyBinding",
+    "validatingadmissionpolicybindings"
+);

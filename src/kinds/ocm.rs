@@ -17,6 +17,10 @@ pub const REGISTER_GROUP: &str = "register.open-cluster-management.io";
 pub const CLUSTER_NAME: &str = "open-cluster-management.io/cluster-name";
 pub const ADDON_NAME: &str = "open-cluster-management.io/addon-name";
 pub const CLUSTER_SET: &str = "cluster.open-cluster-management.io/clusterset";
+/// A label on the accounts for which an agent mints its add-ons' tokens.
+pub const TOKEN_INFRASTRUCTURE: &str = "addon.open-cluster-management.io/token-infrastructure";
+/// Starts the annotations that OCM leaves to an agent.
+pub const AGENT_PREFIX: &str = "agent.open-cluster-management.io/";
 pub const AWS_ARN: &str = "agent.open-cluster-management.io/managed-cluster-arn";
 pub const GRPC_SIGNER: &str = "open-cluster-management.io/grpc";
 /// Whom the gRPC relay sent a CSR for.

@@ -14,6 +14,12 @@ use super::syntax;
 pub const GROUP: &str = "rbac.authorization.k8s.io";
 pub const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
 
+/// A RoleBinding or a ClusterRoleBinding.
+pub trait Binding: Kind {
+    fn subjects(&self) -> &[Subject];
+    fn with_subjects(self, subjects: Vec<Subject>) -> Self;
+}
+
 /// Defines a role and its binding, which have one shape in a namespace and in the cluster.
 macro_rules! role_and_binding {
     ($role:ident, $binding:ident) => {
@@ -32,6 +38,16 @@ macro_rules! role_and_binding {
             pub role_ref: RoleRef,
             #[serde(deserialize_with = "nullable")]
             pub subjects: Vec<Subject>,
+        }
+
+        impl Binding for $binding {
+            fn subjects(&self) -> &[Subject] {
+                &self.subjects
+            }
+
+            fn with_subjects(self, subjects: Vec<Subject>) -> Self {
+                Self { subjects, ..self }
+            }
         }
 
         impl $binding {

@@ -22,13 +22,15 @@ pub fn schema_of_crd(yaml: &str) -> Value {
 
 /// A line for each field, enum value or type on which `schema` disagrees with `Spec` and `Status`.
 pub fn differences<Spec: Deserialize<'static>, Status: Deserialize<'static>>(schema: &Value) -> Vec<String> {
+    [differences_in::<Spec>(schema, "spec"), differences_in::<Status>(schema, "status")].concat()
+}
+
+/// The same for one top-level `field`.
+pub fn differences_in<T: Deserialize<'static>>(schema: &Value, field: &str) -> Vec<String> {
     let found = RefCell::default();
     let root = Probe { schema, path: String::new(), found: &found };
-    if let Err(error) = Spec::deserialize(root.field("spec")) {
-        panic!("cannot make up a spec: {error}");
-    }
-    if let Err(error) = Status::deserialize(root.field("status")) {
-        panic!("cannot make up a status: {error}");
+    if let Err(error) = T::deserialize(root.field(field)) {
+        panic!("cannot make up a {field}: {error}");
     }
     found.into_inner()
 }

@@ -1,4 +1,4 @@
-//! etcd, kube-apiserver and kube-controller-manager on loopback.
+//! etcd, kube-apiserver and kube-controller-manager, for this machine alone.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -59,10 +59,10 @@ impl ControlPlane {
         let programs = Programs::find()?;
         let workdir = Workdir::new()?;
         let port = free_port()?;
-        let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
+        // Sockets in the private folder, as etcd asks nobody who they are. It wants their names to look like addresses.
+        let etcd_url = "unix://etcd:0";
         let etcd_flags = format!(
-            "--data-dir=etcd --listen-client-urls={etcd_url} --advertise-client-urls={etcd_url} --listen-peer-urls=http://127.0.0.1:{}",
-            free_port()?
+            "--data-dir=etcd --listen-client-urls={etcd_url} --advertise-client-urls={etcd_url} --listen-peer-urls=unix://etcd:1"
         );
         let etcd = workdir.spawn("etcd", Command::new(&programs.etcd).args(etcd_flags.split(' ')))?;
         let (authority, admin) = write_keys(&workdir)?;

@@ -146,9 +146,9 @@ impl Identity {
     }
 
     async fn publish_to<K: Kind>(&self, configuration: &K, webhooks: &[Webhook], trust: &Trust) -> anyhow::Result<()> {
-        if webhooks.iter().any(|webhook| webhook.client_config != *trust) {
-            let webhooks: Vec<_> =
-                webhooks.iter().map(|webhook| Webhook { client_config: trust.clone(), ..webhook.clone() }).collect();
+        if webhooks.iter().any(|webhook| webhook.client_config.ca_bundle.as_ref() != Some(&trust.ca_bundle)) {
+            let trusting = |webhook: &Webhook| json!({ "name": webhook.name, "clientConfig": trust });
+            let webhooks: Vec<_> = webhooks.iter().map(trusting).collect();
             let patch = json!({ "metadata": { "resourceVersion": configuration.meta().resource_version }, "webhooks": webhooks });
             self.hub.patch::<K>(&configuration.key(), None, &Patch::Strategic(patch)).await?;
         }

@@ -14,7 +14,9 @@ use crate::api::Api;
 use crate::client::{Client, Scope};
 use crate::credentials::listing::Credential;
 use crate::integrations::wiring::{Controller, Group, Listing, Wiring};
+use crate::join::enforcement::Enforcement;
 use crate::join::invitation::{Invitation, Invitations};
+use crate::join::namespace_marks::NamespaceMarks;
 use crate::join::overview::Joins;
 use crate::join::policies::Policies;
 use crate::join::refusals::Recorder;
@@ -129,7 +131,10 @@ impl Parts {
             watches.loaded().await;
             tokio::join!(delivering.context.problems.run(&context.writer), delivering.run());
         };
+        let protocols = context.invitations.hosted_protocols();
         tokio::join!(
+            join::safeguard::remove_when_replaced(context, &protocols),
+            context.enforcement.run(&context.writer),
             context.policies.run(&context.writer),
             context.invitations.run(&context.writer),
             self.joining.run(),
@@ -141,6 +146,7 @@ impl Parts {
         let delivering = join_all(self.delivering.iter().map(|(delivering, _)| delivering.stand_by()));
         let context = &self.joining.context;
         tokio::join!(
+            context.enforcement.queue.stand_by(),
             context.policies.queue.stand_by(),
             context.invitations.queue.stand_by(),
             self.joining.stand_by(),
@@ -173,17 +179,22 @@ fn wiring(
 ) -> anyhow::Result<Wiring> {
     let features = &options.features;
     let events = Events::start(hub, leadership);
-    let invitations = Invitations::new(hub, &events, seal, features.observe, &mut caches);
+    let enforcement = Enforcement::new(&mut caches);
+    let namespace_marks = Arc::new(NamespaceMarks::new(hub, &enforcement));
+    let invitations = Invitations::new(hub, &events, seal, &enforcement, features.observe, &mut caches);
     if !features.observe {
         invitations.listen();
     }
     let mut webhooks = Routes::new(features.observe);
     webhooks.serve::<Invitation>(&invitations);
+    webhooks.serve::<Namespace>(&namespace_marks);
     let context = join::Context {
         hub: hub.clone(),
         writer: hub.fenced(leadership.clone()),
         events,
+        enforcement,
         invitations,
+        namespace_marks,
         refusals: Recorder::start(hub),
         policies: Policies::new(&mut caches),
         namespaces: caches.watch_some(Scope::all(), [], trim_namespace),

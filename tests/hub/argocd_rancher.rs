@@ -397,3 +397,24 @@ fn an_edited_record_costs_nobody_else_a_binding() {
     eventually(|| when(DELIVERY.log("hubgate").contains("c-edited:crtb-alice"), |&is_reported| is_reported));
     assert!(rancher.world().bindings.contains(&theirs));
 }
+
+#[test]
+fn a_second_export_gets_no_token_of_the_same_rancher_user() {
+    let rancher = Rancher::start(14);
+    let (first, _) = exported_from(&rancher, "one-user", password());
+    let secret = first.secret("one-user", |_| true);
+    let second = Export::prepare(&DELIVERY, "one-user-too");
+    let spec = DELIVERY.admin.get(&first.path).ok()["spec"].take();
+    second.create(
+        "Rancher",
+        json!({ "source": spec["source"], "rancher": spec["rancher"], "token": { "role": "read-only" } }),
+    );
+    second.reports("Failing", "SharedUser");
+    assert_eq!((rancher.tokens_for("c-one-user"), rancher.world().bindings.len()), (1, 1));
+    assert!(rancher.token(&token(&secret)).is_some());
+
+    let login = json!({ "token": rancher.api_key("u-reader", false), "ca.crt": rancher.authority });
+    DELIVERY.admin.put_secret("one-user-too", "rancher", json!({ "stringData": login }));
+    second.change(json!({ "rancher": { "credentialsSecretRef": { "namespace": "one-user-too" } } }));
+    assert_eq!(rancher.token(&token(&second.secret("one-user", |_| true))).unwrap().user, "u-reader");
+}

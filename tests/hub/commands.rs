@@ -31,7 +31,7 @@ fn the_manifests_folder_is_what_the_binary_prints_and_a_hub_takes_it() {
 #[test]
 fn the_manifests_follow_the_flags() {
     let ocm = offline("manifests --enable ocm --standalone ocm").quietly();
-    assert_has(&ocm, &["--enable=ocm", "--standalone=ocm", "managedclusters/status", "kind: Deployment"]);
+    assert_has(&ocm, &["--enable=ocm", "--standalone=ocm", "kind: Deployment"]);
     assert!(
         ["hubgate:fleet", "clusterregistrations.hubgate.dev", "APIService", "caBundle"]
             .iter()
@@ -39,7 +39,9 @@ fn the_manifests_follow_the_flags() {
     );
     let outside = offline("manifests --outside hub.example.com:9443").quietly();
     assert_has(&outside, &["externalName: hub.example.com", "port: 9443"]);
-    assert!(!outside.contains("kind: Deployment") && !outside.contains("managedclusters/status"));
+    assert!(!outside.contains("kind: Deployment"));
+    // Both have a webhook for it, and only the stand-alone one a right.
+    assert_eq!([&outside, &ocm].map(|manifests| manifests.matches("managedclusters/status").count()), [1, 2]);
     assert_has(
         &offline("manifests --host-network --port 9443").quietly(),
         &["enforce: privileged", "--listen=0.0.0.0:9443"],

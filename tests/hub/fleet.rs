@@ -228,7 +228,7 @@ fn a_manager_initiated_cluster_joins_with_its_import_token_alone() {
 }
 
 #[test]
-fn only_the_holder_replaces_an_agent_and_only_a_silent_one() {
+fn only_the_holder_replaces_an_agent_and_only_before_it_checks_in() {
     let workspace = Workspace::new(&STANDALONE, "rejoin");
     let (token, other) = (workspace.token("stores"), workspace.token("other"));
     let never_checked_in = workspace.join(&token, "till", "NewCluster");
@@ -236,14 +236,11 @@ fn only_the_holder_replaces_an_agent_and_only_a_silent_one() {
     let agent = workspace.join(&token, "till", "Rejoin");
     never_checked_in.is_cut_off();
     agent.check_in(0);
-    let [own, _] = [&token, &other].map(|caller| workspace.held(caller, "till", "ClusterTaken"));
-    agent.still_works();
-
     agent.fall_silent(&workspace.admin);
-    let replacement = workspace.collect(&token, &own);
-    assert_eq!(verdict(&replacement.request), "Grant/Rejoin");
-    agent.is_cut_off();
-    workspace.held(&other, "till", "ClusterTaken");
+    for caller in [&token, &other] {
+        workspace.held(caller, "till", "ClusterTaken");
+    }
+    agent.still_works();
 }
 
 #[test]

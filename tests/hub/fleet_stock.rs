@@ -94,27 +94,38 @@ fn a_grant_that_was_cut_short_after_its_credential_is_finished_however_late() {
 }
 
 #[test]
-fn a_replacement_that_restarts_before_its_first_check_in_needs_no_second_accept() {
+fn an_accept_lets_one_replacement_in_and_not_whoever_shares_its_token() {
     let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "restart"));
     let token = workspace.token("stores");
     workspace.join(&token, "restart", "NewCluster").check_in(60);
     let request = workspace.held(&token, "restart", "ClusterTaken");
     hub.hubgate("accept restart -n restart").ok();
-    workspace.collect(&token, &request);
-    workspace.join(&token, "restart", "Rejoin").check_in(0);
+    let replacement = workspace.collect(&token, &request);
     workspace.held(&token, "restart", "ClusterTaken");
+    replacement.still_works();
 }
 
 #[test]
 fn silence_is_told_by_the_hubs_clock() {
     let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "clock"));
+    hub.policy("clock", json!({ "action": "Grant", "rejoin": "WhenSilent", "match": { "workspaces": ["clock"] } }));
     let token = workspace.token("stores");
-    let slow = workspace.join(&token, "slow", "NewCluster");
+    let joined_long_ago = |client_id| {
+        let agent = workspace.join(&token, client_id, "NewCluster");
+        let holder =
+            with(record(&hub.admin.get(&agent.cluster_path).ok(), "holder"), json!({ "at": "2001-01-01T00:00:00Z" }));
+        hub.admin
+            .as_hubgate()
+            .patch(&agent.cluster_path, annotations(json!({ "hubgate.dev/holder": holder.to_string() })))
+            .ok();
+        agent
+    };
+    let slow = joined_long_ago("slow");
     slow.check_in(365 * 86_400);
     workspace.held(&token, "slow", "ClusterTaken");
     hub.credential_is(&format!("fleet.clock.{}", name(&slow.request)), "Healthy", "");
 
-    let fast = workspace.join(&token, "fast", "NewCluster");
+    let fast = joined_long_ago("fast");
     fast.check_in(-365 * 86_400);
     let replacement = workspace.held(&token, "fast", "ClusterTaken");
     fast.fall_silent(&hub.admin);

@@ -77,17 +77,6 @@ fn the_account_of_an_orphaned_token_is_still_that_token() {
     dry_run(&banned).refused("PolicyRefuse");
 }
 
-/// What the port answers to anyone: `object` as the mutating webhook would have it for `caller`.
-fn mutated_for(hub: &Hub, caller: &str, object: &Value, old: Option<&Value>) -> Value {
-    let operation = if old.is_some() { "UPDATE" } else { "CREATE" };
-    let request = json!({ "uid": "u", "operation": operation, "namespace": "shops", "userInfo": { "username": caller }, "object": object, "oldObject": old });
-    let answer = hub.direct().post("/mutate/clusterregistrations", &json!({ "request": request })).ok();
-    let patch: json_patch::Patch = serde_json::from_str(&decoded(&answer["response"]["patch"])).unwrap();
-    let mut mutated = object.clone();
-    json_patch::patch(&mut mutated, &patch).unwrap();
-    mutated
-}
-
 #[test]
 fn nothing_that_the_port_seals_is_worth_a_grant() {
     let hub = Hub::start(options("--standalone=fleet", ""));
@@ -111,11 +100,12 @@ fn nothing_that_the_port_seals_is_worth_a_grant() {
     hub.policy("rest", json!({ "action": "Grant", "maxClusters": 0 }));
     let held = workspace.until_verdict(&held, "Hold/PolicyFull");
 
-    let forge_stamp = |client_id| mutated_for(&hub, "trusted", &fleet::registration(client_id), None);
+    let forge_stamp =
+        |client_id| hub.mutated_for("clusterregistrations", "trusted", &fleet::registration(client_id), None);
     let early = forge_stamp("early");
     assert_eq!(verdict(&early), "Grant/NewCluster");
     let accepted = with(held.clone(), annotations(json!({ "hubgate.dev/decision": "accept" })));
-    let forged_accept = json!({ "metadata": { "annotations": mutated_for(&hub, "admin", &accepted, Some(&held))["metadata"]["annotations"] } });
+    let forged_accept = json!({ "metadata": { "annotations": hub.mutated_for("clusterregistrations", "admin", &accepted, Some(&held))["metadata"]["annotations"] } });
     hub.kubectl("delete validatingwebhookconfiguration/hubgate mutatingwebhookconfiguration/hubgate", "").ok();
     let dry_run = || token.post(&workspace.path("clusterregistrations?dryRun=All"), &fleet::registration(""));
     eventually(|| when(dry_run(), |reply| reply.code == 201 && record(&reply.body, "grant").is_null()));

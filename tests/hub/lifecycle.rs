@@ -44,14 +44,14 @@ fn a_restore_keeps_holders_and_nothing_is_granted_expired_or_swept_by_mistake() 
     let (token, other) = (workspace.token("stores"), workspace.token("other"));
     let agent = workspace.join(&token, "till", "NewCluster");
     workspace.held(&other, "till", "ClusterTaken");
-    let (plant, _) = ocm::Agent::joined(&STANDALONE, "saved");
+    let (plant, _) = ocm::Agent::joined(&STANDALONE, "saved-plant");
     let is_saved = |object: &Value| {
         let meta = &object["metadata"];
         meta["name"] == "saved"
             || meta["name"] == agent.namespace
             || meta["name"] == fleet::CREDENTIALS
             || meta["annotations"]["hubgate.dev/registration"].as_str().is_some_and(|key| key.starts_with("saved/"))
-            || (meta["namespace"] == "saved" && object["kind"].is_string())
+            || ((meta["namespace"] == "saved" || meta["name"] == "saved-plant") && object["kind"].is_string())
     };
     let (registrations, clusters) =
         (format!("{}/clusterregistrations", fleet::API), format!("{}/clusters", fleet::API));

@@ -29,13 +29,12 @@ fn with_hubgate_stopped_joined_clusters_notice_nothing() {
         .ok();
     admin.patch(&format!("{}/status", doomed.cluster_path), json!({ "status": { "namespace": "set-by-fleet" } })).ok();
     workspace.cluster("made-by-gitops", json!({ "clientID": "gitops" }));
-    client
-        .put(&plant.path, &with(client.get(&plant.path).ok(), json!({ "spec": { "leaseDurationSeconds": 30 } })))
-        .ok();
+    client.patch(&format!("{}/status", plant.path), json!({ "status": { "version": { "kubernetes": "v1" } } })).ok();
+    admin.patch(&plant.path, json!({ "spec": { "leaseDurationSeconds": 30 } })).ok();
+    client.post(CSRS, &plant.add_on_csr("search", "search")).fails(500, "failed calling webhook");
     let renewal = client.post(CSRS, &ocm::Agent::new(&hub, "plant", "a").csr()).ok();
     let unlabelled = json!({ "metadata": { "labels": null }, "spec": { "signerName": "kubernetes.io/kube-apiserver-client-kubelet" } });
-    let addon = labels(json!({ "open-cluster-management.io/addon-name": "search" }));
-    for other in [unlabelled, addon, json!({ "spec": { "signerName": "open-cluster-management.io/grpc" } })] {
+    for other in [unlabelled, json!({ "spec": { "signerName": "open-cluster-management.io/grpc" } })] {
         let request = plant.caller.post(CSRS, &with(plant.csr(), other)).ok();
         hub.kubectl(&format!("certificate approve {}", name(&request)), "").ok();
     }

@@ -346,6 +346,10 @@ fn beside_rancher_a_member_that_fails_delays_no_other_and_converges() {
     ["deleted", "ranchers"].iter().for_each(|name| project.lacks("app", name));
     project.reports("kept", "Healthy", "");
     assert_eq!(member.admin.get(&secret_path("app", "ranchers-copy")).ok(), ranchers);
+
+    let claim = json!({ "status": { "clusterName": "c-far", "clientSecretName": "far-client" } });
+    hub.admin.create(&object("provisioning.cattle.io/v1", "Cluster", "default", "a-double", claim));
+    project.reports("kept", "Conflict", "both claim to be cluster c-far");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `why`, `clusters`, `policy diff` and `adopt`.
 
-use crate::support::fleet::{self, Workspace, cluster_name};
+use crate::support::fleet::{Workspace, cluster_name};
 use crate::support::ocm::{self, CLUSTERS};
 use crate::support::*;
 
@@ -124,7 +124,7 @@ fn policy_diff_shows_what_drafts_would_change_and_changes_nothing() {
 }
 
 #[test]
-fn adopted_clusters_count_for_quotas_rejoins_and_leaks() {
+fn adopted_clusters_count_for_quotas_and_leaks() {
     let hub = &*STANDALONE;
     let workspace = Workspace::new(hub, "earlier");
     let token = workspace.token("stores");
@@ -171,9 +171,6 @@ fn adopted_clusters_count_for_quotas_rejoins_and_leaks() {
 
     hub.admin.until(&format!("{POLICIES}/earlier"), |policy| policy["status"]["clusters"] == 2);
     workspace.held(&token, "new", "PolicyFull");
-    hub.admin.backdate_writes(&workspace.path("clusters/old-1"));
-    let rejoin = || token.post(&workspace.path("clusterregistrations?dryRun=All"), &fleet::registration("old-1")).ok();
-    eventually(|| when(verdict(&rejoin()), |found| found == "Grant/Rejoin"));
     let said = hub.hubgate("revoke --token stores --since 1h -n earlier --dry-run").out;
     assert_has(&said, &["earlier/old-1", "earlier/old-2"]);
 

@@ -172,12 +172,16 @@ fn what_changes_while_hubgate_and_the_member_are_down_arrives_later_if_it_was_ad
         until_holds(&copy, "first");
         (export.path, copy)
     });
+    let stored = hub.admin.get(&edited).ok();
+    let wanted = with(stored.clone(), json!({ "spec": { "secretRef": { "name": "private" } } }));
+    let sealed = hub.mutated_for("secretexports", "system:kube-controller-manager", &wanted, Some(&stored));
+    let sealed_by_the_port = annotations(sealed["metadata"]["annotations"].clone());
     hub.sandbox.stop().unwrap();
     relay.cut();
     hub.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration hubgate", "").ok();
     hub.admin.delete(&removed).ok();
     hub.admin.put_secret("edited", "private", holding("private"));
-    let unseen = json!({ "spec": { "secretRef": { "name": "private" } } });
+    let unseen = with(sealed_by_the_port, json!({ "spec": { "secretRef": { "name": "private" } } }));
     eventually(|| when(hub.admin.patch(&edited, unseen.clone()).code, |code| *code == 200));
     hub.sandbox.install().unwrap();
     hub.sandbox.serve().unwrap();

@@ -48,7 +48,7 @@ fn no_grant_rests_on_a_stale_token_cluster_setting_or_namespace() {
     let (hub, watches) = Watches::start("--standalone=fleet,ocm");
     let (admin, workspace) = (&hub.admin, Workspace::new(&hub, "shops"));
     let (token, doomed) = (workspace.token("stores"), workspace.token("doomed"));
-    let joined = workspace.join(&token, "revoked", "NewCluster");
+    let joined = workspace.join(&workspace.token("exposed"), "revoked", "NewCluster");
     hub.policy("plants", json!({ "action": "Grant", "match": { "protocols": ["ocm"] } }));
     watches.silence(&["clusterregistrationtokens", "clusters", "configmaps", "namespaces"]);
 

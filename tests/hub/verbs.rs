@@ -129,7 +129,7 @@ fn a_stolen_fleet_device_loses_its_rights_and_cannot_simply_rejoin() {
     agent.still_works();
     assert_has(
         &hub.hubgate(&format!("revoke stolen-till --reason theft --kubeconfig {kubeconfig}")).quietly(),
-        &["rotate the token"],
+        &["Delete the token and create it again"],
     );
     agent.is_cut_off();
     assert_eq!(
@@ -158,7 +158,7 @@ fn a_stolen_ocm_device_loses_its_rights_and_its_name_needs_force() {
     assert_eq!(verdict(&request), "Hold/Revoked");
     hub.kubectl(&format!("certificate approve {}", name(&request)), "").fails("Revoked");
     let accept = format!("accept -c stolen-plant --key {} --kubeconfig {kubeconfig}", successor.fingerprint());
-    hub.hubgate(&accept).fails("A certificate cannot be revoked");
+    hub.hubgate(&accept).fails("--force admits it");
     hub.policy("stolen-plant", json!({ "action": "Refuse", "match": { "clusters": ["stolen-plant"] } }));
     hub.hubgate(&format!("{accept} --force")).fails("PolicyRefuse");
     assert_eq!(hub.admin.get(&agent.path).ok()["metadata"]["annotations"]["hubgate.dev/revoked"], "theft");

@@ -22,19 +22,24 @@ pub fn rendered(path: &Path) -> String {
     filled.lines().filter(|line| !line.contains("{{")).map(|line| format!("{line}\n")).collect()
 }
 
-/// The add-on kinds lose their conversion webhook, which is a program that joining does not need.
+/// The add-on kinds lose their conversion webhook, and are stored in the newest version, which all programs here use.
 pub fn crds_in(manifests: &str) -> String {
     let paths = folder().join(manifests).read_dir().unwrap().map(|entry| entry.unwrap().path());
     let crds = paths.filter(|path| path.to_string_lossy().ends_with(".crd.yaml")).map(|path| {
         let mut crd: Value = serde_saphyr::from_str(&rendered(&path)).unwrap();
         json_patch::merge(&mut crd, &json!({ "spec": { "conversion": null } }));
+        let versions = crd["spec"]["versions"].as_array_mut().unwrap();
+        for (age, version) in versions.iter_mut().rev().enumerate() {
+            version["storage"] = (age == 0).into();
+        }
         crd
     });
     crds.map(|crd| format!("---\n{crd}\n")).collect()
 }
 
-pub fn registration(role: &str, plane: &ControlPlane, kubeconfig: &Path, namespace: &str) -> Command {
-    let mut command = super::program(folder().join("registration"), plane, kubeconfig);
+/// All of OCM's programs take these flags.
+pub fn controller(program: &str, role: &str, plane: &ControlPlane, kubeconfig: &Path, namespace: &str) -> Command {
+    let mut command = super::program(super::folder("ocm", &[program]).join(program), plane, kubeconfig);
     command.args([role, "--disable-leader-election", "--namespace", namespace, "--kubeconfig"]).arg(kubeconfig);
     command.arg(format!("--listen=127.0.0.1:{}", free_port().unwrap()));
     command
@@ -42,9 +47,10 @@ pub fn registration(role: &str, plane: &ControlPlane, kubeconfig: &Path, namespa
 
 /// Makes an account with the rights that OCM ships in files that start with `prefix`, and returns its kubeconfig.
 pub fn account(plane: &ControlPlane, prefix: &str, name: &str) -> PathBuf {
-    plane.run_kubectl(&format!("create serviceaccount {name} -n {HUB_NAMESPACE}"), "").unwrap();
+    let account = json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": name } });
+    super::apply_in(plane, HUB_NAMESPACE, &account.to_string());
     for file in ["clusterrole", "clusterrolebinding"] {
-        plane.apply(&rendered(&folder().join(format!("{HUB_MANIFESTS}/registration/{prefix}{file}.yaml")))).unwrap();
+        plane.apply(&rendered(&folder().join(format!("{HUB_MANIFESTS}/{prefix}{file}.yaml")))).unwrap();
     }
     plane.sign_in(HUB_NAMESPACE, name).unwrap()
 }
@@ -55,6 +61,7 @@ pub fn hub_crds() -> String {
 
 /// Needs the namespace [`HUB_NAMESPACE`].
 pub fn start_controller(plane: &ControlPlane, flags: &[String]) -> Process {
-    let account = account(plane, "", "registration-controller-sa");
-    plane.workdir.spawn("controller", registration("controller", plane, &account, HUB_NAMESPACE).args(flags)).unwrap()
+    let account = account(plane, "registration/", "registration-controller-sa");
+    let mut command = controller("registration", "controller", plane, &account, HUB_NAMESPACE);
+    plane.workdir.spawn("controller", command.args(flags)).unwrap()
 }

@@ -30,8 +30,9 @@ subjects:
 {{ include "hubgate.role" . }}
 {{- end }}
 
-{{- /* What each join protocol needs to supply invitations. */}}
-{{- define "hubgate.invitationRules" -}}
+{{- /* What each join protocol needs to supply invitations, and to remove what an uninstall has left. It takes its name. */}}
+{{- define "hubgate.protocolRules" -}}
+- {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicies, validatingadmissionpolicybindings], resourceNames: [{{ . }}.revocations.hubgate.dev], verbs: [get, delete]}
 - {apiGroups: [hubgate.dev], resources: [joininvitations/status], verbs: [patch]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, create, delete]}
 - {apiGroups: [""], resources: [secrets, serviceaccounts/token], verbs: [create]}

@@ -13,7 +13,7 @@
       path: /{{ .phase }}/{{ .resource }}
       port: {{ include "hubgate.servicePort" .root }}
   rules:
-  - apiGroups: [{{ dir .apiVersion }}]
+  - apiGroups: [{{ dir .apiVersion | trimPrefix "." | quote }}]
     apiVersions: [{{ base .apiVersion }}]
     operations: [CREATE{{ if not $observe }}, UPDATE{{ end }}]
     resources: [{{ .resource }}{{ if and .subresource (not $observe) }}, {{ .resource }}/{{ .subresource }}{{ end }}]

@@ -33,7 +33,7 @@ rules:
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
 {{ include "hubgate.sourceRules" . }}
 {{- if not .Values.observe }}
-- {apiGroups: [hubgate.dev], resources: [secretexports/status], verbs: [patch]}
+- {apiGroups: [hubgate.dev], resources: [secretexports, secretexports/status], verbs: [patch]}
 {{- end }}
 {{ include "hubgate.ownRole" (dict "name" "hubgate:secret-exports" "namespace" "hubgate-system") }}
 rules:

@@ -8,6 +8,7 @@ rules:
 {{- if not .Values.observe }}
 - {apiGroups: [fleet.cattle.io], resources: [clusterregistrations], verbs: [patch, delete]}
 - {apiGroups: [fleet.cattle.io], resources: [clusters], verbs: [create, patch]}
+- {apiGroups: [fleet.cattle.io], resources: [clusterregistrationtokens], verbs: [patch]}
 - {apiGroups: [fleet.cattle.io], resources: [clusterregistrations/status, clusters/status], verbs: [patch]}
 - {apiGroups: [""], resources: [namespaces, secrets, serviceaccounts/token], verbs: [create]}
 - {apiGroups: [""], resources: [namespaces], verbs: [patch]}
@@ -15,7 +16,7 @@ rules:
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterrolebindings], verbs: [list, watch, create, update, patch, delete, deletecollection]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [fleet-bundle-deployment, fleet-content, "hubgate:fleet-credentials"], verbs: [bind]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles], verbs: [escalate, bind]}
-{{ include "hubgate.invitationRules" . }}
+{{ include "hubgate.protocolRules" "fleet" }}
 {{- if has "fleet" .Values.standalone }}
 - {apiGroups: [fleet.cattle.io], resources: [clusterregistrationtokens], verbs: [delete]}
 - {apiGroups: [fleet.cattle.io], resources: [clusterregistrationtokens/status], verbs: [patch]}

@@ -11,17 +11,27 @@ rules:
 - {apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters], verbs: [patch]}
 - {apiGroups: [register.open-cluster-management.io], resources: [managedclusters/accept], verbs: [update]}
 - {apiGroups: [cluster.open-cluster-management.io], resources: [managedclustersets/join], verbs: [create]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, clusterrolebindings], verbs: [get, list, update]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [bind]}
+- {apiGroups: [""], resources: [serviceaccounts], verbs: [list]}
 - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [create]}
 - {apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters], verbs: [create]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [get, create, delete]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [list]}
-{{ include "hubgate.invitationRules" . }}
+{{ include "hubgate.protocolRules" "ocm" }}
 {{- if has "ocm" .Values.standalone }}
 - {apiGroups: [""], resources: [namespaces], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters/status], verbs: [patch]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings, rolebindings], verbs: [get, create, update, patch, delete]}
-- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [escalate, bind]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [escalate]}
 {{- end }}
+{{- end }}
+
+{{ include "hubgate.ownRole" (dict "name" "hubgate:ocm" "namespace" "hubgate-system") }}
+rules:
+- {apiGroups: [hubgate.dev], resources: [clusterrecords], verbs: [get, list, watch]}
+{{- if not .Values.observe }}
+- {apiGroups: [hubgate.dev], resources: [clusterrecords], verbs: [create, patch]}
 {{- end }}
 {{- end }}

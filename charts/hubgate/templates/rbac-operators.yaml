@@ -1,6 +1,6 @@
 {{- /* They cover every integration, so that enabling one changes no operator's role. */}}
 {{- define "hubgate.viewerRules" -}}
-- {apiGroups: [hubgate.dev], resources: [joinpolicies, joininvitations], verbs: [get, list, watch]}
+- {apiGroups: [hubgate.dev], resources: [joinpolicies, joininvitations, clusterrecords], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [hubgate-refusals], verbs: [get]}
 - {apiGroups: [fleet.cattle.io], resources: [clusterregistrations, clusters], verbs: [get, list, watch]}
 - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [get, list, watch]}

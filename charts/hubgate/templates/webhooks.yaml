@@ -1,6 +1,7 @@
 {{- $enable := .Values.enable }}
 {{- $hasOurKeys := include "hubgate.cel.hasOurKeys" . }}
 {{- $altersOurKeys := include "hubgate.cel.altersOurKeys" . }}
+{{- $writesStatus := "(has(request.subResource) && request.subResource == 'status')" }}
 {{- $isMereApprover := include "hubgate.cel.isMereApprover" . }}
 
 {{- range $phase, $kind := dict "mutate" "MutatingWebhookConfiguration" "validate" "ValidatingWebhookConfiguration" }}
@@ -17,11 +18,23 @@ metadata:
     hubgate.dev/flags: {{ include "hubgate.flags" $ | quote }}
 webhooks:
 {{- if or (has "fleet" $enable) (has "ocm" $enable) }}
-{{- $writesStatus := "(has(request.subResource) && request.subResource == 'status')" }}
 {{ include "hubgate.webhook" (dict "root" $ "phase" $phase
   "apiVersion" "hubgate.dev/v1alpha1" "resource" "joininvitations" "subresource" $status
   "onCreate" "true"
   "onUpdate" (printf "%s || object.spec != oldObject.spec || %s" $writesStatus $altersOurKeys)) }}
+{{- if and (eq $phase "validate") (not $.Values.observe) }}
+{{- $has := list }}
+{{- $sets := list }}
+{{- range list "annotations[?'fleet.cattle.io/cluster']" "annotations[?'fleet.cattle.io/cluster-namespace']" "labels[?'open-cluster-management.io/cluster-name']" }}
+{{- $has = append $has (printf "object.metadata.?%s.hasValue()" .) }}
+{{- $sets = append $sets (printf "object.metadata.?%[1]s.hasValue() && object.metadata.?%[1]s != oldObject.metadata.?%[1]s" .) }}
+{{- end }}
+{{- $isAdministrator := "authorizer.group('rbac.authorization.k8s.io').resource('rolebindings').check('create').allowed()" }}
+{{ include "hubgate.webhook" (dict "root" $ "phase" $phase
+  "apiVersion" "v1" "resource" "namespaces"
+  "onCreate" (printf "(%s) && !%s" (join " || " $has) $isAdministrator)
+  "onUpdate" (printf "(%s) && !%s" (join " || " $sets) $isAdministrator)) }}
+{{- end }}
 {{- end }}
 
 {{- if has "fleet" $enable }}
@@ -46,22 +59,33 @@ webhooks:
 {{- $isNotGrpc := "object.spec.?signerName.orValue('') != 'open-cluster-management.io/grpc'" }}
 {{- $callerIsAgent := include "hubgate.cel.isAgent" (dict "user" "request.userInfo.username" "cluster" $cluster) }}
 {{- $senderIsAgent := include "hubgate.cel.isAgent" (dict "user" "object.spec.username" "cluster" $cluster) }}
-{{- $isDecided := "?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])" }}
+{{- $isForAddOn := "object.metadata.?labels[?'open-cluster-management.io/addon-name'].hasValue()" }}
+{{- $decides := printf "object.%[1]s && !oldObject.%[1]s" "?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])" }}
 {{ include "hubgate.webhook" (dict "root" $ "phase" $phase
   "apiVersion" "certificates.k8s.io/v1" "resource" "certificatesigningrequests" "subresource" "approval"
-  "onCreate" (printf "%s && !%s" $isNotGrpc $callerIsAgent)
-  "onUpdate" (printf "%s && !%s && (%s || (object.%s && !oldObject.%s))" $isNotGrpc $senderIsAgent $altersOurKeys $isDecided $isDecided)) }}
+  "onCreate" (printf "%s || %s && !%s" $isForAddOn $isNotGrpc $callerIsAgent)
+  "onUpdate" (printf "%s ? (%s) : (%s && !%s && (%s || (%s)))" $isForAddOn $decides $isNotGrpc $senderIsAgent $altersOurKeys $decides)) }}
   objectSelector:
     matchExpressions:
     - {key: open-cluster-management.io/cluster-name, operator: Exists}
-    - {key: open-cluster-management.io/addon-name, operator: DoesNotExist}
 {{- $switchesOn := "object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)" }}
 {{- $isAgent := include "hubgate.cel.isAgent" (dict "user" "request.userInfo.username" "cluster" "object.metadata.name") }}
-{{- $relabels := "object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})" }}
+{{- $hasAwsIdentity := "('open-cluster-management:' + object.metadata.name) in request.userInfo.?groups.orValue([])" }}
+{{- $acceptance := "?status.?conditions.orValue([]).exists(c, c.type == 'HubAcceptedManagedCluster'" }}
+{{- $dropsAcceptance := printf "object.%[1]s && c.status == 'False' && c.message.contains('.hubgate.dev')) && oldObject.%[1]s && c.status == 'True')" $acceptance }}
 {{ include "hubgate.webhook" (dict "root" $ "phase" $phase
-  "apiVersion" "cluster.open-cluster-management.io/v1" "resource" "managedclusters"
+  "apiVersion" "cluster.open-cluster-management.io/v1" "resource" "managedclusters" "subresource" $status
   "onCreate" "true"
-  "onUpdate" (printf "%s || (%s) || (%s && %s)" $altersOurKeys $switchesOn $isAgent $relabels)) }}
+  "onUpdate" (printf "%s ? (%s) : (%s || (%s) || %s || %s)" $writesStatus $dropsAcceptance $altersOurKeys $switchesOn $isAgent $hasAwsIdentity)) }}
+{{- if and (eq $phase "mutate") (not $.Values.observe) }}
+{{- $namesACluster := "object.?subjects.orValue([]).exists(s, s.name.matches('^(system:)?open-cluster-management:') && s.name != 'system:open-cluster-management:managed-clusters')" }}
+{{- range list "rolebindings" "clusterrolebindings" }}
+{{ include "hubgate.webhook" (dict "root" $ "phase" $phase
+  "apiVersion" "rbac.authorization.k8s.io/v1" "resource" .
+  "onCreate" $namesACluster
+  "onUpdate" (printf "%s && object.?subjects != oldObject.?subjects" $namesACluster)) }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- if has "secret-exports" $enable }}

@@ -2,18 +2,19 @@
 
 use futures::{StreamExt, TryStreamExt};
 
+use crate::admission::hook::Phase;
 use crate::api::API_VERSION;
 use crate::client::Scope;
 use crate::client::access::{Action, User};
 use crate::client::{Client, ErrorKind};
 use crate::credentials::member;
-use crate::install::own_rules;
+use crate::install::{hooks, own_rules};
 use crate::integrations::check::{Failure, Outcome, Probe, problem};
 use crate::integrations::features::Features;
 use crate::join::policy::Policy;
 use crate::join::records::Stamp;
 use crate::join::verdict::Reason;
-use crate::kinds::admission::{ApiService, Mutating, Validating};
+use crate::kinds::admission::{ApiService, Mutating, Validating, Webhook};
 use crate::kinds::core::{Lease, Secret};
 use crate::kinds::rbac::{Right, spelled_out};
 use crate::kinds::{Key, Kind};
@@ -42,9 +43,16 @@ async fn is_answered(probe: Probe<'_>, features: &Features) -> Result<bool, Fail
     }
 }
 
-pub async fn webhooks_answer(hub: &Client, features: &Features) -> Outcome {
-    if hub.get::<Mutating>(&Key::global(NAME)).await?.is_none() {
+pub async fn webhooks_answer(hub: &Client, features: &Features, validating: &Validating) -> Outcome {
+    let Some(mutating) = hub.get::<Mutating>(&Key::global(NAME)).await? else {
         return problem("the MutatingWebhookConfiguration is missing", REAPPLY);
+    };
+    if !features.observe {
+        for (phase, stored) in [(Phase::Mutate, &mutating.webhooks), (Phase::Validate, &validating.webhooks)] {
+            if let Some(gap) = hooks(features, phase).iter().find_map(|hook| hook.gap_in(stored, phase)) {
+                return problem(format!("{gap}, so requests can get past hubgate"), REAPPLY);
+            }
+        }
     }
     let mut is_any_answered = false;
     for probe in features.enabled().filter_map(|integration| integration.probe(hub)) {
@@ -88,9 +96,8 @@ pub async fn api_answers(hub: &Client, features: &Features) -> Outcome {
 }
 
 pub async fn certificate_is_trusted(hub: &Client, webhooks: &Validating) -> Outcome {
-    let bundles = || {
-        webhooks.webhooks.iter().map(|webhook| pem::parse_many(&webhook.client_config.ca_bundle.0).unwrap_or_default())
-    };
+    let bundle_of = |webhook: &Webhook| pem::parse_many(&webhook.client_config.ca_bundle.as_ref()?.0).ok();
+    let bundles = || webhooks.webhooks.iter().map(|webhook| bundle_of(webhook).unwrap_or_default());
     if bundles().any(|bundle| bundle.is_empty()) {
         return problem(
             "a webhook has no caBundle",

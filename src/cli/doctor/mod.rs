@@ -68,7 +68,7 @@ impl Args {
         let configs: Vec<_> = integrations::ALL.iter().map(|&integration| features.config(integration)).collect();
 
         let mut checks = vec![
-            Check::new("webhooks", hubgate::webhooks_answer(hub, features)),
+            Check::new("webhooks", hubgate::webhooks_answer(hub, features, &webhooks)),
             Check::new("api", hubgate::api_answers(hub, features)),
             Check::new("certificate", hubgate::certificate_is_trusted(hub, &webhooks)),
             Check::new("rbac", hubgate::has_its_rights(hub, features)),

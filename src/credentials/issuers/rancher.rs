@@ -8,10 +8,11 @@ use parking_lot::Mutex;
 
 use crate::client::{Client, ErrorKind, Scope};
 use crate::credentials::error::{Error, FirstError, Result};
+use crate::credentials::listing::Health;
 use crate::credentials::member::Address;
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::rancher::bindings::{self, Subject};
-use crate::credentials::rancher::{Session, clusters, tokens};
+use crate::credentials::rancher::{Session, clusters, sharing, tokens};
 use crate::credentials::token::{GrantError, Issued, Mark};
 use crate::kinds::rancher::User;
 use crate::kinds::{Kind, syntax};
@@ -103,7 +104,7 @@ impl Proxied {
             return Err(self.redirected().into());
         }
         let user = tokens::caller(&self.owner).await?;
-        bindings::ensure(&self.owner, &self.subject(user), role, former).await
+        self.bind(&self.owner, user, role, former).await
     }
 
     async fn grant_through(
@@ -120,8 +121,49 @@ impl Proxied {
             return Err(Error::from(Problem::waiting(message)).into());
         }
         let user = administrator.find_owner().await.map_err(|error| error.with_reason(Reason::BindingFailed))?;
-        let bound = bindings::ensure(&administrator.session, &self.subject(user), role, former).await;
-        bound.map_err(|failure| GrantError { error: failure.error.with_reason(Reason::BindingFailed), ..failure })
+        self.bind(&administrator.session, user, role, former).await
+    }
+
+    async fn bind(
+        &self,
+        binder: &Session,
+        user: String,
+        role: &str,
+        former: Option<&str>,
+    ) -> Result<Option<String>, GrantError> {
+        let subject = self.subject(user);
+        self.demand_sole_use(binder, &subject, role).await?;
+        let bound = bindings::ensure(binder, &subject, role, former).await;
+        let ours = bound.map_err(|failure| GrantError { error: self.of_binding(failure.error), ..failure })?;
+        // Two new exports may both have found the user free.
+        if ours.as_deref() != former {
+            self.demand_sole_use(binder, &subject, role).await?;
+        }
+        Ok(ours)
+    }
+
+    fn of_binding(&self, error: Error) -> Error {
+        if self.administrator.is_some() { error.with_reason(Reason::BindingFailed) } else { error }
+    }
+
+    /// Fails if another export had the user first, and then takes back what would give either the other's rights.
+    async fn demand_sole_use(&self, binder: &Session, subject: &Subject, role: &str) -> Result<()> {
+        let bound = bindings::list(binder, subject).await.map_err(|error| self.of_binding(error))?;
+        let minted = tokens::list(&self.owner).await?;
+        let Some(rival) = sharing::first_rival(subject, role, &bound, &minted) else { return Ok(()) };
+        if let Some(ours) = &rival.our_binding {
+            bindings::remove(binder, subject, ours).await?;
+        }
+        if rival.has_another_role {
+            self.revoke_where(&|_| true).await?;
+        }
+        let message = format!(
+            "another export has Rancher user {} on cluster {}, and their tokens would have each other's rights; give each export a user of its own. The other's tokens and binding are marked {}",
+            subject.user,
+            self.cluster,
+            quoted(&rival.mark)
+        );
+        Err(Problem::new(Health::Conflict, Reason::SharedUser, message).into())
     }
 
     pub async fn unbind(&self, binding: Option<&str>) -> Result<()> {

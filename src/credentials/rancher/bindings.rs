@@ -17,16 +17,19 @@ const MAX_PAGES: usize = 100;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Binding {
-    id: String,
+pub struct Binding {
+    pub id: String,
+    /// RFC 3339, in UTC.
+    #[serde(deserialize_with = "nullable")]
+    pub created: String,
     #[serde(deserialize_with = "nullable")]
     user_id: String,
     #[serde(deserialize_with = "nullable")]
     cluster_id: String,
     #[serde(deserialize_with = "nullable")]
-    role_template_id: String,
+    pub role_template_id: String,
     #[serde(deserialize_with = "nullable")]
-    annotations: Map,
+    pub annotations: Map,
 }
 
 /// Whom our binding is for, and where.
@@ -62,7 +65,7 @@ struct Pagination {
     next: Option<String>,
 }
 
-async fn list(session: &Session, subject: &Subject) -> Result<Vec<Binding>> {
+pub async fn list(session: &Session, subject: &Subject) -> Result<Vec<Binding>> {
     let Subject { user, cluster, .. } = subject;
     let mut query = format!("userId={}&clusterId={cluster}", utf8_percent_encode(user, NON_ALPHANUMERIC));
     let mut bindings = Vec::new();

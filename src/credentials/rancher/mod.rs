@@ -5,6 +5,7 @@ pub mod clusters;
 mod login;
 mod reply;
 mod session;
+pub mod sharing;
 pub mod tokens;
 mod wire;
 

@@ -19,6 +19,8 @@ pub struct Listed {
     pub description: String,
     #[serde(default, rename = "userId", deserialize_with = "nullable")]
     pub user: String,
+    #[serde(default, rename = "clusterId", deserialize_with = "nullable")]
+    pub cluster: String,
     #[serde(default, deserialize_with = "nullable")]
     expired: bool,
     /// Left out, it is enabled.
@@ -75,6 +77,7 @@ impl From<ExtToken> for Listed {
             id: format!("{EXT_PREFIX}{}", metadata.name),
             description: spec.description,
             user: spec.user,
+            cluster: spec.cluster_name,
             expired: status.expired,
             enabled: spec.enabled,
         }

@@ -93,6 +93,11 @@ impl Delivery<'_> {
         let mut labels = self.source.meta.labels.clone();
         // A member may set its own labels, and must not get its Secret taken for another of ours by one.
         labels.retain(|key, _| keys.contains(&key.to_string()) && !key.starts_with(KEY_PREFIX));
+        // A consumer such as Argo CD steers work by these, so the cluster's own word counts no more than in a selector.
+        let asserted = &self.source.asserted;
+        let was_copied =
+            |key: &str, value: &str| self.stored.is_some_and(|stored| stored.metadata.label(key) == Some(value));
+        labels.retain(|key, value| !asserted.has(key, value) || (asserted.keeps_deliveries && was_copied(key, value)));
         Meta { labels, ..Meta::default() }
     }
 }

@@ -77,7 +77,14 @@ impl<E: Export> Inventory<E> {
 
     /// Some of them may be on their way out.
     pub fn selected_by(&self, export: &E) -> Vec<Source> {
-        self.sources.selected_by(export.common_spec().source)
+        let mut sources = self.sources.all(export.common_spec().source.kind);
+        sources.retain(|source| self.selects(export, source));
+        sources
+    }
+
+    fn selects(&self, export: &E, source: &Source) -> bool {
+        let has_delivered = || self.secrets_for(export, &source.id).iter().any(|stored| self.is_ours(stored));
+        export.common_spec().source.selects(source, has_delivered)
     }
 
     /// For each recipient, the oldest export that selects the cluster.
@@ -87,7 +94,7 @@ impl<E: Export> Inventory<E> {
             return winners;
         }
         let mut exports = self.exports.all();
-        exports.retain(|export| export.common_spec().source.selects(source));
+        exports.retain(|export| self.selects(export, source));
         exports.sort_by_key(|export| export.meta().created());
         for export in exports {
             winners.entry(recipient_of_export(&*export)).or_insert(export);

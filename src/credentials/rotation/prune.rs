@@ -55,7 +55,7 @@ pub async fn prune<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret) 
 fn fate_beside_cluster(stored: &Secret, source: &Source, export: Option<&impl Export>) -> Fate {
     let Some(export) = export else { return Fate::Keep };
     let spec = export.common_spec();
-    let is_still_wanted = spec.source.selects(source) && spec.namespace == stored.metadata.namespace;
+    let is_still_wanted = spec.source.selects(source, || true) && spec.namespace == stored.metadata.namespace;
     if spec.prune && !is_still_wanted && !source.is_paused() { Fate::Delete } else { Fate::Keep }
 }
 

@@ -193,5 +193,5 @@ fn is_wanted<E: Export>(exported: &Exported, cluster: Option<&Source>, exports: 
     let recipient = recipient_of_secret::<E>(&exported.secret);
     exports
         .iter()
-        .any(|export| recipient_of_export(export) == recipient && export.common_spec().source.selects(cluster))
+        .any(|export| recipient_of_export(export) == recipient && export.common_spec().source.selects(cluster, || true))
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::cluster_api::cluster_using;
 use super::fleet::BY_KUBECONFIG;
-use super::selection::Selection;
 use super::source::{Exportable, Source, SourceId, SourceKind};
 use crate::client::{Client, Error, Scope};
 use crate::credentials::priority::priority_of;
@@ -83,13 +82,6 @@ impl Sources {
 
     pub fn all(&self, kind: SourceKind) -> Vec<Source> {
         with_cache!(self, kind, cache => cache.all().iter().map(|cluster| cluster.source()).collect())
-    }
-
-    /// Some of them may be leaving.
-    pub fn selected_by(&self, selection: &Selection) -> Vec<Source> {
-        let mut sources = self.all(selection.kind);
-        sources.retain(|source| selection.selects(source));
-        sources
     }
 
     pub async fn read(&self, id: &SourceId, read: Read) -> Result<Option<Source>, Error> {

@@ -1,10 +1,9 @@
 //! Fleet's Cluster, where the hub registered it and so has its kubeconfig.
 
-use super::source::{Exportable, Route, SourceKind};
+use super::source::{Exportable, Route, SourceKind, trim_joined};
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::trim;
 use crate::kinds::fleet::Cluster;
-use crate::names::REVOKED;
 use crate::runtime::cache::Index;
 
 /// Fleet follows `kubeConfigSecretNamespace` into these alone, and into `cluster-*`. Without the limit, whoever can
@@ -23,7 +22,7 @@ pub const BY_KUBECONFIG: Index<Cluster> =
 
 impl Exportable for Cluster {
     const SOURCE: SourceKind = SourceKind::Fleet;
-    const CAN_BE_REVOKED: bool = true;
+    const JOINS_THROUGH_HUBGATE: bool = true;
 
     fn route(&self) -> Result<Route, Problem> {
         let own = self.metadata.namespace.as_str();
@@ -43,7 +42,7 @@ impl Exportable for Cluster {
         if self.spec.kube_config_secret.is_empty() {
             return false;
         }
-        trim::selectable_meta(&mut self.metadata, &[REVOKED]);
+        trim_joined(&mut self.metadata);
         trim::text(&mut self.spec.kube_config_secret);
         trim::text(&mut self.spec.kube_config_secret_namespace);
         self.spec.client_id = String::new();

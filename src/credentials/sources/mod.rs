@@ -1,5 +1,6 @@
 //! Where clusters come from: the kinds that can be exported, seen in one shape.
 
+mod asserted;
 mod caches;
 mod cluster_api;
 mod fleet;
@@ -10,6 +11,7 @@ mod selection;
 mod source;
 pub mod verrazzano;
 
+pub use asserted::AssertedLabels;
 pub use caches::{Sources, list};
 #[cfg(feature = "sandbox")]
 pub use needs::PROJECTS;

@@ -1,16 +1,15 @@
 //! OCM's ManagedCluster. Its address and its labels are its own agent's claims.
 
-use super::source::{Exportable, Route, SourceKind};
+use super::source::{Exportable, Route, SourceKind, trim_joined};
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::trim;
 use crate::kinds::Kind;
 use crate::kinds::core::Condition;
 use crate::kinds::ocm::{ClientConfig, JOINED, ManagedCluster};
-use crate::names::REVOKED;
 
 impl Exportable for ManagedCluster {
     const SOURCE: SourceKind = SourceKind::Ocm;
-    const CAN_BE_REVOKED: bool = true;
+    const JOINS_THROUGH_HUBGATE: bool = true;
 
     fn route(&self) -> Result<Route, Problem> {
         let name = self.name();
@@ -29,7 +28,7 @@ impl Exportable for ManagedCluster {
     }
 
     fn trim_for_cache(&mut self) -> bool {
-        trim::selectable_meta(&mut self.metadata, &[REVOKED]);
+        trim_joined(&mut self.metadata);
         let mut url = self.spec.managed_cluster_client_configs.first().map(|first| first.url.clone());
         url.iter_mut().for_each(trim::text);
         self.spec.managed_cluster_client_configs =

@@ -5,10 +5,12 @@ use std::fmt;
 use k8s_openapi::api::core::v1::ObjectReference;
 use serde::{Deserialize, Serialize};
 
+use super::asserted::AssertedLabels;
 use crate::credentials::listing::Health;
 use crate::credentials::problem::Problem;
+use crate::credentials::trim;
 use crate::kinds::{Key, Kind, Meta};
-use crate::names::REVOKED;
+use crate::names::{ASSERTED_LABELS, REVOKED};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum SourceKind {
@@ -103,6 +105,7 @@ pub struct Source {
     pub id: SourceId,
     /// Its labels and deletion time alone, so that a status update is no change.
     pub meta: Meta,
+    pub asserted: AssertedLabels,
     pub reference: ObjectReference,
     pub display_name: String,
     pub is_revoked: bool,
@@ -121,11 +124,18 @@ impl Source {
     }
 }
 
+/// The record of asserted labels stays whole, as the labels themselves do.
+pub(super) fn trim_joined(cluster: &mut Meta) {
+    let asserted = cluster.annotations.remove(ASSERTED_LABELS);
+    trim::selectable_meta(cluster, &[REVOKED]);
+    cluster.annotations.extend(asserted.map(|record| (ASSERTED_LABELS.into(), record)));
+}
+
 /// A kind of object that stands for a cluster.
 pub trait Exportable: Kind {
     const SOURCE: SourceKind;
-    /// Whether `hubgate revoke` knows the kind. If so, its cache must keep [`REVOKED`].
-    const CAN_BE_REVOKED: bool = false;
+    /// Whether its clusters join through hubgate. If so, its cache must use [`trim_joined`].
+    const JOINS_THROUGH_HUBGATE: bool = false;
 
     fn route(&self) -> Result<Route, Problem>;
 
@@ -146,9 +156,14 @@ pub trait Exportable: Kind {
         Source {
             id,
             meta,
+            asserted: if Self::JOINS_THROUGH_HUBGATE {
+                AssertedLabels::of(self.meta())
+            } else {
+                AssertedLabels::default()
+            },
             reference: self.reference(),
             display_name: self.display_name().into(),
-            is_revoked: Self::CAN_BE_REVOKED && self.meta().annotation(REVOKED).is_some(),
+            is_revoked: Self::JOINS_THROUGH_HUBGATE && self.meta().annotation(REVOKED).is_some(),
             route: self.route(),
         }
     }

@@ -1,6 +1,6 @@
 //! What the Azure integration needs of the API server: webhooks and rights.
 
-use crate::admission::hook::Hook;
+use crate::admission::hook::{Hook, Phase};
 use crate::credentials::secret_rule;
 use crate::integrations::rights::Rights;
 use crate::kinds::azure::{AzureCluster, ControlPlane, GROUP, Identity};
@@ -15,7 +15,7 @@ pub fn hooks() -> Vec<Hook> {
         Hook::new::<ControlPlane>(has_identity, changes_identity),
         Hook::new::<Identity>("true", "object.?spec != oldObject.?spec"),
     ];
-    hooks.into_iter().map(|hook| Hook { mutates: false, ..hook }).collect()
+    hooks.into_iter().map(|hook| Hook { phases: &[Phase::Validate], ..hook }).collect()
 }
 
 pub fn rights() -> Rights {

@@ -118,6 +118,7 @@ mod tests {
     #[test]
     fn each_format_has_its_consumers_place_and_keys_and_gives_its_token_back() {
         let source = Source {
+            asserted: Default::default(),
             id: SourceId::parse("clusterapi/team/prod").unwrap(),
             meta: Meta::default().labelled("env", "prod").labelled("other", "x").labelled("hubgate.dev/export", "x"),
             reference: Default::default(),

@@ -22,7 +22,7 @@ use crate::runtime::clock;
 
 impl Admit<Registration> for Fleet {
     async fn mutate(&self, review: &Review<Registration>) -> Result<Admitted, AdmitError> {
-        self.webhooks.wait_until_in_force().await;
+        self.guard.wait_until_in_force().await;
         if let Some(old) = review.old() {
             return self.mutate_update(review, old).await;
         }
@@ -51,7 +51,7 @@ impl Admit<Registration> for Fleet {
         }
         mutation::set_owner(&mut metadata, judgement.facts.cluster());
         let metadata = metadata.labelled(MANAGEMENT, NAME).annotated(records::GRANT, &stamp.text());
-        Ok(Admitted { metadata: Some(metadata), warnings })
+        Ok(Admitted { warnings, ..Admitted::with(metadata) })
     }
 
     async fn validate(&self, review: &Review<Registration>) -> Result<Admitted, AdmitError> {

@@ -37,6 +37,7 @@ impl Fleet {
             imports: self.imported_by(&token),
             expires: tokens::deletion_time(&token),
             is_deleted: token.metadata.is_deleting(),
+            exposed_by: tokens::exposed_by(&token).map(Into::into),
         });
         if caller.token.is_none() && !account.name.starts_with(names::IMPORT_TOKEN_PREFIX) {
             caller.token = self.deleted_token_of(&account).await?;
@@ -89,7 +90,7 @@ impl Fleet {
 
     /// The stamp, if it proves who sent this stored registration.
     pub(super) fn trusted_stamp(&self, request: &Registration) -> Option<Stamp> {
-        if !self.webhooks.were_in_force_at(request.metadata.created()) {
+        if !self.guard.was_in_force_at(request.metadata.created()) {
             return None;
         }
         registration::proven_stamp(&self.context.seal, request)
@@ -98,6 +99,6 @@ impl Fleet {
     /// An operator's decision. A denial opens nothing, so it outlasts a break.
     pub(super) fn trusted_decision(&self, request: &Registration) -> Option<OperatorDecision> {
         OperatorDecision::proven(&self.context.seal, request)
-            .filter(|decision| decision.answer == Answer::Deny || self.webhooks.were_in_force_at(decision.signature.at))
+            .filter(|decision| decision.answer == Answer::Deny || self.guard.was_in_force_at(decision.signature.at))
     }
 }

@@ -15,6 +15,7 @@ impl Admit<Cluster> for Fleet {
         match review.old() {
             Some(old) => {
                 let mut open = adoption::open_keys(&old.metadata, &metadata);
+                open.extend(approvers::removable_keys_missing_from(&metadata));
                 if !approvers::predates(&old.metadata, &metadata, REVOKED, REVOKED_BY) {
                     open.extend(approvers::REVOCATION);
                 }
@@ -36,6 +37,7 @@ impl Admit<Cluster> for Fleet {
             Some(old) if review.sub_resource == "status" => guard_status(&review.user_info.username, old, new)?,
             Some(old) => {
                 let mut open = adoption::validate(&self.context.hub, review, old).await?;
+                open.extend(approvers::validate_removals(&self.context.hub, review, old).await?);
                 open.extend(approvers::REVOCATION);
                 guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &open)?;
                 approvers::keep_approver_to_deciding(&self.context.hub, review, old).await?;

@@ -13,7 +13,7 @@ const CONCURRENCY: Concurrency = Concurrency { total: 64, per_lane: 4 };
 impl Fleet {
     /// Runs until leadership ends and the future is dropped.
     pub async fn run(&self) {
-        for job in [Job::Webhooks, Job::Prepare, Job::ExpireCredentials, Job::Sweep] {
+        for job in [Job::Prepare, Job::ExpireCredentials, Job::Sweep] {
             self.queue.add(job);
         }
         self.check_all_shards();
@@ -36,7 +36,6 @@ impl Fleet {
             Job::CheckAccount(cluster) => self.check_account(&cluster).await,
             Job::Cluster(key) => self.reconcile_cluster_namespace(&key).await,
             Job::Token(key) => self.reconcile_token(&key).await,
-            Job::Webhooks => self.webhooks.record(&self.context.writer).await,
             Job::Prepare => self.prepare().await,
             Job::ExpireCredentials => self.expire_credentials().await,
             Job::Sweep => self.sweep().await,

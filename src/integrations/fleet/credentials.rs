@@ -8,7 +8,6 @@ use super::{accounts, names, tokens};
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
 use crate::join::records::{self, Holder};
 use crate::kinds::fleet::{Cluster, Registration, Token};
-use crate::kinds::{Key, rbac};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::page::Page;
 
@@ -67,6 +66,8 @@ fn of_token(token: &Token, now: Timestamp) -> Credential {
     let expires = tokens::deletion_time(token);
     let (health, message) = if meta.is_deleting() || expires.is_some_and(|expires| expires <= now) {
         (Health::Expired, "")
+    } else if tokens::exposed_by(token).is_some() {
+        (Health::Failing, "a revoked cluster may still have it, so its requests are held; create it again")
     } else if token.status.secret_name.is_empty() {
         (Health::Pending, "it has no Secret yet")
     } else {
@@ -75,7 +76,7 @@ fn of_token(token: &Token, now: Timestamp) -> Credential {
     let spec = CredentialSpec {
         kind: "FleetToken",
         cluster: meta.name.strip_prefix(names::IMPORT_TOKEN_PREFIX).unwrap_or_default().into(),
-        holder: rbac::username_of(&Key::new(&meta.namespace, &names::account(meta))),
+        holder: tokens::username_of(token),
     };
     let status = CredentialStatus {
         health,

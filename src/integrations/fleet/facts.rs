@@ -91,7 +91,9 @@ impl Fleet {
         grants.retain(|sibling| registration::is_in_use(sibling));
         Ok(Facts {
             has_grant: !grants.is_empty(),
-            has_lost_its_account: matches!(&grants[..], [only] if registration::has_lost_its_account(only)),
+            has_unproven_namespace: namespace
+                .as_ref()
+                .is_some_and(|found| !self.context.namespace_marks.are_proven_on(found)),
             clash: self.clash(request, read).await?,
             ignore_labels: self.controller_config()?.ignore_cluster_registration_labels,
             credential_namespace: self.credential_namespace.clone(),

@@ -34,7 +34,7 @@ pub struct ServeFlags {
     /// How long a Fleet request is held before it is deleted
     #[arg(long, env = "HUBGATE_HELD_TTL", default_value = "24h", value_parser = at_least::<1>, value_name = "DURATION")]
     pub held_ttl: Duration,
-    /// How long a Fleet agent can fetch its credential
+    /// How long a Fleet agent can fetch its credential, if it does not check in
     #[arg(long, env = "HUBGATE_CREDENTIAL_TTL", default_value = "40m", value_parser = at_least::<1>, value_name = "DURATION")]
     pub credential_ttl: Duration,
 }

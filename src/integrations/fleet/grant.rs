@@ -55,7 +55,8 @@ impl Fleet {
         let mut edit = Edit::if_unchanged(&cluster.metadata)
             .annotation(records::HOLDER, Some(&holder.text()))
             .annotation(records::REVOKED, None)
-            .annotation(records::REVOKED_BY, None);
+            .annotation(records::REVOKED_BY, None)
+            .annotation(records::REVOCATION_CHECK, None);
         for (key, value) in &plan.labels {
             edit = edit.label(key, Some(value));
         }
@@ -76,6 +77,9 @@ impl Fleet {
             Meta::named(&plan.cluster.namespace, &plan.cluster.name).annotated(records::HOLDER, &holder.text());
         if let Some(invitation) = &holder.invitation {
             metadata = metadata.annotated(records::MADE_FOR, invitation);
+        }
+        if let Some(asserted) = plan.asserted.annotation() {
+            metadata = metadata.annotated(records::ASSERTED_LABELS, &asserted);
         }
         metadata = metadata.with_labels(plan.labels.clone());
         let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };

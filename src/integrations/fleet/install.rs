@@ -18,7 +18,7 @@ pub fn hooks() -> Vec<Hook> {
     vec![registration_hook(), cluster_hook()]
 }
 
-fn registration_hook() -> Hook {
+pub(super) fn registration_hook() -> Hook {
     let manager = |object| format!("{object}.metadata.?labels[?'{MANAGEMENT}'].orValue('')");
     let new = manager("object");
     let old = manager("oldObject");
@@ -73,6 +73,7 @@ fn writing_rules() -> Vec<PolicyRule> {
     vec![
         rule(GROUP, "clusterregistrations", "patch delete"),
         rule(GROUP, "clusters", "create patch"),
+        rule(GROUP, "clusterregistrationtokens", "patch"),
         rule(GROUP, "clusterregistrations/status clusters/status", "patch"),
         rule("", "namespaces secrets serviceaccounts/token", "create"),
         rule("", "namespaces", "patch"),

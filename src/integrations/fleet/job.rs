@@ -27,8 +27,6 @@ pub enum Job {
     /// Stand-alone: a token's objects and its expiry.
     Token(Key),
     Prepare,
-    /// The record of since when the webhooks are in force.
-    Webhooks,
     /// The Secrets in the credential namespace, and the rights to read them.
     ExpireCredentials,
     Sweep,
@@ -53,7 +51,7 @@ impl Work for Job {
             Self::Share(_) | Self::Reader(..) => "(shards)",
             Self::Cluster(_) | Self::CheckAccount(_) => "(clusters)",
             Self::Token(_) => "(tokens)",
-            Self::Prepare | Self::Webhooks | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
+            Self::Prepare | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
         }
     }
 

@@ -6,8 +6,8 @@ use super::decision::{self, Facts, Plan};
 use super::facts::Sender;
 use super::settings::CONFIG_MAP;
 use super::state::Fleet;
+use crate::admission::hook::Phase;
 use crate::client::{Error, Scope};
-use crate::join::enforcement::Webhooks;
 use crate::join::records::Stamp;
 use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::fleet::{self, Cluster, Registration};
@@ -71,7 +71,8 @@ impl Fleet {
         let token = facts.token().map(|token| Key::new(&request.metadata.namespace, &token.name));
         let cluster = facts.cluster().map(Kind::key);
         // The validating webhook is what guards an operator's decision.
-        let validating = facts.operator_decision.is_some().then(Webhooks::key);
+        let phases: &[Phase] =
+            if facts.operator_decision.is_some() { &[Phase::Mutate, Phase::Validate] } else { &[Phase::Mutate] };
         // Fleet's settings bear on asserted labels and on silence.
         let reads_settings = cluster.is_some() || request.spec.cluster_labels.keys().any(|key| key != fleet::AGENT_POD);
         let settings = reads_settings.then(|| Key::new(&self.settings.system_namespace, CONFIG_MAP));
@@ -80,8 +81,7 @@ impl Fleet {
         let itself = (has_waited || cluster.is_some()).then(|| request.key());
         tokio::try_join!(
             self.context.policies.confirm(&self.context.writer),
-            confirm_some(&self.webhooks.mutating.cache, Some(Webhooks::key())),
-            confirm_some(&self.webhooks.validating.cache, validating),
+            self.context.enforcement.confirm(phases),
             self.context.invitations.confirm(facts.invited()),
             confirm_some(&self.tokens, token),
             confirm_some(&self.clusters, cluster),

@@ -1,15 +1,16 @@
 //! Which changes in the caches queue which jobs.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::footprint::Footprint;
 use super::indexes::{BY_CLIENT_ID, within};
 use super::job::Job;
-use super::namespaces;
 use super::reader_role::{Credentials, ReaderRole};
 use super::registration::{is_pending, is_restored};
 use super::shard::{Shard, SharedBinding};
 use super::state::Fleet;
+use super::{decision, namespaces, tokens};
 use crate::join::invitation::Invitation;
 use crate::join::records::{self, Holder, Stamp};
 use crate::join::verdict::Verdict;
@@ -18,6 +19,9 @@ use crate::kinds::fleet::{Cluster, Registration, Token};
 use crate::kinds::rbac::{Role, RoleBinding};
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Change;
+
+/// The credentials of agents that check in within this time of each other are deleted in one pass.
+const FETCHED_TOGETHER: Duration = Duration::from_secs(2);
 
 impl Fleet {
     pub(super) fn listen(self: &Arc<Self>) {
@@ -38,7 +42,7 @@ impl Fleet {
         let fleet = self.clone();
         self.context.namespaces.on_change(move |change| fleet.namespace_changed(change));
         let fleet = self.clone();
-        self.webhooks.on_change(move || fleet.webhooks_changed());
+        self.context.enforcement.on_change(move || fleet.judge_again());
         let fleet = self.clone();
         self.context.invitations.on_end(move |invitation| fleet.invitation_ended(invitation));
         if let Some(values) = &self.values {
@@ -98,6 +102,10 @@ impl Fleet {
             && let Some(holder) = Holder::of(&new.metadata)
         {
             self.context.invitations.notice(&holder.requester);
+            if decision::has_arrived(new, &holder) && change.old.is_some_and(|old| !decision::has_arrived(old, &holder))
+            {
+                self.queue.add_after(Job::ExpireCredentials, FETCHED_TOGETHER);
+            }
             // A restore may bring a Cluster after its registration.
             let request = Key::new(&new.metadata.namespace, &holder.request);
             if let Some(restored) = self.registrations.get(&request).filter(|request| is_restored(request)) {
@@ -162,7 +170,8 @@ impl Fleet {
     }
 
     fn token_changed(&self, change: &Change<Token>) {
-        if change.gone().is_some() {
+        let is_cleared = change.old.is_some_and(|old| tokens::exposed_by(old).is_some());
+        if change.gone().is_some() || is_cleared {
             self.judge_again();
         }
         if self.settings.standalone
@@ -187,11 +196,6 @@ impl Fleet {
         if change.both().any(|namespace| namespace.name() == self.credential_namespace) {
             self.queue.add(Job::Prepare);
         }
-    }
-
-    fn webhooks_changed(&self) {
-        self.queue.add(Job::Webhooks);
-        self.judge_again();
     }
 
     pub(super) fn judge_again(&self) {

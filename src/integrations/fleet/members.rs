@@ -1,27 +1,22 @@
 //! `revoke` for Fleet's Clusters, by name or by the token that they joined with. It marks a Cluster, and the controller
 //! takes back its grants.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use futures::FutureExt;
 
-use super::agent::TO_REGISTER_AGAIN;
-use super::{names, registration};
-use crate::client::{Client, Scope};
+use super::registration;
+use crate::client::{Client, Edit, Scope};
 use crate::join::lister::Lister;
-use crate::join::options::{Filters, Leak, RevokeOptions, WriteOptions};
-use crate::join::protocol::{Confirmation, Found, Lines, Member, Step, Unclear};
+use crate::join::options::{Filters, Leak, WriteOptions};
+use crate::join::protocol::{Found, Lines, Member, Step, Unclear};
 use crate::join::records::{Holder, Stamp};
-use crate::join::revocation;
 use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration, Token};
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Key, Kind, Meta};
+use crate::kinds::{Head, Kind, Meta};
 use crate::text::quoted;
-
-const CONFIRM_WITHIN: Duration = Duration::from_secs(30);
 
 impl Member for Cluster {
     fn protocol(&self) -> Protocol {
@@ -36,30 +31,22 @@ impl Member for Cluster {
         self.name() == name || self.spec.client_id == name || self.key().to_string() == name
     }
 
-    fn revoke<'a>(&'a self, hub: &'a Client, options: &'a RevokeOptions, lines: &'a mut Lines) -> Step<'a> {
-        revoke(hub, self, options, lines).boxed_local()
+    fn title(&self) -> String {
+        format!("Cluster {} (clientID {})", self.key(), quoted(&self.spec.client_id))
+    }
+
+    fn mark<'a>(&'a self, hub: &'a Client, edit: Edit) -> Step<'a> {
+        async move { Ok(hub.edit(self, &edit).await.map(drop)?) }.boxed_local()
+    }
+
+    fn read_again<'a>(&'a self, hub: &'a Client) -> Step<'a, Option<Meta>> {
+        async { Ok(hub.get::<Head<Self>>(&self.key()).await?.map(|stored| stored.metadata)) }.boxed_local()
     }
 }
 
 pub(super) async fn list(lister: &mut Lister, filters: &Filters) -> anyhow::Result<Vec<Arc<dyn Member>>> {
     let clusters = lister.list::<Cluster>(&filters.workspaces()).await?.objects().unwrap_or_default();
     Ok(clusters.into_iter().map(|cluster| cluster as Arc<dyn Member>).collect())
-}
-
-async fn revoke(hub: &Client, cluster: &Cluster, options: &RevokeOptions, lines: &mut Lines) -> anyhow::Result<()> {
-    let key = cluster.key();
-    let mark = revocation::mark(&cluster.metadata, &options.write);
-    hub.edit(cluster, &mark).await.with_context(|| format!("Cluster {key}"))?;
-    lines.push(options.write.done(format!("revoked Cluster {key} (clientID {})", quoted(&cluster.spec.client_id))));
-    if options.leak.is_none()
-        && let Some(token) = token_of(cluster)
-        && !token.starts_with(names::IMPORT_TOKEN_PREFIX)
-    {
-        lines.push(format!(
-            "  It joined with token {token}. If it still has that, it can ask again under another clientID: rotate the token."
-        ));
-    }
-    Ok(())
 }
 
 fn token_of(cluster: &Cluster) -> Option<String> {
@@ -127,36 +114,4 @@ fn used_leaked_token(cluster: &Cluster, recent_grant: Option<&Meta>, leak: &Leak
             cluster.key()
         ))),
     }
-}
-
-/// The leader deletes a revoked Cluster's registrations, and with them its rights.
-pub(super) async fn confirm_revoked(
-    hub: &Client,
-    filters: &Filters,
-    clusters: Vec<Key>,
-) -> anyhow::Result<Confirmation> {
-    let revoked = HashSet::<Key>::from_iter(clusters);
-    let remains = |granted: &Registration| {
-        registration::is_in_use(granted)
-            && revoked.contains(&Key::new(&granted.metadata.namespace, &registration::cluster_of(granted)))
-    };
-    let started = Instant::now();
-    while let Some(granted) = hub.list_where(&filters.workspaces(), remains).await?.pop() {
-        if started.elapsed() > CONFIRM_WITHIN {
-            let key = granted.key();
-            return Ok(Confirmation::Overdue {
-                problem: format!("registration {key} is still there; is hubgate running, and not just observing?"),
-                remedy: format!(
-                    "To end its rights by hand: kubectl delete clusterregistration -n {} {}",
-                    key.namespace, key.name
-                ),
-            });
-        }
-        tokio::time::sleep(Duration::from_millis(250)).await;
-    }
-    let advice = vec![
-        format!("A revoked agent does not ask again by itself: {TO_REGISTER_AGAIN}."),
-        "Then `hubgate accept NAME --force` admits it.".into(),
-    ];
-    Ok(Confirmation::Done { advice })
 }

@@ -7,7 +7,8 @@
 //! 3. `judge` gathers the `callers` and `facts` and runs the pure `decision`, for webhooks and controller alike.
 //! 4. `grant` writes its `objects`, or `held` looks after it while it waits. `sharing` adds its agent to a `shard`, and
 //!    `readers` its credential to a `reader_role`.
-//! 5. `revoke` takes the objects back when it is deleted, and `sweep` finds what that missed.
+//! 5. `revoke` takes the objects back when it is deleted, and `sweep` finds what that missed. `revocation` does all
+//!    of that for a Cluster that an operator has revoked, and checks it.
 //!
 //! `state` has the caches that they share. `standalone` and `tokens` run only on a hub without Fleet's controller.
 //! `protocol` serves the commands and the API, through `inbox`, `target`, `members`, `memberships`, `helm` and `trial`.
@@ -47,6 +48,7 @@ mod reader_role;
 mod readers;
 mod reconcile;
 pub mod registration;
+mod revocation;
 mod revoke;
 #[cfg(feature = "sandbox")]
 pub mod sandbox;

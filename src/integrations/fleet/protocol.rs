@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use super::agent::TO_REGISTER_AGAIN;
 use super::inbox::FleetInbox;
 use super::settings::DEFAULT_WORKSPACE;
 use super::state::Fleet;
@@ -15,13 +16,13 @@ use crate::join::lister::Lister;
 use crate::join::membership::Membership;
 use crate::join::options::{Directions, Filters, Leak, WriteOptions};
 use crate::join::policy::{Fault, Rulebook};
-use crate::join::protocol::{Confirmation, Found, Inbox, JoinProtocol, Lines, Member, RunningProtocol, Step};
+use crate::join::protocol::{Found, Inbox, JoinProtocol, Lines, Member, RunningProtocol, Step};
 use crate::join::request::JoinRequest;
 use crate::join::review::{ReviewStatus, Trial};
+use crate::kinds::Meta;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::Cluster;
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
 use crate::runtime::page::Page;
 
@@ -76,8 +77,11 @@ impl JoinProtocol for FleetProtocol {
         members::withdraw_token(hub, filters, leak, options, lines).boxed_local()
     }
 
-    fn confirm_revoked<'a>(&self, hub: &'a Client, filters: &'a Filters, clusters: Vec<Key>) -> Step<'a, Confirmation> {
-        members::confirm_revoked(hub, filters, clusters).boxed_local()
+    fn way_back(&self) -> Lines {
+        vec![
+            format!("A revoked agent does not ask again by itself: {TO_REGISTER_AGAIN}."),
+            "Then `hubgate accept NAME --force` admits it.".into(),
+        ]
     }
 
     fn trial_faults(&self, trial: &Trial) -> Vec<Fault> {

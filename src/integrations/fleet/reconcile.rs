@@ -26,9 +26,16 @@ use crate::runtime::queue::Pass;
 impl Fleet {
     pub(super) async fn reconcile_identity(&self, identity: &str) -> Pass {
         let clusters = self.clusters.find(&CLUSTER_BY_CLIENT_ID, identity);
+        let mut enforced = Ok(());
         for cluster in &clusters {
-            self.enforce_revocation(cluster).await?;
+            enforced = enforced.and(self.enforce_revocation(cluster).await);
         }
+        // What is left of a former agent must not keep its replacement waiting.
+        let wait = self.reconcile_requests(identity, &clusters).await?;
+        enforced.map(|()| wait)
+    }
+
+    async fn reconcile_requests(&self, identity: &str, clusters: &[Arc<Cluster>]) -> Pass {
         let mut registrations = self.registrations.find(&BY_CLIENT_ID, identity);
         registrations.retain(|registration| registration::manager(registration) != Manager::Other);
         if registrations.is_empty() {
@@ -36,7 +43,7 @@ impl Fleet {
         }
         self.wait_for_caches().await;
         registrations.sort_by_cached_key(|registration| age_order(registration));
-        if let [cluster] = &clusters[..] {
+        if let [cluster] = clusters {
             self.adopt_restored(cluster, &registrations).await?;
         }
         registrations.retain(|registration| is_pending(registration) && self.manages(registration));

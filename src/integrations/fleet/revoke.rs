@@ -1,20 +1,19 @@
 //! Takes back what a registration was granted.
 
+use futures::FutureExt;
+use futures::future::join_all;
+
 use super::footprint::Footprint;
-use super::indexes::IN_USE_BY_CLUSTER;
 use super::job::Job;
-use super::registration::{self, Manager};
 use super::shard::Shard;
 use super::state::Fleet;
-use super::{names, objects};
+use super::{names, objects, registration};
 use crate::client::{Client, Error, Scope};
-use crate::join::records;
 use crate::kinds::core::{Secret, ServiceAccount};
-use crate::kinds::fleet::{Cluster, HASH, Registration};
+use crate::kinds::fleet::{HASH, Registration};
 use crate::kinds::rbac::{ClusterRoleBinding, Role, RoleBinding};
 use crate::kinds::{Head, Key, Kind};
 use crate::runtime::cache::Read;
-use crate::runtime::events::Severity;
 
 /// A registration that was restored with neither status nor owner looks held while its agent is at work.
 pub async fn carries_a_grant(hub: &Client, registration: &Registration) -> Result<bool, Error> {
@@ -32,33 +31,6 @@ pub async fn carries_a_grant(hub: &Client, registration: &Registration) -> Resul
 }
 
 impl Fleet {
-    /// Deletes the registrations of a Cluster that an operator has revoked. Their deletion then takes the rights back.
-    pub(super) async fn enforce_revocation(&self, cluster: &Cluster) -> anyhow::Result<()> {
-        let is_revoked = |cluster: &Cluster| records::revoked_at(&cluster.metadata).is_some();
-        if !is_revoked(cluster) {
-            return Ok(());
-        }
-        let mut in_use = self.registrations.find(&IN_USE_BY_CLUSTER, &cluster.key().to_string());
-        in_use.retain(|registration| registration::manager(registration) != Manager::Other);
-        if in_use.is_empty() {
-            return Ok(());
-        }
-        let live = self.clusters.read(&cluster.key(), Read::Live).await?;
-        if !live.is_some_and(|live| is_revoked(&live)) {
-            return Ok(());
-        }
-        for registration in in_use {
-            self.context.writer.delete(&*registration).await?;
-        }
-        self.context.events.publish(
-            cluster.reference(),
-            Severity::Warning,
-            "Revoked",
-            "its registrations were deleted",
-        );
-        Ok(())
-    }
-
     pub(super) async fn revoke_deleted(&self, footprint: &Footprint) -> anyhow::Result<()> {
         let live = self.registrations.read(&footprint.registration, Read::Live).await?;
         let Some(successor) = live.filter(|live| !live.metadata.is_deleting()) else {
@@ -86,19 +58,21 @@ impl Fleet {
         let readers = footprint.within(Scope::namespace(&self.credential_namespace));
         let credential = footprint.within(Scope::object(&Key::new(&self.credential_namespace, &footprint.credential)));
         let content = footprint.within(Scope::object(&Key::global(&names::content_binding(&registration.name))));
-        // The account goes first: that alone ends the token.
-        writer.delete_all::<ServiceAccount>(&in_cluster_namespace).await?;
+        // The account goes first: that alone ends the token. If it cannot go, the rest leaves it no rights.
+        let account = writer.delete_all::<ServiceAccount>(&in_cluster_namespace).await;
         self.queue.add(Job::Share(Shard::of(registration)));
-        tokio::try_join!(
-            writer.delete_all::<RoleBinding>(&in_cluster_namespace),
-            writer.delete_all::<ClusterRoleBinding>(&content),
-            writer.delete_all::<RoleBinding>(&in_workspace),
-            writer.delete_all::<Role>(&in_workspace),
-            writer.delete_all::<RoleBinding>(&readers),
-            writer.delete_all::<Role>(&readers),
-            writer.delete_all::<Secret>(&credential),
-        )?;
-        self.review_reader(footprint).await
+        let others = join_all([
+            writer.delete_all::<RoleBinding>(&in_cluster_namespace).boxed(),
+            writer.delete_all::<ClusterRoleBinding>(&content).boxed(),
+            writer.delete_all::<RoleBinding>(&in_workspace).boxed(),
+            writer.delete_all::<Role>(&in_workspace).boxed(),
+            writer.delete_all::<RoleBinding>(&readers).boxed(),
+            writer.delete_all::<Role>(&readers).boxed(),
+            writer.delete_all::<Secret>(&credential).boxed(),
+        ])
+        .await;
+        let reader = self.review_reader(footprint).await;
+        [account, reader].into_iter().chain(others).collect()
     }
 
     async fn review_reader(&self, footprint: &Footprint) -> Result<(), Error> {

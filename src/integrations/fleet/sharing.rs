@@ -9,7 +9,7 @@ use super::shard::{CONTENT_ROLE, Shard, SharedBinding};
 use super::state::Fleet;
 use super::{accounts, names, objects, registration};
 use crate::client::{Error, ErrorKind};
-use crate::join::records::Holder;
+use crate::join::records::{Holder, revoked_at};
 use crate::kinds::core::ServiceAccount;
 use crate::kinds::fleet::Registration;
 use crate::kinds::rbac::{self, ClusterRoleBinding, Subject};
@@ -28,6 +28,9 @@ impl Fleet {
         }
         let workspace = &granted.metadata.namespace;
         let cluster = self.clusters.get(&Key::new(workspace, &registration::cluster_of(granted)))?;
+        if revoked_at(&cluster.metadata).is_some() {
+            return None;
+        }
         let holder = Holder::of(&cluster.metadata).filter(|holder| holder.request == granted.name())?;
         if !holder.is_from(&granted.metadata.uid) && !registration::is_restored(granted) {
             return None;
@@ -159,13 +162,19 @@ impl Fleet {
         Ok(())
     }
 
-    /// Whether it is an account that was granted for a registration of this shard, and both are still there.
+    /// Whether it is an account that was granted for a registration of this shard, and both are still in use.
     async fn is_granted_account(&self, shard: Shard, subject: &Subject) -> Result<bool, Error> {
         let Some(key) = rbac::account_in(subject) else { return Ok(false) };
         let account = self.context.hub.get::<Head<ServiceAccount>>(&key).await?;
         let Some(request) = account.and_then(|account| objects::granted_for(&account.metadata)) else {
             return Ok(false);
         };
-        Ok(Shard::of(&request) == shard && self.registrations.read(&request, Read::Live).await?.is_some())
+        if Shard::of(&request) != shard {
+            return Ok(false);
+        }
+        let Some(request) = self.registrations.read(&request, Read::Live).await? else { return Ok(false) };
+        // Something may keep both from being deleted.
+        let cluster = self.clusters.get(&accounts::cluster_key(&request));
+        Ok(!request.metadata.is_deleting() && cluster.is_none_or(|cluster| revoked_at(&cluster.metadata).is_none()))
     }
 }

@@ -15,9 +15,9 @@ use super::reader_role::{self, ROLES_FOR_EACH_TOKEN, ReaderRole};
 use super::registration::{self, Manager};
 use super::settings::{CONFIG_MAP, Settings};
 use super::shard::{self, SharedBinding};
-use super::{names, objects, trim};
+use super::{install, names, objects, trim};
 use crate::client::Scope;
-use crate::join::enforcement::{Guard, Webhooks};
+use crate::join::enforcement::Guard;
 use crate::join::{Context, policies};
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::{Cluster, ControllerConfigMap, Registration, Token};
@@ -26,7 +26,6 @@ use crate::kinds::{Head, Key};
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::queue::Queue;
 
-const GUARD: Guard = Guard { webhook: "clusterregistrations.hubgate.dev", record: "hubgate.dev/enforced" };
 /// The grants at once of a workspace that nobody waits behind. The more there are, the more share each live read.
 const SOLO_PLACES: usize = 48;
 
@@ -46,7 +45,8 @@ pub struct Fleet {
     pub(super) reader_locks: [Mutex<()>; ROLES_FOR_EACH_TOKEN as usize],
     /// The credentials of the grants under way, which are in a reader Role before they have a Secret.
     pub(super) awaited_credentials: parking_lot::Mutex<Vec<(ReaderRole, String)>>,
-    pub(super) webhooks: Webhooks,
+    /// The webhooks of registrations.
+    pub(super) guard: Guard,
     /// Stand-alone: the tokens' values Secrets, of which only a change matters.
     pub(super) values: Option<Arc<Cache<Head<Secret>>>>,
     pub queue: Queue<Job>,
@@ -82,7 +82,7 @@ impl Fleet {
             reader_locks: std::array::from_fn(|_| Default::default()),
             awaited_credentials: Default::default(),
             credential_namespace,
-            webhooks: Webhooks::new(GUARD, caches),
+            guard: context.enforcement.guard(install::registration_hook(), "hubgate.dev/enforced"),
             values: if supplies_tokens { Some(watch_values(caches)) } else { None },
             queue: Queue::new("fleet").with_solo_places(SOLO_PLACES),
             held_counts: Default::default(),

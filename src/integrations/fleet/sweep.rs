@@ -7,9 +7,10 @@ use super::job::Job;
 use super::reader_role::{Credentials, ReaderRole};
 use super::shard::Shard;
 use super::state::Fleet;
-use super::{install, names, objects, registration};
+use super::{accounts, decision, install, names, objects, registration};
 use crate::client::Scope;
 use crate::hash::digest;
+use crate::join::records::Holder;
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{self, Registration};
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, Role, RoleBinding};
@@ -81,11 +82,12 @@ impl Fleet {
             }
         };
         let waits = [
-            self.expire::<RoleBinding>(|_| {}).await?,
-            self.expire::<Role>(|_| {}).await?,
-            self.expire::<Secret>(note_reader).await?,
+            self.expire::<RoleBinding>(|_| {}).await,
+            self.expire::<Role>(|_| {}).await,
+            self.expire::<Secret>(note_reader).await,
         ];
         self.check_readers(readable).await?;
+        let waits: Vec<_> = waits.into_iter().collect::<Result<_, _>>()?;
         let soonest = waits.into_iter().flatten().min().unwrap_or(ttl);
         // Each pass lists the namespace, so a burst of joins is expired in batches.
         Ok(Some(soonest.max(ttl / 80)))
@@ -103,20 +105,32 @@ impl Fleet {
             visit(&object.metadata);
             false
         };
+        let mut deleted = Ok(());
         for object in self.context.hub.list_where(&self.granted_objects(&self.credential_namespace), is_due).await? {
-            self.context.writer.delete(&object).await?;
+            deleted = deleted.and(self.context.writer.delete(&object).await);
         }
-        Ok(soonest)
+        Ok(deleted.map(|()| soonest)?)
     }
 
     /// How long an object in the credential namespace may stay, or `None` if it is not to expire.
     fn time_left(&self, object: &Meta) -> Option<Duration> {
         let owner = self.granted_for(object)?;
         // An unfinished grant's Secret is the only sign that its agent may be at work.
-        if self.registrations.get(&owner).is_some_and(|known| registration::is_pending(&known)) {
+        let request = self.registrations.get(&owner);
+        if request.as_deref().is_some_and(registration::is_pending) {
             return None;
         }
+        // Whoever shares its token could read it for as long as it stays.
+        if request.is_some_and(|granted| self.has_been_fetched(&granted)) {
+            return Some(Duration::ZERO);
+        }
         Some(clock::between(clock::now(), clock::after(object.created(), self.settings.credential_ttl)))
+    }
+
+    fn has_been_fetched(&self, granted: &Registration) -> bool {
+        let Some(cluster) = self.clusters.get(&accounts::cluster_key(granted)) else { return false };
+        Holder::of(&cluster.metadata)
+            .is_some_and(|holder| holder.is_from(&granted.metadata.uid) && decision::has_arrived(&cluster, &holder))
     }
 
     /// Catches deletions that happened while no replica was watching.

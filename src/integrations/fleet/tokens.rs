@@ -22,6 +22,18 @@ pub(super) fn deletion_time(token: &Token) -> Option<clock::Timestamp> {
     Some(clock::after(token.metadata.created(), ttl))
 }
 
+/// An annotation on a token, with the name of a revoked Cluster that joined with it.
+pub(super) const EXPOSED: &str = "hubgate.dev/exposed";
+
+/// Who its holders are to the API server.
+pub(super) fn username_of(token: &Token) -> String {
+    rbac::username_of(&Key::new(&token.metadata.namespace, &names::account(&token.metadata)))
+}
+
+pub(super) fn exposed_by(token: &Token) -> Option<&str> {
+    token.metadata.annotation(EXPOSED)
+}
+
 impl Fleet {
     pub(super) async fn reconcile_token(&self, key: &Key) -> Pass {
         let Some(token) = self.tokens.get(key).filter(|token| !token.metadata.is_deleting()) else { return Ok(None) };

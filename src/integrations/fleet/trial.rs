@@ -2,9 +2,9 @@
 
 use super::decision::{self, Caller, CallerToken, Facts};
 use super::indexes::{CLUSTER_BY_CLIENT_ID, identity_of};
-use super::names;
 use super::settings::{DEFAULT_SYSTEM_NAMESPACE, DEFAULT_WORKSPACE};
 use super::state::Fleet;
+use super::{names, tokens};
 use crate::join::DEFAULT_SILENT_AFTER;
 use crate::join::policy::{Fault, Rulebook};
 use crate::join::review::{IMAGINED_UID, ReviewStatus, Trial};
@@ -48,6 +48,7 @@ pub(super) async fn on_hub(
         let key = Key::new(workspace(trial), &token.name);
         let stored =
             if syntax::is_dns_subdomain(&key.name) { fleet.tokens.read(&key, Read::Live).await? } else { None };
+        token.exposed_by = stored.as_deref().and_then(tokens::exposed_by).map(Into::into);
         token.is_deleted = stored.is_none_or(|stored| stored.metadata.is_deleting());
     }
     let facts = fleet.facts_for(&request, Some(caller), Read::Cached).await?;

@@ -48,7 +48,7 @@ pub(super) fn cluster(cluster: &mut Cluster) -> bool {
 
 pub(super) fn token(token: &mut Token) -> bool {
     token.metadata.labels.clear();
-    token.metadata.trim(|_| false);
+    token.metadata.trim(guarded_keys::is_ours);
     token.metadata.clip(&[]);
     if let Some(ttl) = &mut token.spec.ttl {
         *ttl = clipped(ttl, FIELD_BYTES);

@@ -1,17 +1,22 @@
-//! Hands Fleet the registrations and namespaces that were waiting for hubgate.
+//! Hands Fleet the registrations and namespaces that were waiting for hubgate, apart from those of revoked clusters.
 
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 
+use super::indexes::within;
 use super::install::CREDENTIALS_ROLE;
 use super::revoke::carries_a_grant;
-use super::{namespaces, registration, unshare};
+use super::{namespaces, registration, tokens, unshare};
 use crate::client::{Client, Edit, Scope};
 use crate::integrations::uninstall::Uninstall;
-use crate::join::records::GRANT;
+use crate::join::protocol::Member;
+use crate::join::records::{GRANT, revoked_at};
 use crate::join::request::State;
-use crate::kinds::fleet::{MANAGEMENT, Registration};
+use crate::join::safeguard::{self, Safeguard};
+use crate::join::verdict::Reason;
+use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration, Token};
+use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{self, RoleBinding};
 use crate::kinds::{Key, Kind};
 use crate::names::{NAME, USERNAME};
@@ -40,7 +45,7 @@ enum Held {
 struct Waiting {
     grantable: Vec<Registration>,
     held: Vec<Registration>,
-    /// Fleet would grant these too, so they are never handed over.
+    /// With those that a revocation holds. Fleet would grant these too, so they are never handed over.
     denied: Vec<Registration>,
 }
 
@@ -49,7 +54,11 @@ impl Waiting {
         let ours = hub.list_if_served(&Scope::all().labelled(format!("{MANAGEMENT}={NAME}"))).await?;
         let mut waiting = Self::default();
         for request in ours.into_iter().flatten().filter(registration::is_pending) {
-            match registration::view(&request).status.state {
+            let status = registration::view(&request).status;
+            match status.state {
+                _ if status.reason == Reason::Revoked || status.reason == Reason::TokenExposed => {
+                    waiting.denied.push(request)
+                }
                 State::Pending => waiting.grantable.push(request),
                 State::Denied => waiting.denied.push(request),
                 _ => waiting.held.push(request),
@@ -75,6 +84,34 @@ pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
         counted(held.len(), "request")
     );
     Ok(())
+}
+
+/// Fleet would grant a revoked agent's next request, and any that it sends with the token that it has kept.
+pub async fn keep_revocations(hub: &Client) -> anyhow::Result<Vec<String>> {
+    let mut revoked = hub.list_if_served::<Cluster>(&Scope::all()).await?.unwrap_or_default();
+    revoked.retain(|cluster| revoked_at(&cluster.metadata).is_some());
+    let mut exposed = hub.list_if_served::<Token>(&Scope::all()).await?.unwrap_or_default();
+    exposed.retain(|token| tokens::exposed_by(token).is_some());
+    if revoked.is_empty() && exposed.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let mut safeguard = Safeguard::new(Protocol::Fleet);
+    let identities: Vec<_> = revoked.iter().map(|it| within(&it.metadata.namespace, &it.spec.client_id)).collect();
+    let is_revoked = safeguard.is_among("request.namespace + '/' + object.?spec.?clientID.orValue('')", &identities);
+    let accounts: Vec<_> = exposed.iter().map(tokens::username_of).collect();
+    let is_exposed = safeguard.is_among("request.userInfo.username", &accounts);
+    let why = "this cluster was revoked, or a revoked one may still have this token";
+    safeguard.refuse::<Registration>(&["CREATE"], "", &format!("{is_revoked} || {is_exposed}"), why);
+
+    let mut lines: Vec<_> = revoked.iter().map(|it| safeguard::sentence_on(&it.title(), &it.metadata)).collect();
+    lines.extend(
+        exposed
+            .iter()
+            .map(|token| format!("Token {} admits nobody, as a revoked cluster may still have it.", token.key())),
+    );
+    lines.push(safeguard.write(hub).await?);
+    Ok(lines)
 }
 
 pub async fn hand_back(uninstall: &Uninstall) -> anyhow::Result<()> {

@@ -4,15 +4,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 
+use super::access::{Access, Agents};
 use super::choice::{self, Candidate, Choice, Exclusion};
 use super::edits::{accepting, conclude};
 use super::restarts::{self, AGENT_STOPS_AT, Replaced};
 use super::target::{AttemptError, OcmTarget, despite_conflicts};
-use super::{identity, vetting, view};
+use super::{claim, identity, memory, recorder, vetting, view};
 use crate::client::{self, Client, Edit};
+use crate::join::cluster_record::RecordedAgent;
 use crate::join::options::{AcceptOptions, Picks};
 use crate::join::protocol::Lines;
-use crate::join::records::{self, Holder, Stamp};
+use crate::join::records::{self, Holder, Record, Stamp};
 use crate::join::verdict::Reason;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{self, ManagedCluster};
@@ -89,7 +91,8 @@ impl Acceptance<'_> {
         if target.csr.is_some() && !picks.is_narrowed() {
             picks.requesters = csrs.iter().filter_map(vetting::describe).map(|agent| agent.common_name).collect();
         }
-        let mut choice = choice::choose(&cluster, &csrs, &picks);
+        let known = memory::remembered(&recorder::read_agents(hub, name).await?, Some(&cluster), &[], clock::now());
+        let mut choice = choice::choose(&cluster, &known, &csrs, &picks);
         show(&cluster, &choice, &picks, lines);
         if csrs.len() + 2 >= AGENT_STOPS_AT {
             lines.push(format!(
@@ -102,6 +105,7 @@ impl Acceptance<'_> {
         }
         choice.candidates.retain(|candidate| target.means(candidate.csr));
         if choice.candidates.is_empty() {
+            check_has_an_agent(&cluster, &known)?;
             check_needs_no_csr(&cluster, &csrs, &picks, lines)?;
         }
         if records::revoked_at(&cluster.metadata).is_some() {
@@ -111,14 +115,18 @@ impl Acceptance<'_> {
                 return Ok(());
             }
         }
-        Ok(self.admit(&cluster, &choice, lines).await?)
+        self.admit(&cluster, &choice, lines).await?;
+        if let Some(admitted) = choice.candidates.iter().find(|candidate| candidate.csr.is_pending()) {
+            lines.extend(consequences(&cluster, &known, admitted));
+        }
+        Ok(())
     }
 
     async fn lift_revocation(&mut self, cluster: &ManagedCluster, lines: &mut Lines) -> Result<(), AttemptError> {
         let name = cluster.name();
         if !self.options.force {
             return Err(AttemptError::Final(format!(
-                "cluster {name} was revoked. A certificate cannot be revoked and its rights follow the name, so the old one would work again too. Join under a new name, or use --force"
+                "cluster {name} was revoked, and this may be the same device again; --force admits it"
             )));
         }
         self.hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(records::REVOKED, None)).await?;
@@ -185,6 +193,38 @@ async fn stable_csrs(hub: &Client, target: &OcmTarget) -> Result<Vec<Csr>, Attem
     }
 }
 
+/// With no CSR to approve, switching the cluster on is of no use if its agent was revoked.
+fn check_has_an_agent(cluster: &ManagedCluster, known: &[RecordedAgent]) -> Result<(), AttemptError> {
+    let is_shut_out = !known.is_empty() && Access::of(known, Some(cluster), clock::now()).agents == Agents::Nobody;
+    let has_aws_identity = cluster.metadata.annotation(ocm::AWS_ARN).is_some();
+    if is_shut_out && !has_aws_identity && known.iter().any(|agent| agent.revoked) {
+        let name = cluster.name();
+        return Err(AttemptError::NotYet(format!(
+            "the agent of cluster {name} was revoked for good, and no other has asked; a box gets a new identity from `clusteradm unjoin` and a new join"
+        )));
+    }
+    Ok(())
+}
+
+/// What follows from admitting `agent` in place of the `known` ones.
+fn consequences(cluster: &ManagedCluster, known: &[RecordedAgent], Candidate { csr, agent }: &Candidate) -> Lines {
+    let holder =
+        claim::of_agent(Holder { requester: csr.spec.username.clone(), ..Default::default() }, agent.clone(), known);
+    if !holder.has_predecessor {
+        return Lines::new();
+    }
+    let mut replaced = ManagedCluster::default();
+    replaced.metadata = replaced.metadata.annotated(records::HOLDER, &holder.text());
+    let mut lines = Access::of(known, Some(&replaced), clock::now()).add_ons.sentences();
+    if !cluster.spec.managed_cluster_client_configs.is_empty() && claim::has_anothers_address(cluster, &holder) {
+        let name = cluster.name();
+        lines.push(format!(
+            "The former agent's address is removed; give the new one with `kubectl edit managedcluster {name}`."
+        ));
+    }
+    lines
+}
+
 /// With no CSR to approve, only a cluster that has joined before or that has an AWS identity can be switched on.
 fn check_needs_no_csr(
     cluster: &ManagedCluster,
@@ -193,8 +233,9 @@ fn check_needs_no_csr(
     lines: &mut Lines,
 ) -> Result<(), AttemptError> {
     let name = cluster.name();
-    let has_joined = Holder::of(&cluster.metadata).is_some() || cluster.condition(ocm::JOINED).is_some();
-    if csrs.iter().any(|csr| identity::grpc_cluster_of(csr).is_some() && (csr.is_pending() || !has_joined)) {
+    let has_reported = cluster.condition(ocm::JOINED).is_some();
+    let has_joined = has_reported || Holder::of(&cluster.metadata).is_some();
+    if csrs.iter().any(|csr| identity::grpc_cluster_of(csr).is_some() && (csr.is_pending() || !has_reported)) {
         let advice = view::grpc_advice(name);
         return Err(AttemptError::Final(format!("cluster {name} has no CSR for hubgate to approve: {advice}")));
     }
@@ -237,8 +278,8 @@ fn show(cluster: &ManagedCluster, choice: &Choice, picks: &Picks, lines: &mut Li
                 "  replaced:  {count} earlier of this requester. A restart does that, and so can anyone with its token"
             ));
         }
-        if Stamp::of(&csr.metadata).is_some_and(|stamp| stamp.reason == Reason::NamespaceTaken) {
-            lines.push(format!("  warning:   namespace {name} is not this cluster's, and its agent gets rights there"));
+        if let Some(stamp) = Stamp::of(&csr.metadata).filter(|stamp| stamp.reason == Reason::NamespaceTaken) {
+            lines.push(format!("  held as:   {}", stamp.message));
         }
         if choice.is_contested {
             let requester = shell_word(&agent.common_name);
@@ -255,7 +296,7 @@ fn why_excluded(csr: &Csr, exclusion: &Exclusion) -> String {
     let name = csr.name();
     match exclusion {
         Exclusion::Denied => format!("CSR {name} already denied"),
-        Exclusion::Malformed(ruling) => format!("CSR {name} skipped: {}: {}", ruling.reason.code(), ruling.message),
+        Exclusion::Refused(ruling) => format!("CSR {name} skipped: {}: {}", ruling.reason.code(), ruling.message),
         Exclusion::NotPicked => format!("CSR {name} skipped: it is not the one that was picked"),
         Exclusion::UnknownCaller => format!(
             "CSR {name} skipped: {} is not a bootstrap identity; --skip-approve-check considers it",

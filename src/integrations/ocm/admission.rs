@@ -1,5 +1,6 @@
 //! The webhooks of an agent's first CSR, and of its approval.
 
+use super::judge::Judgement;
 use super::state::Ocm;
 use super::{decision, identity};
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
@@ -43,7 +44,7 @@ fn is_not_ours(review: &Review<Csr>) -> bool {
 impl Admit<Csr> for Ocm {
     async fn mutate(&self, review: &Review<Csr>) -> Result<Admitted, AdmitError> {
         let csr = &review.object;
-        if let Some(old) = review.old() {
+        if let Some(old) = review.old().filter(|old| !identity::is_for_add_on(old)) {
             return Ok(sign_verdict(review, old));
         }
         if is_not_ours(review) {
@@ -60,12 +61,20 @@ impl Admit<Csr> for Ocm {
             Verdict::Refuse => None,
         };
         mutation::set_owner(&mut metadata, owner.as_deref());
-        Ok(Admitted { metadata: Some(metadata), warnings: stamp.warning().into_iter().collect() })
+        Ok(Admitted { warnings: stamp.warning().into_iter().collect(), ..Admitted::with(metadata) })
     }
 
     async fn validate(&self, review: &Review<Csr>) -> Result<Admitted, AdmitError> {
-        if let Some(old) = review.old() {
-            return self.validate_update(review, old).await;
+        match review.old() {
+            Some(old) if !identity::is_for_add_on(old) => return self.validate_update(review, old).await,
+            // Its sender may have lost the name since it asked.
+            Some(old) if review.object.approval().is_some() => {
+                self.validate_add_on(old, &identity::sender(old)).await?
+            }
+            None if identity::is_for_add_on(&review.object) => {
+                self.validate_add_on(&review.object, &review.user_info).await?
+            }
+            _ => {}
         }
         if is_not_ours(review) {
             return Ok(Admitted::default());
@@ -109,12 +118,13 @@ impl Ocm {
         self.validate_approval(review, old, cluster).await
     }
 
-    /// An operator may approve past a Hold, but not past a refusal or a revocation.
+    /// An operator may approve past a Hold, but not past a refusal, a revocation or someone else's namespace.
     async fn validate_approval(&self, review: &Review<Csr>, old: &Csr, cluster: &str) -> Result<Admitted, AdmitError> {
         self.context.policies.cache.confirm_all().await?;
         // The stored spec: the API server discards whatever spec an approval carries.
-        let decision = self.judge(old, &identity::sender(old), Read::Live).await?.decision;
+        let Judgement { decision, facts } = self.judge(old, &identity::sender(old), Read::Live).await?;
         decision.refusal()?;
+        decision::check_namespace(cluster, facts.namespace.as_deref()).map_err(Refusal::from)?;
         if decision.ruling.reason == Reason::Revoked {
             return Err(Refusal::from(decision.ruling).into());
         }

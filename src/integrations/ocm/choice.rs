@@ -1,9 +1,10 @@
 //! Which of a cluster's CSRs an operator's `accept` means. Pure, like every decision.
 
 use super::vetting::{self, Agent};
-use super::{identity, restarts};
+use super::{decision, identity, memory, restarts};
+use crate::join::cluster_record::RecordedAgent;
 use crate::join::options::Picks;
-use crate::join::records::Holder;
+use crate::join::records::{Holder, revoked_at};
 use crate::join::verdict::Ruling;
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
@@ -18,7 +19,7 @@ pub struct Candidate<'a> {
 #[derive(Debug, PartialEq)]
 pub enum Exclusion {
     Denied,
-    Malformed(Ruling),
+    Refused(Ruling),
     UnknownCaller,
     NotPicked,
 }
@@ -32,24 +33,28 @@ pub struct Choice<'a> {
     pub is_contested: bool,
 }
 
-pub fn choose<'a>(cluster: &ManagedCluster, csrs: &'a [Csr], picks: &Picks) -> Choice<'a> {
+/// `known` are the agents that have had the name.
+pub fn choose<'a>(cluster: &ManagedCluster, known: &[RecordedAgent], csrs: &'a [Csr], picks: &Picks) -> Choice<'a> {
     let mut choice = Choice::default();
     for csr in csrs.iter().filter(|csr| identity::is_first_time(csr)) {
-        match consider(cluster, csr, picks) {
+        match consider(cluster, known, csr, picks) {
             Ok(agent) => choice.candidates.push(Candidate { csr, agent }),
             Err(exclusion) => choice.excluded.push((csr, exclusion)),
         }
     }
     choice.candidates.sort_by_cached_key(|candidate| restarts::arrival(candidate.csr));
-    choice.is_contested = is_contested(cluster, &choice.candidates, picks);
+    choice.is_contested = is_contested(cluster, known, &choice.candidates, picks);
     choice
 }
 
-fn consider(cluster: &ManagedCluster, csr: &Csr, picks: &Picks) -> Result<Agent, Exclusion> {
+fn consider(cluster: &ManagedCluster, known: &[RecordedAgent], csr: &Csr, picks: &Picks) -> Result<Agent, Exclusion> {
     if csr.rejection().is_some() {
         return Err(Exclusion::Denied);
     }
-    let agent = vetting::vet(csr).map_err(Exclusion::Malformed)?;
+    let agent = vetting::vet(csr).map_err(Exclusion::Refused)?;
+    if memory::is_barred(known, &agent.common_name) {
+        return Err(Exclusion::Refused(decision::revoked_identity(&agent.common_name)));
+    }
     if !picks.covers(&agent.common_name, &agent.key) {
         return Err(Exclusion::NotPicked);
     }
@@ -59,10 +64,13 @@ fn consider(cluster: &ManagedCluster, csr: &Csr, picks: &Picks) -> Result<Agent,
     Ok(agent)
 }
 
-fn is_contested(cluster: &ManagedCluster, candidates: &[Candidate], picks: &Picks) -> bool {
+fn is_contested(cluster: &ManagedCluster, known: &[RecordedAgent], candidates: &[Candidate], picks: &Picks) -> bool {
     let Some(first) = candidates.iter().find(|candidate| candidate.csr.is_pending()) else { return false };
     let key = &first.agent.key;
+    // The record still says so when `accept --force` has lifted the revocation, and has to try again.
+    let is_vacant = revoked_at(&cluster.metadata).is_some() || (!known.is_empty() && known.iter().all(|it| it.revoked));
     let is_taken = match Holder::of(&cluster.metadata) {
+        _ if is_vacant => false,
         Some(holder) => holder.key.as_ref() != Some(key),
         None => cluster.condition(ocm::JOINED).is_some(),
     };
@@ -119,8 +127,10 @@ mod tests {
             ("the same with checks skipped", &free, vec![stranger], &anyone, 1, false),
             ("a malformed one with checks skipped", &free, vec![malformed], &anyone, 0, false),
         ] {
-            let choice = choose(cluster, &csrs, picks);
+            let choice = choose(cluster, &[], &csrs, picks);
             assert_eq!((choice.candidates.len(), choice.is_contested), (candidates, is_contested), "{case}");
         }
+        let revoked = [RecordedAgent { revoked: true, ..Default::default() }];
+        assert!(!choose(&taken, &revoked, &[csr_of("c")], &none).is_contested);
     }
 }

@@ -1,11 +1,18 @@
 //! What a grant records: the stamp on its CSR, and the holder and the acceptance on its ManagedCluster.
 
+use serde_json::json;
+
 use super::edits::accepting;
-use super::{decision, identity};
+use super::vetting::Agent;
+use super::{decision, identity, memory};
 use crate::client::Edit;
+use crate::client::access::User;
+use crate::credentials::sources::AssertedLabels;
+use crate::join::cluster_record::RecordedAgent;
 use crate::join::invitation::Invited;
 use crate::join::policy::LabelRules;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
+use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{AWS_ARN, JOINED, ManagedCluster};
 use crate::names::USERNAME;
@@ -19,6 +26,12 @@ const TIME_BYTES: usize = 64;
 pub(super) fn stamp_of(csr: &Csr) -> Stamp {
     let stored = Stamp::of(&csr.metadata).unwrap_or(Stamp { at: csr.metadata.created(), ..Default::default() });
     Stamp::sent_by(&identity::sender(csr), &stored.admission_uid, stored.at)
+}
+
+/// `holder`, with what tells its `agent` from the others that are `known` to have had the name.
+pub(super) fn of_agent(holder: Holder, agent: Agent, known: &[RecordedAgent]) -> Holder {
+    let has_predecessor = memory::knows_another(known, &agent.common_name);
+    Holder { key: Some(agent.key), common_name: Some(agent.common_name), has_predecessor, ..holder }
 }
 
 /// Records the holder. The first one also removes the labels that the agent gave its cluster and may not keep.
@@ -35,19 +48,38 @@ pub(super) fn claim(
     }
     let meta = &cluster.metadata;
     let mut edit = Edit::if_unchanged(meta).annotation(records::HOLDER, Some(&holder.text()));
+    let mut asserted = AssertedLabels::of(meta);
+    asserted.labels.retain(|key, _| !rules.vouches_for(key));
     if Holder::of(meta).is_none()
         && let Some(stamp) = Stamp::of(meta)
     {
         for key in &stamp.asserted_labels {
             if !decision::may_assert(rules, key, meta.label(key)) {
                 edit = edit.label(key, None);
+                asserted.labels.remove(key);
             }
         }
+    }
+    edit = edit.annotation(records::ASSERTED_LABELS, asserted.annotation().as_deref());
+    if has_anothers_address(cluster, &holder) {
+        edit = edit.spec(&json!({ "managedClusterClientConfigs": null }));
     }
     for (key, value) in &rules.set {
         edit = edit.label(key, Some(value));
     }
     edit
+}
+
+/// Exports send the holder's token to the cluster's address, and a stock agent never removes one.
+pub(super) fn has_anothers_address(cluster: &ManagedCluster, holder: &Holder) -> bool {
+    match Holder::of(&cluster.metadata) {
+        Some(former) => holder.has_predecessor && former.common_name != holder.common_name,
+        None if cluster.condition(JOINED).is_some() => holder.has_predecessor,
+        None => Stamp::of(&cluster.metadata).is_some_and(|stamp| {
+            let creator = User::new(&stamp.requester, &stamp.groups);
+            creator.username != holder.requester && identity::is_bootstrap(&creator, cluster.name())
+        }),
+    }
 }
 
 /// Once a cluster has been accepted, a `false` is an operator's decision. Approving a CSR says nothing of an AWS identity.

@@ -4,20 +4,18 @@ use std::sync::Arc;
 
 use super::decision::{self, Facts, Plan, Request};
 use super::state::Ocm;
-use super::{identity, vetting};
-use crate::admission::guarded_keys;
+use super::{identity, labels, vetting};
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
+use crate::admission::{guarded_keys, mutation};
 use crate::client::access::Action;
 use crate::join::audit::{self, OperatorAction};
-use crate::join::policy::{LabelRules, Policy, dropped_labels_warning};
-use crate::join::records::{ACCEPTED, GRANT, Holder, REASON, REVOKED, REVOKED_BY, Record, Signature, Stamp};
+use crate::join::policy::{LabelRules, dropped_labels_warning};
+use crate::join::records::{ACCEPTED, ASSERTED_LABELS, GRANT, REASON, REVOKED, REVOKED_BY, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
 use crate::join::{adoption, approvers};
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::{CompactMap, Key, Kind, Meta};
-use crate::runtime::cache::Read;
 use crate::runtime::clock;
-use crate::text::quoted;
 
 fn switches_on(review: &Review<ManagedCluster>) -> bool {
     review.object.spec.hub_accepts_client && review.old().is_none_or(|old| !old.spec.hub_accepts_client)
@@ -50,6 +48,18 @@ fn check_form(cluster: &ManagedCluster) -> Result<(), Ruling> {
     }
 }
 
+/// A binding that hubgate could not review stays as it was, so the cluster keeps its rights and must keep its agent.
+fn check_status(cluster: &ManagedCluster) -> Result<(), Refusal> {
+    match cluster.condition(ocm::HUB_ACCEPTED) {
+        Some(accepted) if !accepted.is_true() && accepted.message.contains(".hubgate.dev") => {
+            let message =
+                format!("status.conditions[{}] cannot turn False because of hubgate; try again", ocm::HUB_ACCEPTED);
+            Err(Refusal::new("GuardedField", message))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Admit<ManagedCluster> for Ocm {
     async fn mutate(&self, review: &Review<ManagedCluster>) -> Result<Admitted, AdmitError> {
         let cluster = &review.object;
@@ -76,10 +86,12 @@ impl Admit<ManagedCluster> for Ocm {
             return Ok(Admitted::with(metadata));
         }
         let dropped = drop_labels(&mut metadata, &rules);
-        let stamp = Stamp {
-            asserted_labels: metadata.labels.keys().map(ToString::to_string).collect(),
-            ..self.stamp(review, &decision)
-        };
+        let asserted_labels: Vec<_> = metadata.labels.keys().map(ToString::to_string).collect();
+        let noted = labels::asserted(&metadata, &asserted_labels).annotation();
+        // An observer writes the stamp alone.
+        let labels_noted = !self.context.observe && !asserted_labels.is_empty();
+        let stamp = Stamp { asserted_labels, labels_noted, ..self.stamp(review, &decision) };
+        mutation::set_annotation(&mut metadata, ASSERTED_LABELS, noted);
         let mut warnings = Vec::new();
         // The CSR's warning says that the join is held; a cluster that sends none needs its own.
         if stamp.observed || decision.ruling.reason == Reason::AwsIdentity {
@@ -88,23 +100,21 @@ impl Admit<ManagedCluster> for Ocm {
         if !stamp.observed {
             warnings.extend(dropped_labels_warning(&dropped));
         }
-        Ok(Admitted { metadata: Some(metadata.annotated(GRANT, &stamp.text())), warnings })
+        Ok(Admitted { warnings, ..Admitted::with(metadata.annotated(GRANT, &stamp.text())) })
     }
 
     async fn validate(&self, review: &Review<ManagedCluster>) -> Result<Admitted, AdmitError> {
         match review.old() {
+            Some(_) if review.sub_resource == "status" => check_status(&review.object)?,
             Some(old) => self.validate_cluster_update(review, old).await?,
             None => self.validate_cluster_create(review).await?,
         }
-        if switches_on(review) {
-            self.validate_acceptance(review).await?;
-        }
-        Ok(Admitted::default())
+        if switches_on(review) { self.validate_acceptance(review).await } else { Ok(Admitted::default()) }
     }
 }
 
 impl Ocm {
-    async fn validate_acceptance(&self, review: &Review<ManagedCluster>) -> Result<(), AdmitError> {
+    async fn validate_acceptance(&self, review: &Review<ManagedCluster>) -> Result<Admitted, AdmitError> {
         let new = &review.object;
         if !self.may_accept(review).await? {
             let message =
@@ -113,13 +123,24 @@ impl Ocm {
         }
         if review.old().is_some() && new.metadata.annotation(REVOKED).is_some() {
             let message = format!(
-                "spec.hubAcceptsClient would give a revoked certificate its rights back; see `hubgate accept -c {} --force`",
+                "spec.hubAcceptsClient cannot be set on a revoked cluster; `hubgate accept -c {} --force` admits a replacement",
                 new.name()
             );
             return Err(Refusal::new(Reason::Revoked.code(), message).into());
         }
+        let mut admitted = Admitted::default();
+        if let Err(taken) = decision::check_namespace(new.name(), self.context.namespaces.get(&new.key()).as_deref()) {
+            // An operator who plans a cluster often makes its namespace first. An agent chooses its own name.
+            if review.old().is_some_and(|old| !decision::was_accepted(old)) {
+                return Err(Refusal::from(taken).into());
+            }
+            admitted.warnings.push(format!(
+                "namespace {} exists, and whoever has rights there can see this cluster's work",
+                new.name()
+            ));
+        }
         audit::log_operator_action(review, new.name(), OperatorAction::Accepted, ACCEPTED);
-        Ok(())
+        Ok(admitted)
     }
 
     async fn may_accept(&self, review: &Review<ManagedCluster>) -> anyhow::Result<bool> {
@@ -141,7 +162,8 @@ impl Ocm {
         let namespace = self.context.namespaces.get(&cluster.key());
         let invited = self.invited(&review.user_info).await?;
         let facts = Facts { cluster: Some(Arc::new(as_stored)), namespace, invited, ..Default::default() };
-        let request = Request { cluster: cluster.name(), key: None, uid: "", caller: &review.user_info };
+        let request =
+            Request { cluster: cluster.name(), key: None, common_name: None, uid: "", caller: &review.user_info };
         let in_force = policies.cache.snapshot();
         let decision = policies.with_rulebook(&in_force, |book| decision::decide(&request, &facts, book, clock::now()));
         let policy = in_force.iter().find(|policy| Some(policy.name()) == decision.policy.as_deref());
@@ -150,7 +172,7 @@ impl Ocm {
 
     async fn validate_cluster_create(&self, review: &Review<ManagedCluster>) -> Result<(), AdmitError> {
         let meta = &review.object.metadata;
-        if let Err(refusal) = guarded_keys::keep_our_keys(&Meta::default(), meta, &[GRANT, ACCEPTED])
+        if let Err(refusal) = guarded_keys::keep_our_keys(&Meta::default(), meta, &[GRANT, ACCEPTED, ASSERTED_LABELS])
             && !approvers::is_approver(&self.context.hub, review).await?
         {
             return Err(refusal.into());
@@ -178,6 +200,7 @@ impl Ocm {
     ) -> Result<(), AdmitError> {
         let new = &review.object;
         let mut open = adoption::validate(&self.context.hub, review, old).await?;
+        open.extend(approvers::validate_removals(&self.context.hub, review, old).await?);
         open.extend(approvers::REVOCATION.into_iter().chain(switches_on(review).then_some(ACCEPTED)));
         guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &open)?;
         if switches_on(review) {
@@ -187,66 +210,9 @@ impl Ocm {
             approvers::demand_signed(&self.context.hub, review, REVOKED, REVOKED_BY).await?;
             audit::log_revocation(review);
         }
-        if identity::is_agent_of(&review.user_info.username, old.name()) && old.metadata.labels != new.metadata.labels {
-            self.check_labels_under_policy(&old.metadata, &new.metadata).await?;
-            self.check_cluster_set(review, &old.metadata).await?;
+        if identity::is_member(&review.user_info, old.name()) {
+            self.check_members_update(review, &old.metadata).await?;
         }
         Ok(())
     }
-
-    /// An agent may change only the labels that the policy and the invitation which it joined by leave to it.
-    async fn check_labels_under_policy(&self, old: &Meta, new: &Meta) -> Result<(), AdmitError> {
-        let Some(holder) = Holder::of(old) else { return Ok(()) };
-        let policy = match &holder.policy {
-            Some(name) => self.context.policies.cache.read(&Key::global(name), Read::Live).await?,
-            None => None,
-        };
-        for key in guarded_keys::altered(&old.labels, &new.labels).filter(|key| !guarded_keys::is_ours(key)) {
-            if let Some(why) = why_not_its_own(key, &holder, policy.as_deref()) {
-                return Err(label_not_allowed(key, &why).into());
-            }
-        }
-        Ok(())
-    }
-
-    async fn check_cluster_set(&self, review: &Review<ManagedCluster>, old: &Meta) -> Result<(), AdmitError> {
-        let old_set = old.label(ocm::CLUSTER_SET);
-        let new_set = review.object.metadata.label(ocm::CLUSTER_SET);
-        if old_set == new_set {
-            return Ok(());
-        }
-        for set in [old_set, new_set].into_iter().flatten() {
-            let join = Action {
-                verb: "create",
-                group: ocm::GROUP,
-                resource: "managedclustersets/join",
-                object: Key::global(set),
-            };
-            if !self.context.hub.allows(&review.user_info, &join).await? {
-                let why = "needs the right to join both the old and the new set";
-                return Err(label_not_allowed(ocm::CLUSTER_SET, why).into());
-            }
-        }
-        Ok(())
-    }
-}
-
-/// `policy` is the one that `holder` names, if it still exists.
-fn why_not_its_own(key: &str, holder: &Holder, policy: Option<&Policy>) -> Option<String> {
-    if let Some(invitation) = &holder.invitation {
-        let lists_labels = policy.is_some_and(|policy| policy.spec.labels.allow.is_some());
-        if !lists_labels || holder.invited_labels.iter().any(|invited| invited == key) {
-            return Some(format!("is one that invitation {invitation} does not leave to the cluster"));
-        }
-    }
-    let why = match policy {
-        Some(policy) if policy.spec.labels.leaves_open(key) => return None,
-        Some(_) => "does not leave to the cluster",
-        None => "can no longer allow, as it is gone",
-    };
-    Some(format!("is one that JoinPolicy {} {why}", holder.policy.as_ref()?))
-}
-
-fn label_not_allowed(key: &str, why: &str) -> Refusal {
-    Refusal::new("LabelNotAllowed", format!("metadata.labels[{}] {why}; ask an operator to set it", quoted(key)))
 }

@@ -13,6 +13,7 @@ impl Ocm {
     /// Runs until leadership ends and the future is dropped.
     pub async fn run(&self) {
         self.judge_again();
+        self.queue.add(Job::Sweep);
         for cluster in self.clusters.all() {
             self.queue.add(Job::Certificate(cluster.name().into()));
             self.cluster_changed(&Change { old: None, new: Some(&cluster), listed: true });
@@ -25,6 +26,7 @@ impl Ocm {
             Job::Requests(name) => self.reconcile_requests(&name).await,
             Job::Rights(name) => self.reconcile_rights(&name).await,
             Job::Certificate(name) => self.record_certificate(&name).await,
+            Job::Sweep => self.sweep().await,
         }
     }
 }

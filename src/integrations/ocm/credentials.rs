@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
+use super::certificate::{CERTIFICATE, Issued};
 use super::indexes::BY_CLUSTER;
 use super::state::Ocm;
 use super::{decision, identity};
@@ -17,9 +16,6 @@ use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::page::Page;
 use crate::runtime::queue::Pass;
 
-/// An [`Issued`]. Kubernetes deletes a CSR an hour after its approval, and the certificate with it.
-const CERTIFICATE: &str = "hubgate.dev/certificate";
-
 /// A signer that works takes a moment.
 const SIGNED_WITHIN: Duration = Duration::from_secs(60);
 pub const UNSIGNED_REMEDY: &str = "see that the hub's signer issues client certificates; an EKS hub's does not, so join there with OCM's awsirsa or grpc driver";
@@ -32,26 +28,6 @@ pub fn is_unsigned(csr: &Csr, now: Timestamp) -> bool {
     identity::cluster_of(csr).is_some() && csr.status.certificate.is_none() && (is_overdue || csr.rejection().is_some())
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Issued {
-    issued: Timestamp,
-    expires: Timestamp,
-    subject: String,
-}
-
-impl Record for Issued {}
-
-fn issued_for(csr: &Csr) -> Option<Issued> {
-    let block = pem::parse(&csr.status.certificate.as_ref()?.0).ok()?;
-    let (_, certificate) = x509_parser::parse_x509_certificate(block.contents()).ok()?;
-    let validity = certificate.validity();
-    Some(Issued {
-        issued: Timestamp::from_second(validity.not_before.timestamp()).ok()?,
-        expires: Timestamp::from_second(validity.not_after.timestamp()).ok()?,
-        subject: certificate.subject().iter_common_name().next()?.as_str().ok()?.into(),
-    })
-}
-
 fn listed_name(cluster: &ManagedCluster) -> String {
     format!("ocm.{}", cluster.name())
 }
@@ -59,7 +35,7 @@ fn listed_name(cluster: &ManagedCluster) -> String {
 impl Ocm {
     fn newest_certificate(&self, cluster: &ManagedCluster) -> Option<Issued> {
         let csrs = self.csrs.find(&BY_CLUSTER, cluster.name());
-        csrs.iter().filter_map(|csr| issued_for(csr)).chain(Issued::read(&cluster.metadata, CERTIFICATE)).max()
+        csrs.iter().filter_map(|csr| Issued::for_csr(csr)).chain(Issued::read(&cluster.metadata, CERTIFICATE)).max()
     }
 
     pub(super) async fn record_certificate(&self, name: &str) -> Pass {

@@ -19,6 +19,7 @@ pub struct Request<'a> {
     pub cluster: &'a str,
     /// The fingerprint of the CSR's key. A ManagedCluster has none.
     pub key: Option<&'a str>,
+    pub common_name: Option<&'a str>,
     pub uid: &'a str,
     pub caller: &'a User,
 }
@@ -28,6 +29,10 @@ pub struct Facts {
     pub cluster: Option<Arc<ManagedCluster>>,
     /// The namespace that has the cluster's name.
     pub namespace: Option<Arc<Namespace>>,
+    /// Whether its label may be that of someone who is no administrator of the hub.
+    pub has_unproven_namespace: bool,
+    /// The common names of the agents that were revoked under this name.
+    pub barred: Vec<String>,
     /// The keys of this cluster's first-time CSRs that were approved.
     pub approved_keys: Vec<String>,
     /// When the agent last renewed its Lease.
@@ -79,12 +84,37 @@ pub fn applicant<'a>(cluster: &'a str, caller: &'a User, invited: Option<&'a Inv
 
 pub fn decide(request: &Request, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> Decision<Plan> {
     let invited = facts.invited.as_ref();
-    if let Err(refusal) = check_invitation(request, facts) {
+    if let Err(refusal) = check_identity(request, facts).and_then(|()| check_invitation(request, facts)) {
         return Decision::refused(refusal, request.cluster);
     }
     let policy = rulebook.select(&applicant(request.cluster, request.caller, invited), now);
     let ruling = rule(request, facts, rulebook, policy, now);
     Decision::new(ruling, request.cluster, policy.map(Kind::name), || Plan::new(request.cluster, policy, invited))
+}
+
+/// Rights go by the common name, so a new key under a revoked one would give the old certificate its rights back.
+fn check_identity(request: &Request, facts: &Facts) -> Result<(), Ruling> {
+    match request.common_name {
+        Some(name) if facts.barred.iter().any(|barred| barred == name) => Err(revoked_identity(name)),
+        _ => Ok(()),
+    }
+}
+
+pub fn revoked_identity(common_name: &str) -> Ruling {
+    Reason::RevokedIdentity.because(format!(
+        "agent {common_name} was revoked for good; a box gets a new identity from `clusteradm unjoin` and a new join"
+    ))
+}
+
+/// An agent gets rights in the namespace of its cluster's name, and whoever has rights there can read its work.
+pub fn check_namespace(name: &str, namespace: Option<&Namespace>) -> Result<(), Ruling> {
+    if namespace.is_none_or(|namespace| namespace.metadata.label(ocm::CLUSTER_NAME) == Some(name)) {
+        return Ok(());
+    }
+    Err(Reason::NamespaceTaken.because(format!(
+        "namespace {name} exists and is not this cluster's; choose another name, or hand it over with `kubectl label namespace {name} {}={name}`",
+        ocm::CLUSTER_NAME
+    )))
 }
 
 /// An invitation is good for its own name alone, until an agent has joined by it.
@@ -163,8 +193,9 @@ fn obstacle(name: &str, facts: &Facts) -> Option<Ruling> {
         }
         if records::revoked_at(&cluster.metadata).is_some() {
             return Some(
-                Reason::Revoked
-                    .because(format!("{name} was revoked; join under a new name, or see `{accept} --force`")),
+                Reason::Revoked.because(format!(
+                    "{name} was revoked; `{accept} --force` admits this agent in place of the former"
+                )),
             );
         }
         if is_switched_off(cluster) {
@@ -179,13 +210,22 @@ fn obstacle(name: &str, facts: &Facts) -> Option<Ruling> {
             )));
         }
     }
-    let namespace = &facts.namespace.as_ref()?.metadata;
-    if namespace.label(ocm::CLUSTER_NAME) == Some(name) && !namespace.is_deleting() {
-        return None;
+    let namespace = facts.namespace.as_deref()?;
+    if let Err(taken) = check_namespace(name, Some(namespace)) {
+        return Some(taken);
     }
-    Some(Reason::NamespaceTaken.because(format!(
-        "namespace {name} exists and is not this cluster's, and its agent would get rights there; choose another name, or run `{accept}`"
-    )))
+    if namespace.metadata.is_deleting() {
+        return Some(
+            Reason::NamespaceTaken
+                .because(format!("namespace {name} is being deleted; the request is judged again once that is done")),
+        );
+    }
+    let is_in_use = facts.cluster.as_deref().is_some_and(was_accepted);
+    (facts.has_unproven_namespace && !is_in_use).then(|| {
+        Reason::NamespaceTaken.because(format!(
+            "namespace {name} was there before its cluster, and hubgate did not see who made it; delete it, or check who has rights there and run `{accept}`"
+        ))
+    })
 }
 
 fn occupancy(request: &Request, facts: &Facts, holder: Option<&Holder>, now: Timestamp) -> Occupancy {

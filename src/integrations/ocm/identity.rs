@@ -9,6 +9,10 @@ use crate::kinds::{Key, rbac};
 
 pub const PREFIX: &str = "system:open-cluster-management:";
 pub const ALL_AGENTS: &str = "system:open-cluster-management:managed-clusters";
+/// Starts the group of an agent that has an AWS identity.
+pub const AWS_PREFIX: &str = "open-cluster-management:";
+/// It sends the CSRs of the agents that reach the hub through gRPC.
+const GRPC_SERVER: &str = "system:serviceaccount:open-cluster-management-hub:grpc-server-sa";
 pub const BOOTSTRAP_ACCOUNT: &str = "system:serviceaccount:open-cluster-management:agent-registration-bootstrap";
 pub const BOOTSTRAP_TOKEN_PREFIX: &str = "system:bootstrap:";
 pub const BOOTSTRAP_GROUP: &str = "system:bootstrappers:managedcluster";
@@ -22,6 +26,15 @@ pub fn agent_csrs() -> Scope {
 
 pub fn group_of(cluster: &str) -> String {
     format!("{PREFIX}{cluster}")
+}
+
+pub fn aws_group_of(cluster: &str) -> String {
+    format!("{AWS_PREFIX}{cluster}")
+}
+
+/// Whether `user` is the cluster's agent, by its certificate or by its AWS identity.
+pub fn is_member(user: &User, cluster: &str) -> bool {
+    is_agent_of(&user.username, cluster) || user.groups.contains(&aws_group_of(cluster))
 }
 
 pub fn is_agent_of(username: &str, cluster: &str) -> bool {
@@ -70,6 +83,18 @@ pub fn grpc_cluster_of(csr: &Csr) -> Option<&str> {
 pub fn cluster_of(csr: &Csr) -> Option<&str> {
     let is_others = csr.metadata.label(ADDON_NAME).is_some() || csr.spec.signer_name == GRPC_SIGNER;
     if is_others { None } else { csr.metadata.label(CLUSTER_NAME) }
+}
+
+/// Whom `caller` sends `csr` for, which is itself unless it is OCM's gRPC server.
+pub fn on_behalf_of(caller: &User, csr: &Csr) -> User {
+    match csr.metadata.annotation(GRPC_CALLER) {
+        Some(agent) if caller.username == GRPC_SERVER => User::new(agent, &[]),
+        _ => caller.clone(),
+    }
+}
+
+pub fn is_for_add_on(csr: &Csr) -> bool {
+    csr.metadata.label(ADDON_NAME).is_some()
 }
 
 /// The sender of a stored CSR.

@@ -1,21 +1,25 @@
 //! What OCM's integration needs of the API server: webhooks and rights.
 
-use super::identity;
+use super::identity::{self, ALL_AGENTS, AWS_PREFIX};
 use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
 use crate::integrations::rights::Rights;
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr};
-use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, GROUP, GRPC_SIGNER, LEASE, ManagedCluster, REGISTER_GROUP};
-use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
+use crate::kinds::ocm::{
+    ADDON_NAME, CLUSTER_NAME, GROUP, GRPC_SIGNER, HUB_ACCEPTED, LEASE, ManagedCluster, REGISTER_GROUP,
+};
+use crate::kinds::rbac::{self, Binding, ClusterRoleBinding, PolicyRule, RoleBinding, rule, rule_on};
+use crate::names::NAMESPACE;
 
 pub(super) const CERTIFICATES: &str = "certificates.k8s.io";
 
 pub fn hooks() -> Vec<Hook> {
-    vec![csr_hook(), cluster_hook()]
+    vec![csr_hook(), cluster_hook(), binding_hook::<RoleBinding>(), binding_hook::<ClusterRoleBinding>()]
 }
 
 fn csr_hook() -> Hook {
     let alters_our_keys = guarded_keys::cel_alters_our_keys();
+    let is_for_add_on = format!("object.metadata.?labels[?'{ADDON_NAME}'].hasValue()");
     let cluster = format!("object.metadata.?labels[?'{CLUSTER_NAME}'].orValue('')");
     let is_first_time = |sender| {
         format!(
@@ -27,25 +31,50 @@ fn csr_hook() -> Hook {
         |object| format!("{object}.?status.?conditions.orValue([]).exists(c, c.type in ['Approved', 'Denied'])");
     let decides = format!("{} && !{}", is_decided("object"), is_decided("oldObject"));
     let hook = Hook::new::<Csr>(
-        is_first_time("request.userInfo.username"),
-        format!("{} && ({alters_our_keys} || ({decides}))", is_first_time("object.spec.username")),
+        format!("{is_for_add_on} || {}", is_first_time("request.userInfo.username")),
+        format!(
+            "{is_for_add_on} ? ({decides}) : ({} && ({alters_our_keys} || ({decides})))",
+            is_first_time("object.spec.username")
+        ),
     );
-    Hook {
-        subresource: Some(("approval", &[Phase::Mutate, Phase::Validate])),
-        with_label: Some(CLUSTER_NAME),
-        without_label: Some(ADDON_NAME),
-        ..hook
-    }
+    Hook { subresource: Some(("approval", &[Phase::Mutate, Phase::Validate])), with_label: Some(CLUSTER_NAME), ..hook }
 }
 
 fn cluster_hook() -> Hook {
     let alters_our_keys = guarded_keys::cel_alters_our_keys();
-    let accepts = |object| format!("{object}.?spec.?hubAcceptsClient.orValue(false)");
-    let labels = |object| format!("{object}.metadata.?labels.orValue({{}})");
-    let is_agent = identity::cel_is_agent_of("request.userInfo.username", "object.metadata.name");
-    let switches_on = format!("{} && !{}", accepts("object"), accepts("oldObject"));
-    let relabels = format!("{} != {}", labels("object"), labels("oldObject"));
-    Hook::new::<ManagedCluster>("true", format!("{alters_our_keys} || ({switches_on}) || ({is_agent} && {relabels})"))
+    let is_member = format!(
+        "{} || ('{AWS_PREFIX}' + object.metadata.name) in request.userInfo.?groups.orValue([])",
+        identity::cel_is_agent_of("request.userInfo.username", "object.metadata.name")
+    );
+    let on_update = format!(
+        "(has(request.subResource) && request.subResource == 'status') ? ({}) : ({alters_our_keys} || ({CEL_SWITCHES_ON}) || {is_member})",
+        cel_drops_acceptance_over_hubgate()
+    );
+    Hook { subresource: Some(("status", &[Phase::Validate])), ..Hook::new::<ManagedCluster>("true", on_update) }
+}
+
+pub(super) const CEL_SWITCHES_ON: &str =
+    "object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)";
+
+/// CEL: OCM's controller marks an accepted cluster as not accepted, because hubgate kept it from writing a binding.
+///
+/// It tries that write on each pass for a cluster that was replaced. While hubgate is down the write fails, and the
+/// mark would stop the agent. The webhook fails closed, so the mark then fails too.
+pub(super) fn cel_drops_acceptance_over_hubgate() -> String {
+    let has = |object, rest| {
+        format!("{object}.?status.?conditions.orValue([]).exists(c, c.type == '{HUB_ACCEPTED}' && {rest})")
+    };
+    let blames_hubgate = "c.status == 'False' && c.message.contains('.hubgate.dev')";
+    format!("{} && {}", has("object", blames_hubgate), has("oldObject", "c.status == 'True'"))
+}
+
+fn binding_hook<K: Binding>() -> Hook {
+    let names_a_cluster = format!(
+        "object.?subjects.orValue([]).exists(s, s.name.matches('^(system:)?{AWS_PREFIX}') && s.name != '{ALL_AGENTS}')"
+    );
+    let hook =
+        Hook::new::<K>(&names_a_cluster, format!("{names_a_cluster} && object.?subjects != oldObject.?subjects"));
+    Hook { phases: &[Phase::Mutate], is_observed: false, ..hook }
 }
 
 pub fn rights() -> Rights {
@@ -53,6 +82,8 @@ pub fn rights() -> Rights {
         reading: reading_rules(),
         writing: writing_rules(),
         standalone: standalone_rules(),
+        namespaced: vec![(NAMESPACE, vec![rule("hubgate.dev", "clusterrecords", "get list watch")])],
+        writing_at_home: vec![rule("hubgate.dev", "clusterrecords", "create patch")],
         viewer: vec![
             rule(CERTIFICATES, "certificatesigningrequests", "get list watch"),
             rule(GROUP, "managedclusters", "get list watch"),
@@ -86,6 +117,10 @@ fn writing_rules() -> Vec<PolicyRule> {
         rule(REGISTER_GROUP, "managedclusters/accept", "update"),
         // OCM's webhook asks for this when a policy sets or drops the clusterset label.
         rule(GROUP, "managedclustersets/join", "create"),
+        // To take a former agent out of any binding, and to end its add-ons' tokens.
+        rule(rbac::GROUP, "rolebindings clusterrolebindings", "get list update"),
+        rule(rbac::GROUP, "clusterroles", "bind"),
+        rule("", "serviceaccounts", "list"),
         // Only to pass on to an invitation's account.
         rule(CERTIFICATES, "certificatesigningrequests", "create"),
         rule(GROUP, "managedclusters", "create"),
@@ -99,6 +134,6 @@ fn standalone_rules() -> Vec<PolicyRule> {
         rule(GROUP, "managedclusters/status", "patch"),
         rule(rbac::GROUP, "clusterroles clusterrolebindings rolebindings", "get create update patch delete"),
         // Holding the agents' rights instead would have the API server read every ClusterRoleBinding for each write.
-        rule(rbac::GROUP, "clusterroles", "escalate bind"),
+        rule(rbac::GROUP, "clusterroles", "escalate"),
     ]
 }

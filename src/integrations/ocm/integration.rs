@@ -1,11 +1,11 @@
 //! OCM's row of the table.
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, LocalBoxFuture};
 
 use super::protocol::OcmProtocol;
 use super::state::Ocm;
-use super::{checks, install};
+use super::{checks, install, uninstall};
 use crate::admission::hook::Hook;
 use crate::client::Client;
 use crate::integrations::check::{Check, Probe};
@@ -22,6 +22,7 @@ use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
+use crate::kinds::rbac::{ClusterRoleBinding, RoleBinding};
 
 pub struct Row;
 
@@ -56,12 +57,14 @@ impl Integration for Row {
 
     fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
         let group = &mut wiring.joining;
-        let ocm = Ocm::new(group.context.clone(), config.standalone, &mut group.caches);
+        let ocm = Ocm::new(group.context.clone(), config.standalone, wiring.sweep_after, &mut group.caches);
         if !config.observe {
             ocm.listen();
         }
         wiring.webhooks.serve::<Csr>(&ocm);
         wiring.webhooks.serve::<ManagedCluster>(&ocm);
+        wiring.webhooks.serve::<RoleBinding>(&ocm);
+        wiring.webhooks.serve::<ClusterRoleBinding>(&ocm);
         wiring.joins.add(ocm.clone());
         group.context.invitations.add_host(ocm.clone());
         group.controllers.push(ocm.clone());
@@ -83,6 +86,10 @@ impl Integration for Row {
             Check::new("ocm-auto-approval", checks::ocm_approves_nothing_itself(hub, config)),
             Check::new("ocm-signer", checks::approved_csrs_are_signed(hub, config)),
         ]
+    }
+
+    fn keep_revocations<'a>(&self, hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
+        uninstall::keep_revocations(hub).boxed_local()
     }
 
     #[cfg(feature = "sandbox")]

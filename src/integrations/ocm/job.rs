@@ -1,4 +1,4 @@
-//! The work that OCM's controller queues. Each job names one cluster.
+//! The work that OCM's controller queues. All but a sweep name one cluster.
 
 use crate::runtime::queue::Work;
 
@@ -10,6 +10,8 @@ pub enum Job {
     Rights(String),
     /// The record of its newest certificate.
     Certificate(String),
+    /// The bindings of all clusters, and the revocations that are yet to be checked.
+    Sweep,
 }
 
 impl Work for Job {
@@ -18,6 +20,7 @@ impl Work for Job {
             Self::Requests(_) => "requests",
             Self::Rights(_) => "rights",
             Self::Certificate(_) => "certificates",
+            Self::Sweep => "sweep",
         }
     }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::decision::{self, Facts, Plan};
 use super::indexes::BY_CLUSTER;
+use super::recorder::{agents_in, record_key};
 use super::state::Ocm;
-use super::{identity, vetting};
+use super::{identity, memory, vetting};
 use crate::client::Error;
 use crate::client::access::User;
 use crate::join::invitation::Invited;
@@ -43,6 +44,11 @@ impl Ocm {
         if self.context.namespaces.get(&key).is_some() {
             facts.namespace = self.context.namespaces.read(&key, read).await?;
         }
+        facts.has_unproven_namespace =
+            facts.namespace.as_ref().is_some_and(|found| !self.context.namespace_marks.are_proven_on(found));
+        let record = self.records.read(&record_key(name), read).await?;
+        let agents = memory::remembered(agents_in(record.as_deref()), facts.cluster.as_deref(), &[], clock::now());
+        facts.barred = agents.into_iter().filter(|agent| agent.revoked).map(|agent| agent.common_name).collect();
         for csr in self.csrs.find(&BY_CLUSTER, name) {
             if csr.approval().is_some()
                 && identity::is_first_time(&csr)
@@ -78,7 +84,13 @@ impl Ocm {
         let policies = &self.context.policies;
         let facts = Facts { invited: self.invited(caller).await?, ..self.facts(name, read).await? };
         let in_force = policies.cache.snapshot();
-        let request = decision::Request { cluster: name, key: Some(&agent.key), uid: &csr.metadata.uid, caller };
+        let request = decision::Request {
+            cluster: name,
+            key: Some(&agent.key),
+            common_name: Some(&agent.common_name),
+            uid: &csr.metadata.uid,
+            caller,
+        };
         let decision = policies.with_rulebook(&in_force, |book| decision::decide(&request, &facts, book, clock::now()));
         Ok(Judgement { facts, decision })
     }

@@ -1,24 +1,42 @@
 //! ManagedClusters as `clusters`, `why`, `adopt` and `policy diff` see them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use super::access::{Access, Agents};
 use super::decision;
 use super::identity::{BOOTSTRAP_GROUP, BOOTSTRAP_TOKEN_PREFIX};
+use super::recorder::agents_in;
 use crate::client::Scope;
+use crate::join::cluster_record::ClusterRecord;
 use crate::join::lister::Lister;
 use crate::join::membership::{Membership, Standing};
 use crate::join::records::{Holder, Stamp};
-use crate::kinds::ocm::{Heartbeat, JOINED, LEASE, ManagedCluster};
+use crate::kinds::ocm::{AWS_ARN, Heartbeat, JOINED, LEASE, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
-use crate::runtime::clock::Timestamp;
+use crate::names::NAMESPACE;
+use crate::runtime::clock::{self, Timestamp};
 
 pub(super) async fn list(lister: &mut Lister) -> anyhow::Result<Vec<Membership>> {
     let Some(clusters) = lister.list::<ManagedCluster>(&Scope::all()).await?.objects() else { return Ok(Vec::new()) };
     let leases = lister.list::<Heartbeat>(&Scope::object(&Key::global(LEASE))).await?.objects().unwrap_or_default();
     let renewals: HashMap<_, _> =
         leases.iter().map(|lease| (lease.metadata.namespace.as_str(), lease.renewed)).collect();
-    Ok(clusters.iter().map(|cluster| of(cluster, renewals.get(cluster.name()).copied().flatten())).collect())
+    let records = lister.list::<ClusterRecord>(&Scope::namespace(NAMESPACE)).await?.objects().unwrap_or_default();
+    let records: HashMap<_, _> = records.iter().map(|record| (record.name(), &**record)).collect();
+    let membership = |cluster: &Arc<ManagedCluster>| {
+        let access = Access::of(agents_in(records.get(cluster.name()).copied()), Some(cluster), clock::now());
+        let mut remarks = access.add_ons.sentences();
+        if access.agents == Agents::Nobody && !access.is_revoked && cluster.metadata.annotation(AWS_ARN).is_none() {
+            remarks.push(
+                "Its ClusterRecord names only former agents, so no certificate has rights until one is admitted."
+                    .into(),
+            );
+        }
+        Membership { remarks, ..of(cluster, renewals.get(cluster.name()).copied().flatten()) }
+    };
+    Ok(clusters.iter().map(membership).collect())
 }
 
 /// `renewed` is the last renewal of its Lease, if that is known.

@@ -15,7 +15,7 @@ use crate::join::lister::Lister;
 use crate::join::membership::Membership;
 use crate::join::options::{Directions, Filters};
 use crate::join::policy::{Fault, Rulebook};
-use crate::join::protocol::{Inbox, JoinProtocol, Member, RunningProtocol, Step};
+use crate::join::protocol::{Inbox, JoinProtocol, Lines, Member, RunningProtocol, Step};
 use crate::join::request::JoinRequest;
 use crate::join::review::{ReviewStatus, Trial};
 use crate::kinds::core::Secret;
@@ -70,6 +70,14 @@ impl JoinProtocol for OcmProtocol {
         directions: &Directions,
     ) -> anyhow::Result<String> {
         clusteradm::command(invitation.name(), secret, directions)
+    }
+
+    fn way_back(&self) -> Lines {
+        vec![
+            "A revoked agent is never admitted again. A new box, or this one after `clusteradm unjoin`, can ask for the name."
+                .into(),
+            "Then `hubgate accept NAME --force` admits it.".into(),
+        ]
     }
 
     fn try_imagined(&self, trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {

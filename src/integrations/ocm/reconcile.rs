@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::claim::{accept_once, claim, is_ours_to_accept, stamp_of};
+use anyhow::Context;
+
+use super::claim::{accept_once, claim, is_ours_to_accept, of_agent, stamp_of};
 use super::decision::{self, Plan};
 use super::edits::conclude;
 use super::indexes::BY_CLUSTER;
@@ -29,9 +31,13 @@ impl Ocm {
         let mut csrs = self.clear_restarts(name, &mut waits).await?;
         restarts::sort_by_turn(&mut csrs);
         let (first_time, renewals): (Vec<_>, Vec<_>) = csrs.into_iter().partition(|csr| identity::is_first_time(csr));
+        if let Some(cluster) = self.clusters.read(&Key::global(name), Read::Cached).await? {
+            self.note_asserted_labels(&cluster).await?;
+        }
+        let known = self.remember(name).await?;
         let cluster = self.clusters.read(&Key::global(name), Read::Cached).await?;
         if let Some(cluster) = cluster.filter(|cluster| !cluster.metadata.is_deleting()) {
-            self.follow_operators(&cluster, &first_time).await?;
+            self.follow_operators(&cluster, &known).await?;
         }
         for csr in first_time.iter().filter(|csr| csr.is_pending()) {
             waits.extend(self.reconcile_request(csr).await?);
@@ -98,6 +104,8 @@ impl Ocm {
         let cluster = self.claim_for(csr, cluster, plan, &stamp, invited).await?;
         // The claim is what a quota counts, so the rest of the grant need not hold others up.
         drop(quota_lock);
+        // Before there is a certificate, as the ManagedCluster can be deleted while no replica runs.
+        self.remember(cluster.name()).await?;
         self.approve(csr, &stamp, author_of(invited)).await?;
         self.accept_if_ours(&cluster).await?;
         Ok(None)
@@ -131,13 +139,14 @@ impl Ocm {
         plan: &Plan,
         stamp: &Stamp,
         invited: Option<&Invited>,
-    ) -> Result<Arc<ManagedCluster>, Error> {
-        let key = vetting::describe(csr).map(|agent| agent.key);
-        if Holder::of(&cluster.metadata).is_some_and(|holder| holder.key == key) {
+    ) -> anyhow::Result<Arc<ManagedCluster>> {
+        let agent = vetting::describe(csr).context("a granted CSR cannot be read")?;
+        if Holder::of(&cluster.metadata).is_some_and(|holder| holder.key.as_ref() == Some(&agent.key)) {
             return Ok(cluster.clone());
         }
-        let holder = Holder { key, ..Holder::new(&csr.metadata, stamp, author_of(invited), clock::now()) };
-        self.edit_cluster(cluster, claim(cluster, holder, &plan.labels, invited)).await
+        let known = self.remember(cluster.name()).await?;
+        let holder = of_agent(Holder::new(&csr.metadata, stamp, author_of(invited), clock::now()), agent, &known);
+        Ok(self.edit_cluster(cluster, claim(cluster, holder, &plan.labels, invited)).await?)
     }
 
     async fn approve(&self, csr: &Csr, stamp: &Stamp, author: Option<&Signature>) -> Result<(), Error> {

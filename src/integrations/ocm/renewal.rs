@@ -6,7 +6,6 @@ use super::edits::conclude;
 use super::state::Ocm;
 use super::{identity, vetting};
 use crate::client::access::Action;
-use crate::join::records;
 use crate::join::verdict::{Decision, Reason};
 use crate::kinds::certificates::Csr;
 use crate::kinds::{Key, ocm};
@@ -21,7 +20,7 @@ impl Ocm {
             return Ok(());
         }
         let Some(cluster) = self.clusters.read(&Key::global(name), Read::Live).await? else { return Ok(()) };
-        if !cluster.spec.hub_accepts_client || records::revoked_at(&cluster.metadata).is_some() {
+        if !cluster.spec.hub_accepts_client || !self.access(name, Read::Live).await?.admits(&sender.username) {
             return Ok(());
         }
         let renew = Action {

@@ -15,7 +15,7 @@ pub fn role_name(of: &str) -> String {
 }
 
 pub fn agents_of(cluster: &str) -> Vec<Subject> {
-    vec![rbac::group(&identity::group_of(cluster)), rbac::group(&format!("open-cluster-management:{cluster}"))]
+    vec![rbac::group(&identity::group_of(cluster)), rbac::group(&identity::aws_group_of(cluster))]
 }
 
 pub fn accepted_rules(cluster: &str) -> Vec<PolicyRule> {

@@ -12,7 +12,7 @@ use super::{decision, vetting};
 use crate::client::{Edit, Error};
 use crate::kinds::core::{Condition, Lease, Namespace};
 use crate::kinds::ocm::{self, CLUSTER_NAME, ManagedCluster, ManagedClusterStatus};
-use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, PolicyRule, RoleBinding};
+use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, PolicyRule, RoleBinding, Subject};
 use crate::kinds::{Head, Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME};
 use crate::runtime::cache::Read;
@@ -97,9 +97,10 @@ impl Ocm {
         let writer = &self.context.writer;
         let name = cluster.name();
         if self.context.namespaces.get(&cluster.key()).is_none() {
-            // Whoever accepted a cluster under the name of an existing namespace was warned, and chose so.
             let namespace = Namespace { metadata: meta(&cluster.key(), name) };
-            self.context.namespaces.wrote(writer.create_or_update(&namespace, |_| true).await?);
+            self.context
+                .namespaces
+                .wrote(writer.create_or_update(&namespace, |stored| stored.label(CLUSTER_NAME) == Some(name)).await?);
         }
         self.bind_cluster_role(cluster, rights::accepted_rules(name)).await?;
         for (role, rules) in rights::shared_roles() {
@@ -109,7 +110,7 @@ impl Ocm {
                 writer.create_or_update(&ClusterRole { metadata: meta(&shared, ""), rules }, |_| true).await?;
             }
             let metadata = meta(&binding_key(name, role), name).owned_by(cluster.as_owner());
-            let binding = RoleBinding::new::<ClusterRole>(metadata, &shared.name, rights::agents_of(name));
+            let binding = RoleBinding::new::<ClusterRole>(metadata, &shared.name, self.agents_of(name).await?);
             writer.ensure(&binding, |stored| stored.label(CLUSTER_NAME) == Some(name)).await?;
         }
         let spec = LeaseSpec {
@@ -121,11 +122,17 @@ impl Ocm {
         Ok(())
     }
 
+    /// No webhook sees hubgate's own writes.
+    async fn agents_of(&self, cluster: &str) -> Result<Vec<Subject>, Error> {
+        self.confine(cluster, &rights::agents_of(cluster), Read::Cached).await
+    }
+
     async fn bind_cluster_role(&self, cluster: &ManagedCluster, rules: Vec<PolicyRule>) -> Result<(), Error> {
         let name = cluster.name();
         let metadata = meta(&Key::global(&role_name(name)), name).owned_by(cluster.as_owner());
         let is_ours = |stored: &Meta| stored.label(CLUSTER_NAME) == Some(name);
-        let binding = ClusterRoleBinding::new::<ClusterRole>(metadata.clone(), &metadata.name, rights::agents_of(name));
+        let binding =
+            ClusterRoleBinding::new::<ClusterRole>(metadata.clone(), &metadata.name, self.agents_of(name).await?);
         self.context.writer.ensure(&ClusterRole { metadata, rules }, is_ours).await?;
         self.context.writer.ensure(&binding, is_ours).await?;
         Ok(())

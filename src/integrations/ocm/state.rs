@@ -1,15 +1,17 @@
 //! What OCM's webhooks and its controller share: the caches and the queue.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::identity::agent_csrs;
-use super::indexes::BY_CLUSTER;
+use super::indexes::{BY_CLUSTER, BY_LABEL};
 use super::job::Job;
 use super::trim;
 use crate::client::{Edit, Error, Scope};
+use crate::join::cluster_record::ClusterRecord;
 use crate::join::{Context, policies};
 use crate::kinds::certificates::Csr;
-use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
+use crate::names::NAMESPACE;
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::queue::Queue;
 
@@ -19,15 +21,19 @@ pub struct Ocm {
     pub(super) standalone: bool,
     pub csrs: Arc<Cache<Csr>>,
     pub clusters: Arc<Cache<ManagedCluster>>,
+    pub(super) records: Arc<Cache<ClusterRecord>>,
+    /// How often the bindings are looked at while any right is withheld.
+    pub(super) sweep_after: Duration,
     pub queue: Queue<Job>,
 }
 
 impl Ocm {
-    pub fn new(context: Context, standalone: bool, caches: &mut Caches) -> Arc<Self> {
-        let csrs = caches.watch_some(agent_csrs(), [BY_CLUSTER], trim::csr);
+    pub fn new(context: Context, standalone: bool, sweep_after: Duration, caches: &mut Caches) -> Arc<Self> {
+        let csrs = caches.watch_some(Scope::all().labelled(CLUSTER_NAME), [BY_CLUSTER, BY_LABEL], trim::csr);
         let clusters = caches.watch_some(Scope::all(), [policies::by_policy()], trim::cluster);
+        let records = caches.watch(Scope::namespace(NAMESPACE), []);
         context.policies.count_in(&clusters);
-        Arc::new(Self { context, standalone, csrs, clusters, queue: Queue::new("ocm") })
+        Arc::new(Self { context, standalone, csrs, clusters, records, sweep_after, queue: Queue::new("ocm") })
     }
 
     /// Waits until the caches know of CRDs that were installed a moment ago.

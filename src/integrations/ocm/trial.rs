@@ -39,7 +39,7 @@ fn decide(trial: &Trial, facts: Facts, rulebook: &Rulebook, now: Timestamp) -> R
     let invited = trial.invitation(Key::new(NAMESPACE, &trial.cluster));
     let caller = trial.caller(&invited.as_ref().map_or(BOOTSTRAP_ACCOUNT.into(), |invited| invited.account.username()));
     let facts = &Facts { invited, ..facts };
-    let request = Request { cluster: &trial.cluster, key: None, uid: "", caller: &caller };
+    let request = Request { cluster: &trial.cluster, key: None, common_name: None, uid: "", caller: &caller };
     let decision = match vetting::check_name("spec.cluster", &trial.cluster) {
         Ok(()) => decision::decide(&request, facts, rulebook, now),
         Err(refusal) => Decision::refused(refusal, &trial.cluster),

@@ -84,10 +84,19 @@ pub fn describe(csr: &Csr) -> Option<Agent> {
     with_parsed(csr, read_agent).ok()
 }
 
-fn with_parsed(
-    csr: &Csr,
-    read: impl FnOnce(&X509CertificationRequest) -> Result<Agent, Ruling>,
-) -> Result<Agent, Ruling> {
+/// Every value in the subject, whatever its attribute.
+pub fn subject_values(csr: &Csr) -> Result<Vec<String>, Ruling> {
+    with_parsed(csr, |request| {
+        let subject = &request.certification_request_info.subject;
+        let values: Option<Vec<_>> =
+            subject.iter_attributes().map(|attribute| attribute.as_str().ok().map(String::from)).collect();
+        values.filter(|values| count_attributes(subject.as_raw()) == Some(values.len())).ok_or_else(|| {
+            Reason::WrongSubject.because("the subject in spec.request has a part that cannot be read; send plain text")
+        })
+    })
+}
+
+fn with_parsed<T>(csr: &Csr, read: impl FnOnce(&X509CertificationRequest) -> Result<T, Ruling>) -> Result<T, Ruling> {
     let malformed = |problem: &str| {
         Reason::MalformedRequest.because(format!("spec.request {problem}; send one PEM CERTIFICATE REQUEST"))
     };

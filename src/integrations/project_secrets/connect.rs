@@ -49,7 +49,7 @@ async fn connect(state: &State, cluster: &str) -> Result<Arc<Connection>> {
 
 /// `None` stands for the hub itself.
 async fn read_member(state: &State, cluster: &str) -> Result<Option<Member>> {
-    match kubeconfig_of(state, cluster) {
+    match kubeconfig_of(state, cluster)? {
         Some(key) => Ok(Some(Member::read(&state.context.hub, &key).await?)),
         None if cluster == LOCAL => Ok(None),
         None => {
@@ -64,15 +64,27 @@ async fn read_member(state: &State, cluster: &str) -> Result<Option<Member>> {
 }
 
 /// An operator's own Secret comes first, so that it can stand in for Rancher's.
-fn kubeconfig_of(state: &State, cluster: &str) -> Option<Key> {
+fn kubeconfig_of(state: &State, cluster: &str) -> Result<Option<Key>, Problem> {
     let candidates = state.context.secrets.find(&BY_NAMESPACE, NAMESPACE);
     if let Some(own) = candidates.iter().find(|secret| secret.metadata.label(copy::MEMBER) == Some(cluster)) {
-        return Some(own.key());
+        return Ok(Some(own.key()));
     }
     if cluster == LOCAL {
-        return None;
+        return Ok(None);
     }
-    let provisioned = state.provisioned.find(&BY_CLUSTER_ID, cluster);
-    let found = provisioned.iter().find(|found| !found.status.client_secret_name.is_empty())?;
-    Some(Key::new(&found.metadata.namespace, &found.status.client_secret_name))
+    match &state.provisioned.find(&BY_CLUSTER_ID, cluster)[..] {
+        // One of them may have had its status written to get the other's Secrets.
+        [first, second, ..] => {
+            let message = format!(
+                "provisioning Clusters {} and {} both claim to be cluster {cluster}; delete or mend the wrong one",
+                first.key(),
+                second.key()
+            );
+            Err(Problem::new(Health::Conflict, Reason::Conflict, message))
+        }
+        [only] if !only.status.client_secret_name.is_empty() => {
+            Ok(Some(Key::new(&only.metadata.namespace, &only.status.client_secret_name)))
+        }
+        _ => Ok(None),
+    }
 }

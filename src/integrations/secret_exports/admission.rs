@@ -1,5 +1,7 @@
 //! The webhooks of SecretExports. Only who may read a Secret may send it anywhere.
 
+use anyhow::Context;
+
 use super::export::{SEAL, SecretExport};
 use crate::admission::guarded_keys;
 use crate::admission::hook::Hook;
@@ -7,8 +9,10 @@ use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::client::access::Action;
 use crate::client::{Client, Error};
 use crate::credentials::copier::is_copyable;
+use crate::join::enforcement::Guard;
 use crate::kinds::Key;
 use crate::kinds::core::Secret;
+use crate::runtime::clock;
 use crate::runtime::seal::Seal;
 
 pub fn hook() -> Hook {
@@ -21,6 +25,7 @@ pub fn hook() -> Hook {
 pub struct Admission {
     pub hub: Client,
     pub seal: Seal,
+    pub guard: Guard,
 }
 
 impl Admit<SecretExport> for Admission {
@@ -29,7 +34,8 @@ impl Admit<SecretExport> for Admission {
         if self.unreadable(review).await?.is_some() {
             return Ok(Admitted::default());
         }
-        let seal = export.seal_with(&self.seal).ok_or_else(|| anyhow::anyhow!("hubgate has no key yet"))?;
+        self.guard.wait_until_in_force().await;
+        let seal = export.provisional_seal(&self.seal, clock::now()).context("hubgate has no key yet")?;
         Ok(Admitted::with(export.metadata.clone().annotated(SEAL, &seal)))
     }
 
@@ -39,7 +45,7 @@ impl Admit<SecretExport> for Admission {
             let message = format!("{field}: only someone who may get Secret {secret} may write an export that uses it");
             return Err(Refusal::new("SecretNotReadable", message).into());
         }
-        if !export.is_sealed(&self.seal) {
+        if export.reviewed_at(&self.seal).is_none() {
             let message = "spec or metadata.name changed after hubgate sealed it; give it a name and no generateName, and see that no later webhook changes it";
             return Err(Refusal::new("InvalidExport", message).into());
         }
@@ -51,7 +57,7 @@ impl Admit<SecretExport> for Admission {
                     format!("spec.secretRef: Secret {key} is the token of an account, and those are never copied");
                 Err(Refusal::new("AccountToken", message).into())
             }
-            None => Ok(Admitted { metadata: None, warnings: vec![format!("there is no Secret {key} yet")] }),
+            None => Ok(Admitted { warnings: vec![format!("there is no Secret {key} yet")], ..Admitted::default() }),
         }
     }
 }

@@ -58,6 +58,8 @@ async fn visit(state: &State, id: &SourceId, source: Option<&Source>) -> Result<
         return Ok(Outcome::Probed);
     }
 
+    let keeps_deliveries = source.is_some_and(|source| source.asserted.keeps_deliveries);
+    let serving = keeps_deliveries.then(|| exports.iter().map(|export| export.name().to_owned()).collect());
     // One that was not admitted holds on to the copies that it has, and opens no way to a cluster.
     exports.retain(|export| state.check_admitted(export).is_ok());
     match next_step(id, source, is_wanted, exports.first().map(Arc::as_ref), state.ledger(id)) {
@@ -65,7 +67,7 @@ async fn visit(state: &State, id: &SourceId, source: Option<&Source>) -> Result<
         Step::Nothing => state.issuers.give_up_access(id, Some(&state.sources)).await?,
         Step::Forget => forget(state, id).await?,
         Step::Record(ledger) => state.write_ledger(id, &ledger).await?,
-        Step::Connect(ledger) => match serve(state, id, &ledger).await {
+        Step::Connect(ledger) => match serve(state, id, &Ledger { exports: serving, ..ledger.clone() }).await {
             // Nothing will ever bring a deleted cluster back, unless a restore is going on.
             Err(error) if source.is_none() && state.sweep_wait(id).is_zero() => {
                 tracing::warn!(cluster = %id, error = error.describe(), "cannot clean up in a cluster that is gone");
@@ -133,6 +135,7 @@ fn next_step(
         }
         (Some(stored), ..) if source.is_none() && stored.standing == Standing::Paused => Step::Forget,
         (stored, Some(export), Some(route)) => Step::Connect(Ledger {
+            exports: None,
             cluster: id.to_string(),
             standing: Standing::Exported,
             route,
@@ -188,9 +191,16 @@ mod tests {
         use Standing::{Exported, Leftover, Paused};
         let id = SourceId::parse("clusterapi/a/b").unwrap();
         let route = Route::Kubeconfig { namespace: "a".into(), name: "b-kubeconfig".into() };
-        let ledger =
-            |standing| Ledger { cluster: id.to_string(), standing, route: route.clone(), rancher: None, binding: None };
+        let ledger = |standing| Ledger {
+            cluster: id.to_string(),
+            standing,
+            route: route.clone(),
+            rancher: None,
+            binding: None,
+            exports: None,
+        };
         let source = |route| Source {
+            asserted: Default::default(),
             id: id.clone(),
             meta: Meta::default(),
             reference: Default::default(),

@@ -9,12 +9,13 @@ use super::ledger::Ledger;
 use super::reconcile::NamespacePass;
 use super::state::State;
 use super::status;
-use crate::client::Edit;
+use crate::client::{Edit, Error};
 use crate::credentials::Context;
 use crate::credentials::copier::Job;
 use crate::credentials::listing::Credential;
 use crate::credentials::priority::priority_of;
 use crate::credentials::sources::SourceId;
+use crate::join::enforcement::Guard;
 use crate::kinds::core::ConfigMap;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{self, Caches, Change};
@@ -37,13 +38,17 @@ impl Work for StatusJob {
 
 pub struct SecretExports {
     state: State,
+    guard: Guard,
     statuses: Queue<StatusJob>,
 }
 
 impl SecretExports {
-    pub fn new(context: &Context, seal: &Seal, caches: &mut Caches) -> Arc<Self> {
-        let exports =
-            Arc::new(Self { state: State::new(context, seal, caches), statuses: Queue::new("secret-export-status") });
+    pub fn new(context: &Context, seal: &Seal, guard: Guard, caches: &mut Caches) -> Arc<Self> {
+        let exports = Arc::new(Self {
+            state: State::new(context, seal, caches),
+            guard,
+            statuses: Queue::new("secret-export-status"),
+        });
         if !context.settings.observe {
             exports.listen();
         }
@@ -97,11 +102,24 @@ impl SecretExports {
             context.problems.forget(|credential, _| credential == status::export_name(&name));
             return Ok(None);
         };
+        let export = self.admit(export).await?;
         let status = status::status_of(&self.state, &export).await?;
         if status != export.status {
             exports.wrote(context.writer.edit(&*export, &Edit::if_unchanged(&export.metadata).status(&status)).await?);
         }
         Ok(None)
+    }
+
+    /// Gives the export its lasting seal, if its provisional one counts.
+    async fn admit(&self, export: Arc<SecretExport>) -> Result<Arc<SecretExport>, Error> {
+        let State { context, exports, seal, .. } = &self.state;
+        let Some(reviewed_at) = export.reviewed_at(seal) else { return Ok(export) };
+        self.guard.confirm().await?;
+        if !self.guard.was_in_force_at(reviewed_at) {
+            return Ok(export);
+        }
+        let edit = Edit::if_unchanged(&export.metadata).annotation(SEAL, export.lasting_seal(seal).as_deref());
+        Ok(exports.wrote(context.writer.edit(&*export, &edit).await?))
     }
 
     fn listen(self: &Arc<Self>) {
@@ -146,6 +164,9 @@ impl SecretExports {
             for export in change.both() {
                 self.wake_export(export, priority_of(change));
             }
+            if let Some(new) = change.new.filter(|new| new.reviewed_at(&self.state.seal).is_some()) {
+                self.statuses.add(StatusJob(new.name().into()));
+            }
         }
     }
 
@@ -178,7 +199,7 @@ impl SecretExports {
     }
 
     fn wake_export(&self, export: &SecretExport, priority: Priority) {
-        for source in self.state.sources.selected_by(&export.spec.source) {
+        for source in self.state.selected_by(export) {
             self.wake(&source.id, priority);
         }
         self.statuses.add_after(StatusJob(export.name().into()), STATUS_DELAY);

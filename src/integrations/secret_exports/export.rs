@@ -8,12 +8,24 @@ use crate::credentials::rancher::{RancherSpec, SecretRef};
 use crate::credentials::schema::export_crd;
 use crate::credentials::sources::Selection;
 use crate::credentials::status::ExportStatus;
-use crate::kinds::{Key, Kind, Meta, kind};
+use crate::kinds::{Key, Kind, Meta, Record, kind};
+use crate::runtime::clock::Timestamp;
 use crate::runtime::seal::Seal;
 
 pub const CRD: &str = export_crd!();
 /// An annotation. It shows that the spec's author could read the Secret, as an export may be stored while no webhook is.
+///
+/// The webhook writes a [`Provisional`] seal, which anyone who reaches hubgate's port can get too. The leader replaces
+/// that with a lasting one if the webhooks have been in force since.
 pub const SEAL: &str = "hubgate.dev/spec-seal";
+
+#[derive(Serialize, Deserialize)]
+struct Provisional {
+    at: Timestamp,
+    seal: String,
+}
+
+impl Record for Provisional {}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SecretExport {
@@ -74,7 +86,17 @@ impl SecretExport {
         ])
     }
 
-    pub fn seal_with(&self, seal: &Seal) -> Option<String> {
+    pub fn provisional_seal(&self, seal: &Seal, at: Timestamp) -> Option<String> {
+        Some(Provisional { at, seal: seal.over(&("provisional", at, self.sealed_parts()))? }.text())
+    }
+
+    /// When the webhook saw this spec, if it has a provisional seal that holds.
+    pub fn reviewed_at(&self, seal: &Seal) -> Option<Timestamp> {
+        let stored = Provisional::read(&self.metadata, SEAL)?;
+        seal.holds(Some(&stored.seal), &("provisional", stored.at, self.sealed_parts())).then_some(stored.at)
+    }
+
+    pub fn lasting_seal(&self, seal: &Seal) -> Option<String> {
         seal.over(&self.sealed_parts())
     }
 
@@ -120,10 +142,26 @@ pub mod tests {
     }
 
     #[test]
+    fn a_provisional_seal_admits_nothing_and_its_time_cannot_be_moved() {
+        let seal = Seal::default();
+        seal.set_key(b"key");
+        let at = "2026-01-02T03:04:05Z".parse().unwrap();
+        let value = export("e", json!({})).provisional_seal(&seal, at).unwrap();
+        let sealed = |export: SecretExport, value: &str| SecretExport {
+            metadata: export.metadata.annotated(SEAL, value),
+            ..export
+        };
+        assert!(!sealed(export("e", json!({})), &value).is_sealed(&seal));
+        assert_eq!(sealed(export("e", json!({})), &value).reviewed_at(&seal), Some(at));
+        assert_eq!(sealed(export("e", json!({})), &value.replace("2026", "2027")).reviewed_at(&seal), None);
+        assert_eq!(sealed(export("e", json!({ "name": "other" })), &value).reviewed_at(&seal), None);
+    }
+
+    #[test]
     fn a_seal_holds_for_one_name_and_one_spec() {
         let seal = Seal::default();
         seal.set_key(b"key");
-        let value = export("e", json!({})).seal_with(&seal).unwrap();
+        let value = export("e", json!({})).lasting_seal(&seal).unwrap();
         assert_eq!(value, "/m+UJ4mR4qTi/Mi1TWz8B7ciEpZo7chi4tv3bktQhtI", "stored seals must keep holding");
         let holds = |export: SecretExport| {
             SecretExport { metadata: export.metadata.annotated(SEAL, &value), ..export }.is_sealed(&seal)

@@ -44,7 +44,11 @@ impl Integration for Row {
         let reading = vec![rule("hubgate.dev", "secretexports", "get list watch"), secret_rule("get list watch")];
         Rights {
             reading: [reading, sources::reading_rules()].concat(),
-            writing: [vec![rule("hubgate.dev", "secretexports/status", "patch")], sources::writing_rules()].concat(),
+            writing: [
+                vec![rule("hubgate.dev", "secretexports secretexports/status", "patch")],
+                sources::writing_rules(),
+            ]
+            .concat(),
             namespaced: vec![(NAMESPACE, vec![rule("", "configmaps", "get list watch")])],
             writing_at_home: vec![rule("", "configmaps", "update delete")],
             ..Rights::default()
@@ -61,11 +65,12 @@ impl Integration for Row {
 
     fn start(&self, _config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
         let seal = wiring.joining.context.seal.clone();
+        let guard = wiring.joining.context.enforcement.guard(admission::hook(), "hubgate.dev/secret-exports-enforced");
         let group = wiring.delivering()?;
-        let exports = SecretExports::new(&group.context, &seal, &mut group.caches);
+        let exports = SecretExports::new(&group.context, &seal, guard.clone(), &mut group.caches);
         group.controllers.push(exports.clone());
         group.listings.push(Box::new(move |_, page| page.offer_all(exports.credentials())));
-        let admission = Arc::new(Admission { hub: group.context.hub.clone(), seal });
+        let admission = Arc::new(Admission { hub: group.context.hub.clone(), seal, guard });
         wiring.webhooks.serve(&admission);
         Ok(())
     }

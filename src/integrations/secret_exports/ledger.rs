@@ -26,6 +26,9 @@ pub struct Ledger {
     /// The Rancher binding that lets hubgate in, if it was we who created it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub binding: Option<String>,
+    /// The exports that serve the cluster. It is kept only for one whose own labels may keep what they have earned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exports: Option<Vec<String>>,
 }
 
 impl Record for Ledger {}
@@ -50,6 +53,11 @@ pub fn key(cluster: &SourceId) -> Key {
 impl Ledger {
     pub fn in_map(stored: &ConfigMap) -> Option<Self> {
         serde_json::from_str(stored.data.get(DATA_KEY)?).ok()
+    }
+
+    /// Whether the export of this name may have put copies there.
+    pub fn is_for(&self, export: &str) -> bool {
+        self.exports.as_ref().is_none_or(|exports| exports.iter().any(|name| name == export))
     }
 
     pub fn as_map(&self, cluster: &SourceId) -> ConfigMap {

@@ -54,7 +54,7 @@ pub struct State {
     pub settled: Mutex<HashSet<SourceId>>,
     /// hubgate's own tokens for the clusters behind Rancher.
     pub logins: Mutex<HashMap<SourceId, Login>>,
-    seal: Seal,
+    pub seal: Seal,
     /// Grows whenever an exported Secret may have changed.
     edition: AtomicU64,
 }
@@ -79,9 +79,23 @@ impl State {
     pub fn exports_of(&self, source: Option<&Source>) -> Vec<Arc<SecretExport>> {
         let Some(source) = source.filter(|source| !source.is_leaving()) else { return Vec::new() };
         let mut exports = self.exports.all();
-        exports.retain(|export| export.spec.source.selects(source));
+        exports.retain(|export| self.selects(export, source));
         exports.sort_by_key(|export| export.metadata.created());
         exports
+    }
+
+    /// Some of them may be leaving.
+    pub fn selected_by(&self, export: &SecretExport) -> Vec<Source> {
+        let mut sources = self.sources.all(export.spec.source.kind);
+        sources.retain(|source| self.selects(export, source));
+        sources
+    }
+
+    fn selects(&self, export: &SecretExport, source: &Source) -> bool {
+        export
+            .spec
+            .source
+            .selects(source, || self.ledger(&source.id).is_some_and(|ledger| ledger.is_for(export.name())))
     }
 
     pub fn check_admitted(&self, export: &SecretExport) -> Result<(), Problem> {
@@ -89,7 +103,7 @@ impl State {
             return Ok(());
         }
         let message = format!(
-            "hubgate's webhook has not seen this spec, so its copies stay as they are; someone who may read its Secret must run `kubectl annotate secretexport {} {}=again --overwrite`",
+            "hubgate's webhooks were not in force for this spec, so its copies stay as they are; someone who may read its Secret must run `kubectl annotate secretexport {} {}=again --overwrite`",
             export.name(),
             super::export::SEAL
         );

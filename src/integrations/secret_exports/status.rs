@@ -34,7 +34,7 @@ pub fn export_name(export: &str) -> String {
 }
 
 fn staying(state: &State, export: &SecretExport) -> Vec<Source> {
-    let mut sources = state.sources.selected_by(&export.spec.source);
+    let mut sources = state.selected_by(export);
     sources.retain(|source| !source.is_leaving());
     sources
 }

@@ -81,6 +81,10 @@ fn for_refusal(trail: &Trail, reason: Reason, policy: &str, policies: &[Policy])
             let purpose = if trail.is_in() { "To let a new box replace its agent" } else { "To invite it" };
             remedy(purpose, invite(trail))
         }
+        Reason::RevokedIdentity => remedy(
+            "To give the box a new identity before it joins again, run on the member",
+            format!("clusteradm unjoin --cluster-name {}", trail.key.name),
+        ),
         Reason::TooManyHeld => remedy("To see what else is held", "hubgate requests --state Held".into()),
         _ => None,
     }
@@ -91,26 +95,22 @@ fn for_quiet_cluster(trail: &Trail) -> Option<Remedy> {
     let name = shell_word(&trail.key.to_string());
     let protocol = trail.protocol.name();
     let has_expired = trail.invitations.last().is_some_and(|last| last.status.state == Some(InvitationState::Expired));
-    match (trail.cluster.map(|cluster| cluster.standing), trail.protocol) {
+    match trail.cluster.map(|cluster| cluster.standing) {
         // Its token ended before it had used its credential, which it may never have fetched.
-        (Some(Standing::Admitted), _) if has_expired => {
+        Some(Standing::Admitted) if has_expired => {
             remedy("If its agent does not check in, to invite it again", invite(trail))
         }
-        (Some(Standing::Admitted | Standing::Joined), _) => {
+        Some(Standing::Admitted | Standing::Joined) => {
             remedy("To end its rights", format!("hubgate revoke {name} --protocol {protocol}"))
         }
-        (Some(Standing::SwitchedOff), _) => {
+        Some(Standing::SwitchedOff) => {
             remedy("To switch it on", format!("hubgate accept {name} --protocol {protocol}"))
         }
-        (Some(Standing::Revoked), Protocol::Ocm) => remedy(
-            "To admit it again, and with it any certificate that it had",
-            format!("hubgate accept {name} --protocol {protocol} --force"),
-        ),
-        (Some(Standing::Deleting), _) => None,
-        (Some(Standing::Revoked), Protocol::Fleet) => {
+        Some(Standing::Deleting) => None,
+        Some(Standing::Revoked) => {
             remedy("To invite a box, whose request then waits for `hubgate accept --force`", invite(trail))
         }
-        (Some(Standing::NotJoined) | None, _) => remedy("To invite it", invite(trail)),
+        Some(Standing::NotJoined) | None => remedy("To invite it", invite(trail)),
     }
 }
 

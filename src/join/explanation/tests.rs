@@ -107,7 +107,7 @@ fn each_situation_has_its_one_command() {
         (Fleet, &[Invitation(Expired), Cluster(Admitted)], true, &format!("{again} --replace")),
         (Fleet, &[Invitation(Spent), Cluster(Joined), SpentTokenCameBack], true, &format!("{again} --replace")),
         (Ocm, &[Cluster(SwitchedOff)], false, "hubgate accept store --protocol ocm"),
-        (Ocm, &[Cluster(Revoked)], false, "hubgate accept store --protocol ocm --force"),
+        (Ocm, &[Cluster(Revoked)], false, "hubgate invite store --protocol ocm --replace"),
         (
             Ocm,
             &[Request(State::Denied, Reason::Denied)],

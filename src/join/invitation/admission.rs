@@ -29,7 +29,7 @@ impl Admit<Invitation> for Invitations {
         if self.observe {
             return Ok(warning("hubgate is only observing, so this invitation will admit nobody"));
         }
-        self.webhooks.wait_until_in_force().await;
+        self.guard.wait_until_in_force().await;
         let metadata = guarded_keys::without_our_keys(&invitation.metadata);
         // It may have been spent, and its token did not survive. Unsigned, it stays as a record and opens nothing.
         if invitation.metadata.annotation(INVITED_BY).is_some() {
@@ -52,7 +52,7 @@ impl Admit<Invitation> for Invitations {
 }
 
 fn warning(text: &str) -> Admitted {
-    Admitted { metadata: None, warnings: vec![text.into()] }
+    Admitted { warnings: vec![text.into()], ..Admitted::default() }
 }
 
 impl Invitations {

@@ -9,13 +9,13 @@ use super::object::{Invitation, InvitationStatus, State};
 use super::store::{Invitations, Job};
 use super::{seals, supply};
 use crate::client::{Client, Edit, Error, Scope};
-use crate::join::enforcement::Webhooks;
 use crate::join::invitee::Invitee;
 use crate::join::membership::Standing;
+use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::ClusterRole;
 use crate::kinds::{Head, Key, Kind};
 use crate::runtime::cache::{Change, Read};
-use crate::runtime::clock;
+use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::events::Severity;
 use crate::runtime::queue::{Concurrency, Pass};
 
@@ -24,14 +24,13 @@ const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 6 };
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 const NOT_GENUINE: &str = "it is a copy, or hubgate's webhooks were not in force when it was made, or its seal no longer holds; delete it and invite the cluster again";
+const CLUSTER_REVOKED: &str = "its cluster was revoked";
 const NOT_ENABLED: &str = "its protocol is not enabled on this hub";
 
 impl Invitations {
     pub fn listen(self: &Arc<Self>) {
         let invitations = self.clone();
         self.cache.on_change(move |change| invitations.changed(change));
-        let invitations = self.clone();
-        self.webhooks.on_change(move || invitations.queue.add(Job::Webhooks));
     }
 
     fn changed(&self, change: &Change<Invitation>) {
@@ -49,7 +48,6 @@ impl Invitations {
         if self.hosted_protocols().is_empty() {
             return self.queue.stand_by().await;
         }
-        self.queue.add(Job::Webhooks);
         self.queue.add(Job::Sweep);
         for invitation in self.cache.all() {
             self.queue.add_rework(Job::Reconcile(invitation.key()));
@@ -59,7 +57,6 @@ impl Invitations {
             Job::Withdraw(invitee, protocol) => {
                 Ok(supply::withdraw(writer, &invitee, protocol).await.map(|()| None)?)
             }
-            Job::Webhooks => self.webhooks.record(writer).await,
             Job::Sweep => self.sweep(writer).await,
         };
         self.queue.run(CONCURRENCY, pass).await;
@@ -96,11 +93,7 @@ impl Invitations {
         }
         let mut waiting = self.cache.all();
         waiting.retain(|stored| stored.status.state.is_none());
-        let webhooks = Webhooks::key();
-        tokio::try_join!(
-            self.webhooks.mutating.cache.confirm(&webhooks),
-            self.webhooks.validating.cache.confirm(&webhooks)
-        )?;
+        self.guard.confirm().await?;
         *self.confirmed.write() = waiting.iter().map(|stored| stored.metadata.uid.clone()).collect();
         Ok(())
     }
@@ -108,7 +101,7 @@ impl Invitations {
     /// Supplies a new invitation, if its signature counts.
     async fn open(&self, writer: &Client, host: &dyn Host, invitation: &Invitation) -> Pass {
         self.confirm_webhooks(invitation).await?;
-        if !seals::is_signed(&self.seal, invitation) || !self.webhooks.were_in_force_at(invitation.metadata.created()) {
+        if !seals::is_signed(&self.seal, invitation) || !self.guard.was_in_force_at(invitation.metadata.created()) {
             return self.void(writer, invitation, NOT_GENUINE).await;
         }
         let status = InvitationStatus {
@@ -147,6 +140,32 @@ impl Invitations {
             Progress::Unwatched => Some(left.min(LOOK_AGAIN_AFTER)),
             _ => Some(left),
         })
+    }
+
+    /// Ends the invitations for `cluster` that were made before its revocation, and returns all that have ended so.
+    pub async fn end_for_revoked(
+        &self,
+        writer: &Client,
+        protocol: Protocol,
+        cluster: &Key,
+        revoked_at: Timestamp,
+    ) -> anyhow::Result<Vec<Key>> {
+        self.cache.confirm_all().await?;
+        let mut ended = Vec::new();
+        for invitation in self.cache.snapshot().iter().filter(|invitation| invitation.is_for(protocol, cluster)) {
+            let made = invitation.author().map_or(invitation.metadata.created(), |author| author.at);
+            if made > revoked_at {
+                continue;
+            }
+            if !invitation.has_ended() || invitation.status.message.as_deref() == Some(CLUSTER_REVOKED) {
+                ended.push(invitation.key());
+            }
+            self.void(writer, invitation, CLUSTER_REVOKED).await?;
+            if !invitation.has_ended() || invitation.status.secret_name.is_some() {
+                supply::withdraw(writer, &Invitee::of(&invitation.metadata), protocol).await?;
+            }
+        }
+        Ok(ended)
     }
 
     /// Ends an invitation that cannot be honoured.

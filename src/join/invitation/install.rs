@@ -25,7 +25,7 @@ pub fn writing_rules(protocol: Protocol) -> Vec<PolicyRule> {
     ];
     if !protocol.has_workspaces() {
         rules.push(rule(rbac::GROUP, "clusterroles clusterrolebindings", "get create delete"));
-        // With no `escalate` or `bind`, it can pass on only those rights that it has itself.
+        // With no `escalate`, a ClusterRole that it makes can have only those rights that it has itself.
         rules.push(rule(rbac::GROUP, "clusterroles", "list"));
     }
     rules

@@ -9,7 +9,7 @@ use crate::join::audit::Audited;
 use crate::join::policy::{Fault, problem_with_label};
 use crate::join::records::{INVITED_BY, Record, Signature, Stamp};
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Kind, Map, Meta, is_default, kind, nullable, syntax};
+use crate::kinds::{Key, Kind, Map, Meta, is_default, kind, nullable, syntax};
 use crate::runtime::clock::{self, DAY, Span, Timestamp};
 use crate::text::quoted;
 
@@ -101,6 +101,13 @@ impl Invitation {
 
     pub fn expires(&self) -> Timestamp {
         clock::after(self.metadata.created(), self.spec.ttl())
+    }
+
+    /// A cluster of a protocol that has no workspaces can be invited from any namespace.
+    pub fn is_for(&self, protocol: Protocol, cluster: &Key) -> bool {
+        self.spec.protocol == protocol
+            && self.name() == cluster.name
+            && (!protocol.has_workspaces() || self.metadata.namespace == cluster.namespace)
     }
 
     pub fn has_ended(&self) -> bool {

@@ -9,11 +9,11 @@ use parking_lot::RwLock;
 use super::host::Host;
 use super::invited::{Invited, Terms};
 use super::object::{Invitation, State};
-use super::seals;
+use super::{install, seals};
 use crate::admission::guarded_keys;
 use crate::client::recent_access::RecentAccess;
 use crate::client::{Client, Error, Scope};
-use crate::join::enforcement::{Guard, Webhooks};
+use crate::join::enforcement::{Enforcement, Guard};
 use crate::join::invitee::Invitee;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
@@ -23,15 +23,11 @@ use crate::runtime::events::Events;
 use crate::runtime::queue::{Queue, Work};
 use crate::runtime::seal::Seal;
 
-const GUARD: Guard = Guard { webhook: "joininvitations.hubgate.dev", record: "hubgate.dev/invitations-enforced" };
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Job {
     Reconcile(Key),
     /// The account and rights of an invitation that was deleted.
     Withdraw(Invitee, Protocol),
-    /// The record of since when the webhooks are in force.
-    Webhooks,
     Sweep,
 }
 
@@ -41,7 +37,7 @@ impl Work for Job {
             Self::Reconcile(key) => &key.namespace,
             // No namespace can have these names.
             Self::Withdraw(..) => "(withdraw)",
-            Self::Webhooks | Self::Sweep => "(upkeep)",
+            Self::Sweep => "(upkeep)",
         }
     }
 }
@@ -56,13 +52,20 @@ pub struct Invitations {
     pub(super) seal: Seal,
     pub(super) observe: bool,
     pub(super) cache: Arc<Cache<Invitation>>,
-    pub(super) webhooks: Webhooks,
+    pub(super) guard: Guard,
     pub queue: Queue<Job>,
     hosts: RwLock<Vec<Arc<dyn Host>>>,
 }
 
 impl Invitations {
-    pub fn new(hub: &Client, events: &Events, seal: &Seal, observe: bool, caches: &mut Caches) -> Arc<Self> {
+    pub fn new(
+        hub: &Client,
+        events: &Events,
+        seal: &Seal,
+        enforcement: &Arc<Enforcement>,
+        observe: bool,
+        caches: &mut Caches,
+    ) -> Arc<Self> {
         Arc::new(Self {
             hub: hub.clone(),
             // A list asks the same of each row.
@@ -72,7 +75,7 @@ impl Invitations {
             seal: seal.clone(),
             observe,
             cache: caches.watch_some(Scope::all(), [], trim),
-            webhooks: Webhooks::new(GUARD, caches),
+            guard: enforcement.guard(install::hook(), "hubgate.dev/invitations-enforced"),
             queue: Queue::new("invitations"),
             hosts: RwLock::default(),
         })
@@ -87,7 +90,7 @@ impl Invitations {
         self.hosts.read().iter().find(|host| host.protocol() == protocol).cloned()
     }
 
-    pub(super) fn hosted_protocols(&self) -> Vec<Protocol> {
+    pub fn hosted_protocols(&self) -> Vec<Protocol> {
         self.hosts.read().iter().map(|host| host.protocol()).collect()
     }
 

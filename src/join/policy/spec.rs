@@ -103,7 +103,17 @@ pub fn problem_with_label(key: &str, value: &str) -> Option<String> {
 }
 
 impl LabelRules {
-    /// Whether a cluster may choose this label's value itself.
+    /// Whether the hub has had its say on this label, by setting it or by naming it.
+    pub fn vouches_for(&self, key: &str) -> bool {
+        self.set.contains_key(key) || self.names(key)
+    }
+
+    /// Whether `allow` lists this label as the cluster's own.
+    pub fn names(&self, key: &str) -> bool {
+        self.allow.is_some() && self.leaves_open(key)
+    }
+
+    /// Whether a cluster may choose this label's value at its join.
     pub fn leaves_open(&self, key: &str) -> bool {
         !self.set.contains_key(key) && self.allow.as_ref().is_none_or(|allowed| any_glob(allowed, key))
     }

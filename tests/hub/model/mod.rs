@@ -15,7 +15,7 @@ use dice::Dice;
 use driver::Driver;
 use picture::Picture;
 use steps::{Restart, Step};
-use world::World;
+use world::{RequestId, World};
 
 use crate::support::{eventually, in_parallel};
 
@@ -52,7 +52,10 @@ fn run(seed: &str, length: usize) {
         if let Some(restart) = restart {
             driver.restart(restart);
         }
-        world = await_one_of(&world.settlements(), &before, &mut driver);
+        // `revoke` has asked the API server before it returns. Other steps take a moment to end a credential.
+        let ended_by_now = if matches!(step, Step::Revoke(_)) { world.picture() } else { before.clone() };
+        let formers = world.ever_granted.keys().filter(|request| !ended_by_now.working.contains(request));
+        world = await_one_of(&world.settlements(), &before, formers.copied().collect(), &mut driver);
     }
     assert!(!world.ever_granted.is_empty(), "nothing was granted, so the run shows little");
     println!("seed {seed:?}: {length} steps, {} grants", world.ever_granted.len());
@@ -60,20 +63,25 @@ fn run(seed: &str, length: usize) {
 
 /// Waits until the hub has settled as one of `allowed`, and returns that one.
 ///
-/// Two invariants hold at every moment. The third, one working credential for each Fleet cluster, holds in every
+/// Three invariants hold at every moment. The fourth, one working credential for each Fleet cluster, holds in every
 /// settled world: on the way there, a new credential is written before the old one goes.
-fn await_one_of(allowed: &[World], before: &Picture, driver: &mut Driver) -> World {
+fn await_one_of(allowed: &[World], before: &Picture, mut formers: Vec<RequestId>, driver: &mut Driver) -> World {
     let pictures: Vec<_> = allowed.iter().map(World::picture).collect();
     let mut must_keep_working = before.working.clone();
     must_keep_working.retain(|request| pictures.iter().all(|picture| picture.working.contains(request)));
+    formers.retain(|request| pictures.iter().all(|picture| !picture.working.contains(request)));
     eventually(|| {
         let seen = driver.picture();
         for request in driver.ever_granted() {
-            let is_allowed = allowed.iter().any(|world| world.ever_granted.contains(&request));
+            let is_allowed = allowed.iter().any(|world| world.ever_granted.contains_key(&request));
             assert!(is_allowed, "request {request} was granted against the tables and policies: {seen:?}");
         }
         for request in &must_keep_working {
             assert!(seen.working.contains(request), "the agent of request {request} was cut off: {seen:?}");
+        }
+        for request in &formers {
+            let has_any_right = seen.working.contains(request) || seen.half_working.contains(request);
+            assert!(!has_any_right, "the former holder of request {request} has rights: {seen:?}");
         }
         match pictures.iter().position(|picture| *picture == seen) {
             Some(index) => Ok(allowed[index].clone()),

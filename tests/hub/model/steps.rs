@@ -10,7 +10,7 @@ use super::world::{Caller, Name, Origin, RequestId, World};
 pub const TOKENS: [&str; 2] = ["north", "south"];
 const CLIENT_IDS: [&str; 3] = ["till-a", "till-b", "till-c"];
 const OCM_NAMES: [&str; 2] = ["plant-a", "plant-b"];
-const OCM_AGENTS: [&str; 2] = ["x", "y"];
+const OCM_AGENTS: [&str; 3] = ["x", "y", "z"];
 const POLICY_NAMES: [&str; 2] = ["p", "q"];
 
 #[derive(Clone, Copy, Debug)]

@@ -5,6 +5,9 @@ use super::policy::{Action, Policy, Rejoin};
 use super::world::{Caller, Cluster, Decision, Holder, Origin, Pulse, Request, World};
 
 pub fn deciding_policy(world: &World, request: &Request) -> Option<Policy> {
+    if world.barred.contains(&(request.cluster, request.caller)) {
+        return None;
+    }
     let cluster = world.clusters.get(&request.cluster);
     let is_pre_created = cluster.is_some_and(|cluster| cluster.origin != Origin::Requested);
     let matching = world.policies.values().filter(|policy| policy.matches(request, is_pre_created));
@@ -15,6 +18,9 @@ pub fn verdict(world: &World, request: &Request) -> Verdict {
     let cluster = world.clusters.get(&request.cluster).copied().unwrap_or_default();
     let policy = deciding_policy(world, request);
     if matches!(request.caller, Caller::ImportToken(own) if own != request.cluster.text()) {
+        return Verdict::Refuse;
+    }
+    if world.barred.contains(&(request.cluster, request.caller)) {
         return Verdict::Refuse;
     }
     if policy.is_some_and(|policy| refuses(&policy, &cluster)) {
@@ -30,7 +36,7 @@ pub fn verdict(world: &World, request: &Request) -> Verdict {
         return Verdict::Grant;
     }
     let is_granted = match policy {
-        _ if cluster.is_revoked => false,
+        _ if cluster.is_revoked || world.exposed.contains(&request.caller) => false,
         Some(policy) => policy_grants(world, &policy, request, &cluster),
         None => request.cluster.is_fleet() && fleet_table_grants(request, &cluster),
     };
@@ -45,7 +51,9 @@ fn fleet_table_grants(request: &Request, cluster: &Cluster) -> bool {
     match (request.caller, cluster.holder) {
         (Caller::ImportToken(_), _) => true,
         (_, None) => cluster.origin != Origin::Imported,
-        (caller, Some(holder)) => caller == holder.caller && holder.pulse != Pulse::CheckedIn,
+        (caller, Some(holder)) => {
+            caller == holder.caller && holder.pulse == Pulse::JustJoined && !cluster.has_checked_in
+        }
     }
 }
 

@@ -58,6 +58,8 @@ pub struct Cluster {
     pub origin: Origin,
     pub holder: Option<Holder>,
     pub is_revoked: bool,
+    /// Whether any Fleet agent has ever checked in.
+    pub has_checked_in: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -75,6 +77,8 @@ pub struct Holder {
     pub caller: Caller,
     pub policy: Option<&'static str>,
     pub pulse: Pulse,
+    /// Whether the Fleet token that it joined with has been made again since.
+    pub token_is_deleted: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -91,7 +95,12 @@ pub struct World {
     pub waiting: BTreeMap<RequestId, Request>,
     /// The Fleet tokens that have not been ended, and every OCM certificate: those cannot be taken back.
     pub credentials: BTreeMap<RequestId, Name>,
-    pub ever_granted: BTreeSet<RequestId>,
+    /// Each with its cluster and its caller.
+    pub ever_granted: BTreeMap<RequestId, (Name, Caller)>,
+    /// The OCM agents that were revoked.
+    pub barred: BTreeSet<(Name, Caller)>,
+    /// The Fleet tokens that a revoked cluster joined with.
+    pub exposed: BTreeSet<Caller>,
 }
 
 impl World {
@@ -101,7 +110,10 @@ impl World {
             Step::Ask { id, cluster, caller } => return self.ask(id, cluster, caller),
             Step::Accept(id) => return self.accept(id),
             Step::Deny(id) => self.deny(id),
-            Step::CheckIn(id) => self.holder(self.credentials[&id]).pulse = Pulse::CheckedIn,
+            Step::CheckIn(id) => {
+                self.holder(self.credentials[&id]).pulse = Pulse::CheckedIn;
+                self.cluster(self.credentials[&id]).has_checked_in = true;
+            }
             Step::FallSilent(name) => self.holder(name).pulse = Pulse::Silent,
             Step::PreCreate(client_id, origin) => self.cluster(Name::Fleet(client_id)).origin = origin,
             Step::SetPolicy(policy) => {
@@ -110,10 +122,7 @@ impl World {
             Step::DeletePolicy(name) => {
                 self.policies.remove(name);
             }
-            Step::Revoke(name) => {
-                self.cluster(name).is_revoked = true;
-                self.end_fleet_token(name);
-            }
+            Step::Revoke(name) => self.revoke(name),
             Step::DeleteRequest(id) => {
                 self.waiting.remove(&id);
                 self.credentials.remove(&id);
@@ -127,6 +136,10 @@ impl World {
                 for request in self.waiting.values_mut().filter(|request| request.caller == Caller::Token(token)) {
                     request.token_is_deleted = true;
                 }
+                for holder in self.clusters.values_mut().filter_map(|cluster| cluster.holder.as_mut()) {
+                    holder.token_is_deleted |= holder.caller == Caller::Token(token);
+                }
+                self.exposed.remove(&Caller::Token(token));
             }
         }
         Answer::Done
@@ -158,10 +171,11 @@ impl World {
         for holder in self.clusters.values().filter_map(|cluster| cluster.holder) {
             picture.holders.insert(holder.request, holder.policy.map(String::from));
         }
-        // A certificate's rights follow the name, so an old one works again when its name is admitted again.
-        let is_admitted = |cluster: &Cluster| cluster.holder.is_some() && !cluster.is_revoked;
+        // A certificate's rights follow its common name, which a restarted agent keeps.
         for (&id, name) in &self.credentials {
-            if self.clusters.get(name).is_some_and(is_admitted) {
+            let (_, caller) = self.ever_granted[&id];
+            let cluster = self.clusters.get(name).filter(|cluster| !cluster.is_revoked);
+            if cluster.and_then(|cluster| cluster.holder).is_some_and(|holder| holder.caller == caller) {
                 picture.working.insert(id);
             }
         }
@@ -186,6 +200,17 @@ impl World {
         Answer::Done
     }
 
+    fn revoke(&mut self, name: Name) {
+        self.cluster(name).is_revoked = true;
+        self.end_fleet_token(name);
+        let holder = *self.holder(name);
+        match holder.caller {
+            Caller::Token(_) if !holder.token_is_deleted => _ = self.exposed.insert(holder.caller),
+            Caller::OcmAgent(_) => self.barred.extend(self.ever_granted.values().filter(|(of, _)| *of == name)),
+            _ => {}
+        }
+    }
+
     fn accept(&mut self, id: RequestId) -> Answer {
         if matches!(verdict(self, &self.waiting[&id]), Verdict::Refuse | Verdict::TokenDeleted) {
             return Answer::Refused;
@@ -207,14 +232,20 @@ impl World {
         let request = self.waiting.remove(&id).unwrap();
         let policy = deciding_policy(self, &request).map(|policy| policy.name);
         let cluster = self.cluster(request.cluster);
-        cluster.holder = Some(Holder { request: id, caller: request.caller, policy, pulse: Pulse::JustJoined });
+        cluster.holder = Some(Holder {
+            request: id,
+            caller: request.caller,
+            policy,
+            pulse: Pulse::JustJoined,
+            token_is_deleted: false,
+        });
         cluster.is_revoked = false;
         if request.cluster.is_fleet() {
             self.waiting.retain(|&other_id, other| other.cluster != request.cluster || other_id > id);
         }
         self.end_fleet_token(request.cluster);
         self.credentials.insert(id, request.cluster);
-        self.ever_granted.insert(id);
+        self.ever_granted.insert(id, (request.cluster, request.caller));
     }
 
     fn end_fleet_token(&mut self, cluster: Name) {

@@ -6,6 +6,7 @@ pub mod fleet;
 pub mod invitation;
 pub mod ocm;
 pub mod pair;
+mod prohibition;
 pub mod rancher;
 pub mod relay;
 pub mod watches;
@@ -88,6 +89,17 @@ impl Hub {
         );
         config.tls_server_name = Some(SERVICE.into());
         Client::new(config)
+    }
+
+    /// What the port answers to anyone: `object` as the mutating webhook would have it for `caller`, in `shops`.
+    pub fn mutated_for(&self, resource: &str, caller: &str, object: &Value, old: Option<&Value>) -> Value {
+        let operation = if old.is_some() { "UPDATE" } else { "CREATE" };
+        let request = json!({ "uid": "u", "operation": operation, "namespace": "shops", "userInfo": { "username": caller }, "object": object, "oldObject": old });
+        let answer = self.direct().post(&format!("/mutate/{resource}"), &json!({ "request": request })).ok();
+        let patch: json_patch::Patch = serde_json::from_str(&decoded(&answer["response"]["patch"])).unwrap();
+        let mut mutated = object.clone();
+        json_patch::patch(&mut mutated, &patch).unwrap();
+        mutated
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -51,6 +51,37 @@ pub fn approve(approver: &Client, csr: &Value, more: Value) -> Reply {
     eventually(|| when(attempt(), |reply| reply.code != 409))
 }
 
+/// To read, to write and to renew, for [`Client::can`].
+pub fn agents_rights(cluster: &str) -> [String; 4] {
+    [
+        format!("list work.open-cluster-management.io manifestworks {cluster}/"),
+        format!("update coordination.k8s.io leases {cluster}/managed-cluster-lease"),
+        format!("patch cluster.open-cluster-management.io managedclusters/status /{cluster}"),
+        "renew register.open-cluster-management.io managedclusters/clientcertificates /".into(),
+    ]
+}
+
+/// Asks once, so a command that said that the rights had ended must have been right.
+#[track_caller]
+pub fn assert_has_nothing(agent: &Client, cluster: &str) {
+    let left: Vec<_> = agents_rights(cluster).into_iter().filter(|right| agent.can(right)).collect();
+    assert_eq!(left, [""; 0]);
+}
+
+/// Waits until `holder` has all of an agent's rights, and `former` none.
+#[track_caller]
+pub fn until_replaced(former: &Client, holder: &Client, cluster: &str) {
+    let rights = agents_rights(cluster);
+    let rights = rights.each_ref().map(String::as_str);
+    holder.has_rights(&rights, &[]);
+    former.has_rights(&[], &rights);
+}
+
+/// The group of the certificates of a cluster's add-on.
+pub fn add_on_group(cluster: &str, add_on: &str) -> String {
+    format!("{PREFIX}:cluster:{cluster}:addon:{add_on}")
+}
+
 pub fn csrs_of(client: &Client, cluster: &str) -> Vec<Value> {
     client.list(&format!("{CSRS}?labelSelector=open-cluster-management.io/cluster-name={cluster}"))
 }
@@ -88,10 +119,20 @@ impl Agent {
     }
 
     pub fn csr(&self) -> Value {
+        self.csr_for(&format!("{PREFIX}:{}", self.cluster), &self.common_name)
+    }
+
+    /// For an add-on of its own cluster, in the `group` that it chooses.
+    pub fn add_on_csr(&self, add_on: &str, group: &str) -> Value {
+        let request = self.csr_for(group, &format!("{}:agent:a", add_on_group(&self.cluster, add_on)));
+        with(request, labels(json!({ "open-cluster-management.io/addon-name": add_on })))
+    }
+
+    fn csr_for(&self, group: &str, common_name: &str) -> Value {
         let mut params = CertificateParams::default();
         params.distinguished_name = DistinguishedName::new();
-        params.distinguished_name.push(DnType::OrganizationName, format!("{PREFIX}:{}", self.cluster));
-        params.distinguished_name.push(DnType::CommonName, &self.common_name);
+        params.distinguished_name.push(DnType::OrganizationName, group);
+        params.distinguished_name.push(DnType::CommonName, common_name);
         csr(&self.cluster, &params.serialize_request(&self.key).unwrap().pem().unwrap())
     }
 

@@ -2,13 +2,14 @@
 
 use super::programs::{Agent, Mode, OcmHub};
 use crate::support::invitation::{Invited, OCM_NAMESPACE};
+use crate::support::ocm::until_replaced;
 use crate::support::*;
 
 fn invite(ocm: &OcmHub, cluster: &str, flags: &str) -> Invited {
     Invited::new(&ocm.hub, OCM_NAMESPACE, cluster, flags)
 }
 
-fn new_box<'a>(ocm: &'a OcmHub, cluster: &str, invited: &Invited) -> Agent<'a> {
+fn new_box(ocm: &OcmHub, cluster: &str, invited: &Invited) -> Agent {
     let mut agent = ocm.member(cluster, None);
     agent.paste(invited);
     agent
@@ -97,7 +98,8 @@ pub fn an_invitation_replaces_a_dead_box(mode: &Mode) {
     let mut agent = new_box(ocm, "invited-again", &second);
     agent.start();
     second.until_state("Spent");
-    let holder = record(&agent.credential().1.get(&agent.path).ok(), "holder");
+    let holder = record(&agent.credential().1.until_code(&agent.path, 200), "holder");
     assert_eq!(holder["reason"], "Invited");
     assert_ne!(holder["key"], former["key"]);
+    until_replaced(&dead.credential().1, &agent.credential().1, "invited-again");
 }

@@ -1,9 +1,12 @@
 //! OCM's own agent, with its hub controller beside hubgate and without it.
 
+mod add_ons;
+mod former_holders;
 mod invitations;
 mod programs;
 mod source;
 
+use former_holders::*;
 use invitations::*;
 use programs::{Mode, OcmHub};
 
@@ -40,6 +43,9 @@ for_each_mode! {
     of_two_boxes_with_one_invitation_one_gets_in,
     an_expired_invitation_admits_no_agent,
     an_invitation_replaces_a_dead_box,
+    a_revoked_box_loses_its_work_and_a_forced_replacement_gets_it,
+    a_name_that_was_revoked_and_deleted_goes_to_a_new_box_alone,
+    a_replacement_holds_while_hubgate_is_down_and_after_it_is_uninstalled,
 }
 
 /// A fixed id, as in a klusterlet's singleton mode, and none, as in its default mode.

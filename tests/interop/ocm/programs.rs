@@ -17,7 +17,7 @@ const AGENT_SECRET: &str = "hub-kubeconfig-secret";
 
 /// Which of OCM's programs run on the hub.
 pub struct Mode {
-    has_controller: bool,
+    pub has_controller: bool,
     pub has_webhook: bool,
     shared: OnceLock<OcmHub>,
 }
@@ -65,13 +65,22 @@ impl OcmHub {
     }
 
     /// A member whose agent is not yet started. A klusterlet gives it an `id` in singleton mode only.
-    pub fn member(&self, cluster: &str, id: Option<&'static str>) -> Agent<'_> {
+    pub fn member(&self, cluster: &str, id: Option<&'static str>) -> Agent {
         let member = Member::start();
         member.plane.apply(&crds_in(MEMBER_MANIFESTS)).unwrap();
         member.plane.await_crds().unwrap();
         member.admin.create_namespace(AGENT_NAMESPACE);
         let path = format!("{CLUSTERS}/{cluster}");
-        Agent { process: None, member, ocm: self, bootstrap: self.bootstrap.clone(), cluster: cluster.into(), path, id }
+        let flags = id.map(|id| format!("--agent-id={id}")).into_iter().collect();
+        Agent {
+            process: None,
+            member,
+            hub_admin: self.hub.admin.clone(),
+            bootstrap: self.bootstrap.clone(),
+            cluster: cluster.into(),
+            path,
+            flags,
+        }
     }
 }
 
@@ -81,7 +90,7 @@ fn start_webhook(hub: &Hub) -> Process {
     for extension in ["crt", "key"] {
         std::fs::copy(hub.path(&format!("apiserver.{extension}")), hub.path(&format!("tls.{extension}"))).unwrap();
     }
-    let account = account(plane, "webhook-", "registration-webhook-sa");
+    let account = account(plane, "registration/webhook-", "registration-webhook-sa");
     let mut command = peers::program(folder().join("registration"), plane, &account);
     command.args([
         "webhook-server",
@@ -111,32 +120,41 @@ fn start_webhook(hub: &Hub) -> Process {
 }
 
 /// A member cluster with OCM's registration agent.
-pub struct Agent<'a> {
+pub struct Agent {
     process: Option<Process>,
     pub member: Member,
-    ocm: &'a OcmHub,
+    hub_admin: Client,
     bootstrap: PathBuf,
     cluster: String,
     pub path: String,
-    id: Option<&'static str>,
+    pub flags: Vec<String>,
 }
 
-impl Agent<'_> {
+impl Agent {
     /// Ends the running agent, if there is one.
     pub fn start(&mut self) {
         self.process = None;
         let plane = &self.member.plane;
         std::fs::create_dir_all(self.certificate_folder()).unwrap();
-        let mut command = registration("agent", plane, &plane.kubeconfig, AGENT_NAMESPACE);
+        let mut command = controller("registration", "agent", plane, &plane.kubeconfig, AGENT_NAMESPACE);
         command.args(["--spoke-cluster-name", &self.cluster, "--hub-kubeconfig-secret", AGENT_SECRET]);
         command.arg("--bootstrap-kubeconfig").arg(&self.bootstrap);
         command.arg("--hub-kubeconfig-dir").arg(self.certificate_folder());
-        command.args(self.id.map(|id| format!("--agent-id={id}")));
+        command.args(&self.flags);
         self.process = Some(plane.workdir.spawn("agent", &mut command).unwrap());
     }
 
     pub fn stop(&mut self) {
         self.process = None;
+    }
+
+    /// Starts OCM's work agent, with the certificate that this agent has now.
+    pub fn start_work_agent(&self) -> Process {
+        let (plane, kubeconfig) = (&self.member.plane, self.certificate_folder().join("kubeconfig"));
+        eventually(|| when(self.certificate_folder().join("tls.crt").exists(), |exists| *exists));
+        let mut command = controller("work", "agent", plane, &plane.kubeconfig, AGENT_NAMESPACE);
+        command.args(["--spoke-cluster-name", &self.cluster, "--agent-id=a", "--workload-source-config"]);
+        plane.workdir.spawn("work", command.arg(kubeconfig)).unwrap()
     }
 
     /// Runs an invitation's command, and mounts the bootstrap Secret that comes of it, as OCM's operator would.
@@ -163,12 +181,12 @@ impl Agent<'_> {
         self.start();
         let is_new = |csr: &Value| earlier.iter().all(|old| name(old) != name(csr));
         let csr = eventually(|| self.csrs().into_iter().find(is_new).ok_or("it sends no CSR"));
-        self.ocm.hub.admin.until_code(&self.path, 200);
+        self.hub_admin.until_code(&self.path, 200);
         csr
     }
 
     pub fn csrs(&self) -> Vec<Value> {
-        csrs_of(&self.ocm.hub.admin, &self.cluster)
+        csrs_of(&self.hub_admin, &self.cluster)
     }
 
     /// Stops it, and deletes its certificate.
@@ -182,7 +200,7 @@ impl Agent<'_> {
     pub fn credential(&self) -> (String, Client) {
         let secret = self.member.admin.get(&secret_path(AGENT_NAMESPACE, AGENT_SECRET)).ok();
         let certificate = decoded(&secret["data"]["tls.crt"]);
-        let client = self.ocm.hub.admin.with_certificate(&certificate, &decoded(&secret["data"]["tls.key"]));
+        let client = self.hub_admin.with_certificate(&certificate, &decoded(&secret["data"]["tls.key"]));
         (certificate, client)
     }
 
@@ -202,16 +220,14 @@ impl Agent<'_> {
     pub fn renews_its_lease(&self) {
         let now = jiff::Timestamp::now();
         let lease = format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/managed-cluster-lease", self.cluster);
-        self.ocm
-            .hub
-            .admin
+        self.hub_admin
             .until(&lease, |lease| text(&lease["spec"]["renewTime"]).parse::<jiff::Timestamp>().unwrap() > now);
     }
 
     /// Waits until it has joined and is available, and returns its ManagedCluster.
     #[track_caller]
     pub fn joins(&self) -> Value {
-        self.ocm.hub.admin.until(&self.path, |cluster| {
+        self.hub_admin.until(&self.path, |cluster| {
             let conditions = cluster["status"]["conditions"].as_array().into_iter().flatten();
             let holding: Vec<_> = conditions.filter(|condition| condition["status"] == "True").collect();
             let holds = |wanted: &str| holding.iter().any(|condition| condition["type"] == wanted);
@@ -220,7 +236,7 @@ impl Agent<'_> {
     }
 }
 
-impl Drop for Agent<'_> {
+impl Drop for Agent {
     fn drop(&mut self) {
         peers::show_log_on_failure(&self.member.plane, "agent");
     }

@@ -1,6 +1,6 @@
 //! OCM as a source, carried by its work agent and the agent of its add-on managed-serviceaccount.
 
-use hubgate::sandbox::{Process, free_port};
+use hubgate::sandbox::Process;
 
 use super::programs::{AGENT_NAMESPACE, BESIDE, OcmHub};
 use crate::peers;
@@ -10,21 +10,9 @@ use crate::support::*;
 const CRD: &str = "managedserviceaccounts.crd.yaml";
 const MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 
-/// Both have administrators' kubeconfigs, where a klusterlet and the add-on's manager would make narrower ones.
-fn start_agents(hub: &Hub, member: &Member, cluster: &str) -> [Process; 2] {
-    let (folder, plane, on_hub) = (peers::folder("ocm", &["work", "msa"]), &member.plane, &hub.sandbox.hub.kubeconfig);
-    let mut work = peers::program(folder.join("work"), plane, &plane.kubeconfig);
-    work.args([
-        "agent",
-        "--disable-leader-election",
-        "--namespace",
-        AGENT_NAMESPACE,
-        "--spoke-cluster-name",
-        cluster,
-        "--agent-id=a",
-    ]);
-    work.arg("--kubeconfig").arg(&plane.kubeconfig).arg("--workload-source-config").arg(on_hub);
-    work.arg(format!("--listen=127.0.0.1:{}", free_port().unwrap()));
+/// It has an administrator's kubeconfig, where the add-on's manager would make a narrower one.
+fn start_accounts_agent(hub: &Hub, member: &Member, cluster: &str) -> Process {
+    let (folder, plane, on_hub) = (peers::folder("ocm", &["msa"]), &member.plane, &hub.sandbox.hub.kubeconfig);
     let mut accounts = peers::program(folder.join("msa"), plane, on_hub);
     accounts.env("HUB_KUBECONFIG", on_hub).env("NAMESPACE", AGENT_NAMESPACE);
     accounts.args([
@@ -35,7 +23,7 @@ fn start_agents(hub: &Hub, member: &Member, cluster: &str) -> [Process; 2] {
         "--health-probe-bind-address=127.0.0.1:0",
     ]);
     accounts.arg("--spoke-kubeconfig").arg(&plane.kubeconfig);
-    [plane.workdir.spawn("work", &mut work).unwrap(), plane.workdir.spawn("msa", &mut accounts).unwrap()]
+    plane.workdir.spawn("msa", &mut accounts).unwrap()
 }
 
 #[test]
@@ -56,7 +44,7 @@ fn every_kind_of_export_reaches_a_cluster_until_it_is_revoked() {
     let address = json!([{ "url": member.plane.url, "caBundle": encoded(&member.plane.authority) }]);
     hub.admin.patch(&agent.path, json!({ "spec": { "managedClusterClientConfigs": address } })).ok();
     tokens.reports("Failing", "NoAddOn");
-    let _agents = start_agents(hub, member, "edge");
+    let _agents = [agent.start_work_agent(), start_accounts_agent(hub, member, "edge")];
     let first = tokens.delivered("tokens-edge");
     let secret = tokens.rotate(&first);
     tokens.client(&secret).until_code(MAPS, 200);

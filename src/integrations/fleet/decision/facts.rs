@@ -38,6 +38,8 @@ pub struct CallerToken {
     pub imports: Option<String>,
     pub expires: Option<Timestamp>,
     pub is_deleted: bool,
+    /// A revoked Cluster that joined with it, and so may still have it.
+    pub exposed_by: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -54,10 +56,10 @@ pub struct Facts {
     pub namesake: Option<Arc<Cluster>>,
     /// The derived cluster namespace.
     pub namespace: Option<Arc<Namespace>>,
+    /// Whether its annotations may be those of someone who is no administrator of the hub.
+    pub has_unproven_namespace: bool,
     /// Whether another registration for this clientID has been granted.
     pub has_grant: bool,
-    /// Whether the ServiceAccount of that grant is gone, so that its agent can no longer be at work.
-    pub has_lost_its_account: bool,
     /// An object of someone else's that has a name which this grant needs.
     pub clash: Option<String>,
     /// Set when the caller has this many requests held, and may have no more.

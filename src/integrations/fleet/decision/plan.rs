@@ -2,6 +2,7 @@
 
 use super::case::Case;
 use super::facts::Facts;
+use crate::credentials::sources::AssertedLabels;
 use crate::integrations::fleet::names;
 use crate::join::policy::LabelRules;
 use crate::kinds::rbac::{self, Subject};
@@ -13,6 +14,8 @@ pub struct Plan {
     pub cluster_namespace: String,
     /// All labels of a new Cluster, or those to add to an existing one.
     pub labels: Map,
+    /// Those of them that rest on the agent's word alone.
+    pub asserted: AssertedLabels,
     /// The keys of the asserted labels that the Cluster will not get.
     pub dropped_labels: Vec<String>,
     pub credential: Key,
@@ -41,6 +44,7 @@ impl Case<'_> {
             cluster: Key::new(self.workspace(), name),
             cluster_namespace: names::cluster_namespace(self.workspace(), name),
             dropped_labels: self.dropped_labels(&labels),
+            asserted: self.unvouched_labels(rules),
             labels,
             credential: Key::new(&self.facts.credential_namespace, &names::credential(&self.request.spec)),
             reader: self.reader(),
@@ -63,6 +67,15 @@ impl Case<'_> {
             labels.insert(fleet::CLUSTER.into(), name.into());
         }
         labels
+    }
+
+    fn unvouched_labels(&self, rules: &LabelRules) -> AssertedLabels {
+        let is_unvouched = |key: &str| key != fleet::AGENT_POD && rules.leaves_open(key) && !rules.names(key);
+        let labels = self.asserted_labels().filter(|(key, _)| is_unvouched(key));
+        AssertedLabels {
+            labels: labels.map(|(key, value)| (key.clone(), value.clone())).collect(),
+            keeps_deliveries: false,
+        }
     }
 
     fn dropped_labels(&self, given: &Map) -> Vec<String> {

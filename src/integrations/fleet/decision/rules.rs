@@ -1,8 +1,8 @@
 //! The ruling on a request that has passed the checks. The first rule that applies decides.
 
 use super::case::Case;
-use super::facts::Caller;
-use super::silence::has_checked_in;
+use super::facts::{Caller, CallerToken};
+use super::silence::may_have_had_an_agent;
 use crate::integrations::fleet::agent::REDEPLOY;
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::registration::Answer;
@@ -10,7 +10,7 @@ use crate::join::policy::{ASK_AN_OPERATOR, Occupancy, Policy, Rejoin, Rulebook};
 use crate::join::records::{self, Holder};
 use crate::join::verdict::{Reason, Ruling, Verdict};
 use crate::kinds::Kind;
-use crate::kinds::fleet::{self, Cluster};
+use crate::kinds::fleet;
 use crate::names::NAME;
 use crate::text::quoted;
 
@@ -62,9 +62,43 @@ impl Case<'_> {
         let Some(caller) = &self.facts.caller else {
             return Reason::Unsealed.because(format!("no valid seal shows who sent this request; {ASK_AN_OPERATOR}"));
         };
-        if let Some(invited) = &caller.invited {
-            return invited.rule(policy, occupancy != Occupancy::Free, self.now);
+        let ruling = match &caller.invited {
+            Some(invited) => invited.rule(policy, occupancy != Occupancy::Free, self.now),
+            None => self.under_policy(caller, rulebook, policy),
+        };
+        match self.doubt() {
+            Some(hold) if ruling.verdict() == Verdict::Grant => hold,
+            _ => ruling,
         }
+    }
+
+    /// What only an operator can grant past.
+    fn doubt(&self) -> Option<Ruling> {
+        if let Some(CallerToken { name, exposed_by: Some(revoked), .. }) = self.facts.token() {
+            return Some(Reason::TokenExposed.because(format!(
+                "the revoked Cluster {} may still have token {name}; register with a new token, or {ASK_AN_OPERATOR}",
+                quoted(revoked)
+            )));
+        }
+        let namespace = &self.facts.namespace.as_ref().filter(|_| self.facts.has_unproven_namespace)?.metadata;
+        // Fleet makes the namespace after the Cluster. hubgate makes it first, and then records a holder.
+        let came_with_its_cluster = self.cluster.is_some_and(|cluster| {
+            namespace.created() >= cluster.metadata.created()
+                || self.holder().is_some()
+                || cluster.last_seen().is_some()
+        });
+        (!came_with_its_cluster).then(|| {
+            Reason::NamespaceTaken.because(format!(
+                "namespace {} was there before its Cluster, and hubgate did not see who made it; delete it, or {ASK_AN_OPERATOR}",
+                namespace.name
+            ))
+        })
+    }
+
+    /// The built-in ruling, as `policy` amends it.
+    fn under_policy(&self, caller: &Caller, rulebook: &Rulebook, policy: Option<&Policy>) -> Ruling {
+        let holder = self.holder();
+        let occupancy = self.occupancy();
         let built_in = self.built_in(caller, holder.as_ref(), occupancy);
         let Some(policy) = policy else { return built_in };
         // Fleet has deleted the old credential by now, so holding a redeploy would take a joined cluster offline.
@@ -140,21 +174,13 @@ impl Case<'_> {
         }
         if let Some(holder) = holder
             && is_holder(caller, holder)
-            && !self.has_a_running_agent(cluster, holder)
+            && !may_have_had_an_agent(cluster, holder)
         {
-            let why = if has_checked_in(cluster, holder) { "is silent" } else { "has not checked in yet" };
-            return Reason::Rejoin.because(format!("the caller holds this Cluster, and its agent {why}"));
+            return Reason::Rejoin.because("the caller holds this Cluster, and its agent has not checked in yet");
         }
         Reason::ClusterTaken.because(format!(
             "spec.clientID is that of a Cluster that has joined; if this replaces its agent, {ASK_AN_OPERATOR}"
         ))
-    }
-
-    fn has_a_running_agent(&self, cluster: &Cluster, holder: &Holder) -> bool {
-        if !has_checked_in(cluster, holder) || self.facts.has_lost_its_account {
-            return false;
-        }
-        cluster.last_seen().is_some_and(|seen| !self.is_silent_since(seen))
     }
 }
 

@@ -49,7 +49,7 @@ fn the_table_with_no_policy() {
         (&[Exists, Namesake], Reason::PreCreated),
         (&[HasKubeconfig], Reason::ManagerInitiated),
         (&[HeldByCaller], Reason::Rejoin),
-        (&[HeldByCaller, Silent], Reason::Rejoin),
+        (&[HeldByCaller, Silent], Reason::ClusterTaken),
         (&[HeldByCaller, Alive], Reason::ClusterTaken),
         (&[HeldByCaller, Silent, NoToken], Reason::ClusterTaken),
         (&[HeldByOther, Silent], Reason::ClusterTaken),
@@ -64,9 +64,16 @@ fn the_table_with_no_policy() {
         (&[ClaimedByThis, Alive], Reason::NewCluster),
         (&[NoToken, ImportAccount], Reason::ForeignImportToken),
         (&[Exists, NoToken, ImportAccount, Accept], Reason::ForeignImportToken),
-        (&[Alive, JustClaimed], Reason::Rejoin),
-        (&[HeldByCaller, Alive, LostAccount], Reason::Rejoin),
-        (&[HeldByOther, Alive, LostAccount], Reason::ClusterTaken),
+        (&[Alive, JustClaimed], Reason::ClusterTaken),
+        (&[HeldByCaller, Restored], Reason::ClusterTaken),
+        (&[Exposed], Reason::TokenExposed),
+        (&[HeldByCaller, Exposed], Reason::TokenExposed),
+        (&[ClaimedByThis, Exposed], Reason::NewCluster),
+        (&[Exposed, Accept], Reason::Accepted),
+        (&[UnprovenNamespace], Reason::NamespaceTaken),
+        (&[Restored, UnprovenNamespace], Reason::NamespaceTaken),
+        (&[Exists, UnprovenNamespace], Reason::PreCreated),
+        (&[UnprovenNamespace, Accept], Reason::Accepted),
         (&[Alive, JustClaimed, NoToken], Reason::ClusterTaken),
         (&[OtherManager, Accept], Reason::ManagedElsewhere),
         (&[OtherManager, UsualNamespace], Reason::PreCreated),
@@ -106,7 +113,9 @@ fn the_table_under_a_policy() {
         ("action: Refuse, match: {clusters: [other]}", &[NoSeal, Accept], Reason::Accepted),
         ("action: Refuse", &[ClaimedByThis], Reason::NewCluster),
         ("action: Grant", &[HeldByOther, Silent], Reason::ClusterTaken),
-        ("action: Grant", &[HeldByCaller, Silent], Reason::Rejoin),
+        ("action: Grant", &[HeldByCaller, Silent], Reason::ClusterTaken),
+        ("action: Grant, rejoin: WhenSilent", &[HeldByCaller, Silent], Reason::Rejoin),
+        ("action: Grant, rejoin: WhenSilent", &[HeldByCaller, Silent, Exposed], Reason::TokenExposed),
         ("action: Grant, rejoin: WhenSilent", &[HeldByOther, Silent], Reason::Rejoin),
         ("action: Hold, rejoin: WhenSilent", &[HeldByOther, Silent], Reason::Rejoin),
         ("action: Grant, rejoin: WhenSilent", &[HeldByOther, Alive], Reason::ClusterTaken),
@@ -117,7 +126,7 @@ fn the_table_under_a_policy() {
         ("action: Grant, rejoin: Refuse", &[Exists], Reason::PreCreated),
         ("action: Grant, maxClusters: 3", &[], Reason::NewCluster),
         ("action: Grant, maxClusters: 2", &[], Reason::PolicyFull),
-        ("action: Grant, maxClusters: 2", &[Counted, Silent], Reason::Rejoin),
+        ("action: Grant, maxClusters: 2, rejoin: WhenSilent", &[Counted, Silent], Reason::Rejoin),
         ("action: Grant, expires: 2020-01-01T00:00:00Z", &[], Reason::PolicyExpired),
         ("action: Grant, labels: {set: {'a b': c}}", &[], Reason::PolicyFaulty),
         ("action: Hold, match: {preCreated: false}", &[Exists], Reason::PreCreated),
@@ -150,6 +159,7 @@ fn the_table_for_an_invitation() {
         (&[], &[HeldByOther, WasRevoked, MayReplace], Reason::Revoked),
         (&[], &[Deleting, MayReplace], Reason::ClusterDeleting),
         (&[], &[Deny], Reason::Denied),
+        (&[], &[Restored, UnprovenNamespace], Reason::NamespaceTaken),
         (&[only_invited], &[], Reason::Invited),
         (&["action: Hold"], &[], Reason::Invited),
         (&["action: Grant, maxClusters: 2"], &[], Reason::Invited),
@@ -243,6 +253,20 @@ fn labels_are_filtered_for_a_new_cluster_and_never_change_an_existing_one() {
     assert_eq!(planned(&[], false, strict), ("region=own tier=edge".into(), 5));
     assert_eq!(planned(&[], true, strict), ("tier=edge".into(), 0));
     assert_eq!(planned(&[Exists], false, strict), ("tier=edge".into(), 0));
+}
+
+#[test]
+fn only_a_policy_that_names_a_label_vouches_for_it() {
+    for (specs, expected) in [
+        (&[][..], &["region", "tier"][..]),
+        (&["action: Grant, labels: {set: {tier: edge}}"], &["region"]),
+        (&["action: Grant, labels: {allow: [region]}"], &[]),
+    ] {
+        let (mut request, facts) = situation(&[]);
+        request.spec.cluster_labels = ["region", "tier", fleet::AGENT_POD].map(|key| (key.into(), "own".into())).into();
+        let decision = decide(&request, &facts, &rulebook(&policies(specs)), NOW);
+        assert_eq!(Vec::from_iter(decision.plan().unwrap().asserted.labels.keys()), expected, "{specs:?}");
+    }
 }
 
 #[test]

@@ -27,6 +27,9 @@ enum Twist {
     Deleting,
     OwnNamespace,
     ForeignNamespace,
+    UnprovenNamespace,
+    Barred,
+    OtherBarred,
     Invitation,
     MayReplace,
     ForOtherName,
@@ -36,7 +39,7 @@ enum Twist {
     ClaimedByInvitation,
 }
 
-const TWISTS: [Twist; 13] = [
+const TWISTS: [Twist; 16] = [
     Stranger,
     Accepting,
     AcceptedOnce,
@@ -50,6 +53,9 @@ const TWISTS: [Twist; 13] = [
     Deleting,
     OwnNamespace,
     ForeignNamespace,
+    UnprovenNamespace,
+    Barred,
+    OtherBarred,
 ];
 
 fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
@@ -77,6 +83,9 @@ fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
             Deleting => cluster.metadata.deletion_timestamp = Some(NOW),
             OwnNamespace => facts.namespace = namespace("store-1"),
             ForeignNamespace => facts.namespace = namespace("other"),
+            UnprovenNamespace => facts.has_unproven_namespace = true,
+            Barred => facts.barred.push("agent".into()),
+            OtherBarred => facts.barred.push("other".into()),
             Invitation => caller.username = invited.account.username(),
             MayReplace => invited.terms.replace = true,
             ForOtherName => invited.account.invitation.name = "other".into(),
@@ -92,7 +101,7 @@ fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
     facts.invited = Invitee::called(&caller.username).map(|_| invited);
     facts.cluster = Some(cluster.into());
     decide(
-        &Request { cluster: "store-1", key: Some("key"), uid: "uid", caller: &caller },
+        &Request { cluster: "store-1", key: Some("key"), common_name: Some("agent"), uid: "uid", caller: &caller },
         &facts,
         &rulebook(in_force),
         NOW,
@@ -119,6 +128,10 @@ fn the_table() {
         (&[grant], &[JoinedBeforeHubgate], Reason::SwitchedOff),
         (&[grant], &[WasRevoked], Reason::Revoked),
         (&[grant], &[Aws], Reason::AwsIdentity),
+        (&[grant], &[OwnNamespace, UnprovenNamespace], Reason::NamespaceTaken),
+        (&[grant], &[Accepting, OwnNamespace, UnprovenNamespace], Reason::PolicyGrant),
+        (&[grant], &[Barred], Reason::RevokedIdentity),
+        (&[grant], &[OtherBarred], Reason::PolicyGrant),
         (&[grant], &[Deleting], Reason::ClusterDeleting),
         (&[silent], &[Accepting, HeldByOtherKey], Reason::Rejoin),
         (&[silent], &[Accepting, HeldByOtherKey, Alive], Reason::ClusterTaken),
@@ -141,6 +154,7 @@ fn the_table_for_an_invitation() {
         (&[], &[], Reason::Invited),
         (&[], &[ForOtherName], Reason::NotInvited),
         (&[], &[Ended], Reason::InvitationEnded),
+        (&[], &[Barred, MayReplace], Reason::RevokedIdentity),
         (&[], &[Accepting, HeldByInvitation, MayReplace], Reason::ClusterTaken),
         (&[], &[Accepting, HeldByInvitation, JoinedBeforeHubgate], Reason::InvitationEnded),
         (&[], &[Accepting, ClaimedByInvitation, Ended], Reason::Invited),

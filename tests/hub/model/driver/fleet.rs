@@ -109,9 +109,10 @@ impl Agents {
         add_holders(&clusters, |request| self.id_of(request), picture);
         self.fetch_credentials();
         for (&id, agent) in &self.granted {
-            if agent.client.get(&agent.bundles()).code == 200 {
-                picture.working.insert(id);
-            }
+            let reads = agent.client.get(&agent.bundles()).code == 200;
+            let status = format!("{}/status?dryRun=All", agent.cluster_path);
+            let writes = agent.client.patch(&status, json!({})).code == 200;
+            picture.add_credential(id, &[reads, writes]);
         }
     }
 

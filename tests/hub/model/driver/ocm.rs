@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{add_holders, backdate, stamped, stored_or_refused};
 use crate::model::picture::{Answer, Picture};
 use crate::model::world::{Caller, RequestId};
-use crate::support::ocm::{Agent, CLUSTERS, CSRS, csrs_of, managed_cluster, path_of};
+use crate::support::ocm::{Agent, CLUSTERS, CSRS, agents_rights, csrs_of, managed_cluster, path_of};
 use crate::support::*;
 
 /// A CSR that comes sooner after a replacement is taken for a rival's answer, not for a restart.
@@ -52,7 +52,10 @@ impl Agents {
         if ran.code == Some(0) {
             return Answer::Done;
         }
-        assert!(ran.err.contains("Refuse") || ran.err.contains("was revoked"), "{ran:#?}");
+        assert!(
+            ran.err.contains("Refuse") || ran.err.contains("was revoked") || ran.out.contains("RevokedIdentity"),
+            "{ran:#?}"
+        );
         Answer::Refused
     }
 
@@ -77,9 +80,7 @@ impl Agents {
         add_holders(&hub.admin.list(CLUSTERS), |csr| self.id_of(csr), picture);
         for (&id, client) in &self.certificates {
             let cluster = &self.runs[&id].agent.cluster;
-            if client.can(&format!("list work.open-cluster-management.io manifestworks {cluster}/")) {
-                picture.working.insert(id);
-            }
+            picture.add_credential(id, &agents_rights(cluster).map(|right| client.can(&right)));
         }
     }
 

@@ -37,7 +37,7 @@ pub enum Twist {
     Silent,
     Redeployed,
     JustClaimed,
-    LostAccount,
+    Restored,
     OtherManager,
     UsualNamespace,
     WasRevoked,
@@ -45,11 +45,13 @@ pub enum Twist {
     Twin,
     Namesake,
     ForeignNamespace,
+    UnprovenNamespace,
     Clash,
     Flooding,
     OwnImport,
     OtherImport,
     TokenGone,
+    Exposed,
     NoToken,
     ImportAccount,
     NoSeal,
@@ -68,7 +70,7 @@ pub enum Twist {
     ClaimedByInvitation,
 }
 
-pub const TWISTS: [Twist; 37] = [
+pub const TWISTS: [Twist; 39] = [
     LongName,
     EmptyId,
     LongId,
@@ -86,7 +88,7 @@ pub const TWISTS: [Twist; 37] = [
     Silent,
     Redeployed,
     JustClaimed,
-    LostAccount,
+    Restored,
     OtherManager,
     UsualNamespace,
     WasRevoked,
@@ -94,11 +96,13 @@ pub const TWISTS: [Twist; 37] = [
     Twin,
     Namesake,
     ForeignNamespace,
+    UnprovenNamespace,
     Clash,
     Flooding,
     OwnImport,
     OtherImport,
     TokenGone,
+    Exposed,
     NoToken,
     ImportAccount,
     NoSeal,
@@ -182,7 +186,7 @@ pub fn situation(twists: &[Twist]) -> (Registration, Facts) {
                 let former_check_in = Some(cluster(&mut facts).status.agent.last_seen.clone());
                 annotate(&mut facts, records::HOLDER, Holder { former_check_in, ..holder("stores") }.text())
             }
-            LostAccount => facts.has_lost_its_account = true,
+            Restored => cluster(&mut facts).metadata.creation_timestamp = Some(minutes_ago(1)),
             OtherManager => _ = cluster(&mut facts).metadata.labels.insert(fleet::MANAGEMENT.into(), "other".into()),
             UsualNamespace => cluster(&mut facts).status.namespace = names::cluster_namespace("shops", "till"),
             WasRevoked => {
@@ -193,11 +197,17 @@ pub fn situation(twists: &[Twist]) -> (Registration, Facts) {
             Twin => facts.clusters = vec![cluster(&mut facts).clone().into(); 2],
             Namesake => facts.namesake = Some(Arc::default()),
             ForeignNamespace => facts.namespace = Some(namespace_of(&Key::new("shops", "other")).into()),
+            UnprovenNamespace => {
+                let name = facts.cluster().map_or(names::cluster("store-1"), |cluster| cluster.name().into());
+                facts.namespace = Some(namespace_of(&Key::new("shops", &name)).into());
+                facts.has_unproven_namespace = true;
+            }
             Clash => facts.clash = Some("another registration".into()),
             Flooding => facts.at_held_limit = Some(5000),
             OwnImport => token = import(cluster(&mut facts).name()),
             OtherImport => token = import("other"),
             TokenGone => token = token.map(|token| CallerToken { is_deleted: true, ..token }),
+            Exposed => token = token.map(|token| CallerToken { exposed_by: Some("stolen".into()), ..token }),
             NoToken => token = None,
             ImportAccount => account = "import-token-till-uid",
             NoSeal => {}
