@@ -2,7 +2,8 @@
 
 use hubgate::sandbox::Process;
 
-use super::programs::{AGENT_NAMESPACE, BESIDE, OcmHub};
+use super::former_holders::force_in;
+use super::programs::{AGENT_NAMESPACE, Agent, BESIDE, OcmHub};
 use crate::peers;
 use crate::support::delivery::{Export, Member, data, path_of, secret_path, token};
 use crate::support::*;
@@ -27,7 +28,7 @@ fn start_accounts_agent(hub: &Hub, member: &Member, cluster: &str) -> Process {
 }
 
 #[test]
-fn every_kind_of_export_reaches_a_cluster_until_it_is_revoked() {
+fn every_kind_of_export_reaches_a_cluster_until_it_is_revoked_and_then_its_replacement() {
     let crd = std::fs::read_to_string(peers::folder("ocm", &[CRD]).join(CRD)).unwrap();
     let ocm = OcmHub::start_with(&BESIDE, "--enable=ocm,argocd,exports,secret-exports,api", &format!("---\n{crd}"));
     let hub = &ocm.hub;
@@ -41,10 +42,14 @@ fn every_kind_of_export_reaches_a_cluster_until_it_is_revoked() {
     let tokens = Export::of_kind(hub, "CredentialExport", "tokens");
     tokens.create("OCM", with(everyone(), json!({ "token": { "role": "cluster-admin" } })));
     tokens.reports("Failing", "NoAddress");
-    let address = json!([{ "url": member.plane.url, "caBundle": encoded(&member.plane.authority) }]);
-    hub.admin.patch(&agent.path, json!({ "spec": { "managedClusterClientConfigs": address } })).ok();
+    let give_address = |agent: &Agent| {
+        let plane = &agent.member.plane;
+        let address = json!([{ "url": plane.url, "caBundle": encoded(&plane.authority) }]);
+        hub.admin.patch(&agent.path, json!({ "spec": { "managedClusterClientConfigs": address } })).ok();
+    };
+    give_address(&agent);
     tokens.reports("Failing", "NoAddOn");
-    let _agents = [agent.start_work_agent(), start_accounts_agent(hub, member, "edge")];
+    let agents = [agent.start_work_agent(), start_accounts_agent(hub, member, "edge")];
     let first = tokens.delivered("tokens-edge");
     let secret = tokens.rotate(&first);
     tokens.client(&secret).until_code(MAPS, 200);
@@ -65,7 +70,14 @@ fn every_kind_of_export_reaches_a_cluster_until_it_is_revoked() {
     tokens.client(&secret).until_code(MAPS, 401);
     for_argocd.until_code(MAPS, 401);
     member.admin.until_code(&secret_path("copies", "source"), 404);
-    hub.admin.until("/apis/work.open-cluster-management.io/v1/namespaces/edge/manifestworks", |list| {
-        list["items"][0].is_null()
-    });
+    // The revoked work agent cannot let hubgate's ManifestWorks go. Its replacement does, and is then served afresh.
+    drop(agents);
+    let mut replacement = ocm.member("edge", None);
+    force_in(&ocm, &mut replacement, "edge");
+    tokens.reports("Failing", "NoAddress");
+    give_address(&replacement);
+    let _agents = [replacement.start_work_agent(), start_accounts_agent(hub, &replacement.member, "edge")];
+    let client = tokens.client(&tokens.delivered("tokens-edge"));
+    assert_eq!(client.config.cluster_url, replacement.member.admin.config.cluster_url);
+    client.until_code(MAPS, 200);
 }
