@@ -3,6 +3,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   annotations:
+    admissions.enforcer/disabled: "true"
     hubgate.dev/flags: --enable=fleet,ocm,api
   labels:
     app.kubernetes.io/name: hubgate
@@ -200,6 +201,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   annotations:
+    admissions.enforcer/disabled: "true"
     hubgate.dev/flags: --enable=fleet,ocm,api
   labels:
     app.kubernetes.io/name: hubgate

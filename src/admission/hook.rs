@@ -9,9 +9,6 @@ use crate::kinds::admission::Webhook;
 use crate::kinds::{Kind, Resource};
 use crate::names::{NAME, NAMESPACE, USERNAME};
 
-/// AKS adds these keys to the namespace selector of every webhook, to spare its own namespaces.
-const AKS_SELECTOR_KEYS: [&str; 2] = ["control-plane", "kubernetes.azure.com/managedby"];
-
 /// Which requests the API server sends to a kind's webhooks.
 pub struct Hook {
     pub resource: Resource,
@@ -104,8 +101,8 @@ fn gap_between(wanted: &Webhook, stored: &Webhook) -> Option<&'static str> {
     let has_only_our_conditions = stored.match_conditions.as_ref().is_none_or(Vec::is_empty)
         || stored.match_conditions == wanted.match_conditions;
     let selects_every_object =
-        selected_keys(&stored.object_selector).next().is_none() || stored.object_selector == wanted.object_selector;
-    let selects_every_namespace = selected_keys(&stored.namespace_selector).all(|key| AKS_SELECTOR_KEYS.contains(&key));
+        demands_only(&stored.object_selector, |_| false) || stored.object_selector == wanted.object_selector;
+    let selects_every_namespace = demands_only(&stored.namespace_selector, spares_a_platforms_namespaces);
     let checks = [
         (stored.failure_policy == wanted.failure_policy, "fails open"),
         (destination(stored) == destination(wanted), "calls something else than hubgate"),
@@ -117,10 +114,19 @@ fn gap_between(wanted: &Webhook, stored: &Webhook) -> Option<&'static str> {
     checks.into_iter().find(|(holds, _)| !holds).map(|(_, gap)| gap)
 }
 
-fn selected_keys(selector: &Option<LabelSelector>) -> impl Iterator<Item = &str> {
-    let of_labels = selector.iter().flat_map(|selector| selector.match_labels.iter().flat_map(|labels| labels.keys()));
-    let expressions = selector.iter().flat_map(|selector| selector.match_expressions.iter().flatten());
-    of_labels.chain(expressions.map(|expression| &expression.key)).map(String::as_str)
+fn demands_only(selector: &Option<LabelSelector>, is_harmless: fn(&LabelSelectorRequirement) -> bool) -> bool {
+    selector.iter().all(|selector| {
+        selector.match_labels.iter().flatten().next().is_none()
+            && selector.match_expressions.iter().flatten().all(is_harmless)
+    })
+}
+
+/// Some platforms add that to every webhook. It has to go by name, as a tenant can give a namespace any other label.
+fn spares_a_platforms_namespaces(requirement: &LabelSelectorRequirement) -> bool {
+    let is_reserved = |name: &String| name.starts_with("kube-") || name.starts_with("gke-");
+    requirement.key == "kubernetes.io/metadata.name"
+        && requirement.operator == "NotIn"
+        && requirement.values.iter().flatten().all(is_reserved)
 }
 
 /// Without the port, which an install may choose.
@@ -157,13 +163,15 @@ mod tests {
     #[test]
     fn a_webhook_that_lets_anything_more_past_has_a_gap() {
         let hook = Hook { with_label: Some("ours"), ..Hook::new::<Namespace>("true", "false") };
-        let excludes = |key| json!({ "matchExpressions": [{ "key": key, "operator": "DoesNotExist" }] });
+        let excludes =
+            |key, value| json!({ "matchExpressions": [{ "key": key, "operator": "NotIn", "values": [value] }] });
+        let by_name = "kubernetes.io/metadata.name";
         let only_creates = json!([{ "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["namespaces"], "scope": "*" }]);
         for (change, expected) in [
             (json!({}), None),
             (json!({ "namespaceSelector": {}, "matchPolicy": "Equivalent", "timeoutSeconds": 3 }), None),
             (json!({ "objectSelector": null, "matchConditions": null }), None),
-            (json!({ "namespaceSelector": excludes("control-plane") }), None),
+            (json!({ "namespaceSelector": excludes(by_name, "kube-system") }), None),
             (json!({ "name": "other.hubgate.dev" }), Some("is missing")),
             (json!({ "failurePolicy": "Ignore" }), Some("fails open")),
             (json!({ "clientConfig": { "service": { "name": "other" } } }), Some("calls something else than hubgate")),
@@ -173,7 +181,12 @@ mod tests {
             (json!({ "matchPolicy": "Exact" }), Some("has other rules")),
             (json!({ "matchConditions": [{ "name": "n", "expression": "false" }] }), Some("has other matchConditions")),
             (json!({ "objectSelector": { "matchLabels": { "a": "b" } } }), Some("has another objectSelector")),
-            (json!({ "namespaceSelector": excludes("team") }), Some("has a namespaceSelector")),
+            (json!({ "namespaceSelector": excludes(by_name, "shops") }), Some("has a namespaceSelector")),
+            (json!({ "namespaceSelector": excludes("control-plane", "true") }), Some("has a namespaceSelector")),
+            (
+                json!({ "namespaceSelector": { "matchLabels": { by_name: "kube-system" } } }),
+                Some("has a namespaceSelector"),
+            ),
         ] {
             let mut stored = json!(hook.webhook(Phase::Validate, false, Some(443)));
             json_patch::merge(&mut stored, &change);

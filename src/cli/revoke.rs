@@ -124,7 +124,10 @@ async fn end_invitations(
                 hub.delete(&***invitation).await?;
                 say(options.done(format!("deleted invitation {}; no cluster has joined by it", invitation.key())));
             }
-            (None, _) => left.push(Err(Unclear(format!("there is no cluster {}", quoted(name))))),
+            (None, _) => left.push(Err(Unclear(format!(
+                "there is no cluster {}; for a request that is waiting, use `hubgate deny`",
+                quoted(name)
+            )))),
         }
     }
     Ok(left)

@@ -103,7 +103,7 @@ async fn close_doors(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
     end_invitations(uninstall).await?;
     let mut revocations = Vec::new();
     for integration in integrations::ALL {
-        let kept = integration.keep_revocations(&uninstall.hub).await;
+        let kept = integration.keep_revocations(uninstall).await;
         revocations
             .extend(kept.with_context(|| format!("cannot keep the revocations of {} in force", integration.name()))?);
     }

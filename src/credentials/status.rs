@@ -92,7 +92,7 @@ impl Tally {
         } else if self.ready == 0 {
             (
                 Readiness::NothingPicked,
-                "spec.source picks no cluster that can be exported; check its kind and its selector".into(),
+                "spec.source picks no cluster that can be exported; check its kind and its selector, for which the labels that a cluster gave itself do not count".into(),
             )
         } else {
             let but = if self.left_out > 0 { format!(" but {LOCAL}") } else { String::new() };

@@ -69,6 +69,7 @@ fn assert_is_invited(invited: &Invited, name: &str, holder: Option<&Holder>) {
 
 fn assert_no_obstacle(name: &str, facts: &Facts) {
     assert!(!facts.barred.iter().any(|barred| barred == AGENTS[0]), "granted a revoked identity");
+    assert!(!facts.has_unbarred_agent, "granted what may be a revoked identity");
     if let Some(namespace) = &facts.namespace {
         assert_eq!(namespace.metadata.label(ocm::CLUSTER_NAME), Some(name), "granted someone else's namespace");
     }
@@ -104,6 +105,7 @@ fn facts(choices: &mut Choices, name: &str) -> Facts {
         cluster: choices.pick(&[true, true, true, false]).then(|| cluster(choices, name).into()),
         namespace: choices.flag().then(|| namespace(choices, name).into()),
         has_unproven_namespace: choices.rarely(),
+        has_unbarred_agent: choices.rarely(),
         barred: if choices.rarely() { choices.texts(&AGENTS) } else { Vec::new() },
         approved_keys: if choices.flag() { choices.texts(&KEYS) } else { Vec::new() },
         heartbeat: choices.flag().then(|| choices.time()),

@@ -35,6 +35,8 @@ pub fn configurations(features: &Features, port: i32) -> anyhow::Result<Document
             serde_json::to_value(ValidatingWebhookConfiguration { metadata: object_meta(None, NAME), webhooks })?;
         configuration["kind"] = resource.kind.into();
         configuration["metadata"]["annotations"][FLAGS] = features.flags().join(" ").into();
+        // AKS would otherwise exempt namespaces by labels that a tenant can set.
+        configuration["metadata"]["annotations"]["admissions.enforcer/disabled"] = "true".into();
         documents.push(&configuration)?;
     }
     Ok(documents)

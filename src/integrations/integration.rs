@@ -125,7 +125,7 @@ pub trait Integration: Sync {
     }
 
     /// Leaves its revocations to the API server. Returns a sentence on each, for the operator.
-    fn keep_revocations<'a>(&self, _hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
+    fn keep_revocations<'a>(&self, _uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
         ready(Ok(Vec::new())).boxed()
     }
 

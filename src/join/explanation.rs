@@ -18,7 +18,7 @@ use super::revocation_check::RevocationCheck;
 use super::verdict::Reason;
 use crate::credentials::sources::AssertedLabels;
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Key, Kind, Meta};
+use crate::kinds::{Key, Kind, fleet};
 use crate::text::{counted, quoted};
 pub use remedy::Remedy;
 pub use trail::Evidence;
@@ -91,17 +91,21 @@ fn about_cluster(cluster: &Membership) -> Vec<String> {
         findings.push(format!("That is not complete: {problem}."));
     }
     findings.extend(cluster.remarks.iter().cloned());
-    findings.extend(about_asserted_labels(&cluster.metadata));
+    findings.extend(about_asserted_labels(cluster));
     findings
 }
 
-fn about_asserted_labels(cluster: &Meta) -> Option<String> {
+fn about_asserted_labels(Membership { metadata: cluster, protocol, .. }: &Membership) -> Option<String> {
+    let object = match protocol {
+        Protocol::Fleet => format!("clusters.{} -n {} {}", fleet::GROUP, cluster.namespace, cluster.name),
+        Protocol::Ocm => format!("managedcluster {}", cluster.name),
+    };
     let asserted = AssertedLabels::of(cluster);
     let own = cluster.labels.iter().filter(|(key, value)| asserted.has(key, value));
     let keys: Vec<_> = own.map(|(key, _)| key.as_ref()).collect();
     (!keys.is_empty()).then(|| {
         format!(
-            "No export picks it by the labels that it gave itself ({}), unless you remove annotation {ASSERTED_LABELS}.",
+            "No export picks it by the labels that it gave itself ({}). If they are right, run `kubectl annotate {object} {ASSERTED_LABELS}-`.",
             keys.join(", ")
         )
     })

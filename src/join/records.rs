@@ -1,5 +1,7 @@
 //! What hubgate stores in annotations. Every later release must read these as they are.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::verdict::{Decision, Reason, ReasonCode, Verdict};
@@ -8,7 +10,7 @@ pub use crate::kinds::Record;
 use crate::kinds::rbac::{PolicyRule, Subject};
 use crate::kinds::{Meta, Unparsed, is_default};
 pub use crate::names::{ASSERTED_LABELS, GRANT, REVOKED};
-use crate::runtime::clock::Timestamp;
+use crate::runtime::clock::{self, Timestamp};
 
 /// A [`Holder`].
 pub const HOLDER: &str = "hubgate.dev/holder";
@@ -221,6 +223,12 @@ pub struct Holder {
 }
 
 impl Holder {
+    /// Whether `cluster` is clearly newer than this record, as it is after a restore.
+    pub fn predates(&self, cluster: &Meta) -> bool {
+        const CLOCK_SKEW: Duration = Duration::from_secs(300);
+        cluster.created() > clock::after(self.at, CLOCK_SKEW)
+    }
+
     /// An unreadable record still means that the name is taken, by nobody we know.
     pub fn of(meta: &Meta) -> Option<Self> {
         meta.annotation(HOLDER)?;

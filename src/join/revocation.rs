@@ -141,7 +141,7 @@ impl Waiter {
                 }
                 None => ensure!(
                     self.last_heard.get().elapsed() < CHECKED_WITHIN,
-                    "{title} is marked as revoked, but hubgate has not confirmed that its rights are gone; is it running, and not just observing? `hubgate doctor` says"
+                    "{title} is marked as revoked, but hubgate has not confirmed that its rights are gone; `hubgate doctor` says whether it is running and not just observing. On a large hub it may still be at work, so run this command again"
                 ),
             }
             tokio::time::sleep(LOOK_EVERY).await;

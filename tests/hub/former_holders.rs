@@ -31,6 +31,14 @@ fn working(hub: &Hub, cluster: &str) -> (Agent, Client) {
     (agent, client)
 }
 
+fn revoked_and_deleted(hub: &Hub, cluster: &str) -> (Agent, Client) {
+    let (agent, client) = working(hub, cluster);
+    hub.hubgate(&format!("revoke {cluster}")).ok();
+    hub.admin.delete(&agent.path).ok();
+    hub.admin.until_code(&agent.path, 404);
+    (agent, client)
+}
+
 /// Plays the manager of `add_on`, and returns a client with the add-on's certificate.
 fn enable_add_on(hub: &Hub, agent: &Agent, client: &Client, add_on: &str) -> Client {
     let group = add_on_group(&agent.cluster, add_on);
@@ -142,10 +150,7 @@ fn an_invited_replacement_shuts_out_an_agent_that_was_never_revoked() {
 #[test]
 fn a_name_remembers_its_agents_after_the_cluster_is_deleted_and_even_without_its_record() {
     let (hub, admin) = (&*STANDALONE, &STANDALONE.admin);
-    let (stolen, former) = working(hub, "deleted");
-    hub.hubgate("revoke deleted").ok();
-    admin.delete(&stolen.path).ok();
-    admin.until_code(&stolen.path, 404);
+    let (stolen, former) = revoked_and_deleted(hub, "deleted");
     eventually(|| when(csrs_of(admin, "deleted"), Vec::is_empty));
 
     hub.policy("deleted", json!({ "action": "Grant", "match": { "clusters": ["deleted"] } }));
@@ -163,6 +168,39 @@ fn a_name_remembers_its_agents_after_the_cluster_is_deleted_and_even_without_its
     admin.post(&bindings_path("deleted"), &binding("later", &[&format!("{PREFIX}:deleted")])).ok();
     holder.has_rights(&[&view_right("deleted")], &[]);
     assert!(!former.can(&view_right("deleted")));
+}
+
+#[test]
+fn the_address_that_a_former_agent_leaves_in_a_new_managed_cluster_is_removed() {
+    let (hub, admin) = (&*STANDALONE, &STANDALONE.admin);
+    let (stolen, _) = revoked_and_deleted(hub, "lured");
+    let address = json!({ "spec": { "managedClusterClientConfigs": [{ "url": "https://stolen.example.com" }] } });
+    stolen.caller.post(CLUSTERS, &with(managed_cluster("lured"), address)).ok();
+
+    let agent = Agent::new(hub, "lured", "b");
+    let request = agent.ask();
+    hub.hubgate("accept -c lured").ok();
+    agent.collect(&request);
+    let cluster = admin.until(&agent.path, |cluster| !record(cluster, "holder").is_null());
+    assert_eq!(cluster["spec"]["managedClusterClientConfigs"], Value::Null);
+}
+
+#[test]
+fn a_restore_may_bring_a_record_after_its_cluster() {
+    let (hub, admin) = (&*STANDALONE, &STANDALONE.admin);
+    let [revoked, agent] = ["a", "b"].map(|id| Agent::new(hub, "restored-late", id));
+    let holder = json!({ "commonName": agent.common_name, "hasPredecessor": true, "at": "2026-01-01T00:00:00Z" });
+    let saved = with(accepts(true), annotations(json!({ "hubgate.dev/holder": holder.to_string() })));
+    admin.post(CLUSTERS, &with(managed_cluster("restored-late"), saved)).ok();
+    let group = format!("{PREFIX}:restored-late");
+    let [former, holder] = [&revoked, &agent].map(|agent| admin.impersonating(&agent.common_name, &[&group]));
+    until_replaced(&former, &holder, "restored-late");
+
+    let spec = json!({ "protocol": "ocm", "agents": [{ "commonName": revoked.common_name, "revoked": true }] });
+    let record = json!({ "apiVersion": "hubgate.dev/v1alpha1", "kind": "ClusterRecord", "metadata": { "name": "restored-late" }, "spec": spec });
+    admin.post(&record_path(""), &record).ok();
+    eventually(|| when(revoked.caller.post(&format!("{CSRS}?dryRun=All"), &revoked.csr()), |reply| reply.code != 201))
+        .refused("RevokedIdentity");
 }
 
 #[test]
@@ -205,7 +243,14 @@ fn a_replacement_holds_while_hubgate_is_down_and_after_it_is_uninstalled() {
     let mut hub = Hub::start(options("--enable=ocm --standalone=ocm", ""));
     let admin = hub.admin.clone();
     let [(_, former), (stolen, revoked)] = ["replaced", "stolen"].map(|cluster| working(&hub, cluster));
+    // OCM binds an add-on's group for all clusters beside each cluster's own.
+    let shared = binding("shared", &[&add_on_group("replaced", "logs"), &format!("{PREFIX}:addon:logs")]);
+    admin.post(&bindings_path("replaced"), &shared).ok();
+    enable_add_on(&hub, &stolen, &revoked, "logs");
+    let stolen_add_on = admin.impersonating("add-on", &[&format!("{PREFIX}:addon:logs")]);
+    stolen_add_on.has_rights(&[&view_right("replaced")], &[]);
     hub.hubgate("revoke replaced stolen").ok();
+    stolen_add_on.has_rights(&[], &[&view_right("replaced")]);
     let (agent, holder, _) = force_in(&hub, "replaced", "b");
     until_replaced(&former, &holder, "replaced");
     let condition = |status: &str, message: &str| {
@@ -234,6 +279,7 @@ fn a_replacement_holds_while_hubgate_is_down_and_after_it_is_uninstalled() {
     for open in [format!("{PREFIX}:another"), add_on_group("replaced", "search"), "auditors".into()] {
         write_back("replaced", &open).ok();
     }
+    admin.put(&format!("{}/shared", bindings_path("replaced")), &shared).fails(422, "former agent");
     admin.patch(&stolen.path, accepts(true)).fails(422, "this cluster was revoked");
     stolen.caller.post(CSRS, &stolen.csr()).fails(422, "this cluster was revoked");
     holder.post(CSRS, &agent.csr()).ok();

@@ -74,14 +74,14 @@ fn a_revocation_ends_the_invitation_that_the_cluster_joined_by() {
 
 #[test]
 fn uninstall_ends_invitations_first_and_leaves_fleets_revocations_to_the_api_server() {
-    let mut hub = Hub::start(options("--enable=fleet --standalone=fleet", ""));
+    let hub = Hub::start(options("--enable=fleet --standalone=fleet", ""));
     let workspace = Workspace::new(&hub, "shops");
     let (token, other) = (workspace.token("stores"), workspace.token("other"));
     let stolen = workspace.join(&token, "stolen \"till\"", "NewCluster");
     hub.hubgate(&format!("revoke {}", stolen.cluster)).ok();
-    let waiting = workspace.held(&other, "stolen \"till\"", "Revoked");
+    hub.policy("lab", json!({ "action": "Hold", "match": { "clusters": ["lab"] } }));
+    let waiting = [workspace.held(&other, "stolen \"till\"", "Revoked"), workspace.held(&token, "lab", "PolicyHold")];
     let invited = Invited::new(&hub, "shops", "till-2", "");
-    hub.sandbox.stop().unwrap();
 
     // The run is cut short just after the webhooks are gone.
     let policy = hub.forbid("DELETE", &format!("{RBAC}/clusterrolebindings/hubgate:fleet"));
@@ -92,7 +92,9 @@ fn uninstall_ends_invitations_first_and_leaves_fleets_revocations_to_the_api_ser
 
     let said = hub.hubgate("uninstall --held release").quietly();
     assert_has(&said, &[&stolen.cluster, "stays revoked", "Token shops/stores admits nobody"]);
-    hub.admin.get(&workspace.path_of(&waiting)).fails(404, "not found");
+    for request in &waiting {
+        hub.admin.get(&workspace.path_of(request)).fails(404, "not found");
+    }
     workspace.register(&other, "stolen \"till\"").fails(422, "this cluster was revoked");
     workspace.register(&token, "disguise").fails(422, "may still have this token");
     workspace.register(&other, "newcomer").ok();

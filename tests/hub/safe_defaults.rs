@@ -119,6 +119,7 @@ fn a_tenant_cannot_make_a_clusters_namespace() {
         tenant.patch(&format!("{NAMESPACES}/{}", name(&marked)), marked).refused("GuardedField");
     }
 
+    hub.admin.post(CLUSTERS, &with(ocm::managed_cluster("tenants"), ocm::accepts(true))).refused("NamespaceTaken");
     let (agent, request) = ocm::Agent::arrive(hub, "tenants");
     assert_eq!(verdict(&request), "Hold/NamespaceTaken");
     hub.hubgate("accept -c tenants").fails("kubectl label namespace tenants");

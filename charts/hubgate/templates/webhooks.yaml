@@ -16,6 +16,8 @@ metadata:
   annotations:
     # `hubgate doctor` checks the install against them.
     hubgate.dev/flags: {{ include "hubgate.flags" $ | quote }}
+    # AKS would otherwise exempt namespaces by labels that a tenant can set.
+    admissions.enforcer/disabled: "true"
 webhooks:
 {{- if or (has "fleet" $enable) (has "ocm" $enable) }}
 {{ include "hubgate.webhook" (dict "root" $ "phase" $phase

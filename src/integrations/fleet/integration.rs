@@ -121,8 +121,8 @@ impl Integration for Row {
         async { uninstall::demand_a_choice(uninstall).await.map(|()| None) }.boxed_local()
     }
 
-    fn keep_revocations<'a>(&self, hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
-        uninstall::keep_revocations(hub).boxed_local()
+    fn keep_revocations<'a>(&self, uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
+        uninstall::keep_revocations(uninstall).boxed_local()
     }
 
     fn hand_back<'a>(&self, uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<()>> {

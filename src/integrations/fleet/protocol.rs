@@ -79,7 +79,7 @@ impl JoinProtocol for FleetProtocol {
 
     fn way_back(&self) -> Lines {
         vec![
-            format!("A revoked agent does not ask again by itself: {TO_REGISTER_AGAIN}."),
+            format!("A revoked Fleet agent does not ask again by itself: {TO_REGISTER_AGAIN}."),
             "Then `hubgate accept NAME --force` admits it.".into(),
         ]
     }

@@ -1,5 +1,6 @@
 //! Hands Fleet the registrations and namespaces that were waiting for hubgate, apart from those of revoked clusters.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
@@ -11,10 +12,9 @@ use super::{namespaces, registration, tokens, unshare};
 use crate::client::{Client, Edit, Scope};
 use crate::integrations::uninstall::Uninstall;
 use crate::join::protocol::Member;
-use crate::join::records::{GRANT, revoked_at};
+use crate::join::records::{GRANT, Stamp, revoked_at};
 use crate::join::request::State;
 use crate::join::safeguard::{self, Safeguard};
-use crate::join::verdict::Reason;
 use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration, Token};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{self, RoleBinding};
@@ -40,25 +40,49 @@ enum Held {
     Delete,
 }
 
+struct Revocations {
+    /// By workspace and clientID.
+    clusters: BTreeMap<String, Cluster>,
+    /// The exposed ones, by the username of their account.
+    tokens: BTreeMap<String, Token>,
+}
+
+impl Revocations {
+    async fn read(hub: &Client) -> anyhow::Result<Self> {
+        let clusters = hub.list_if_served::<Cluster>(&Scope::all()).await?.into_iter().flatten();
+        let revoked = clusters.filter(|cluster| revoked_at(&cluster.metadata).is_some());
+        let all_tokens = hub.list_if_served::<Token>(&Scope::all()).await?.into_iter().flatten();
+        let exposed = all_tokens.filter(|token| tokens::exposed_by(token).is_some());
+        Ok(Self {
+            clusters: revoked.map(|it| (within(&it.metadata.namespace, &it.spec.client_id), it)).collect(),
+            tokens: exposed.map(|token| (tokens::username_of(&token), token)).collect(),
+        })
+    }
+
+    /// Whatever it is held for, it may come from a revoked box.
+    fn cover(&self, request: &Registration) -> bool {
+        self.clusters.contains_key(&within(&request.metadata.namespace, &request.spec.client_id))
+            || Stamp::of(&request.metadata).is_some_and(|stamp| self.tokens.contains_key(&stamp.requester))
+    }
+}
+
 /// The registrations that are waiting for hubgate.
 #[derive(Default)]
 struct Waiting {
     grantable: Vec<Registration>,
     held: Vec<Registration>,
-    /// With those that a revocation holds. Fleet would grant these too, so they are never handed over.
+    /// With those that a revocation covers. Fleet would grant these too, so they are never handed over.
     denied: Vec<Registration>,
 }
 
 impl Waiting {
     async fn read(hub: &Client) -> anyhow::Result<Self> {
         let ours = hub.list_if_served(&Scope::all().labelled(format!("{MANAGEMENT}={NAME}"))).await?;
+        let revocations = Revocations::read(hub).await?;
         let mut waiting = Self::default();
         for request in ours.into_iter().flatten().filter(registration::is_pending) {
-            let status = registration::view(&request).status;
-            match status.state {
-                _ if status.reason == Reason::Revoked || status.reason == Reason::TokenExposed => {
-                    waiting.denied.push(request)
-                }
+            match registration::view(&request).status.state {
+                _ if revocations.cover(&request) => waiting.denied.push(request),
                 State::Pending => waiting.grantable.push(request),
                 State::Denied => waiting.denied.push(request),
                 _ => waiting.held.push(request),
@@ -87,30 +111,32 @@ pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
 }
 
 /// Fleet would grant a revoked agent's next request, and any that it sends with the token that it has kept.
-pub async fn keep_revocations(hub: &Client) -> anyhow::Result<Vec<String>> {
-    let mut revoked = hub.list_if_served::<Cluster>(&Scope::all()).await?.unwrap_or_default();
-    revoked.retain(|cluster| revoked_at(&cluster.metadata).is_some());
-    let mut exposed = hub.list_if_served::<Token>(&Scope::all()).await?.unwrap_or_default();
-    exposed.retain(|token| tokens::exposed_by(token).is_some());
-    if revoked.is_empty() && exposed.is_empty() {
+pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
+    let hub = &uninstall.hub;
+    let Revocations { clusters, tokens } = Revocations::read(hub).await?;
+    if clusters.is_empty() && tokens.is_empty() {
         return Ok(Vec::new());
     }
 
     let mut safeguard = Safeguard::new(Protocol::Fleet);
-    let identities: Vec<_> = revoked.iter().map(|it| within(&it.metadata.namespace, &it.spec.client_id)).collect();
-    let is_revoked = safeguard.is_among("request.namespace + '/' + object.?spec.?clientID.orValue('')", &identities);
-    let accounts: Vec<_> = exposed.iter().map(tokens::username_of).collect();
-    let is_exposed = safeguard.is_among("request.userInfo.username", &accounts);
+    let identity = "request.namespace + '/' + object.?spec.?clientID.orValue('')";
+    let is_revoked = safeguard.is_among(identity, &Vec::from_iter(clusters.keys().cloned()));
+    let is_exposed = safeguard.is_among("request.userInfo.username", &Vec::from_iter(tokens.keys().cloned()));
     let why = "this cluster was revoked, or a revoked one may still have this token";
     safeguard.refuse::<Registration>(&["CREATE"], "", &format!("{is_revoked} || {is_exposed}"), why);
 
-    let mut lines: Vec<_> = revoked.iter().map(|it| safeguard::sentence_on(&it.title(), &it.metadata)).collect();
-    lines.extend(
-        exposed
-            .iter()
-            .map(|token| format!("Token {} admits nobody, as a revoked cluster may still have it.", token.key())),
-    );
+    let mut lines: Vec<_> = clusters.values().map(|it| safeguard::sentence_on(&it.title(), &it.metadata)).collect();
+    for token in tokens.values() {
+        lines.push(format!("Token {} admits nobody, as a revoked cluster may still have it.", token.key()));
+    }
     lines.push(safeguard.write(hub).await?);
+
+    // Once the webhooks are gone, a running hubgate no longer says who sent a request. A dry run lists them later.
+    for request in Waiting::read(hub).await?.denied {
+        if !uninstall.dry_run && !carries_a_grant(hub, &request).await? {
+            uninstall.delete(&request).await?;
+        }
+    }
     Ok(lines)
 }
 

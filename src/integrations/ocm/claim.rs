@@ -77,7 +77,9 @@ pub(super) fn has_anothers_address(cluster: &ManagedCluster, holder: &Holder) ->
         None if cluster.condition(JOINED).is_some() => holder.has_predecessor,
         None => Stamp::of(&cluster.metadata).is_some_and(|stamp| {
             let creator = User::new(&stamp.requester, &stamp.groups);
-            creator.username != holder.requester && identity::is_bootstrap(&creator, cluster.name())
+            // A former agent that has kept a shared bootstrap identity can make the ManagedCluster again.
+            let may_be_another = holder.has_predecessor || creator.username != holder.requester;
+            may_be_another && identity::is_bootstrap(&creator, cluster.name())
         }),
     }
 }

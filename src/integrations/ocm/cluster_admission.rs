@@ -10,11 +10,14 @@ use crate::admission::{guarded_keys, mutation};
 use crate::client::access::Action;
 use crate::join::audit::{self, OperatorAction};
 use crate::join::policy::{LabelRules, dropped_labels_warning};
-use crate::join::records::{ACCEPTED, ASSERTED_LABELS, GRANT, REASON, REVOKED, REVOKED_BY, Record, Signature, Stamp};
+use crate::join::records::{
+    ACCEPTED, ASSERTED_LABELS, GRANT, Holder, REASON, REVOKED, REVOKED_BY, Record, Signature, Stamp,
+};
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
 use crate::join::{adoption, approvers};
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::{CompactMap, Key, Kind, Meta};
+use crate::runtime::cache::Read;
 use crate::runtime::clock;
 
 fn switches_on(review: &Review<ManagedCluster>) -> bool {
@@ -109,12 +112,15 @@ impl Admit<ManagedCluster> for Ocm {
             Some(old) => self.validate_cluster_update(review, old).await?,
             None => self.validate_cluster_create(review).await?,
         }
-        if switches_on(review) { self.validate_acceptance(review).await } else { Ok(Admitted::default()) }
+        if switches_on(review) {
+            self.validate_acceptance(review).await?;
+        }
+        Ok(Admitted::default())
     }
 }
 
 impl Ocm {
-    async fn validate_acceptance(&self, review: &Review<ManagedCluster>) -> Result<Admitted, AdmitError> {
+    async fn validate_acceptance(&self, review: &Review<ManagedCluster>) -> Result<(), AdmitError> {
         let new = &review.object;
         if !self.may_accept(review).await? {
             let message =
@@ -128,19 +134,14 @@ impl Ocm {
             );
             return Err(Refusal::new(Reason::Revoked.code(), message).into());
         }
-        let mut admitted = Admitted::default();
-        if let Err(taken) = decision::check_namespace(new.name(), self.context.namespaces.get(&new.key()).as_deref()) {
-            // An operator who plans a cluster often makes its namespace first. An agent chooses its own name.
-            if review.old().is_some_and(|old| !decision::was_accepted(old)) {
-                return Err(Refusal::from(taken).into());
-            }
-            admitted.warnings.push(format!(
-                "namespace {} exists, and whoever has rights there can see this cluster's work",
-                new.name()
-            ));
+        // One that is switched on again, or restored, has had its namespace all along.
+        let has_had_it = review.old().map_or(Holder::of(&new.metadata).is_some(), decision::was_accepted);
+        if !has_had_it && self.context.namespaces.get(&new.key()).is_some() {
+            let namespace = self.context.namespaces.read(&new.key(), Read::Live).await?;
+            decision::check_namespace(new.name(), namespace.as_deref()).map_err(Refusal::from)?;
         }
         audit::log_operator_action(review, new.name(), OperatorAction::Accepted, ACCEPTED);
-        Ok(admitted)
+        Ok(())
     }
 
     async fn may_accept(&self, review: &Review<ManagedCluster>) -> anyhow::Result<bool> {

@@ -71,6 +71,7 @@ impl Ocm {
             cluster: cluster.name().into(),
             holder: certificate.map(|certificate| certificate.subject).unwrap_or_default(),
         };
+        let next_rotation = next_rotation.filter(|_| health != Health::Revoked);
         let status = CredentialStatus { health, message, issued, expires, next_rotation };
         Credential::new(&listed_name(cluster), &cluster.metadata, spec, status)
     }

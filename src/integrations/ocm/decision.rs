@@ -33,6 +33,8 @@ pub struct Facts {
     pub has_unproven_namespace: bool,
     /// The common names of the agents that were revoked under this name.
     pub barred: Vec<String>,
+    /// Whether one more was revoked, whose common name is unknown.
+    pub has_unbarred_agent: bool,
     /// The keys of this cluster's first-time CSRs that were approved.
     pub approved_keys: Vec<String>,
     /// When the agent last renewed its Lease.
@@ -209,6 +211,11 @@ fn obstacle(name: &str, facts: &Facts) -> Option<Ruling> {
                 "{name} claims an AWS identity that hubgate cannot check; check it, then run `{accept}`"
             )));
         }
+    }
+    if facts.has_unbarred_agent {
+        return Some(Reason::ClusterTaken.because(format!(
+            "hubgate never saw the identity of the agent that was revoked as {name}; make sure that this is another box, then run `{accept}`"
+        )));
     }
     let namespace = facts.namespace.as_deref()?;
     if let Err(taken) = check_namespace(name, Some(namespace)) {

@@ -14,6 +14,7 @@ use crate::integrations::integration::Integration;
 use crate::integrations::rights::Rights;
 #[cfg(feature = "sandbox")]
 use crate::integrations::sandbox::SandboxHub;
+use crate::integrations::uninstall::Uninstall;
 use crate::integrations::upstream::Upstream;
 use crate::integrations::wiring::{Controller, Wiring};
 use crate::join::protocol::JoinProtocol;
@@ -88,8 +89,8 @@ impl Integration for Row {
         ]
     }
 
-    fn keep_revocations<'a>(&self, hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
-        uninstall::keep_revocations(hub).boxed_local()
+    fn keep_revocations<'a>(&self, uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
+        uninstall::keep_revocations(&uninstall.hub).boxed_local()
     }
 
     #[cfg(feature = "sandbox")]

@@ -48,6 +48,7 @@ impl Ocm {
             facts.namespace.as_ref().is_some_and(|found| !self.context.namespace_marks.are_proven_on(found));
         let record = self.records.read(&record_key(name), read).await?;
         let agents = memory::remembered(agents_in(record.as_deref()), facts.cluster.as_deref(), &[], clock::now());
+        facts.has_unbarred_agent = memory::has_unbarred_agent(&agents, clock::now());
         facts.barred = agents.into_iter().filter(|agent| agent.revoked).map(|agent| agent.common_name).collect();
         for csr in self.csrs.find(&BY_CLUSTER, name) {
             if csr.approval().is_some()

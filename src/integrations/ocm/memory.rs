@@ -54,6 +54,11 @@ pub fn is_barred(agents: &[RecordedAgent], common_name: &str) -> bool {
     agents.iter().any(|agent| agent.revoked && agent.common_name == common_name)
 }
 
+/// Whether an agent was revoked that cannot be barred, as its common name is unknown, and may still have a certificate.
+pub fn has_unbarred_agent(agents: &[RecordedAgent], now: Timestamp) -> bool {
+    agents.iter().any(|agent| agent.revoked && agent.common_name.is_empty() && agent.unrecorded_until > Some(now))
+}
+
 /// Whether any other agent than this one has had the name.
 pub fn knows_another(agents: &[RecordedAgent], common_name: &str) -> bool {
     agents.iter().any(|agent| agent.common_name != common_name)
@@ -94,8 +99,10 @@ impl Memory {
         if has_predecessor && !knows_another(&self.agents, common_name) {
             self.note_agents_from_before(Vec::new());
         }
+        if !std::mem::replace(&mut self.entry(common_name).has_held, true) {
+            self.doubt_that_tokens_ended();
+        }
         let holder = self.entry(common_name);
-        holder.has_held = true;
         holder.tokens_ended &= holder.revoked;
     }
 
@@ -148,8 +155,18 @@ impl Memory {
         if self.agents.is_empty() && was_accepted {
             self.note_agents_from_before(Vec::new());
         }
+        if self.agents.iter().any(|agent| !agent.revoked) {
+            self.doubt_that_tokens_ended();
+        }
         for agent in &mut self.agents {
             agent.revoked = true;
+        }
+    }
+
+    /// An agent that was shut out for a while, as during a restore, may have minted tokens since.
+    fn doubt_that_tokens_ended(&mut self) {
+        for agent in &mut self.agents {
+            agent.tokens_ended &= agent.revoked || agent.has_held;
         }
     }
 

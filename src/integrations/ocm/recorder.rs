@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::try_join_all;
 
 use super::access::{Access, ClosedAddOns};
 use super::indexes::BY_LABEL;
+use super::job::Job;
 use super::memory::remembered;
 use super::state::Ocm;
 use super::subjects::{self, Closures};
 use crate::client::{Client, Edit, Error};
 use crate::join::cluster_record::{ClusterRecord, RecordSpec, RecordedAgent};
-use crate::join::records::revoked_at;
+use crate::join::records::{Holder, revoked_at};
+use crate::join::revocation_check::RevocationCheck;
+use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::Subject;
 use crate::kinds::{Key, Kind, Meta, syntax};
@@ -47,6 +51,12 @@ impl Ocm {
         let stored = agents_in(record.as_deref());
         let cluster = self.clusters.read(&Key::global(name), Read::Cached).await?;
         let mut agents = remembered(stored, cluster.as_deref(), &csrs, clock::now());
+        if record.is_none()
+            && let Some(wait) = cluster.as_deref().and_then(|cluster| self.wait_for_restored_record(cluster))
+        {
+            self.queue.add_after(Job::Requests(name.into()), wait);
+            return Ok(agents);
+        }
         // A revocation that was lifted a moment ago must not bar the replacement, whose CSR is approved only after that.
         if agents != stored && cluster.is_some_and(|cluster| revoked_at(&cluster.metadata).is_some()) {
             let live = self.clusters.read(&Key::global(name), Read::Live).await?;
@@ -56,6 +66,13 @@ impl Ocm {
             self.write_record(name, record, agents.clone()).await?;
         }
         Ok(agents)
+    }
+
+    /// A restore may bring a cluster's record after it, and would not replace one that hubgate has made meanwhile.
+    fn wait_for_restored_record(&self, cluster: &ManagedCluster) -> Option<Duration> {
+        let meta = &cluster.metadata;
+        let wait = clock::between(clock::now(), clock::after(meta.created(), self.sweep_after));
+        (Holder::of(meta)?.predates(meta) && !RevocationCheck::is_due(meta) && !wait.is_zero()).then_some(wait)
     }
 
     pub(super) async fn write_record(

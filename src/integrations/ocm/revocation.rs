@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::access::Access;
 use super::identity::{self, ALL_AGENTS};
+use super::memory;
 use super::state::Ocm;
 use crate::client::access::{Action, User};
 use crate::join::records::revoked_at;
@@ -27,6 +28,10 @@ pub(super) struct Swept {
 impl Swept {
     pub fn add_failure(&mut self, cluster: &str, failure: String) {
         self.failures.entry(cluster.into()).or_default().push(failure);
+    }
+
+    pub fn has_failed(&self, cluster: &str) -> bool {
+        self.failures.contains_key(cluster)
     }
 
     pub fn add_shared(&mut self, add_on: &str, binding: String) {
@@ -59,6 +64,12 @@ impl Ocm {
         let groups = [identity::group_of(name), identity::aws_group_of(name), ALL_AGENTS.into()];
         findings.check_rights(&self.context.hub, &User::new(&username, &groups), &agents_rights(name)).await;
 
+        if memory::has_unbarred_agent(&agents, clock::now()) {
+            findings.notes.push(
+                "hubgate never saw its agent's identity, so it cannot tell that box from a replacement. Admit only one that you are sure of."
+                    .into(),
+            );
+        }
         let closed = Access::of(&agents, Some(cluster), clock::now()).add_ons;
         findings.notes.extend(closed.sentences());
         for (add_on, binding) in swept.shared.iter().filter(|(add_on, _)| closed.has(add_on)) {

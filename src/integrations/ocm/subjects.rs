@@ -39,6 +39,11 @@ pub fn as_written(stored: &[Subject]) -> Vec<Subject> {
     written
 }
 
+/// Whether `new` gives nobody a right who lacks it under `stored`.
+pub fn only_withholds(stored: &[Subject], new: &[Subject]) -> bool {
+    new.iter().all(|subject| subject.name.starts_with(WITHHELD) || stored.contains(subject))
+}
+
 pub fn clusters_in(written: &[Subject]) -> BTreeSet<&str> {
     written.iter().filter_map(Principal::of).filter_map(Principal::cluster).collect()
 }

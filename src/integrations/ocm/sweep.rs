@@ -40,7 +40,7 @@ impl Ocm {
         self.confine_all::<RoleBinding>(&closures, &mut swept).await?;
         // Only now, or a former agent could mint new ones.
         for (name, access) in &closures.clusters {
-            if let Err(error) = self.end_add_on_tokens(name, access).await {
+            if let Err(error) = self.end_add_on_tokens(name, access, &swept).await {
                 swept.add_failure(name, format!("cannot end the tokens of its add-ons: {error}"));
             }
         }
@@ -68,7 +68,7 @@ impl Ocm {
         };
         let wrong = self.context.hub.list_where(&Scope::all(), is_wrong).await?;
         let writes: Vec<_> =
-            wrong.iter().map(|binding| async move { (binding, self.rewrite(binding).await) }).collect();
+            wrong.iter().map(|binding| async move { (binding, self.rewrite(binding, closures).await) }).collect();
         let mut results = futures::stream::iter(writes).buffer_unordered(AT_ONCE);
         while let Some((binding, result)) = results.next().await {
             let Err(error) = result else { continue };
@@ -79,8 +79,15 @@ impl Ocm {
         Ok(())
     }
 
-    /// It goes by live reads, as a cache that is behind could give a former agent its rights back.
-    async fn rewrite<K: Binding>(&self, listed: &K) -> Result<(), Error> {
+    async fn rewrite<K: Binding>(&self, listed: &K, closures: &Closures) -> Result<(), Error> {
+        // One add-on that is closed can mean a binding in every cluster's namespace, so those get a single call.
+        let confined = closures.confine(&listed.meta().namespace, &subjects::as_written(listed.subjects()));
+        if subjects::only_withholds(listed.subjects(), &confined)
+            && self.context.writer.replace(&listed.clone().with_subjects(confined)).await.is_ok()
+        {
+            return Ok(());
+        }
+        // A cache that is behind could give a former agent its rights back.
         let Some(binding) = self.context.hub.get::<K>(&listed.key()).await? else { return Ok(()) };
         let confined = self.confine(&binding.meta().namespace, binding.subjects(), Read::Live).await?;
         if confined == binding.subjects() {
@@ -93,9 +100,9 @@ impl Ocm {
     }
 
     /// Deletes the accounts that a former agent could mint tokens for. OCM makes them again.
-    async fn end_add_on_tokens(&self, name: &str, access: &Access) -> Result<(), Error> {
+    async fn end_add_on_tokens(&self, name: &str, access: &Access, swept: &Swept) -> Result<(), Error> {
         let mut agents = self.remember(name).await?;
-        let record = self.records.get(&record_key(name));
+        let Some(record) = self.records.get(&record_key(name)) else { return Ok(()) };
         let cluster = self.clusters.get(&Key::global(name));
         let may_have_tokens =
             |agent: &RecordedAgent| !agent.tokens_ended && access.shuts_out(agent, cluster.as_deref());
@@ -108,10 +115,14 @@ impl Ocm {
             deleted = deleted.and(self.context.writer.delete(&account).await);
         }
         deleted?;
+        // A binding that is left may let it mint new ones.
+        if swept.has_failed(name) {
+            return Ok(());
+        }
         for agent in &mut agents {
             agent.tokens_ended |= may_have_tokens(agent);
         }
-        self.write_record(name, record, agents).await
+        self.write_record(name, Some(record), agents).await
     }
 }
 

@@ -6,6 +6,7 @@ use super::access::{Access, Agents};
 use super::identity::{self, PREFIX};
 use super::install::{CEL_SWITCHES_ON, cel_drops_acceptance_over_hubgate};
 use super::recorder::agents_in;
+use super::subjects::WITHHELD;
 use crate::client::{Client, Scope};
 use crate::join::cluster_record::ClusterRecord;
 use crate::join::protocol::Member;
@@ -62,6 +63,11 @@ fn safeguard_for(closed: &BTreeMap<&str, Access>) -> Safeguard {
     let why = "this would give a former agent of the cluster its rights back";
     safeguard.refuse::<RoleBinding>(&["CREATE", "UPDATE"], "", &adds_one, why);
     safeguard.refuse::<ClusterRoleBinding>(&["CREATE", "UPDATE"], "", &adds_one, why);
+    // An add-on's group for all clusters is withheld in some bindings and not in others.
+    let releases_one = format!(
+        "oldObject != null && object.?subjects.orValue([]).exists(s, s.name.startsWith('{PREFIX}addon:') && oldObject.?subjects.orValue([]).exists(o, o.name == '{WITHHELD}' + s.name))"
+    );
+    safeguard.refuse::<RoleBinding>(&["UPDATE"], "", &releases_one, why);
     safeguard.refuse::<ManagedCluster>(
         &["UPDATE"],
         "status",
@@ -70,7 +76,7 @@ fn safeguard_for(closed: &BTreeMap<&str, Access>) -> Safeguard {
     );
 
     let revoked: Vec<_> =
-        closed.iter().filter(|(_, access)| access.is_revoked).map(|(&name, _)| name.to_owned()).collect();
+        closed.iter().filter(|(_, access)| access.agents == Agents::Nobody).map(|(&name, _)| name.to_owned()).collect();
     let why = "this cluster was revoked";
     let is_revoked = safeguard.is_among("object.metadata.name", &revoked);
     safeguard.refuse::<ManagedCluster>(&["UPDATE"], "", &format!("{is_revoked} && {CEL_SWITCHES_ON}"), why);

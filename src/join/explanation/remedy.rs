@@ -25,10 +25,15 @@ fn remedy(purpose: &'static str, command: String) -> Option<Remedy> {
 
 /// `None` if the findings say all that there is: time mends it, or only the member's own settings can.
 pub(super) fn for_trail(trail: &Trail, policies: &[Policy]) -> Option<Remedy> {
-    let is_waiting =
-        |request: &&&JoinRequest| matches!(request.status.state, State::Held | State::Denied | State::Refused);
+    let admitted = trail.cluster.and_then(|cluster| cluster.holder.as_ref()).map(|holder| holder.at);
+    let is_waiting = |request: &&&JoinRequest| match request.status.state {
+        State::Held => true,
+        State::Denied | State::Refused => !trail.is_in() || Some(request.metadata.created()) > admitted,
+        _ => false,
+    };
     let request = trail.requests.iter().rfind(is_waiting);
-    let refused = trail.refusals.last();
+    // A stolen box keeps asking, and must not hide its replacement's request.
+    let refused = trail.refusals.iter().rfind(|refused| request.is_none() || refused.reason != Reason::RevokedIdentity);
     let open = trail.invitations.iter().rfind(|invitation| invitation.status.state == Some(InvitationState::Open));
     // The latest event shows what the operator is dealing with.
     let asked = request.map(|request| request.metadata.created());

@@ -114,6 +114,14 @@ fn each_situation_has_its_one_command() {
             false,
             "kubectl delete pods -n open-cluster-management-agent --all",
         ),
+        (Ocm, &[Request(State::Denied, Reason::Denied), Cluster(Joined)], true, "hubgate revoke store --protocol ocm"),
+        (Ocm, &[Refusal(Reason::RevokedIdentity, "")], false, "clusteradm unjoin --cluster-name store"),
+        (
+            Ocm,
+            &[Cluster(Revoked), held(Reason::Revoked), Refusal(Reason::RevokedIdentity, "")],
+            false,
+            "hubgate accept r.one --force",
+        ),
         (Ocm, &[Invitation(Open)], false, "hubgate invite store --protocol ocm -n shops --label=region=north"),
     ];
     for (protocol, facts, is_in, command) in cases {

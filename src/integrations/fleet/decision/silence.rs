@@ -9,8 +9,6 @@ use crate::runtime::clock::{self, Timestamp};
 const DEFAULT_CHECK_IN_INTERVAL: Duration = Duration::from_secs(15 * 60);
 /// An agent that is replaced can check in until its rights are gone. A new one's first check-in takes 15 s.
 const PREDECESSOR_LINGERS: Duration = Duration::from_secs(10);
-/// How far hubgate's clock may be behind the API server's.
-const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 /// The time from which a Cluster's agent has not been heard. A new holder has had no time to check in yet, and
 /// neither has an agent that Fleet has just deployed again.
@@ -27,8 +25,8 @@ pub fn has_checked_in(cluster: &Cluster, holder: &Holder) -> bool {
 
 /// Whether any agent may ever have checked in. Until then, the one that joined may ask again after a restart.
 pub(super) fn may_have_had_an_agent(cluster: &Cluster, holder: &Holder) -> bool {
-    // A restore drops the status, and makes the Cluster newer than its holder.
-    let was_restored = cluster.metadata.created() > clock::after(holder.at, CLOCK_SKEW);
+    // A restore drops the status.
+    let was_restored = holder.predates(&cluster.metadata);
     !cluster.status.agent.last_seen.is_empty() || holder.former_check_in.is_some() || was_restored
 }
 

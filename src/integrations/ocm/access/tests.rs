@@ -140,6 +140,24 @@ fn an_add_on_is_closed_until_a_former_agents_certificate_has_expired() {
 }
 
 #[test]
+fn tokens_that_were_ended_during_a_restore_are_ended_again_when_the_agent_goes() {
+    let (mut agents, _) = after(&[JoinedEarlier("a")]);
+    agents[0].tokens_ended = true;
+    for event in [Revoked, Claimed("b")] {
+        let (_, cluster) = after(&[JoinedEarlier("a"), event]);
+        assert!(!memory::remembered(&agents, cluster.as_ref(), &[], NOW)[0].tokens_ended, "{event:?}");
+    }
+}
+
+#[test]
+fn a_revoked_agent_of_unknown_name_is_feared_until_its_certificate_has_expired() {
+    let (unknown, _) = after(&[JoinedBeforeHubgate, Revoked, Deleted]);
+    let (known, _) = after(&[JoinedBeforeHubgate, Renewed("a"), Revoked]);
+    let cases = [(&unknown, NOW), (&unknown, NOW + DAY * 366), (&known, NOW)];
+    assert_eq!(cases.map(|(agents, now)| memory::has_unbarred_agent(agents, now)), [true, false, false]);
+}
+
+#[test]
 fn a_long_list_forgets_only_agents_that_nothing_depends_on() {
     let (_, cluster) = after(&[Created, Claimed("a")]);
     let former = |number: usize| RecordedAgent {

@@ -30,6 +30,7 @@ enum Twist {
     UnprovenNamespace,
     Barred,
     OtherBarred,
+    Unbarred,
     Invitation,
     MayReplace,
     ForOtherName,
@@ -39,7 +40,7 @@ enum Twist {
     ClaimedByInvitation,
 }
 
-const TWISTS: [Twist; 16] = [
+const TWISTS: [Twist; 17] = [
     Stranger,
     Accepting,
     AcceptedOnce,
@@ -56,6 +57,7 @@ const TWISTS: [Twist; 16] = [
     UnprovenNamespace,
     Barred,
     OtherBarred,
+    Unbarred,
 ];
 
 fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
@@ -85,6 +87,7 @@ fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
             ForeignNamespace => facts.namespace = namespace("other"),
             UnprovenNamespace => facts.has_unproven_namespace = true,
             Barred => facts.barred.push("agent".into()),
+            Unbarred => facts.has_unbarred_agent = true,
             OtherBarred => facts.barred.push("other".into()),
             Invitation => caller.username = invited.account.username(),
             MayReplace => invited.terms.replace = true,
@@ -132,6 +135,7 @@ fn the_table() {
         (&[grant], &[Accepting, OwnNamespace, UnprovenNamespace], Reason::PolicyGrant),
         (&[grant], &[Barred], Reason::RevokedIdentity),
         (&[grant], &[OtherBarred], Reason::PolicyGrant),
+        (&[grant], &[Unbarred], Reason::ClusterTaken),
         (&[grant], &[Deleting], Reason::ClusterDeleting),
         (&[silent], &[Accepting, HeldByOtherKey], Reason::Rejoin),
         (&[silent], &[Accepting, HeldByOtherKey, Alive], Reason::ClusterTaken),
