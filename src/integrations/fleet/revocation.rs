@@ -23,7 +23,8 @@ impl Fleet {
         let key = cached.key();
         let has_grants = self.registrations.count(&IN_USE_BY_CLUSTER, &key.to_string()) > 0;
         let is_revoked = records::revoked_at(&cached.metadata).is_some();
-        if !RevocationCheck::is_due(&cached.metadata) && !(is_revoked && has_grants) {
+        let has_work_left = RevocationCheck::is_due(&cached.metadata) || (is_revoked && has_grants);
+        if !has_work_left {
             return Ok(());
         }
         let Some(cluster) = self.clusters.read(&key, Read::Live).await? else { return Ok(()) };

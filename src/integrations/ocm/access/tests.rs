@@ -162,6 +162,7 @@ fn a_long_list_forgets_only_agents_that_nothing_depends_on() {
     let (_, cluster) = after(&[Created, Claimed("a")]);
     let former = |number: usize| RecordedAgent {
         common_name: number.to_string(),
+        has_held: true,
         revoked: number == 0,
         tokens_ended: number != 1,
         ..Default::default()
