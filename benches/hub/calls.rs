@@ -32,8 +32,13 @@ pub const FLEET_JOIN: Budget = Budget {
     reads: 4,
 };
 pub const OCM_JOIN: Budget = Budget {
-    // The claim, the acceptance, and later the certificate's dates.
-    writes: &[(&["PATCH managedclusters"], 3), (&["PUT certificatesigningrequests"], 1), (&["POST events"], 1)],
+    writes: &[
+        // The claim, the acceptance, and later the certificate's dates.
+        (&["PATCH managedclusters"], 3),
+        (&["POST clusterrecords"], 1),
+        (&["PUT certificatesigningrequests"], 1),
+        (&["POST events"], 1),
+    ],
     // Its ManagedCluster, and its namespace.
     reads: 2,
 };

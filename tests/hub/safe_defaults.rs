@@ -83,10 +83,10 @@ fn the_labels_that_a_cluster_brings_are_noted_unless_a_policy_names_them() {
     };
     hub.policy("noted", json!({ "action": "Grant", "match": { "clusters": ["noted"] } }));
     hub.policy(
-        "named",
-        json!({ "action": "Grant", "match": { "clusters": ["named"] }, "labels": { "allow": ["env"] } }),
+        "label-listed",
+        json!({ "action": "Grant", "match": { "clusters": ["label-listed"] }, "labels": { "allow": ["env"] } }),
     );
-    assert_eq!(noted(&join("named").0), Value::Null);
+    assert_eq!(noted(&join("label-listed").0), Value::Null);
     let (path, client) = join("noted");
     assert_eq!(noted(&path), json!({ "labels": own }));
     assert_has(&hub.hubgate("why noted").out, &["labels that it gave itself (env, region)"]);
