@@ -131,8 +131,12 @@ fn a_forced_replacement_has_the_name_alone_and_the_revoked_identity_never_return
     enable_add_on(hub, &agent, &holder, "logs").has_rights(&[&view], &[]);
     assert_has(&hub.hubgate("why forced").out, &["Add-on search has no rights"]);
     let expire = json!([{ "op": "replace", "path": "/spec/agents/0/addOns/search", "value": "2020-01-01T00:00:00Z" }]);
-    hub.kubectl(&format!("patch clusterrecord forced -n hubgate-system --type json -p {expire}"), "").ok();
-    stolen_add_on.has_rights(&[&view], &[]);
+    // For as long as hubgate sees the CSR, it notes the true date again.
+    hub.kubectl("delete csr -l open-cluster-management.io/cluster-name=forced", "").ok();
+    eventually(|| {
+        hub.kubectl(&format!("patch clusterrecord forced -n hubgate-system --type json -p {expire}"), "");
+        when(stolen_add_on.can(&view), |can| *can)
+    });
     assert_has_nothing(&former, "forced");
 }
 
