@@ -76,9 +76,8 @@ struct Waiting {
 }
 
 impl Waiting {
-    async fn read(hub: &Client) -> anyhow::Result<Self> {
+    async fn read(hub: &Client, revocations: &Revocations) -> anyhow::Result<Self> {
         let ours = hub.list_if_served(&Scope::all().labelled(format!("{MANAGEMENT}={NAME}"))).await?;
-        let revocations = Revocations::read(hub).await?;
         let mut waiting = Self::default();
         for request in ours.into_iter().flatten().filter(registration::is_pending) {
             match registration::view(&request).status.state {
@@ -95,7 +94,8 @@ impl Waiting {
 /// Fails if requests are held and `--held` does not say what becomes of them.
 pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
     let flags: UninstallFlags = uninstall.flags.read()?;
-    let held = Waiting::read(&uninstall.hub).await?.held;
+    let hub = &uninstall.hub;
+    let held = Waiting::read(hub, &Revocations::read(hub).await?).await?.held;
     for request in held.iter().map(registration::view) {
         (uninstall.say)(format!(
             "held: {} for cluster {} ({})",
@@ -113,7 +113,8 @@ pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
 /// Fleet would grant a revoked agent's next request, and any that it sends with the token that it has kept.
 pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
     let hub = &uninstall.hub;
-    let Revocations { clusters, tokens } = Revocations::read(hub).await?;
+    let revocations = Revocations::read(hub).await?;
+    let Revocations { clusters, tokens } = &revocations;
     if clusters.is_empty() && tokens.is_empty() {
         return Ok(Vec::new());
     }
@@ -132,7 +133,7 @@ pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<Strin
     lines.push(safeguard.write(hub).await?);
 
     // Once the webhooks are gone, a running hubgate no longer says who sent a request. A dry run lists them later.
-    for request in Waiting::read(hub).await?.denied {
+    for request in Waiting::read(hub, &revocations).await?.denied {
         if !uninstall.dry_run && !carries_a_grant(hub, &request).await? {
             uninstall.delete(&request).await?;
         }
@@ -164,7 +165,8 @@ fn is_our_credentials_binding(binding: &RoleBinding) -> bool {
 async fn hand_back_registrations(uninstall: &Uninstall) -> anyhow::Result<()> {
     let hub = &uninstall.hub;
     let flags: UninstallFlags = uninstall.flags.read()?;
-    let Waiting { grantable: mut released, mut held, denied } = Waiting::read(hub).await?;
+    let Waiting { grantable: mut released, mut held, denied } =
+        Waiting::read(hub, &Revocations::read(hub).await?).await?;
     if flags.held == Some(Held::Release) {
         released.append(&mut held);
     }

@@ -25,10 +25,9 @@ fn remedy(purpose: &'static str, command: String) -> Option<Remedy> {
 
 /// `None` if the findings say all that there is: time mends it, or only the member's own settings can.
 pub(super) fn for_trail(trail: &Trail, policies: &[Policy]) -> Option<Remedy> {
-    let admitted = trail.cluster.and_then(|cluster| cluster.holder.as_ref()).map(|holder| holder.at);
     let is_waiting = |request: &&&JoinRequest| match request.status.state {
         State::Held => true,
-        State::Denied | State::Refused => !trail.is_in() || Some(request.metadata.created()) > admitted,
+        State::Denied | State::Refused => !trail.is_in() || Some(request.metadata.created()) > trail.admitted,
         _ => false,
     };
     let request = trail.requests.iter().rfind(is_waiting);

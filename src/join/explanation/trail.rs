@@ -11,6 +11,7 @@ use crate::join::refusals::Refused;
 use crate::join::request::{JoinRequest, State};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
+use crate::runtime::clock::Timestamp;
 
 #[derive(Default)]
 pub struct Evidence {
@@ -26,6 +27,8 @@ pub(super) struct Trail<'a> {
     pub protocol: Protocol,
     pub key: Key,
     pub cluster: Option<&'a Membership>,
+    /// When its holder was admitted.
+    pub admitted: Option<Timestamp>,
     pub invitations: Vec<&'a Invitation>,
     /// Without those that are the cluster's own, and so say nothing more.
     pub requests: Vec<&'a JoinRequest>,
@@ -97,7 +100,7 @@ impl Evidence {
         let mut invitations: Vec<_> =
             self.invitations.iter().filter(|invitation| of_invitation(invitation) == subject).collect();
         invitations.sort_by_key(|invitation| invitation.metadata.created());
-        Trail { protocol: subject.0, key: subject.1, cluster, invitations, requests, refusals }
+        Trail { protocol: subject.0, key: subject.1, cluster, admitted, invitations, requests, refusals }
     }
 }
 
