@@ -103,3 +103,26 @@ pub fn an_invitation_replaces_a_dead_box(mode: &Mode) {
     assert_ne!(holder["key"], former["key"]);
     until_replaced(&dead.credential().1, &agent.credential().1, "invited-again");
 }
+
+pub fn a_tenants_namespace_stops_an_invited_agent_and_revoke_ends_its_invitation(mode: &Mode) {
+    let (ocm, hub) = (mode.shared(), &mode.shared().hub);
+    hub.kubectl("create clusterrole tenant --verb=create --resource=namespaces", "").ok();
+    let (tenant, _) = hub.operator("tenant", "tenant", None);
+    tenant.has_rights(&["create core namespaces /"], &[]);
+    let marked = json!({ "name": "squatted", "labels": { "open-cluster-management.io/cluster-name": "squatted" } });
+    tenant.post("/api/v1/namespaces", &json!({ "metadata": marked })).refused("GuardedField");
+    tenant.create_namespace("squatted");
+
+    let invited = invite(ocm, "squatted", "");
+    let mut agent = new_box(ocm, "squatted", &invited);
+    assert_eq!(verdict(&agent.start_and_ask()), "Hold/NamespaceTaken");
+    hub.hubgate("accept -c squatted").fails("NamespaceTaken");
+    invited.until_state("Claimed");
+
+    assert_has(&hub.hubgate("revoke squatted").quietly(), &["hubgate-system/squatted has ended"]);
+    hub.admin.delete(&agent.path).ok();
+    invited.client.until_code("/apis", 401);
+    agent.start();
+    agent.until_logged("Unauthorized");
+    assert!(!agent.has_certificate());
+}

@@ -43,6 +43,8 @@ for_each_mode! {
     of_two_boxes_with_one_invitation_one_gets_in,
     an_expired_invitation_admits_no_agent,
     an_invitation_replaces_a_dead_box,
+    a_tenants_namespace_stops_an_invited_agent_and_revoke_ends_its_invitation,
+    an_agent_cannot_label_its_cluster,
     a_revoked_box_loses_its_work_and_a_forced_replacement_gets_it,
     a_name_that_was_revoked_and_deleted_goes_to_a_new_box_alone,
     a_replacement_holds_while_hubgate_is_down_and_after_it_is_uninstalled,
@@ -180,4 +182,15 @@ fn a_deleted_cluster_loses_its_rights_and_joins_again(mode: &Mode) {
     let second = record(&agent.joins(), "holder");
     assert_eq!(second["reason"], "PolicyGrant");
     assert_ne!(second["key"], first["key"]);
+}
+
+fn an_agent_cannot_label_its_cluster(mode: &Mode) {
+    let ocm = mode.shared();
+    let mut agent = ocm.member("self-labelled", None);
+    agent.start_and_ask();
+    ocm.hub.hubgate("accept -c self-labelled").ok();
+    agent.joins();
+    let (_, client) = agent.credential();
+    let relabel = || client.put(&agent.path, &with(client.get(&agent.path).ok(), labels(json!({ "env": "prod" }))));
+    eventually(|| when(relabel(), |reply| reply.code != 409)).refused("LabelNotAllowed");
 }
