@@ -3,6 +3,7 @@
 
 mod admission;
 mod api;
+mod budget;
 mod cli;
 mod client;
 mod credentials;

@@ -29,6 +29,7 @@ mod stand_in;
 mod upstream;
 
 use std::path::Path;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -128,7 +129,7 @@ const SMALL: Size = Size {
 };
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> anyhow::Result<()> {
+async fn main() -> anyhow::Result<ExitCode> {
     let args = Args::parse();
     let mut size = if args.bench { FULL } else { SMALL };
     size.rounds = args.rounds.map_or(size.rounds, Into::into);
@@ -158,8 +159,11 @@ async fn main() -> anyhow::Result<()> {
     std::fs::write(folder.join("results.json"), serde_json::to_string_pretty(&report)?)?;
     std::fs::write(folder.join("performance.svg"), chart::svg(&report))?;
     println!("\nresults.json and performance.svg are in {}", folder.display());
-    anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
-    Ok(())
+    // Not as an error, whose backtrace would push the causes out of sight.
+    for failure in &failures {
+        eprintln!("failed: {failure}");
+    }
+    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn machine() -> anyhow::Result<String> {

@@ -9,8 +9,8 @@ use http::StatusCode;
 use http_body_util::BodyExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::budget::Charge;
 use super::failure::Failure;
+use crate::budget::Charge;
 use crate::runtime::metrics;
 
 /// An update review holds two objects, and the API server takes at most 3 MiB for one.

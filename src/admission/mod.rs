@@ -1,7 +1,6 @@
 //! Being called by an API server: the review envelope, the description of a webhook, and limits on requests.
 
 pub mod body;
-pub mod budget;
 pub mod failure;
 pub mod guarded_keys;
 pub mod hook;

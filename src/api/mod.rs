@@ -17,7 +17,7 @@ pub mod selector;
 mod state;
 pub mod table;
 
-pub use authentication::PeerCertificates;
+pub use authentication::{Authenticator, PeerCertificates};
 pub use names::{API_VERSION, GROUP, VERSION};
 pub use objects::{Item, List};
 pub use state::Api;

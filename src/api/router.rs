@@ -19,11 +19,9 @@ use crate::client::Client;
 use crate::credentials::listing::Credential;
 use crate::join::overview::Joins;
 use crate::join::request::JoinRequest;
-use crate::runtime::cache::Caches;
 
 impl Api {
-    pub fn router(hub: &Client, caches: &mut Caches, joins: Joins, credentials: Credentials) -> Router {
-        let authenticator = Authenticator::new(caches);
+    pub fn router(hub: &Client, authenticator: Authenticator, joins: Joins, credentials: Credentials) -> Router {
         let api = Arc::new(Self { joins, credentials, authenticator, authorizer: Authorizer::new(hub) });
         let at = |path: &str| format!("/apis/{API_VERSION}/{path}");
         Router::new()

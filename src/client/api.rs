@@ -3,46 +3,52 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderValue, Method, Request, StatusCode, header};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use hyper::body::Bytes;
-use kube::core::Status;
 use serde::de::DeserializeOwned;
 
 use super::error::{DEADLINE, Error};
 use super::fence::Fence;
-use super::json::decode;
 use super::kubeconfig::token_user;
+use super::limits::Server;
 use super::metrics;
 use super::pool::Pool;
+use super::reply::{read_answer, read_whole};
+use super::share::{Charge, DEFAULT_BUDGET_MIB, Share};
 use super::transport::Connections;
 use crate::kinds::Resource;
 
 /// Ends a list that hangs. Longer than any watch lasts.
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_REPLY_BYTES: usize = 64 << 20;
 const USER_AGENT: &str = concat!("hubgate/", env!("CARGO_PKG_VERSION"));
 
 /// Clones share their connections.
 #[derive(Clone)]
 pub struct Client {
     pub(super) pool: Pool,
+    pub(super) share: Share,
     fence: Option<Arc<dyn Fence>>,
     pub(super) dry_run: bool,
 }
 
 impl Client {
+    /// A client of the hub.
     pub fn new(config: kube::Config) -> Result<Self, Error> {
-        Self::with(config, Connections::OneForEachCall)
+        Self::with(config, Connections::OneForEachCall, Share::of_hub(DEFAULT_BUDGET_MIB))
     }
 
-    fn with(mut config: kube::Config, connections: Connections) -> Result<Self, Error> {
+    /// Sets the memory for all that is sent to this client, and to those that are made from it afterwards.
+    pub fn with_budget(self, mib: u32) -> Self {
+        Self { share: Share::of_hub(mib), ..self }
+    }
+
+    fn with(mut config: kube::Config, connections: Connections, share: Share) -> Result<Self, Error> {
         // kube would repeat a POST blindly; our queues retry with knowledge of what was done.
         config.default_retry = false;
         config.read_timeout = Some(READ_TIMEOUT);
         config.headers.retain(|(name, _)| name != header::USER_AGENT);
         config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
-        Ok(Self { pool: Pool::new(config, connections)?, fence: None, dry_run: false })
+        Ok(Self { pool: Pool::new(config, connections)?, share, fence: None, dry_run: false })
     }
 
     pub fn config(&self) -> &kube::Config {
@@ -57,7 +63,7 @@ impl Client {
     pub fn as_user(&self, user: kube::config::AuthInfo) -> Result<Self, Error> {
         let mut config = self.config().clone();
         config.auth_info = user;
-        Self::new(config)
+        Self::with(config, Connections::OneForEachCall, self.share.clone())
     }
 
     /// A client that writes only while `fence` allows it.
@@ -65,14 +71,26 @@ impl Client {
         Self { fence: Some(Arc::new(fence)), ..self.clone() }
     }
 
-    /// A client of another server, behind the same fence.
-    pub fn for_server(&self, config: kube::Config) -> Result<Self, Error> {
-        Ok(Self { fence: self.fence.clone(), ..Self::new(config)? })
+    /// A client of another server, behind the same fence and within the same budget.
+    pub fn for_server(&self, server: Server, config: kube::Config) -> Result<Self, Error> {
+        let other = Self::with(config, Connections::OneForEachCall, self.share.for_another(server))?;
+        Ok(Self { fence: self.fence.clone(), ..other })
     }
 
-    /// The same, for one of many servers that are watched: each then costs one connection.
-    pub fn for_watched_server(&self, config: kube::Config) -> Result<Self, Error> {
-        Ok(Self { fence: self.fence.clone(), ..Self::with(config, Connections::Shared)? })
+    /// The same, for one of many members that are watched: each then costs one connection.
+    pub fn for_watched_member(&self, config: kube::Config) -> Result<Self, Error> {
+        let member = Self::with(config, Connections::Shared, self.share.for_another(Server::Member))?;
+        Ok(Self { fence: self.fence.clone(), ..member })
+    }
+
+    /// An empty charge against this server's share of the budget. It also tells when the server is cut off.
+    pub fn charge(&self) -> Charge {
+        self.share.charge()
+    }
+
+    /// The same for objects that are kept. `None` for the hub, whose objects are all needed however many they are.
+    pub fn charge_for_keeping(&self) -> Option<Charge> {
+        (self.share.server != Server::Hub).then(|| self.charge())
     }
 
     /// A client whose writes pass authorisation and admission but are not stored.
@@ -82,7 +100,8 @@ impl Client {
 
     /// Sends any request, counted under `label`, and returns the answer whatever its status.
     pub async fn exchange(&self, label: &'static str, request: Request<Vec<u8>>) -> Result<(StatusCode, Bytes), Error> {
-        self.send(Some(label), request, MAX_REPLY_BYTES).await
+        let answer = self.send(Some(label), request).await?;
+        Ok((answer.status(), answer.into_body()))
     }
 
     /// A call with no `label` is not counted.
@@ -90,27 +109,17 @@ impl Client {
         &self,
         label: Option<&'static str>,
         request: Request<Vec<u8>>,
-        max_bytes: usize,
-    ) -> Result<(StatusCode, Bytes), Error> {
+    ) -> Result<Response<Bytes>, Error> {
         let method = request.method().clone();
         if method != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.allows_writes()) {
             return Err(Error::NotLeader);
         }
-        let exchange = self.round_trip(request, max_bytes);
-        let (status, body) = tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| Error::Timeout(DEADLINE))??;
+        let round_trip = async { read_whole(self.pool.send(request).await?, &self.share).await };
+        let answer = tokio::time::timeout(DEADLINE, round_trip).await.map_err(|_| Error::Timeout(DEADLINE))??;
         if let Some(label) = label {
-            metrics::API_CALLS.with_label_values(&[method.as_str(), label, status.as_str()]).inc();
+            metrics::API_CALLS.with_label_values(&[method.as_str(), label, answer.status().as_str()]).inc();
         }
-        Ok((status, body))
-    }
-
-    async fn round_trip(&self, request: Request<Vec<u8>>, max_bytes: usize) -> Result<(StatusCode, Bytes), Error> {
-        let (head, body) = self.pool.send(request).await?.into_parts();
-        match Limited::new(body, max_bytes).collect().await {
-            Ok(body) => Ok((head.status, body.to_bytes())),
-            Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge),
-            Err(error) => Err(kube::Error::Service(error).into()),
-        }
+        Ok(answer)
     }
 
     pub(super) async fn call<T: DeserializeOwned>(
@@ -120,22 +129,6 @@ impl Client {
     ) -> Result<T, Error> {
         let method = request.method().clone();
         // Boxed, or every future that might make a call would carry its room, and be copied with it.
-        read_answer(&method, resource, Box::pin(self.exchange(resource.plural, request)).await?)
+        read_answer(&method, resource, &Box::pin(self.send(Some(resource.plural), request)).await?)
     }
-}
-
-pub(super) fn read_answer<T: DeserializeOwned>(
-    method: &Method,
-    resource: Resource,
-    answer: (StatusCode, Bytes),
-) -> Result<T, Error> {
-    let (status, body) = answer;
-    if status.is_success() {
-        return decode(&body);
-    }
-    let message = match decode::<Status>(&body) {
-        Ok(explained) if !explained.message.is_empty() => explained.message,
-        _ => format!("{method} {}: {status}", resource.plural),
-    };
-    Err(Error::Api { code: status.as_u16(), message })
 }

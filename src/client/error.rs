@@ -2,7 +2,12 @@
 
 use std::time::Duration;
 
+use super::limits::Excess;
 use crate::kinds::Key;
+use crate::text::clipped;
+
+/// A server chooses its messages, and they end up in logs.
+const MESSAGE_BYTES: usize = 1024;
 
 /// Never holds a body, which may be a secret.
 #[derive(Debug, thiserror::Error)]
@@ -19,10 +24,14 @@ pub enum Error {
     Decode(String),
     #[error("this replica no longer holds the Lease")]
     NotLeader,
-    #[error("the server's answer is too large")]
-    TooLarge,
+    #[error(transparent)]
+    TooLarge(#[from] Excess),
+    #[error("something on the way to the API server answered 404 for {0}")]
+    StrayNotFound(&'static str),
     #[error("the watch of {0} has fallen behind")]
     Behind(&'static str),
+    #[error("the watch of {0} ended as soon as it had begun")]
+    WatchEnded(&'static str),
     /// An object that is not ours has the name that we want.
     #[error("{kind} {key} exists and belongs to something else")]
     Foreign { kind: &'static str, key: Key },
@@ -56,10 +65,16 @@ pub enum ErrorKind {
     Internal,
     /// No answer came.
     Unreachable,
+    /// The server sent more than it may.
+    TooLarge,
     Other,
 }
 
 impl Error {
+    pub fn api(code: u16, message: &str) -> Self {
+        Self::Api { code, message: clipped(message, MESSAGE_BYTES) }
+    }
+
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Api { code, .. } => match code {
@@ -75,6 +90,7 @@ impl Error {
                 _ => ErrorKind::Other,
             },
             Self::Transport(_) | Self::Timeout(_) => ErrorKind::Unreachable,
+            Self::TooLarge(_) => ErrorKind::TooLarge,
             _ => ErrorKind::Other,
         }
     }

@@ -1,5 +1,9 @@
 //! Reads and writes bodies. An error names the field, never its value, which may be a secret.
 
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -7,6 +11,12 @@ use serde_json::value::RawValue;
 use super::error::Error;
 use super::metrics;
 use crate::kinds::{Key, Kind};
+use crate::text::clipped;
+
+/// A server chooses the names of fields and objects, and they end up in logs.
+const NAME_BYTES: usize = 320;
+/// A server can send unreadable objects as fast as it likes. The metric counts them all.
+const LOG_UNREADABLE_EVERY: Duration = Duration::from_millis(250);
 
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
     // Checking the whole for UTF-8 is quicker than checking each string.
@@ -17,7 +27,7 @@ pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
     }
     // Tracking the path is slow, so only a failure pays for it.
     match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json)) {
-        Err(error) => Err(Error::Decode(error.path().to_string())),
+        Err(error) => Err(Error::Decode(clipped(&error.path().to_string(), NAME_BYTES))),
         Ok(_) => Err(Error::Decode(".".into())),
     }
 }
@@ -31,9 +41,22 @@ pub fn decode_object<K: Kind>(json: &RawValue) -> Result<K, ObjectVersion> {
     decode(json.get().as_bytes()).map_err(|error| {
         let version = ObjectVersion::of(json);
         metrics::UNREADABLE.with_label_values(&[K::RESOURCE.plural]).inc();
-        tracing::warn!(kind = K::RESOURCE.kind, object = %version.key(), %error, "skipping an unreadable object");
+        if is_time_to_log(K::RESOURCE.kind) {
+            let object = clipped(&version.key().to_string(), NAME_BYTES);
+            tracing::warn!(kind = K::RESOURCE.kind, object, %error, "skipping an unreadable object");
+        }
         version
     })
+}
+
+fn is_time_to_log(kind: &'static str) -> bool {
+    static LAST_LOGGED: Mutex<BTreeMap<&str, Instant>> = Mutex::new(BTreeMap::new());
+    let mut last_logged = LAST_LOGGED.lock();
+    let is_time = last_logged.get(kind).is_none_or(|last| last.elapsed() >= LOG_UNREADABLE_EVERY);
+    if is_time {
+        last_logged.insert(kind, Instant::now());
+    }
+    is_time
 }
 
 /// The part of an object that parses whatever the rest holds.

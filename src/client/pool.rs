@@ -37,10 +37,6 @@ impl Pool {
         &self.config
     }
 
-    pub fn kube_client(&self) -> kube::Client {
-        self.current.borrow().client.clone()
-    }
-
     /// Ends when the connections that are in use now have been given up.
     pub fn replaced(&self) -> impl Future<Output = ()> + use<> {
         let mut current = self.current.subscribe();

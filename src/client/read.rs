@@ -5,15 +5,17 @@ use kube::api::GetParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::api::{Client, read_answer};
+use super::api::Client;
 use super::error::Error;
 use super::json::decode_object;
+use super::limits::{Excess, memory_of};
+use super::reply::read_answer;
 use super::scope::{Scope, requests};
 use crate::kinds::{Key, Kind, Resource, nullable};
 
 const PAGE_SIZE: u32 = 250;
-/// A page of large objects is asked for again in smaller parts. One object is at most 3 MiB.
-const MAX_PAGE_BYTES: usize = 8 << 20;
+/// A real token for the next page is little more than one object's name.
+const MAX_TOKEN_BYTES: usize = 8 << 10;
 
 #[derive(Deserialize)]
 struct Page {
@@ -44,10 +46,27 @@ impl Client {
     }
 
     /// Lists page by page and keeps what `keep` picks. An unreadable object is logged and left out.
-    pub async fn list_where<K: Kind>(&self, scope: &Scope, mut keep: impl FnMut(&K) -> bool) -> Result<Vec<K>, Error> {
+    pub async fn list_where<K: Kind>(&self, scope: &Scope, keep: impl FnMut(&K) -> bool) -> Result<Vec<K>, Error> {
+        self.list_version(K::RESOURCE, scope, keep).await
+    }
+
+    async fn list_version<K: Kind>(
+        &self,
+        resource: Resource,
+        scope: &Scope,
+        mut keep: impl FnMut(&K) -> bool,
+    ) -> Result<Vec<K>, Error> {
         let mut kept = Vec::new();
-        let visit = |json: &RawValue| kept.extend(decode_object::<K>(json).ok().filter(&mut keep));
-        self.list_pages::<K>(K::RESOURCE, scope, Some(K::RESOURCE.plural), visit).await?;
+        let mut charge = self.charge_for_keeping();
+        let visit = |json: &RawValue| {
+            let Some(object) = decode_object::<K>(json).ok().filter(&mut keep) else { return Ok(()) };
+            if let Some(charge) = &mut charge {
+                charge.add(memory_of(&object))?;
+            }
+            kept.push(object);
+            Ok(())
+        };
+        self.list_pages::<K>(resource, scope, Some(resource.plural), visit).await?;
         Ok(kept)
     }
 
@@ -56,7 +75,7 @@ impl Client {
         &self,
         resource: Resource,
         scope: &Scope,
-        visit: impl FnMut(&RawValue),
+        visit: impl FnMut(&RawValue) -> Result<(), Error>,
     ) -> Result<String, Error> {
         self.list_pages::<K>(resource, scope, None, visit).await
     }
@@ -66,33 +85,46 @@ impl Client {
         resource: Resource,
         scope: &Scope,
         label: Option<&'static str>,
-        mut visit: impl FnMut(&RawValue),
+        mut visit: impl FnMut(&RawValue) -> Result<(), Error>,
     ) -> Result<String, Error> {
         let requests = requests(resource, &scope.namespace);
         let mut params = scope.params().limit(PAGE_SIZE);
-        loop {
+        let most_objects = self.share.server.listed_objects();
+        let mut objects = 0;
+        while objects < most_objects {
             let request = if K::METADATA_ONLY { requests.list_metadata(&params) } else { requests.list(&params) };
-            let answer = Box::pin(self.send(label, request?, MAX_PAGE_BYTES)).await;
-            if let Err(Error::TooLarge) = answer
+            let answer = Box::pin(self.send(label, request?)).await;
+            // A page of large objects is asked for again in smaller parts.
+            if let Err(Error::TooLarge(Excess::Reply { .. })) = answer
                 && let Some(limit @ 2..) = params.limit
             {
                 params.limit = Some(limit.div_ceil(8));
                 continue;
             }
-            let page: Page = read_answer(&Method::GET, resource, answer?)?;
-            for item in &page.items {
-                visit(item);
-            }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
+            let page: Page = read_answer(&Method::GET, resource, &answer?)?;
+            page.items.iter().try_for_each(|item| visit(item))?;
+            // Only the last page of a real list is not full, so empty ones count too.
+            objects += page.items.len().max(params.limit.unwrap_or(PAGE_SIZE) as usize);
+            let next = page.metadata.continue_.filter(|token| !token.is_empty());
+            if next.is_none() {
                 return Ok(page.metadata.resource_version.unwrap_or_default());
             }
+            if next == params.continue_token || next.as_ref().is_some_and(|token| token.len() > MAX_TOKEN_BYTES) {
+                break;
+            }
+            params.continue_token = next;
         }
+        Err(Excess::List { objects }.into())
     }
 
     /// Like [`Self::list`], but `None` where the server does not have the kind.
     pub async fn list_if_served<K: Kind>(&self, scope: &Scope) -> Result<Option<Vec<K>>, Error> {
-        found(self.list(scope).await)
+        for resource in [K::RESOURCE].into_iter().chain(K::OLDER) {
+            if let Some(objects) = found(self.list_version(resource, scope, |_| true).await)? {
+                return Ok(Some(objects));
+            }
+        }
+        Ok(None)
     }
 }
 

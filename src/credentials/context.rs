@@ -28,6 +28,8 @@ pub struct Settings {
     pub sweep_after: Duration,
     /// No controller will run, so nothing may be queued for one.
     pub observe: bool,
+    /// The starts of more keys that copies do not get.
+    pub uncopied_keys: Vec<String>,
     /// Where we dial the Rancher that Verrazzano installs.
     pub verrazzano_ingress_host: String,
 }

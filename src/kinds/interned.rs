@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 
 /// Outsiders choose keys, so there is a bound. Beyond it, an object keeps its own copy.
 const MOST_KEYS: usize = 1024;
+/// The longest key that Kubernetes takes. A member may send any.
+const MAX_KEY_BYTES: usize = 317;
 
 static KEYS: Mutex<BTreeSet<Arc<str>>> = Mutex::new(BTreeSet::new());
 
@@ -15,7 +17,7 @@ pub fn interned(key: &Arc<str>) -> Arc<str> {
     if let Some(known) = keys.get(key) {
         return known.clone();
     }
-    if keys.len() < MOST_KEYS {
+    if keys.len() < MOST_KEYS && key.len() <= MAX_KEY_BYTES {
         keys.insert(key.clone());
     }
     key.clone()

@@ -109,6 +109,7 @@ pub struct Head<K> {
 
 impl<K: Kind> Kind for Head<K> {
     const RESOURCE: Resource = K::RESOURCE;
+    const OLDER: Option<Resource> = K::OLDER;
     const METADATA_ONLY: bool = true;
 
     fn meta(&self) -> &Meta {

@@ -108,15 +108,32 @@ pub struct Candidate {
     written: Option<Lease>,
     /// Whether the last attempt was slow or failed.
     is_hub_slow: bool,
+    /// The Lease's highest revision so far. It is written every second, so any restore of the hub takes it back.
+    newest_revision: u64,
+    on_restore: Box<dyn Fn() + Send + Sync>,
 }
 
 impl Candidate {
-    pub fn new(hub: &Client, leadership: &Leadership) -> Result<Self, Error> {
+    /// It calls `on_restore` when it finds that the hub has gone back to an earlier state.
+    pub fn new(
+        hub: &Client,
+        leadership: &Leadership,
+        on_restore: impl Fn() + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
         // A connection of its own, so that a renewal needs no handshake while the controllers have all the others.
         let hub = Client::new(hub.config().clone())?;
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.into());
         let identity = format!("{host}_{}_{}", std::process::id(), clock::now().as_millisecond());
-        Ok(Self { hub, identity, leadership: leadership.clone(), seen: None, written: None, is_hub_slow: false })
+        Ok(Self {
+            hub,
+            identity,
+            leadership: leadership.clone(),
+            seen: None,
+            written: None,
+            is_hub_slow: false,
+            newest_revision: 0,
+            on_restore: Box::new(on_restore),
+        })
     }
 
     /// Takes or renews the Lease until the future is dropped.
@@ -190,6 +207,12 @@ impl Candidate {
             _ if is_leading => within(patience, self.lease()).await?,
             _ => self.lease().await?,
         };
+        if found.as_ref().is_some_and(|lease| self.has_gone_back(lease)) {
+            tracing::warn!("the hub has gone back to an earlier state, as after a restore; reading everything again");
+            (self.on_restore)();
+            // The controllers start afresh with the next term.
+            return Ok(None);
+        }
         let exists = found.is_some();
         let Some(lease) = self.claim(found, duration) else { return Ok(None) };
         if !is_leading && asked.elapsed() > SLOWEST_ROUND_TRIP {
@@ -199,8 +222,16 @@ impl Candidate {
         }
         let sent = Instant::now();
         let writing = async { if exists { self.hub.replace(&lease).await } else { self.hub.create(&lease).await } };
-        self.written = Some(within(patience, writing).await?);
+        let written = within(patience, writing).await?;
+        self.newest_revision = self.newest_revision.max(written.metadata.revision());
+        self.written = Some(written);
         Ok(Some(Term::of(sent, duration)))
+    }
+
+    /// Whether `lease` is older than one that this replica has seen. It is the measure from now on.
+    fn has_gone_back(&mut self, lease: &Lease) -> bool {
+        let revision = lease.metadata.revision();
+        revision < std::mem::replace(&mut self.newest_revision, revision)
     }
 
     /// The Lease to write in place of `found`, or `None` while it is another replica's.
@@ -262,7 +293,7 @@ mod tests {
 
     fn candidate() -> Candidate {
         let hub = Client::new(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
-        Candidate::new(&hub, &Leadership::default()).unwrap()
+        Candidate::new(&hub, &Leadership::default(), || {}).unwrap()
     }
 
     #[tokio::test(start_paused = true)]

@@ -52,7 +52,7 @@ mod tests {
                 let call = async {
                     calls.update(|count| count + 1);
                     tokio::time::sleep(Duration::from_secs(1)).await;
-                    if calls.get() == failing { Err(Error::TooLarge) } else { Ok(()) }
+                    if calls.get() == failing { Err(Error::NotLeader) } else { Ok(()) }
                 };
                 flights.share(&Key::default(), call).await
             };

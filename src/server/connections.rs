@@ -19,8 +19,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::requests;
-use crate::admission::budget::{Account, Budget};
 use crate::api::PeerCertificates;
+use crate::budget::{Account, Budget};
 use crate::runtime::metrics;
 
 /// At this number, a new connection closes the one that has been quiet longest.
@@ -105,7 +105,7 @@ fn evict_one(open: &mut HashMap<u64, Arc<Connection>>) {
 pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router, stop: CancellationToken) {
     let open = Arc::new(Mutex::new(HashMap::new()));
     let tasks = TaskTracker::new();
-    let budget = Budget::new(BUDGET_BYTES);
+    let budget = Budget::new(BUDGET_BYTES, || metrics::REJECTED.with_label_values(&["memory"]).inc());
     for id in 0_u64.. {
         let stream = match stop.run_until_cancelled(listener.accept()).await {
             Some(Ok((stream, _))) => stream,
@@ -121,7 +121,7 @@ pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Rout
         let connection = Arc::new(Connection {
             opened: Instant::now(),
             last_request: Mutex::new(None),
-            account: budget.open(id, evicted.clone()),
+            account: budget.open(Some(evicted.clone())),
             close: stop.child_token(),
             evicted,
         });

@@ -9,43 +9,39 @@ use http::{StatusCode, header};
 use tokio_util::sync::CancellationToken;
 
 use super::identity::Identity;
-use crate::runtime::cache::Watches;
-use crate::runtime::metrics;
+use super::parts::Parts;
+use crate::runtime::cache::{STALE_AFTER, Silence};
 
-/// A watch hears from the hub twice a minute.
-const STALE_AFTER: Duration = Duration::from_secs(45);
 /// Longer than an API server takes to restart, which must not take every replica out of service.
 const UNREADY_AFTER: Duration = Duration::from_secs(120);
 
-fn freshness(silence: Duration) -> (StatusCode, String) {
-    let stale = format!("a watch has not heard from the hub for {} s\n", silence.as_secs());
-    match silence {
-        _ if silence >= UNREADY_AFTER => (StatusCode::SERVICE_UNAVAILABLE, stale),
-        _ if silence >= STALE_AFTER => (StatusCode::OK, format!("stale: {stale}")),
-        _ => (StatusCode::OK, "ok\n".into()),
+/// Only a watch that joins need can take the replica out of service.
+fn freshness(of_joins: Silence, of_all: Silence) -> (StatusCode, String) {
+    let describe = |Silence { duration, resource }| {
+        format!("a watch has not heard from the hub for {} s: that of {resource}\n", duration.as_secs())
+    };
+    if of_joins.duration >= UNREADY_AFTER {
+        (StatusCode::SERVICE_UNAVAILABLE, describe(of_joins))
+    } else if of_all.duration >= STALE_AFTER {
+        (StatusCode::OK, format!("stale: {}", describe(of_all)))
+    } else {
+        (StatusCode::OK, "ok\n".into())
     }
 }
 
-/// `measure` brings the gauges that are computed on demand up to date.
-pub fn router(
-    caches: Arc<Watches>,
-    identity: Arc<Identity>,
-    stop: CancellationToken,
-    measure: impl Fn() + Clone + Send + Sync + 'static,
-) -> Router {
-    let measured = caches.clone();
+pub fn router(parts: Arc<Parts>, identity: Arc<Identity>, stop: CancellationToken) -> Router {
+    let measured = parts.clone();
     let readiness = async move || {
-        let mut waiting = caches.loading();
+        let mut waiting = parts.watches.loading();
         waiting.extend((!identity.is_established()).then_some("a certificate"));
         match (stop.is_cancelled(), waiting.is_empty()) {
             (true, _) => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n".into()),
             (false, false) => (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for {}\n", waiting.join(", "))),
-            (false, true) => freshness(caches.silence()),
+            (false, true) => freshness(parts.watches.silence(), parts.silence()),
         }
     };
     let metrics = async move || {
-        measure();
-        metrics::WATCH_SILENCE.set(measured.silence().as_secs().try_into().unwrap_or(i64::MAX));
+        measured.measure();
         let text = prometheus::TextEncoder.encode_to_string(&prometheus::gather());
         text.map(|text| ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
             .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
@@ -59,9 +55,12 @@ mod tests {
 
     #[test]
     fn silence_shows_before_it_takes_a_replica_out_of_service() {
-        for (seconds, code, start) in [(30, 200, "ok"), (60, 200, "stale"), (120, 503, "a watch has not heard")] {
-            let (status, text) = freshness(Duration::from_secs(seconds));
-            assert!(status == code && text.starts_with(start), "{seconds}: {status} {text}");
+        let silence = |seconds| Silence { duration: Duration::from_secs(seconds), resource: "secrets" };
+        for (of_joins, of_all, code, start) in
+            [(30, 30, 200, "ok"), (60, 60, 200, "stale"), (30, 500, 200, "stale"), (120, 120, 503, "a watch has not")]
+        {
+            let (status, text) = freshness(silence(of_joins), silence(of_all));
+            assert!(status == code && text.starts_with(start), "{of_joins} {of_all}: {status} {text}");
         }
     }
 }

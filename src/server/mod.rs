@@ -21,7 +21,7 @@ use crate::runtime::cache::Caches;
 use crate::runtime::leader::{Candidate, Leadership};
 use crate::runtime::seal::Seal;
 pub use options::Options;
-use parts::{Parts, Serving};
+use parts::Parts;
 
 /// Serves until `stop` is cancelled, then hands over the Lease and drains.
 ///
@@ -35,24 +35,26 @@ pub async fn run(options: Options, hub: Client, workers: &Handle, stop: Cancella
     };
     let secure = bind(options.listen).await?;
     let plain = bind(options.metrics_listen).await?;
+    let hub = hub.with_budget(options.receive_budget_mib);
     let leadership = Leadership::default();
     let seal = Seal::default();
     let mut caches = Caches::new(&hub);
     let identity = Arc::new(identity::Identity::new(&options, &hub, &seal, &mut caches));
-    let (parts, Serving { router, watches }) = Parts::start(&options, &hub, &leadership, &seal, caches)?;
+    let (parts, router) = Parts::start(&options, &hub, &leadership, &seal, caches)?;
     let acceptor = tls::acceptor(identity.certificate.clone())?;
-    let measured = parts.clone();
-    let health = health::router(watches.clone(), identity.clone(), stop.clone(), move || measured.measure());
+    let health = health::router(parts.clone(), identity.clone(), stop.clone());
     workers.spawn(connections::serve(plain, None, health, CancellationToken::new()));
     let controller = identity.clone();
     tokio::spawn(async move { controller.run().await });
-    if stop.run_until_cancelled(async { tokio::join!(watches.loaded(), identity.established()) }).await.is_none() {
+    if stop.run_until_cancelled(async { tokio::join!(parts.watches.loaded(), identity.established()) }).await.is_none()
+    {
         return Ok(());
     }
     tracing::info!(listen = %options.listen, flags = options.features.flags().join(" "), version = env!("CARGO_PKG_VERSION"), "serving");
     let serving = workers.spawn(connections::serve(secure, Some(acceptor), router, stop.clone()));
     if !options.features.observe {
-        let mut candidate = Candidate::new(&hub, &leadership)?;
+        let restored = parts.clone();
+        let mut candidate = Candidate::new(&hub, &leadership, move || restored.doubt_caches())?;
         stop.run_until_cancelled(async { tokio::join!(candidate.campaign(), parts.run_while_leading(&leadership)) })
             .await;
         if let Err(error) = candidate.resign().await {

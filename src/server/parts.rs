@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use axum::Router;
+use axum::extract::Request;
 use futures::future::join_all;
 use http::StatusCode;
+use tower::ServiceExt;
 
 use super::options::Options;
 use crate::admission::failure::Failure;
 use crate::admission::routes::Routes;
-use crate::api::Api;
+use crate::api::{Api, Authenticator};
 use crate::client::{Client, Scope};
 use crate::credentials::listing::Credential;
 use crate::integrations::wiring::{Controller, Group, Listing, Wiring};
@@ -21,7 +23,7 @@ use crate::join::overview::Joins;
 use crate::join::policies::Policies;
 use crate::join::refusals::Recorder;
 use crate::kinds::core::Namespace;
-use crate::runtime::cache::{Caches, Watches};
+use crate::runtime::cache::{Caches, Silence, Watches};
 use crate::runtime::events::Events;
 use crate::runtime::leader::Leadership;
 use crate::runtime::page::Page;
@@ -63,14 +65,9 @@ impl<Context> Started<Context> {
 pub struct Parts {
     joins: Joins,
     joining: Started<join::Context>,
+    /// Those that joining needs. The server is ready once they have loaded.
+    pub watches: Watches,
     delivering: Option<(Started<credentials::Context>, Watches)>,
-}
-
-/// What [`Parts::start`] leaves to the server.
-pub struct Serving {
-    pub router: Router,
-    /// The server is ready once these have loaded.
-    pub watches: Arc<Watches>,
 }
 
 impl Parts {
@@ -80,7 +77,7 @@ impl Parts {
         leadership: &Leadership,
         seal: &Seal,
         caches: Caches,
-    ) -> anyhow::Result<(Arc<Self>, Serving)> {
+    ) -> anyhow::Result<(Arc<Self>, Router)> {
         let features = &options.features;
         let mut wiring = wiring(options, hub, leadership, seal, caches)?;
         for integration in features.enabled() {
@@ -89,14 +86,28 @@ impl Parts {
         }
         let (joining, mut caches) = Started::new(wiring.joining);
         let delivering = wiring.delivering.map(Started::new).map(|(group, caches)| (group, caches.start()));
-        let parts = Arc::new(Self { joins: wiring.joins, joining, delivering });
+        let authenticator = features.serves_api().then(|| Authenticator::new(&mut caches));
+        let parts = Arc::new(Self { joins: wiring.joins, joining, watches: caches.start(), delivering });
         let mut router = wiring.webhooks.into_router();
-        if features.serves_api() {
+        if let Some(authenticator) = authenticator {
             let listed = parts.clone();
             let credentials = Box::new(move |page: &mut Page<Credential>| listed.list_credentials(page));
-            router = router.merge(Api::router(hub, &mut caches, parts.joins.clone(), credentials));
+            router = router.merge(Api::router(hub, authenticator, parts.joins.clone(), credentials));
         }
-        Ok((parts, Serving { router: with_fallbacks(router), watches: caches.start().into() }))
+        Ok((parts, with_fallbacks(router)))
+    }
+
+    fn all_watches(&self) -> impl Iterator<Item = &Watches> {
+        self.delivering.iter().map(|(_, watches)| watches).chain([&self.watches])
+    }
+
+    /// That of the quietest of all watches of the hub.
+    pub fn silence(&self) -> Silence {
+        self.all_watches().map(Watches::silence).max().unwrap_or_default()
+    }
+
+    pub fn doubt_caches(&self) {
+        self.all_watches().for_each(Watches::doubt);
     }
 
     pub fn events(&self) -> &Events {
@@ -113,6 +124,7 @@ impl Parts {
 
     /// Brings the gauges that are computed on demand up to date.
     pub fn measure(&self) {
+        metrics::WATCH_SILENCE.set(self.silence().duration.as_secs().try_into().unwrap_or(i64::MAX));
         self.joins.measure(clock::now());
         for protocol in self.joins.protocols.iter() {
             self.joining.context.invitations.measure(protocol.id());
@@ -125,6 +137,7 @@ impl Parts {
     }
 
     async fn run(&self) {
+        self.watches.loaded().await;
         let context = &self.joining.context;
         let deliver = async {
             let Some((delivering, watches)) = &self.delivering else { return };
@@ -216,6 +229,7 @@ fn delivering(options: &Options, shared: &join::Context) -> anyhow::Result<Group
     let settings = credentials::Settings {
         sweep_after: options.sweep_after,
         observe: shared.observe,
+        uncopied_keys: options.uncopied_keys.clone(),
         verrazzano_ingress_host: options.verrazzano_ingress_host.clone(),
     };
     let context = credentials::Context::new(
@@ -241,11 +255,24 @@ fn trim_namespace(namespace: &mut Namespace) -> bool {
 }
 
 fn with_fallbacks(router: Router) -> Router {
-    router
+    let router = router
         .fallback(async || Failure::new(StatusCode::NOT_FOUND, "the server could not find the requested resource"))
         .method_not_allowed_fallback(async || {
             Failure::new(StatusCode::METHOD_NOT_ALLOWED, "this resource does not have that verb")
-        })
+        });
+    // A layer of the router itself would run only after the route is chosen.
+    Router::new().fallback_service(router.map_request(without_trailing_slash))
+}
+
+/// Kubernetes reads a path the same with a slash at its end.
+fn without_trailing_slash(mut request: Request) -> Request {
+    let uri = request.uri();
+    if let Some(path) = uri.path().strip_suffix('/')
+        && let Ok(trimmed) = format!("{path}?{}", uri.query().unwrap_or_default()).parse()
+    {
+        *request.uri_mut() = trimmed;
+    }
+    request
 }
 
 fn measure_delivered(credentials: Vec<Credential>) {

@@ -12,7 +12,7 @@ use hyper::body::{Frame, Incoming, SizeHint};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
-use crate::admission::budget::{Account, Charge};
+use crate::budget::{Account, Charge};
 
 /// A request's task and bookkeeping, before its headers and body.
 pub const REQUEST_BYTES: usize = 16 << 10;

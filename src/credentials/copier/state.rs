@@ -70,7 +70,7 @@ impl Copier {
         }
         // After an outage the watches start afresh, with a list that shows whatever was missed.
         let client = match member {
-            Some(member) => self.context.writer.for_watched_server(member.config)?,
+            Some(member) => self.context.writer.for_watched_member(member.config)?,
             None => self.context.writer.clone(),
         };
         member::probe(&client, "", None).await.map_err(|error| error.at(&client.config().cluster_url.to_string()))?;

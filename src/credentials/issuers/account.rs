@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::bindings::{self, Binding};
-use crate::client::{Client, ErrorKind, Scope};
+use crate::client::{Client, ErrorKind, Scope, Server};
 use crate::credentials::error::{Error, FirstError, Result, ResultExt};
 use crate::credentials::member::{self, Address, Member};
 use crate::credentials::token::{Grant, GrantError, Issued, Mark, claims_of};
@@ -29,7 +29,7 @@ impl Account {
     pub fn new(writer: &Client, member: Member, mark: Mark) -> Result<Self> {
         Ok(Self {
             address: member.address,
-            member: writer.for_server(member.config)?,
+            member: writer.for_server(Server::Member, member.config)?,
             mark,
             namespace: USUAL_NAMESPACE.into(),
         })

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, Semaphore};
 use super::login::{Login, Server};
 use super::reply::Reply;
 use super::wire;
-use crate::client::Client;
+use crate::client::{self, Client};
 use crate::credentials::error::{Error, Result, ResultExt};
 use crate::credentials::member;
 
@@ -196,7 +196,7 @@ impl Sessions {
         if let Some(session) = sessions.get(&key) {
             return Ok(session.clone());
         }
-        let rancher = writer.for_server(server.config()?)?;
+        let rancher = writer.for_server(client::Server::Rancher, server.config()?)?;
         let turns = Semaphore::new(CALLS_AT_ONCE);
         let session = Arc::new(Session { rancher, login, state: Mutex::default(), turns });
         sessions.insert(key, session.clone());

@@ -1,37 +1,39 @@
 //! Makes the caches of one server, and runs their reflectors.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
-use parking_lot::Mutex;
-use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::informer::{Cache, State};
+use super::informer::Cache;
 use super::reflector;
-use super::store::{Index, Store};
+use super::status::{State, Status};
+use super::store::Index;
 use crate::client::{Client, Scope};
 use crate::kinds::Kind;
 
-/// How one cache is doing, whatever its kind.
-struct Status {
-    resource: &'static str,
-    state: watch::Receiver<State>,
-    last_heard: Arc<Mutex<Instant>>,
-}
+/// A watch that works hears from its server twice a minute.
+pub const STALE_AFTER: Duration = Duration::from_secs(45);
 
 /// Makes caches. They stay empty until [`Caches::start`], so that no listener misses the first list.
 pub struct Caches {
     client: Client,
     reflectors: Vec<BoxFuture<'static, ()>>,
-    statuses: Vec<Status>,
+    statuses: Vec<Arc<Status>>,
 }
 
 /// The running watches of some caches, which end when this is dropped.
 pub struct Watches {
     _reflectors: JoinSet<()>,
-    statuses: Vec<Status>,
+    statuses: Vec<Arc<Status>>,
+}
+
+/// How long the watch of `resource` has not been known to work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Silence {
+    pub duration: Duration,
+    pub resource: &'static str,
 }
 
 impl Caches {
@@ -50,13 +52,9 @@ impl Caches {
         indexes: impl IntoIterator<Item = Index<K>>,
         retain: impl Fn(&mut K) -> bool + Send + Sync + 'static,
     ) -> Arc<Cache<K>> {
-        let cache = Arc::new(Cache::new(self.client.clone(), Store::new(indexes), Box::new(retain)));
-        self.statuses.push(Status {
-            resource: K::RESOURCE.plural,
-            state: cache.state.subscribe(),
-            last_heard: cache.last_heard.clone(),
-        });
-        self.reflectors.push(Box::pin(reflector::run(cache.clone(), scope)));
+        let cache = Arc::new(Cache::new(self.client.clone(), scope, indexes, Box::new(retain)));
+        self.statuses.push(cache.status.clone());
+        self.reflectors.push(Box::pin(reflector::run(cache.clone())));
         cache
     }
 
@@ -72,14 +70,26 @@ impl Watches {
         loading.map(|status| status.resource).collect()
     }
 
-    /// How long the quietest watch has heard nothing. The API server speaks at least every 30 seconds.
-    pub fn silence(&self) -> Duration {
-        self.statuses.iter().map(|status| status.last_heard.lock().elapsed()).max().unwrap_or_default()
+    /// That of the quietest watch.
+    pub fn silence(&self) -> Silence {
+        let silences =
+            self.statuses.iter().map(|status| Silence { duration: status.silence(), resource: status.resource });
+        silences.max().unwrap_or_default()
     }
 
+    /// Waits until each cache has been listed: for the first time, or since it was doubted.
     pub async fn loaded(&self) {
-        for Status { state, .. } in &self.statuses {
-            let _ = state.clone().wait_for(|&state| state != State::Loading).await;
+        for status in &self.statuses {
+            let _ = status.progress.subscribe().wait_for(|()| !status.is_doubted()).await;
+        }
+    }
+
+    /// Has every cache listed again, and confirm nothing until then.
+    pub fn doubt(&self) {
+        for status in &self.statuses {
+            status.doubt();
+            status.relist.notify_waiters();
+            status.look_for_kind.notify_one();
         }
     }
 }

@@ -17,15 +17,15 @@ const CATCH_UP_WITHIN: Duration = Duration::from_secs(20);
 
 impl<K: Kind> Cache<K> {
     async fn catch_up(&self, is_current: impl Fn(&Store<K>) -> bool) -> Result<(), Error> {
-        let mut progress = self.progress.subscribe();
+        let mut progress = self.status.progress.subscribe();
         let started = Instant::now();
-        while !is_current(&self.store.read()) {
+        while self.status.is_doubted() || !is_current(&self.store.read()) {
             if started.elapsed() > CATCH_UP_WITHIN {
                 return Err(Error::Behind(K::RESOURCE.plural));
             }
             if timeout(OVERDUE_AFTER, progress.changed()).await.is_err() {
-                self.relist.notify_waiters();
-                self.look_for_kind.notify_one();
+                self.status.relist.notify_waiters();
+                self.status.look_for_kind.notify_one();
             }
         }
         Ok(())
@@ -38,13 +38,14 @@ impl<K: Kind> Cache<K> {
 
     /// Waits until the cache has one object, or lacks it, as the API server does. Callers share one read.
     pub async fn confirm(&self, key: &Key) -> Result<(), Error> {
-        let check = async { self.compare(&Scope::object(key), self.get(key).into_iter().collect()).await };
+        let scope = Scope { labels: self.scope.labels.clone(), ..Scope::object(key) };
+        let check = async { self.compare(&scope, self.get(key).into_iter().collect()).await };
         self.confirmations.share(key, check).await
     }
 
-    /// The same for every object of a cache that has no selector, at the cost of a list.
+    /// The same for every object that the cache covers, at the cost of a list.
     pub async fn confirm_all(&self) -> Result<(), Error> {
-        let check = async { self.compare(&Scope::all(), self.all()).await };
+        let check = async { self.compare(&self.scope, self.all()).await };
         self.confirmations.share(&Key::default(), check).await
     }
 

@@ -1,24 +1,15 @@
 //! The cache of one kind, as its readers and listeners see it. client-go calls this an informer.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use parking_lot::{Mutex, RwLock};
-use tokio::sync::{Notify, watch};
+use parking_lot::RwLock;
 
 use super::change::Change;
+use super::status::{State, Status};
 use super::store::{Index, Store};
-use crate::client::{Client, Error};
+use crate::client::{Client, Error, Scope};
 use crate::kinds::{Key, Kind};
 use crate::runtime::single_flight::SingleFlight;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    Loading,
-    Synced,
-    /// The server does not have this kind: its CRD is not installed.
-    Absent,
-}
 
 /// Whether to trust caches or to ask the API server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,32 +25,28 @@ type TouchListener = Box<dyn Fn(Option<&Key>) + Send + Sync>;
 
 pub struct Cache<K: Kind> {
     pub(super) client: Client,
+    pub(super) scope: Scope,
     pub(super) store: RwLock<Store<K>>,
     pub(super) retain: Retain<K>,
-    pub(super) state: watch::Sender<State>,
-    /// Asks the reflector to look for an absent kind at once.
-    pub(super) look_for_kind: Notify,
-    /// Tells the reflector that its watch owes events, so that it lists again.
-    pub(super) relist: Notify,
-    /// Changes whenever the watch moves on.
-    pub(super) progress: watch::Sender<()>,
-    pub(super) last_heard: Arc<Mutex<Instant>>,
+    pub(super) status: Arc<Status>,
     pub(super) confirmations: SingleFlight,
     listeners: RwLock<Vec<Listener<K>>>,
     touch_listeners: RwLock<Vec<TouchListener>>,
 }
 
 impl<K: Kind> Cache<K> {
-    pub(super) fn new(client: Client, store: Store<K>, retain: Retain<K>) -> Self {
+    pub(super) fn new(
+        client: Client,
+        scope: Scope,
+        indexes: impl IntoIterator<Item = Index<K>>,
+        retain: Retain<K>,
+    ) -> Self {
         Self {
+            store: RwLock::new(Store::new(indexes, client.charge_for_keeping())),
             client,
-            store: RwLock::new(store),
+            scope,
             retain,
-            state: watch::Sender::new(State::Loading),
-            look_for_kind: Notify::new(),
-            relist: Notify::new(),
-            progress: watch::Sender::new(()),
-            last_heard: Mutex::new(Instant::now()).into(),
+            status: Status::new(K::RESOURCE.plural).into(),
             confirmations: SingleFlight::default(),
             listeners: RwLock::default(),
             touch_listeners: RwLock::default(),
@@ -88,15 +75,15 @@ impl<K: Kind> Cache<K> {
     }
 
     pub fn state(&self) -> State {
-        *self.state.borrow()
+        *self.status.state.borrow()
     }
 
     /// Waits for the first list. A kind that was absent is looked for once more: its CRD may be seconds old.
     pub async fn wait_for_sync(&self) {
-        let mut state = self.state.subscribe();
+        let mut state = self.status.state.subscribe();
         let current = *state.borrow_and_update();
         if current == State::Absent {
-            self.look_for_kind.notify_one();
+            self.status.look_for_kind.notify_one();
         }
         if current != State::Synced {
             // The sender lives as long as `self`.

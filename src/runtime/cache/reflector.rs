@@ -1,125 +1,166 @@
 //! Feeds a cache by listing and watching, surviving unreadable objects, silent watches and kinds that come and go.
+//!
+//! Every failure leads to a new list. A server that was away may be back with an earlier state, and would then let a
+//! watch from the old position wait in silence.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use kube::api::WatchEvent;
 use serde_json::value::RawValue;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::informer::{Cache, State};
-use crate::client::{Error, ErrorKind, ObjectVersion, Scope, decode_object};
+use super::backoff::{Backoff, FIRST_PAUSE};
+use super::informer::Cache;
+use crate::client::{Charge, Error, ErrorKind, ObjectVersion, Watch, decode_object, memory_of};
 use crate::kinds::{Kind, Resource};
 use crate::runtime::metrics;
 
 /// The server ends each watch after this long.
 const WATCH_SECONDS: u32 = 30;
-/// So one that says nothing for this long has gone silent.
+/// So a watch that says nothing for this long has gone silent.
 const SILENT_AFTER: Duration = Duration::from_secs(35);
+/// A watch that ends sooner than this has failed, whatever it delivered.
+const SHORTEST_WATCH: Duration = Duration::from_secs(1);
+/// After a watch has worked for this long, the next failure counts as a first one.
+const HEALTHY_AFTER: Duration = Duration::from_secs(10);
 const LOOK_FOR_KIND_EVERY: Duration = Duration::from_secs(3);
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LAST_RETRY: Duration = Duration::from_secs(5);
 
-/// Runs until it is dropped.
-pub async fn run<K: Kind>(cache: Arc<Cache<K>>, scope: Scope) {
-    loop {
-        for resource in [K::RESOURCE].into_iter().chain(K::OLDER) {
-            Reflector { cache: &cache, scope: &scope, resource, position: None }.follow().await;
-        }
-        cache.begin_list();
-        cache.finish_list(Vec::new(), State::Absent, 0);
-        tokio::select! {
-            () = sleep(LOOK_FOR_KIND_EVERY) => {}
-            () = cache.look_for_kind.notified() => {}
-        }
+/// Runs until it is dropped, or its server is cut off.
+pub async fn run<K: Kind>(cache: Arc<Cache<K>>) {
+    let charge = cache.client.charge();
+    let mut reflector = Reflector { cache: &cache, backoff: Backoff::default() };
+    tokio::select! {
+        biased;
+        _ = charge.cut_off() => {}
+        never = reflector.follow(&charge) => match never {},
     }
+    cache.status.doubt();
+    cache.clear();
 }
 
-/// Follows one version of a kind.
 struct Reflector<'a, K: Kind> {
     cache: &'a Cache<K>,
-    scope: &'a Scope,
-    resource: Resource,
-    /// The resource version to watch from. Without one, the next step is a list.
-    position: Option<String>,
+    backoff: Backoff,
 }
 
 impl<K: Kind> Reflector<'_, K> {
-    /// Returns when the server does not have the kind.
-    async fn follow(&mut self) {
-        let mut retry = FIRST_RETRY;
+    async fn follow(&mut self, charge: &Charge) -> Infallible {
         loop {
-            let step = match self.position.clone() {
-                None => self.list().await,
-                Some(from) => self.watch_until_interrupted(&from).await,
-            };
-            match step {
-                Ok(()) => retry = FIRST_RETRY,
-                Err(error) if error.is_not_found() => return,
-                // An expired position is routine.
-                Err(error) if error.kind() == ErrorKind::Gone => self.position = None,
-                Err(error) => {
-                    metrics::WATCH_ERRORS.with_label_values(&[K::RESOURCE.plural]).inc();
-                    let error = format!("{:#}", anyhow::Error::from(error));
-                    tracing::warn!(resource = K::RESOURCE.plural, error, "watch failed");
-                    sleep(retry).await;
-                    retry = (retry * 2).min(LAST_RETRY);
+            let error = match self.list().await {
+                Ok(Some((resource, position))) => self.watch_until_failure(resource, position).await,
+                Ok(None) => {
+                    self.cache.mark_absent();
+                    let _ = timeout(LOOK_FOR_KIND_EVERY, self.cache.status.look_for_kind.notified()).await;
+                    continue;
                 }
-            }
+                Err(error) => error,
+            };
+            charge.cut_off_for(&error);
+            self.pause_after(error).await;
         }
     }
 
-    async fn list(&mut self) -> Result<(), Error> {
+    async fn pause_after(&mut self, error: Error) {
+        let status = &self.cache.status;
+        status.doubt();
+        let pause = self.backoff.next(error.kind());
+        // An expired position is routine.
+        if error.kind() != ErrorKind::Gone {
+            metrics::WATCH_ERRORS.with_label_values(&[K::RESOURCE.plural]).inc();
+            let error = format!("{:#}", anyhow::Error::from(error));
+            tracing::warn!(resource = K::RESOURCE.plural, error, "watch failed");
+        }
+        sleep(FIRST_PAUSE).await;
+        // Whoever waits to confirm the cache need not sit out a long pause.
+        let _ = timeout(pause - FIRST_PAUSE, status.relist.notified()).await;
+    }
+
+    /// Returns the version of the kind that the server has, if any, and the position to watch it from.
+    async fn list(&self) -> Result<Option<(Resource, String)>, Error> {
+        for resource in [K::RESOURCE].into_iter().chain(K::OLDER) {
+            match self.list_version(resource).await {
+                Err(error) if error.is_not_found() => {}
+                listed => return Ok(Some((resource, listed?))),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn list_version(&self, resource: Resource) -> Result<String, Error> {
         let cache = self.cache;
         cache.begin_list();
         let mut listed = Vec::new();
-        let keep = |json: &RawValue| match decode_object::<K>(json) {
-            Ok(object) => listed.extend(cache.list_item(&object.key(), Some(object))),
-            Err(unreadable) => listed.extend(cache.list_item(&unreadable.key(), None)),
+        let mut charge = cache.client.charge_for_keeping();
+        let keep = |json: &RawValue| {
+            let kept = match decode_object::<K>(json) {
+                Ok(object) => cache.list_item(&object.key(), Some(object)),
+                Err(unreadable) => cache.list_item(&unreadable.key(), None),
+            };
+            if let (Some(charge), Some(kept)) = (&mut charge, &kept) {
+                charge.add(memory_of(kept))?;
+            }
+            listed.extend(kept);
+            Ok(())
         };
-        let position = cache.client.list_for_cache::<K>(self.resource, self.scope, keep).await?;
-        cache.finish_list(listed, State::Synced, revision(&position));
-        self.position = Some(position);
-        Ok(())
+        let position = cache.client.list_for_cache::<K>(resource, &cache.scope, keep).await?;
+        // The store charges for them from here on.
+        drop(charge);
+        cache.finish_list(listed, revision(&position));
+        Ok(position)
     }
 
-    async fn watch_until_interrupted(&mut self, from: &str) -> Result<(), Error> {
+    async fn watch_until_failure(&mut self, resource: Resource, mut position: String) -> Error {
         let cache = self.cache;
-        let reconnected = cache.client.reconnected();
-        tokio::select! {
-            ended = self.watch(from) => ended,
-            () = reconnected => Ok(()),
-            () = cache.relist.notified() => {
-                self.position = None;
-                Err(Error::Behind(K::RESOURCE.plural))
+        let started = Instant::now();
+        let error = loop {
+            let reconnected = cache.client.reconnected();
+            let ended = tokio::select! {
+                ended = self.watch(resource, &mut position) => ended,
+                () = reconnected => Ok(()),
+                () = cache.status.relist.notified() => Err(Error::Behind(K::RESOURCE.plural)),
+            };
+            if let Err(error) = ended {
+                break error;
+            }
+        };
+        if started.elapsed() >= HEALTHY_AFTER {
+            self.backoff = Backoff::default();
+        }
+        error
+    }
+
+    /// Follows one watch to its end, and moves `position` along.
+    async fn watch(&self, resource: Resource, position: &mut String) -> Result<(), Error> {
+        let Cache { client, scope, status, .. } = self.cache;
+        let opening = client.watch::<K>(resource, scope, position, WATCH_SECONDS);
+        let mut watch = timeout(SILENT_AFTER, opening).await.map_err(|_| Error::Timeout(SILENT_AFTER))??;
+        let first_second = async {
+            while self.take_next(&mut watch, position).await? {}
+            Err(Error::WatchEnded(K::RESOURCE.plural))
+        };
+        timeout(SHORTEST_WATCH, first_second).await.unwrap_or(Ok(()))?;
+        loop {
+            status.mark_heard();
+            let next = timeout(SILENT_AFTER, self.take_next(&mut watch, position)).await;
+            if !next.unwrap_or(Err(Error::Behind(K::RESOURCE.plural)))? {
+                return Ok(());
             }
         }
     }
 
-    async fn watch(&mut self, from: &str) -> Result<(), Error> {
-        let opening = self.cache.client.watch::<K>(self.resource, self.scope, from, WATCH_SECONDS);
-        let events = timeout(SILENT_AFTER, opening).await.map_err(|_| Error::Timeout(SILENT_AFTER))??;
-        let mut events = std::pin::pin!(events);
-        loop {
-            self.cache.mark_heard();
-            let Ok(event) = timeout(SILENT_AFTER, events.next()).await else {
-                self.position = None;
-                return Err(Error::Behind(K::RESOURCE.plural));
-            };
-            let reached = match event.transpose()? {
-                None => return Ok(()),
-                Some(WatchEvent::Added(json) | WatchEvent::Modified(json)) => self.apply(&json),
-                Some(WatchEvent::Deleted(json)) => self.delete(&json),
-                Some(WatchEvent::Bookmark(bookmark)) => bookmark.metadata.resource_version,
-                Some(WatchEvent::Error(status)) => {
-                    self.position = None;
-                    return Err(Error::Api { code: status.code, message: status.message });
-                }
-            };
-            self.cache.advance_to(revision(&reached));
-            self.position = Some(reached);
-        }
+    /// Takes one event into the cache. Returns false at the watch's end.
+    async fn take_next(&self, watch: &mut Watch, position: &mut String) -> Result<bool, Error> {
+        *position = match watch.next().await? {
+            None => return Ok(false),
+            Some(WatchEvent::Added(json) | WatchEvent::Modified(json)) => self.apply(&json),
+            Some(WatchEvent::Deleted(json)) => self.delete(&json),
+            Some(WatchEvent::Bookmark(bookmark)) => bookmark.metadata.resource_version,
+            Some(WatchEvent::Error(status)) => return Err(Error::api(status.code, &status.message)),
+        };
+        self.cache.advance_to(revision(position));
+        Ok(true)
     }
 
     /// Returns the object's resource version.

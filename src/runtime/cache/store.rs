@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use super::by_key::{ByKey, Keyed};
+use crate::client::{Charge, memory_of};
 use crate::hash::{Digest, digest};
 use crate::kinds::{Key, Kind};
 use crate::runtime::metrics;
@@ -31,12 +32,14 @@ pub(super) struct Store<K: Kind> {
     pub watched: u64,
     /// During a list: what we have written since it began, which it may not show.
     pub written: Option<HashSet<Key>>,
+    /// For the objects of a member.
+    charge: Option<Charge>,
 }
 
 impl<K: Kind> Store<K> {
-    pub fn new(indexes: impl IntoIterator<Item = Index<K>>) -> Self {
+    pub fn new(indexes: impl IntoIterator<Item = Index<K>>, charge: Option<Charge>) -> Self {
         let indexes = indexes.into_iter().map(|index| (index, BTreeSet::new())).collect();
-        Self { objects: BTreeSet::new(), indexes, snapshot: OnceLock::new(), watched: 0, written: None }
+        Self { objects: BTreeSet::new(), indexes, snapshot: OnceLock::new(), watched: 0, written: None, charge }
     }
 
     pub fn get(&self, key: &Key) -> Option<&Arc<K>> {
@@ -79,6 +82,11 @@ impl<K: Kind> Store<K> {
                 entries.remove(&entry);
             }
             entries.extend(new.as_ref().and_then(entry_of));
+        }
+        if let Some(charge) = &mut self.charge {
+            charge.release(old.as_ref().map_or(0, memory_of));
+            // If this cuts the member off, the reflector hears of it.
+            let _ = charge.add(new.as_ref().map_or(0, memory_of));
         }
         let growth = i64::from(new.is_some()) - i64::from(old.is_some());
         metrics::CACHED.with_label_values(&[K::RESOURCE.plural]).add(growth);

@@ -4,10 +4,10 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::change::Change;
-use super::informer::{Cache, State};
+use super::informer::Cache;
+use super::status::State;
 use super::store::Replaced;
 use crate::kinds::{Key, Kind};
 
@@ -81,15 +81,10 @@ impl<K: Kind> Cache<K> {
         self.notify_touch(Some(key));
     }
 
-    /// The API server has answered.
-    pub(super) fn mark_heard(&self) {
-        *self.last_heard.lock() = Instant::now();
-    }
-
     /// The watch has delivered all that there is up to `revision`.
     pub(super) fn advance_to(&self, revision: u64) {
         self.store.write().watched = revision;
-        self.progress.send_replace(());
+        self.status.progress.send_replace(());
     }
 
     pub(super) fn begin_list(&self) {
@@ -100,37 +95,53 @@ impl<K: Kind> Cache<K> {
     pub(super) fn list_item(&self, key: &Key, object: Option<K>) -> Option<Arc<K>> {
         let held = self.get(key);
         let Some(object) = object else { return held };
-        match held {
-            Some(held) if held.meta().revision() == object.meta().revision() => Some(held),
-            _ => self.retained(object),
-        }
+        let listed = self.retained(object)?;
+        Some(held.filter(|held| is_same_version(&**held, &listed)).unwrap_or(listed))
     }
 
     /// Replaces the cache's objects with those of a list at `revision`.
-    pub(super) fn finish_list(&self, objects: Vec<Arc<K>>, state: State, revision: u64) {
+    pub(super) fn finish_list(&self, objects: Vec<Arc<K>>, revision: u64) {
         let changes = self.store.write().replace(objects, revision);
-        self.mark_heard();
-        self.progress.send_replace(());
-        let previous = self.state.send_replace(state);
-        if previous != state {
-            tracing::info!(resource = K::RESOURCE.plural, group = K::RESOURCE.group(), ?state, "cache");
-        }
+        self.enter(State::Synced);
         for Replaced { old, new } in changes {
             self.notify_change(&Change { old: old.as_deref(), new: new.as_deref(), listed: true });
         }
-        if state == State::Synced {
-            self.notify_touch(None);
-        }
+        self.notify_touch(None);
     }
+
+    /// The server no longer has the kind. Listeners are not told, as nobody has said that these objects were deleted.
+    pub(super) fn mark_absent(&self) {
+        self.clear();
+        self.enter(State::Absent);
+    }
+
+    pub(super) fn clear(&self) {
+        let mut store = self.store.write();
+        store.written = None;
+        store.replace(Vec::new(), 0);
+    }
+
+    fn enter(&self, state: State) {
+        if self.state() != state {
+            tracing::info!(resource = K::RESOURCE.plural, group = K::RESOURCE.group(), ?state, "cache");
+        }
+        self.status.listed(state);
+    }
+}
+
+/// After a restore the server hands out old revisions again, so those alone do not tell.
+fn is_same_version<K: Kind>(held: &K, listed: &K) -> bool {
+    held.meta().revision() == listed.meta().revision()
+        && serde_json::to_vec(held).ok() == serde_json::to_vec(listed).ok()
 }
 
 #[cfg(test)]
 mod tests {
     use parking_lot::Mutex;
 
-    use super::super::store::{Index, Store};
+    use super::super::store::Index;
     use super::*;
-    use crate::client::Client;
+    use crate::client::{Client, Scope};
     use crate::kinds::Meta;
     use crate::kinds::core::Namespace;
 
@@ -140,7 +151,7 @@ mod tests {
     /// A cache that only the test feeds.
     fn cache() -> Cache<Namespace> {
         let client = Client::new(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
-        Cache::new(client, Store::new([TEAM]), Box::new(|_| true))
+        Cache::new(client, Scope::all(), [TEAM], Box::new(|_| true))
     }
 
     fn object(name: &str, team: &str, revision: u64) -> Namespace {
@@ -182,7 +193,7 @@ mod tests {
         cache.wrote(object("deleted", "red", 4));
         cache.wrote(object("created", "new", 6));
         cache.wrote(object("changed", "new", 7));
-        cache.finish_list(vec![object("changed", "old", 2).into()], State::Synced, 5);
+        cache.finish_list(vec![object("changed", "old", 2).into()], 5);
         assert_eq!((cache.size(), cache.count(&TEAM, "new")), (2, 2));
     }
 
@@ -194,8 +205,20 @@ mod tests {
         let gone = Arc::new(Mutex::new(Vec::new()));
         let seen = gone.clone();
         cache.on_change(move |change| seen.lock().extend(change.gone().map(|object| object.name().to_owned())));
-        cache.finish_list(cache.list_item(&Key::global("unreadable"), None).into_iter().collect(), State::Synced, 3);
+        cache.finish_list(cache.list_item(&Key::global("unreadable"), None).into_iter().collect(), 3);
         assert_eq!(*gone.lock(), ["deleted"]);
         assert_eq!(cache.count(&TEAM, "red"), 1);
+
+        cache.mark_absent();
+        assert_eq!((gone.lock().len(), cache.size()), (1, 0), "a kind that is not served deletes nothing");
+    }
+
+    #[tokio::test]
+    async fn a_list_replaces_an_object_of_another_history_that_has_the_same_revision() {
+        let cache = cache();
+        cache.apply(object("a", "before", 7));
+        let listed = cache.list_item(&Key::global("a"), Some(object("a", "after", 7)));
+        cache.finish_list(listed.into_iter().collect(), 7);
+        assert_eq!(cache.count(&TEAM, "after"), 1);
     }
 }

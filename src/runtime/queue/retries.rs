@@ -20,7 +20,8 @@ impl Retry {
     /// After a failure of this `kind`, which follows so many `earlier_failures` in a row.
     pub fn after(kind: ErrorKind, earlier_failures: u32, calls_members: bool) -> Self {
         // Each try of a dead member also costs the hub some reads.
-        let is_no_use_soon = kind == ErrorKind::Throttled || (calls_members && kind == ErrorKind::Unreachable);
+        let is_no_use_soon = matches!(kind, ErrorKind::Throttled | ErrorKind::TooLarge)
+            || (calls_members && kind == ErrorKind::Unreachable);
         let first = if is_no_use_soon { FIRST_SLOW_RETRY } else { FIRST_RETRY };
         Self {
             wait: first.saturating_mul(1 << earlier_failures.min(16)).min(LAST_RETRY),
