@@ -123,9 +123,19 @@ rules:
 - apiGroups:
   - hubgate.dev
   resources:
+  - joininvitations
   - joininvitations/status
   verbs:
   - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - rolebindings
+  - clusterroles
+  - clusterrolebindings
+  verbs:
+  - list
 - apiGroups:
   - ""
   resources:

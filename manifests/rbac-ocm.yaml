@@ -105,9 +105,19 @@ rules:
 - apiGroups:
   - hubgate.dev
   resources:
+  - joininvitations
   - joininvitations/status
   verbs:
   - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - rolebindings
+  - clusterroles
+  - clusterrolebindings
+  verbs:
+  - list
 - apiGroups:
   - ""
   resources:
@@ -147,12 +157,6 @@ rules:
   - get
   - create
   - delete
-- apiGroups:
-  - rbac.authorization.k8s.io
-  resources:
-  - clusterroles
-  verbs:
-  - list
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:

@@ -12,6 +12,16 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// Whether it shows as nothing, or as a space that it is not.
+pub fn is_invisible(character: char) -> bool {
+    // After a letter, so that an accent counts as printable.
+    let after_a_letter = format!("a{character}");
+    let is_unprintable = !character.is_ascii_graphic() && after_a_letter.escape_debug().to_string() != after_a_letter;
+    let is_filler = matches!(character, '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}');
+    let is_variation_selector = matches!(character, '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}');
+    is_unprintable || is_filler || is_variation_selector
+}
+
 /// At most `limit` bytes of `text`, with an ellipsis if some is missing.
 pub fn clipped(text: &str, limit: usize) -> String {
     if text.len() <= limit {
@@ -51,6 +61,12 @@ mod tests {
     #[test]
     fn control_characters_are_escaped_and_letters_kept() {
         assert_eq!(printable("a\x1b[2J\n\u{202e}\"Zürich\""), "a\\u{1b}[2J\\n\\u{202e}\"Zürich\"");
+    }
+
+    #[test]
+    fn only_what_cannot_be_seen_is_invisible() {
+        assert!("\u{200b}\u{200d}\u{feff}\u{a0}\u{ad}\u{202e}\u{3000}\u{3164}\u{fe0f}".chars().all(is_invisible));
+        assert!(!"Köln 7's e\u{301} 東京 ที่".contains(is_invisible));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use futures::future::try_join_all;
+use hubgate::sandbox::Options;
 use serde_json::{Value, json};
 
 use crate::Size;
@@ -20,7 +21,9 @@ const HUBGATE: &str = "/apis/hubgate.dev/v1alpha1";
 const A_YEAR: &str = r#"{"spec":{"expirationSeconds":31622400}}"#;
 
 pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
-    let mut hub = Hub::start(hub::options("--standalone=fleet")).await?;
+    // The checks of open invitations are timed by this, and are no part of making one.
+    let serve_flags = vec!["--sweep-after=24h".into()];
+    let mut hub = Hub::start(Options { serve_flags, ..hub::options("--standalone=fleet") }).await?;
     hub.hand_to(Writer::Hubgate).await?;
     let sample = workspace(&hub.admin).await?;
     invite(&hub, &sample, 1).await?;

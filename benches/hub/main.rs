@@ -23,6 +23,7 @@ mod reviews;
 mod scale;
 mod secrets;
 mod served_calls;
+mod small;
 mod stand_in;
 #[allow(dead_code, reason = "the interop tests use the rest")]
 #[path = "../../tests/upstream/mod.rs"]
@@ -58,7 +59,7 @@ impl Args {
         if !self.parts.is_empty() {
             return self.parts.clone();
         }
-        let has_peers = self.bench && std::env::var_os("HUBGATE_TEST_PEERS").is_some();
+        let has_peers = std::env::var_os("HUBGATE_TEST_PEERS").is_some();
         let mut all = Part::value_variants().to_vec();
         all.retain(|part| has_peers || !matches!(part, Part::FleetPeer | Part::OcmPeer));
         all
@@ -131,6 +132,9 @@ const SMALL: Size = Size {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<ExitCode> {
     let args = Args::parse();
+    if !args.bench && args.parts.is_empty() {
+        return small::run_all().await;
+    }
     let mut size = if args.bench { FULL } else { SMALL };
     size.rounds = args.rounds.map_or(size.rounds, Into::into);
     size.clusters = args.clusters.map_or(size.clusters, |clusters| clusters as usize);

@@ -26,7 +26,10 @@ const WIDTH: usize = 32;
 
 /// A hub with one member, on which project `p-shop` has the Secret `registry`.
 async fn hub_and_member() -> anyhow::Result<(Hub, ControlPlane, Api)> {
-    let hub = Hub::start(Options { projects: all_projects(), ..options("--enable=azure,project-secrets,api") }).await?;
+    // Copies outlive their source by this.
+    let serve_flags = vec!["--sweep-after=1s".into()];
+    let options = Options { projects: all_projects(), serve_flags, ..options("--enable=azure,project-secrets,api") };
+    let hub = Hub::start(options).await?;
     let member = ControlPlane::start_member()?;
     hub.sandbox.introduce(&member)?;
     hub.sandbox.hub.apply(include_str!("../../src/cli/demo/project.yaml"))?;
@@ -142,8 +145,8 @@ pub async fn fan_out(size: &Size, report: &mut Report) -> anyhow::Result<()> {
             continue;
         }
         hub.admin.send(Method::DELETE, &format!("{SOURCES}/registry"), "").await?;
+        until(250 * POLL_EVERY, async || (copies().await? == 0).then_some(()).context("copies are left over")).await?;
         hub.quiet().await?;
-        until(25 * POLL_EVERY, async || (copies().await? == 0).then_some(()).context("copies are left over")).await?;
         let before = hub.calls()?;
         let copying = async {
             let started = Instant::now();

@@ -16,7 +16,7 @@ image:
 imagePullSecrets: []
 
 replicas: 2
-# Merged over requests of 50m and 128Mi, and a limit of 512Mi.
+# Merged over requests of 50m and 128Mi, and a limit of 512Mi. A null takes one of those away.
 resources: {}
 # More flags for `hubgate serve`, such as --silent-after=2h.
 extraArgs: []

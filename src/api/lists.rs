@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, StatusCode, Uri};
 use kube::core::ListMeta;
-use serde::Deserialize;
 
 use super::media_types::accepts;
 use super::names::GROUP;
 use super::objects::{Item, List};
+use super::params::Params;
 use super::rows::Row;
 use super::selector::Selector;
 use super::state::Api;
@@ -43,33 +42,6 @@ impl Served for Credential {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Params {
-    label_selector: String,
-    field_selector: String,
-    include_object: table::Include,
-    watch: String,
-    /// Zero means all.
-    limit: usize,
-    /// The name of the page's first row, so that any replica can serve it.
-    #[serde(rename = "continue")]
-    continue_token: String,
-}
-
-type MaybeParams = Result<Query<Params>, QueryRejection>;
-
-fn checked(params: MaybeParams) -> Result<Params, Failure> {
-    let Query(params) = params.map_err(|rejection| Failure::new(StatusCode::BAD_REQUEST, rejection.body_text()))?;
-    if !["", "0", "false"].contains(&params.watch.as_str()) {
-        return Err(Failure::new(
-            StatusCode::METHOD_NOT_ALLOWED,
-            "this resource cannot be watched; use `hubgate requests --watch`",
-        ));
-    }
-    Ok(params)
-}
-
 /// Builds and serialises thousands of rows, so it keeps off the threads that answer webhooks.
 async fn in_background(work: impl FnOnce() -> Result<Response, Failure> + Send + 'static) -> Result<Response, Failure> {
     static AT_ONCE: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
@@ -87,22 +59,27 @@ pub async fn list<R: Served>(
     State(api): State<Arc<Api>>,
     Extension(user): Extension<User>,
     headers: HeaderMap,
-    params: MaybeParams,
+    uri: Uri,
 ) -> Result<Response, Failure> {
     api.authorizer.demand(&user, "list", R::PLURAL, "").await?;
-    let params = checked(params)?;
-    let selector = Selector::<R>::parse(&params.label_selector, &params.field_selector)
+    let params = Params::of(&uri)?;
+    if params.asks_to_watch() {
+        let message = "this resource cannot be watched; use `hubgate requests --watch`";
+        return Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, message));
+    }
+    let size = params.page_size()?;
+    let selector = Selector::<R>::parse(params.text("labelSelector"), params.text("fieldSelector"))
         .map_err(|problem| Failure::new(StatusCode::BAD_REQUEST, problem))?;
-    let from = URL_SAFE_NO_PAD.decode(&params.continue_token).ok().and_then(|name| String::from_utf8(name).ok());
+    // The token is the name of the page's first row, so that any replica can serve it.
+    let from = URL_SAFE_NO_PAD.decode(params.text("continue")).ok().and_then(|name| String::from_utf8(name).ok());
     let from = from.ok_or_else(|| Failure::new(StatusCode::BAD_REQUEST, "continue: this is no token of ours"))?;
     in_background(move || {
-        let size = if params.limit == 0 { usize::MAX } else { params.limit };
         let mut page = Page::new(&from, size, move |row| selector.matches(row));
         R::list(&api, &mut page);
         let (rows, next) = page.finish();
         let metadata = ListMeta { continue_: next.map(|name| URL_SAFE_NO_PAD.encode(name)), ..Default::default() };
         if wants_table(&headers) {
-            return Ok(as_table(&rows, metadata, &params));
+            return as_table(&rows, metadata, &params);
         }
         Ok(Json(List::of(&rows, metadata)).into_response())
     })
@@ -114,10 +91,10 @@ pub async fn get_one<R: Served>(
     Extension(user): Extension<User>,
     Path(name): Path<String>,
     headers: HeaderMap,
-    params: MaybeParams,
+    uri: Uri,
 ) -> Result<Response, Failure> {
     api.authorizer.demand(&user, "get", R::PLURAL, &name).await?;
-    let params = checked(params)?;
+    let params = Params::of(&uri)?;
     in_background(move || {
         let mut page = Page::new(&name, 1, |_| true);
         R::list(&api, &mut page);
@@ -126,7 +103,7 @@ pub async fn get_one<R: Served>(
             return Err(Failure::new(StatusCode::NOT_FOUND, message));
         };
         if wants_table(&headers) {
-            return Ok(as_table(&[row], ListMeta::default(), &params));
+            return as_table(&[row], ListMeta::default(), &params);
         }
         Ok(Json(Item::of(&row)).into_response())
     })
@@ -137,6 +114,6 @@ fn wants_table(headers: &HeaderMap) -> bool {
     accepts(headers, &["as=Table", "g=meta.k8s.io", "v=v1"])
 }
 
-fn as_table<R: Row>(rows: &[R], metadata: ListMeta, params: &Params) -> Response {
-    Json(table::of(rows, metadata, params.include_object, clock::now())).into_response()
+fn as_table<R: Row>(rows: &[R], metadata: ListMeta, params: &Params) -> Result<Response, Failure> {
+    Ok(Json(table::of(rows, metadata, params.include_object()?, clock::now())).into_response())
 }

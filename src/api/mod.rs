@@ -8,6 +8,7 @@ mod media_types;
 mod names;
 mod objects;
 mod openapi;
+mod params;
 mod reviews;
 mod router;
 pub mod rows;

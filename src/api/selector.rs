@@ -1,11 +1,12 @@
 //! Label and field selectors, from their text form.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use kube::core::{Expression, SelectorExt};
 
 use super::rows::Row;
-use crate::kinds::syntax;
+use crate::kinds::{Map, syntax};
 use crate::text::quoted;
 
 const MAX_BYTES: usize = 8192;
@@ -16,15 +17,38 @@ struct FieldTerm<R> {
     is_negated: bool,
 }
 
+enum LabelTerm {
+    Plain(Expression),
+    /// `key>number` or `key<number`.
+    Ordered {
+        key: String,
+        order: Ordering,
+        number: i64,
+    },
+}
+
+impl LabelTerm {
+    fn matches(&self, labels: &Map) -> bool {
+        match self {
+            Self::Plain(expression) => expression.matches(labels),
+            Self::Ordered { key, order, number } => labels
+                .get(key)
+                .and_then(|value| value.parse::<i64>().ok())
+                .is_some_and(|value| value.cmp(number) == *order),
+        }
+    }
+}
+
 pub struct Selector<R> {
-    labels: kube::core::Selector,
+    labels: Vec<LabelTerm>,
     fields: Vec<FieldTerm<R>>,
 }
 
 impl<R: Row> Selector<R> {
     pub fn parse(labels: &str, fields: &str) -> Result<Self, String> {
-        let labels = terms(labels).and_then(|terms| terms.into_iter().map(label_term).collect());
-        let fields = terms(fields).and_then(|terms| terms.into_iter().map(field_term).collect());
+        let labels = terms(labels, Sets::Allowed).and_then(|terms| terms.into_iter().map(label_term).collect());
+        let fields = terms(fields, Sets::NotAllowed)
+            .and_then(|terms| terms.into_iter().filter(|term| !term.is_empty()).map(field_term).collect());
         Ok(Self {
             labels: labels.map_err(|problem| format!("labelSelector: {problem}"))?,
             fields: fields.map_err(|problem| format!("fieldSelector: {problem}"))?,
@@ -32,13 +56,20 @@ impl<R: Row> Selector<R> {
     }
 
     pub fn matches(&self, row: &R) -> bool {
-        self.labels.matches(&row.meta().label_map())
+        let labels = row.meta().label_map();
+        self.labels.iter().all(|term| term.matches(&labels))
             && self.fields.iter().all(|term| ((term.value_of)(row) == term.wanted) != term.is_negated)
     }
 }
 
+#[derive(PartialEq)]
+enum Sets {
+    Allowed,
+    NotAllowed,
+}
+
 /// Splits at the commas that are neither escaped nor inside a set.
-fn terms(text: &str) -> Result<Vec<&str>, String> {
+fn terms(text: &str, sets: Sets) -> Result<Vec<&str>, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("it is over {MAX_BYTES} bytes"));
     }
@@ -53,7 +84,7 @@ fn terms(text: &str) -> Result<Vec<&str>, String> {
         match character {
             _ if is_escaped => is_escaped = false,
             '\\' => is_escaped = true,
-            '(' => is_in_set = true,
+            '(' => is_in_set = sets == Sets::Allowed,
             ')' => is_in_set = false,
             ',' if !is_in_set => {
                 terms.push(&text[start..position]);
@@ -75,7 +106,19 @@ fn comparison(term: &str) -> Option<(&str, &str, bool)> {
     })
 }
 
-fn label_term(term: &str) -> Result<Expression, String> {
+fn label_term(term: &str) -> Result<LabelTerm, String> {
+    let Some((key, number)) = term.split_once(['>', '<']) else { return expression(term).map(LabelTerm::Plain) };
+    let order = if term.contains('>') { Ordering::Greater } else { Ordering::Less };
+    let (key, number) = (key.trim(), number.trim());
+    match number.parse() {
+        Ok(parsed) if syntax::is_label_key(key) && syntax::is_label_value(number) => {
+            Ok(LabelTerm::Ordered { key: key.into(), order, number: parsed })
+        }
+        _ => Err(format!("{} needs a label key before its sign, and a whole number after it", quoted(term))),
+    }
+}
+
+fn expression(term: &str) -> Result<Expression, String> {
     let checked = |text: &str, is_valid: fn(&str) -> bool, what: &str| {
         let text = text.trim();
         if is_valid(text) {
@@ -131,7 +174,7 @@ mod tests {
     fn selects(labels: &str, fields: &str) -> Result<bool, String> {
         let spec = CredentialSpec { kind: "FleetAgent", cluster: "a,b".into(), holder: String::new() };
         let mut row = Credential::new("row", &Meta::default(), spec, Default::default());
-        row.metadata = row.metadata.labelled("tier", "edge");
+        row.metadata = row.metadata.labelled("tier", "edge").labelled("floor", "10");
         Selector::parse(labels, fields).map(|selector| selector.matches(&row))
     }
 
@@ -146,6 +189,10 @@ mod tests {
             ("tier in (core, edge),tier", "", true),
             ("tier notin (core,edge)", "", false),
             ("tier=", "", false),
+            ("floor>9, floor < 11", "", true),
+            ("floor>10", "", false),
+            ("tier>0", "", false),
+            ("", ",spec.holder!=(,,spec.kind=FleetAgent,", true),
             ("", "spec.kind=FleetAgent,status.health!=Healthy", true),
             ("", r"spec.cluster==a\,b", true),
             ("", "spec.holder=", true),
@@ -162,6 +209,7 @@ mod tests {
             ("a,,b", "", "is not a label key"),
             ("a in (b", "", "is not a label key"),
             ("a within (b)", "", "in or notin"),
+            ("a>b", "", "a whole number"),
             ("a=b=c", "", "is not a label value"),
             (&"a,".repeat(5000), "", "over 8192 bytes"),
             ("", "spec.secret=x", "fieldSelector: field \"spec.secret\" is not one of metadata.name"),

@@ -1,6 +1,6 @@
 //! The Table form that kubectl prints.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::objects::Item;
 use super::rows::{Column, Row};
@@ -10,10 +10,9 @@ use crate::text;
 
 const API_VERSION: &str = "meta.k8s.io/v1";
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy)]
 pub enum Include {
     None,
-    #[default]
     Metadata,
     Object,
 }

@@ -1,6 +1,6 @@
 //! `hubgate leftovers`.
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
@@ -9,9 +9,10 @@ use super::output::{Layout, ListFormat, note, say};
 use crate::api::rows::{narrow, relative, wide};
 use crate::client::Client;
 use crate::credentials::issuers::Issuers;
+use crate::credentials::ledger::Ledger;
 use crate::credentials::rancher::{RancherSpec, SecretRef};
-use crate::credentials::rotation::survey::{Exported, Survey};
-use crate::credentials::sources::verrazzano;
+use crate::credentials::rotation::survey::{Leftover, Survey};
+use crate::credentials::sources::{Route, verrazzano};
 use crate::integrations;
 use crate::join::policy::glob;
 use crate::kinds::core::Secret;
@@ -96,14 +97,14 @@ impl Args {
         Ok(())
     }
 
-    fn picks(&self, leftover: &Exported) -> bool {
-        let names = [&leftover.cluster_name, &leftover.cluster.key.name, &leftover.cluster.key.to_string()];
+    fn picks(&self, leftover: &Leftover) -> bool {
+        let names = [leftover.cluster_name(), &leftover.cluster.key.name, &leftover.cluster.key.to_string()];
         let is_named = self.clusters.iter().any(|pattern| names.iter().any(|name| glob(pattern, name)));
         (self.clusters.is_empty() || is_named) && self.export.as_ref().is_none_or(|export| *export == leftover.export)
     }
 
     /// Returns how many failed. One member that is down holds up no other.
-    async fn remove_all(&self, hub: &Client, survey: &dyn Survey, leftovers: &[Exported]) -> anyhow::Result<usize> {
+    async fn remove_all(&self, hub: &Client, survey: &dyn Survey, leftovers: &[Leftover]) -> anyhow::Result<usize> {
         let ranchers = [Vec::from_iter(self.rancher()), survey.exports(hub).await?.ranchers].concat();
         let issuers = Issuers::of_user(hub, survey.consumer(), &self.verrazzano_ingress_host);
         let removal =
@@ -117,7 +118,7 @@ impl Args {
             match result {
                 Ok(done) => say(done),
                 Err(error) => {
-                    note(format!("Secret {} stays: {error:#}", leftover.secret.key()));
+                    note(format!("{} stays: {error:#}", trace_of(leftover)));
                     failures += 1;
                 }
             }
@@ -133,18 +134,20 @@ impl Args {
 }
 
 /// Anyone can forge or copy our labels in a namespace of their own.
-async fn sealed_among(labelled: Vec<Exported>, survey: &dyn Survey, hub: &Client) -> anyhow::Result<Vec<Exported>> {
+async fn sealed_among(labelled: Vec<Leftover>, survey: &dyn Survey, hub: &Client) -> anyhow::Result<Vec<Leftover>> {
     let seal = Seal::default();
     let own = hub.get::<Secret>(&Key::new(NAMESPACE, NAME)).await?.unwrap_or_default();
     if let Some(key) = own.data.get(SEAL_KEY) {
         seal.set_key(&key.0);
     }
-    let (sealed, others): (Vec<_>, Vec<_>) = labelled.into_iter().partition(|found| survey.is_sealed(found, &seal));
+    // Only hubgate writes ledgers.
+    let is_ours = |found: &Leftover| found.exported.as_ref().is_none_or(|exported| survey.is_sealed(exported, &seal));
+    let (sealed, others): (Vec<_>, Vec<_>) = labelled.into_iter().partition(is_ours);
     if let Some(first) = others.first() {
         note(format!(
             "Left out, as they lack a valid seal and may be copies: {} such as Secret {}. --namespace includes those in one namespace.",
             others.len(),
-            first.secret.key()
+            first.secret
         ));
     }
     Ok(sealed)
@@ -159,41 +162,60 @@ struct Removal<'a> {
     dry_run: bool,
 }
 
+/// What the hub has of a leftover, as messages name it.
+fn trace_of(leftover: &Leftover) -> String {
+    match (&leftover.exported, &leftover.stored_ledger) {
+        (None, Some(ledger)) => format!("ledger {}", ledger.name()),
+        _ => format!("Secret {}", leftover.secret),
+    }
+}
+
 impl Removal<'_> {
-    /// The Secret goes last, as it is the hub's only trace of the account. Returns what was done.
-    async fn remove(&self, leftover: &Exported) -> anyhow::Result<String> {
-        let (secret, cluster) = (leftover.secret.key(), &leftover.cluster_name);
+    /// What the hub has goes last, as the account could not be found again without it. Returns what was done.
+    async fn remove(&self, leftover: &Leftover) -> anyhow::Result<String> {
+        let (trace, cluster) = (trace_of(leftover), leftover.cluster_name());
         if self.dry_run {
-            return Ok(format!("would revoke its tokens on {cluster} and delete Secret {secret}"));
+            return Ok(format!("would revoke its tokens on {cluster} and delete {trace}"));
         }
-        let done = match self.withdraw(leftover).await {
-            Ok(()) if leftover.has_moved => {
-                format!("deleted Secret {secret}; the account on {cluster} now serves another hub")
+        let done = if leftover.has_moved() {
+            format!("deleted {trace}; the account on {cluster} now serves another hub")
+        } else {
+            match self.withdraw(leftover).await {
+                Ok(()) => format!("revoked its tokens on {cluster} and deleted {trace}"),
+                Err(error) if self.force => format!("deleted {trace}, whose token works until it expires: {error}"),
+                Err(error) => return Err(error),
             }
-            Ok(()) => format!("revoked its tokens on {cluster} and deleted Secret {secret}"),
-            Err(error) if self.force => format!("deleted Secret {secret}, whose token works until it expires: {error}"),
-            Err(error) => return Err(error),
         };
         self.survey.delete(self.hub, leftover).await?;
         Ok(done)
     }
 
-    async fn withdraw(&self, leftover: &Exported) -> anyhow::Result<()> {
-        let rancher = self.ranchers.iter().find(|rancher| leftover.came_from(rancher));
-        if rancher.is_none() && leftover.needs_rancher() {
+    async fn withdraw(&self, leftover: &Leftover) -> anyhow::Result<()> {
+        let cannot = |why: &str| anyhow!("cannot revoke its token on {}: {why}", leftover.cluster_name());
+        let ledger = leftover.ledger.clone().ok_or_else(|| cannot("its record of the token is unreadable"))?;
+        let ledger = Ledger { rancher: self.rancher_of(leftover, &ledger), ..ledger };
+        if ledger.rancher.is_none() && matches!(ledger.route, Route::Rancher { .. }) {
             bail!("no export says where its Rancher is; give --rancher-url and --rancher-credentials");
         }
-        let withdrawn = self.survey.withdraw(self.issuers, leftover, rancher).await;
-        withdrawn.map_err(|error| {
-            anyhow::anyhow!("cannot revoke its token on {}: {}", leftover.cluster_name, error.describe())
-        })
+        let withdrawn = self.survey.withdraw(self.issuers, &leftover.cluster, &ledger).await;
+        withdrawn.map_err(|error| cannot(&error.describe()))
+    }
+
+    /// The flags and the exports come before the ledger, whose credentials may be gone.
+    fn rancher_of(&self, leftover: &Leftover, ledger: &Ledger) -> Option<RancherSpec> {
+        let recorded = ledger.rancher.as_ref().map(|rancher| format!("{}/", rancher.url));
+        let address = recorded.or_else(|| Some(leftover.record()?.server.clone()))?;
+        let is_there = |rancher: &&RancherSpec| address.starts_with(&format!("{}/", rancher.url.trim_end_matches('/')));
+        self.ranchers.iter().find(is_there).or(ledger.rancher.as_ref()).cloned()
     }
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
+    /// Empty if only the ledger is left.
     secret: String,
+    ledger: String,
     cluster: String,
     source: String,
     kind: &'static str,
@@ -202,25 +224,27 @@ struct Row {
 }
 
 impl Row {
-    fn new(kind: &'static str, leftover: &Exported) -> Self {
+    fn new(kind: &'static str, leftover: &Leftover) -> Self {
         Self {
-            secret: leftover.secret.key().to_string(),
-            cluster: leftover.cluster_name.clone(),
+            secret: if leftover.exported.is_some() { leftover.secret.to_string() } else { String::new() },
+            ledger: leftover.stored_ledger.as_ref().map(|ledger| ledger.name().into()).unwrap_or_default(),
+            cluster: leftover.cluster_name().into(),
             source: leftover.cluster.to_string(),
             kind,
             export: leftover.export.clone(),
-            expires: leftover.record.as_ref().map(|record| record.expires),
+            expires: leftover.record().map(|record| record.expires),
         }
     }
 }
 
 const LAYOUT: Layout<Row> = Layout {
     columns: &[
-        narrow("Secret", |row, _| row.secret.clone()),
+        narrow("Secret", |row, _| if row.secret.is_empty() { "<none>".into() } else { row.secret.clone() }),
         narrow("Cluster", |row, _| row.cluster.clone()),
         narrow("Left By", |row, _| format!("{}/{}", row.kind, row.export)),
         narrow("Token Expires", |row, now| relative(row.expires, now)),
         wide("Source", |row, _| row.source.clone()),
+        wide("Ledger", |row, _| row.ledger.clone()),
     ],
     fields: &[
         ("secret", |row| row.secret.clone()),
@@ -229,6 +253,7 @@ const LAYOUT: Layout<Row> = Layout {
         ("kind", |row| row.kind.into()),
         ("export", |row| row.export.clone()),
         ("expires", |row| row.expires.map(|at| format!("{at:.0}")).unwrap_or_default()),
+        ("ledger", |row| row.ledger.clone()),
     ],
-    if_empty: "No Secret is left over.",
+    if_empty: "No Secret or account is left over.",
 };

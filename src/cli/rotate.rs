@@ -158,7 +158,7 @@ impl Args {
 
 /// An operator who may not list exports or clusters cannot tell, and may still ask for a rotation.
 async fn is_left_over(hub: &Client, survey: &dyn Survey, exported: &Exported) -> bool {
-    let leftovers = survey.leftovers(hub, &exported.secret.metadata.namespace).await.unwrap_or_default();
+    let leftovers = survey.unwanted_secrets(hub, &exported.secret.metadata.namespace).await.unwrap_or_default();
     leftovers.iter().any(|leftover| leftover.secret.key() == exported.secret.key())
 }
 

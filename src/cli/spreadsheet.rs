@@ -27,6 +27,13 @@ pub fn unguarded(cell: &str) -> &str {
     cell.strip_prefix(GUARD).filter(|text| would_be_interpreted(text)).unwrap_or(cell)
 }
 
+/// Whether `cell` is in the notation that spreadsheets give a long number, as in `3.52099E+14`.
+pub fn is_rounded_number(cell: &str) -> bool {
+    let Some((mantissa, exponent)) = cell.split_once("E+").or(cell.split_once("e+")) else { return false };
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    mantissa.splitn(2, ['.', ',']).all(is_digits) && is_digits(exponent)
+}
+
 /// As a formula, a number, a date or a truth value.
 fn would_be_interpreted(text: &str) -> bool {
     let text = text.trim().trim_start_matches(GUARD);

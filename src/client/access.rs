@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::authentication::v1::{BoundObjectReference, TokenRequest, TokenRequestSpec};
+use k8s_openapi::api::authentication::v1::{BoundObjectReference, SelfSubjectReview, TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
 use serde::Deserialize;
 
@@ -16,6 +16,8 @@ use crate::kinds::{Key, Kind, Resource, nullable};
 
 const REVIEWS: Resource =
     Resource { api_version: "authorization.k8s.io/v1", kind: "SubjectAccessReview", plural: "subjectaccessreviews" };
+const SELF_REVIEWS: Resource =
+    Resource { api_version: "authentication.k8s.io/v1", kind: "SelfSubjectReview", plural: "selfsubjectreviews" };
 
 /// An identity that the API server has authenticated.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -84,6 +86,12 @@ pub struct Minted {
 }
 
 impl Client {
+    /// The name under which the server knows this client.
+    pub async fn who_am_i(&self) -> Result<String, Error> {
+        let answer: SelfSubjectReview = self.post(SELF_REVIEWS, "", &SelfSubjectReview::default()).await?;
+        Ok(answer.status.and_then(|status| status.user_info?.username).unwrap_or_default())
+    }
+
     pub async fn allows(&self, user: &User, action: &Action<'_>) -> Result<bool, Error> {
         let spec = SubjectAccessReviewSpec {
             user: Some(user.username.clone()),

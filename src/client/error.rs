@@ -1,5 +1,6 @@
 //! Why a call failed, in a form that a caller can branch on.
 
+use std::error::Error as StdError;
 use std::time::Duration;
 
 use super::limits::Excess;
@@ -28,6 +29,8 @@ pub enum Error {
     TooLarge(#[from] Excess),
     #[error("something on the way to the API server answered 404 for {0}")]
     StrayNotFound(&'static str),
+    #[error("the server does not serve {0}")]
+    NotServed(&'static str),
     #[error("the watch of {0} has fallen behind")]
     Behind(&'static str),
     #[error("the watch of {0} ended as soon as it had begun")]
@@ -97,6 +100,18 @@ impl Error {
 
     pub fn is_not_found(&self) -> bool {
         self.kind() == ErrorKind::NotFound
+    }
+
+    /// Whether the server was there, and the two sides did not agree on TLS, as over its certificate.
+    pub fn is_tls_failure(&self) -> bool {
+        // An I/O error leaves the one that it wraps out of its chain of sources.
+        fn next<'a>(&error: &&'a (dyn StdError + 'static)) -> Option<&'a (dyn StdError + 'static)> {
+            match error.downcast_ref::<std::io::Error>() {
+                Some(io) => Some(io.get_ref()?),
+                None => error.source(),
+            }
+        }
+        std::iter::successors(Some(self as &dyn StdError), next).any(|cause| cause.is::<rustls::Error>())
     }
 
     pub fn is_conflict(&self) -> bool {

@@ -13,14 +13,15 @@ pub enum Server {
 }
 
 impl Server {
-    /// The most that one reply, page or watch event may [weigh](Self::weigh).
-    pub(super) fn reply_mib(self) -> usize {
-        match self {
+    /// Fails if one reply, page or watch event may not have this [`weight`](Self::weigh).
+    pub(super) fn check_reply(self, weight: usize) -> Result<(), Excess> {
+        let mib = match self {
             Self::Hub => 8,
             Self::Member => 4,
             // It sends all of a user's tokens in one reply.
             Self::Rancher => 32,
-        }
+        };
+        if weight > mib << 20 { Err(Excess::Reply { mib }) } else { Ok(()) }
     }
 
     /// The most objects that one list may have.

@@ -28,7 +28,7 @@ pub use edit::Edit;
 pub use error::{Error, ErrorKind};
 pub use fence::Fence;
 pub use json::{ObjectVersion, decode, decode_object};
-pub use limits::{Server, memory_of};
+pub use limits::{Excess, Server, memory_of};
 pub use scope::Scope;
 pub use share::{Charge, DEFAULT_BUDGET_MIB};
 pub use watch::Watch;

@@ -58,10 +58,15 @@ impl Client {
     ) -> Result<Vec<K>, Error> {
         let mut kept = Vec::new();
         let mut charge = self.charge_for_keeping();
+        let mut kept_bytes = 0;
         let visit = |json: &RawValue| {
             let Some(object) = decode_object::<K>(json).ok().filter(&mut keep) else { return Ok(()) };
             if let Some(charge) = &mut charge {
-                charge.add(memory_of(&object))?;
+                let bytes = memory_of(&object);
+                charge.add(bytes)?;
+                // The caller holds the list outside the budget, so it may be no larger than one reply.
+                kept_bytes += bytes;
+                self.share.server.check_reply(kept_bytes)?;
             }
             kept.push(object);
             Ok(())

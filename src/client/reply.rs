@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::error::Error;
 use super::json::decode;
-use super::limits::{Excess, Server};
+use super::limits::Server;
 use super::share::{Charge, Share};
 use crate::kinds::Resource;
 
@@ -31,11 +31,8 @@ impl Buffer {
 
     pub fn append(&mut self, part: &[u8]) -> Result<(), Error> {
         let weight = self.server.weigh(part);
-        let mib = self.server.reply_mib();
         self.weight += weight;
-        if self.weight > mib << 20 {
-            return Err(Excess::Reply { mib }.into());
-        }
+        self.server.check_reply(self.weight)?;
         self.charge.add(weight)?;
         self.bytes.extend_from_slice(part);
         Ok(())
@@ -85,6 +82,7 @@ pub(super) fn failure(method: &Method, resource: Resource, answer: &Response<Byt
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::client::Excess;
     use crate::kinds::Kind;
     use crate::kinds::core::Secret;
 

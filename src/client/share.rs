@@ -77,7 +77,7 @@ impl Charge {
         if self.holding.account.bytes() > (self.share.budget_mib << 20) / 2 {
             self.holding.account.close();
         }
-        self.check()
+        Ok(self.check()?)
     }
 
     pub fn release(&mut self, bytes: usize) {
@@ -95,11 +95,11 @@ impl Charge {
     }
 
     /// Fails if the server has been cut off since this charge was made.
-    pub fn check(&self) -> Result<(), Error> {
+    pub fn check(&self) -> Result<(), Excess> {
         if !self.holding.cut_off.is_cancelled() {
             return Ok(());
         }
-        Err(self.holding.excess.get().copied().unwrap_or(self.share.beyond_budget()).into())
+        Err(self.holding.excess.get().copied().unwrap_or(self.share.beyond_budget()))
     }
 
     /// Ends when the server is cut off.

@@ -75,6 +75,7 @@ impl Error {
             None if self.kind() == ErrorKind::Unreachable => {
                 Problem::new(Health::Unreachable, Reason::Unreachable, self.describe())
             }
+            None if self.kind() == ErrorKind::TooLarge => Problem::failing(Reason::OverLimit, self.describe()),
             None => Problem::failing(Reason::Failed, self.describe()),
         }
     }

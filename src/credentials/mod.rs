@@ -1,13 +1,14 @@
 //! Credentials that leave the hub. An integration says which Secrets it wants, and the mechanisms here make them so.
 //!
 //! A rotated token comes from a cluster in [`sources`], is minted by one of the [`issuers`], is kept fresh by
-//! [`rotation`], and is stored by the [`secret_writer`]. The [`copier`] brings a Secret into members. What goes wrong
-//! on the way is a [`problem`], which `kubectl get credentials` shows in a row of the [`listing`].
+//! [`rotation`], and is stored by the [`secret_writer`]. The [`copier`] brings a Secret into members, and a [`ledger`]
+//! records all that is made there. What goes wrong on the way is a [`problem`], which `kubectl get credentials` shows in a row of the [`listing`].
 
 pub mod context;
 pub mod copier;
 pub mod error;
 pub mod issuers;
+pub mod ledger;
 pub mod listing;
 pub mod member;
 pub mod priority;

@@ -27,6 +27,8 @@ pub enum Reason {
     // Any credential.
     Failed,
     Unreachable,
+    /// A server has sent more than it may.
+    OverLimit,
     Waiting,
     Paused,
     NamespaceNotAllowed,

@@ -22,6 +22,8 @@ pub const CONFIG_MAP: &str = "hubgate-problems";
 const DATA_KEY: &str = "problems.json";
 /// A ConfigMap holds 1 MiB. Beyond half of this, messages are left out, and beyond all of it whole entries.
 const MAX_BYTES: usize = 900 << 10;
+/// A member decides how many namespaces it has. One that is left out is reported when it is tried again and there is room.
+const MAX_PARTS: usize = 1000;
 const WRITE_EVERY: Duration = Duration::from_millis(500);
 /// A new leader first finds again what its predecessor had found.
 const WARM_UP: Duration = Duration::from_secs(15);
@@ -53,7 +55,13 @@ impl ProblemStore {
             }
             return had_one;
         };
-        let old = self.found.lock().entry(credential.into()).or_default().insert(part.into(), problem.clone());
+        let mut found = self.found.lock();
+        let parts = found.entry(credential.into()).or_default();
+        if parts.len() >= MAX_PARTS && !parts.contains_key(part) {
+            return false;
+        }
+        let old = parts.insert(part.into(), problem.clone());
+        drop(found);
         let is_new = old.is_none_or(|old| old.reason != problem.reason);
         if is_new {
             self.announce(credential, about, &problem);

@@ -1,6 +1,8 @@
 //! The RBAC that an integration needs.
 
+use crate::credentials::ledger;
 use crate::kinds::rbac::PolicyRule;
+use crate::names::NAMESPACE;
 
 #[derive(Default)]
 pub struct Rights {
@@ -20,4 +22,15 @@ pub struct Rights {
     pub viewer: Vec<PolicyRule>,
     /// What it adds to `hubgate:approver`, beyond that.
     pub approver: Vec<PolicyRule>,
+}
+
+impl Rights {
+    /// What an integration needs to keep ledgers.
+    pub fn for_ledgers() -> Self {
+        Self {
+            namespaced: vec![(NAMESPACE, vec![ledger::reading_rule()])],
+            writing_at_home: vec![ledger::writing_rule()],
+            ..Self::default()
+        }
+    }
 }

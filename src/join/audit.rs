@@ -131,6 +131,18 @@ pub fn log_operator_action<K: Audited>(review: &Review<K>, cluster: &str, action
     Entry { stage: "operator", signature: Some(&signature), ..Entry::of_admission(review, &stamp) }.log();
 }
 
+/// Logs that the leader has signed an invitation which came with the install.
+pub fn log_invitation_with_install(invitation: &impl Audited, signature: &Signature) {
+    let stamp = Stamp {
+        verdict: Verdict::Grant,
+        reason: format!("{:?}", OperatorAction::Invited).into(),
+        message: "it was applied with hubgate itself".into(),
+        cluster: invitation.name().into(),
+        ..Stamp::default()
+    };
+    Entry::of_controller(invitation, &stamp, Some(signature)).log();
+}
+
 pub fn log_revocation<K: Audited>(review: &Review<K>) {
     let action = if review.object.meta().annotation(records::REVOKED).is_some() {
         OperatorAction::Revoked

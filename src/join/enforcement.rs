@@ -112,8 +112,8 @@ impl Enforcement {
     pub async fn run(&self, writer: &Client) {
         self.queue.add(RecordJob);
         let pass = async |RecordJob| {
-            self.record(writer, &self.mutating, Phase::Mutate).await?;
-            self.record(writer, &self.validating, Phase::Validate).await
+            let of_mutating = self.record(writer, &self.mutating, Phase::Mutate).await;
+            self.record(writer, &self.validating, Phase::Validate).await.and(of_mutating)
         };
         self.queue.run(Concurrency { total: 1, per_lane: 1 }, pass).await;
     }
@@ -146,7 +146,7 @@ pub struct Guard {
 
 impl Guard {
     /// What was stored from this time on has passed all of them.
-    fn in_force_from(&self) -> Option<Timestamp> {
+    pub fn in_force_from(&self) -> Option<Timestamp> {
         let Enforcement { mutating, validating, .. } = &*self.enforcement;
         let mut latest = Timestamp::MIN;
         for &phase in self.watched.hook.phases {

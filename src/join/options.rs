@@ -132,6 +132,17 @@ pub struct HubAddress {
     pub authority: Option<String>,
 }
 
+/// What a member is to run, and what its agent will then connect with. Has no `Debug`.
+pub struct JoinCommand {
+    pub text: String,
+    pub server: String,
+    /// PEM text. Empty trusts the system's roots.
+    pub authority: String,
+    /// Whether the agent tries the system's roots too, beside an `authority`.
+    pub trusts_system: bool,
+    pub token: String,
+}
+
 impl Directions {
     /// `published` is what the hub says of itself. A hub that gives its address and no CA has a public certificate.
     pub fn address(&self, published: HubAddress) -> HubAddress {

@@ -142,8 +142,8 @@ impl Policies {
                 Ok(marked) if marked.status.checked_at == checked_at => {
                     self.cache.reach(marked.metadata.revision()).await
                 }
-                // The policy is gone, or its CRD is from before this field.
-                Ok(_) | Err(Error::Api { code: 404 | 409 | 422, .. }) => self.cache.confirm_all().await,
+                // The policy is gone, its CRD is from before this field, or something refuses the write.
+                Ok(_) | Err(Error::Api { .. }) => self.cache.confirm_all().await,
                 Err(error) => Err(error),
             }
         };

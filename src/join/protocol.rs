@@ -15,7 +15,7 @@ use futures::future::{BoxFuture, LocalBoxFuture, ready};
 use super::invitation::Invitation;
 use super::lister::{Lister, Watcher};
 use super::membership::Membership;
-use super::options::{AcceptOptions, DenyOptions, Directions, Filters, Leak, WriteOptions};
+use super::options::{AcceptOptions, DenyOptions, Directions, Filters, JoinCommand, Leak, WriteOptions};
 use super::policy::{Fault, Rulebook};
 use super::request::JoinRequest;
 use super::review::{ReviewStatus, Trial};
@@ -72,8 +72,12 @@ pub trait JoinProtocol: Sync {
     fn invitation_faults(&self, invitation: &Invitation) -> Vec<Fault>;
 
     /// The shell command that has a member join by the invitation whose Secret is `secret`.
-    fn join_command(&self, invitation: &Invitation, secret: &Secret, directions: &Directions)
-    -> anyhow::Result<String>;
+    fn join_command(
+        &self,
+        invitation: &Invitation,
+        secret: &Secret,
+        directions: &Directions,
+    ) -> anyhow::Result<JoinCommand>;
 
     /// Deletes a leaked token, and returns the clusters that may have joined with it since. `None` if neither the token
     /// nor any trace of it exists.

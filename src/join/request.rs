@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::delay;
 use super::invitee::{invitation_of, sender_in_short};
 use super::records::{Signature, Stamp};
 use super::verdict::{Reason, ReasonCode, Verdict};
@@ -155,10 +156,15 @@ impl JoinRequest {
         };
         let decided_at = decided.as_ref().map(|signature| signature.at);
         let signature = decided.unwrap_or_default();
+        let is_to_be_granted = state == State::Pending || (state == State::Held && decided_at.is_some());
+        let message = match delay::cause_of(source).filter(|_| is_to_be_granted) {
+            Some(cause) => format!("hubgate cannot grant it yet, and keeps trying: {cause}"),
+            None => stamp.message,
+        };
         let status = RequestStatus {
             state,
             reason: stamp.reason,
-            message: stamp.message,
+            message,
             policy: stamp.policy.unwrap_or_default(),
             decided_by: signature.by,
             decided_at,

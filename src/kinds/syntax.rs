@@ -1,5 +1,7 @@
 //! Kubernetes' rules for names and labels.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+
 /// Non-empty, alphanumeric at both ends, with `inner` characters allowed between.
 fn is_word(text: &str, alphanumeric: fn(&u8) -> bool, inner: &[u8]) -> bool {
     let bytes = text.as_bytes();
@@ -32,9 +34,36 @@ pub fn is_label_key(text: &str) -> bool {
     }
 }
 
+/// Whether Kubernetes would take it: each operator is known, and each key and value is one that a label can have.
+pub fn is_selector(selector: &LabelSelector) -> bool {
+    let mut labels = selector.match_labels.iter().flatten();
+    let mut expressions = selector.match_expressions.iter().flatten();
+    kube::core::Selector::try_from(selector.clone()).is_ok()
+        && labels.all(|(key, value)| is_label_key(key) && is_label_value(value))
+        && expressions.all(|expression| {
+            is_label_key(&expression.key) && expression.values.iter().flatten().all(|value| is_label_value(value))
+        })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_selector_that_no_label_can_meet_is_invalid() {
+        for (selector, expected) in [
+            ("{}", true),
+            (r#"{"matchLabels": {"example.com/env": "prod", "empty": ""}}"#, true),
+            (r#"{"matchLabels": {"env": "prod "}}"#, false),
+            (r#"{"matchLabels": {"env ": "prod"}}"#, false),
+            (r#"{"matchExpressions": [{"key": "env", "operator": "In", "values": ["a", "b"]}]}"#, true),
+            (r#"{"matchExpressions": [{"key": "env", "operator": "In", "values": ["a,b"]}]}"#, false),
+            (r#"{"matchExpressions": [{"key": "", "operator": "Exists"}]}"#, false),
+            (r#"{"matchExpressions": [{"key": "env", "operator": "Like"}]}"#, false),
+        ] {
+            assert_eq!(is_selector(&serde_json::from_str(selector).unwrap()), expected, "{selector}");
+        }
+    }
 
     #[test]
     fn tells_names_apart() {

@@ -14,6 +14,8 @@ use crate::runtime::clock;
 use crate::server::certificates::{Pair, new_key, params};
 
 const LIFE: Duration = Duration::from_secs(365 * 86_400);
+/// A socket in the private folder, as etcd asks nobody who they are. It wants its name to look like an address.
+const ETCD_URL: &str = "unix://etcd:0";
 
 struct Programs {
     etcd: PathBuf,
@@ -59,15 +61,10 @@ impl ControlPlane {
         let programs = Programs::find()?;
         let workdir = Workdir::new()?;
         let port = free_port()?;
-        // Sockets in the private folder, as etcd asks nobody who they are. It wants their names to look like addresses.
-        let etcd_url = "unix://etcd:0";
-        let etcd_flags = format!(
-            "--data-dir=etcd --listen-client-urls={etcd_url} --advertise-client-urls={etcd_url} --listen-peer-urls=unix://etcd:1"
-        );
-        let etcd = workdir.spawn("etcd", Command::new(&programs.etcd).args(etcd_flags.split(' ')))?;
+        let etcd = start_etcd(&programs, &workdir)?;
         let (authority, admin) = write_keys(&workdir)?;
         let flags = format!(
-            "--etcd-servers={etcd_url} --bind-address=127.0.0.1 --secure-port={port} --advertise-address=127.0.0.1
+            "--etcd-servers={ETCD_URL} --bind-address=127.0.0.1 --secure-port={port} --advertise-address=127.0.0.1
             --endpoint-reconciler-type=none --service-cluster-ip-range=127.96.0.0/16
             --tls-cert-file=apiserver.crt --tls-private-key-file=apiserver.key --client-ca-file=ca.crt
             --authorization-mode=RBAC --enable-bootstrap-token-auth
@@ -111,6 +108,28 @@ impl ControlPlane {
         process.wait_until(|| self.run_kubectl("get --raw /readyz", "").map(drop))?;
         self.api_server = Some(process);
         Ok(())
+    }
+
+    /// Keeps etcd's data as it is now.
+    pub fn take_snapshot(&self) -> anyhow::Result<()> {
+        self.etcd.signal("STOP")?;
+        let copied = self.in_workdir("cp -r etcd snapshot");
+        self.etcd.signal("CONT").and(copied)
+    }
+
+    /// Goes back to the snapshot and its revision. The controller manager stays stopped.
+    pub fn restore_snapshot(&mut self) -> anyhow::Result<()> {
+        self.stop_controllers();
+        self.api_server = None;
+        self.etcd.signal("KILL")?;
+        self.etcd.wait()?;
+        self.in_workdir("rm -r etcd && cp -r snapshot etcd")?;
+        self.etcd = start_etcd(&self.programs, &self.workdir)?;
+        self.restart_api_server()
+    }
+
+    fn in_workdir(&self, script: &str) -> anyhow::Result<()> {
+        run(Command::new("sh").args(["-c", script]).current_dir(&self.workdir.path), "").map(drop)
     }
 
     /// Best started once the CRDs are there: the garbage collector looks for new kinds only twice a minute.
@@ -178,6 +197,13 @@ impl ControlPlane {
         kubeconfig::PrivateFile::prepare(&path)?.write(&kubeconfig::render(&config, user, "default")?)?;
         Ok(path)
     }
+}
+
+fn start_etcd(programs: &Programs, workdir: &Arc<Workdir>) -> anyhow::Result<Process> {
+    let flags = format!(
+        "--data-dir=etcd --listen-client-urls={ETCD_URL} --advertise-client-urls={ETCD_URL} --listen-peer-urls=unix://etcd:1"
+    );
+    workdir.spawn("etcd", Command::new(&programs.etcd).args(flags.split(' ')))
 }
 
 /// Returns the cluster's CA and an administrator's certificate.

@@ -15,7 +15,7 @@ use tokio::sync::{Notify, watch};
 use super::certificates::{Certificates, Pair};
 use super::options::Options;
 use super::tls::ServingCertificate;
-use crate::client::{Client, Edit, ErrorKind, Scope};
+use crate::client::{Client, Edit, Error, ErrorKind, Scope};
 use crate::kinds::admission::{ApiService, Mutating, Trust, Validating, Webhook};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind, Meta};
@@ -125,27 +125,38 @@ impl Identity {
         let serving = certificates.serving.load().context("cannot use tls.crt and tls.key")?;
         self.certificate.0.store(Some(serving.into()));
         metrics::CERTIFICATE_EXPIRY.set(certificates.serving.expires().unwrap_or_default().as_second());
+        let mut published = Ok(());
         if !certificates.authorities.certificate.is_empty() {
-            self.publish(&Trust { ca_bundle: ByteString(certificates.authorities.certificate.into()) }).await?;
+            published =
+                self.publish(&Trust { ca_bundle: ByteString(certificates.authorities.certificate.into()) }).await;
         }
-        self.established.send_replace(true);
-        Ok(())
+        // A refusal will not pass by waiting, and must not keep the webhooks that trust us from being served.
+        if published
+            .as_ref()
+            .err()
+            .is_none_or(|error| matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Invalid))
+        {
+            self.established.send_replace(true);
+        }
+        published.context("cannot publish the CA")
     }
 
-    async fn publish(&self, trust: &Trust) -> anyhow::Result<()> {
+    async fn publish(&self, trust: &Trust) -> Result<(), Error> {
+        let mut result = Ok(());
         for configuration in self.mutating.all() {
-            self.publish_to(&*configuration, &configuration.webhooks, trust).await?;
+            result = result.and(self.publish_to(&*configuration, &configuration.webhooks, trust).await);
         }
         for configuration in self.validating.all() {
-            self.publish_to(&*configuration, &configuration.webhooks, trust).await?;
+            result = result.and(self.publish_to(&*configuration, &configuration.webhooks, trust).await);
         }
         for service in self.api_service.iter().flat_map(|cache| cache.all()).filter(|service| service.spec != *trust) {
-            self.hub.edit(&*service, &Edit::if_unchanged(&service.metadata).spec(trust)).await?;
+            result = result
+                .and(self.hub.edit(&*service, &Edit::if_unchanged(&service.metadata).spec(trust)).await.map(drop));
         }
-        Ok(())
+        result
     }
 
-    async fn publish_to<K: Kind>(&self, configuration: &K, webhooks: &[Webhook], trust: &Trust) -> anyhow::Result<()> {
+    async fn publish_to<K: Kind>(&self, configuration: &K, webhooks: &[Webhook], trust: &Trust) -> Result<(), Error> {
         if webhooks.iter().any(|webhook| webhook.client_config.ca_bundle.as_ref() != Some(&trust.ca_bundle)) {
             let trusting = |webhook: &Webhook| json!({ "name": webhook.name, "clientConfig": trust });
             let webhooks: Vec<_> = webhooks.iter().map(trusting).collect();

@@ -194,7 +194,8 @@ fn wiring(
     let events = Events::start(hub, leadership);
     let enforcement = Enforcement::new(&mut caches);
     let namespace_marks = Arc::new(NamespaceMarks::new(hub, &enforcement));
-    let invitations = Invitations::new(hub, &events, seal, &enforcement, features.observe, &mut caches);
+    let invitations =
+        Invitations::new(hub, &events, seal, &enforcement, features.observe, options.sweep_after, &mut caches);
     if !features.observe {
         invitations.listen();
     }

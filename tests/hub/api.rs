@@ -38,6 +38,38 @@ fn lists_come_in_pages_that_lose_and_repeat_nothing() {
 }
 
 #[test]
+fn paths_and_parameters_are_read_as_those_of_a_crd() {
+    let admin = &STANDALONE.admin;
+    let code = |path: &str| {
+        let as_table = http::Request::get(path).header("accept", "application/json;as=Table;g=meta.k8s.io;v=v1");
+        admin.try_send(as_table, Vec::new()).unwrap().code
+    };
+    for path in [&format!("{API}/"), "/apis/ops.hubgate.dev/"] {
+        admin.get(path).ok();
+    }
+    for rest in [
+        "/",
+        "/?limit=1",
+        "?limit=-1",
+        "?limit=",
+        "?limit=1&limit=many",
+        "?limit=many&limit=1",
+        "?watch=False",
+        "?includeObject=",
+        "?includeObject=All",
+        "?labelSelector=floor%3E1",
+        "?labelSelector=floor%3Eone",
+        "?labelSelector=a&labelSelector=%21%21",
+        "?fieldSelector=metadata.name=a,",
+        "?unknown=1",
+        "/none/",
+        "/none?limit=many",
+    ] {
+        assert_eq!(code(&format!("{API}/joinrequests{rest}")), code(&format!("{POLICIES}{rest}")), "{rest}");
+    }
+}
+
+#[test]
 fn kubectl_lists_selects_and_explains_without_a_complaint() {
     let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "listed"));
     let agent = workspace.join(&workspace.token("stores"), "till", "NewCluster");

@@ -17,14 +17,6 @@ fn administrator(format: &str) -> Value {
     json!({ "token": { "role": "cluster-admin" }, "target": { "format": format } })
 }
 
-/// The member's objects of every kind that carry the name of the account behind `secret`.
-fn on_member(secret: &Value) -> Vec<String> {
-    let account = text(&record(secret, "token")["id"]).rsplit_once('-').unwrap().0.to_owned();
-    let kinds = "serviceaccounts,secrets,rolebindings,clusterroles,clusterrolebindings";
-    let names = MEMBER.plane.run_kubectl(&format!("get {kinds} --all-namespaces -o name"), "").unwrap();
-    names.lines().filter(|name| name.contains(&account)).map(Into::into).collect()
-}
-
 #[test]
 fn each_format_has_a_token_that_works_and_is_replaced_in_place() {
     let admin = &DELIVERY.admin;
@@ -72,6 +64,24 @@ fn each_format_has_a_token_that_works_and_is_replaced_in_place() {
         export.reports("NothingPicked", "picks no cluster");
         admin.delete(&export.path).ok();
     }
+}
+
+#[test]
+fn format_token_has_all_that_its_member_is_reached_with() {
+    let export = export("named-server");
+    export.create("ClusterAPI", administrator("Token"));
+    let with_setting = |setting: Value| {
+        let mut kubeconfig: Value = serde_saphyr::from_str(&MEMBER.kubeconfig()).unwrap();
+        json_patch::merge(&mut kubeconfig["clusters"][0]["cluster"], &setting);
+        kubeconfig.to_string()
+    };
+    export.cluster("named", &with_setting(json!({ "tls-server-name": "localhost" })));
+    export.cluster(
+        "blind",
+        &with_setting(json!({ "insecure-skip-tls-verify": true, "certificate-authority-data": null })),
+    );
+    assert_eq!(data(&export.delivered("named-server-named"))["tls-server-name"], "localhost");
+    assert_eq!(data(&export.delivered("named-server-blind"))["insecure-skip-tls-verify"], "true");
 }
 
 #[test]
@@ -137,6 +147,7 @@ fn istio_gets_one_secret_for_a_cluster_id() {
 fn a_bad_spec_is_refused_by_field() {
     let export = export("bad-specs");
     let role = json!({ "token": { "role": "view" } });
+    let selecting = |expression: Value| json!({ "source": { "selector": { "matchExpressions": [expression] } } });
     for (spec, expected) in [
         (json!({ "token": { "role": null } }), "spec.token: Invalid value"),
         (json!({ "token": { "rules": may_list(&["pods"]) } }), "spec.token.rules"),
@@ -149,6 +160,10 @@ fn a_bad_spec_is_refused_by_field() {
         (json!({ "target": { "name": "{clustr}-{cluster}" } }), "spec.target.name"),
         (json!({ "target": { "format": "Flux", "key": "other" } }), "spec.target.key"),
         (json!({ "source": { "kind": "Rancher" } }), "spec.rancher"),
+        (json!({ "source": { "selector": { "matchLabels": { "env": "prod " } } } }), "selector.matchLabels.env"),
+        (json!({ "source": { "selector": { "matchLabels": { "env ": "prod" } } } }), "that a label can have"),
+        (selecting(json!({ "key": "env", "operator": "In", "values": ["a,b"] })), "matchExpressions[0].values[0]"),
+        (selecting(json!({ "key": "a/b/c", "operator": "Exists" })), "matchExpressions[0].key"),
     ] {
         let manifest = with(export.manifest("ClusterAPI", role.clone()), json!({ "spec": spec }));
         DELIVERY.admin.post("/apis/hubgate.dev/v1alpha1/credentialexports?dryRun=All", &manifest).fails(422, expected);

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use crate::support::delivery::MEMBER;
 use crate::support::fleet::{self, Workspace};
 use crate::support::invitation::{self, Invited, OCM_NAMESPACE};
 use crate::support::ocm::{self, CLUSTERS, CSRS};
@@ -14,8 +15,9 @@ fn a_fleet_invitation_admits_one_name_once() {
     hub.policy("invited", json!({ "action": "Refuse", "match": { "workspaces": ["invited"], "invited": false } }));
     let (author, kubeconfig) = hub.operator("inviter", "hubgate:approver", Some("invited"));
     author.has_rights(&["create hubgate.dev joininvitations invited/"], &["get core secrets invited/"]);
-    let flags =
-        format!("--label region=north --reason opening --server https://hub.example.com --kubeconfig {kubeconfig}");
+    let flags = format!(
+        "--label region=north --reason opening --server https://hub.example.com --no-check --kubeconfig {kubeconfig}"
+    );
     let invited = Invited::new(hub, "invited", "till-1", &flags);
     assert_has(&invited.command, &["helm upgrade --install fleet-agent", "apiServerURL: https://hub.example.com"]);
     assert_eq!(Invited::new(hub, "invited", "till-1", &flags).command, invited.command);
@@ -255,4 +257,81 @@ fn a_list_is_checked_whole_and_can_be_run_again() {
     assert_eq!((stored().len(), folder.read_dir().unwrap().count()), (3, 3));
     assert!(!hub.log("hubgate").contains(second.split("token: ").nth(1).unwrap().lines().next().unwrap()));
     hub.admin.get(&workspace.path(&format!("clusters/{}", fleet::cluster_name("0417")))).fails(404, "not found");
+}
+
+#[test]
+fn no_command_is_printed_that_a_member_could_not_use() {
+    let hub = &*STANDALONE;
+    Workspace::new(hub, "rehearsed");
+    let other = &MEMBER.plane;
+    let others_authority = hub.sandbox.hub.workdir.write("other-ca.crt", &other.authority).unwrap();
+    let others_authority = others_authority.display();
+    for (flags, why) in [
+        (format!("--server {}", other.url), "invalid peer certificate"),
+        (format!("--ca-file {others_authority}"), "invalid peer certificate"),
+        (format!("--server {} --ca-file {others_authority}", other.url), "it refuses the token"),
+        (format!("--server {}/k8s/clusters/local", hub.sandbox.hub.url), "a member could not join at"),
+    ] {
+        for protocol in ["fleet", "ocm"] {
+            let printed =
+                hub.hubgate(&format!("invite try-{protocol} -n rehearsed --protocol {protocol} {flags}")).fails(why);
+            assert_eq!(printed, "", "{flags}");
+        }
+    }
+    let unreachable = hub.hubgate("invite try-fleet -n rehearsed --server https://127.0.0.1:1");
+    assert_has(&unreachable.err, &["warning: https://127.0.0.1:1 could not be tried from here"]);
+    assert_has(&unreachable.ok(), &["apiServerURL: https://127.0.0.1:1"]);
+
+    let folder = hub.path("rehearsed");
+    let list = ["invite", "-n", "rehearsed", "--server", &other.url, "--from=-", "--output-dir"];
+    Ran::of(hub.sandbox.hubgate().args(list).arg(&folder), "cluster\nfirst\nsecond\n")
+        .fails("row 2 (first): a member could not");
+    assert_eq!(folder.read_dir().unwrap().count(), 0);
+    hub.admin.get(&format!("{}/second", invitation::list_path("rehearsed"))).fails(404, "not found");
+}
+
+#[test]
+fn a_mangled_list_invites_nobody_however_large_it_is() {
+    let hub = &*STANDALONE;
+    Workspace::new(hub, "mangled");
+    let invite = |csv: &str| {
+        // An allocation beyond 1 GiB of data ends the command by a signal.
+        let mut limited = std::process::Command::new("sh");
+        limited.args(["-c", r#"ulimit -d 1048576 && exec "$0" "$@""#, PROGRAM, "invite", "-n", "mangled", "--from=-"]);
+        Ran::of(
+            limited.arg("--output-dir").arg(hub.path("mangled")).env("KUBECONFIG", &hub.sandbox.hub.kubeconfig),
+            csv,
+        )
+    };
+    let ran = invite("cluster,clientID,region\ns-0,a\u{200b}b\ns-1,3.52099E+14\ns-2,\"b,south\n");
+    assert_has(
+        &ran.err,
+        &[
+            "row 2, column B (clientID): \"a\\u{200b}b\" has a character that cannot",
+            "row 3, column B",
+            "row 4, column B",
+        ],
+    );
+    ran.fails("3 mistakes, so nobody was invited");
+
+    let headings: String = (0..200).map(|column| format!(",{}/c{column}", "h".repeat(250))).collect();
+    let rows: String = (0..20_000).map(|row| format!("s{row}{}\n", ",!".repeat(200))).collect();
+    invite(&format!("cluster{headings}\n{rows}")).fails("more mistakes than these 1000");
+    assert_eq!(hub.admin.list(&invitation::list_path("mangled")), [] as [Value; 0]);
+}
+
+#[test]
+fn an_open_invitation_gets_its_secret_back_and_ends_with_its_account() {
+    let hub = &*BESIDE;
+    Workspace::new(hub, "stripped");
+    let invited = Invited::new(hub, "stripped", "till", "");
+    let account = invited.until_state("Open")["status"]["secretName"].take();
+    let path = |resource: &str| format!("/api/v1/namespaces/stripped/{resource}/{}", text(&account));
+    hub.admin.delete(&path("secrets")).ok();
+    hub.admin.until_code(&path("secrets"), 200);
+    invited.client.has_rights(&["create fleet.cattle.io clusterregistrations stripped/"], &[]);
+
+    hub.admin.delete(&path("serviceaccounts")).ok();
+    assert_has(text(&invited.until_state("Expired")["status"]["message"]), &["its ServiceAccount was deleted"]);
+    invited.until_withdrawn(hub);
 }

@@ -141,6 +141,22 @@ fn each_value_arrives_and_a_mistaken_one_is_refused() {
 }
 
 #[test]
+fn a_null_takes_a_default_resource_away() {
+    let requests = json!({ "cpu": "50m", "memory": "128Mi" });
+    for (values, expected) in [
+        ("{limits: {memory: null}}", json!({ "requests": requests })),
+        ("{limits: null}", json!({ "requests": requests })),
+        (
+            "{limits: {memory: null, cpu: '1'}, requests: {cpu: null}}",
+            json!({ "requests": { "memory": "128Mi" }, "limits": { "cpu": "1" } }),
+        ),
+    ] {
+        let pod = pod_of(&template("charts/hubgate", &format!("resources: {values}")).ok());
+        assert_eq!(pod["spec"]["containers"][0]["resources"], expected, "{values}");
+    }
+}
+
+#[test]
 fn the_values_of_the_released_chart_give_the_same_pod() {
     let values = "
         image: registry.example.com/hubgate:0.1.0

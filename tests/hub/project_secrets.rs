@@ -20,20 +20,10 @@ fn unmarked() -> Value {
     labels(json!({ OWN_SOURCE: null }))
 }
 
-/// Returns the path of the quota that does so.
-fn forbid_new_secrets(member: &Client, namespace: &str) -> String {
-    let quotas = format!("/api/v1/namespaces/{namespace}/resourcequotas");
-    let none = json!({ "secrets": "0" });
-    member.post(&quotas, &json!({ "metadata": { "name": "none" }, "spec": { "hard": none } })).ok();
-    member.patch(&format!("{quotas}/none/status"), json!({ "status": { "hard": none, "used": none } })).ok();
-    let try_one = || member.post(&secret_path(namespace, "?dryRun=All"), &json!({ "metadata": { "name": "x" } }));
-    eventually(|| when(try_one().code, |&code| code == 403));
-    format!("{quotas}/none")
-}
-
 fn own_hub(features: &str, serve_flags: &str) -> Hub {
     let features = format!("--enable=project-secrets,api {features}");
-    Hub::start(Options { projects: vec![Crds::Rancher, Crds::RancherClusters], ..options(&features, serve_flags) })
+    let serve_flags = format!("--sweep-after=2s {serve_flags}");
+    Hub::start(Options { projects: vec![Crds::Rancher, Crds::RancherClusters], ..options(&features, &serve_flags) })
 }
 
 /// Project `p-NAME` of `cluster`.
@@ -340,7 +330,7 @@ fn beside_rancher_a_member_that_fails_delays_no_other_and_converges() {
     project.reports("kept", "Unreachable", "cannot reach");
     project.source("kept", "two", json!({}));
     hub.admin.delete(&secret_path(&project.backing, "deleted")).ok();
-    let (_new_way, kubeconfig) = member.relayed();
+    let (new_way, kubeconfig) = member.relayed();
     reach(&kubeconfig);
     project.has("app", "kept", "two");
     ["deleted", "ranchers"].iter().for_each(|name| project.lacks("app", name));
@@ -348,8 +338,18 @@ fn beside_rancher_a_member_that_fails_delays_no_other_and_converges() {
     assert_eq!(member.admin.get(&secret_path("app", "ranchers-copy")).ok(), ranchers);
 
     let claim = json!({ "status": { "clusterName": "c-far", "clientSecretName": "far-client" } });
-    hub.admin.create(&object("provisioning.cattle.io/v1", "Cluster", "default", "a-double", claim));
+    let double = hub.admin.create(&object("provisioning.cattle.io/v1", "Cluster", "default", "a-double", claim));
     project.reports("kept", "Conflict", "both claim to be cluster c-far");
+    hub.admin.delete(&double).ok();
+
+    // The ledger tells of copies that cannot be reached, until they are gone.
+    new_way.cut();
+    hub.admin.delete(&secret_path(&project.backing, "kept")).ok();
+    hub.credential_is("member.c-far", "Unmanaged", "no export wants its copies");
+    assert_has(&hub.hubgate("leftovers").err, &["rancher/c-far has copies that no project wants"]);
+    new_way.lead_to(&[member.port()]);
+    project.lacks("app", "kept");
+    hub.admin.until_code("/apis/ops.hubgate.dev/v1alpha1/credentials/member.c-far", 404);
 }
 
 #[test]
@@ -395,4 +395,21 @@ fn the_leader_does_not_hold_the_data_of_its_copies() {
     hub.restart_with("");
     check_memory(&hub, &["GET", "secrets", "200"]);
     assert_eq!(hub.calls(&["PUT", "secrets"]), 0);
+}
+
+#[test]
+fn a_copy_stays_while_its_source_is_replaced() {
+    let mut hub = own_hub("", "");
+    hub.restart_with("");
+    let project = Project::new(&hub, "local", "replaced");
+    project.namespace("app");
+    ["replaced", "unlabelled"].iter().for_each(|name| project.source(name, "one", json!({})));
+    let before = project.has("app", "replaced", "one");
+    project.has("app", "unlabelled", "one");
+    hub.admin.delete(&secret_path(&project.backing, "replaced")).ok();
+    // The pass that prunes this one has seen that the other's source is gone.
+    project.source("unlabelled", "one", unmarked());
+    project.lacks("app", "unlabelled");
+    project.source("replaced", "two", json!({ "immutable": true }));
+    assert_eq!(project.has("app", "replaced", "two")["metadata"]["uid"], before["metadata"]["uid"]);
 }

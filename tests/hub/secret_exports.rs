@@ -8,23 +8,6 @@ use crate::support::*;
 
 const SECRET_EXPORTS: &str = "/apis/hubgate.dev/v1alpha1/secretexports";
 
-fn holding(value: &str) -> Value {
-    json!({ "stringData": { "key": value } })
-}
-
-/// With its Secret on the hub and its namespace in the member. Returns the path of the copy too.
-fn prepared<'a>(hub: &'a Hub, name: &str) -> (Export<'a>, String) {
-    let export = Export::of_kind(hub, "SecretExport", name);
-    hub.admin.put_secret(name, "source", holding("first"));
-    MEMBER.admin.create_namespace(name);
-    (export, secret_path(name, "source"))
-}
-
-#[track_caller]
-fn until_holds(copy: &str, value: &str) -> Value {
-    MEMBER.admin.until(copy, |secret| data(secret)["key"] == value)
-}
-
 #[test]
 fn copies_follow_their_secret_their_namespaces_and_their_export() {
     let (admin, (export, copy)) = (&DELIVERY.admin, prepared(&DELIVERY, "following"));
@@ -92,6 +75,10 @@ fn only_who_may_read_a_secret_exports_it_and_nobody_an_account_token() {
     author.patch(&export.path, json!({ "spec": { "secretRef": { "name": "other" } } })).refused("SecretNotReadable");
     let no_namespace = export.manifest("ClusterAPI", json!({ "namespaces": { "names": [] } }));
     author.post(SECRET_EXPORTS, &no_namespace).fails(422, "spec.namespaces");
+    let padded = json!({ "namespaces": { "selector": { "matchLabels": { "env": "prod " } } } });
+    author
+        .post(SECRET_EXPORTS, &export.manifest("ClusterAPI", padded))
+        .fails(422, "spec.namespaces.selector.matchLabels.env");
     export.cluster("c", &MEMBER.kubeconfig());
     until_holds(&copy, "first");
 

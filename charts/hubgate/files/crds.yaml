@@ -461,7 +461,13 @@ spec:
                     description: Picks among them by label. Left out, it picks all.
                     type: object
                     properties:
-                      matchLabels: {type: object, additionalProperties: {type: string}}
+                      matchLabels:
+                        type: object
+                        maxProperties: 100
+                        additionalProperties: {type: string, pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'}
+                        x-kubernetes-validations:
+                        - rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          message: each key must be one that a label can have
                       matchExpressions:
                         type: array
                         maxItems: 100
@@ -472,9 +478,9 @@ spec:
                           - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                             message: In and NotIn need values, and the other operators take none
                           properties:
-                            key: {type: string}
+                            key: {type: string, maxLength: 317, pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'}
                             operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
-                            values: {type: array, items: {type: string}}
+                            values: {type: array, items: {type: string, pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'}}
               rancher:
                 description: For source kind Rancher.
                 type: object
@@ -710,7 +716,13 @@ spec:
                     description: Picks among them by label. Left out, it picks all.
                     type: object
                     properties:
-                      matchLabels: {type: object, additionalProperties: {type: string}}
+                      matchLabels:
+                        type: object
+                        maxProperties: 100
+                        additionalProperties: {type: string, pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'}
+                        x-kubernetes-validations:
+                        - rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          message: each key must be one that a label can have
                       matchExpressions:
                         type: array
                         maxItems: 100
@@ -721,9 +733,9 @@ spec:
                           - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                             message: In and NotIn need values, and the other operators take none
                           properties:
-                            key: {type: string}
+                            key: {type: string, maxLength: 317, pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'}
                             operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
-                            values: {type: array, items: {type: string}}
+                            values: {type: array, items: {type: string, pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'}}
               rancher:
                 description: For source kind Rancher.
                 type: object
@@ -834,7 +846,13 @@ spec:
                     description: Picks namespaces by label. An empty one picks all.
                     type: object
                     properties:
-                      matchLabels: {type: object, additionalProperties: {type: string}}
+                      matchLabels:
+                        type: object
+                        maxProperties: 100
+                        additionalProperties: {type: string, pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'}
+                        x-kubernetes-validations:
+                        - rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          message: each key must be one that a label can have
                       matchExpressions:
                         type: array
                         maxItems: 100
@@ -845,9 +863,9 @@ spec:
                           - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                             message: In and NotIn need values, and the other operators take none
                           properties:
-                            key: {type: string}
+                            key: {type: string, maxLength: 317, pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'}
                             operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
-                            values: {type: array, items: {type: string}}
+                            values: {type: array, items: {type: string, pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'}}
               source:
                 description: The clusters to serve.
                 type: object
@@ -863,7 +881,13 @@ spec:
                     description: Picks among them by label. Left out, it picks all.
                     type: object
                     properties:
-                      matchLabels: {type: object, additionalProperties: {type: string}}
+                      matchLabels:
+                        type: object
+                        maxProperties: 100
+                        additionalProperties: {type: string, pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'}
+                        x-kubernetes-validations:
+                        - rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                          message: each key must be one that a label can have
                       matchExpressions:
                         type: array
                         maxItems: 100
@@ -874,9 +898,9 @@ spec:
                           - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                             message: In and NotIn need values, and the other operators take none
                           properties:
-                            key: {type: string}
+                            key: {type: string, maxLength: 317, pattern: '^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'}
                             operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
-                            values: {type: array, items: {type: string}}
+                            values: {type: array, items: {type: string, pattern: '^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'}}
               rancher:
                 description: For source kind Rancher.
                 type: object

@@ -67,7 +67,15 @@ image: {{ include "hubgate.image" . | quote }}
 imagePullPolicy: {{ . }}
 {{- end }}
 {{- $resources := dict "requests" (dict "cpu" "50m" "memory" "128Mi") "limits" (dict "memory" "512Mi") }}
-resources: {{ mergeOverwrite $resources (.Values.resources | default dict) | toJson }}
+{{- $resources = mergeOverwrite $resources (.Values.resources | default dict | deepCopy) }}
+{{- /* A null takes a default away, as it would if the defaults were in values.yaml. */}}
+{{- range $kind := list "requests" "limits" }}
+  {{- range $name, $amount := get $resources $kind }}
+    {{- if kindIs "invalid" $amount }}{{ $_ := unset (get $resources $kind) $name }}{{ end }}
+  {{- end }}
+  {{- if not (get $resources $kind) }}{{ $_ := unset $resources $kind }}{{ end }}
+{{- end }}
+resources: {{ toJson $resources }}
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true

@@ -33,7 +33,8 @@ subjects:
 {{- /* What each join protocol needs to supply invitations, and to remove what an uninstall has left. It takes its name. */}}
 {{- define "hubgate.protocolRules" -}}
 - {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicies, validatingadmissionpolicybindings], resourceNames: [{{ . }}.revocations.hubgate.dev], verbs: [get, delete]}
-- {apiGroups: [hubgate.dev], resources: [joininvitations/status], verbs: [patch]}
+- {apiGroups: [hubgate.dev], resources: [joininvitations, joininvitations/status], verbs: [patch]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterroles, clusterrolebindings], verbs: [list]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, create, delete]}
 - {apiGroups: [""], resources: [secrets, serviceaccounts/token], verbs: [create]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, create]}

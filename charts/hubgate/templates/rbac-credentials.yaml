@@ -34,12 +34,7 @@ rules:
 {{ include "hubgate.sourceRules" . }}
 {{- if not .Values.observe }}
 - {apiGroups: [hubgate.dev], resources: [secretexports, secretexports/status], verbs: [patch]}
-{{- end }}
-{{ include "hubgate.ownRole" (dict "name" "hubgate:secret-exports" "namespace" "hubgate-system") }}
-rules:
-- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
-{{- if not .Values.observe }}
-- {apiGroups: [""], resources: [configmaps], verbs: [update, delete]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterroles, clusterrolebindings], verbs: [list]}
 {{- end }}
 {{- end }}
 
@@ -62,5 +57,17 @@ rules:
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
 {{- if not .Values.observe }}
 - {apiGroups: [""], resources: [secrets], verbs: [create, update, delete]}
+{{- end }}
+{{- end }}
+
+{{- range list "argocd" "exports" "secret-exports" "project-secrets" }}
+{{- if has . $.Values.enable }}
+{{- /* For the ledgers of what it makes on members. */}}
+{{ include "hubgate.ownRole" (dict "name" (print "hubgate:" .) "namespace" "hubgate-system") }}
+rules:
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+{{- if not $.Values.observe }}
+- {apiGroups: [""], resources: [configmaps], verbs: [update, delete]}
+{{- end }}
 {{- end }}
 {{- end }}

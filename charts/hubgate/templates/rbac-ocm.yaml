@@ -17,7 +17,6 @@ rules:
 - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [create]}
 - {apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters], verbs: [create]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [get, create, delete]}
-- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [list]}
 {{ include "hubgate.protocolRules" "ocm" }}
 {{- if has "ocm" .Values.standalone }}
 - {apiGroups: [""], resources: [namespaces], verbs: [create]}

@@ -47,20 +47,26 @@ pub struct Batch<'a> {
 }
 
 struct Job {
-    entry: Entry,
+    /// Into the roster's rows.
+    index: usize,
     step: Step,
 }
 
 impl Batch<'_> {
-    pub async fn run(&self, roster: Roster) -> anyhow::Result<()> {
-        let mut jobs = self.check(roster)?;
+    pub async fn run(&self, mut roster: Roster) -> anyhow::Result<()> {
+        let mut jobs = self.check(&mut roster)?;
         let listed = jobs.len();
         jobs.retain(|job| job.step != Step::Skip);
         if !self.inviter.options.dry_run {
             let made = DirBuilder::new().recursive(true).mode(0o700).create(self.folder);
             made.with_context(|| format!("cannot make {}", self.folder.display()))?;
         }
-        let done = self.work_through(&jobs).await?;
+        // The first goes alone, as it shows whether the address and the CA are of any use.
+        let (first, others) = jobs.split_at(jobs.len().min(1));
+        for job in first {
+            self.carry_out(&roster, job, Duration::ZERO).await?;
+        }
+        let done = self.work_through(&roster, others, first.len()).await?;
         ensure!(done == jobs.len(), "{done} of {} are done; the same command goes on from there", jobs.len());
 
         let kept = jobs.iter().filter(|job| job.step == Step::Keep).count();
@@ -78,11 +84,15 @@ impl Batch<'_> {
     }
 
     /// Fails unless every row can be carried out.
-    fn check(&self, mut roster: Roster) -> anyhow::Result<Vec<Job>> {
+    fn check(&self, roster: &mut Roster) -> anyhow::Result<Vec<Job>> {
         let file = self.source.display();
         let mut jobs = Vec::new();
         let mut warnings = Vec::new();
-        for entry in std::mem::take(&mut roster.entries) {
+        for index in 0..roster.size() {
+            if roster.has_too_many_mistakes() {
+                break;
+            }
+            let entry = roster.entry(index);
             let faults = self.inviter.faults(&entry.invitation);
             if !faults.is_empty() {
                 for fault in faults {
@@ -113,13 +123,16 @@ impl Batch<'_> {
                     warnings.extend(
                         warning.map(|warning| format!("{file}: row {} ({name}): warning: {warning}", entry.row)),
                     );
-                    jobs.push(Job { entry, step });
+                    jobs.push(Job { index, step });
                 }
             }
         }
         roster.mistakes.sort();
         for mistake in &roster.mistakes {
             note(format!("{file}: {mistake}"));
+        }
+        if roster.has_too_many_mistakes() {
+            bail!("{file} has more mistakes than these {}, so nobody was invited", roster.mistakes.len());
         }
         if !roster.mistakes.is_empty() {
             bail!("{file} has {}, so nobody was invited", counted(roster.mistakes.len(), "mistake"));
@@ -140,36 +153,40 @@ impl Batch<'_> {
         Situation { has_file: situation.stored.is_some_and(is_in_file), ..situation }
     }
 
-    /// Returns how many are done.
-    async fn work_through(&self, jobs: &[Job]) -> anyhow::Result<usize> {
+    /// Returns how many are done, with those that were `done` before.
+    async fn work_through(&self, roster: &Roster, jobs: &[Job], mut done: usize) -> anyhow::Result<usize> {
+        let total = done + jobs.len();
         let progress = progress_bar(jobs.len())?;
         let failures = Cell::new(0);
         // Those under way are finished, so that none is left half made.
         let started = futures::stream::iter(jobs.iter().take_while(|_| failures.get() < MAX_FAILURES));
-        let mut turns = started.map(async |job| (job, self.carry_out(job).await)).buffer_unordered(AT_ONCE);
-        let mut done = 0;
-        while let Some((Job { entry, .. }, result)) = turns.next().await {
+        let mut turns = started.map(|job| self.carry_out(roster, job, PATIENCE)).buffer_unordered(AT_ONCE);
+        while let Some(result) = turns.next().await {
             progress.inc(1);
             if let Err(error) = result {
                 failures.set(failures.get() + 1);
-                let place = format!("{}: row {} ({})", self.source.display(), entry.row, entry.invitation.name());
-                progress.suspend(|| note(format!("{place}: {error:#}")));
+                progress.suspend(|| note(format!("{error:#}")));
                 continue;
             }
             done += 1;
-            if progress.is_hidden() && done % REPORT_EVERY == 0 {
-                note(format!("{done} of {}", jobs.len()));
+            if progress.is_hidden() && done.is_multiple_of(REPORT_EVERY) {
+                note(format!("{done} of {total}"));
             }
         }
         progress.finish_and_clear();
         Ok(done)
     }
 
-    async fn carry_out(&self, job: &Job) -> anyhow::Result<()> {
-        let wanted = &job.entry.invitation;
+    async fn carry_out(&self, roster: &Roster, job: &Job, patience: Duration) -> anyhow::Result<()> {
+        let Entry { row, invitation } = roster.entry(job.index);
+        let place = || format!("{}: row {row} ({})", self.source.display(), invitation.name());
+        self.write_file(&invitation, job.step, patience).await.with_context(place)
+    }
+
+    async fn write_file(&self, wanted: &Invitation, step: Step, patience: Duration) -> anyhow::Result<()> {
         let path = self.file_of(wanted.name());
         let file = if self.inviter.options.dry_run { None } else { Some(PrivateFile::prepare(&path)?) };
-        match file.zip(self.inviter.issue(wanted, job.step, PATIENCE).await?) {
+        match file.zip(self.inviter.issue(wanted, step, patience).await?) {
             Some((file, issued)) => file.write(&script(&issued)),
             None => Ok(()),
         }

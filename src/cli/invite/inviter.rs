@@ -1,5 +1,6 @@
 //! Has the hub make one invitation, and turns its Secret into the command for the member.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -7,8 +8,10 @@ use anyhow::{Context, bail, ensure};
 use serde_json::json;
 
 use super::plan::{Situation, Step};
+use super::rehearsal::rehearse;
 use crate::client::{Client, Edit, ErrorKind, Scope};
 use crate::join::invitation::{Invitation, conflict};
+use crate::join::invitee::Invitee;
 use crate::join::membership::Membership;
 use crate::join::options::{Directions, WriteOptions};
 use crate::join::policy::Fault;
@@ -27,6 +30,8 @@ pub struct Inviter {
     pub protocol: &'static dyn JoinProtocol,
     pub directions: Directions,
     pub options: WriteOptions,
+    /// Whether the next command is tried before it is handed out. The others of a list have its address and CA.
+    pub is_rehearsal_due: Cell<bool>,
     /// The protocol's clusters, under their names and under their clientIDs.
     clusters: HashMap<String, Vec<Membership>>,
     /// By name.
@@ -56,7 +61,7 @@ impl Inviter {
             clusters.entry(cluster.identity().to_owned()).or_default().push(cluster.clone());
             clusters.entry(cluster.metadata.name.clone()).or_default().push(cluster);
         }
-        Ok(Self { hub, protocol, directions, options, clusters, stored })
+        Ok(Self { hub, protocol, directions, options, is_rehearsal_due: true.into(), clusters, stored })
     }
 
     pub fn faults(&self, wanted: &Invitation) -> Vec<Fault> {
@@ -100,7 +105,11 @@ impl Inviter {
         let invitation = self.supplied(invitation, patience).await?;
         let secret = self.secret_of(&invitation).await?;
         let command = self.protocol.join_command(&invitation, &secret, &self.directions)?;
-        Ok(Some(Issued { invitation, command }))
+        if self.is_rehearsal_due.get() {
+            rehearse(&self.hub, &command, &Invitee::of(&invitation.metadata).username()).await?;
+            self.is_rehearsal_due.set(false);
+        }
+        Ok(Some(Issued { invitation, command: command.text }))
     }
 
     async fn extended(&self, stored: &Invitation, wanted: &Invitation) -> anyhow::Result<Invitation> {
@@ -155,8 +164,9 @@ impl Inviter {
                     pause(started).await;
                 }
                 read => {
-                    return read?
-                        .with_context(|| format!("Secret {key} is gone; delete the invitation, and invite again"));
+                    return read?.with_context(|| {
+                        format!("Secret {key} is gone, and hubgate has not written it again yet; try again in a minute")
+                    });
                 }
             }
         }

@@ -1,10 +1,12 @@
 //! `hubgate invite`.
 //!
-//! `roster` reads a list of clusters, `plan` says what each needs, `inviter` does that, and `batch` writes the files.
+//! `roster` reads a list of clusters, `plan` says what each needs, `inviter` does that, `rehearsal` tries the command,
+//! and `batch` writes the files.
 
 mod batch;
 mod inviter;
 mod plan;
+mod rehearsal;
 mod roster;
 
 use std::path::{Path, PathBuf};
@@ -79,6 +81,9 @@ pub struct Args {
     /// Fleet: the agent's chart as Helm on the member finds it [default: Fleet's own, at the hub's version]
     #[arg(long, value_name = "CHART")]
     chart: Option<String>,
+    /// Print the command without trying its address, CA and token from this machine
+    #[arg(long)]
+    no_check: bool,
     #[command(flatten)]
     write: WriteFlags,
 }
@@ -100,6 +105,7 @@ impl Args {
         let scope =
             if list.is_some() { Scope::namespace(&wanted.metadata.namespace) } else { Scope::object(&wanted.key()) };
         let inviter = Inviter::new(hub, served, &scope, directions, self.write.options()).await?;
+        inviter.is_rehearsal_due.set(!self.no_check);
         let Some(((list, source), folder)) = list.zip(self.from.as_deref()).zip(self.output_dir.as_deref()) else {
             return invite_one(&inviter, &wanted).await;
         };

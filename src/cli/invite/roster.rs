@@ -3,16 +3,19 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use csv::ReaderBuilder;
+use csv::{ReaderBuilder, StringRecord};
 
-use crate::cli::spreadsheet::unguarded;
+use crate::cli::spreadsheet::{is_rounded_number, unguarded};
 use crate::join::invitation::Invitation;
 use crate::join::policy::{Fault, problem_with_label};
+use crate::runtime::clock::Span;
 use crate::text::{clipped, quoted};
 
 pub const MAX_BYTES: u64 = 8 << 20;
 const MAX_CLUSTERS: usize = 20_000;
 const MAX_COLUMNS: usize = 256;
+/// Nobody reads more, and the rest of the list is then not checked.
+const MAX_MISTAKES: usize = 1000;
 /// Titles and empty rows may push the header down so far.
 const MAX_HEADER_ROW: usize = 100;
 /// Whoever writes one of these headings most likely means a setting.
@@ -38,6 +41,21 @@ impl Column {
             "clientid" => Self::ClientId,
             "ttl" => Self::Ttl,
             _ => Self::Label(heading),
+        }
+    }
+
+    /// What keeps `cell` from being read. An invitation's own rules come after this.
+    fn problem_with(&self, cell: &str) -> Option<String> {
+        match self {
+            Self::ClientId if cell.contains(char::REPLACEMENT_CHARACTER) => {
+                Some("it is not UTF-8; save the file as CSV UTF-8".into())
+            }
+            Self::ClientId if is_rounded_number(cell) => Some(format!(
+                "{} is a number that a spreadsheet has rounded; format the column as text, and enter it again",
+                quoted(cell)
+            )),
+            Self::Ttl => clipped(unguarded(cell), 80).parse::<Span>().err(),
+            _ => None,
         }
     }
 
@@ -67,7 +85,7 @@ impl fmt::Display for Mistake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "row {}, column {}", self.row, letters(self.column))?;
         if !self.heading.is_empty() {
-            write!(f, " ({})", clipped(&self.heading, 80))?;
+            write!(f, " ({})", self.heading)?;
         }
         write!(f, ": {}", self.problem)
     }
@@ -84,17 +102,19 @@ pub struct Entry {
     pub invitation: Invitation,
 }
 
+/// It keeps the rows as they were read. As invitations, each with its own copy of the headings, they could take gigabytes.
 pub struct Roster {
-    headings: Vec<String>,
+    template: Invitation,
+    headings: StringRecord,
     columns: Vec<Column>,
-    pub entries: Vec<Entry>,
+    rows: Vec<Row>,
     pub mistakes: Vec<Mistake>,
 }
 
 struct Row {
     number: usize,
     /// Without the spaces around them.
-    cells: Vec<String>,
+    cells: StringRecord,
 }
 
 impl Roster {
@@ -107,25 +127,56 @@ impl Roster {
             );
         };
         anyhow::ensure!(header.cells.len() <= MAX_COLUMNS, "it has more than {MAX_COLUMNS} columns");
-        let mut roster = Self::headed(&header);
-        for row in rows(&text, separator).filter(|row| row.number > header.number && !row.cells.is_empty()) {
-            anyhow::ensure!(roster.entries.len() < MAX_CLUSTERS, "it has more than {MAX_CLUSTERS} clusters; split it");
-            roster.add(&row, template);
+        let mut roster = Self::headed(&header, template);
+        if let Some(row) = row_with_open_quote(&text, separator) {
+            roster.point_at(row.number, row.cells.len() - 1, "its quotation mark is never closed".into());
         }
-        anyhow::ensure!(
-            !roster.entries.is_empty(),
-            "it has no cluster below its header, which is row {}",
-            header.number
-        );
-        roster.check_unique(&Column::Cluster, |invitation| &invitation.metadata.name);
-        roster.check_unique(&Column::ClientId, |invitation| &invitation.spec.client_id);
+        for row in rows(&text, separator).filter(|row| row.number > header.number && !row.cells.is_empty()) {
+            anyhow::ensure!(roster.size() < MAX_CLUSTERS, "it has more than {MAX_CLUSTERS} clusters; split it");
+            roster.check_cells(&row);
+            roster.rows.push(row);
+        }
+        anyhow::ensure!(roster.size() > 0, "it has no cluster below its header, which is row {}", header.number);
+        roster.check_unique(&Column::Cluster);
+        roster.check_unique(&Column::ClientId);
         Ok(roster)
     }
 
+    pub fn size(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn has_too_many_mistakes(&self) -> bool {
+        self.mistakes.len() >= MAX_MISTAKES
+    }
+
+    /// `index` must be below [`Self::size`]. A cell that cannot be read is left out.
+    pub fn entry(&self, index: usize) -> Entry {
+        let row = &self.rows[index];
+        let mut invitation = self.template.clone();
+        for (column, cell) in self.columns.iter().zip(&row.cells).filter(|(_, cell)| !cell.is_empty()) {
+            let spec = &mut invitation.spec;
+            match column {
+                _ if column.problem_with(cell).is_some() => {}
+                Column::Cluster => invitation.metadata.name = unguarded(cell).into(),
+                Column::ClientId => spec.client_id = unguarded(cell).into(),
+                Column::Ttl => spec.ttl = unguarded(cell).parse().ok(),
+                Column::Label(key) => drop(spec.labels.insert(key.clone(), unguarded(cell).into())),
+                Column::Unnamed => {}
+            }
+        }
+        Entry { row: row.number, invitation }
+    }
+
     /// A column with a wrong heading is reported once, and its cells are then not read.
-    fn headed(header: &Row) -> Self {
-        let mut roster =
-            Self { headings: header.cells.clone(), columns: Vec::new(), entries: Vec::new(), mistakes: Vec::new() };
+    fn headed(header: &Row, template: &Invitation) -> Self {
+        let mut roster = Self {
+            template: template.clone(),
+            headings: header.cells.clone(),
+            columns: Vec::new(),
+            rows: Vec::new(),
+            mistakes: Vec::new(),
+        };
         for (position, heading) in header.cells.iter().enumerate() {
             let column = Column::headed(heading);
             let problem = match (&column, roster.position_of(&column)) {
@@ -148,42 +199,35 @@ impl Roster {
         roster
     }
 
-    fn add(&mut self, row: &Row, template: &Invitation) {
-        let mut invitation = template.clone();
+    fn check_cells(&mut self, row: &Row) {
         for (position, cell) in row.cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
-            let cell = unguarded(cell);
-            let spec = &mut invitation.spec;
-            match self.columns.get(position).unwrap_or(&Column::Unnamed) {
-                Column::Cluster => invitation.metadata.name = cell.into(),
-                Column::ClientId if cell.contains(char::REPLACEMENT_CHARACTER) => {
-                    self.point_at(row.number, position, "it is not UTF-8; save the file as CSV UTF-8".into());
-                }
-                Column::ClientId => spec.client_id = cell.into(),
-                Column::Ttl => match clipped(cell, 80).parse() {
-                    Ok(ttl) => spec.ttl = Some(ttl),
-                    Err(problem) => self.point_at(row.number, position, problem),
-                },
-                Column::Label(key) => drop(spec.labels.insert(key.clone(), cell.into())),
-                Column::Unnamed if self.headings.get(position).is_some_and(|heading| !heading.is_empty()) => {}
-                Column::Unnamed => {
-                    self.point_at(row.number, position, format!("{} stands under no heading", quoted(cell)));
-                    // One is enough to show a row that has slipped.
-                    break;
-                }
+            let column = self.columns.get(position).unwrap_or(&Column::Unnamed);
+            if *column == Column::Unnamed && self.headings.get(position).is_none_or(str::is_empty) {
+                // One is enough to show a row that has slipped.
+                return self.point_at(
+                    row.number,
+                    position,
+                    format!("{} stands under no heading", quoted(unguarded(cell))),
+                );
+            }
+            if let Some(problem) = column.problem_with(cell) {
+                self.point_at(row.number, position, problem);
             }
         }
-        self.entries.push(Entry { row: row.number, invitation });
     }
 
-    fn check_unique(&mut self, column: &Column, value_of: fn(&Invitation) -> &String) {
+    fn check_unique(&mut self, column: &Column) {
         let Some(position) = self.position_of(column) else { return };
         let mut first_rows = HashMap::new();
         let mut repeats = Vec::new();
-        for Entry { row, invitation } in &self.entries {
-            let value = value_of(invitation);
-            let first = *first_rows.entry(value).or_insert(*row);
-            if first != *row && !value.is_empty() {
-                repeats.push((*row, format!("{} is in row {first} too", quoted(value))));
+        for row in &self.rows {
+            let Some(cell) = row.cells.get(position).filter(|cell| column.problem_with(cell).is_none()) else {
+                continue;
+            };
+            let value = unguarded(cell);
+            let first = *first_rows.entry(value).or_insert(row.number);
+            if first != row.number && !value.is_empty() {
+                repeats.push((row.number, format!("{} is in row {first} too", quoted(value))));
             }
         }
         for (row, problem) in repeats {
@@ -210,8 +254,10 @@ impl Roster {
     }
 
     fn point_at(&mut self, row: usize, column: usize, problem: String) {
-        let heading = self.headings.get(column).cloned().unwrap_or_default();
-        self.mistakes.push(Mistake { row, column, heading, problem });
+        if !self.has_too_many_mistakes() {
+            let heading = clipped(self.headings.get(column).unwrap_or_default(), 80);
+            self.mistakes.push(Mistake { row, column, heading, problem });
+        }
     }
 }
 
@@ -236,12 +282,15 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
         // The reader passes over empty lines, but a spreadsheet numbers them.
         let start = record.position().and_then(|position| usize::try_from(position.byte()).ok()).unwrap_or_default();
         number += 1 + text.bytes().skip(start).take_while(|byte| *byte == b'\n').count();
-        let mut cells: Vec<_> = record.iter().map(|cell| without_padding(cell).to_owned()).collect();
-        while cells.last().is_some_and(String::is_empty) {
-            cells.pop();
-        }
+        let mut cells: StringRecord = record.iter().map(without_padding).collect();
+        cells.truncate(cells.len() - cells.iter().rev().take_while(|cell| cell.is_empty()).count());
         Row { number, cells }
     })
+}
+
+/// The reader lets a quote run to the end of the text. One that does also swallows a row that is added there.
+fn row_with_open_quote(text: &str, separator: u8) -> Option<Row> {
+    rows(&format!("{text}\nEND"), separator).last().filter(|last| last.cells != vec!["END"])
 }
 
 /// People who type a CSV put a space after each comma, even before a quote.

@@ -4,24 +4,26 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
+use crate::hash::{Digest, digest};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind, Meta};
 
 /// All that decides whether a copy is right. Any write to an object gives it a new version.
 #[derive(PartialEq)]
 struct Versions {
-    copy: String,
-    source: String,
+    copy: Digest,
+    source: Digest,
     /// Whatever else goes into the copy.
-    terms: String,
+    terms: Digest,
 }
 
 impl Versions {
     fn of(copy: &Meta, source: &Secret, terms: &str) -> Self {
         Self {
-            copy: copy.resource_version.clone(),
-            source: source.metadata.resource_version.clone(),
-            terms: terms.into(),
+            copy: digest(&copy.resource_version),
+            // A restored hub gives out its versions again.
+            source: digest(format!("{} {}", source.metadata.uid, source.metadata.resource_version)),
+            terms: digest(terms),
         }
     }
 }

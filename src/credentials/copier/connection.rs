@@ -5,18 +5,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::checked::Checked;
+use super::copy::copy_of;
+use super::grace::Grace;
 use super::job::Job;
-use crate::client::{Client, Scope};
-use crate::credentials::context::{BY_NAMESPACE, KeepSecret};
+use crate::client::{Charge, Client, Excess, Scope};
+use crate::credentials::context::{BY_NAMESPACE, Context, KeepSecret};
 use crate::credentials::error::{Error, Result};
 use crate::credentials::member;
 use crate::credentials::priority::priority_of;
-use crate::credentials::secret_writer::{SecretWriter, Wanted};
+use crate::credentials::secret_writer::Wanted;
 use crate::kinds::core::{Namespace, Secret};
-use crate::kinds::{Head, Key, Kind};
-use crate::runtime::cache::{Cache, Caches, Index, Watches};
+use crate::kinds::{Head, Key, Kind, syntax};
+use crate::runtime::cache::{Cache, Caches, Index, STALE_AFTER, Silence, Watches};
 use crate::runtime::queue::Queue;
 
 const LIST_WITHIN: Duration = Duration::from_secs(60);
@@ -42,7 +45,8 @@ pub struct Connection {
     /// The names and versions of our copies.
     pub copies: Arc<Cache<Head<Secret>>>,
     checked: Arc<Checked>,
-    writer: Arc<SecretWriter>,
+    pub grace: Arc<Grace>,
+    context: Context,
     is_of_interest: fn(&Namespace) -> bool,
     /// Of the kubeconfig that it was opened with.
     pub fingerprint: String,
@@ -50,6 +54,9 @@ pub struct Connection {
     inherited: Option<Arc<Cache<Head<Secret>>>>,
     watches: Watches,
     is_down: AtomicBool,
+    /// It holds nothing, and tells whether the member has been cut off.
+    charge: Charge,
+    _wake_on_cut_off: AbortOnDropHandle<()>,
 }
 
 impl Connection {
@@ -59,54 +66,77 @@ impl Connection {
         member: Client,
         fingerprint: String,
         watching: Watching,
-        writer: Arc<SecretWriter>,
+        context: &Context,
         queue: &Arc<Queue<Job>>,
     ) -> Self {
         let is_of_interest = watching.is_of_interest;
+        let charge = member.charge();
         let mut caches = Caches::new(&member);
-        let namespaces = caches.watch_some(Scope::all(), watching.namespace_indexes, watching.trim_namespace);
-        let copies = caches.watch_some(watching.ours, [BY_NAMESPACE], watching.trim_copy);
-        let inherited = watching.inherited.map(|(scope, keep)| caches.watch_some(scope, [BY_NAMESPACE], keep));
+        let keep_namespace = with_real_name(watching.trim_namespace);
+        let namespaces = caches.watch_some(Scope::all(), watching.namespace_indexes, keep_namespace);
+        let mut watch_secrets = |scope, keep| caches.watch_some(scope, [BY_NAMESPACE], with_real_name(keep));
+        let copies = watch_secrets(watching.ours, watching.trim_copy);
+        let inherited = watching.inherited.map(|(scope, keep)| watch_secrets(scope, keep));
 
         let checked = Arc::new(Checked::default());
-        let forgetting = checked.clone();
-        copies.on_change(move |change| {
-            if let Some(gone) = change.gone() {
-                forgetting.forget(&gone.key());
-            }
-        });
+        let grace = Arc::new(Grace::new(context.settings.sweep_after));
+        for secrets in inherited.iter().chain([&copies]) {
+            let (checked, grace) = (checked.clone(), grace.clone());
+            secrets.on_change(move |change| {
+                if let Some(gone) = change.gone() {
+                    checked.forget(&gone.key());
+                    grace.end(&gone.key());
+                }
+            });
+            wake_on_change(secrets, cluster, queue, |secret| Some(&secret.metadata.namespace));
+        }
         wake_on_change(&namespaces, cluster, queue, move |namespace| {
             is_of_interest(namespace).then(|| namespace.name())
         });
-        for secrets in inherited.iter().chain([&copies]) {
-            wake_on_change(secrets, cluster, queue, |secret| Some(&secret.metadata.namespace));
-        }
         Self {
             member,
             namespaces,
             copies,
             checked,
-            writer,
+            grace,
+            context: context.clone(),
             is_of_interest,
             fingerprint,
             under_way: Semaphore::new(BYTES_UNDER_WAY as usize),
             inherited,
             watches: caches.start(),
             is_down: false.into(),
+            _wake_on_cut_off: wake_on_cut_off(&charge, cluster, queue),
+            charge,
         }
     }
 
     /// Waits for the first lists.
     pub(super) async fn loaded(&self) -> Result<()> {
-        if tokio::time::timeout(LIST_WITHIN, self.watches.loaded()).await.is_ok() {
-            return Ok(());
+        tokio::select! {
+            () = self.watches.loaded() => return Ok(()),
+            error = self.charge.cut_off() => return Err(error.into()),
+            () = tokio::time::sleep(LIST_WITHIN) => {}
         }
         let missing = self.watches.loading().join(" and ");
         Err(Error::other(format!("the cluster has not listed its {missing}; may its kubeconfig list and watch them?")))
     }
 
     pub async fn probe(&self) -> Result<()> {
-        member::probe(&self.member, "", None).await
+        member::probe(&self.member, "", None).await?;
+        let Silence { duration, resource } = self.watches.silence();
+        if duration >= STALE_AFTER {
+            return Err(Error::other(format!(
+                "the cluster's watch of {resource} has not worked for {} s",
+                duration.as_secs()
+            )));
+        }
+        Ok(())
+    }
+
+    /// The limit that the member has broken, if it has been cut off.
+    pub(super) fn excess(&self) -> Option<Excess> {
+        self.charge.check().err()
     }
 
     /// Whether the copy is known to be right. `terms` stands for whatever goes into it besides `source`.
@@ -114,15 +144,16 @@ impl Connection {
         self.copies.get(key).is_some_and(|cached| self.checked.is_right(&*cached, source, terms))
     }
 
-    /// Makes the Secret at `key` what is `wanted`, unless it is someone else's.
+    /// Makes the Secret at `key` a copy of `source` as `mark` completes it, unless it is someone else's.
     pub async fn keep_copy(
         &self,
         key: &Key,
         source: &Secret,
         terms: &str,
-        wanted: impl FnOnce() -> Wanted,
+        mark: impl FnOnce(Secret) -> Wanted,
         is_ours: impl Fn(&Secret) -> bool,
     ) -> Result<()> {
+        self.grace.end(key);
         if self.has_copy(key, source, terms) {
             return Ok(());
         }
@@ -135,8 +166,9 @@ impl Connection {
             Some(_) => self.member.get::<Secret>(key).await?.map(Arc::new),
             None => None,
         };
-        let wanted = wanted().because_of(self.occasion(key, source));
-        let written = self.writer.write(&self.member, &wanted, stored.clone(), is_ours).await?;
+        let copy = copy_of(source, key, &self.context.settings.uncopied_keys);
+        let wanted = mark(copy).because_of(self.occasion(key, source));
+        let written = self.context.secret_writer.write(&self.member, &wanted, stored.clone(), is_ours).await?;
         if let Some(right) = written.as_ref().or(stored.as_deref()) {
             self.checked.found_right(right, source, terms);
         }
@@ -166,7 +198,7 @@ impl Connection {
 
     /// Whether its caches can be believed.
     pub fn is_up(&self) -> bool {
-        !self.is_down.load(Ordering::Relaxed) && self.watches.loading().is_empty()
+        !self.is_down.load(Ordering::Relaxed) && self.excess().is_none()
     }
 
     /// For good: a cluster that comes back gets a new connection.
@@ -207,4 +239,23 @@ fn wake_on_change<K: Kind>(
             queue.add_as(Job::namespace(&cluster, namespace), priority_of(change));
         }
     });
+}
+
+/// Queues the cluster as soon as it is cut off, so that this is reported at once.
+fn wake_on_cut_off(charge: &Charge, cluster: &str, queue: &Arc<Queue<Job>>) -> AbortOnDropHandle<()> {
+    let (cut_off, job, queue) = (charge.cut_off(), Job::Cluster(cluster.into()), queue.clone());
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        cut_off.await;
+        queue.add(job);
+    }))
+}
+
+/// A member's names go into our queue, our calls and our log. One that Kubernetes would refuse is left out.
+fn with_real_name<K: Kind>(keep: fn(&mut K) -> bool) -> impl Fn(&mut K) -> bool {
+    move |object| {
+        let namespace = &object.meta().namespace;
+        let is_real =
+            syntax::is_dns_subdomain(object.name()) && (namespace.is_empty() || syntax::is_dns_label(namespace));
+        is_real && keep(object)
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::Mutex;
 
@@ -15,12 +16,18 @@ struct Fetched {
 }
 
 #[derive(Default)]
-pub struct Contents(Mutex<HashMap<Key, Fetched>>);
+pub struct Contents {
+    fetched: Mutex<HashMap<Key, Fetched>>,
+    is_expired: AtomicBool,
+}
 
 impl Contents {
     /// `edition` is any number that grows when the Secret may have changed.
     pub async fn get(&self, hub: &Client, key: &Key, edition: u64) -> Result<Option<Arc<Secret>>, Error> {
-        let mut contents = self.0.lock().await;
+        let mut contents = self.fetched.lock().await;
+        if self.is_expired.swap(false, Ordering::Relaxed) {
+            contents.clear();
+        }
         if let Some(known) = contents.get(key).filter(|known| known.edition >= edition) {
             return Ok(known.secret.clone());
         }
@@ -30,12 +37,13 @@ impl Contents {
     }
 
     pub async fn retain(&self, is_needed: impl Fn(&Key) -> bool) {
-        self.0.lock().await.retain(|key, _| is_needed(key));
+        self.fetched.lock().await.retain(|key, _| is_needed(key));
     }
 
-    /// For when no pass is running.
+    /// Has every Secret fetched again. Its data is let go at once, unless a pass is fetching.
     pub fn clear(&self) {
-        if let Ok(mut contents) = self.0.try_lock() {
+        self.is_expired.store(true, Ordering::Relaxed);
+        if let Ok(mut contents) = self.fetched.try_lock() {
             contents.clear();
         }
     }

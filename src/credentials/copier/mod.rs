@@ -7,10 +7,11 @@ mod checked;
 mod connection;
 mod contents;
 mod copy;
+mod grace;
 mod job;
 mod state;
 
 pub use connection::{Connection, Watching};
-pub use copy::{copy_of, is_copyable};
+pub use copy::is_copyable;
 pub use job::Job;
 pub use state::{Copier, PROBE_EVERY};

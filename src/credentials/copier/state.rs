@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::connection::{Connection, Watching};
 use super::contents::Contents;
 use super::job::Job;
+use crate::client::{self, Excess};
 use crate::credentials::Context;
 use crate::credentials::error::Result;
 use crate::credentials::member::{self, Member};
@@ -17,6 +18,8 @@ use crate::runtime::queue::{Concurrency, Pass, Queue};
 
 /// How often a cluster's job asks whether it still answers.
 pub const PROBE_EVERY: Duration = Duration::from_secs(10);
+/// How long a member that was cut off is left alone.
+const CUT_OFF_FOR: Duration = Duration::from_secs(20);
 /// Each cluster is a lane, so one that hangs takes only its own places.
 const CONCURRENCY: Concurrency = Concurrency { total: 192, per_lane: 64 };
 /// Passes that wait for a silent member make room for others.
@@ -28,6 +31,8 @@ pub struct Copier {
     context: Context,
     /// By cluster. Only the leader has any.
     connections: Mutex<HashMap<String, Arc<Connection>>>,
+    /// By cluster, when it was cut off and for what.
+    cut_off: Mutex<HashMap<String, (Instant, Excess)>>,
 }
 
 /// Lets go of the members and of the sources' data when leadership ends.
@@ -47,6 +52,7 @@ impl Copier {
             contents: Contents::default(),
             context: context.clone(),
             connections: Mutex::default(),
+            cut_off: Mutex::default(),
         }
     }
 
@@ -63,6 +69,7 @@ impl Copier {
 
     /// Probes the cluster's connection, or opens one. No `member` stands for the hub itself.
     pub async fn connect(&self, cluster: &str, member: Option<Member>, watching: Watching) -> Result<Arc<Connection>> {
+        self.check_not_cut_off(cluster).map_err(client::Error::from)?;
         let fingerprint = member.as_ref().map(|member| member.fingerprint.clone()).unwrap_or_default();
         if let Some(known) = self.connection(cluster).filter(|known| known.fingerprint == fingerprint) {
             known.probe().await?;
@@ -74,9 +81,8 @@ impl Copier {
             None => self.context.writer.clone(),
         };
         member::probe(&client, "", None).await.map_err(|error| error.at(&client.config().cluster_url.to_string()))?;
-        let writer = self.context.secret_writer.clone();
-        let connection = Arc::new(Connection::open(cluster, client, fingerprint, watching, writer, &self.queue));
-        connection.loaded().await?;
+        let connection = Arc::new(Connection::open(cluster, client, fingerprint, watching, &self.context, &self.queue));
+        connection.loaded().await.inspect_err(|_| self.note_cut_off(cluster, &connection))?;
 
         let its_namespaces = format!("{cluster}/");
         self.context.problems.forget(|_, part| part.starts_with(&its_namespaces));
@@ -89,10 +95,26 @@ impl Copier {
         Ok(connection)
     }
 
+    fn note_cut_off(&self, cluster: &str, connection: &Connection) {
+        if let Some(excess) = connection.excess() {
+            self.cut_off.lock().insert(cluster.into(), (Instant::now(), excess));
+        }
+    }
+
+    fn check_not_cut_off(&self, cluster: &str) -> Result<(), Excess> {
+        if self.connections.lock().get(cluster).is_some_and(|known| known.excess().is_some()) {
+            self.disconnect(cluster);
+        }
+        let mut cut_off = self.cut_off.lock();
+        cut_off.retain(|_, (since, _)| since.elapsed() < CUT_OFF_FOR);
+        cut_off.get(cluster).map_or(Ok(()), |&(_, excess)| Err(excess))
+    }
+
     /// Ends the cluster's watches, and the passes that wait to write to it.
     pub fn disconnect(&self, cluster: &str) {
         if let Some(connection) = self.connections.lock().remove(cluster) {
             connection.mark_down();
+            self.note_cut_off(cluster, &connection);
         }
     }
 }

@@ -52,6 +52,10 @@ impl Account {
         Some(claims_of(token)?.kubernetes.secret?.name)
     }
 
+    pub async fn probe(&self) -> Result<()> {
+        member::probe(&self.member, "", None).await
+    }
+
     pub async fn try_token(&self, token: &str) -> Result<()> {
         member::probe(&self.member.as_bearer(token)?, "", None).await
     }

@@ -7,8 +7,12 @@ use super::rancher::Proxied;
 use crate::client::ErrorKind;
 use crate::credentials::error::{Error, FirstError, Result};
 use crate::credentials::member::Address;
+use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::rancher::tokens;
 use crate::credentials::token::{Grant, GrantError, Issued, Rights};
+
+const MAX_ID_BYTES: usize = 253;
+const MAX_TOKEN_BYTES: usize = 16 << 10;
 
 /// Makes and revokes the tokens of one mark.
 pub enum Issuer {
@@ -38,6 +42,14 @@ impl Issuer {
         match self {
             Self::Member(_) => Account::anchor_of(token),
             Self::Rancher(_) => tokens::id_of(token),
+        }
+    }
+
+    /// Fails if the issuer does not answer. It makes nothing there.
+    pub async fn probe(&self) -> Result<()> {
+        match self {
+            Self::Member(account) => account.probe().await,
+            Self::Rancher(proxied) => proxied.probe().await,
         }
     }
 
@@ -78,10 +90,16 @@ impl Issuer {
 
     /// Never retried here: a call that failed may have made a token all the same.
     pub async fn mint(&self, ttl: Duration) -> Result<Issued> {
-        match self {
-            Self::Member(account) => account.mint(ttl).await,
-            Self::Rancher(proxied) => proxied.mint(ttl).await,
+        let issued = match self {
+            Self::Member(account) => account.mint(ttl).await?,
+            Self::Rancher(proxied) => proxied.mint(ttl).await?,
+        };
+        if issued.id.len() > MAX_ID_BYTES || issued.token.len() > MAX_TOKEN_BYTES {
+            return Err(
+                Problem::failing(Reason::OverLimit, "the new token, or its name, is longer than any real one").into()
+            );
         }
+        Ok(issued)
     }
 
     pub async fn revoke(&self, id: &str) -> Result<()> {
@@ -100,8 +118,8 @@ impl Issuer {
         }
     }
 
-    /// Revokes every token, and takes back `rights`.
-    pub async fn withdraw(&self, rights: &Rights) -> Result<()> {
+    /// Revokes every token, and takes back all rights. `binding` is the Rancher binding on record, if any.
+    pub async fn withdraw(&self, binding: Option<&str>) -> Result<()> {
         let mut errors = FirstError::default();
         match self.revoke_all_but(&[]).await {
             // Each further call to a silent server would only wait out its deadline too.
@@ -110,7 +128,7 @@ impl Issuer {
         };
         errors.note(match self {
             Self::Member(account) => account.remove().await,
-            Self::Rancher(proxied) => proxied.unbind(rights.binding.as_deref()).await,
+            Self::Rancher(proxied) => proxied.unbind(binding).await,
         });
         errors.into_result()
     }

@@ -14,10 +14,14 @@ use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::rancher::bindings::{self, Subject};
 use crate::credentials::rancher::{Session, clusters, sharing, tokens};
 use crate::credentials::token::{GrantError, Issued, Mark};
+use crate::credentials::trim::MAX_TEXT_BYTES;
 use crate::kinds::rancher::User;
 use crate::kinds::{Kind, syntax};
 use crate::names::NAME;
-use crate::text::quoted;
+use crate::text::{clipped, quoted};
+
+/// One mark has a handful of tokens.
+const MAX_REVOKED_AT_ONCE: usize = 500;
 
 /// The bindings that we created, by mark: one may not be on record yet, if the pass that made it failed later.
 pub type MadeBindings = Arc<Mutex<HashMap<String, String>>>;
@@ -63,6 +67,10 @@ impl Proxied {
 
     fn subject(&self, user: String) -> Subject {
         Subject { user, cluster: self.cluster.clone(), mark_key: self.mark.key(), mark: self.description() }
+    }
+
+    pub async fn probe(&self) -> Result<()> {
+        tokens::caller(&self.owner).await.map(drop)
     }
 
     pub async fn try_token(&self, token: &str) -> Result<()> {
@@ -149,8 +157,8 @@ impl Proxied {
     /// Fails if another export had the user first, and then takes back what would give either the other's rights.
     async fn demand_sole_use(&self, binder: &Session, subject: &Subject, role: &str) -> Result<()> {
         let bound = bindings::list(binder, subject).await.map_err(|error| self.of_binding(error))?;
-        let minted = tokens::list(&self.owner).await?;
-        let Some(rival) = sharing::first_rival(subject, role, &bound, &minted) else { return Ok(()) };
+        let rival = sharing::first_rival(subject, role, &bound, &tokens::list(&self.owner).await?);
+        let Some(rival) = rival else { return Ok(()) };
         if let Some(ours) = &rival.our_binding {
             bindings::remove(binder, subject, ours).await?;
         }
@@ -166,11 +174,19 @@ impl Proxied {
         Err(Problem::new(Health::Conflict, Reason::SharedUser, message).into())
     }
 
-    pub async fn unbind(&self, binding: Option<&str>) -> Result<()> {
-        let Some(binding) = binding else { return Ok(()) };
-        let user = tokens::caller(&self.owner).await?;
+    /// Removes the `recorded` binding, and any with our mark: a pass may have failed before it could record one.
+    pub async fn unbind(&self, recorded: Option<&str>) -> Result<()> {
+        let subject = self.subject(tokens::caller(&self.owner).await?);
         let session = self.administrator.as_ref().map_or(&self.owner, |administrator| &administrator.session);
-        bindings::remove(session, &self.subject(user), binding).await
+        if let Some(recorded) = recorded {
+            bindings::remove(session, &subject, recorded).await?;
+        }
+        for binding in bindings::list(session, &subject).await? {
+            if subject.has_marked(&binding) {
+                bindings::remove(session, &subject, &binding.id).await?;
+            }
+        }
+        Ok(())
     }
 
     pub async fn mint(&self, ttl: Duration) -> Result<Issued> {
@@ -180,10 +196,12 @@ impl Proxied {
     pub async fn revoke_where(&self, is_due: &(dyn Fn(&str) -> bool + Sync)) -> Result<()> {
         let description = self.description();
         let mut errors = FirstError::default();
-        for token in tokens::list(&self.owner).await? {
-            if token.description == description && is_due(&token.id) {
-                errors.note(tokens::revoke(&self.owner, &token.id).await);
-            }
+        let listed = tokens::list(&self.owner).await?.into_iter();
+        let due = listed.filter(|token| token.description == description && is_due(&token.id));
+        // The list can be large, and is let go before the calls that follow.
+        let due: Vec<_> = due.map(|token| clipped(&token.id, MAX_TEXT_BYTES)).take(MAX_REVOKED_AT_ONCE).collect();
+        for id in due {
+            errors.note(tokens::revoke(&self.owner, &id).await);
         }
         errors.into_result()
     }

@@ -63,12 +63,16 @@ impl Issuers {
         }
     }
 
-    /// The reverse, once nothing of ours is left on the cluster. With `sources`, it costs no call if there is none.
-    pub async fn give_up_access(&self, cluster: &SourceId, sources: Option<&Sources>) -> Result<()> {
+    /// Whether hubgate has asked for a credential for the cluster, as far as the cache knows.
+    pub fn has_access(&self, cluster: &SourceId, sources: &Sources) -> bool {
         let access = Access::new(&cluster.key.name, self.consumer);
-        let may_have_it = sources.is_none_or(|sources| sources.ocm_accounts.get(&access.key).is_some());
-        if cluster.kind == SourceKind::Ocm && may_have_it {
-            access.give_up(&self.writer).await?;
+        cluster.kind == SourceKind::Ocm && sources.ocm_accounts.get(&access.key).is_some()
+    }
+
+    /// Gives that credential up, once nothing of ours is left on the cluster.
+    pub async fn give_up_access(&self, cluster: &SourceId) -> Result<()> {
+        if cluster.kind == SourceKind::Ocm {
+            Access::new(&cluster.key.name, self.consumer).give_up(&self.writer).await?;
         }
         Ok(())
     }

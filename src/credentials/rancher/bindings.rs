@@ -4,18 +4,21 @@ use std::collections::HashSet;
 
 use http::{Method, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::session::Session;
+use crate::client::{self, Excess, memory_of};
 use crate::credentials::error::{Error, Result, ResultExt};
 use crate::credentials::token::GrantError;
 use crate::kinds::{Map, nullable, syntax};
 
 const BINDINGS: &str = "/v3/clusterroletemplatebindings";
 const MAX_PAGES: usize = 100;
+/// For one user's bindings in one cluster, of which there are a few.
+const MAX_BYTES: usize = 1 << 20;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Binding {
     pub id: String,
@@ -42,7 +45,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    fn has_marked(&self, binding: &Binding) -> bool {
+    pub fn has_marked(&self, binding: &Binding) -> bool {
         binding.annotations.get(&self.mark_key) == Some(&self.mark)
     }
 
@@ -83,6 +86,9 @@ pub async fn list(session: &Session, subject: &Subject) -> Result<Vec<Binding>> 
         let mut page: Page = reply.json()?;
         page.data.retain(|binding| binding.user_id == *user && binding.cluster_id == *cluster);
         bindings.extend(page.data);
+        if memory_of(&bindings) > MAX_BYTES {
+            return Err(client::Error::from(Excess::List { objects: bindings.len() }).into());
+        }
         let Some(next) = page.pagination.next.filter(|next| !next.is_empty()) else { return Ok(bindings) };
         // Only the query is followed: our credential goes to no host that a reply names.
         let Some((_, next_query)) = next.split_once('?') else {

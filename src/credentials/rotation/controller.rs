@@ -18,8 +18,8 @@ use crate::credentials::issuers::Issuers;
 use crate::credentials::listing::Credential;
 use crate::credentials::priority::priority_of;
 use crate::credentials::sources::{Source, SourceId};
+use crate::kinds::Key;
 use crate::kinds::core::Secret;
-use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Caches, Change};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
@@ -68,16 +68,14 @@ impl<E: Export> Controller<E> {
         rules: impl Rules<E> + 'static,
         caches: &mut Caches,
     ) -> Arc<Self> {
-        let sources = context.sources(caches);
         let state = State {
             context: context.clone(),
-            inventory: Inventory::new(sources, seal.clone(), rules.indexes(), caches),
+            inventory: Inventory::new(context, seal.clone(), rules.indexes(), caches),
             issuers: Issuers::new(context, E::CONSUMER),
             rules: Box::new(rules),
             check_every,
             published: Mutex::default(),
             departed: Mutex::default(),
-            deleted: Mutex::default(),
         };
         let queue = Queue::new(E::CONSUMER.id).with_room_for_stalled(ROOM_FOR_STALLED);
         let controller = Arc::new(Self { state, queue });
@@ -163,6 +161,8 @@ impl<E: Export> Controller<E> {
         let this = self.clone();
         inventory.labelled.on_change(move |change| this.labelled_secret_changed(change));
         let this = self.clone();
+        inventory.ledgers.on_arrival_or_loss(move |id, _| this.wake(id, Priority::Rework));
+        let this = self.clone();
         self.state.context.secrets.on_touch(move |key| match key {
             Some(key) => this.secret_touched(key),
             None => this.wake_all(),
@@ -199,19 +199,9 @@ impl<E: Export> Controller<E> {
         for id in ours.filter_map(source_of) {
             if change.new.is_none() {
                 self.state.departed.lock().remove(&id);
-                self.note_deletion(&id, change.old);
             }
             self.wake(&id, priority_of(change));
         }
-    }
-
-    /// Keeps the latest for each name, as a replica that does not lead never follows one up.
-    fn note_deletion(&self, id: &SourceId, secret: Option<&Secret>) {
-        let Some(secret) = secret else { return };
-        let mut deleted = self.state.deleted.lock();
-        let of_cluster = deleted.entry(id.clone()).or_default();
-        of_cluster.retain(|earlier| earlier.key() != secret.key());
-        of_cluster.push(secret.clone());
     }
 
     /// Any Secret may be a cluster's kubeconfig, or hold the credentials for a Rancher.
@@ -235,6 +225,9 @@ impl<E: Export> Controller<E> {
         }
         for id in inventory.our_secrets().iter().filter_map(|stored| source_of(stored)) {
             self.wake(&id, Priority::Rework);
+        }
+        for stored in inventory.ledgers.all() {
+            self.wake(&stored.cluster, Priority::Rework);
         }
         for id in self.state.issuers.accessed(&inventory.sources) {
             self.wake(&id, Priority::Rework);

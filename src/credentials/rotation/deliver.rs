@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::ByteString;
 
+use super::accounts;
 use super::export::{Delivery, Export, mark, recipient_of_export};
 use super::overwrites::Published;
 use super::ownership::{SEAL, sealed_parts};
@@ -34,6 +35,11 @@ pub async fn deliver<E: Export>(state: &State<E>, export: &E, source: &Source) -
     let issuer = issuer.with_account_in(spec.token.account_namespace);
     let address = issuer.address();
     let mut place = placement::find(state, export, source, &address.url).await?;
+    let recorded = match accounts::record(state, export, (&source.id, &route), &place, &issuer).await {
+        Err(error) if place.stored.is_none() => return Err(error.at(&address.url)),
+        // A Secret is a trace of its account too, and its token must not run out for want of a ledger.
+        recorded => recorded,
+    };
 
     let mut renewal = Renewal::new(&issuer, &terms, &grant);
     let stored = place.stored.as_deref();
@@ -56,7 +62,7 @@ pub async fn deliver<E: Export>(state: &State<E>, export: &E, source: &Source) -
         }
     };
     export.write_companion(&state.context.writer, &published, &delivery(source, &place, address, &token)).await?;
-    renewal.finish()?;
+    renewal.finish().and(recorded)?;
 
     let due = token.record.due(&terms);
     let next = token.record.grace_ends(&terms).map_or(due, |end| end.min(due));

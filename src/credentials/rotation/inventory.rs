@@ -6,13 +6,15 @@ use std::sync::Arc;
 use super::export::{Export, recipient_of_export, recipient_of_secret};
 use super::ownership::{self, SEAL};
 use super::record::{MOVED, TOKEN, TokenRecord};
-use crate::client::Scope;
+use crate::client::{Error, Scope};
+use crate::credentials::context::Context;
+use crate::credentials::ledger::Ledgers;
 use crate::credentials::secret_writer::SOURCE;
 use crate::credentials::sources::{Source, SourceId, Sources};
 use crate::credentials::trim;
 use crate::kinds::Record;
 use crate::kinds::core::Secret;
-use crate::runtime::cache::{Cache, Caches, Index};
+use crate::runtime::cache::{Cache, Caches, Index, State};
 use crate::runtime::seal::Seal;
 
 const BY_SOURCE: Index<Secret> =
@@ -37,15 +39,27 @@ pub struct Inventory<E: Export> {
     pub sources: Arc<Sources>,
     /// The Secrets with our label. Not all of them are ours.
     pub labelled: Arc<Cache<Secret>>,
+    pub ledgers: Ledgers,
     pub seal: Seal,
 }
 
 impl<E: Export> Inventory<E> {
-    pub fn new(sources: Arc<Sources>, seal: Seal, mut indexes: Vec<Index<Secret>>, caches: &mut Caches) -> Self {
+    pub fn new(context: &Context, seal: Seal, mut indexes: Vec<Index<Secret>>, caches: &mut Caches) -> Self {
         indexes.push(BY_SOURCE);
         let exports = caches.watch(Scope::all(), []);
         let labelled = caches.watch_some(Scope::all().labelled(E::LABEL), indexes, trim_secret::<E>);
-        Self { exports, sources, labelled, seal }
+        let ledgers = Ledgers::new(context, E::CONSUMER, caches);
+        Self { exports, sources: context.sources(caches), labelled, ledgers, seal }
+    }
+
+    /// Whether the hub has the CRDs of the exports and of this cluster. Without one, nothing seems to be wanted.
+    pub fn is_served(&self, cluster: &SourceId) -> bool {
+        self.exports.state() == State::Synced && self.sources.is_served(cluster.kind)
+    }
+
+    /// The cluster, once the caches of it and of the exports are known to be right. Nothing is deleted without this.
+    pub async fn confirmed_source(&self, cluster: &SourceId) -> Result<Option<Source>, Error> {
+        self.sources.confirmed(cluster, &self.exports).await
     }
 
     pub fn is_ours(&self, labelled: &Secret) -> bool {

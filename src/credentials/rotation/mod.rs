@@ -2,8 +2,10 @@
 //!
 //! A consumer implements [`Export`] for its kind of export, and runs a [`Controller`] of it. `example.rs` has the
 //! smallest implementation. A pass over one cluster begins in `reconcile.rs`, and goes on to `deliver.rs` or `prune.rs`.
+//! `accounts.rs` keeps the ledgers, and removes what nothing uses.
 //! `survey.rs` is how commands see and remove the same Secrets, with no controller.
 
+mod accounts;
 mod controller;
 mod deliver;
 #[cfg(test)]

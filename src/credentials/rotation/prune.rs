@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::export::{Export, export_named_by, mark, recipient_of_secret};
-use super::record::{MOVED, TokenRecord};
+use super::accounts;
+use super::export::{Export, export_named_by, recipient_of_secret};
+use super::record::{MOVED, is_moved, token_id};
 use super::state::{Departure, State};
 use crate::client::Edit;
-use crate::credentials::error::{Cause, Error, Result};
-use crate::credentials::issuers::Issuers;
-use crate::credentials::rancher::RancherSpec;
+use crate::credentials::error::Result;
+use crate::credentials::ledger::Standing;
 use crate::credentials::sources::{Source, SourceId};
 use crate::kinds::core::Secret;
-use crate::kinds::{Head, Key, Kind};
+use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
 
@@ -35,7 +35,10 @@ pub async fn prune<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret) 
     let fate = match inventory.sources.read(id, Read::Live).await? {
         Some(source) if !source.is_leaving() => fate_beside_cluster(stored, &source, export),
         leaving => {
-            let departure = state.departed.lock().get(id).copied();
+            let was_paused =
+                inventory.ledgers.of_cluster(id).iter().any(|stored| stored.ledger.standing == Standing::Paused);
+            let seen = state.departed.lock().get(id).copied();
+            let departure = seen.or((was_paused && leaving.is_none()).then_some(Departure::Moved));
             fate_without_cluster(stored, leaving.as_ref(), departure, state.context.settings.sweep_after)
         }
     };
@@ -46,9 +49,16 @@ pub async fn prune<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret) 
             let edit = Edit::of(&stored.metadata).annotation(MOVED, Some(&token_id(stored)));
             inventory.labelled.wrote(state.context.writer.edit(stored, &edit).await?);
         }
+        // Another export may have taken the cluster over.
+        Fate::Delete if is_wanted_after_all(state, id, stored).await? => {}
         Fate::Delete => delete(state, id, stored, export).await?,
     }
     Ok(None)
+}
+
+async fn is_wanted_after_all<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret) -> Result<bool> {
+    let source = state.inventory.confirmed_source(id).await?;
+    Ok(source.is_some_and(|source| state.inventory.exports_of(&source).contains_key(&recipient_of_secret::<E>(stored))))
 }
 
 /// While the cluster is there, its Secret goes only if its export asks for that.
@@ -56,7 +66,11 @@ fn fate_beside_cluster(stored: &Secret, source: &Source, export: Option<&impl Ex
     let Some(export) = export else { return Fate::Keep };
     let spec = export.common_spec();
     let is_still_wanted = spec.source.selects(source, || true) && spec.namespace == stored.metadata.namespace;
-    if spec.prune && !is_still_wanted && !source.is_paused() { Fate::Delete } else { Fate::Keep }
+    if spec.prune && spec.source.is_valid() && !is_still_wanted && !source.is_paused() {
+        Fate::Delete
+    } else {
+        Fate::Keep
+    }
 }
 
 /// The cluster is gone, or is `leaving`: it is being deleted, or was revoked.
@@ -75,58 +89,17 @@ fn fate_without_cluster(
     if was_seen_going || left.is_zero() { Fate::Delete } else { Fate::Wait(left) }
 }
 
+/// Its account goes after it, by its ledger.
 async fn delete<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret, export: Option<&E>) -> Result<()> {
+    // Without a ledger, the Secret is the only trace of its account, and must go last.
+    if state.inventory.ledgers.get(&accounts::ledger_key::<E>(&recipient_of_secret::<E>(stored), id)).is_none()
+        && let Some(ledger) = accounts::ledger_of::<E>(stored, export.and_then(|export| export.common_spec().rancher))
+    {
+        accounts::withdraw::<E>(&state.issuers, id, &ledger).await?;
+    }
     E::remove_companion(&state.context.writer, &stored.key()).await?;
-    state.context.writer.delete(stored).await?;
+    state.context.writer.delete_unchanged(stored).await?;
     state.published.lock().remove(&stored.key());
     tracing::info!(secret = %stored.key(), source = %id, "unregistered a cluster from {}", E::CONSUMER.title);
-    let Some(record) = TokenRecord::of(stored) else { return Ok(()) };
-    let rancher = export.and_then(|export| export.common_spec().rancher);
-    if let Err(error) = withdraw::<E>(&state.issuers, id, stored, rancher).await {
-        let error = error.to_problem().message;
-        tracing::warn!(source = %id, expires = %record.expires, error, "cannot revoke its token, which will expire instead");
-    }
     Ok(())
-}
-
-/// Revokes the tokens that were minted for `stored`, and removes their account and rights.
-pub async fn withdraw<E: Export>(
-    issuers: &Issuers,
-    id: &SourceId,
-    stored: &Secret,
-    rancher: Option<&RancherSpec>,
-) -> Result<()> {
-    let record = TokenRecord::of(stored).ok_or_else(|| Error::other("its record of the token is unreadable"))?;
-    let issuer = issuers.find(&record.route, rancher, mark(&recipient_of_secret::<E>(stored), id)).await?;
-    issuer.with_account_in(record.rights.account_namespace.as_deref()).withdraw(&record.rights).await
-}
-
-/// Does so for a Secret that has been deleted while its cluster stays, or its account would be left with no trace on
-/// the hub.
-pub async fn withdraw_deleted<E: Export>(state: &State<E>, id: &SourceId, deleted: &Secret) -> Result<()> {
-    let State { context, inventory, issuers, .. } = state;
-    // To our watch, a Secret that has only lost its label looks deleted too.
-    if is_moved(deleted) || context.hub.get::<Head<Secret>>(&deleted.key()).await?.is_some() {
-        return Ok(());
-    }
-    let export = inventory.exports.get(&Key::global(export_named_by::<E>(deleted)));
-    E::remove_companion(&context.writer, &deleted.key()).await?;
-    match withdraw::<E>(issuers, id, deleted, export.as_ref().and_then(|export| export.common_spec().rancher)).await {
-        // Only a server that failed may do better later.
-        Err(error) if !matches!(error.cause(), Cause::Call(_)) => {
-            tracing::warn!(source = %id, error = error.describe(), "cannot revoke the token of a deleted Secret");
-            Ok(())
-        }
-        withdrawn => withdrawn,
-    }
-}
-
-/// Whether its cluster lives on under another hub, which has the same mark for it.
-pub fn is_moved(stored: &Secret) -> bool {
-    stored.metadata.annotation(MOVED) == Some(&token_id(stored))
-}
-
-/// The mark of a move names the token of that time, so it lapses if the cluster comes back and gets another.
-fn token_id(stored: &Secret) -> String {
-    TokenRecord::of(stored).map(|record| record.id).unwrap_or_default()
 }

@@ -1,17 +1,18 @@
 //! One pass over one cluster, for every export.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
+use super::accounts::{self, recipient_of_account};
 use super::deliver::deliver;
 use super::export::{Export, credential_name, recipient_of_secret};
-use super::prune::{prune, withdraw_deleted};
+use super::prune::prune;
 use super::state::State;
 use crate::client::ErrorKind;
 use crate::credentials::error::{Error, FirstError, Result};
+use crate::credentials::ledger::Stored;
 use crate::credentials::problem::Reason;
 use crate::credentials::sources::{Source, SourceId};
+use crate::kinds::Kind;
 use crate::runtime::cache::Read;
 
 /// Returns how soon it wants to run again, if at all. One Secret that fails does not hold up the others.
@@ -19,23 +20,29 @@ pub async fn reconcile<E: Export>(state: &State<E>, id: &SourceId) -> Result<Opt
     let inventory = &state.inventory;
     let source = inventory.sources.read(id, Read::Cached).await?;
     let exports = source.as_ref().map(|source| inventory.exports_of(source)).unwrap_or_default();
-    forget_problems_but(state, id, exports.keys());
 
     let mut errors = FirstError::default();
     let mut waits = Vec::new();
     for stored in inventory.secrets_of(id) {
-        if exports.contains_key(&recipient_of_secret::<E>(&stored)) {
-            continue;
+        errors.note(accounts::adopt(state, id, &stored).await);
+        if !exports.contains_key(&recipient_of_secret::<E>(&stored)) {
+            waits.extend(errors.note(prune(state, id, &stored).await).flatten());
         }
-        match prune(state, id, &stored).await {
+    }
+    let mut troubled: Vec<_> = exports.keys().cloned().collect();
+    let ledgers = if inventory.is_served(id) { inventory.ledgers.of_cluster(id) } else { Vec::new() };
+    for stored in ledgers {
+        match accounts::settle(state, &stored, source.as_ref()).await {
             Ok(wait) => waits.extend(wait),
-            Err(error) => errors.add(error),
+            Err(error) => {
+                troubled.extend(report_leftover(state, &stored, &error));
+                // Only a server that failed may do better in a moment.
+                if error.as_problem().is_some() { waits.push(state.check_every) } else { errors.add(error) }
+            }
         }
     }
-    errors.note(follow_up_deletions(state, id, source.as_ref(), &exports).await);
-    if exports.is_empty() && inventory.secrets_of(id).is_empty() && !state.deleted.lock().contains_key(id) {
-        errors.note(state.issuers.give_up_access(id, Some(&inventory.sources)).await);
-    }
+    forget_problems_but(state, id, troubled.iter());
+    errors.note(give_up_unused_access(state, id, source.as_ref()).await);
     if let Some(source) = &source {
         for (recipient, export) in &exports {
             let result = deliver(state, export, source).await;
@@ -53,31 +60,37 @@ pub async fn reconcile<E: Export>(state: &State<E>, id: &SourceId) -> Result<Opt
     Ok(waits.into_iter().min())
 }
 
-/// Withdraws what was minted for the deleted Secrets that are not going to be written again.
-async fn follow_up_deletions<E: Export>(
-    state: &State<E>,
-    id: &SourceId,
-    source: Option<&Source>,
-    exports: &BTreeMap<String, Arc<E>>,
-) -> Result<()> {
-    let deleted = state.deleted.lock().remove(id).unwrap_or_default();
-    if source.is_none_or(|source| source.is_paused() || source.meta.is_deleting()) {
-        return Ok(());
+/// Gives up hubgate's own credential for a cluster on which it has nothing, and is to make nothing.
+async fn give_up_unused_access<E: Export>(state: &State<E>, id: &SourceId, cached: Option<&Source>) -> Result<()> {
+    let State { inventory, issuers, .. } = state;
+    let is_unused = |source: Option<&Source>| {
+        source.is_none_or(|source| inventory.exports_of(source).is_empty())
+            && inventory.secrets_of(id).is_empty()
+            && inventory.ledgers.of_cluster(id).is_empty()
+    };
+    if issuers.has_access(id, &inventory.sources)
+        && is_unused(cached)
+        && is_unused(inventory.confirmed_source(id).await?.as_ref())
+    {
+        issuers.give_up_access(id).await?;
     }
-    let stored = state.inventory.secrets_of(id);
-    let mut errors = FirstError::default();
-    for secret in deleted {
-        let recipient = recipient_of_secret::<E>(&secret);
-        let is_in_use =
-            exports.contains_key(&recipient) || stored.iter().any(|other| recipient_of_secret::<E>(other) == recipient);
-        if !is_in_use && errors.note(withdraw_deleted(state, id, &secret).await).is_none() {
-            state.deleted.lock().entry(id.clone()).or_default().push(secret);
-        }
-    }
-    errors.into_result()
+    Ok(())
 }
 
-/// Drops the cluster's problems with any recipient that no longer gets it. Other kinds of export keep theirs.
+/// Reports why an account is still there. Returns its recipient.
+fn report_leftover<E: Export>(state: &State<E>, stored: &Stored, error: &Error) -> Option<String> {
+    let recipient = recipient_of_account::<E>(stored.ledger.account.as_ref()?);
+    let credential = credential_name::<E>(&recipient, &stored.cluster);
+    state.context.problems.report(
+        &credential,
+        &part::<E>(&stored.cluster),
+        stored.map.reference(),
+        Some(error.to_problem()),
+    );
+    Some(recipient)
+}
+
+/// Drops the cluster's problems with all other recipients. Other kinds of export keep theirs.
 fn forget_problems_but<'a, E: Export>(state: &State<E>, id: &SourceId, recipients: impl Iterator<Item = &'a String>) {
     let kept: Vec<_> = recipients.map(|recipient| credential_name::<E>(recipient, id)).collect();
     state.context.problems.forget_part(&part::<E>(id), &kept);

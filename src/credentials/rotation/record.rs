@@ -89,6 +89,16 @@ pub fn source_of(secret: &Secret) -> Option<SourceId> {
     SourceId::parse(secret.metadata.annotation(SOURCE)?)
 }
 
+/// Whether its cluster lives on under another hub, which has the same mark for it.
+pub fn is_moved(stored: &Secret) -> bool {
+    stored.metadata.annotation(MOVED) == Some(&token_id(stored))
+}
+
+/// The mark of a move names the token of that time, so it lapses if the cluster comes back and gets another.
+pub fn token_id(stored: &Secret) -> String {
+    TokenRecord::of(stored).map(|record| record.id).unwrap_or_default()
+}
+
 #[cfg(test)]
 pub mod tests {
     use super::*;

@@ -13,7 +13,6 @@ use crate::credentials::context::Context;
 use crate::credentials::issuers::Issuers;
 use crate::credentials::sources::SourceId;
 use crate::kinds::Key;
-use crate::kinds::core::Secret;
 
 /// How a cluster stood when it was deleted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +33,4 @@ pub struct State<E: Export> {
     pub published: Mutex<HashMap<Key, Published>>,
     /// The clusters whose deletion this replica saw.
     pub departed: Mutex<HashMap<SourceId, Departure>>,
-    /// By cluster, our Secrets whose deletion this replica saw and has not followed up yet.
-    pub deleted: Mutex<HashMap<SourceId, Vec<Secret>>>,
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::accounts::recipient_of_account;
 use super::export::{Export, credential_name, default_key, recipient_of_export, recipient_of_secret};
 use super::inventory::Inventory;
 use super::record::{TokenRecord, source_of};
@@ -29,6 +30,13 @@ pub fn credentials<E: Export>(inventory: &Inventory<E>, problems: &Problems, now
         let is_unlisted = listed.insert((recipient_of_secret::<E>(&secret), id.clone()));
         if is_unlisted {
             rows.push(unmanaged_row::<E>(&id, &secret));
+        }
+    }
+    for stored in inventory.ledgers.all() {
+        let Some(recipient) = stored.ledger.account.as_ref().map(recipient_of_account::<E>) else { continue };
+        let name = credential_name::<E>(&recipient, &stored.cluster);
+        if !listed.contains(&(recipient, stored.cluster.clone())) {
+            rows.extend(stored.leftover_row(&name, E::CREDENTIAL_KIND, problems));
         }
     }
     rows

@@ -1,32 +1,3 @@
-              source:
-                description: The clusters to serve.
-                type: object
-                required: [kind]
-                properties:
-                  kind:
-                    description: Whose cluster objects. It cannot change.
-                    type: string
-                    enum: [Verrazzano, Rancher, ClusterAPI, Fleet, OCM]
-                    x-kubernetes-validations:
-                    - {rule: self == oldSelf, message: create another export for another kind}
-                  selector:
-                    description: Picks among them by label. Left out, it picks all.
-                    type: object
-                    properties:
-                      matchLabels: {type: object, additionalProperties: {type: string}}
-                      matchExpressions:
-                        type: array
-                        maxItems: 100
-                        items:
-                          type: object
-                          required: [key, operator]
-                          x-kubernetes-validations:
-                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
-                            message: In and NotIn need values, and the other operators take none
-                          properties:
-                            key: {type: string}
-                            operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
-                            values: {type: array, items: {type: string}}
               rancher:
                 description: For source kind Rancher.
                 type: object

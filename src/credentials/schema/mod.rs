@@ -1,15 +1,14 @@
 //! The parts of their CRDs that the kinds of export share.
 
-/// The text of an export's CRD. Its own `crd.yaml` must end among the properties of `spec`, or with `tokens` among
-/// those of `spec.token`. The files here go on from there, at that depth.
+/// The text of an export's CRD. The files here go on where its own `crd.yaml` ends: among the properties of
+/// `spec.token` with `"lifetimes.yaml"`, or within a selector with `"selector.yaml"`.
 macro_rules! export_crd {
-    () => {
-        concat!(include_str!("crd.yaml"), include_str!("../../credentials/schema/common.yaml"))
-    };
-    (tokens) => {
+    ($next:literal) => {
         concat!(
             include_str!("crd.yaml"),
-            include_str!("../../credentials/schema/lifetimes.yaml"),
+            include_str!(concat!("../../credentials/schema/", $next)),
+            include_str!("../../credentials/schema/source.yaml"),
+            include_str!("../../credentials/schema/selector.yaml"),
             include_str!("../../credentials/schema/common.yaml")
         )
     };

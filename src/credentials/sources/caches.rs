@@ -9,7 +9,7 @@ use crate::client::{Client, Error, Scope};
 use crate::credentials::priority::priority_of;
 use crate::credentials::trim;
 use crate::kinds::ocm_addons::ManagedServiceAccount;
-use crate::kinds::{Head, Key, cluster_api, fleet, ocm, rancher, verrazzano};
+use crate::kinds::{Head, Key, Kind, cluster_api, fleet, ocm, rancher, verrazzano};
 use crate::names::{MANAGED_BY, NAME};
 use crate::runtime::cache::{Cache, Caches, Read, State};
 use crate::runtime::queue::Priority;
@@ -82,6 +82,16 @@ impl Sources {
 
     pub fn all(&self, kind: SourceKind) -> Vec<Source> {
         with_cache!(self, kind, cache => cache.all().iter().map(|cluster| cluster.source()).collect())
+    }
+
+    /// The cluster, once its cache and that of the `exports` that may pick it are known to be right.
+    pub async fn confirmed<E: Kind>(&self, id: &SourceId, exports: &Cache<E>) -> Result<Option<Source>, Error> {
+        with_cache!(self, id.kind, cache => {
+            tokio::try_join!(cache.confirm(&id.key), exports.confirm_all())?;
+            cache.require_kind()?;
+        });
+        exports.require_kind()?;
+        self.read(id, Read::Cached).await
     }
 
     pub async fn read(&self, id: &SourceId, read: Read) -> Result<Option<Source>, Error> {

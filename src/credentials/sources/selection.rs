@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 
 use super::source::{Source, SourceKind};
-use crate::kinds::Meta;
+use crate::kinds::{Meta, syntax};
 
 /// `spec.source`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,8 +29,9 @@ impl Selection {
         vouched.is_selected_by(&self.selector) || (source.asserted.keeps_deliveries && has_delivered())
     }
 
+    /// The CRDs refuse an invalid one. One that is stored all the same must delete nothing.
     pub fn is_valid(&self) -> bool {
-        kube::core::Selector::try_from(self.selector.clone()).is_ok()
+        syntax::is_selector(&self.selector)
     }
 
     /// Whether the selector demands a label, and so does not pick clusters merely by excluding others.

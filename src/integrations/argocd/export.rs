@@ -17,7 +17,7 @@ use crate::kinds::core::Secret;
 use crate::kinds::{self, Meta, kind};
 use crate::runtime::clock::Span;
 
-pub const CRD: &str = export_crd!(tokens);
+pub const CRD: &str = export_crd!("lifetimes.yaml");
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ArgoCdExport {

@@ -13,5 +13,5 @@ pub fn rights() -> Rights {
         rule("clusters.verrazzano.io", "verrazzanomanagedclusters/status", "patch"),
         secret_rule("create update patch delete"),
     ];
-    Rights { reading, writing: [writing, sources::writing_rules()].concat(), ..Rights::default() }
+    Rights { reading, writing: [writing, sources::writing_rules()].concat(), ..Rights::for_ledgers() }
 }

@@ -18,7 +18,7 @@ use crate::kinds::rbac::PolicyRule;
 use crate::kinds::{Key, Kind, Meta, kind};
 use crate::runtime::clock::Span;
 
-pub const CRD: &str = export_crd!(tokens);
+pub const CRD: &str = export_crd!("lifetimes.yaml");
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CredentialExport {

@@ -86,11 +86,13 @@ impl Target {
         }
         let mut data = vec![(TOKEN, token)];
         if self.format == Format::Token {
-            // Karmada looks for the CA under the last key.
+            // Karmada looks for the CA under caBundle.
             data.extend([
                 ("server", address.url.as_str()),
                 ("ca.crt", &address.authorities),
                 ("caBundle", &address.authorities),
+                ("tls-server-name", address.server_name.as_deref().unwrap_or_default()),
+                ("insecure-skip-tls-verify", if address.is_insecure { "true" } else { "" }),
             ]);
         }
         Ok(Secret::new(metadata, OPAQUE, data.into_iter().filter(|(_, value)| !value.is_empty())))

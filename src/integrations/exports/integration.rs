@@ -58,7 +58,7 @@ impl Integration for Row {
         Rights {
             reading: [reading, sources::reading_rules()].concat(),
             writing: [writing, sources::writing_rules()].concat(),
-            ..Rights::default()
+            ..Rights::for_ledgers()
         }
     }
 

@@ -31,6 +31,8 @@ impl Fleet {
         match job {
             Job::Identity { workspace, client_id } => self.reconcile_identity(&within(&workspace, &client_id)).await,
             Job::Revoke(footprint) => self.revoke_deleted(&footprint).await.map(|()| None),
+            // Without Fleet's CRDs everything looks deleted. Their first lists queue these again.
+            Job::Share(_) | Job::Reader(..) | Job::Cluster(_) if !self.is_installed() => Ok(None),
             Job::Share(shard) => self.reconcile_shard(shard).await,
             Job::Reader(role, changed) => Ok(self.review_reader_role(&role, changed).await.map(|()| None)?),
             Job::CheckAccount(cluster) => self.check_account(&cluster).await,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::indexes::{BY_CLIENT_ID, HELD_BY_CALLER, identity_of, within};
+use super::job::Job;
 use super::registration::{self, Answer, age_order};
 use super::revoke::carries_a_grant;
 use super::state::{Fleet, HeldCount};
@@ -19,6 +20,7 @@ use crate::runtime::clock;
 
 /// A flood would otherwise cost one list of its workspace for each refused request.
 const HELD_COUNT_LASTS: Duration = Duration::from_secs(2);
+const DELETE_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
 impl Fleet {
     /// A caller's newest request replaces its held ones and inherits the decision on them: asking again escapes no denial.
@@ -50,7 +52,11 @@ impl Fleet {
             kept.extend(being_granted);
             kept.push(self.inherit_decision(newest, &held).await?);
             for request in held {
-                self.context.writer.delete_unchanged(&*request).await?;
+                // One that cannot go must not keep its successor waiting.
+                if let Err(error) = self.context.writer.delete_unchanged(&*request).await {
+                    tracing::warn!(registration = %request.key(), %error, "cannot delete a request that was replaced");
+                    self.queue.add_after(Job::of(&request), DELETE_AGAIN_AFTER);
+                }
             }
         }
         kept.sort_by_cached_key(|request| age_order(request));

@@ -3,7 +3,7 @@
 use anyhow::Context;
 
 use super::settings::DEFAULT_SYSTEM_NAMESPACE;
-use crate::join::options::{Directions, HubAddress};
+use crate::join::options::{Directions, HubAddress, JoinCommand};
 use crate::kinds::Kind;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::AgentValues;
@@ -16,7 +16,7 @@ const REPOSITORY: &str = "https://rancher.github.io/fleet-helm-charts";
 /// A joined agent takes over its own objects. Helm 4 then refuses to apply them on the server, and Helm 3 has no such flag.
 const AS_HELM_3: &str = "$(helm version --short | grep -q ^v3 || echo --server-side=false)";
 
-pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Result<String> {
+pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Result<JoinCommand> {
     // The parser's own message would quote the token.
     let values = secret.text(VALUES).and_then(|yaml| serde_saphyr::from_str::<AgentValues>(yaml).ok());
     let mut values = values.with_context(|| format!("Secret {} has no values for Fleet's agent", secret.key()))?;
@@ -33,8 +33,15 @@ pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Resul
     };
     // The chart refuses any other release name and namespace.
     let namespace = shell_word(&given(&values.internal.system_namespace).unwrap_or(DEFAULT_SYSTEM_NAMESPACE.into()));
-    let values = here_document(&serde_saphyr::to_string(&values)?)?;
-    Ok(format!(
-        "helm upgrade --install fleet-agent {chart} \\\n  {AS_HELM_3} \\\n  --namespace {namespace} --create-namespace --values - {values}"
-    ))
+    let input = here_document(&serde_saphyr::to_string(&values)?)?;
+    let text = format!(
+        "helm upgrade --install fleet-agent {chart} \\\n  {AS_HELM_3} \\\n  --namespace {namespace} --create-namespace --values - {input}"
+    );
+    Ok(JoinCommand {
+        text,
+        server: values.api_server_url,
+        authority: values.api_server_ca,
+        trusts_system: true,
+        token: values.token,
+    })
 }

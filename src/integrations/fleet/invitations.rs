@@ -20,7 +20,7 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{PolicyRule, rule};
 use crate::kinds::{Key, Kind};
 use crate::names::KEY_PREFIX;
-use crate::text::quoted;
+use crate::text::{is_invisible, quoted};
 
 pub(super) fn faults(invitation: &Invitation) -> Vec<Fault> {
     let spec = &invitation.spec;
@@ -32,6 +32,8 @@ pub(super) fn faults(invitation: &Invitation) -> Vec<Fault> {
     // The agent's chart puts it between quotes as it is.
     if spec.client_id.contains(|letter: char| letter.is_control() || matches!(letter, '"' | '\\')) {
         faults.push(Fault::new("clientID", "it cannot have quotes, backslashes or control characters"));
+    } else if spec.client_id.contains(is_invisible) {
+        faults.push(Fault::new("clientID", format!("{} has a character that cannot be seen", quoted(&spec.client_id))));
     }
     for key in spec.labels.keys().filter(|key| decision::is_reserved(key) && !key.starts_with(KEY_PREFIX)) {
         faults.push(Fault::new(format!("labels.{key}"), format!("{} is Fleet's or Rancher's to set", quoted(key))));

@@ -78,6 +78,7 @@ impl Fleet {
 
     /// A namespace whose Cluster is gone is handed over too, which is what removes it.
     pub(super) async fn hand_over_namespaces(&self) -> Result<(), Error> {
+        let mut result = Ok(());
         for namespace in self.context.namespaces.all().iter().filter(|namespace| awaits_hand_over(namespace)) {
             if !self.is_old_enough(&namespace.metadata) {
                 continue;
@@ -88,9 +89,9 @@ impl Fleet {
                 cached => cached,
             };
             if cluster.is_none_or(|cluster| self.is_old_enough(&cluster.metadata)) {
-                hand_over(&self.context.writer, namespace).await?;
+                result = result.and(hand_over(&self.context.writer, namespace).await);
             }
         }
-        Ok(())
+        result
     }
 }

@@ -14,7 +14,7 @@ use crate::client::{Client, Edit};
 use crate::join::invitation::Invitation;
 use crate::join::lister::Lister;
 use crate::join::membership::Membership;
-use crate::join::options::{Directions, Filters, Leak, WriteOptions};
+use crate::join::options::{Directions, Filters, JoinCommand, Leak, WriteOptions};
 use crate::join::policy::{Fault, Rulebook};
 use crate::join::protocol::{Found, Inbox, JoinProtocol, Lines, Member, RunningProtocol, Step};
 use crate::join::request::JoinRequest;
@@ -62,7 +62,7 @@ impl JoinProtocol for FleetProtocol {
         invitations::faults(invitation)
     }
 
-    fn join_command(&self, _: &Invitation, secret: &Secret, directions: &Directions) -> anyhow::Result<String> {
+    fn join_command(&self, _: &Invitation, secret: &Secret, directions: &Directions) -> anyhow::Result<JoinCommand> {
         helm::command(secret, directions)
     }
 

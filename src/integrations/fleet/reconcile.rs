@@ -9,12 +9,14 @@ use super::footprint::Footprint;
 use super::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID};
 use super::job::Job;
 use super::judge::Judgement;
+use super::names;
 use super::reader_role::ReaderRole;
 use super::registration::{self, Manager, age_order, is_pending};
 use super::shard::Shard;
 use super::state::Fleet;
 use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
+use crate::join::delay;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason};
 use crate::kinds::fleet::{Cluster, Registration};
@@ -43,19 +45,30 @@ impl Fleet {
         }
         self.wait_for_caches().await;
         registrations.sort_by_cached_key(|registration| age_order(registration));
-        if let [cluster] = clusters {
-            self.adopt_restored(cluster, &registrations).await?;
-        }
+        let adopted = match clusters {
+            [cluster] => self.adopt_restored(cluster, &registrations).await,
+            _ => Ok(()),
+        };
         registrations.retain(|registration| is_pending(registration) && self.manages(registration));
         let mut waits = Vec::new();
         for request in self.replace_held(registrations).await? {
             // A grant earlier in this pass may have superseded it, or this one may be newer by now.
             let Some(current) = self.registrations.read(&request.key(), Read::Cached).await? else { continue };
             if current.metadata.uid == request.metadata.uid && is_pending(&current) {
-                waits.extend(self.reconcile_request(&current).await?);
+                let result = self.reconcile_request(&current).await;
+                if let Err(error) = &result {
+                    delay::note(
+                        &self.context.writer,
+                        &*current,
+                        error,
+                        &names::hide_credentials(&format!("{error:#}")),
+                    )
+                    .await;
+                }
+                waits.extend(result?);
             }
         }
-        Ok(waits.into_iter().min())
+        adopted.map(|()| waits.into_iter().min())
     }
 
     /// A restore may bring a registration before its Cluster.

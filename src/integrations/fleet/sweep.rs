@@ -8,7 +8,7 @@ use super::reader_role::{Credentials, ReaderRole};
 use super::shard::Shard;
 use super::state::Fleet;
 use super::{accounts, decision, install, names, objects, registration};
-use crate::client::Scope;
+use crate::client::{Error, Scope};
 use crate::hash::digest;
 use crate::join::records::Holder;
 use crate::kinds::core::{Secret, ServiceAccount};
@@ -17,15 +17,23 @@ use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, Role, RoleBindin
 use crate::kinds::{Head, Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME, USERNAME};
 use crate::runtime::cache::{Read, State};
-use crate::runtime::clock;
 use crate::runtime::queue::Pass;
+use crate::runtime::{clock, metrics};
 
 const CHECK_ACCESS_EVERY: Duration = Duration::from_secs(60);
 /// Without Fleet's CRDs a pass makes no call, so it can be frequent.
 const LOOK_FOR_FLEET_EVERY: Duration = Duration::from_millis(500);
 
+/// What a pass over the credential namespace has found so far.
+struct Expiry {
+    /// The time left to the oldest object that stays.
+    soonest: Duration,
+    /// One deletion that fails stops no other.
+    result: Result<(), Error>,
+}
+
 impl Fleet {
-    fn is_installed(&self) -> bool {
+    pub(super) fn is_installed(&self) -> bool {
         self.registrations.state() == State::Synced && self.clusters.state() == State::Synced
     }
 
@@ -38,9 +46,7 @@ impl Fleet {
         if !self.is_installed() {
             return Ok(Some(LOOK_FOR_FLEET_EVERY));
         }
-        if self.settings.standalone {
-            self.supply_shared_objects().await?;
-        }
+        let supplied = if self.settings.standalone { self.supply_shared_objects().await } else { Ok(()) };
         if self.has_credential_namespace() {
             let metadata =
                 Meta::named(&self.credential_namespace, install::CREDENTIALS_ROLE).labelled(MANAGED_BY, NAME);
@@ -48,7 +54,7 @@ impl Fleet {
                 RoleBinding::new::<ClusterRole>(metadata, install::CREDENTIALS_ROLE, vec![rbac::user(USERNAME)]);
             self.context.writer.ensure(&binding, |stored| stored.label(MANAGED_BY) == Some(NAME)).await?;
         }
-        Ok(Some(CHECK_ACCESS_EVERY))
+        supplied.map(|()| Some(CHECK_ACCESS_EVERY))
     }
 
     /// The registration that an object was granted for, if that object is ours to remove.
@@ -81,35 +87,34 @@ impl Fleet {
                 readable.entry(role).or_default().insert(secret.name.clone());
             }
         };
-        let waits = [
-            self.expire::<RoleBinding>(|_| {}).await,
-            self.expire::<Role>(|_| {}).await,
-            self.expire::<Secret>(note_reader).await,
-        ];
-        self.check_readers(readable).await?;
-        let waits: Vec<_> = waits.into_iter().collect::<Result<_, _>>()?;
-        let soonest = waits.into_iter().flatten().min().unwrap_or(ttl);
-        // Each pass lists the namespace, so a burst of joins is expired in batches.
-        Ok(Some(soonest.max(ttl / 80)))
+        let mut expiry = Expiry { soonest: ttl, result: Ok(()) };
+        self.expire::<RoleBinding>(&mut expiry, |_| {}).await?;
+        self.expire::<Role>(&mut expiry, |_| {}).await?;
+        self.expire::<Secret>(&mut expiry, note_reader).await?;
+        // Set whatever has failed, as a retry's backoff would keep the next credentials beyond their time. Each pass
+        // lists the namespace, so a burst of joins is expired in batches.
+        self.queue.add_after(Job::ExpireCredentials, expiry.soonest.max(ttl / 80));
+        expiry.result.and(self.check_readers(readable).await)?;
+        Ok(None)
     }
 
-    /// Returns the time left to the oldest object that stays. `visit` sees each that stays.
-    async fn expire<K: Kind>(&self, mut visit: impl FnMut(&Meta)) -> anyhow::Result<Option<Duration>> {
-        let mut soonest: Option<Duration> = None;
+    /// Fails only if it cannot list. `visit` sees each object that stays.
+    async fn expire<K: Kind>(&self, expiry: &mut Expiry, mut visit: impl FnMut(&Meta)) -> Result<(), Error> {
         let is_due = |object: &Head<K>| {
             let left = self.time_left(&object.metadata);
             if left == Some(Duration::ZERO) {
                 return true;
             }
-            soonest = soonest.into_iter().chain(left).min();
+            expiry.soonest = expiry.soonest.min(left.unwrap_or(Duration::MAX));
             visit(&object.metadata);
             false
         };
-        let mut deleted = Ok(());
         for object in self.context.hub.list_where(&self.granted_objects(&self.credential_namespace), is_due).await? {
-            deleted = deleted.and(self.context.writer.delete(&object).await);
+            if let Err(error) = self.context.writer.delete(&object).await {
+                expiry.result = Err(error);
+            }
         }
-        Ok(deleted.map(|()| soonest)?)
+        Ok(())
     }
 
     /// How long an object in the credential namespace may stay, or `None` if it is not to expire.
@@ -136,38 +141,52 @@ impl Fleet {
     /// Catches deletions that happened while no replica was watching.
     pub(super) async fn sweep(&self) -> Pass {
         // Without the CRD every registration looks deleted, and a restore may be under way.
-        if self.is_installed() {
-            let mut accounts = HashSet::new();
-            self.sweep_kind::<ServiceAccount>(|account| _ = accounts.insert(digest(account.key().to_string()))).await?;
-            self.look_for_lost_accounts(&accounts);
-            self.check_all_shards();
-            self.queue.add(Job::ExpireCredentials);
-            self.sweep_cluster_role_bindings().await?;
-            self.sweep_kind::<RoleBinding>(|_| {}).await?;
-            self.sweep_kind::<Role>(|_| {}).await?;
-            if self.settings.standalone {
-                for cluster in self.clusters_of_old_namespaces() {
-                    self.queue.add(Job::Cluster(cluster));
-                }
+        if !self.is_installed() {
+            return Ok(Some(self.settings.sweep_after));
+        }
+        let mut accounts = HashSet::new();
+        let note_account = |account: &Head<ServiceAccount>| _ = accounts.insert(digest(account.key().to_string()));
+        let orphaned_accounts = self.list_orphans(note_account).await?;
+        self.look_for_lost_accounts(&accounts);
+        self.check_all_shards();
+        self.queue.add(Job::ExpireCredentials);
+        if self.settings.standalone {
+            for cluster in self.clusters_of_old_namespaces() {
+                self.queue.add(Job::Cluster(cluster));
             }
-            self.hand_over_namespaces().await?;
+        }
+        let results = [
+            self.delete_orphans(orphaned_accounts).await,
+            self.sweep_cluster_role_bindings().await,
+            self.sweep_kind::<RoleBinding>().await,
+            self.sweep_kind::<Role>().await,
+            self.hand_over_namespaces().await,
+        ];
+        // A retry would list the whole hub again and again for one object that cannot go.
+        for error in results.into_iter().filter_map(Result::err) {
+            metrics::WORK_ERRORS.with_label_values(&["fleet"]).inc();
+            tracing::warn!(error = names::hide_credentials(&error.to_string()), "left for the next sweep");
         }
         Ok(Some(self.settings.sweep_after))
     }
 
     /// Release 0.1 gave each agent a binding of its own, and so does `uninstall`. It goes once a shard has the agent.
-    async fn sweep_cluster_role_bindings(&self) -> anyhow::Result<()> {
+    async fn sweep_cluster_role_bindings(&self) -> Result<(), Error> {
         let mut needless = Vec::new();
-        self.sweep_kind::<ClusterRoleBinding>(|binding| {
+        let note_if_needless = |binding: &Head<ClusterRoleBinding>| {
             if self.is_replaced_by_a_shard(&binding.metadata) {
                 needless.push(binding.clone());
             }
-        })
-        .await?;
-        for binding in needless {
-            self.context.writer.delete_unchanged(&binding).await?;
+        };
+        let orphans = self.list_orphans(note_if_needless).await?;
+        let mut result = self.delete_orphans(orphans).await;
+        if !needless.is_empty() {
+            self.shared_bindings.confirm_all().await?;
         }
-        Ok(())
+        for binding in needless.iter().filter(|binding| self.is_replaced_by_a_shard(&binding.metadata)) {
+            result = result.and(self.context.writer.delete_unchanged(binding).await);
+        }
+        result
     }
 
     fn is_replaced_by_a_shard(&self, binding: &Meta) -> bool {
@@ -184,8 +203,12 @@ impl Fleet {
         clock::between(object.created(), clock::now()) >= self.settings.sweep_after
     }
 
-    /// `visit` sees every granted object of the kind.
-    async fn sweep_kind<K: Kind>(&self, mut visit: impl FnMut(&Head<K>)) -> anyhow::Result<()> {
+    async fn sweep_kind<K: Kind>(&self) -> Result<(), Error> {
+        self.delete_orphans(self.list_orphans::<K>(|_| {}).await?).await
+    }
+
+    /// Those whose registration is not in the cache. `visit` sees every granted object of the kind.
+    async fn list_orphans<K: Kind>(&self, mut visit: impl FnMut(&Head<K>)) -> Result<Vec<Head<K>>, Error> {
         let looks_orphaned = |object: &Head<K>| {
             visit(object);
             self.is_old_enough(&object.metadata)
@@ -193,14 +216,20 @@ impl Fleet {
                     self.registrations.get(&owner).is_none_or(|known| known.metadata.is_deleting())
                 })
         };
-        for object in self.context.hub.list_where(&self.granted_objects(""), looks_orphaned).await? {
+        self.context.hub.list_where(&self.granted_objects(""), looks_orphaned).await
+    }
+
+    /// Deletes each whose registration the API server does not have either.
+    async fn delete_orphans<K: Kind>(&self, orphans: Vec<Head<K>>) -> Result<(), Error> {
+        let mut result = Ok(());
+        for object in orphans {
             if let Some(owner) = self.granted_for(&object.metadata)
                 && self.registrations.read(&owner, Read::Live).await?.is_none_or(|live| live.metadata.is_deleting())
             {
                 tracing::info!(kind = K::RESOURCE.kind, object = %object.key(), registration = %owner, "sweeping an orphan");
-                self.context.writer.delete(&object).await?;
+                result = result.and(self.context.writer.delete(&object).await);
             }
         }
-        Ok(())
+        result
     }
 }

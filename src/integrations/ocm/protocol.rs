@@ -13,7 +13,7 @@ use crate::client::{Client, Edit};
 use crate::join::invitation::Invitation;
 use crate::join::lister::Lister;
 use crate::join::membership::Membership;
-use crate::join::options::{Directions, Filters};
+use crate::join::options::{Directions, Filters, JoinCommand};
 use crate::join::policy::{Fault, Rulebook};
 use crate::join::protocol::{Inbox, JoinProtocol, Lines, Member, RunningProtocol, Step};
 use crate::join::request::JoinRequest;
@@ -68,7 +68,7 @@ impl JoinProtocol for OcmProtocol {
         invitation: &Invitation,
         secret: &Secret,
         directions: &Directions,
-    ) -> anyhow::Result<String> {
+    ) -> anyhow::Result<JoinCommand> {
         clusteradm::command(invitation.name(), secret, directions)
     }
 

@@ -15,6 +15,7 @@ use super::state::Ocm;
 use super::{identity, vetting};
 use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
+use crate::join::delay;
 use crate::join::invitation::Invited;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Verdict};
@@ -24,6 +25,8 @@ use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
 use crate::runtime::queue::Pass;
+
+const DELETE_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
 impl Ocm {
     pub(super) async fn reconcile_requests(&self, name: &str) -> Pass {
@@ -40,7 +43,11 @@ impl Ocm {
             self.follow_operators(&cluster, &known).await?;
         }
         for csr in first_time.iter().filter(|csr| csr.is_pending()) {
-            waits.extend(self.reconcile_request(csr).await?);
+            let result = self.reconcile_request(csr).await;
+            if let Err(error) = &result {
+                delay::note(&self.context.writer, &**csr, error, &format!("{error:#}")).await;
+            }
+            waits.extend(result?);
         }
         if self.standalone {
             for csr in renewals.iter().filter(|csr| csr.is_pending()) {
@@ -66,7 +73,11 @@ impl Ocm {
             let edit = Edit::if_unchanged(&replacement.newest.metadata).annotation(REPLACED, Some(&record));
             self.csrs.wrote(writer.edit(replacement.newest, &edit).await?);
             for older in replacement.older {
-                writer.delete_unchanged(older).await?;
+                // One that cannot go must not keep its successor waiting.
+                if let Err(error) = writer.delete_unchanged(older).await {
+                    tracing::warn!(csr = older.name(), %error, "cannot delete a request that was replaced");
+                    waits.push(DELETE_AGAIN_AFTER);
+                }
                 deleted.push(older.name());
             }
         }

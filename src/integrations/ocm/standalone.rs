@@ -36,8 +36,8 @@ fn hub_accepted(status: bool, reason: &str, message: &str) -> Condition {
 
 impl Ocm {
     pub(super) async fn reconcile_rights(&self, name: &str) -> Pass {
-        // Another cluster's name would be that of a shared role.
-        if vetting::check_name("", name).is_err() {
+        // Another cluster's name would be that of a shared role. Without the CRD every cluster looks deleted.
+        if vetting::check_name("", name).is_err() || self.clusters.require_kind().is_err() {
             return Ok(None);
         }
         let key = Key::global(name);

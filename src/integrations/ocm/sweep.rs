@@ -33,7 +33,13 @@ impl Ocm {
         }
         let mut due = self.clusters.all();
         due.retain(|cluster| RevocationCheck::is_due(&cluster.metadata));
-        let closures = self.all_closures().await?;
+        let mut closures = self.all_closures().await?;
+        // Rights and accounts are about to go, and not on the word of a cache.
+        if !closures.clusters.is_empty() {
+            tokio::try_join!(self.clusters.confirm_all(), self.records.confirm_all())?;
+            self.clusters.require_kind()?;
+            closures = self.all_closures().await?;
+        }
 
         let mut swept = Swept::default();
         self.confine_all::<ClusterRoleBinding>(&closures, &mut swept).await?;

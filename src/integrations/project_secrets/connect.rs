@@ -5,29 +5,34 @@ use std::time::Duration;
 
 use super::copy;
 use super::listing::member_name;
-use super::state::{BY_CLUSTER, BY_CLUSTER_ID, State};
+use super::state::{BY_CLUSTER, BY_CLUSTER_ID, CONSUMER, State};
 use super::watching::watching;
 use crate::credentials::context::BY_NAMESPACE;
-use crate::credentials::copier::{Connection, PROBE_EVERY};
+use crate::credentials::copier::{Connection, Job, PROBE_EVERY};
 use crate::credentials::error::{Error, Result};
+use crate::credentials::ledger::{self, Ledger, Standing};
 use crate::credentials::listing::Health;
 use crate::credentials::member::Member;
 use crate::credentials::problem::{Problem, Reason};
+use crate::credentials::sources::{Route, SourceId, SourceKind};
+use crate::hash::fingerprint;
+use crate::kinds::core::Secret;
 use crate::kinds::rancher::LOCAL;
-use crate::kinds::{Key, Kind};
+use crate::kinds::{Head, Key, Kind};
 use crate::names::NAMESPACE;
 
 /// A cluster with no source is visited once, for copies that are left over, and then let go.
 pub async fn keep_connected(state: &State, cluster: &str) -> Result<Option<Duration>> {
     let projects = state.projects.find(&BY_CLUSTER, cluster);
     let any_source = projects.iter().find_map(|project| state.sources_of(project).into_iter().next());
-    let result = connect(state, cluster).await;
+    let result = connect(state, cluster, any_source.is_some()).await;
 
     let problems = &state.context.problems;
     let name = member_name(cluster);
-    match &any_source {
-        Some(source) => {
-            problems.report(&name, "", source.reference(), result.as_ref().err().map(Error::to_problem));
+    let about = any_source.as_ref().map(|source| source.reference());
+    match about.or_else(|| Some(state.ledgers.get(&ledger_key(cluster))?.map.reference())) {
+        Some(about) => {
+            problems.report(&name, "", about, result.as_ref().err().map(Error::to_problem));
         }
         None => problems.forget(|credential, _| credential == name),
     }
@@ -35,6 +40,9 @@ pub async fn keep_connected(state: &State, cluster: &str) -> Result<Option<Durat
         return Ok(Some(PROBE_EVERY));
     }
     state.copier.disconnect(cluster);
+    if any_source.is_none() {
+        settle_ledger(state, cluster, &result).await?;
+    }
     match result {
         // A problem with the kubeconfig needs no retry: its remedy wakes us.
         Err(error) if error.as_problem().is_none() => Err(error),
@@ -42,25 +50,57 @@ pub async fn keep_connected(state: &State, cluster: &str) -> Result<Option<Durat
     }
 }
 
-async fn connect(state: &State, cluster: &str) -> Result<Arc<Connection>> {
-    let member = read_member(state, cluster).await?;
-    state.copier.connect(cluster, member, watching(state.mode)).await
+async fn connect(state: &State, cluster: &str, has_source: bool) -> Result<Arc<Connection>> {
+    let Some(kubeconfig) = kubeconfig_of(state, cluster)? else {
+        if cluster != LOCAL {
+            return Err(no_route(cluster).into());
+        }
+        return state.copier.connect(cluster, None, watching(state.mode)).await;
+    };
+    let member = Member::read(&state.context.hub, &kubeconfig).await?;
+    if has_source {
+        let id = SourceId { kind: SourceKind::Rancher, key: Key::global(cluster) };
+        let route = Route::Kubeconfig { namespace: kubeconfig.namespace, name: kubeconfig.name };
+        state.ledgers.write(&ledger_key(cluster), &Ledger::new(&id, route)).await?;
+    }
+    state.copier.connect(cluster, Some(member), watching(state.mode)).await
 }
 
-/// `None` stands for the hub itself.
-async fn read_member(state: &State, cluster: &str) -> Result<Option<Member>> {
-    match kubeconfig_of(state, cluster)? {
-        Some(key) => Ok(Some(Member::read(&state.context.hub, &key).await?)),
-        None if cluster == LOCAL => Ok(None),
-        None => {
-            let message = format!(
-                "cluster {cluster} has no provisioning Cluster with a kubeconfig, \
-                 and no Secret in {NAMESPACE} is labelled {}={cluster}",
-                copy::MEMBER
-            );
-            Err(Problem::new(Health::Unreachable, Reason::NoRoute, message).into())
+fn no_route(cluster: &str) -> Problem {
+    let message = format!(
+        "cluster {cluster} has no provisioning Cluster with a kubeconfig, \
+         and no Secret in {NAMESPACE} is labelled {}={cluster}",
+        copy::MEMBER
+    );
+    Problem::new(Health::Unreachable, Reason::NoRoute, message)
+}
+
+fn ledger_key(cluster: &str) -> Key {
+    ledger::key(CONSUMER.id, &fingerprint(cluster))
+}
+
+/// For a cluster with no source. The ledger goes once the member itself has shown that it has no copy, or once the
+/// hub has no way to it any more.
+async fn settle_ledger(state: &State, cluster: &str, visit: &Result<Arc<Connection>>) -> Result<()> {
+    let key = ledger_key(cluster);
+    let Some(stored) = state.ledgers.get(&key) else { return Ok(()) };
+    let is_over = match (visit, stored.ledger.route.kubeconfig()) {
+        (Ok(connection), _) => {
+            connection.close().await;
+            connection.copies.confirm_all().await?;
+            !connection.has_copies()
         }
+        (Err(_), Some(kubeconfig)) => state.context.hub.get::<Head<Secret>>(&kubeconfig).await?.is_none(),
+        (Err(_), None) => false,
+    };
+    if is_over {
+        return Ok(state.ledgers.remove(&key).await?);
     }
+    if visit.is_ok() {
+        // A write was still under way. The next connection finds its copy.
+        state.copier.queue.add(Job::Cluster(cluster.into()));
+    }
+    Ok(state.ledgers.write(&key, &Ledger { standing: Standing::Leftover, ..stored.ledger }).await?)
 }
 
 /// An operator's own Secret comes first, so that it can stand in for Rancher's.

@@ -58,11 +58,9 @@ impl ProjectSecrets {
                 Ok(keep_connected(state, &cluster).await?)
             }
             Job::Namespace { cluster, name } => {
-                if let Some(connection) = state.copier.connection(&cluster) {
-                    let pass = NamespacePass { state, connection: &connection, cluster: &cluster, namespace: &name };
-                    pass.reconcile().await?;
-                }
-                Ok(None)
+                let Some(connection) = state.copier.connection(&cluster) else { return Ok(None) };
+                let pass = NamespacePass { state, connection: &connection, cluster: &cluster, namespace: &name };
+                Ok(pass.reconcile().await?)
             }
         }
     }
@@ -117,7 +115,11 @@ impl ProjectSecrets {
         if self.state.mode.is_standalone() {
             self.wake_spared_copies(key);
         }
-        let Some(key) = key else { return self.wake_all_clusters() };
+        let Some(key) = key else {
+            // The hub may have been restored, and then gives out the revisions of what we hold again.
+            self.state.copier.contents.clear();
+            return self.wake_all_clusters();
+        };
         for cluster in self.state.provisioned.find(&BY_KUBECONFIG, &key.to_string()) {
             self.wake_cluster(&cluster.status.cluster_name, Priority::New);
         }
@@ -145,6 +147,9 @@ impl ProjectSecrets {
         }
         for project in self.state.projects.all() {
             self.wake_cluster(project.cluster(), Priority::Rework);
+        }
+        for stored in self.state.ledgers.all() {
+            self.wake_cluster(&stored.cluster.key.name, Priority::Rework);
         }
         self.wake_cluster(LOCAL, Priority::Rework);
     }

@@ -1,6 +1,6 @@
 //! Which Secrets are sources, which namespaces get them, and what a copy holds. All pure.
 
-use crate::credentials::copier::{copy_of, is_copyable};
+use crate::credentials::copier::is_copyable;
 use crate::credentials::secret_writer::Wanted;
 use crate::credentials::trim;
 use crate::kinds::core::Secret;
@@ -143,8 +143,7 @@ pub fn is_wanted_in(source: &Secret, namespace: &str) -> bool {
     is_copyable(source) && !ignores(&source.metadata, namespace)
 }
 
-pub fn wanted(source: &Secret, project: &Project, namespace: &str, standalone: bool) -> Wanted {
-    let copy = copy_of(source, &Key::new(namespace, source.name()));
+pub fn wanted(copy: Secret, project: &Project, standalone: bool) -> Wanted {
     // Marked twice, so that a copy which loses one mark is repaired and not taken for someone else's.
     let mut metadata = copy.metadata.labelled(COPY, "true").annotated(COPY, "true");
     if standalone {

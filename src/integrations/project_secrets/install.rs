@@ -14,6 +14,6 @@ pub fn rights() -> Rights {
             secret_rule("get list watch"),
         ],
         writing: vec![secret_rule("create update delete")],
-        ..Rights::default()
+        ..Rights::for_ledgers()
     }
 }

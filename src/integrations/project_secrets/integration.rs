@@ -2,12 +2,15 @@
 
 use clap::Arg;
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, LocalBoxFuture};
 
 use super::controller::ProjectSecrets;
 use super::copy::{Mode, SYSTEM_NAMESPACE};
 use super::flags::ServeFlags;
 use super::install;
+use super::state::CONSUMER;
+use crate::client::Client;
+use crate::credentials::ledger;
 use crate::integrations::config::{Config, Flags};
 use crate::integrations::integration::Integration;
 use crate::integrations::rights::Rights;
@@ -81,6 +84,10 @@ impl Integration for Row {
             is_its_finalizer: |name| name.starts_with(RANCHERS_FINALIZER),
             removed_when_standalone: false,
         }))
+    }
+
+    fn leftovers<'a>(&self, hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
+        async move { Ok(ledger::leftover_copies(hub, CONSUMER).await?) }.boxed_local()
     }
 
     #[cfg(feature = "sandbox")]

@@ -8,11 +8,13 @@ use crate::credentials::problem::{Problems, Reason, status_with};
 use crate::kinds::rancher::Project;
 use crate::kinds::{Key, Kind};
 
+const KIND: &str = "ProjectSecret";
+
 pub fn credential_name(source: &Key) -> String {
     format!("project-secret.{}.{}", source.namespace, source.name)
 }
 
-/// Not a credential of its own: its problem is shown on each of the cluster's.
+/// Its problem is shown on each of the cluster's rows. It has a row of its own only as a leftover.
 pub fn member_name(cluster: &str) -> String {
     format!("member.{cluster}")
 }
@@ -25,12 +27,15 @@ pub fn credentials(state: &State, problems: &Problems) -> Vec<Credential> {
             rows.insert(row.metadata.name.clone(), row);
         }
     }
-    rows.into_values().collect()
+    let leftovers = state.ledgers.all();
+    let leftovers =
+        leftovers.filter_map(|stored| stored.leftover_row(&member_name(&stored.cluster.key.name), KIND, problems));
+    rows.into_values().chain(leftovers).collect()
 }
 
 fn rows_of(state: &State, project: &Project, problems: &Problems) -> Vec<Credential> {
     let spec = CredentialSpec {
-        kind: "ProjectSecret",
+        kind: KIND,
         cluster: project.cluster().into(),
         holder: format!("{}:{}", project.cluster(), project.name()),
     };

@@ -1,6 +1,7 @@
 //! One pass over one namespace of one cluster.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::copy;
 use super::listing::credential_name;
@@ -12,7 +13,7 @@ use crate::credentials::listing::Health;
 use crate::credentials::problem::{Problem, Reason};
 use crate::kinds::core::Secret;
 use crate::kinds::rancher::{LOCAL, Project};
-use crate::kinds::{Head, Key, Kind};
+use crate::kinds::{Head, Key, Kind, Meta};
 use crate::runtime::cache::Read;
 
 /// Whether the namespace is to have a copy of a source.
@@ -26,6 +27,8 @@ enum Supply {
 enum Pruning {
     /// It is gone, or turned out to be wanted or someone else's.
     Done,
+    /// Its source is gone, and it stays for this much longer.
+    InGrace(Duration),
     /// Rancher made it of a Secret that still exists and is not a source.
     Spared { original: Box<Secret> },
 }
@@ -38,13 +41,14 @@ pub struct NamespacePass<'a> {
 }
 
 impl NamespacePass<'_> {
-    /// One Secret that cannot be written holds up neither the others nor the pruning.
-    pub async fn reconcile(&self) -> Result<()> {
+    /// One Secret that cannot be written holds up neither the others nor the pruning. Returns how soon it wants to run
+    /// again, if at all.
+    pub async fn reconcile(&self) -> Result<Option<Duration>> {
         let problems = &self.state.context.problems;
         let namespace = self.connection.namespaces.get(&Key::global(self.namespace));
         if namespace.is_none_or(|found| found.metadata.is_deleting()) {
             problems.forget_part(&self.part(), &[]);
-            return Ok(());
+            return Ok(None);
         }
         let mut errors = FirstError::default();
         let mut kept_copies = Vec::new();
@@ -59,18 +63,20 @@ impl NamespacePass<'_> {
                 }
             }
         }
+        let mut waits = Vec::new();
         for key in self.connection.copies_in(self.namespace) {
             if kept_copies.contains(&key.name) {
                 continue;
             }
             match self.prune(&key).await {
                 Ok(Pruning::Done) => {}
+                Ok(Pruning::InGrace(left)) => waits.push(left),
                 Ok(Pruning::Spared { original }) => reported.push(self.report_spared(&original)),
                 Err(error) => errors.add(error),
             }
         }
         problems.forget_part(&self.part(), &reported);
-        errors.into_result()
+        errors.into_result().map(|()| waits.into_iter().min())
     }
 
     /// The project that the namespace is in.
@@ -103,7 +109,7 @@ impl NamespacePass<'_> {
 
     async fn keep_copy(&self, project: &Project, source: &Secret) -> Result<()> {
         let standalone = self.state.mode.is_standalone();
-        let wanted = || copy::wanted(source, project, self.namespace, standalone);
+        let wanted = |copy| copy::wanted(copy, project, standalone);
         let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, standalone);
         self.connection
             .keep_copy(&Key::new(self.namespace, source.name()), source, project.name(), wanted, is_ours)
@@ -117,21 +123,30 @@ impl NamespacePass<'_> {
         let Some(stored) = stored.filter(|stored| copy::is_copy(&stored.metadata, mode.is_standalone())) else {
             return Ok(Pruning::Done);
         };
-        if let Some(project) = self.project(Read::Live).await?
-            && let Some(original) = context.hub.get::<Secret>(&Key::new(project.backing_namespace(), &key.name)).await?
-        {
-            let backing = context.namespaces.read(&Key::global(project.backing_namespace()), Read::Live).await?;
-            let backing = backing.as_ref().map(|namespace| &namespace.metadata);
-            let is_source = copy::is_source(&original.metadata, &project, backing, *mode);
-            if is_source && copy::is_wanted_in(&original, self.namespace) {
-                return Ok(Pruning::Done);
-            }
-            if !is_source && mode.is_standalone() && copy::outlives_rancher(&stored.metadata, &original) {
-                return Ok(Pruning::Spared { original: original.into() });
+        if let Some(project) = self.project(Read::Live).await? {
+            let original = context.hub.get::<Secret>(&Key::new(project.backing_namespace(), &key.name)).await?;
+            let kept = match original.filter(|original| !original.metadata.is_deleting()) {
+                Some(original) => self.keep_for(&stored.metadata, original, &project).await?,
+                None => self.connection.grace.left(key).map(Pruning::InGrace),
+            };
+            if let Some(kept) = kept {
+                return Ok(kept);
             }
         }
         self.connection.member.delete_unchanged(&stored).await?;
         Ok(Pruning::Done)
+    }
+
+    /// How `copy` stays on account of `original`, the Secret of its name in the backing namespace, if it does.
+    async fn keep_for(&self, copy: &Meta, original: Secret, project: &Project) -> Result<Option<Pruning>> {
+        let State { context, mode, .. } = self.state;
+        let backing = context.namespaces.read(&Key::global(project.backing_namespace()), Read::Live).await?;
+        let backing = backing.as_ref().map(|namespace| &namespace.metadata);
+        if copy::is_source(&original.metadata, project, backing, *mode) {
+            return Ok(copy::is_wanted_in(&original, self.namespace).then_some(Pruning::Done));
+        }
+        let is_spared = mode.is_standalone() && copy::outlives_rancher(copy, &original);
+        Ok(is_spared.then(|| Pruning::Spared { original: original.into() }))
     }
 
     /// The part of a credential that its copy in this namespace is.

@@ -6,11 +6,15 @@ use super::copy::{self, Mode};
 use crate::client::{self, Scope};
 use crate::credentials::context::BY_NAMESPACE;
 use crate::credentials::copier::Copier;
+use crate::credentials::ledger::Ledgers;
+use crate::credentials::token::Consumer;
 use crate::credentials::{Context, trim};
 use crate::kinds::core::Secret;
 use crate::kinds::rancher::{Project, ProvisioningCluster};
 use crate::kinds::{Head, Key, Kind, Meta};
 use crate::runtime::cache::{Cache, Caches, Index};
+
+pub const CONSUMER: Consumer = Consumer { id: "project-secret", title: "project" };
 
 pub const BY_BACKING_NAMESPACE: Index<Project> =
     Index { name: "backing", value: |project| Some(project.backing_namespace().into()) };
@@ -29,6 +33,7 @@ pub struct State {
     pub provisioned: Arc<Cache<ProvisioningCluster>>,
     /// It knows a cluster by its ID in Rancher.
     pub copier: Copier,
+    pub ledgers: Ledgers,
 }
 
 fn keep_route(cluster: &mut ProvisioningCluster) -> bool {
@@ -49,6 +54,7 @@ impl State {
             projects: caches.watch_some(Scope::all(), [BY_BACKING_NAMESPACE, BY_CLUSTER], trim::without_labels),
             provisioned: caches.watch_some(Scope::all(), [BY_CLUSTER_ID, BY_KUBECONFIG], keep_route),
             copier: Copier::new("project-secrets", context),
+            ledgers: Ledgers::new(context, CONSUMER, caches),
         }
     }
 

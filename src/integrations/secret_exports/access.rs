@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::copy::mark;
-use super::ledger::{Ledger, Standing};
 use super::state::{Login, State};
 use crate::client::kubeconfig;
 use crate::credentials::error::{Error, Result};
 use crate::credentials::issuers::Issuer;
+use crate::credentials::ledger::{Ledger, Standing};
 use crate::credentials::member::Member;
 use crate::credentials::sources::SourceId;
 use crate::credentials::token::{Grant, Rights};
@@ -42,7 +42,10 @@ pub async fn obtain(state: &State, cluster: &SourceId, ledger: &Ledger) -> Resul
 
 async fn log_in(state: &State, cluster: &SourceId, ledger: &Ledger, issuer: &Issuer) -> Result<Login> {
     let grant = Grant { role: cluster.kind.administrator_role().into(), ..Grant::default() };
-    let rights = issuer.grant(&grant, Some(&recorded_rights(ledger))).await.map_err(|failure| failure.error)?;
+    let recorded = Rights { binding: ledger.binding.clone(), ..Rights::default() };
+    issuer.probe().await?;
+    state.write_ledger(cluster, ledger).await?;
+    let rights = issuer.grant(&grant, Some(&recorded)).await.map_err(|failure| failure.error)?;
     state.write_ledger(cluster, &Ledger { binding: rights.binding, ..ledger.clone() }).await?;
     let issued = issuer.mint(TOKEN_LIFE).await?;
     let login = Login {
@@ -63,15 +66,11 @@ pub fn doubt(state: &State, cluster: &SourceId) {
     }
 }
 
-fn recorded_rights(ledger: &Ledger) -> Rights {
-    Rights { binding: ledger.binding.clone(), ..Rights::default() }
-}
-
 pub async fn give_up(state: &State, cluster: &SourceId, ledger: &Ledger) -> Result<()> {
     if cluster.kind.is_behind_rancher() {
         state.logins.lock().remove(cluster);
         let issuer = state.issuers.find(&ledger.route, ledger.rancher.as_ref(), mark(cluster)).await?;
-        issuer.withdraw(&recorded_rights(ledger)).await?;
+        issuer.withdraw(ledger.binding.as_deref()).await?;
     }
-    state.issuers.give_up_access(cluster, None).await
+    state.issuers.give_up_access(cluster).await
 }

@@ -65,14 +65,7 @@ impl Admit<SecretExport> for Admission {
 impl Admission {
     /// The first Secret that the export names and the caller may not read, with its field.
     async fn unreadable(&self, review: &Review<SecretExport>) -> Result<Option<(&'static str, Key)>, Error> {
-        let export = &review.object;
-        // The author chooses the address that Rancher's credentials are sent to.
-        let of_rancher = export
-            .spec
-            .rancher
-            .as_ref()
-            .map(|rancher| ("spec.rancher.credentialsSecretRef", rancher.credentials_secret()));
-        for (field, secret) in [("spec.secretRef", export.secret())].into_iter().chain(of_rancher) {
+        for (field, secret) in review.object.secrets_in_use() {
             if !self.hub.allows(&review.user_info, &Action::on::<Secret>("get", secret.clone())).await? {
                 return Ok(Some((field, secret)));
             }

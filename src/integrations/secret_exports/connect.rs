@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::export::SecretExport;
-use super::ledger::{Ledger, Standing};
 use super::state::{Login, State};
 use super::{access, copy, status};
 use crate::client::ErrorKind;
 use crate::credentials::copier::{Connection, Job, PROBE_EVERY};
 use crate::credentials::error::{Error, Result};
+use crate::credentials::ledger::{Ledger, Standing};
 use crate::credentials::sources::{Source, SourceId};
 use crate::kinds::core::Secret;
 use crate::kinds::{Head, Kind};
@@ -26,7 +26,11 @@ enum Outcome {
 
 /// Returns how soon it wants to run again, if at all. It calls `tell` if a status may have changed.
 pub async fn keep_connected(state: &State, id: &SourceId, tell: impl FnOnce()) -> Result<Option<Duration>> {
-    let source = state.sources.read(id, Read::Cached).await?;
+    let mut source = state.sources.read(id, Read::Cached).await?;
+    let has_anything = state.stored_ledger(id).is_some() || state.issuers.has_access(id, &state.sources);
+    if has_anything && state.exports_of(source.as_ref()).is_empty() {
+        source = state.confirmed_source(id).await?;
+    }
     let result = visit(state, id, source.as_ref()).await;
     let is_connected = matches!(result, Ok(Outcome::Probed | Outcome::Connected));
     if !is_connected {
@@ -37,7 +41,7 @@ pub async fn keep_connected(state: &State, id: &SourceId, tell: impl FnOnce()) -
     if error.is_some_and(|error| matches!(error.kind(), ErrorKind::Unauthorized | ErrorKind::Forbidden)) {
         access::doubt(state, id);
     }
-    let about = source.map(|source| source.reference).or_else(|| Some(state.stored_ledger(id)?.reference()));
+    let about = source.map(|source| source.reference).or_else(|| Some(state.stored_ledger(id)?.map.reference()));
     // A lost race is over in a moment, and nothing to tell anyone.
     let problem = error.filter(|error| error.kind() != ErrorKind::Conflict).map(Error::to_problem);
     let is_news = state.context.problems.report(&status::member_name(id), "", about.unwrap_or_default(), problem);
@@ -63,8 +67,8 @@ async fn visit(state: &State, id: &SourceId, source: Option<&Source>) -> Result<
     // One that was not admitted holds on to the copies that it has, and opens no way to a cluster.
     exports.retain(|export| state.check_admitted(export).is_ok());
     match next_step(id, source, is_wanted, exports.first().map(Arc::as_ref), state.ledger(id)) {
-        Step::Nothing if is_wanted => {}
-        Step::Nothing => state.issuers.give_up_access(id, Some(&state.sources)).await?,
+        Step::Nothing if is_wanted || !state.issuers.has_access(id, &state.sources) => {}
+        Step::Nothing => state.issuers.give_up_access(id).await?,
         Step::Forget => forget(state, id).await?,
         Step::Record(ledger) => state.write_ledger(id, &ledger).await?,
         Step::Connect(ledger) => match serve(state, id, &Ledger { exports: serving, ..ledger.clone() }).await {
@@ -135,12 +139,9 @@ fn next_step(
         }
         (Some(stored), ..) if source.is_none() && stored.standing == Standing::Paused => Step::Forget,
         (stored, Some(export), Some(route)) => Step::Connect(Ledger {
-            exports: None,
-            cluster: id.to_string(),
-            standing: Standing::Exported,
-            route,
             rancher: export.spec.rancher.clone(),
             binding: stored.and_then(|stored| stored.binding),
+            ..Ledger::new(id, route)
         }),
         (Some(stored), None, Some(route)) if is_wanted => {
             Step::Connect(Ledger { standing: Standing::Exported, route, ..stored })
@@ -166,10 +167,7 @@ async fn release(state: &State, id: &SourceId, connection: &Connection) -> Resul
 }
 
 async fn forget(state: &State, id: &SourceId) -> Result<()> {
-    if let Some(stored) = state.stored_ledger(id) {
-        state.context.writer.delete(&*stored).await?;
-        state.ledgers.confirm(&stored.key()).await?;
-    }
+    state.ledgers.remove(&copy::ledger_key(id)).await?;
     let its_namespaces = format!("{id}/");
     state.context.problems.forget(|_, part| part.starts_with(&its_namespaces));
     Ok(())
@@ -191,14 +189,7 @@ mod tests {
         use Standing::{Exported, Leftover, Paused};
         let id = SourceId::parse("clusterapi/a/b").unwrap();
         let route = Route::Kubeconfig { namespace: "a".into(), name: "b-kubeconfig".into() };
-        let ledger = |standing| Ledger {
-            cluster: id.to_string(),
-            standing,
-            route: route.clone(),
-            rancher: None,
-            binding: None,
-            exports: None,
-        };
+        let ledger = |standing| Ledger { standing, ..Ledger::new(&id, route.clone()) };
         let source = |route| Source {
             asserted: Default::default(),
             id: id.clone(),

@@ -5,26 +5,30 @@ use std::time::Duration;
 
 use super::connect::keep_connected;
 use super::export::{SEAL, SecretExport};
-use super::ledger::Ledger;
 use super::reconcile::NamespacePass;
 use super::state::State;
 use super::status;
+use crate::client::access::Action;
 use crate::client::{Edit, Error};
 use crate::credentials::Context;
 use crate::credentials::copier::Job;
+use crate::credentials::ledger::Presence;
 use crate::credentials::listing::Credential;
 use crate::credentials::priority::priority_of;
 use crate::credentials::sources::SourceId;
 use crate::join::enforcement::Guard;
-use crate::kinds::core::ConfigMap;
+use crate::join::first_install::{Arrival, Creators};
+use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{self, Caches, Change};
+use crate::runtime::events::Severity;
 use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
 use crate::runtime::seal::Seal;
 
 const STATUS_DELAY: Duration = Duration::from_millis(300);
 /// A status goes through all clusters, so the more there are, the less often.
 const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(2);
+const LOOK_FOR_WEBHOOKS_EVERY: Duration = Duration::from_secs(5);
 
 /// Of the export with this name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +43,7 @@ impl Work for StatusJob {
 pub struct SecretExports {
     state: State,
     guard: Guard,
+    creators: Creators,
     statuses: Queue<StatusJob>,
 }
 
@@ -47,6 +52,7 @@ impl SecretExports {
         let exports = Arc::new(Self {
             state: State::new(context, seal, caches),
             guard,
+            creators: Creators::of::<SecretExport>(&context.hub),
             statuses: Queue::new("secret-export-status"),
         });
         if !context.settings.observe {
@@ -110,12 +116,38 @@ impl SecretExports {
         Ok(None)
     }
 
-    /// Gives the export its lasting seal, if its provisional one counts.
+    /// Whether the export is due a lasting seal: its provisional one counts, or it came with the install.
+    async fn is_vouched_for(&self, export: &SecretExport) -> Result<bool, Error> {
+        if let Some(reviewed_at) = export.reviewed_at(&self.state.seal) {
+            self.guard.confirm().await?;
+            return Ok(self.guard.was_in_force_at(reviewed_at));
+        }
+        if export.metadata.annotation(SEAL).is_some() {
+            return Ok(false);
+        }
+        self.guard.confirm().await?;
+        match Arrival::of(&export.metadata, &self.guard) {
+            Arrival::WithTheInstall => {
+                let rights: Vec<_> = export.secrets_in_use().map(|(_, key)| Action::on::<Secret>("get", key)).collect();
+                let objection = self.creators.one_without(&rights, "").await?;
+                if let Some(objection) = &objection {
+                    let note = format!("it was stored before hubgate's webhooks, and {objection}");
+                    self.state.context.events.publish(export.reference(), Severity::Warning, "NotAdmitted", &note);
+                }
+                Ok(objection.is_none())
+            }
+            Arrival::TooEarlyToTell => {
+                self.statuses.add_after(StatusJob(export.name().into()), LOOK_FOR_WEBHOOKS_EVERY);
+                Ok(false)
+            }
+            Arrival::Otherwise => Ok(false),
+        }
+    }
+
+    /// Gives the export its lasting seal, if it is due one.
     async fn admit(&self, export: Arc<SecretExport>) -> Result<Arc<SecretExport>, Error> {
         let State { context, exports, seal, .. } = &self.state;
-        let Some(reviewed_at) = export.reviewed_at(seal) else { return Ok(export) };
-        self.guard.confirm().await?;
-        if !self.guard.was_in_force_at(reviewed_at) {
+        if !self.is_vouched_for(&export).await? {
             return Ok(export);
         }
         let edit = Edit::if_unchanged(&export.metadata).annotation(SEAL, export.lasting_seal(seal).as_deref());
@@ -133,11 +165,10 @@ impl SecretExports {
             }
         });
         let this = self.clone();
-        state.ledgers.on_change(move |change| {
-            // One that was restored, or that someone deleted.
-            let id = change.created().or(change.gone()).and_then(cluster_of);
-            if let Some(id) = id.filter(|id| change.new.is_none() || !this.state.settled.lock().contains(id)) {
-                this.wake(&id, priority_of(change));
+        state.ledgers.on_arrival_or_loss(move |id, presence| {
+            // One that we have just written ourselves needs no second pass.
+            if presence == Presence::Lost || !this.state.settled.lock().contains(id) {
+                this.wake(id, Priority::Rework);
             }
         });
         let this = self.clone();
@@ -190,8 +221,8 @@ impl SecretExports {
         for export in self.state.exports.all() {
             self.wake_export(&export, Priority::Rework);
         }
-        for id in self.state.ledgers.all().iter().filter_map(|stored| cluster_of(stored)) {
-            self.wake(&id, Priority::Rework);
+        for stored in self.state.ledgers.all() {
+            self.wake(&stored.cluster, Priority::Rework);
         }
         for id in self.state.issuers.accessed(&self.state.sources) {
             self.wake(&id, Priority::Rework);
@@ -225,8 +256,4 @@ impl SecretExports {
             self.statuses.add_after(StatusJob(export.name().into()), delay);
         }
     }
-}
-
-fn cluster_of(stored: &ConfigMap) -> Option<SourceId> {
-    SourceId::parse(&Ledger::in_map(stored)?.cluster)
 }

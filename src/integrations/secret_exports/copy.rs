@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::export::SecretExport;
 use crate::client::Scope;
-use crate::credentials::copier::{Watching, copy_of};
+use crate::credentials::copier::Watching;
+use crate::credentials::ledger;
 use crate::credentials::secret_writer::Wanted;
 use crate::credentials::sources::SourceId;
 use crate::credentials::trim;
@@ -21,6 +22,10 @@ const LEDGER: &str = "hubgate.dev/ledger";
 /// Two objects on the hub may stand for one member, and neither may prune the other's copies.
 pub fn mark(cluster: &SourceId) -> String {
     fingerprint(cluster.to_string())
+}
+
+pub fn ledger_key(cluster: &SourceId) -> Key {
+    ledger::key("copies", &mark(cluster))
 }
 
 pub fn scope(cluster: &SourceId) -> Scope {
@@ -61,8 +66,7 @@ pub fn terms(export: &SecretExport, ledger: &Meta) -> String {
     format!("{} {}", export.name(), ledger.uid)
 }
 
-pub fn wanted(source: &Secret, key: &Key, export: &SecretExport, cluster: &SourceId, ledger: &Meta) -> Wanted {
-    let copy = copy_of(source, key);
+pub fn wanted(copy: Secret, export: &SecretExport, cluster: &SourceId, ledger: &Meta) -> Wanted {
     let mark = mark(cluster);
     let metadata = copy
         .metadata

@@ -66,19 +66,3 @@ spec:
                     items: {type: string, pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'}
                   selector:
                     description: Picks namespaces by label. An empty one picks all.
-                    type: object
-                    properties:
-                      matchLabels: {type: object, additionalProperties: {type: string}}
-                      matchExpressions:
-                        type: array
-                        maxItems: 100
-                        items:
-                          type: object
-                          required: [key, operator]
-                          x-kubernetes-validations:
-                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
-                            message: In and NotIn need values, and the other operators take none
-                          properties:
-                            key: {type: string}
-                            operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
-                            values: {type: array, items: {type: string}}

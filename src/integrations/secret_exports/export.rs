@@ -8,11 +8,11 @@ use crate::credentials::rancher::{RancherSpec, SecretRef};
 use crate::credentials::schema::export_crd;
 use crate::credentials::sources::Selection;
 use crate::credentials::status::ExportStatus;
-use crate::kinds::{Key, Kind, Meta, Record, kind};
+use crate::kinds::{Key, Kind, Meta, Record, kind, syntax};
 use crate::runtime::clock::Timestamp;
 use crate::runtime::seal::Seal;
 
-pub const CRD: &str = export_crd!();
+pub const CRD: &str = export_crd!("selector.yaml");
 /// An annotation. It shows that the spec's author could read the Secret, as an export may be stored while no webhook is.
 ///
 /// The webhook writes a [`Provisional`] seal, which anyone who reaches hubgate's port can get too. The leader replaces
@@ -54,6 +54,10 @@ pub struct Namespaces {
 }
 
 impl Namespaces {
+    pub fn is_valid(&self) -> bool {
+        self.selector.as_ref().is_none_or(syntax::is_selector)
+    }
+
     pub fn picks(&self, namespace: &Meta) -> bool {
         self.names.contains(&namespace.name)
             || self.selector.as_ref().is_some_and(|selector| namespace.is_selected_by(selector))
@@ -63,6 +67,15 @@ impl Namespaces {
 impl SecretExport {
     pub fn secret(&self) -> Key {
         Key::new(&self.spec.secret_ref.namespace, &self.spec.secret_ref.name)
+    }
+
+    /// Those that its author must be allowed to read, with their fields. The author also chooses the address that
+    /// Rancher's credentials are sent to.
+    pub fn secrets_in_use(&self) -> impl Iterator<Item = (&'static str, Key)> + use<> {
+        let of_rancher = self.spec.rancher.as_ref().map(RancherSpec::credentials_secret);
+        [("spec.secretRef", self.secret())]
+            .into_iter()
+            .chain(of_rancher.map(|key| ("spec.rancher.credentialsSecretRef", key)))
     }
 
     pub fn copy_name(&self) -> &str {

@@ -8,21 +8,21 @@ use futures::future::{BoxFuture, LocalBoxFuture};
 use super::admission::{self, Admission};
 use super::controller::SecretExports;
 use super::export::{CRD, SecretExport};
-use super::ledger::{Ledger, Standing};
+use super::state::CONSUMER;
 use crate::admission::hook::Hook;
 use crate::client::Client;
-use crate::credentials::{secret_rule, sources};
+use crate::credentials::{ledger, secret_rule, sources};
 use crate::integrations::check::{Check, exports_are_well};
 use crate::integrations::config::Config;
 use crate::integrations::integration::{Crd, Integration};
 use crate::integrations::rights::Rights;
 use crate::integrations::uninstall::Uninstall;
 use crate::integrations::wiring::{Controller, Wiring};
+use crate::join::first_install;
 use crate::kinds::Kind;
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
 use crate::kinds::rbac::rule;
-use crate::names::NAMESPACE;
 use crate::text::counted;
 
 pub struct Row;
@@ -45,13 +45,11 @@ impl Integration for Row {
         Rights {
             reading: [reading, sources::reading_rules()].concat(),
             writing: [
-                vec![rule("hubgate.dev", "secretexports secretexports/status", "patch")],
+                vec![rule("hubgate.dev", "secretexports secretexports/status", "patch"), first_install::reading_rule()],
                 sources::writing_rules(),
             ]
             .concat(),
-            namespaced: vec![(NAMESPACE, vec![rule("", "configmaps", "get list watch")])],
-            writing_at_home: vec![rule("", "configmaps", "update delete")],
-            ..Rights::default()
+            ..Rights::for_ledgers()
         }
     }
 
@@ -80,21 +78,13 @@ impl Integration for Row {
     }
 
     fn leftovers<'a>(&self, hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
-        let describe = |(name, ledger): (String, Ledger)| {
-            (ledger.standing == Standing::Leftover).then(|| {
-                format!(
-                    "{} has copies that no SecretExport wants. They go once it can be reached; to give up on it, run `kubectl delete configmap {name} -n {NAMESPACE}`.",
-                    ledger.cluster
-                )
-            })
-        };
-        async move { Ok(Ledger::list(hub).await?.into_iter().filter_map(describe).collect()) }.boxed_local()
+        async move { Ok(ledger::leftover_copies(hub, CONSUMER).await?) }.boxed_local()
     }
 
     fn prepare_uninstall<'a>(&self, uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<Option<String>>> {
         let warning = async {
             // An operator who may not read these can still uninstall.
-            let clusters = Ledger::list(&uninstall.hub).await.unwrap_or_default().len();
+            let clusters = ledger::Stored::list(&uninstall.hub, CONSUMER).await.unwrap_or_default().len();
             Ok((clusters > 0).then(|| {
                 format!("The copies of SecretExports stay in {}, and nothing updates them now. Only a running hubgate removes them, when their export is deleted.", counted(clusters, "cluster"))
             }))

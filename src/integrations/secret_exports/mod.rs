@@ -10,7 +10,6 @@ mod copy;
 mod crd_tests;
 mod export;
 pub mod integration;
-mod ledger;
 mod reconcile;
 mod state;
 mod status;

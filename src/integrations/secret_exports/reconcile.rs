@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::copy::{self, Claim};
-use super::ledger::{Ledger, Standing};
+use super::export::SecretExport;
 use super::state::State;
 use super::status::credential_name;
-use crate::credentials::copier::{Connection, Job};
+use crate::credentials::copier::{Connection, Job, is_copyable};
 use crate::credentials::error::{Error, FirstError, Result};
+use crate::credentials::ledger::{Ledger, Standing, Stored};
 use crate::credentials::listing::Health;
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::sources::{Source, SourceId};
@@ -37,8 +38,7 @@ impl NamespacePass<'_> {
     pub async fn reconcile(&self) -> Result<Option<Duration>> {
         let State { context, sources, .. } = self.state;
         let source = sources.read(self.cluster, Read::Cached).await?;
-        let Some(stored) = self.state.stored_ledger(self.cluster) else { return Ok(None) };
-        let Some(ledger) = Ledger::in_map(&stored) else { return Ok(None) };
+        let Some(Stored { map, ledger, .. }) = self.state.stored_ledger(self.cluster) else { return Ok(None) };
         if source.as_ref().is_some_and(Source::is_paused) {
             return Ok(None);
         }
@@ -50,7 +50,7 @@ impl NamespacePass<'_> {
         let mut kept = Vec::new();
         let mut reported = Vec::new();
         for claim in &claims {
-            let result = self.supply(claim, &ledger, &stored.metadata).await;
+            let result = self.supply(claim, &ledger, &map.metadata).await;
             reported.push(self.report(claim, result.as_ref().err()));
             // The end of the older export wakes us, so there is nothing to retry.
             if claim.beaten_by.is_none() && errors.note(result) != Some(Supply::NotWanted) {
@@ -59,14 +59,13 @@ impl NamespacePass<'_> {
         }
         context.problems.forget_part(&self.part(), &reported);
 
-        let mut wait = None;
+        let mut waits = Vec::new();
         for key in self.connection.copies_in(self.namespace) {
-            // A cluster that has just gone may have been paused first, which its own job will tell.
-            if !kept.contains(&key.name.as_str()) && (source.is_some() || ledger.standing == Standing::Leftover) {
-                wait = errors.note(self.prune(&key, &stored.metadata).await).flatten().or(wait);
+            if !kept.contains(&key.name.as_str()) {
+                waits.extend(errors.note(self.prune(&key, &ledger, &map.metadata).await).flatten());
             }
         }
-        errors.into_result().map(|()| wait)
+        errors.into_result().map(|()| waits.into_iter().min())
     }
 
     async fn supply(&self, claim: &Claim<'_>, ledger: &Ledger, stored: &Meta) -> Result<Supply> {
@@ -85,27 +84,65 @@ impl NamespacePass<'_> {
             return Err(Problem::new(Health::Conflict, Reason::Conflict, message).into());
         }
         let Ok(source) = self.state.content(export).await? else { return Ok(Supply::NotWanted) };
-        let wanted = || copy::wanted(&source, &key, export, self.cluster, stored);
+        let wanted = |copy| copy::wanted(copy, export, self.cluster, stored);
         let is_ours = |stored: &Secret| copy::is_ours(&stored.metadata, self.cluster);
         self.connection.keep_copy(&key, &source, &copy::terms(export, stored), wanted, is_ours).await?;
         Ok(Supply::Kept)
     }
 
-    /// Returns how long the copy has to wait, if it does.
-    async fn prune(&self, key: &Key, ledger: &Meta) -> Result<Option<Duration>> {
+    /// Deletes a copy that the caches show no use for, if the API servers agree. Returns how long it has to wait instead.
+    async fn prune(&self, key: &Key, ledger: &Ledger, stored_ledger: &Meta) -> Result<Option<Duration>> {
         let Some(stored) = self.connection.copies.get(key) else { return Ok(None) };
-        let export = copy::export_of(&stored.metadata).and_then(|name| self.state.exports.get(&Key::global(name)));
-        if export.is_some_and(|export| self.state.check_admitted(&export).is_err()) {
+        let namespace = Key::global(self.namespace);
+        let (source, ()) = tokio::try_join!(
+            self.state.confirmed_source(self.cluster),
+            self.connection.namespaces.confirm(&namespace)
+        )?;
+        // A cluster that has just gone may have been paused first, which its own job will tell.
+        let may_have_moved = source.as_ref().map_or(ledger.standing != Standing::Leftover, Source::is_paused);
+        let is_leaving = source.as_ref().is_none_or(Source::is_leaving);
+        if may_have_moved || self.is_held_by_its_export(&stored.metadata, is_leaving) {
             return Ok(None);
         }
-        // A copy from before this ledger means that the hub was restored, and its export or Secret may still come.
+        let exports = self.state.exports_of(source.as_ref());
+        let Some(namespace) = self.connection.namespaces.get(&namespace) else { return Ok(None) };
+        let claims = copy::claims(&exports, &namespace.metadata);
+        if let Some(claim) = claims.iter().find(|claim| claim.export.copy_name() == key.name)
+            && let Some(wait) = self.wait_for_secret(claim.export, key).await?
+        {
+            return Ok(Some(wait));
+        }
+        // A copy from before this ledger means that the hub was restored, and its export may still come.
         let wait = self.state.sweep_wait(self.cluster);
-        if !copy::was_written_under(&stored.metadata, ledger) && !wait.is_zero() {
+        let is_revoked = source.is_some_and(|source| source.is_revoked);
+        if !copy::was_written_under(&stored.metadata, stored_ledger) && !wait.is_zero() && !is_revoked {
             return Ok(Some(wait));
         }
         self.connection.member.delete_unchanged(&*stored).await?;
         self.state.copier.queue.add_after(Job::Cluster(self.cluster.to_string()), LOOK_AGAIN_AFTER);
         Ok(None)
+    }
+
+    /// An export whose spec cannot be trusted to mean what it says keeps its copies, in a cluster that stays.
+    fn is_held_by_its_export(&self, copy: &Meta, is_leaving: bool) -> bool {
+        let export = copy::export_of(copy).and_then(|name| self.state.exports.get(&Key::global(name)));
+        export.filter(|_| !is_leaving).is_some_and(|export| {
+            let is_valid = export.spec.source.is_valid() && export.spec.namespaces.is_valid();
+            !is_valid || self.state.check_admitted(&export).is_err()
+        })
+    }
+
+    /// For a copy that `export` wants but had no Secret for. Returns when to look again, unless the copy is to go.
+    async fn wait_for_secret(&self, export: &SecretExport, copy: &Key) -> Result<Option<Duration>> {
+        let secret = self.state.context.hub.get::<Secret>(&export.secret()).await?;
+        Ok(match secret.filter(|secret| !secret.metadata.is_deleting()) {
+            None => self.connection.grace.left(copy),
+            Some(secret) if is_copyable(&secret) => {
+                self.state.secrets_changed();
+                Some(LOOK_AGAIN_AFTER)
+            }
+            Some(_) => None,
+        })
     }
 
     /// The part of a credential that its copy in this namespace is.

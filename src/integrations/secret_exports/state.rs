@@ -7,19 +7,20 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::copy::ledger_key;
 use super::export::SecretExport;
-use super::ledger::{self, Ledger};
 use crate::client::{self, Scope};
 use crate::credentials::Context;
 use crate::credentials::copier::{Copier, is_copyable};
 use crate::credentials::error::Result;
 use crate::credentials::issuers::Issuers;
+use crate::credentials::ledger::{Ledger, Ledgers, Stored};
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::rancher::RancherSpec;
 use crate::credentials::sources::{Source, SourceId, Sources};
 use crate::credentials::token::Consumer;
 use crate::kinds::Kind;
-use crate::kinds::core::{ConfigMap, Secret};
+use crate::kinds::core::Secret;
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::seal::Seal;
@@ -46,7 +47,7 @@ pub struct State {
     pub context: Context,
     pub exports: Arc<Cache<SecretExport>>,
     pub sources: Arc<Sources>,
-    pub ledgers: Arc<Cache<ConfigMap>>,
+    pub ledgers: Ledgers,
     pub issuers: Issuers,
     /// It knows a cluster by its [`SourceId`] as text.
     pub copier: Copier,
@@ -65,7 +66,7 @@ impl State {
             context: context.clone(),
             exports: caches.watch(Scope::all(), []),
             sources: context.sources(caches),
-            ledgers: caches.watch(ledger::scope(), []),
+            ledgers: Ledgers::new(context, CONSUMER, caches),
             issuers: Issuers::new(context, CONSUMER),
             copier: Copier::new("secret-exports", context),
             settled: Mutex::default(),
@@ -82,6 +83,11 @@ impl State {
         exports.retain(|export| self.selects(export, source));
         exports.sort_by_key(|export| export.metadata.created());
         exports
+    }
+
+    /// The cluster, once the caches of it and of the exports are known to be right. Nothing is deleted without this.
+    pub async fn confirmed_source(&self, id: &SourceId) -> Result<Option<Source>, client::Error> {
+        self.sources.confirmed(id, &self.exports).await
     }
 
     /// Some of them may be leaving.
@@ -124,34 +130,31 @@ impl State {
                 format!("Secret {key} is the token of an account, and those are never copied"),
             )),
             Some(secret) if !secret.metadata.is_deleting() => Ok(secret),
-            _ => Err(Problem::failing(Reason::NoSecret, format!("there is no Secret {key}"))),
+            _ => {
+                let grace = jiff::SignedDuration::try_from(self.context.settings.sweep_after).unwrap_or_default();
+                Err(Problem::failing(
+                    Reason::NoSecret,
+                    format!("there is no Secret {key}; its copies outlive it by {grace:#}"),
+                ))
+            }
         })
     }
 
-    pub fn stored_ledger(&self, cluster: &SourceId) -> Option<Arc<ConfigMap>> {
-        self.ledgers.get(&ledger::key(cluster))
+    pub fn stored_ledger(&self, cluster: &SourceId) -> Option<Stored> {
+        self.ledgers.get(&ledger_key(cluster))
     }
 
     pub fn ledger(&self, cluster: &SourceId) -> Option<Ledger> {
-        Ledger::in_map(&*self.stored_ledger(cluster)?)
+        Some(self.stored_ledger(cluster)?.ledger)
     }
 
     /// How long until the cluster's ledger is too old to have come with a restore that is still going on.
     pub fn sweep_wait(&self, cluster: &SourceId) -> Duration {
-        let made = self.stored_ledger(cluster).map_or_else(clock::now, |stored| stored.metadata.created());
-        clock::between(clock::now(), clock::after(made, self.context.settings.sweep_after))
+        let sweep_after = self.context.settings.sweep_after;
+        self.stored_ledger(cluster).map_or(sweep_after, |stored| stored.sweep_wait(sweep_after))
     }
 
     pub async fn write_ledger(&self, cluster: &SourceId, ledger: &Ledger) -> Result<()> {
-        let wanted = ledger.as_map(cluster);
-        let written = match self.stored_ledger(cluster) {
-            Some(stored) if stored.data == wanted.data => return Ok(()),
-            Some(stored) => {
-                self.context.writer.replace(&ConfigMap { metadata: stored.metadata.clone(), ..wanted }).await?
-            }
-            None => self.context.writer.create(&wanted).await?,
-        };
-        self.ledgers.wrote(written);
-        Ok(())
+        Ok(self.ledgers.write(&ledger_key(cluster), ledger).await?)
     }
 }

@@ -2,14 +2,13 @@
 
 use super::copy;
 use super::export::SecretExport;
-use super::ledger::{Ledger, Standing};
 use super::state::{CONSUMER, State};
 use crate::client::Error;
-use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health, LEFTOVER};
+use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus};
 use crate::credentials::problem::{Problem, Problems, Reason, status_with};
 use crate::credentials::sources::{Source, SourceId};
 use crate::credentials::status::{ExportStatus, Readiness, Tally};
-use crate::kinds::core::{ConfigMap, Secret};
+use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
 use crate::runtime::clock;
 
@@ -47,7 +46,9 @@ pub fn credentials(state: &State, problems: &Problems) -> Vec<Credential> {
             rows.push(row(&export, &source, problems, is_served));
         }
     }
-    rows.extend(state.ledgers.all().iter().filter_map(|stored| leftover_row(stored, problems)));
+    rows.extend(
+        state.ledgers.all().filter_map(|stored| stored.leftover_row(&member_name(&stored.cluster), KIND, problems)),
+    );
     rows
 }
 
@@ -65,23 +66,10 @@ fn row(export: &SecretExport, source: &Source, problems: &Problems, is_served: b
     row
 }
 
-fn leftover_row(stored: &ConfigMap, problems: &Problems) -> Option<Credential> {
-    let ledger = Ledger::in_map(stored).filter(|ledger| ledger.standing == Standing::Leftover)?;
-    let cluster = SourceId::parse(&ledger.cluster)?;
-    let name = member_name(&cluster);
-    let cause = problems.get(&name).map(|problem| format!("; {problem}")).unwrap_or_default();
-    let message = format!("no export wants its copies, and they go once it can be reached{cause}");
-    let status = CredentialStatus { health: Health::Unmanaged, message, ..CredentialStatus::default() };
-    let spec = CredentialSpec { kind: KIND, cluster: cluster.key.name, holder: stored.key().to_string() };
-    let mut row = Credential::new(&name, &stored.metadata, spec, status);
-    row.metadata = row.metadata.labelled(LEFTOVER, "true");
-    Some(row)
-}
-
 /// How many copies the export asks for in a cluster, if all of them are known to be right. Only the leader can tell.
 fn copies_in(state: &State, export: &SecretExport, secret: &Secret, cluster: &SourceId) -> Option<usize> {
     let connection = state.copier.connection(&cluster.to_string())?;
-    let terms = copy::terms(export, &state.stored_ledger(cluster)?.metadata);
+    let terms = copy::terms(export, &state.stored_ledger(cluster)?.map.metadata);
     let mut picked = connection.namespaces.all();
     picked.retain(|namespace| !namespace.metadata.is_deleting() && export.spec.namespaces.picks(&namespace.metadata));
     let has_copy = |namespace: &str| connection.has_copy(&Key::new(namespace, export.copy_name()), secret, &terms);
@@ -113,6 +101,9 @@ pub async fn status_of(state: &State, export: &SecretExport) -> Result<ExportSta
     }
     let readiness = match (&secret, tally.readiness(&export.spec.source, &state.sources, Readiness::Delivered)) {
         (Err(problem), _) => (readiness_of(problem), problem.message.clone()),
+        _ if !export.spec.namespaces.is_valid() => {
+            (Readiness::InvalidSelector, "spec.namespaces.selector is invalid".into())
+        }
         (_, (Readiness::Delivered, _)) if copies == 0 => {
             (Readiness::NothingPicked, "spec.namespaces picks no namespace in any of the clusters".into())
         }

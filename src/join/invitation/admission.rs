@@ -27,7 +27,12 @@ impl Admit<Invitation> for Invitations {
             return Ok(Admitted::default());
         }
         if self.observe {
-            return Ok(warning("hubgate is only observing, so this invitation will admit nobody"));
+            // Marked, or it would be taken for one that came with the install.
+            let metadata = Some(invitation.metadata.clone().annotated(INVITED_BY, "observed"));
+            return Ok(Admitted {
+                metadata,
+                ..warning("hubgate is only observing, so this invitation will admit nobody")
+            });
         }
         self.guard.wait_until_in_force().await;
         let metadata = guarded_keys::without_our_keys(&invitation.metadata);
@@ -118,7 +123,7 @@ impl Invitations {
     }
 }
 
-fn check_form(invitation: &Invitation, host: &dyn Host) -> Result<(), Refusal> {
+pub(super) fn check_form(invitation: &Invitation, host: &dyn Host) -> Result<(), Refusal> {
     let message = match invitation.faults().into_iter().chain(host.faults(invitation)).next() {
         Some(fault) if fault.field.is_empty() => format!("metadata.name: {}", fault.problem),
         Some(fault) => fault.to_string(),

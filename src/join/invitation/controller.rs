@@ -8,12 +8,13 @@ use super::lifecycle::next_state;
 use super::object::{Invitation, InvitationStatus, State};
 use super::store::{Invitations, Job};
 use super::{seals, supply};
-use crate::client::{Client, Edit, Error, Scope};
+use crate::client::{Client, Edit, Error};
+use crate::join::first_install::Arrival;
 use crate::join::invitee::Invitee;
 use crate::join::membership::Standing;
 use crate::kinds::protocol::Protocol;
-use crate::kinds::rbac::ClusterRole;
-use crate::kinds::{Head, Key, Kind};
+use crate::kinds::{Key, Kind};
+use crate::names::USERNAME;
 use crate::runtime::cache::{Change, Read};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::events::Severity;
@@ -22,7 +23,6 @@ use crate::runtime::queue::{Concurrency, Pass};
 /// Supplying one has up to three calls in flight.
 const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 6 };
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
-const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 const NOT_GENUINE: &str = "it is a copy, or hubgate's webhooks were not in force when it was made, or its seal no longer holds; delete it and invite the cluster again";
 const CLUSTER_REVOKED: &str = "its cluster was revoked";
 const NOT_ENABLED: &str = "its protocol is not enabled on this hub";
@@ -49,14 +49,16 @@ impl Invitations {
             return self.queue.stand_by().await;
         }
         self.queue.add(Job::Sweep);
+        self.queue.add_after(Job::Check, self.check_every());
         for invitation in self.cache.all() {
             self.queue.add_rework(Job::Reconcile(invitation.key()));
         }
         let pass = async |job| match job {
             Job::Reconcile(key) => self.reconcile(writer, &key).await,
             Job::Withdraw(invitee, protocol) => {
-                Ok(supply::withdraw(writer, &invitee, protocol).await.map(|()| None)?)
+                Ok(self.withdraw_deleted(writer, &invitee, protocol).await.map(|()| None)?)
             }
+            Job::Check => self.check_all(writer).await,
             Job::Sweep => self.sweep(writer).await,
         };
         self.queue.run(CONCURRENCY, pass).await;
@@ -101,9 +103,29 @@ impl Invitations {
     /// Supplies a new invitation, if its signature counts.
     async fn open(&self, writer: &Client, host: &dyn Host, invitation: &Invitation) -> Pass {
         self.confirm_webhooks(invitation).await?;
-        if !seals::is_signed(&self.seal, invitation) || !self.guard.was_in_force_at(invitation.metadata.created()) {
-            return self.void(writer, invitation, NOT_GENUINE).await;
+        if seals::is_signed(&self.seal, invitation) && self.guard.was_in_force_at(invitation.metadata.created()) {
+            return self.open_genuine(writer, host, invitation).await;
         }
+        match self.arrival_of(invitation) {
+            Arrival::Otherwise => self.void(writer, invitation, NOT_GENUINE).await,
+            Arrival::TooEarlyToTell => {
+                let message = Some("hubgate's webhooks are not in force yet".into());
+                self.store(writer, invitation, InvitationStatus { message, ..Default::default() }).await?;
+                Ok(Some(LOOK_AGAIN_AFTER))
+            }
+            Arrival::WithTheInstall => match self.objection_to(host, invitation).await? {
+                Some(objection) => {
+                    let why = format!(
+                        "it was stored before hubgate's webhooks, and {objection}; delete it and apply it again"
+                    );
+                    self.void(writer, invitation, &why).await
+                }
+                None => self.open_genuine(writer, host, &*self.sign(writer, invitation).await?).await,
+            },
+        }
+    }
+
+    async fn open_genuine(&self, writer: &Client, host: &dyn Host, invitation: &Invitation) -> Pass {
         let status = InvitationStatus {
             state: Some(next_state(None, Progress::None, invitation.expires() <= clock::now())),
             secret_name: Some(Invitee::of(&invitation.metadata).account().name),
@@ -152,24 +174,28 @@ impl Invitations {
     ) -> anyhow::Result<Vec<Key>> {
         self.cache.confirm_all().await?;
         let mut ended = Vec::new();
+        let mut result = Ok(());
         for invitation in self.cache.snapshot().iter().filter(|invitation| invitation.is_for(protocol, cluster)) {
-            let made = invitation.author().map_or(invitation.metadata.created(), |author| author.at);
+            // One that came with the install was signed later than it was made.
+            let author = invitation.author().filter(|author| author.by != USERNAME);
+            let made = author.map_or(invitation.metadata.created(), |author| author.at);
             if made > revoked_at {
                 continue;
             }
             if !invitation.has_ended() || invitation.status.message.as_deref() == Some(CLUSTER_REVOKED) {
                 ended.push(invitation.key());
             }
-            self.void(writer, invitation, CLUSTER_REVOKED).await?;
+            result = result.and(self.void(writer, invitation, CLUSTER_REVOKED).await.map(drop));
             if !invitation.has_ended() || invitation.status.secret_name.is_some() {
-                supply::withdraw(writer, &Invitee::of(&invitation.metadata), protocol).await?;
+                let withdrawn = supply::withdraw(writer, &Invitee::of(&invitation.metadata), protocol).await;
+                result = result.and(withdrawn.map_err(Into::into));
             }
         }
-        Ok(ended)
+        result.map(|()| ended)
     }
 
     /// Ends an invitation that cannot be honoured.
-    async fn void(&self, writer: &Client, invitation: &Invitation, why: &str) -> Pass {
+    pub(super) async fn void(&self, writer: &Client, invitation: &Invitation, why: &str) -> Pass {
         if !invitation.has_ended() {
             let status = InvitationStatus {
                 state: Some(State::Expired),
@@ -199,24 +225,6 @@ impl Invitations {
         };
         self.events.publish(invitation.reference(), severity, &state.to_string(), note);
         Ok(())
-    }
-
-    /// Catches the ClusterRoles of invitations that were deleted while no replica was watching.
-    async fn sweep(&self, writer: &Client) -> Pass {
-        let Some(protocol) = self.hosted_protocols().into_iter().find(|protocol| !protocol.has_workspaces()) else {
-            return Ok(None);
-        };
-        for role in self.hub.list::<Head<ClusterRole>>(&Scope::all().labelled(supply::LABEL)).await? {
-            let Some(invitee) = supply::invitee_of_cluster_role(role.name()) else { continue };
-            let is_its =
-                |stored: Option<Arc<Invitation>>| stored.is_some_and(|stored| stored.metadata.uid == invitee.uid);
-            if !is_its(self.cache.get(&invitee.invitation))
-                && !is_its(self.cache.read(&invitee.invitation, Read::Live).await?)
-            {
-                supply::withdraw(writer, &invitee, protocol).await?;
-            }
-        }
-        Ok(Some(SWEEP_EVERY))
     }
 }
 

@@ -3,6 +3,7 @@
 use super::object::Invitation;
 use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
+use crate::join::first_install;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{self, PolicyRule, rule};
 
@@ -16,7 +17,8 @@ pub fn hook() -> Hook {
 /// What hubgate needs in order to supply the invitations of `protocol`.
 pub fn writing_rules(protocol: Protocol) -> Vec<PolicyRule> {
     let mut rules = vec![
-        rule("hubgate.dev", "joininvitations/status", "patch"),
+        rule("hubgate.dev", "joininvitations joininvitations/status", "patch"),
+        first_install::reading_rule(),
         rule("", "serviceaccounts", "get create delete"),
         rule("", "secrets serviceaccounts/token", "create"),
         rule(rbac::GROUP, "roles rolebindings", "get create"),
@@ -24,9 +26,8 @@ pub fn writing_rules(protocol: Protocol) -> Vec<PolicyRule> {
         rule(rbac::GROUP, "roles", "escalate bind"),
     ];
     if !protocol.has_workspaces() {
-        rules.push(rule(rbac::GROUP, "clusterroles clusterrolebindings", "get create delete"));
         // With no `escalate`, a ClusterRole that it makes can have only those rights that it has itself.
-        rules.push(rule(rbac::GROUP, "clusterroles", "list"));
+        rules.push(rule(rbac::GROUP, "clusterroles clusterrolebindings", "get create delete"));
     }
     rules
 }

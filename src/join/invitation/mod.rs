@@ -7,11 +7,13 @@
 //! 3. `store` tells a protocol's decision what a caller is `invited` to.
 //! 4. `lifecycle` says when it is spent or has expired. The controller then has `supply` take the account back.
 //!
+//! `early` stands in for `admission` for one that was applied before the webhooks. `upkeep` finds what no watch shows.
 //! `object` is the kind. `host` is what a running protocol fills in, and `conflict` what would stop its agent.
 
 mod admission;
 mod conflict;
 mod controller;
+mod early;
 mod host;
 pub mod install;
 mod invited;
@@ -21,6 +23,7 @@ mod object;
 mod seals;
 mod store;
 mod supply;
+mod upkeep;
 
 pub use conflict::{Conflict, conflict};
 pub use host::{Host, Progress};

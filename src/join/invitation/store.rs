@@ -14,6 +14,7 @@ use crate::admission::guarded_keys;
 use crate::client::recent_access::RecentAccess;
 use crate::client::{Client, Error, Scope};
 use crate::join::enforcement::{Enforcement, Guard};
+use crate::join::first_install::Creators;
 use crate::join::invitee::Invitee;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
@@ -28,6 +29,8 @@ pub enum Job {
     Reconcile(Key),
     /// The account and rights of an invitation that was deleted.
     Withdraw(Invitee, Protocol),
+    /// The accounts and Secrets of those that have not ended.
+    Check,
     Sweep,
 }
 
@@ -37,7 +40,7 @@ impl Work for Job {
             Self::Reconcile(key) => &key.namespace,
             // No namespace can have these names.
             Self::Withdraw(..) => "(withdraw)",
-            Self::Sweep => "(upkeep)",
+            Self::Check | Self::Sweep => "(upkeep)",
         }
     }
 }
@@ -51,6 +54,8 @@ pub struct Invitations {
     pub(super) events: Events,
     pub(super) seal: Seal,
     pub(super) observe: bool,
+    pub(super) sweep_after: Duration,
+    pub(super) creators: Creators,
     pub(super) cache: Arc<Cache<Invitation>>,
     pub(super) guard: Guard,
     pub queue: Queue<Job>,
@@ -64,6 +69,7 @@ impl Invitations {
         seal: &Seal,
         enforcement: &Arc<Enforcement>,
         observe: bool,
+        sweep_after: Duration,
         caches: &mut Caches,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -74,6 +80,8 @@ impl Invitations {
             events: events.clone(),
             seal: seal.clone(),
             observe,
+            sweep_after,
+            creators: Creators::of::<Invitation>(hub),
             cache: caches.watch_some(Scope::all(), [], trim),
             guard: enforcement.guard(install::hook(), "hubgate.dev/invitations-enforced"),
             queue: Queue::new("invitations"),

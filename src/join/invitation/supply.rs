@@ -43,6 +43,29 @@ pub(super) async fn supply(writer: &Client, host: &dyn Host, invitation: &Invita
     let uid = &invitation.metadata.uid;
     let metadata = labelled(&Invitee::of(&invitation.metadata).account(), invitation).owned_by(invitation.as_owner());
     let account = writer.create_or_update(&ServiceAccount { metadata }, |stored| stored.is_owned_by(uid)).await?;
+    complete(writer, host, invitation, account).await
+}
+
+/// `None` if it is gone, or another has its name.
+pub(super) async fn account_of(hub: &Client, invitation: &Invitation) -> Result<Option<ServiceAccount>, Error> {
+    let account = hub.get::<ServiceAccount>(&Invitee::of(&invitation.metadata).account()).await?;
+    Ok(account
+        .filter(|account| account.metadata.is_owned_by(&invitation.metadata.uid) && !account.metadata.is_deleting()))
+}
+
+/// hubgate may not read Secrets, so it asks whether it could create this one. A refusal tells nothing.
+pub(super) async fn lacks_secret(writer: &Client, invitation: &Invitation) -> bool {
+    let metadata = labelled(&Invitee::of(&invitation.metadata).account(), invitation);
+    writer.dry_run(true).create(&Secret::new(metadata, OPAQUE, [])).await.is_ok()
+}
+
+/// Makes whatever is missing of the rights and the Secret that go with `account`.
+pub(super) async fn complete(
+    writer: &Client,
+    host: &dyn Host,
+    invitation: &Invitation,
+    account: ServiceAccount,
+) -> anyhow::Result<()> {
     let supply = Supply { writer, invitation, account };
     // Not `try_join`: a write that is abandoned halfway could land after the account is taken back.
     let (token, agent, author) =
@@ -129,11 +152,11 @@ impl Supply<'_> {
 
 /// Ends an invitation's token and rights.
 pub async fn withdraw(writer: &Client, invitee: &Invitee, protocol: Protocol) -> Result<(), Error> {
-    writer.remove::<ServiceAccount>(&invitee.account(), |_| true).await?;
+    let account = writer.remove::<ServiceAccount>(&invitee.account(), |_| true).await;
     if !protocol.has_workspaces() {
-        // The role goes last, as it is what a sweep looks for.
+        // If the account cannot go, this leaves it no rights. The role goes last, as it is what a sweep looks for.
         writer.remove::<ClusterRoleBinding>(&cluster_role(invitee), |_| true).await?;
         writer.remove::<ClusterRole>(&cluster_role(invitee), |_| true).await?;
     }
-    Ok(())
+    account
 }

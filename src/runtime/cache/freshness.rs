@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout};
 
 use super::informer::Cache;
+use super::status::State;
 use super::store::Store;
 use crate::client::{Error, Scope};
 use crate::kinds::{Head, Key, Kind};
@@ -47,6 +48,11 @@ impl<K: Kind> Cache<K> {
     pub async fn confirm_all(&self) -> Result<(), Error> {
         let check = async { self.compare(&self.scope, self.all()).await };
         self.confirmations.share(&Key::default(), check).await
+    }
+
+    /// Fails unless the server has the kind. Without it every object seems gone, though nobody has deleted one.
+    pub fn require_kind(&self) -> Result<(), Error> {
+        if self.state() == State::Synced { Ok(()) } else { Err(Error::NotServed(K::RESOURCE.plural)) }
     }
 
     /// Waits until the watch has delivered the newest object in `scope`, and the deletion of each `held` one that is gone.

@@ -19,12 +19,16 @@ use crate::runtime::metrics;
 
 /// How much of the past a replica that is not the leader keeps.
 const STANDBY_KEEPS: Duration = Duration::from_secs(60);
+/// A member decides how many of its namespaces fail. The metric counts them all.
+const LOGGED_FAILURES_A_SECOND: u32 = 20;
 
 struct State<W> {
     schedule: Schedule<W>,
     timers: Timers<W>,
     /// How many times in a row each item has failed.
     failures: HashMap<W, u32>,
+    /// When the present second of logging began, and how many failures it has had.
+    logged: (Instant, u32),
 }
 
 impl<W: Work> State<W> {
@@ -34,6 +38,15 @@ impl<W: Work> State<W> {
             self.schedule.add(work, priority);
         }
         self.timers.next_at()
+    }
+
+    fn may_log_failure(&mut self) -> bool {
+        let (since, count) = &mut self.logged;
+        if since.elapsed() >= Duration::from_secs(1) {
+            (*since, *count) = (Instant::now(), 0);
+        }
+        *count += 1;
+        *count <= LOGGED_FAILURES_A_SECOND
     }
 }
 
@@ -46,7 +59,12 @@ pub struct Queue<W> {
 
 impl<W: Work> Queue<W> {
     pub fn new(name: &'static str) -> Self {
-        let state = State { schedule: Schedule::new(), timers: Timers::new(), failures: HashMap::new() };
+        let state = State {
+            schedule: Schedule::new(),
+            timers: Timers::new(),
+            failures: HashMap::new(),
+            logged: (Instant::now(), 0),
+        };
         Self { name, state: Mutex::new(state), changed: Notify::new(), room_for_stalled: 0 }
     }
 
@@ -150,6 +168,8 @@ impl<W: Work> Queue<W> {
                 let retry = Retry::after(ErrorKind::of(&error), failures, self.room_for_stalled > 0);
                 if !retry.is_routine {
                     metrics::WORK_ERRORS.with_label_values(&[self.name]).inc();
+                }
+                if !retry.is_routine && state.may_log_failure() {
                     let work = W::redact(format!("{work:?}"));
                     let error = W::redact(format!("{error:#}"));
                     tracing::warn!(queue = self.name, %work, error, "will retry");

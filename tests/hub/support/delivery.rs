@@ -59,6 +59,29 @@ pub fn secret_path(namespace: &str, name: &str) -> String {
     format!("/api/v1/namespaces/{namespace}/secrets/{name}")
 }
 
+/// Returns the path of the quota that does so.
+pub fn forbid_new_secrets(cluster: &Client, namespace: &str) -> String {
+    let quotas = format!("/api/v1/namespaces/{namespace}/resourcequotas");
+    let none = json!({ "secrets": "0" });
+    cluster.post(&quotas, &json!({ "metadata": { "name": "none" }, "spec": { "hard": none } })).ok();
+    cluster.patch(&format!("{quotas}/none/status"), json!({ "status": { "hard": none, "used": none } })).ok();
+    let try_one = || cluster.post(&secret_path(namespace, "?dryRun=All"), &json!({ "metadata": { "name": "x" } }));
+    eventually(|| when(try_one().code, |&code| code == 403));
+    format!("{quotas}/none")
+}
+
+/// The member's objects of every kind that carry the name of `account`.
+pub fn named_after(account: &str) -> Vec<String> {
+    let kinds = "serviceaccounts,secrets,rolebindings,clusterroles,clusterrolebindings";
+    let names = MEMBER.plane.run_kubectl(&format!("get {kinds} --all-namespaces -o name"), "").unwrap();
+    names.lines().filter(|name| name.contains(account)).map(Into::into).collect()
+}
+
+/// The same for the account behind `secret`.
+pub fn on_member(secret: &Value) -> Vec<String> {
+    named_after(text(&record(secret, "token")["id"]).rsplit_once('-').unwrap().0)
+}
+
 /// A Secret's data, decoded.
 pub fn data(secret: &Value) -> Value {
     secret["data"].as_object().into_iter().flatten().map(|(key, value)| (key.clone(), decoded(value))).collect()
@@ -271,4 +294,21 @@ pub fn token(secret: &Value) -> String {
 
 pub fn path_of(secret: &Value) -> String {
     secret_path(text(&secret["metadata"]["namespace"]), name(secret))
+}
+
+pub fn holding(value: &str) -> Value {
+    json!({ "stringData": { "key": value } })
+}
+
+/// A SecretExport with its Secret on the hub and its namespace in the member. Returns the path of the copy too.
+pub fn prepared<'a>(hub: &'a Hub, name: &str) -> (Export<'a>, String) {
+    let export = Export::of_kind(hub, "SecretExport", name);
+    hub.admin.put_secret(name, "source", holding("first"));
+    MEMBER.admin.create_namespace(name);
+    (export, secret_path(name, "source"))
+}
+
+#[track_caller]
+pub fn until_holds(copy: &str, value: &str) -> Value {
+    MEMBER.admin.until(copy, |secret| data(secret)["key"] == value)
 }

@@ -13,14 +13,17 @@ pub struct Prohibition {
 }
 
 impl Hub {
-    /// Has the API server refuse everyone an `UPDATE` or a `DELETE` of the object at `path`.
+    /// Has the API server refuse everyone an `UPDATE` or a `DELETE` of the object at `path`, or of its status.
     pub fn forbid(&self, operation: &'static str, path: &str) -> Prohibition {
         let uid = self.admin.get(path).ok()["metadata"]["uid"].take();
         let name = format!("forbid-{}", text(&uid));
-        let resource = path.rsplit('/').nth(1).unwrap();
+        let resource = match path.strip_suffix("/status") {
+            Some(object) => format!("{}/status", object.rsplit('/').nth(1).unwrap()),
+            None => path.rsplit('/').nth(1).unwrap().into(),
+        };
         let rule =
             json!({ "apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [resource] });
-        let validation = json!({ "expression": format!("oldObject.metadata.uid != {uid}") });
+        let validation = json!({ "expression": format!("oldObject.metadata.uid != {uid}"), "reason": "Forbidden" });
         for (kind, spec) in [
             ("policies", json!({ "matchConstraints": { "resourceRules": [rule] }, "validations": [validation] })),
             ("policybindings", json!({ "policyName": name, "validationActions": ["Deny"] })),
@@ -41,7 +44,7 @@ impl Prohibition {
             "DELETE" => self.admin.delete(&path),
             _ => self.admin.patch(&path, labels(json!({ "tried": "true" }))),
         };
-        reply.code == 422
+        reply.code == 403
     }
 }
 

@@ -59,6 +59,11 @@ impl Relay {
     /// Closes open connections, and new ones at once.
     pub fn cut(&self) {
         self.lead_to(&[]);
+        self.close_connections();
+    }
+
+    /// New ones get through.
+    pub fn close_connections(&self) {
         std::mem::take(&mut self.wiring.lock().cut).cancel();
     }
 

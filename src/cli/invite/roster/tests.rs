@@ -6,9 +6,11 @@ fn read(bytes: impl AsRef<[u8]>) -> anyhow::Result<Roster> {
     let spec =
         InvitationSpec { labels: [("tier".into(), "edge".into())].into(), ..InvitationSpec::new(Protocol::Fleet) };
     let mut roster = Roster::read(bytes.as_ref(), &Invitation::new("shops", "", spec))?;
-    let faults: Vec<_> = roster.entries.iter().map(|entry| (entry.row, entry.invitation.faults())).collect();
-    for (row, fault) in faults.into_iter().flat_map(|(row, faults)| faults.into_iter().map(move |fault| (row, fault))) {
-        roster.report(row, fault);
+    for index in 0..roster.size() {
+        let Entry { row, invitation } = roster.entry(index);
+        for fault in invitation.faults() {
+            roster.report(row, fault);
+        }
     }
     roster.mistakes.sort();
     Ok(roster)
@@ -33,12 +35,17 @@ fn a_file_reads_the_same_however_it_was_saved() {
     ];
     for file in files {
         let roster = read(&file).unwrap();
-        let describe = |Entry { invitation: Invitation { metadata, spec, .. }, .. }: &Entry| {
+        let describe = |Entry { invitation: Invitation { metadata, spec, .. }, .. }: Entry| {
             format!("{} {:?} {}h {:?}", metadata.name, spec.client_id, spec.ttl().as_secs() / 3600, spec.labels)
         };
         let expected =
             [r#"store-1 "0417" 720h {"region": "north", "tier": "edge"}"#, r#"store-2 "" 72h {"tier": "edge"}"#];
-        assert_eq!(roster.entries.iter().map(describe).collect::<Vec<_>>(), expected, "{}", file.escape_ascii());
+        assert_eq!(
+            (0..roster.size()).map(|index| describe(roster.entry(index))).collect::<Vec<_>>(),
+            expected,
+            "{}",
+            file.escape_ascii()
+        );
         assert_eq!(roster.mistakes, []);
     }
 }
@@ -76,6 +83,34 @@ fn every_mistake_is_named_with_the_row_and_column_of_a_spreadsheet() {
         assert!(found.starts_with(expected), "{found}");
     }
     assert_eq!([0, 25, 26, 27, 702].map(letters), ["A", "Z", "AA", "AB", "AAA"]);
+}
+
+#[test]
+fn what_a_spreadsheet_or_a_slip_has_mangled_is_a_mistake() {
+    for (rows, expected) in [
+        ("s-1,a,north\ns-2,\"b,south", Some("row 3, column B (clientID): its quotation mark is never closed")),
+        ("s-1,a,north\ns-2,b,\"south\n\n", Some("row 3, column C (region): its quotation mark is never closed")),
+        ("s-1,\"a\ns-2,b,south\n", Some("row 2, column B (clientID): its quotation mark is never closed")),
+        ("s-1,a,\"", Some("row 2, column C (region): its quotation mark is never closed")),
+        ("s-1,3.52099E+14", Some("row 2, column B (clientID): \"3.52099E+14\" is a number that")),
+        ("s-1,\"3,52099E+14\"", Some("row 2, column B (clientID): \"3,52099E+14\" is a number that")),
+        ("s-1,1e+21", Some("row 2, column B (clientID): \"1e+21\" is a number that")),
+        ("s-1,'3.52099E+14", None),
+        ("s-1,352099001761481\ns-2,\"b,c\"\ns-3,12e4\ns-4,EDGE+1", None),
+    ] {
+        let mistakes = read(format!("cluster,clientID,region\n{rows}")).unwrap().mistakes;
+        match (&mistakes[..], expected) {
+            ([], None) => {}
+            ([only], Some(expected)) if only.to_string().starts_with(expected) => {}
+            _ => panic!("{rows:?}: {mistakes:?}"),
+        }
+    }
+}
+
+#[test]
+fn only_so_many_mistakes_are_kept() {
+    let roster = read(format!("cluster,ttl\n{}", "a,soon\n".repeat(MAX_MISTAKES + 1))).unwrap();
+    assert!(roster.has_too_many_mistakes() && roster.mistakes.len() == MAX_MISTAKES);
 }
 
 #[test]

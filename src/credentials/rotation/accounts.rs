@@ -1,0 +1,230 @@
+//! Keeps a ledger for each account that an export has at an issuer, and removes the accounts that nothing uses.
+
+use std::time::Duration;
+
+use super::export::{Export, export_named_by, mark, recipient_of_export, recipient_of_secret};
+use super::placement::Place;
+use super::record::{TokenRecord, is_moved, source_of};
+use super::state::{Departure, State};
+use crate::credentials::error::{Result, ResultExt};
+use crate::credentials::issuers::{Issuer, Issuers};
+use crate::credentials::ledger::{self, Account, Ledger, Standing, Stored};
+use crate::credentials::problem::Reason;
+use crate::credentials::rancher::RancherSpec;
+use crate::credentials::sources::{Route, Source, SourceId, SourceKind};
+use crate::kinds::core::Secret;
+use crate::kinds::{Head, Key, Kind};
+use crate::runtime::clock;
+
+/// More than the clocks of hubgate and of the API server differ.
+const CLOCK_SKEW: Duration = Duration::from_secs(60);
+
+pub fn ledger_key<E: Export>(recipient: &str, cluster: &SourceId) -> Key {
+    ledger::key(E::CONSUMER.id, &mark(recipient, cluster))
+}
+
+pub fn recipient_of_account<E: Export>(account: &Account) -> String {
+    E::recipient(&Key::parse(&account.secret).namespace, &account.export)
+}
+
+/// Writes the ledger for what `export` is about to make at `issuer`, or has there already.
+pub async fn record<E: Export>(
+    state: &State<E>,
+    export: &E,
+    (cluster, route): (&SourceId, &Route),
+    place: &Place,
+    issuer: &Issuer,
+) -> Result<()> {
+    let ledgers = &state.inventory.ledgers;
+    let key = ledger_key::<E>(&recipient_of_export(export), cluster);
+    let former = ledgers.get(&key).and_then(|stored| stored.ledger.account);
+    // An issuer that was never reached has nothing to clean up.
+    if former.is_none() && place.stored.is_none() {
+        issuer.probe().await?;
+    }
+    let spec = export.common_spec();
+    let account = Account {
+        export: export.name().into(),
+        secret: place.key.to_string(),
+        namespace: spec.token.account_namespace.map(Into::into),
+        since: former.map_or_else(clock::now, |former| former.since),
+    };
+    let ledger = Ledger {
+        rancher: spec.rancher.cloned(),
+        binding: place.stored.as_deref().and_then(TokenRecord::of).and_then(|record| record.rights.binding),
+        account: Some(account),
+        ..Ledger::new(cluster, route.clone())
+    };
+    ledgers.write(&key, &ledger).await.context("cannot write its ledger")
+}
+
+/// What the record on a Secret says of its account. `None` if that is unreadable.
+pub fn ledger_of<E: Export>(secret: &Secret, rancher: Option<&RancherSpec>) -> Option<Ledger> {
+    let record = TokenRecord::of(secret)?;
+    let account = Account {
+        export: export_named_by::<E>(secret).into(),
+        secret: secret.key().to_string(),
+        namespace: record.rights.account_namespace,
+        since: clock::now(),
+    };
+    Some(Ledger {
+        rancher: rancher.cloned(),
+        binding: record.rights.binding,
+        account: Some(account),
+        ..Ledger::new(&source_of(secret)?, record.route)
+    })
+}
+
+/// Gives one of our Secrets a ledger if it lacks one, so that its account is still known once it is deleted.
+pub async fn adopt<E: Export>(state: &State<E>, cluster: &SourceId, secret: &Secret) -> Result<()> {
+    let inventory = &state.inventory;
+    let key = ledger_key::<E>(&recipient_of_secret::<E>(secret), cluster);
+    if is_moved(secret) || inventory.ledgers.get(&key).is_some() {
+        return Ok(());
+    }
+    let export = inventory.exports.get(&Key::global(export_named_by::<E>(secret)));
+    let rancher = export.as_ref().and_then(|export| export.common_spec().rancher);
+    // `leftovers --force` may have just deleted both.
+    if let Some(ledger) = ledger_of::<E>(secret, rancher)
+        && state.context.hub.get::<Head<Secret>>(&secret.key()).await?.is_some()
+    {
+        inventory.ledgers.write(&key, &ledger).await.context("cannot write its ledger")?;
+    }
+    Ok(())
+}
+
+/// Revokes the tokens of a ledger's account, and removes the account and its rights.
+pub async fn withdraw<E: Export>(issuers: &Issuers, cluster: &SourceId, ledger: &Ledger) -> Result<()> {
+    let Some(account) = &ledger.account else { return Ok(()) };
+    let mark = mark(&recipient_of_account::<E>(account), cluster);
+    let issuer = issuers.find(&ledger.route, ledger.rancher.as_ref(), mark).await?;
+    issuer.with_account_in(account.namespace.as_deref()).withdraw(ledger.binding.as_deref()).await
+}
+
+/// What still has a use for an account.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Use {
+    /// An export, or a Secret that its consumer may still read.
+    InUse,
+    /// The hub that its cluster has moved to.
+    AnotherHub,
+    Unused,
+}
+
+#[derive(Debug, PartialEq)]
+enum Step {
+    Record(Standing),
+    /// Delete the ledger, and leave the issuer alone.
+    Forget,
+    Withdraw,
+}
+
+/// `is_paused` is `None` if the cluster's object is gone.
+fn next_step(usage: Use, is_paused: Option<bool>, standing: Standing) -> Step {
+    match (usage, is_paused) {
+        (Use::AnotherHub, _) => Step::Forget,
+        (_, Some(true)) => Step::Record(Standing::Paused),
+        (Use::InUse, Some(false)) => Step::Record(Standing::Exported),
+        (Use::InUse, None) => Step::Record(standing),
+        (Use::Unused, None) if standing == Standing::Paused => Step::Forget,
+        (Use::Unused, _) => Step::Withdraw,
+    }
+}
+
+/// Reads the caches.
+fn step_for<E: Export>(state: &State<E>, stored: &Stored, recipient: &str, source: Option<&Source>) -> Step {
+    let inventory = &state.inventory;
+    let mut secrets = inventory.secrets_of(&stored.cluster);
+    secrets.retain(|secret| recipient_of_secret::<E>(secret) == recipient);
+    let is_wanted = source.is_some_and(|source| inventory.exports_of(source).contains_key(recipient));
+    let was_seen_moving = state.departed.lock().get(&stored.cluster) == Some(&Departure::Moved);
+    let usage = if is_wanted || !secrets.iter().all(|secret| is_moved(secret)) {
+        Use::InUse
+    } else if was_seen_moving || !secrets.is_empty() {
+        Use::AnotherHub
+    } else {
+        Use::Unused
+    };
+    next_step(usage, source.map(Source::is_paused), stored.ledger.standing)
+}
+
+/// Keeps one ledger's standing, and removes its account if nothing uses that. Returns how soon to look again, if at all.
+pub async fn settle<E: Export>(state: &State<E>, stored: &Stored, source: Option<&Source>) -> Result<Option<Duration>> {
+    let ledgers = &state.inventory.ledgers;
+    let Some(account) = &stored.ledger.account else { return Ok(None) };
+    let recipient = recipient_of_account::<E>(account);
+    let mut step = step_for(state, stored, &recipient, source);
+    if !matches!(step, Step::Record(_)) {
+        let confirmed = state.inventory.confirmed_source(&stored.cluster).await?;
+        step = step_for(state, stored, &recipient, confirmed.as_ref());
+    }
+    match step {
+        Step::Record(standing) => {
+            ledgers.write(&stored.map.key(), &Ledger { standing, ..stored.ledger.clone() }).await?
+        }
+        Step::Forget => ledgers.remove(&stored.map.key()).await?,
+        Step::Withdraw => return remove(state, stored, account, source).await,
+    }
+    Ok(None)
+}
+
+async fn remove<E: Export>(
+    state: &State<E>,
+    stored: &Stored,
+    account: &Account,
+    source: Option<&Source>,
+) -> Result<Option<Duration>> {
+    let State { context, inventory, issuers, .. } = state;
+    let Stored { map, cluster, ledger } = stored;
+    let secret = Key::parse(&account.secret);
+    // To our watch, a Secret that has only lost its label looks deleted too.
+    if context.hub.get::<Secret>(&secret).await?.as_ref().and_then(source_of).as_ref() == Some(cluster) {
+        return Ok(Some(state.check_every));
+    }
+    // A restore may still bring its export or its Secret.
+    let is_restored = clock::between(account.since, map.metadata.created()) > CLOCK_SKEW;
+    let wait = stored.sweep_wait(context.settings.sweep_after);
+    if is_restored && !wait.is_zero() && source.is_none_or(|source| !source.is_revoked) {
+        return Ok(Some(wait));
+    }
+    let removed = match withdraw::<E>(issuers, cluster, ledger).await {
+        // Cluster API deletes the kubeconfig with the cluster itself.
+        Err(error)
+            if cluster.kind == SourceKind::ClusterApi && source.is_none() && error.has_reason(Reason::NoKubeconfig) =>
+        {
+            Ok(())
+        }
+        withdrawn => withdrawn,
+    };
+    if let Err(error) = removed.and(E::remove_companion(&context.writer, &secret).await) {
+        inventory.ledgers.write(&map.key(), &Ledger { standing: Standing::Leftover, ..ledger.clone() }).await?;
+        return Err(error);
+    }
+    inventory.ledgers.remove(&map.key()).await?;
+    Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_account_goes_when_nothing_uses_it_and_never_from_a_cluster_that_may_have_moved() {
+        use Standing::{Exported, Leftover, Paused};
+        let (running, paused, gone) = (Some(false), Some(true), None);
+        for (usage, cluster, standing, expected) in [
+            (Use::InUse, running, Leftover, Step::Record(Exported)),
+            (Use::InUse, running, Paused, Step::Record(Exported)),
+            (Use::InUse, paused, Exported, Step::Record(Paused)),
+            (Use::InUse, gone, Paused, Step::Record(Paused)),
+            (Use::Unused, running, Exported, Step::Withdraw),
+            (Use::Unused, running, Paused, Step::Withdraw),
+            (Use::Unused, paused, Leftover, Step::Record(Paused)),
+            (Use::Unused, gone, Leftover, Step::Withdraw),
+            (Use::Unused, gone, Paused, Step::Forget),
+            (Use::AnotherHub, gone, Exported, Step::Forget),
+        ] {
+            assert_eq!(next_step(usage, cluster, standing), expected, "{usage:?} {cluster:?} {standing:?}");
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Judges an invitation or an export that was applied in one pass with hubgate, and so before its webhooks.
+//!
+//! Nothing records who stored such an object. So it counts only if everyone who could have has the rights that the
+//! webhooks would have asked for.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use super::enforcement::Guard;
+use crate::client::access::{Action, User};
+use crate::client::recent_access::RecentAccess;
+use crate::client::{Client, Error, Scope};
+use crate::kinds::rbac::{
+    self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject, rule,
+};
+use crate::kinds::{Key, Kind, Meta, Resource};
+use crate::runtime::clock::{self, Timestamp};
+
+/// Longer than a tool takes to apply everything, even if it has to try again.
+const ONE_PASS: Duration = Duration::from_secs(3600);
+/// The objects of one pass share their reads for this long.
+const READS_LAST: Duration = Duration::from_secs(5);
+
+pub fn reading_rule() -> PolicyRule {
+    rule(rbac::GROUP, "roles rolebindings clusterroles clusterrolebindings", "list")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    /// The webhooks came into force just after it, and its spec is as it was created.
+    WithTheInstall,
+    /// They are not in force yet, and may still come.
+    TooEarlyToTell,
+    Otherwise,
+}
+
+impl Arrival {
+    /// `guard` must have been confirmed since the object was stored.
+    pub fn of(object: &Meta, guard: &Guard) -> Self {
+        Self::at(object, guard.in_force_from(), clock::now())
+    }
+
+    fn at(object: &Meta, in_force_from: Option<Timestamp>, now: Timestamp) -> Self {
+        let pass_ends = clock::after(object.created(), ONE_PASS);
+        match in_force_from {
+            // Others than its creator may have changed it.
+            _ if object.generation != 1 => Self::Otherwise,
+            Some(from) if object.created() < from && from <= pass_ends => Self::WithTheInstall,
+            None if now < pass_ends => Self::TooEarlyToTell,
+            _ => Self::Otherwise,
+        }
+    }
+}
+
+/// Whom RBAC lets create objects of one kind.
+pub struct Creators {
+    hub: Client,
+    access: RecentAccess,
+    resource: Resource,
+    /// By namespace, with the time of reading.
+    known: tokio::sync::Mutex<HashMap<String, (Timestamp, BTreeSet<Creator>)>>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Creator {
+    User(String),
+    Group(String),
+}
+
+impl Creators {
+    pub fn of<K: Kind>(hub: &Client) -> Self {
+        let access = RecentAccess::new(hub, READS_LAST);
+        Self { hub: hub.clone(), access, resource: K::RESOURCE, known: Default::default() }
+    }
+
+    /// Names one who could have created an object in `namespace` and lacks one of `rights`, if there is any.
+    pub async fn one_without(&self, rights: &[Action<'static>], namespace: &str) -> Result<Option<String>, Error> {
+        for creator in self.in_namespace(namespace).await? {
+            for right in rights {
+                if !self.access.allows(&creator.as_user(), right).await? {
+                    let (Creator::User(name) | Creator::Group(name)) = &creator;
+                    return Ok(Some(format!("{name} could have created it and may not {right}")));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn in_namespace(&self, namespace: &str) -> Result<BTreeSet<Creator>, Error> {
+        let mut known = self.known.lock().await;
+        known.retain(|_, (read_at, _)| clock::between(*read_at, clock::now()) < READS_LAST);
+        if let Some((_, creators)) = known.get(namespace) {
+            return Ok(creators.clone());
+        }
+        let creators = self.read(namespace).await?;
+        known.insert(namespace.into(), (clock::now(), creators.clone()));
+        Ok(creators)
+    }
+
+    async fn read(&self, namespace: &str) -> Result<BTreeSet<Creator>, Error> {
+        let Self { hub, resource, .. } = self;
+        let (everywhere, here) = (Scope::all(), Scope::namespace(namespace));
+        let cluster_roles =
+            hub.list_where(&everywhere, |role: &ClusterRole| lets_create(&role.rules, *resource)).await?;
+        let is_among_them = |role: &RoleRef| role.kind == "ClusterRole" && is_named(&cluster_roles, role);
+        let bound =
+            hub.list_where(&everywhere, |binding: &ClusterRoleBinding| is_among_them(&binding.role_ref)).await?;
+        let mut subjects: Vec<_> = bound.into_iter().flat_map(|binding| binding.subjects).collect();
+        if !namespace.is_empty() {
+            let roles = hub.list_where(&here, |role: &Role| lets_create(&role.rules, *resource)).await?;
+            let binds_one = |RoleBinding { role_ref, .. }: &RoleBinding| {
+                is_among_them(role_ref) || (role_ref.kind == "Role" && is_named(&roles, role_ref))
+            };
+            subjects.extend(hub.list_where(&here, binds_one).await?.into_iter().flat_map(|binding| binding.subjects));
+        }
+        Ok(subjects.into_iter().map(|subject| Creator::of(subject, namespace)).collect())
+    }
+}
+
+impl Creator {
+    /// `namespace` is that of the binding, which an account's defaults to.
+    fn of(subject: Subject, namespace: &str) -> Self {
+        match subject.kind.as_str() {
+            "Group" => Self::Group(subject.name),
+            "ServiceAccount" => {
+                let own = subject.namespace.as_deref().filter(|own| !own.is_empty());
+                Self::User(rbac::username_of(&Key::new(own.unwrap_or(namespace), &subject.name)))
+            }
+            _ => Self::User(subject.name),
+        }
+    }
+
+    fn as_user(&self) -> User {
+        match self {
+            Self::User(name) => User::new(name, &[]),
+            Self::Group(name) => User::new("", std::slice::from_ref(name)),
+        }
+    }
+}
+
+fn is_named(roles: &[impl Kind], role: &RoleRef) -> bool {
+    roles.iter().any(|candidate| candidate.name() == role.name)
+}
+
+/// A rule for some names counts too, as server-side apply creates under a name.
+fn lets_create(rules: &[PolicyRule], resource: Resource) -> bool {
+    let covers = |list: &[String], wanted: &str| list.iter().any(|entry| entry == wanted || entry == "*");
+    rules.iter().any(|rule| {
+        covers(&rule.verbs, "create")
+            && covers(rule.api_groups.as_deref().unwrap_or_default(), resource.group())
+            && covers(rule.resources.as_deref().unwrap_or_default(), resource.plural)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::rbac::rule_on;
+
+    #[test]
+    fn only_an_unchanged_object_from_just_before_the_webhooks_came_with_the_install() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        for (generation, in_force_from, now, expected) in [
+            (1, Some(10_002), 99_999, Arrival::WithTheInstall),
+            (2, Some(10_002), 10_005, Arrival::Otherwise),
+            (0, Some(10_002), 10_005, Arrival::Otherwise),
+            (1, Some(10_000), 10_005, Arrival::Otherwise),
+            (1, Some(13_601), 13_605, Arrival::Otherwise),
+            (1, None, 13_599, Arrival::TooEarlyToTell),
+            (1, None, 13_600, Arrival::Otherwise),
+        ] {
+            let object = Meta { generation, creation_timestamp: Some(at(10_000)), ..Meta::default() };
+            assert_eq!(
+                Arrival::at(&object, in_force_from.map(at), at(now)),
+                expected,
+                "{generation} {in_force_from:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn wildcards_and_rules_for_some_names_let_create() {
+        let resource = Resource { api_version: "hubgate.dev/v1alpha1", kind: "Thing", plural: "things" };
+        for (rule, expected) in [
+            (rule("hubgate.dev", "things", "get create"), true),
+            (rule("*", "*", "*"), true),
+            (rule_on("hubgate.dev", "*", &["one"], "create"), true),
+            (rule("hubgate.dev", "things", "get patch"), false),
+            (rule("hubgate.dev", "things/status", "*"), false),
+            (rule("", "*", "*"), false),
+        ] {
+            assert_eq!(lets_create(std::slice::from_ref(&rule), resource), expected, "{rule:?}");
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Finds what no watch shows: an invitation's account or Secret that has gone, and rights whose invitation has.
+
+use std::time::Duration;
+
+use super::object::{Invitation, State};
+use super::store::Invitations;
+use super::{seals, supply};
+use crate::client::{Client, Error, Scope};
+use crate::join::invitee::Invitee;
+use crate::kinds::protocol::Protocol;
+use crate::kinds::rbac::ClusterRole;
+use crate::kinds::{Head, Key, Kind};
+use crate::runtime::cache::Read;
+use crate::runtime::queue::Pass;
+
+const SWEEP_EVERY: Duration = Duration::from_secs(3600);
+/// Each check costs two calls, and thousands of invitations may be open.
+const PAUSE_BETWEEN_CHECKS: Duration = Duration::from_millis(200);
+const ACCOUNT_GONE: &str = "its ServiceAccount was deleted, so its token is dead; invite the cluster again";
+
+impl Invitations {
+    /// A tenth of `--sweep-after`, as a shop may be about to use one.
+    pub(super) fn check_every(&self) -> Duration {
+        (self.sweep_after / 10).max(Duration::from_secs(2))
+    }
+
+    pub(super) async fn check_all(&self, writer: &Client) -> Pass {
+        let live = self.cache.all().into_iter().filter(|invitation| is_live(invitation));
+        for key in live.map(|invitation| invitation.key()).collect::<Vec<_>>() {
+            // The next round tries again. A retry of this one would call for all the others too.
+            if let Err(error) = self.check(writer, &key).await {
+                tracing::warn!(invitation = %key, error = format!("{error:#}"), "cannot check an invitation");
+            }
+            tokio::time::sleep(PAUSE_BETWEEN_CHECKS).await;
+        }
+        Ok(Some(self.check_every()))
+    }
+
+    /// A Secret can be written again, and the tokens that are out stay good. An account cannot.
+    async fn check(&self, writer: &Client, key: &Key) -> anyhow::Result<()> {
+        let invitation = self.cache.read(key, Read::Cached).await?;
+        let Some(invitation) = invitation.as_deref().filter(|invitation| is_live(invitation)) else { return Ok(()) };
+        let Some(host) = self.host(invitation.spec.protocol) else { return Ok(()) };
+        let lacks_secret =
+            invitation.status.state == Some(State::Open) && supply::lacks_secret(writer, invitation).await;
+        // Read second, as the Secret goes with the account.
+        match supply::account_of(writer, invitation).await? {
+            None => self.void(writer, invitation, ACCOUNT_GONE).await.map(drop),
+            Some(account) if lacks_secret && seals::is_vouched_for(&self.seal, invitation) => {
+                supply::complete(writer, &*host, invitation, account).await
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// Takes back the account and rights of an invitation that seems deleted, if the API server agrees.
+    pub(super) async fn withdraw_deleted(
+        &self,
+        writer: &Client,
+        invitee: &Invitee,
+        protocol: Protocol,
+    ) -> Result<(), Error> {
+        let live = self.cache.read(&invitee.invitation, Read::Live).await?;
+        if live.is_some_and(|live| live.metadata.uid == invitee.uid && !live.metadata.is_deleting()) {
+            return Ok(());
+        }
+        supply::withdraw(writer, invitee, protocol).await
+    }
+
+    /// Catches the ClusterRoles of invitations that were deleted while no replica was watching.
+    pub(super) async fn sweep(&self, writer: &Client) -> Pass {
+        let Some(protocol) = self.hosted_protocols().into_iter().find(|protocol| !protocol.has_workspaces()) else {
+            return Ok(None);
+        };
+        let mut result = Ok(());
+        for role in self.hub.list::<Head<ClusterRole>>(&Scope::all().labelled(supply::LABEL)).await? {
+            let Some(invitee) = supply::invitee_of_cluster_role(role.name()) else { continue };
+            if self.cache.get(&invitee.invitation).is_none_or(|stored| stored.metadata.uid != invitee.uid) {
+                result = result.and(self.withdraw_deleted(writer, &invitee, protocol).await);
+            }
+        }
+        Ok(result.map(|()| Some(SWEEP_EVERY))?)
+    }
+}
+
+fn is_live(invitation: &Invitation) -> bool {
+    matches!(invitation.status.state, Some(State::Open | State::Claimed))
+}
