@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::listing::{Credential, CredentialSpec, CredentialStatus, Health, LEFTOVER};
-use super::problem::Problems;
+use super::problem::{Problems, Reason};
 use super::rancher::RancherSpec;
-use super::sources::{Route, SourceId};
+use super::sources::{Route, SourceId, SourceKind};
 use super::token::Consumer;
 use crate::client::{Client, Error, Scope};
 use crate::kinds::core::ConfigMap;
@@ -81,6 +81,12 @@ pub fn writing_rule() -> PolicyRule {
 /// `kind` says what the ledger is of, and `mark` tells it from the others of that kind.
 pub fn key(kind: &str, mark: &str) -> Key {
     Key::new(NAMESPACE, &format!("{NAME}-{kind}-{mark}"))
+}
+
+/// Whether `error` shows that a cluster whose object is gone has gone itself, with all that was made on it.
+pub fn shows_member_destroyed(cluster: &SourceId, error: &super::error::Error) -> bool {
+    // Cluster API deletes the kubeconfig with the cluster's machines.
+    cluster.kind == SourceKind::ClusterApi && error.has_reason(Reason::NoKubeconfig)
 }
 
 fn label(consumer: Consumer) -> String {

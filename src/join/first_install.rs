@@ -14,6 +14,7 @@ use crate::kinds::rbac::{
     self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject, rule,
 };
 use crate::kinds::{Key, Kind, Meta, Resource};
+use crate::names::NAME;
 use crate::runtime::clock::{self, Timestamp};
 
 /// Longer than a tool takes to apply everything, even if it has to try again.
@@ -27,7 +28,7 @@ pub fn reading_rule() -> PolicyRule {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {
-    /// The webhooks came into force just after it, and its spec is as it was created.
+    /// The webhooks came into force just after it and just after the install, and its spec is as it was created.
     WithTheInstall,
     /// They are not in force yet, and may still come.
     TooEarlyToTell,
@@ -35,13 +36,8 @@ pub enum Arrival {
 }
 
 impl Arrival {
-    /// `guard` must have been confirmed since the object was stored.
-    pub fn of(object: &Meta, guard: &Guard) -> Self {
-        Self::at(object, guard.in_force_from(), clock::now())
-    }
-
-    fn at(object: &Meta, in_force_from: Option<Timestamp>, now: Timestamp) -> Self {
-        let pass_ends = clock::after(object.created(), ONE_PASS);
+    fn at(object: &Meta, installed: Timestamp, in_force_from: Option<Timestamp>, now: Timestamp) -> Self {
+        let pass_ends = clock::after(object.created().min(installed), ONE_PASS);
         match in_force_from {
             // Others than its creator may have changed it.
             _ if object.generation != 1 => Self::Otherwise,
@@ -52,8 +48,8 @@ impl Arrival {
     }
 }
 
-/// Whom RBAC lets create objects of one kind.
-pub struct Creators {
+/// Knows when hubgate was installed, and whom RBAC lets create objects of one kind.
+pub struct FirstInstall {
     hub: Client,
     access: RecentAccess,
     resource: Resource,
@@ -67,14 +63,22 @@ enum Creator {
     Group(String),
 }
 
-impl Creators {
+impl FirstInstall {
     pub fn of<K: Kind>(hub: &Client) -> Self {
         let access = RecentAccess::new(hub, READS_LAST);
         Self { hub: hub.clone(), access, resource: K::RESOURCE, known: Default::default() }
     }
 
+    /// `integration` is the one that serves `object`. `guard` must have been confirmed since that was stored.
+    pub async fn arrival_of(&self, object: &Meta, integration: &str, guard: &Guard) -> Result<Arrival, Error> {
+        // An integration's role outlasts upgrades and outages, which the webhook configurations need not.
+        let role = Scope::object(&Key::global(&format!("{NAME}:{integration}")));
+        let Some(role) = self.hub.list::<ClusterRole>(&role).await?.pop() else { return Ok(Arrival::Otherwise) };
+        Ok(Arrival::at(object, role.metadata.created(), guard.in_force_from(), clock::now()))
+    }
+
     /// Names one who could have created an object in `namespace` and lacks one of `rights`, if there is any.
-    pub async fn one_without(&self, rights: &[Action<'static>], namespace: &str) -> Result<Option<String>, Error> {
+    pub async fn creator_without(&self, rights: &[Action<'static>], namespace: &str) -> Result<Option<String>, Error> {
         for creator in self.in_namespace(namespace).await? {
             for right in rights {
                 if !self.access.allows(&creator.as_user(), right).await? {
@@ -160,21 +164,21 @@ mod tests {
     #[test]
     fn only_an_unchanged_object_from_just_before_the_webhooks_came_with_the_install() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        for (generation, in_force_from, now, expected) in [
-            (1, Some(10_002), 99_999, Arrival::WithTheInstall),
-            (2, Some(10_002), 10_005, Arrival::Otherwise),
-            (0, Some(10_002), 10_005, Arrival::Otherwise),
-            (1, Some(10_000), 10_005, Arrival::Otherwise),
-            (1, Some(13_601), 13_605, Arrival::Otherwise),
-            (1, None, 13_599, Arrival::TooEarlyToTell),
-            (1, None, 13_600, Arrival::Otherwise),
+        for (generation, installed, in_force_from, now, expected) in [
+            (1, 10_001, Some(10_002), 99_999, Arrival::WithTheInstall),
+            (2, 10_001, Some(10_002), 10_005, Arrival::Otherwise),
+            (0, 10_001, Some(10_002), 10_005, Arrival::Otherwise),
+            (1, 9_999, Some(10_000), 10_005, Arrival::Otherwise),
+            (1, 13_600, Some(13_601), 13_605, Arrival::Otherwise),
+            (1, 10_001, None, 13_599, Arrival::TooEarlyToTell),
+            (1, 10_001, None, 13_600, Arrival::Otherwise),
+            // A later break in enforcement is no install.
+            (1, 6_000, Some(10_002), 10_005, Arrival::Otherwise),
+            (1, 6_000, None, 10_001, Arrival::Otherwise),
         ] {
             let object = Meta { generation, creation_timestamp: Some(at(10_000)), ..Meta::default() };
-            assert_eq!(
-                Arrival::at(&object, in_force_from.map(at), at(now)),
-                expected,
-                "{generation} {in_force_from:?}"
-            );
+            let arrival = Arrival::at(&object, at(installed), in_force_from.map(at), at(now));
+            assert_eq!(arrival, expected, "{generation} {installed} {in_force_from:?}");
         }
     }
 

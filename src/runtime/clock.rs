@@ -9,6 +9,8 @@ use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
+/// More than the clocks of hubgate and of the API server differ.
+pub const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 /// The time, to the millisecond: enough to order requests, and short in annotations.
 pub fn now() -> Timestamp {

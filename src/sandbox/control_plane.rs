@@ -123,9 +123,11 @@ impl ControlPlane {
         self.api_server = None;
         self.etcd.signal("KILL")?;
         self.etcd.wait()?;
-        self.in_workdir("rm -r etcd && cp -r snapshot etcd")?;
+        // A killed etcd leaves its sockets behind.
+        self.in_workdir("rm -r etcd etcd:* && cp -r snapshot etcd")?;
         self.etcd = start_etcd(&self.programs, &self.workdir)?;
-        self.restart_api_server()
+        let restarted = self.restart_api_server();
+        self.etcd.check().and(restarted)
     }
 
     fn in_workdir(&self, script: &str) -> anyhow::Result<()> {

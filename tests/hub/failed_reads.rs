@@ -74,7 +74,8 @@ fn a_watch_that_only_fails_backs_off_and_counts_as_stale() {
     for (resource, fault) in [
         ("/joininvitations?", Fault::Answer(200, format!("{gone}\n"))),
         ("/clusterregistrationtokens?", Fault::Answer(500, String::new())),
-        ("/joinpolicies?", Fault::Answer(200, String::new())),
+        ("/clusterregistrations?", Fault::Answer(200, String::new())),
+        ("/joinpolicies?", Fault::BreakOff),
     ] {
         let words = [resource, WATCH];
         watches.tamper(&words, fault);

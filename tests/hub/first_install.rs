@@ -39,6 +39,15 @@ fn what_came_with_the_install_works_unless_someone_without_the_rights_could_have
     let (export, copy) = prepared(&hub, "docker-pull");
     export.create("ClusterAPI", json!({}));
     export.cluster("c", &MEMBER.kubeconfig());
+    // mallory could have created either export, and may read the Secret of the first alone.
+    hub.kubectl("create clusterrole exporter --verb=create --resource=secretexports.hubgate.dev", "").ok();
+    hub.kubectl("create clusterrolebinding exporter --clusterrole=exporter --user=mallory", "").ok();
+    hub.kubectl("create role reader -n docker-pull --verb=get --resource=secrets", "").ok();
+    hub.kubectl("create rolebinding reader -n docker-pull --role=reader --user=mallory", "").ok();
+    let (doubtful_export, doubtful_copy) = prepared(&hub, "payroll");
+    doubtful_export.create("ClusterAPI", json!({}));
+    let (doubtful_cluster, doubtful_export) =
+        (doubtful_export.cluster("c", &MEMBER.kubeconfig()), doubtful_export.path);
 
     // hubgate may even be up before its webhooks are applied.
     hub.sandbox.serve().unwrap();
@@ -55,7 +64,17 @@ fn what_came_with_the_install_works_unless_someone_without_the_rights_could_have
         let ended = hub.admin.until(path, |invitation| invitation["status"]["state"] == "Expired");
         assert_has(text(&ended["status"]["message"]), &[why]);
     }
+    let is_refused =
+        |export: &Value| export["status"].to_string().contains("mallory could have created it and may not get");
+    hub.admin.until(&doubtful_export, is_refused);
+    hub.kubectl("delete clusterrolebinding exporter", "").ok();
     let invited = Invited::new(&hub, "shops", "berlin-1", "");
     workspace.join(&invited.client, &invited.client_id, "Invited");
     assert_eq!(hub.audit(json!({ "reason": "Invited", "kind": "JoinInvitation", "name": "berlin-1" })).len(), 1);
+
+    // A new process has forgotten that mallory had that right.
+    hub.restart_with("");
+    hub.admin.delete(&doubtful_cluster).ok();
+    assert!(is_refused(&hub.admin.until(&doubtful_export, |export| export["status"]["clusters"] == 0)));
+    MEMBER.admin.get(&doubtful_copy).fails(404, "not found");
 }

@@ -327,8 +327,13 @@ fn an_open_invitation_gets_its_secret_back_and_ends_with_its_account() {
     let invited = Invited::new(hub, "stripped", "till", "");
     let account = invited.until_state("Open")["status"]["secretName"].take();
     let path = |resource: &str| format!("/api/v1/namespaces/stripped/{resource}/{}", text(&account));
+    let quota = delivery::forbid_new_secrets(&hub.admin, "stripped");
     hub.admin.delete(&path("secrets")).ok();
+    let invitation = format!("{}/till", invitation::list_path("stripped"));
+    hub.admin.until(&invitation, |invitation| invitation["status"].to_string().contains("exceeded quota"));
+    hub.admin.delete(&quota).ok();
     hub.admin.until_code(&path("secrets"), 200);
+    hub.admin.until(&invitation, |invitation| invitation["status"]["message"].is_null());
     invited.client.has_rights(&["create fleet.cattle.io clusterregistrations stripped/"], &[]);
 
     hub.admin.delete(&path("serviceaccounts")).ok();

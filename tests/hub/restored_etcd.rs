@@ -20,7 +20,9 @@ fn after_a_restore_nothing_is_granted_on_what_hubgate_knew_before() {
     let token = workspace.token("stores");
     hub.policy("z-held", json!({ "action": "Hold" }));
     hub.policy("a-first", json!({ "action": "Grant", "priority": 1, "match": { "clusters": ["first"] } }));
-    let first = workspace.collect(&token, &workspace.register(&token, "first").ok());
+    // Its revocation exposes its token, so the others need another.
+    let exposed = workspace.token("exposed");
+    let first = workspace.collect(&exposed, &workspace.register(&exposed, "first").ok());
     hub.sandbox.hub.take_snapshot().unwrap();
 
     // In the second round hubgate sleeps until the revision has passed its old value, so that it never sees a lower one.

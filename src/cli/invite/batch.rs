@@ -12,6 +12,7 @@ use futures::StreamExt;
 
 use super::inviter::{Inviter, Issued};
 use super::plan::{self, Situation, Step};
+use super::rehearsal::CannotJoin;
 use super::roster::{Entry, MAX_BYTES, Roster};
 use crate::cli::output::{note, progress_bar, say};
 use crate::client::kubeconfig::PrivateFile;
@@ -63,10 +64,15 @@ impl Batch<'_> {
         }
         // The first goes alone, as it shows whether the address and the CA are of any use.
         let (first, others) = jobs.split_at(jobs.len().min(1));
+        let mut done = 0;
         for job in first {
-            self.carry_out(&roster, job, Duration::ZERO).await?;
+            match self.carry_out(&roster, job, Duration::ZERO).await {
+                Ok(()) => done += 1,
+                Err(error) if error.is::<CannotJoin>() => return Err(error),
+                Err(error) => note(format!("{error:#}")),
+            }
         }
-        let done = self.work_through(&roster, others, first.len()).await?;
+        let done = self.work_through(&roster, others, done).await?;
         ensure!(done == jobs.len(), "{done} of {} are done; the same command goes on from there", jobs.len());
 
         let kept = jobs.iter().filter(|job| job.step == Step::Keep).count();

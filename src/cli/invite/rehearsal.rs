@@ -1,15 +1,20 @@
 //! Tries a command's address, CA and token as the member's agent will.
 
-use anyhow::{anyhow, bail};
-
 use crate::cli::output::note;
 use crate::client::{Client, ErrorKind, Server, kubeconfig};
 use crate::credentials::error::Error;
 use crate::credentials::member::Address;
 use crate::join::options::JoinCommand;
 
-const REMEDY: &str =
-    "give the API server's own address and CA with --server and --ca-file, or skip this with --no-check";
+/// No command with this address and CA can work.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "a member could not join at {server}: {why}; give the API server's own address and CA with --server and --ca-file, or skip this with --no-check"
+)]
+pub struct CannotJoin {
+    server: String,
+    why: String,
+}
 
 /// Fails if the server is there, and does not take the member for `username`. One that only members reach is a warning.
 pub async fn rehearse(hub: &Client, command: &JoinCommand, username: &str) -> anyhow::Result<()> {
@@ -32,11 +37,11 @@ pub async fn rehearse(hub: &Client, command: &JoinCommand, username: &str) -> an
         Err(error) if error.kind() == ErrorKind::Unauthorized => "it refuses the token, as Rancher's proxy does".into(),
         Err(error) => Error::from(error).describe(),
     };
-    bail!("a member could not join at {server}: {why}; {REMEDY}")
+    Err(CannotJoin { server: server.clone(), why }.into())
 }
 
 fn client_for(hub: &Client, command: &JoinCommand, authority: &str) -> anyhow::Result<Client> {
-    let unusable = |why| anyhow!("a member could not join at {}: {why}; {REMEDY}", command.server);
+    let unusable = |why| CannotJoin { server: command.server.clone(), why: format!("{why}") };
     let mut config = Address::new(&command.server, authority).config().map_err(unusable)?;
     config.auth_info = kubeconfig::token_user(&command.token);
     // This machine may reach the hub's own address no other way.

@@ -9,15 +9,11 @@ use super::state::{Departure, State};
 use crate::credentials::error::{Result, ResultExt};
 use crate::credentials::issuers::{Issuer, Issuers};
 use crate::credentials::ledger::{self, Account, Ledger, Standing, Stored};
-use crate::credentials::problem::Reason;
 use crate::credentials::rancher::RancherSpec;
-use crate::credentials::sources::{Route, Source, SourceId, SourceKind};
+use crate::credentials::sources::{Route, Source, SourceId};
 use crate::kinds::core::Secret;
 use crate::kinds::{Head, Key, Kind};
-use crate::runtime::clock;
-
-/// More than the clocks of hubgate and of the API server differ.
-const CLOCK_SKEW: Duration = Duration::from_secs(60);
+use crate::runtime::clock::{self, CLOCK_SKEW};
 
 pub fn ledger_key<E: Export>(recipient: &str, cluster: &SourceId) -> Key {
     ledger::key(E::CONSUMER.id, &mark(recipient, cluster))
@@ -188,12 +184,7 @@ async fn remove<E: Export>(
         return Ok(Some(wait));
     }
     let removed = match withdraw::<E>(issuers, cluster, ledger).await {
-        // Cluster API deletes the kubeconfig with the cluster itself.
-        Err(error)
-            if cluster.kind == SourceKind::ClusterApi && source.is_none() && error.has_reason(Reason::NoKubeconfig) =>
-        {
-            Ok(())
-        }
+        Err(error) if source.is_none() && ledger::shows_member_destroyed(cluster, &error) => Ok(()),
         withdrawn => withdrawn,
     };
     if let Err(error) = removed.and(E::remove_companion(&context.writer, &secret).await) {

@@ -268,6 +268,10 @@ impl<E: Export> Wishes<E> {
     fn include(&self, recipient: &str, cluster: &SourceId) -> bool {
         let Some(cluster) = self.clusters.get(cluster).filter(|cluster| !cluster.is_leaving()) else { return false };
         let mut its_exports = self.exports.iter().filter(|export| recipient_of_export(*export) == recipient);
-        its_exports.any(|export| export.common_spec().source.selects(cluster, || true))
+        // Nobody can tell what an invalid selector was meant to pick.
+        its_exports.any(|export| {
+            let source = export.common_spec().source;
+            !source.is_valid() || source.selects(cluster, || true)
+        })
     }
 }

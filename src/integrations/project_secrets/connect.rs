@@ -9,7 +9,7 @@ use super::state::{BY_CLUSTER, BY_CLUSTER_ID, CONSUMER, State};
 use super::watching::watching;
 use crate::credentials::context::BY_NAMESPACE;
 use crate::credentials::copier::{Connection, Job, PROBE_EVERY};
-use crate::credentials::error::{Error, Result};
+use crate::credentials::error::{Error, Result, ResultExt};
 use crate::credentials::ledger::{self, Ledger, Standing};
 use crate::credentials::listing::Health;
 use crate::credentials::member::Member;
@@ -59,11 +59,31 @@ async fn connect(state: &State, cluster: &str, has_source: bool) -> Result<Arc<C
     };
     let member = Member::read(&state.context.hub, &kubeconfig).await?;
     if has_source {
-        let id = SourceId { kind: SourceKind::Rancher, key: Key::global(cluster) };
-        let route = Route::Kubeconfig { namespace: kubeconfig.namespace, name: kubeconfig.name };
-        state.ledgers.write(&ledger_key(cluster), &Ledger::new(&id, route)).await?;
+        // The copies that exist are kept up without a ledger. A new one waits for it, and reports why.
+        drop(write_ledger(state, cluster, kubeconfig).await);
     }
     state.copier.connect(cluster, Some(member), watching(state.mode)).await
+}
+
+async fn write_ledger(state: &State, cluster: &str, kubeconfig: Key) -> Result<()> {
+    let id = SourceId { kind: SourceKind::Rancher, key: Key::global(cluster) };
+    let route = Route::Kubeconfig { namespace: kubeconfig.namespace, name: kubeconfig.name };
+    state
+        .ledgers
+        .write(&ledger_key(cluster), &Ledger::new(&id, route))
+        .await
+        .context("cannot write its cluster's ledger")
+}
+
+/// Comes before a new copy. The hub itself needs no ledger, as it is always looked at.
+pub async fn ensure_ledger(state: &State, cluster: &str) -> Result<()> {
+    if state.ledgers.get(&ledger_key(cluster)).is_some() {
+        return Ok(());
+    }
+    match kubeconfig_of(state, cluster)? {
+        Some(kubeconfig) => write_ledger(state, cluster, kubeconfig).await,
+        None => Ok(()),
+    }
 }
 
 fn no_route(cluster: &str) -> Problem {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::connect::ensure_ledger;
 use super::copy;
 use super::listing::credential_name;
 use super::state::{BY_BACKING_NAMESPACE, State};
@@ -111,9 +112,11 @@ impl NamespacePass<'_> {
         let standalone = self.state.mode.is_standalone();
         let wanted = |copy| copy::wanted(copy, project, standalone);
         let is_ours = |stored: &Secret| copy::is_copy(&stored.metadata, standalone);
-        self.connection
-            .keep_copy(&Key::new(self.namespace, source.name()), source, project.name(), wanted, is_ours)
-            .await
+        let key = Key::new(self.namespace, source.name());
+        if self.connection.copies.get(&key).is_none() {
+            ensure_ledger(self.state, self.cluster).await?;
+        }
+        self.connection.keep_copy(&key, source, project.name(), wanted, is_ours).await
     }
 
     /// Asks the API servers themselves whether the copy is really unwanted, and deletes it if so.

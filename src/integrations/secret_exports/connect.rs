@@ -9,7 +9,7 @@ use super::{access, copy, status};
 use crate::client::ErrorKind;
 use crate::credentials::copier::{Connection, Job, PROBE_EVERY};
 use crate::credentials::error::{Error, Result};
-use crate::credentials::ledger::{Ledger, Standing};
+use crate::credentials::ledger::{Ledger, Standing, shows_member_destroyed};
 use crate::credentials::sources::{Source, SourceId};
 use crate::kinds::core::Secret;
 use crate::kinds::{Head, Kind};
@@ -72,10 +72,8 @@ async fn visit(state: &State, id: &SourceId, source: Option<&Source>) -> Result<
         Step::Forget => forget(state, id).await?,
         Step::Record(ledger) => state.write_ledger(id, &ledger).await?,
         Step::Connect(ledger) => match serve(state, id, &Ledger { exports: serving, ..ledger.clone() }).await {
-            // Nothing will ever bring a deleted cluster back, unless a restore is going on.
-            Err(error) if source.is_none() && state.sweep_wait(id).is_zero() => {
-                tracing::warn!(cluster = %id, error = error.describe(), "cannot clean up in a cluster that is gone");
-                drop(access::give_up(state, id, &ledger).await);
+            // A restore may still bring the cluster back.
+            Err(error) if source.is_none() && shows_member_destroyed(id, &error) && state.sweep_wait(id).is_zero() => {
                 forget(state, id).await?;
             }
             outcome => return outcome,

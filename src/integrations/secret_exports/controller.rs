@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::connect::keep_connected;
-use super::export::{SEAL, SecretExport};
+use super::export::{INTEGRATION, OBJECTION, SEAL, SecretExport};
 use super::reconcile::NamespacePass;
 use super::state::State;
 use super::status;
@@ -17,11 +17,10 @@ use crate::credentials::listing::Credential;
 use crate::credentials::priority::priority_of;
 use crate::credentials::sources::SourceId;
 use crate::join::enforcement::Guard;
-use crate::join::first_install::{Arrival, Creators};
+use crate::join::first_install::{Arrival, FirstInstall};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{self, Caches, Change};
-use crate::runtime::events::Severity;
 use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
 use crate::runtime::seal::Seal;
 
@@ -43,7 +42,7 @@ impl Work for StatusJob {
 pub struct SecretExports {
     state: State,
     guard: Guard,
-    creators: Creators,
+    first_install: FirstInstall,
     statuses: Queue<StatusJob>,
 }
 
@@ -52,7 +51,7 @@ impl SecretExports {
         let exports = Arc::new(Self {
             state: State::new(context, seal, caches),
             guard,
-            creators: Creators::of::<SecretExport>(&context.hub),
+            first_install: FirstInstall::of::<SecretExport>(&context.hub),
             statuses: Queue::new("secret-export-status"),
         });
         if !context.settings.observe {
@@ -116,41 +115,38 @@ impl SecretExports {
         Ok(None)
     }
 
-    /// Whether the export is due a lasting seal: its provisional one counts, or it came with the install.
-    async fn is_vouched_for(&self, export: &SecretExport) -> Result<bool, Error> {
-        if let Some(reviewed_at) = export.reviewed_at(&self.state.seal) {
-            self.guard.confirm().await?;
-            return Ok(self.guard.was_in_force_at(reviewed_at));
-        }
-        if export.metadata.annotation(SEAL).is_some() {
-            return Ok(false);
+    /// The new value of its seal annotation, if it is due one: a lasting seal, or a note of why it gets none.
+    async fn seal_due_to(&self, export: &SecretExport) -> Result<Option<String>, Error> {
+        let seal = &self.state.seal;
+        let reviewed_at = export.reviewed_at(seal);
+        if reviewed_at.is_none() && export.metadata.annotation(SEAL).is_some() {
+            return Ok(None);
         }
         self.guard.confirm().await?;
-        match Arrival::of(&export.metadata, &self.guard) {
+        if reviewed_at.is_some_and(|at| self.guard.was_in_force_at(at)) {
+            return Ok(export.lasting_seal(seal));
+        }
+        match self.first_install.arrival_of(&export.metadata, INTEGRATION, &self.guard).await? {
             Arrival::WithTheInstall => {
                 let rights: Vec<_> = export.secrets_in_use().map(|(_, key)| Action::on::<Secret>("get", key)).collect();
-                let objection = self.creators.one_without(&rights, "").await?;
-                if let Some(objection) = &objection {
-                    let note = format!("it was stored before hubgate's webhooks, and {objection}");
-                    self.state.context.events.publish(export.reference(), Severity::Warning, "NotAdmitted", &note);
-                }
-                Ok(objection.is_none())
+                Ok(match self.first_install.creator_without(&rights, "").await? {
+                    // It is stored, or the export would pass once that creator has lost the right to create.
+                    Some(objection) => Some(format!("{OBJECTION}{objection}")),
+                    None => export.lasting_seal(seal),
+                })
             }
             Arrival::TooEarlyToTell => {
                 self.statuses.add_after(StatusJob(export.name().into()), LOOK_FOR_WEBHOOKS_EVERY);
-                Ok(false)
+                Ok(None)
             }
-            Arrival::Otherwise => Ok(false),
+            Arrival::Otherwise => Ok(None),
         }
     }
 
-    /// Gives the export its lasting seal, if it is due one.
     async fn admit(&self, export: Arc<SecretExport>) -> Result<Arc<SecretExport>, Error> {
-        let State { context, exports, seal, .. } = &self.state;
-        if !self.is_vouched_for(&export).await? {
-            return Ok(export);
-        }
-        let edit = Edit::if_unchanged(&export.metadata).annotation(SEAL, export.lasting_seal(seal).as_deref());
+        let State { context, exports, .. } = &self.state;
+        let Some(seal) = self.seal_due_to(&export).await? else { return Ok(export) };
+        let edit = Edit::if_unchanged(&export.metadata).annotation(SEAL, Some(&seal));
         Ok(exports.wrote(context.writer.edit(&*export, &edit).await?))
     }
 

@@ -18,6 +18,9 @@ pub const CRD: &str = export_crd!("selector.yaml");
 /// The webhook writes a [`Provisional`] seal, which anyone who reaches hubgate's port can get too. The leader replaces
 /// that with a lasting one if the webhooks have been in force since.
 pub const SEAL: &str = "hubgate.dev/spec-seal";
+/// Starts what stands in the seal's place on an export that came with the install and was not admitted.
+pub const OBJECTION: &str = "none: ";
+pub const INTEGRATION: &str = "secret-exports";
 
 #[derive(Serialize, Deserialize)]
 struct Provisional {

@@ -7,7 +7,7 @@ use futures::future::{BoxFuture, LocalBoxFuture};
 
 use super::admission::{self, Admission};
 use super::controller::SecretExports;
-use super::export::{CRD, SecretExport};
+use super::export::{CRD, INTEGRATION, SecretExport};
 use super::state::CONSUMER;
 use crate::admission::hook::Hook;
 use crate::client::Client;
@@ -29,7 +29,7 @@ pub struct Row;
 
 impl Integration for Row {
     fn name(&self) -> &'static str {
-        "secret-exports"
+        INTEGRATION
     }
 
     fn about(&self) -> &'static str {
@@ -74,7 +74,7 @@ impl Integration for Row {
     }
 
     fn checks<'a>(&self, hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
-        vec![Check::new("secret-exports", exports_are_well(hub, config, |export: &SecretExport| &export.status))]
+        vec![Check::new(INTEGRATION, exports_are_well(hub, config, |export: &SecretExport| &export.status))]
     }
 
     fn leftovers<'a>(&self, hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {

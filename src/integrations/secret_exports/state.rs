@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::copy::ledger_key;
-use super::export::SecretExport;
+use super::export::{INTEGRATION, OBJECTION, SEAL, SecretExport};
 use crate::client::{self, Scope};
 use crate::credentials::Context;
 use crate::credentials::copier::{Copier, is_copyable};
@@ -68,7 +68,7 @@ impl State {
             sources: context.sources(caches),
             ledgers: Ledgers::new(context, CONSUMER, caches),
             issuers: Issuers::new(context, CONSUMER),
-            copier: Copier::new("secret-exports", context),
+            copier: Copier::new(INTEGRATION, context),
             settled: Mutex::default(),
             logins: Mutex::default(),
             seal: seal.clone(),
@@ -108,10 +108,12 @@ impl State {
         if export.is_sealed(&self.seal) {
             return Ok(());
         }
+        let objection = export.metadata.annotation(SEAL).and_then(|note| note.strip_prefix(OBJECTION));
+        let objection = objection.map(|objection| format!(", and {objection}")).unwrap_or_default();
         let message = format!(
-            "hubgate's webhooks were not in force for this spec, so its copies stay as they are; someone who may read its Secret must run `kubectl annotate secretexport {} {}=again --overwrite`",
+            "hubgate's webhooks were not in force for this spec{objection}, so its copies stay as they are; someone who may read its Secret must run `kubectl annotate secretexport {} {}=again --overwrite`",
             export.name(),
-            super::export::SEAL
+            SEAL
         );
         Err(Problem::failing(Reason::NotAdmitted, message))
     }

@@ -106,7 +106,7 @@ impl Invitations {
         if seals::is_signed(&self.seal, invitation) && self.guard.was_in_force_at(invitation.metadata.created()) {
             return self.open_genuine(writer, host, invitation).await;
         }
-        match self.arrival_of(invitation) {
+        match self.arrival_of(invitation).await? {
             Arrival::Otherwise => self.void(writer, invitation, NOT_GENUINE).await,
             Arrival::TooEarlyToTell => {
                 let message = Some("hubgate's webhooks are not in force yet".into());
@@ -154,8 +154,12 @@ impl Invitations {
         let progress = host.progress(invitation).await?;
         let left = clock::between(clock::now(), invitation.expires());
         let state = next_state(invitation.status.state, progress, left.is_zero());
-        let status =
-            InvitationStatus { state: Some(state), expires: Some(invitation.expires()), ..invitation.status.clone() };
+        let status = InvitationStatus {
+            state: Some(state),
+            expires: Some(invitation.expires()),
+            message: invitation.status.message.clone().filter(|_| invitation.status.state == Some(state)),
+            ..invitation.status.clone()
+        };
         self.store(writer, invitation, status).await?;
         Ok(match progress {
             _ if state.is_final() => None,
@@ -209,7 +213,12 @@ impl Invitations {
     }
 
     /// Writes a status that is news. That queues the next pass.
-    async fn store(&self, writer: &Client, invitation: &Invitation, status: InvitationStatus) -> Result<(), Error> {
+    pub(super) async fn store(
+        &self,
+        writer: &Client,
+        invitation: &Invitation,
+        status: InvitationStatus,
+    ) -> Result<(), Error> {
         if status == invitation.status {
             return Ok(());
         }

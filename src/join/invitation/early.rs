@@ -12,16 +12,15 @@ use crate::join::audit;
 use crate::join::first_install::Arrival;
 use crate::join::records::{INVITED_BY, REASON, Record, Signature};
 use crate::names::{NAMESPACE, USERNAME};
-use crate::runtime::clock;
+use crate::runtime::clock::{self, CLOCK_SKEW};
+use crate::runtime::seal::Seal;
 
 impl Invitations {
-    /// One that has another author than hubgate is a copy, or has met a webhook that was not in force.
-    pub(super) fn arrival_of(&self, invitation: &Invitation) -> Arrival {
-        let is_unsigned = invitation.metadata.annotation(INVITED_BY).is_none();
-        if is_unsigned || invitation.author().is_some_and(|author| author.by == USERNAME) {
-            return Arrival::of(&invitation.metadata, &self.guard);
+    pub(super) async fn arrival_of(&self, invitation: &Invitation) -> Result<Arrival, Error> {
+        if !is_original(&self.seal, invitation) {
+            return Ok(Arrival::Otherwise);
         }
-        Arrival::Otherwise
+        self.first_install.arrival_of(&invitation.metadata, invitation.spec.protocol.name(), &self.guard).await
     }
 
     /// Why it cannot be signed, if it cannot.
@@ -34,12 +33,12 @@ impl Invitations {
         if !invitation.spec.protocol.has_workspaces() && namespace != NAMESPACE {
             return Ok(Some(format!("it is not in namespace {NAMESPACE}")));
         }
-        self.creators.one_without(&host.authors_rights(invitation), namespace).await
+        self.first_install.creator_without(&host.authors_rights(invitation), namespace).await
     }
 
-    /// Signs it in hubgate's own name.
+    /// Signs it in hubgate's own name, since another's signature may be forged while a webhook is missing.
     pub(super) async fn sign(&self, writer: &Client, invitation: &Invitation) -> Result<Arc<Invitation>, Error> {
-        if seals::is_signed(&self.seal, invitation) {
+        if invitation.author().is_some_and(|author| author.by == USERNAME) {
             return Ok(invitation.clone().into());
         }
         let note = invitation.metadata.annotation(REASON).unwrap_or("it came with the install");
@@ -48,5 +47,42 @@ impl Invitations {
         let signed = writer.edit(invitation, &edit).await?;
         audit::log_invitation_with_install(&signed, &signature);
         Ok(self.cache.wrote(signed))
+    }
+}
+
+/// A copy from a backup was signed before it was stored, and one that was made under `--observe` has a mark in that place.
+fn is_original(seal: &Seal, invitation: &Invitation) -> bool {
+    let Some(author) = invitation.author() else { return invitation.metadata.annotation(INVITED_BY).is_none() };
+    seals::is_signed(seal, invitation) && clock::between(author.at, invitation.metadata.created()) <= CLOCK_SKEW
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn only_an_invitation_that_was_stored_for_the_first_time_is_an_original() {
+        type Change = fn(&mut Invitation);
+        fn stored_later(invitation: &mut Invitation, seconds: u64) {
+            let signed_at = invitation.author().unwrap().at;
+            invitation.metadata.creation_timestamp = Some(clock::after(signed_at, Duration::from_secs(seconds)));
+        }
+        let cases: [(&str, Change, bool); 5] = [
+            ("signed on its way in", |_| {}, true),
+            ("unsigned", |it| it.metadata.annotations.clear(), true),
+            ("restored", |it| stored_later(it, 61), false),
+            ("with another's signature", |it| it.spec.replace = true, false),
+            ("observed", |it| it.metadata = it.metadata.clone().annotated(INVITED_BY, "observed"), false),
+        ];
+        let seal = Seal::default();
+        seal.set_key(b"key");
+        for (case, change, expected) in cases {
+            let mut invitation = serde_json::from_str(include_str!("../../../tests/data/invitation.json")).unwrap();
+            stored_later(&mut invitation, 1);
+            change(&mut invitation);
+            assert_eq!(is_original(&seal, &invitation), expected, "{case}");
+        }
     }
 }

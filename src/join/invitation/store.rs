@@ -14,7 +14,7 @@ use crate::admission::guarded_keys;
 use crate::client::recent_access::RecentAccess;
 use crate::client::{Client, Error, Scope};
 use crate::join::enforcement::{Enforcement, Guard};
-use crate::join::first_install::Creators;
+use crate::join::first_install::FirstInstall;
 use crate::join::invitee::Invitee;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
@@ -55,7 +55,7 @@ pub struct Invitations {
     pub(super) seal: Seal,
     pub(super) observe: bool,
     pub(super) sweep_after: Duration,
-    pub(super) creators: Creators,
+    pub(super) first_install: FirstInstall,
     pub(super) cache: Arc<Cache<Invitation>>,
     pub(super) guard: Guard,
     pub queue: Queue<Job>,
@@ -81,7 +81,7 @@ impl Invitations {
             seal: seal.clone(),
             observe,
             sweep_after,
-            creators: Creators::of::<Invitation>(hub),
+            first_install: FirstInstall::of::<Invitation>(hub),
             cache: caches.watch_some(Scope::all(), [], trim),
             guard: enforcement.guard(install::hook(), "hubgate.dev/invitations-enforced"),
             queue: Queue::new("invitations"),

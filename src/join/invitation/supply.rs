@@ -53,10 +53,13 @@ pub(super) async fn account_of(hub: &Client, invitation: &Invitation) -> Result<
         .filter(|account| account.metadata.is_owned_by(&invitation.metadata.uid) && !account.metadata.is_deleting()))
 }
 
-/// hubgate may not read Secrets, so it asks whether it could create this one. A refusal tells nothing.
-pub(super) async fn lacks_secret(writer: &Client, invitation: &Invitation) -> bool {
+/// hubgate may not read Secrets, so it asks whether it could create this one. A refusal, as by a quota, tells nothing.
+pub(super) async fn lacks_secret(writer: &Client, invitation: &Invitation) -> Result<bool, Error> {
     let metadata = labelled(&Invitee::of(&invitation.metadata).account(), invitation);
-    writer.dry_run(true).create(&Secret::new(metadata, OPAQUE, [])).await.is_ok()
+    match writer.dry_run(true).create(&Secret::new(metadata, OPAQUE, [])).await {
+        Err(error) if error.is_conflict() => Ok(false),
+        created => created.map(|_| true),
+    }
 }
 
 /// Makes whatever is missing of the rights and the Secret that go with `account`.

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::object::{Invitation, State};
+use super::object::{Invitation, InvitationStatus, State};
 use super::store::Invitations;
 use super::{seals, supply};
-use crate::client::{Client, Error, Scope};
+use crate::client::{Client, Error, ErrorKind, Scope};
 use crate::join::invitee::Invitee;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::ClusterRole;
@@ -41,16 +41,24 @@ impl Invitations {
         let invitation = self.cache.read(key, Read::Cached).await?;
         let Some(invitation) = invitation.as_deref().filter(|invitation| is_live(invitation)) else { return Ok(()) };
         let Some(host) = self.host(invitation.spec.protocol) else { return Ok(()) };
-        let lacks_secret =
-            invitation.status.state == Some(State::Open) && supply::lacks_secret(writer, invitation).await;
+        let is_open = invitation.status.state == Some(State::Open);
+        let lacks_secret = if is_open { supply::lacks_secret(writer, invitation).await } else { Ok(false) };
         // Read second, as the Secret goes with the account.
-        match supply::account_of(writer, invitation).await? {
-            None => self.void(writer, invitation, ACCOUNT_GONE).await.map(drop),
-            Some(account) if lacks_secret && seals::is_vouched_for(&self.seal, invitation) => {
-                supply::complete(writer, &*host, invitation, account).await
+        let Some(account) = supply::account_of(writer, invitation).await? else {
+            return self.void(writer, invitation, ACCOUNT_GONE).await.map(drop);
+        };
+        let message = match lacks_secret {
+            Ok(true) if seals::is_vouched_for(&self.seal, invitation) => {
+                let completed = supply::complete(writer, &*host, invitation, account).await;
+                completed.err().map(|error| format!("its Secret is gone, and cannot be written again yet: {error:#}"))
             }
-            Some(_) => Ok(()),
-        }
+            Ok(_) => None,
+            Err(error) if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Invalid) => {
+                Some(format!("if its Secret is gone, it cannot be written again: {error}"))
+            }
+            Err(error) => return Err(error.into()),
+        };
+        Ok(self.store(writer, invitation, InvitationStatus { message, ..invitation.status.clone() }).await?)
     }
 
     /// Takes back the account and rights of an invitation that seems deleted, if the API server agrees.

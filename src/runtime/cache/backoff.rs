@@ -2,12 +2,17 @@
 
 use std::time::Duration;
 
-use crate::client::ErrorKind;
-
 pub const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LAST_PAUSE: Duration = Duration::from_secs(30);
 /// A try that reaches no server costs none anything, and joins wait for the first that succeeds.
 const LAST_PAUSE_WHILE_UNREACHABLE: Duration = Duration::from_secs(2);
+
+/// What the last list has shown of the server.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Server {
+    Answers,
+    Away,
+}
 
 #[derive(Default)]
 pub struct Backoff {
@@ -16,9 +21,9 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// The pause after a failure of this `kind`. The jitter adds up to as much again.
-    pub fn next(&mut self, kind: ErrorKind) -> Duration {
-        let longest = if kind == ErrorKind::Unreachable { LAST_PAUSE_WHILE_UNREACHABLE } else { LAST_PAUSE };
+    /// The pause after a failure. The jitter adds up to as much again.
+    pub fn next(&mut self, server: Server) -> Duration {
+        let longest = if server == Server::Away { LAST_PAUSE_WHILE_UNREACHABLE } else { LAST_PAUSE };
         self.last = (self.last * 2).clamp(FIRST_PAUSE, longest);
         let mut random = [0];
         // Without randomness there is still a pause.
@@ -35,16 +40,16 @@ mod tests {
 
     #[test]
     fn pauses_double_up_to_a_bound_and_differ_between_reflectors() {
-        for (kind, expected) in [
-            (ErrorKind::Gone, [200, 400, 800, 1600, 3200, 6400, 12_800, 25_600, 30_000, 30_000]),
-            (ErrorKind::Unreachable, [200, 400, 800, 1600, 2000, 2000, 2000, 2000, 2000, 2000]),
+        for (server, expected) in [
+            (Server::Answers, [200, 400, 800, 1600, 3200, 6400, 12_800, 25_600, 30_000, 30_000]),
+            (Server::Away, [200, 400, 800, 1600, 2000, 2000, 2000, 2000, 2000, 2000]),
         ] {
             let mut backoff = Backoff::default();
             for least in expected {
-                assert!((least..=2 * least).contains(&backoff.next(kind).as_millis()), "{kind:?} {least}");
+                assert!((least..=2 * least).contains(&backoff.next(server).as_millis()), "{server:?} {least}");
             }
         }
-        let first_pauses: HashSet<_> = (0..100).map(|_| Backoff::default().next(ErrorKind::Gone)).collect();
+        let first_pauses: HashSet<_> = (0..100).map(|_| Backoff::default().next(Server::Answers)).collect();
         assert!(first_pauses.len() > 20);
     }
 }

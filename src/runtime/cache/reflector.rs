@@ -11,7 +11,7 @@ use kube::api::WatchEvent;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::backoff::{Backoff, FIRST_PAUSE};
+use super::backoff::{Backoff, FIRST_PAUSE, Server};
 use super::informer::Cache;
 use crate::client::{Charge, Error, ErrorKind, ObjectVersion, Watch, decode_object, memory_of};
 use crate::kinds::{Kind, Resource};
@@ -25,12 +25,14 @@ const SILENT_AFTER: Duration = Duration::from_secs(35);
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 /// After a watch has worked for this long, the next failure counts as a first one.
 const HEALTHY_AFTER: Duration = Duration::from_secs(10);
+/// After so many watches in a row have opened and then failed with no event, being open is no sign of life.
+const MAX_FALSE_STARTS: u32 = 2;
 const LOOK_FOR_KIND_EVERY: Duration = Duration::from_secs(3);
 
 /// Runs until it is dropped, or its server is cut off.
 pub async fn run<K: Kind>(cache: Arc<Cache<K>>) {
     let charge = cache.client.charge();
-    let mut reflector = Reflector { cache: &cache, backoff: Backoff::default() };
+    let mut reflector = Reflector { cache: &cache, backoff: Backoff::default(), false_starts: 0 };
     tokio::select! {
         biased;
         _ = charge.cut_off() => {}
@@ -43,29 +45,31 @@ pub async fn run<K: Kind>(cache: Arc<Cache<K>>) {
 struct Reflector<'a, K: Kind> {
     cache: &'a Cache<K>,
     backoff: Backoff,
+    false_starts: u32,
 }
 
 impl<K: Kind> Reflector<'_, K> {
     async fn follow(&mut self, charge: &Charge) -> Infallible {
         loop {
-            let error = match self.list().await {
-                Ok(Some((resource, position))) => self.watch_until_failure(resource, position).await,
+            let (error, server) = match self.list().await {
+                Ok(Some((resource, position))) => (self.watch_until_failure(resource, position).await, Server::Answers),
                 Ok(None) => {
                     self.cache.mark_absent();
                     let _ = timeout(LOOK_FOR_KIND_EVERY, self.cache.status.look_for_kind.notified()).await;
                     continue;
                 }
-                Err(error) => error,
+                Err(error) if error.kind() == ErrorKind::Unreachable => (error, Server::Away),
+                Err(error) => (error, Server::Answers),
             };
             charge.cut_off_for(&error);
-            self.pause_after(error).await;
+            self.pause_after(error, server).await;
         }
     }
 
-    async fn pause_after(&mut self, error: Error) {
+    async fn pause_after(&mut self, error: Error, server: Server) {
         let status = &self.cache.status;
         status.doubt();
-        let pause = self.backoff.next(error.kind());
+        let pause = self.backoff.next(server);
         // An expired position is routine.
         if error.kind() != ErrorKind::Gone {
             metrics::WATCH_ERRORS.with_label_values(&[K::RESOURCE.plural]).inc();
@@ -132,7 +136,7 @@ impl<K: Kind> Reflector<'_, K> {
     }
 
     /// Follows one watch to its end, and moves `position` along.
-    async fn watch(&self, resource: Resource, position: &mut String) -> Result<(), Error> {
+    async fn watch(&mut self, resource: Resource, position: &mut String) -> Result<(), Error> {
         let Cache { client, scope, status, .. } = self.cache;
         let opening = client.watch::<K>(resource, scope, position, WATCH_SECONDS);
         let mut watch = timeout(SILENT_AFTER, opening).await.map_err(|_| Error::Timeout(SILENT_AFTER))??;
@@ -141,10 +145,16 @@ impl<K: Kind> Reflector<'_, K> {
             Err(Error::WatchEnded(K::RESOURCE.plural))
         };
         timeout(SHORTEST_WATCH, first_second).await.unwrap_or(Ok(()))?;
-        loop {
+        if self.false_starts < MAX_FALSE_STARTS {
+            self.false_starts += 1;
             status.mark_heard();
+        }
+        loop {
             let next = timeout(SILENT_AFTER, self.take_next(&mut watch, position)).await;
-            if !next.unwrap_or(Err(Error::Behind(K::RESOURCE.plural)))? {
+            let is_open = next.unwrap_or(Err(Error::Behind(K::RESOURCE.plural)))?;
+            self.false_starts = 0;
+            status.mark_heard();
+            if !is_open {
                 return Ok(());
             }
         }

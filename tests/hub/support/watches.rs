@@ -20,6 +20,8 @@ pub enum Fault {
     Silence,
     /// This status and body. A `NUMBER` in the body is another number each time.
     Answer(u16, String),
+    /// A watch opens, and breaks off after a while with no event.
+    BreakOff,
     /// A body that has no end, and no line break.
     Endless,
 }
@@ -171,6 +173,12 @@ async fn carry(
                         let body = body.replace("NUMBER", &number.to_string());
                         let head = format!("HTTP/1.1 {code} Tampered\r\ncontent-length: {}\r\n\r\n", body.len());
                         client.write_all((head + &body).as_bytes()).await?;
+                    }
+                    Some(Fault::BreakOff) => {
+                        client.write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n").await?;
+                        client.flush().await?;
+                        tokio::time::sleep(Duration::from_millis(1500)).await;
+                        return Ok(());
                     }
                     Some(Fault::Endless) => {
                         client.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n").await?;
