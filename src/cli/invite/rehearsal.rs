@@ -41,7 +41,7 @@ pub async fn rehearse(hub: &Client, command: &JoinCommand, username: &str) -> an
 }
 
 fn client_for(hub: &Client, command: &JoinCommand, authority: &str) -> anyhow::Result<Client> {
-    let unusable = |why| CannotJoin { server: command.server.clone(), why: format!("{why}") };
+    let unusable = |why: &str| CannotJoin { server: command.server.clone(), why: why.into() };
     let mut config = Address::new(&command.server, authority).config().map_err(unusable)?;
     config.auth_info = kubeconfig::token_user(&command.token);
     // This machine may reach the hub's own address no other way.

@@ -99,7 +99,7 @@ pub async fn withdraw<E: Export>(issuers: &Issuers, cluster: &SourceId, ledger: 
 
 /// What still has a use for an account.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Use {
+enum Usage {
     /// An export, or a Secret that its consumer may still read.
     InUse,
     /// The hub that its cluster has moved to.
@@ -116,14 +116,14 @@ enum Step {
 }
 
 /// `is_paused` is `None` if the cluster's object is gone.
-fn next_step(usage: Use, is_paused: Option<bool>, standing: Standing) -> Step {
+fn next_step(usage: Usage, is_paused: Option<bool>, standing: Standing) -> Step {
     match (usage, is_paused) {
-        (Use::AnotherHub, _) => Step::Forget,
+        (Usage::AnotherHub, _) => Step::Forget,
         (_, Some(true)) => Step::Record(Standing::Paused),
-        (Use::InUse, Some(false)) => Step::Record(Standing::Exported),
-        (Use::InUse, None) => Step::Record(standing),
-        (Use::Unused, None) if standing == Standing::Paused => Step::Forget,
-        (Use::Unused, _) => Step::Withdraw,
+        (Usage::InUse, Some(false)) => Step::Record(Standing::Exported),
+        (Usage::InUse, None) => Step::Record(standing),
+        (Usage::Unused, None) if standing == Standing::Paused => Step::Forget,
+        (Usage::Unused, _) => Step::Withdraw,
     }
 }
 
@@ -135,11 +135,11 @@ fn step_for<E: Export>(state: &State<E>, stored: &Stored, recipient: &str, sourc
     let is_wanted = source.is_some_and(|source| inventory.exports_of(source).contains_key(recipient));
     let was_seen_moving = state.departed.lock().get(&stored.cluster) == Some(&Departure::Moved);
     let usage = if is_wanted || !secrets.iter().all(|secret| is_moved(secret)) {
-        Use::InUse
+        Usage::InUse
     } else if was_seen_moving || !secrets.is_empty() {
-        Use::AnotherHub
+        Usage::AnotherHub
     } else {
-        Use::Unused
+        Usage::Unused
     };
     next_step(usage, source.map(Source::is_paused), stored.ledger.standing)
 }
@@ -204,16 +204,16 @@ mod tests {
         use Standing::{Exported, Leftover, Paused};
         let (running, paused, gone) = (Some(false), Some(true), None);
         for (usage, cluster, standing, expected) in [
-            (Use::InUse, running, Leftover, Step::Record(Exported)),
-            (Use::InUse, running, Paused, Step::Record(Exported)),
-            (Use::InUse, paused, Exported, Step::Record(Paused)),
-            (Use::InUse, gone, Paused, Step::Record(Paused)),
-            (Use::Unused, running, Exported, Step::Withdraw),
-            (Use::Unused, running, Paused, Step::Withdraw),
-            (Use::Unused, paused, Leftover, Step::Record(Paused)),
-            (Use::Unused, gone, Leftover, Step::Withdraw),
-            (Use::Unused, gone, Paused, Step::Forget),
-            (Use::AnotherHub, gone, Exported, Step::Forget),
+            (Usage::InUse, running, Leftover, Step::Record(Exported)),
+            (Usage::InUse, running, Paused, Step::Record(Exported)),
+            (Usage::InUse, paused, Exported, Step::Record(Paused)),
+            (Usage::InUse, gone, Paused, Step::Record(Paused)),
+            (Usage::Unused, running, Exported, Step::Withdraw),
+            (Usage::Unused, running, Paused, Step::Withdraw),
+            (Usage::Unused, paused, Leftover, Step::Record(Paused)),
+            (Usage::Unused, gone, Leftover, Step::Withdraw),
+            (Usage::Unused, gone, Paused, Step::Forget),
+            (Usage::AnotherHub, gone, Exported, Step::Forget),
         ] {
             assert_eq!(next_step(usage, cluster, standing), expected, "{usage:?} {cluster:?} {standing:?}");
         }
