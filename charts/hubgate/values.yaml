@@ -66,7 +66,7 @@ prometheusRule:
   docsURL: docs
 
 uninstallJob:
-  # Has `helm uninstall` run `hubgate uninstall` first. It is a cluster administrator while it runs.
+  # Has `helm uninstall` run `hubgate uninstall`, as a cluster administrator, and `helm install` first try the image.
   enabled: true
   # What becomes of held Fleet requests: delete, or release, which lets Fleet grant them.
   held: delete

@@ -182,7 +182,11 @@ impl Removal<'_> {
         } else {
             match self.withdraw(leftover).await {
                 Ok(()) => format!("revoked its tokens on {cluster} and deleted {trace}"),
-                Err(error) if self.force => format!("deleted {trace}, whose token works until it expires: {error}"),
+                Err(error) if self.force => {
+                    format!(
+                        "deleted {trace}, whose token works until it expires, and whose account and rights stay: {error}"
+                    )
+                }
                 Err(error) => return Err(error),
             }
         };
@@ -242,7 +246,7 @@ const LAYOUT: Layout<Row> = Layout {
         narrow("Secret", |row, _| if row.secret.is_empty() { "<none>".into() } else { row.secret.clone() }),
         narrow("Cluster", |row, _| row.cluster.clone()),
         narrow("Left By", |row, _| format!("{}/{}", row.kind, row.export)),
-        narrow("Token Expires", |row, now| relative(row.expires, now)),
+        narrow("Token Expires", |row, now| row.expires.map_or("<unknown>".into(), |at| relative(Some(at), now))),
         wide("Source", |row, _| row.source.clone()),
         wide("Ledger", |row, _| row.ledger.clone()),
     ],

@@ -34,6 +34,11 @@ pub fn is_rounded_number(cell: &str) -> bool {
     mantissa.splitn(2, ['.', ',']).all(is_digits) && is_digits(exponent)
 }
 
+/// Whether `cell` is what a spreadsheet shows for a formula that has failed, as `#N/A` is.
+pub fn is_formula_error(cell: &str) -> bool {
+    cell == "#N/A" || (cell.starts_with('#') && cell.ends_with(['!', '?']))
+}
+
 /// As a formula, a number, a date or a truth value.
 fn would_be_interpreted(text: &str) -> bool {
     let text = text.trim().trim_start_matches(GUARD);

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::hash::digest;
 use crate::kinds::{Meta, is_default};
 use crate::runtime::clock::Timestamp;
 use crate::runtime::page::Named;
@@ -78,9 +79,29 @@ impl Named for Credential {
 impl Credential {
     /// `source` is the object that the credential exists for.
     pub fn new(name: &str, source: &Meta, spec: CredentialSpec, status: CredentialStatus) -> Self {
-        let metadata = Meta { creation_timestamp: source.creation_timestamp, ..Meta::named("", name) }
-            .labelled("hubgate.dev/kind", spec.kind)
-            .labelled("hubgate.dev/health", &status.health.to_string());
+        // Rancher's dashboard polls, and notices a change by this field alone.
+        let content = digest(format!("{spec:?} {status:?}"));
+        let resource_version = (u128::from_be_bytes(content) >> 65).to_string();
+        let metadata =
+            Meta { creation_timestamp: source.creation_timestamp, resource_version, ..Meta::named("", name) }
+                .labelled("hubgate.dev/kind", spec.kind)
+                .labelled("hubgate.dev/health", &status.health.to_string());
         Self { metadata, spec, status }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rows_version_is_a_number_that_changes_with_its_content() {
+        let version = |health| {
+            let spec = CredentialSpec { kind: "Export", cluster: "a".into(), holder: "b".into() };
+            let row = Credential::new("c", &Meta::default(), spec, CredentialStatus { health, ..Default::default() });
+            row.metadata.resource_version.parse::<i64>().unwrap()
+        };
+        assert_eq!(version(Health::Healthy), version(Health::Healthy));
+        assert_ne!(version(Health::Healthy), version(Health::Failing));
     }
 }

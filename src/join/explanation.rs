@@ -64,7 +64,7 @@ fn explanation(trail: &Trail, evidence: &Evidence) -> Explanation {
         workspace: trail.key.namespace.clone(),
         cluster: trail.key.name.clone(),
         client_id: trail.client_id().into(),
-        is_in: trail.is_in(),
+        is_in: trail.is_in() && trail.cluster.is_none_or(|cluster| cluster.lost_credential.is_none()),
         findings,
         remedy: remedy::for_trail(trail, &evidence.policies),
     }
@@ -90,6 +90,7 @@ fn about_cluster(cluster: &Membership) -> Vec<String> {
     if let Some(problem) = RevocationCheck::of(&cluster.metadata).and_then(|check| check.problem) {
         findings.push(format!("That is not complete: {problem}."));
     }
+    findings.extend(cluster.lost_credential.iter().map(|why| format!("But {why}.")));
     findings.extend(cluster.remarks.iter().cloned());
     findings.extend(about_asserted_labels(cluster));
     findings

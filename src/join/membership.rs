@@ -43,6 +43,8 @@ pub struct Membership {
     pub groups: Vec<String>,
     pub is_pre_created: bool,
     pub last_check_in: Option<Timestamp>,
+    /// Why its agent's credential no longer works, and what to do about that.
+    pub lost_credential: Option<String>,
     /// What else its protocol has to say of it, a sentence each.
     pub remarks: Vec<String>,
 }
@@ -67,6 +69,7 @@ impl Membership {
             groups: Vec::new(),
             is_pre_created: false,
             last_check_in: None,
+            lost_credential: None,
             remarks: Vec::new(),
         }
     }

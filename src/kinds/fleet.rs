@@ -229,6 +229,8 @@ pub struct ControllerConfig {
     pub ignore_cluster_registration_labels: bool,
     pub agent_checkin_interval: Option<String>,
     pub agent_image: Option<String>,
+    #[serde(rename = "agentTLSMode", deserialize_with = "nullable")]
+    pub agent_tls_mode: String,
     #[serde(rename = "apiServerURL", deserialize_with = "nullable")]
     pub api_server_url: String,
     #[serde(rename = "apiServerCA", deserialize_with = "nullable")]
@@ -239,6 +241,9 @@ pub struct ControllerConfig {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AgentValues {
+    /// `strict` trusts the given CA alone. Without it, the agent takes any public CA too.
+    #[serde(rename = "agentTLSMode", skip_serializing_if = "is_default")]
+    pub agent_tls_mode: String,
     #[serde(rename = "apiServerCA")]
     pub api_server_ca: String,
     #[serde(rename = "apiServerURL")]

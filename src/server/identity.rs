@@ -24,11 +24,18 @@ use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::seal::Seal;
 use crate::runtime::{clock, metrics};
 
-/// A label. Rancher's backups leave out a Secret in our namespace that lacks it.
+/// Earlier releases set this label. Rancher's stock backup then takes the Secret without its namespace, and cannot be restored.
 const RANCHER_BACKUP: &str = "resources.cattle.io/backup";
 const SEAL_KEY_BYTES: usize = 32;
 const READ_FILES_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    /// The start, or the end of a wait.
+    Routine,
+    Change,
+}
 
 pub struct Identity {
     hub: Client,
@@ -80,8 +87,9 @@ impl Identity {
         self.validating.wait_for_sync().await;
         let mut last =
             Secret { metadata: Meta::named(NAMESPACE, NAME).labelled(MANAGED_BY, NAME), ..Default::default() };
+        let mut occasion = Occasion::Routine;
         loop {
-            let wait = match self.reconcile(&mut last).await {
+            let wait = match self.reconcile(&mut last, occasion).await {
                 Ok(()) if self.files.is_some() => READ_FILES_EVERY,
                 Ok(()) => (self.ttl / 24).min(Duration::from_secs(3600)),
                 // Another replica was first, and the watch is about to say so.
@@ -91,15 +99,19 @@ impl Identity {
                     RETRY_AFTER * 4
                 }
             };
-            let _ = tokio::time::timeout(wait, self.changed.notified()).await;
+            let changed = tokio::time::timeout(wait, self.changed.notified()).await;
+            occasion = if changed.is_ok() { Occasion::Change } else { Occasion::Routine };
         }
     }
 
     /// `last` is the Secret as last seen. If it has been deleted it is put back, so that seals and trust survive.
-    async fn reconcile(&self, last: &mut Secret) -> anyhow::Result<()> {
+    async fn reconcile(&self, last: &mut Secret, occasion: Occasion) -> anyhow::Result<()> {
         let stored = self.hub.get::<Secret>(&last.key()).await?;
         let mut wanted = stored.clone().unwrap_or_else(|| last.clone());
-        wanted.metadata = wanted.metadata.labelled(RANCHER_BACKUP, "true");
+        // Not in answer to a change, or the replicas of two releases would fight over it during an upgrade.
+        if occasion == Occasion::Routine {
+            wanted.metadata.labels.retain(|key, _| &**key != RANCHER_BACKUP);
+        }
         if wanted.data.get(SEAL_KEY).is_none_or(|key| key.0.len() < SEAL_KEY_BYTES) {
             let mut key = vec![0; SEAL_KEY_BYTES];
             aws_lc_rs::rand::fill(&mut key)?;

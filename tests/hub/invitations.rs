@@ -161,6 +161,7 @@ fn only_an_approver_invites_and_nobody_changes_the_terms() {
     hub.admin
         .patch(&format!("{}/status", invited.path), json!({ "status": { "clientID": "x" } }))
         .refused("GuardedField");
+    hub.admin.patch(&format!("{}/status", invited.path), json!({ "status": stored["status"] })).ok();
     clerk.patch(&invited.path, json!({ "spec": { "ttl": "30d" } })).refused("NotAnApprover");
     assert_eq!(Invited::new(hub, "terms", "kiosk", "--ttl 30d").command, invited.command);
     hub.admin.until(&invited.path, |longer| longer["status"]["expires"] != stored["status"]["expires"]);
@@ -278,6 +279,7 @@ fn no_command_is_printed_that_a_member_could_not_use() {
             assert_eq!(printed, "", "{flags}");
         }
     }
+    assert_eq!(hub.admin.list(&invitation::list_path("rehearsed")), [] as [Value; 0]);
     let unreachable = hub.hubgate("invite try-fleet -n rehearsed --server https://127.0.0.1:1");
     assert_has(&unreachable.err, &["warning: https://127.0.0.1:1 could not be tried from here"]);
     assert_has(&unreachable.ok(), &["apiServerURL: https://127.0.0.1:1"]);

@@ -1,5 +1,7 @@
 //! What hubgate has made on a member is found again and removed, and copies outlast a moment without their source.
 
+use std::time::Duration;
+
 use hubgate::sandbox::{Options, Project};
 
 use crate::support::delivery::*;
@@ -71,6 +73,22 @@ fn an_account_whose_first_secret_was_refused_goes_with_its_export() {
 
     DELIVERY.admin.delete(&export.path).ok();
     eventually(|| when([named_after(&account), ledgers(&DELIVERY, "over-quota")].concat(), Vec::is_empty));
+}
+
+#[test]
+fn a_members_new_credential_does_not_prolong_the_life_of_copies() {
+    let (export, copy) = prepared(&DELIVERY, "refreshed");
+    export.create("ClusterAPI", json!({}));
+    export.cluster("c", &MEMBER.kubeconfig());
+    until_holds(&copy, "first");
+    DELIVERY.admin.delete(&secret_path("refreshed", "source")).ok();
+    eventually(|| {
+        let kubeconfig = format!("{}\n# {}", MEMBER.kubeconfig(), jiff::Timestamp::now());
+        DELIVERY.admin.put_secret("refreshed", "c-kubeconfig", json!({ "stringData": { "value": kubeconfig } }));
+        std::thread::sleep(Duration::from_millis(300));
+        when(MEMBER.admin.get(&copy).code, |&code| code == 404)
+    });
+    DELIVERY.admin.delete(&export.path).ok();
 }
 
 #[test]

@@ -81,6 +81,28 @@ fn a_restore_keeps_holders_and_nothing_is_granted_expired_or_swept_by_mistake() 
     }
     assert_eq!(target.admin.get(&fleet::shared_binding(&agent.request)).ok()["subjects"], json!([agent.subject()]));
     assert_eq!(target.admin.list(&format!("/api/v1/namespaces/{}/secrets", fleet::CREDENTIALS)), [] as [Value; 0]);
+
+    let dead = "ServiceAccount came from a backup";
+    target.credential_is(&format!("fleet.saved.{}", name(&agent.request)), "Failing", dead);
+    assert_eq!(target.kubectl("get credentials -l hubgate.dev/kind=FleetAgent -o name", "").ok().lines().count(), 1);
+    assert_has(&target.hubgate("doctor").out, &["FAIL  fleet-accounts", "credential is dead: 1,", dead]);
+    assert_has(&target.hubgate("why till -o json").ok(), &[r#""isIn": false"#, dead]);
+}
+
+#[test]
+fn the_registration_of_an_adopted_cluster_is_known_again_by_its_name() {
+    let workspace = Workspace::new(&STANDALONE, "adopted-backup");
+    let holder = json!({ "format": 1, "requester": "", "request": "request-1", "requestUID": "", "at": "2026-01-01T00:00:00Z", "reason": "Adopted" });
+    let cluster = fleet::object("Cluster", "till", json!({ "clientID": "till" }));
+    let cluster = with(cluster, annotations(json!({ "hubgate.dev/holder": holder.to_string() })));
+    workspace.admin.post(&workspace.path("clusters"), &cluster).ok();
+    let restored_as = |name: &str| {
+        let request = with(fleet::registration("till"), json!({ "metadata": { "name": name, "generateName": null } }));
+        let stored = workspace.admin.post(&workspace.path("clusterregistrations?dryRun=All"), &request).ok();
+        stored["metadata"]["annotations"]["hubgate.dev/restored"].is_string()
+    };
+    eventually(|| when(restored_as("request-1"), |&is_restored| is_restored));
+    assert!(!restored_as("request-2"));
 }
 
 #[test]

@@ -179,6 +179,7 @@ fn is_kubernetes_1_30(hub: &Hub) -> bool {
 fn run_uninstall_job(hub: &Hub) {
     let path = "/apis/batch/v1/namespaces/hubgate-system/jobs/hubgate-uninstall";
     let pod = hub.admin.until_code(path, 200)["spec"]["template"]["spec"].take();
+    hub.kubectl("get mutatingwebhookconfiguration,validatingwebhookconfiguration hubgate", "").ok();
     let account = hub.sandbox.hub.sign_in("hubgate-system", text(&pod["serviceAccountName"])).unwrap();
     let arguments = pod["containers"][0]["args"].as_array().unwrap().iter().map(text);
     Ran::of(hub.sandbox.hubgate().env("KUBECONFIG", account).args(arguments), "").ok();
@@ -214,8 +215,10 @@ fn helm_upgrades_the_released_chart_and_uninstalls_and_applying_twice_changes_no
         &hub.admin.get("/metrics").ok().to_string(),
         &[r#"flow_schema=\"hubgate-leader-election\",priority_level=\"leader-election\""#],
     );
-    let own = hub.admin.get("/api/v1/namespaces/hubgate-system/secrets/hubgate").ok();
-    assert_eq!(own["metadata"]["labels"]["resources.cattle.io/backup"], "true");
+    let own = "/api/v1/namespaces/hubgate-system/secrets/hubgate";
+    hub.admin.patch(own, labels(json!({ "resources.cattle.io/backup": "true" }))).ok();
+    hub.restart_with("");
+    hub.admin.until(own, |own| own["metadata"]["labels"]["resources.cattle.io/backup"].is_null());
 
     hub.policy("kept", json!({ "action": "Hold" }));
     let held = workspace.held(&token, "waiting", "PolicyHold");

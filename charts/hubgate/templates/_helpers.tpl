@@ -47,7 +47,7 @@ labels:
 {{ .Values.tlsSecret | default (ternary "hubgate-tls" "" (eq (.Values.certManager).enabled true)) }}
 {{- end }}
 
-{{- /* What the server's pod and that of the uninstall Job have in common. */}}
+{{- /* What the server's pod and those of the Jobs have in common. */}}
 {{- define "hubgate.podSettings" -}}
 # Service links would set HUBGATE_ variables, which are also how flags are given.
 enableServiceLinks: false

@@ -18,6 +18,10 @@ metadata:
     hubgate.dev/flags: {{ include "hubgate.flags" $ | quote }}
     # AKS would otherwise exempt namespaces by labels that a tenant can set.
     admissions.enforcer/disabled: "true"
+    {{- if include "hubgate.hasUninstallJob" $ }}
+    # The uninstall Job deletes it, once that opens nothing.
+    helm.sh/resource-policy: keep
+    {{- end }}
 webhooks:
 {{- if or (has "fleet" $enable) (has "ocm" $enable) }}
 {{ include "hubgate.webhook" (dict "root" $ "phase" $phase

@@ -106,7 +106,12 @@ impl Inviter {
         let secret = self.secret_of(&invitation).await?;
         let command = self.protocol.join_command(&invitation, &secret, &self.directions)?;
         if self.is_rehearsal_due.get() {
-            rehearse(&self.hub, &command, &Invitee::of(&invitation.metadata).username()).await?;
+            let rehearsed = rehearse(&self.hub, &command, &Invitee::of(&invitation.metadata).username()).await;
+            // Nobody has the command of a new one, and it would stand in the way of a second try with other flags.
+            if rehearsed.is_err() && step != Step::Keep {
+                self.hub.delete(&invitation).await?;
+            }
+            rehearsed?;
             self.is_rehearsal_due.set(false);
         }
         Ok(Some(Issued { invitation, command: command.text }))
@@ -165,7 +170,7 @@ impl Inviter {
                 }
                 read => {
                     return read?.with_context(|| {
-                        format!("Secret {key} is gone, and hubgate has not written it again yet; try again in a minute")
+                        format!("Secret {key} is gone; try again in a minute, when hubgate has written it again or ended the invitation")
                     });
                 }
             }

@@ -5,11 +5,11 @@ use std::fmt;
 
 use csv::{ReaderBuilder, StringRecord};
 
-use crate::cli::spreadsheet::{is_rounded_number, unguarded};
+use crate::cli::spreadsheet::{is_formula_error, is_rounded_number, unguarded};
 use crate::join::invitation::Invitation;
 use crate::join::policy::{Fault, problem_with_label};
 use crate::runtime::clock::Span;
-use crate::text::{clipped, quoted};
+use crate::text::{clipped, is_invisible, quoted};
 
 pub const MAX_BYTES: u64 = 8 << 20;
 const MAX_CLUSTERS: usize = 20_000;
@@ -35,7 +35,7 @@ enum Column {
 impl Column {
     fn headed(heading: &str) -> Self {
         let heading = heading.to_lowercase();
-        match heading.replace([' ', '_', '-'], "").as_str() {
+        match heading.replace(|letter| matches!(letter, ' ' | '_' | '-') || is_invisible(letter), "").as_str() {
             "" => Self::Unnamed,
             "cluster" => Self::Cluster,
             "clientid" => Self::ClientId,
@@ -54,6 +54,9 @@ impl Column {
                 "{} is a number that a spreadsheet has rounded; format the column as text, and enter it again",
                 quoted(cell)
             )),
+            Self::ClientId if is_formula_error(cell) => {
+                Some(format!("{} is what a spreadsheet shows for a formula that has failed", quoted(cell)))
+            }
             Self::Ttl => clipped(unguarded(cell), 80).parse::<Span>().err(),
             _ => None,
         }

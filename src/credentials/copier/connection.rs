@@ -60,7 +60,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Starts the watches, which put the namespaces that they hear of into `queue`.
+    /// Starts the watches, which put the namespaces that they hear of into `queue`. `former` is the one that it replaces.
     pub(super) fn open(
         cluster: &str,
         member: Client,
@@ -68,6 +68,7 @@ impl Connection {
         watching: Watching,
         context: &Context,
         queue: &Arc<Queue<Job>>,
+        former: Option<&Self>,
     ) -> Self {
         let is_of_interest = watching.is_of_interest;
         let charge = member.charge();
@@ -78,8 +79,12 @@ impl Connection {
         let copies = watch_secrets(watching.ours, watching.trim_copy);
         let inherited = watching.inherited.map(|(scope, keep)| watch_secrets(scope, keep));
 
-        let checked = Arc::new(Checked::default());
-        let grace = Arc::new(Grace::new(context.settings.sweep_after));
+        // Managed clusters get a new token every few minutes, and that changes nothing about their copies.
+        let (checked, grace) =
+            match former.filter(|former| former.member.config().cluster_url == member.config().cluster_url) {
+                Some(former) => (former.checked.clone(), former.grace.clone()),
+                None => (Arc::default(), Arc::new(Grace::new(context.settings.sweep_after))),
+            };
         for secrets in inherited.iter().chain([&copies]) {
             let (checked, grace) = (checked.clone(), grace.clone());
             secrets.on_change(move |change| {

@@ -81,7 +81,10 @@ impl Copier {
             None => self.context.writer.clone(),
         };
         member::probe(&client, "", None).await.map_err(|error| error.at(&client.config().cluster_url.to_string()))?;
-        let connection = Arc::new(Connection::open(cluster, client, fingerprint, watching, &self.context, &self.queue));
+        let former = self.connection(cluster);
+        let connection =
+            Connection::open(cluster, client, fingerprint, watching, &self.context, &self.queue, former.as_deref());
+        let connection = Arc::new(connection);
         connection.loaded().await.inspect_err(|_| self.note_cut_off(cluster, &connection))?;
 
         let its_namespaces = format!("{cluster}/");

@@ -37,6 +37,7 @@ fn kueue() -> Vec<PolicyRule> {
         rule(GROUP, "workloads", "get list watch create update patch delete"),
         rule(GROUP, "workloads/status", "get update patch"),
         // An elastic one is resized in place.
+        rule("batch", "jobs", "patch"),
         rule("ray.io", "rayclusters", "update patch"),
     ];
     for (group, kinds) in JOBS {

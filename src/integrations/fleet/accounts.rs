@@ -12,9 +12,9 @@ use crate::client::Edit;
 use crate::hash::{Digest, digest};
 use crate::join::records::ACCOUNT_LOST;
 use crate::kinds::core::ServiceAccount;
-use crate::kinds::fleet::Registration;
+use crate::kinds::fleet::{Cluster, Registration};
 use crate::kinds::{Head, Key, Kind};
-use crate::runtime::clock;
+use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::events::Severity;
 use crate::runtime::queue::Pass;
 
@@ -33,9 +33,35 @@ pub(super) fn expected_account(granted: &Registration) -> Option<Key> {
     Some(Key::new(&namespace, &names::account(&granted.metadata)))
 }
 
-/// What an operator should hear about a registration that [has lost its account](registration::has_lost_its_account).
-pub(super) fn loss_message() -> String {
-    format!("the agent's ServiceAccount was deleted, so its credential is dead; {TO_REGISTER_AGAIN}")
+/// Why an agent's credential no longer works.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Loss {
+    AccountDeleted,
+    /// A token is tied to its account's UID, which a restore of objects changes.
+    Restored,
+}
+
+impl Loss {
+    pub(super) fn of(granted: &Registration, cluster: Option<&Cluster>) -> Option<Self> {
+        if registration::has_lost_its_account(granted) {
+            return Some(Self::AccountDeleted);
+        }
+        // By the agent's own clock, since a restore that brings the status back looks like a check-in.
+        let checked_in = cluster.and_then(|cluster| cluster.status.agent.last_seen.parse::<Timestamp>().ok());
+        let still_works = checked_in.is_some_and(|at| at > granted.metadata.created());
+        (registration::is_restored(granted) && !still_works).then_some(Self::Restored)
+    }
+
+    pub(super) fn cause(self) -> &'static str {
+        match self {
+            Self::AccountDeleted => "the agent's ServiceAccount was deleted",
+            Self::Restored => "the agent's ServiceAccount came from a backup",
+        }
+    }
+
+    pub(super) fn message(self) -> String {
+        format!("{}, so its credential is dead; {TO_REGISTER_AGAIN}", self.cause())
+    }
 }
 
 impl Fleet {
@@ -60,8 +86,38 @@ impl Fleet {
             }
             let mark = Edit::if_unchanged(&granted.metadata).annotation(ACCOUNT_LOST, Some(&clock::now().to_string()));
             self.registrations.wrote(self.context.writer.edit(&*granted, &mark).await?);
-            self.context.events.publish(cluster.reference(), Severity::Warning, "AccountLost", &loss_message());
+            self.context.events.publish(
+                cluster.reference(),
+                Severity::Warning,
+                "AccountLost",
+                &Loss::AccountDeleted.message(),
+            );
         }
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::join::records::RESTORED;
+    use crate::kinds::Meta;
+
+    #[test]
+    fn a_restored_credential_is_dead_until_its_agent_shows_otherwise() {
+        let (before, restored_at, after) = ("2026-01-01T09:00:00Z", "2026-01-01T10:00:00Z", "2026-01-01T11:00:00Z");
+        for (mark, last_seen, expected) in [
+            ("example.com/none", before, None),
+            (ACCOUNT_LOST, after, Some(Loss::AccountDeleted)),
+            (RESTORED, before, Some(Loss::Restored)),
+            (RESTORED, "", Some(Loss::Restored)),
+            (RESTORED, after, None),
+        ] {
+            let metadata = Meta { creation_timestamp: restored_at.parse().ok(), ..Meta::default() }.annotated(mark, "");
+            let mut cluster = Cluster::default();
+            cluster.status.agent.last_seen = last_seen.into();
+            let granted = Registration { metadata, ..Default::default() };
+            assert_eq!(Loss::of(&granted, Some(&cluster)), expected, "{mark} {last_seen}");
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::admission::{guarded_keys, mutation};
 use crate::join::approvers;
 use crate::join::policy::dropped_labels_warning;
-use crate::join::records::{self, Record, Stamp};
+use crate::join::records::{self, Holder, Record, Stamp};
 use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::fleet::{self, Cluster, MANAGEMENT, Registration};
 use crate::kinds::rbac::{ClusterRoleBinding, Role, RoleBinding};
@@ -118,10 +118,15 @@ impl Fleet {
         denied
     }
 
-    /// A registration from a backup shows its past: our stamp, or the status or owner that Fleet gave it.
+    /// A registration from a backup shows its past: our stamp, the status or owner that Fleet gave it, or its place in a
+    /// holder record.
     async fn is_restore(&self, review: &Review<Registration>) -> anyhow::Result<bool> {
         let Registration { metadata, status, .. } = &review.object;
-        let has_past = metadata.annotation(records::GRANT).is_some()
+        let clusters = self.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(&review.object));
+        let mut holders = clusters.iter().filter_map(|cluster| Holder::of(&cluster.metadata));
+        let has_past = holders.any(|holder| {
+            holder.reason == Reason::Adopted && holder.request == metadata.name && !metadata.name.is_empty()
+        }) || metadata.annotation(records::GRANT).is_some()
             || registration::is_restored(&review.object)
             || status.granted
             || metadata.owner_references.iter().any(|owner| Cluster::RESOURCE.is_kind_of(owner));

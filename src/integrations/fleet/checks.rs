@@ -1,5 +1,8 @@
 //! What `doctor` checks of Fleet.
 
+use std::collections::HashMap;
+
+use super::accounts::{Loss, cluster_key};
 use super::agent::TO_REGISTER_AGAIN;
 use super::flags::InstallFlags;
 use super::registration;
@@ -7,8 +10,8 @@ use crate::client::{Client, Scope};
 use crate::integrations::check::{Outcome, problem};
 use crate::integrations::config::Config;
 use crate::integrations::upstream::{self, AnyKind, Upstream};
-use crate::kinds::Key;
 use crate::kinds::fleet::{Cluster, FINALIZER, Registration, Token};
+use crate::kinds::{Key, Kind};
 
 pub(super) type Version = (u32, u32, u32);
 
@@ -66,12 +69,18 @@ pub async fn agents_have_accounts(hub: &Client, config: &Config) -> Outcome {
     if !config.enabled {
         return Ok("fleet is not enabled".into());
     }
-    let mut lost = hub.list_if_served::<Registration>(&Scope::all()).await?.unwrap_or_default();
-    lost.retain(registration::has_lost_its_account);
-    let Some(first) = lost.first() else { return Ok("no agent has lost its ServiceAccount".into()) };
-    let cluster = format!("{}/{}", first.metadata.namespace, registration::cluster_of(first));
+    let mut suspects = hub.list_if_served::<Registration>(&Scope::all()).await?.unwrap_or_default();
+    suspects.retain(|granted| registration::has_a_credential(granted) && Loss::of(granted, None).is_some());
+    let clusters = if suspects.is_empty() { Vec::new() } else { hub.list::<Cluster>(&Scope::all()).await? };
+    let clusters: HashMap<_, _> = clusters.iter().map(|cluster| (cluster.key(), cluster)).collect();
+    let loss_of = |granted| {
+        let cluster = cluster_key(granted);
+        Some((Loss::of(granted, clusters.get(&cluster).copied())?, cluster))
+    };
+    let lost: Vec<_> = suspects.iter().filter_map(loss_of).collect();
+    let Some((loss, cluster)) = lost.first() else { return Ok("no agent has lost its ServiceAccount".into()) };
     problem(
-        format!("agents whose ServiceAccount was deleted: {}, such as that of Cluster {cluster}", lost.len()),
+        format!("agents whose credential is dead: {}, such as that of Cluster {cluster}: {}", lost.len(), loss.cause()),
         TO_REGISTER_AGAIN,
     )
 }

@@ -1,10 +1,11 @@
 //! The credentials of Fleet's agents and its registration tokens, as operators see them.
 
+use super::accounts::Loss;
 use super::grant::TOKEN_LIFETIME;
 use super::indexes::{CLUSTER_BY_CLIENT_ID, identity_of};
 use super::registration::{self, Manager};
 use super::state::Fleet;
-use super::{accounts, names, tokens};
+use super::{names, tokens};
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
 use crate::join::records::{self, Holder};
 use crate::kinds::fleet::{Cluster, Registration, Token};
@@ -13,7 +14,7 @@ use crate::runtime::page::Page;
 
 impl Fleet {
     pub fn list_credentials(&self, now: Timestamp, page: &mut Page<Credential>) {
-        for granted in self.registrations.snapshot().iter().filter(|stored| registration::is_in_use(stored)) {
+        for granted in self.registrations.snapshot().iter().filter(|stored| registration::has_a_credential(stored)) {
             page.offer(&registration::listed_name(granted), || Some(self.credential(granted, now)));
         }
         for token in self.tokens.snapshot().iter() {
@@ -44,8 +45,8 @@ impl Fleet {
         if cluster.is_some_and(|cluster| records::revoked_at(&cluster.metadata).is_some()) {
             return (Health::Revoked, String::new());
         }
-        if registration::has_lost_its_account(granted) {
-            return (Health::Failing, accounts::loss_message());
+        if let Some(loss) = Loss::of(granted, cluster) {
+            return (Health::Failing, loss.message());
         }
         match cluster.and_then(Cluster::last_seen) {
             None => (Health::Pending, "the agent has not checked in yet".into()),

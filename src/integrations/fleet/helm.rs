@@ -26,6 +26,11 @@ pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Resul
     values.api_server_url = hub.server.context("the hub's address is not known; give it with --server")?;
     values.api_server_ca = hub.authority.unwrap_or_default();
 
+    // A strict agent trusts no CA at all unless it is given one.
+    if values.api_server_ca.is_empty() {
+        values.agent_tls_mode.clear();
+    }
+
     let chart = match (&directions.chart, secret.text(CHART_VERSION)) {
         (Some(chart), _) => shell_word(chart),
         (None, Some(version)) => format!("fleet-agent --repo {REPOSITORY} --version {}", shell_word(version)),
@@ -41,7 +46,29 @@ pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Resul
         text,
         server: values.api_server_url,
         authority: values.api_server_ca,
-        trusts_system: true,
+        trusts_system: values.agent_tls_mode != "strict",
         token: values.token,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::Meta;
+    use crate::kinds::core::OPAQUE;
+
+    #[test]
+    fn an_agent_is_as_strict_as_the_hub_if_it_has_a_ca() {
+        for (values, is_strict) in [
+            ("apiServerCA: pem, agentTLSMode: strict", true),
+            ("apiServerCA: pem, agentTLSMode: system-store", false),
+            ("apiServerCA: pem", false),
+            ("agentTLSMode: strict", false),
+        ] {
+            let values = format!("{{apiServerURL: 'https://hub.example.com', {values}}}");
+            let secret = Secret::new(Meta::default(), OPAQUE, [(VALUES, values.as_str())]);
+            let command = command(&secret, &Directions::default()).unwrap();
+            assert_eq!((command.text.contains("agentTLSMode: strict"), !command.trusts_system), (is_strict, is_strict));
+        }
+    }
 }

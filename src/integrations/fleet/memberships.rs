@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::accounts::Loss;
 use super::{decision, names, registration};
 use crate::join::lister::Lister;
 use crate::join::membership::{Membership, Standing};
@@ -16,7 +17,7 @@ pub(super) async fn list(lister: &mut Lister, filters: &Filters) -> anyhow::Resu
     let mut grants = lister.list::<Registration>(&filters.workspaces()).await?.objects().unwrap_or_default();
     let withheld = grants.iter().filter(|request| registration::held_caller(request).is_some());
     let withheld: HashSet<_> = withheld.map(|request| request.metadata.uid.clone()).collect();
-    grants.retain(|granted| registration::is_in_use(granted));
+    grants.retain(|granted| registration::has_a_credential(granted));
     // So that each Cluster keeps its newest.
     grants.sort_by_key(|granted| granted.metadata.created());
     let grants: HashMap<_, _> = grants
@@ -38,6 +39,7 @@ pub(super) fn of(cluster: &Cluster, grant: Option<&Registration>, withheld: &Has
         None if grant.is_none() => Standing::NotJoined,
         _ => Standing::Admitted,
     };
+    let loss = grant.and_then(|grant| Loss::of(grant, Some(cluster)));
     Membership {
         client_id: cluster.spec.client_id.clone(),
         presumed_holder: (Holder::is_open_to_adoption(holder.as_ref()) && standing != Standing::NotJoined)
@@ -45,6 +47,7 @@ pub(super) fn of(cluster: &Cluster, grant: Option<&Registration>, withheld: &Has
         groups: grant.and_then(|grant| Stamp::of(&grant.metadata)).unwrap_or_default().groups,
         is_pre_created: decision::is_pre_created(cluster),
         last_check_in: cluster.last_seen(),
+        lost_credential: loss.map(Loss::message),
         ..Membership::new(Protocol::Fleet, &cluster.metadata, standing)
     }
 }

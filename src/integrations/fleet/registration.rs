@@ -48,6 +48,13 @@ pub fn is_in_use(registration: &Registration) -> bool {
     was_granted(registration) && !registration.metadata.is_deleting()
 }
 
+/// Whether its agent was given a credential. A restore also brings back requests that were only waiting.
+pub fn has_a_credential(registration: &Registration) -> bool {
+    let is_withheld = |stamp: Stamp| stamp.verdict != Verdict::Grant && !stamp.observed;
+    let was_waiting = !registration.status.granted && Stamp::of(&registration.metadata).is_some_and(is_withheld);
+    is_in_use(registration) && !was_waiting
+}
+
 pub fn has_a_live_grant_of_ours(registration: &Registration) -> bool {
     manager(registration) == Manager::Hubgate && is_in_use(registration) && !has_lost_its_account(registration)
 }

@@ -81,7 +81,8 @@ impl Invitations {
     async fn validate_update(&self, review: &Review<Invitation>, old: &Invitation) -> Result<Admitted, AdmitError> {
         let new = &review.object;
         let guarded = |message| Err(Refusal::new("GuardedField", message).into());
-        if review.sub_resource == "status" {
+        // A restore writes each object's status, even one that has not changed.
+        if review.sub_resource == "status" && new.status != old.status {
             return guarded("status is written by hubgate alone; delete the invitation to end it");
         }
         guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &[])?;

@@ -95,7 +95,10 @@ fn what_a_spreadsheet_or_a_slip_has_mangled_is_a_mistake() {
         ("s-1,3.52099E+14", Some("row 2, column B (clientID): \"3.52099E+14\" is a number that")),
         ("s-1,\"3,52099E+14\"", Some("row 2, column B (clientID): \"3,52099E+14\" is a number that")),
         ("s-1,1e+21", Some("row 2, column B (clientID): \"1e+21\" is a number that")),
+        ("s-1,#N/A", Some("row 2, column B (clientID): \"#N/A\" is what a spreadsheet shows")),
+        ("s-1,#REF!", Some("row 2, column B (clientID): \"#REF!\" is what a spreadsheet shows")),
         ("s-1,'3.52099E+14", None),
+        ("s-1,#17", None),
         ("s-1,352099001761481\ns-2,\"b,c\"\ns-3,12e4\ns-4,EDGE+1", None),
     ] {
         let mistakes = read(format!("cluster,clientID,region\n{rows}")).unwrap().mistakes;
