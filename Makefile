@@ -1,4 +1,4 @@
-.PHONY: demo test test-oldest image test-image interop chaos fuzz bench lint programs manifests
+.PHONY: demo test test-oldest image test-image interop e2e chaos fuzz bench lint programs manifests
 
 # The names of the long tests start with this.
 CHAOS := chaos_
@@ -43,6 +43,11 @@ interop: programs ## Joins and deliveries with other projects' own programs, fro
 	cargo test --locked --test interop --no-run
 	$(LOOPBACK_ALONE) cargo test --frozen --test interop -- $(INTEROP)
 
+e2e: ## hubgate and Fleet as pods, on the clusters in HUBGATE_E2E_HUB and HUBGATE_E2E_MEMBER; E2E=NAME picks tests
+	$(foreach name,HUB MEMBER LOAD FLEET_CHARTS,$(if $(HUBGATE_E2E_$(name)),,$(error set HUBGATE_E2E_$(name), as CONTRIBUTING.md says)))
+	$(MAKE) image
+	cargo test --locked --test e2e -- --test-threads 1 $(E2E)
+
 chaos: programs ## The failure tests that take minutes
 	cargo test --locked --test hub -- --ignored --nocapture $(CHAOS)
 
@@ -61,7 +66,7 @@ lint: ## rustfmt, clippy, shellcheck, actionlint and cargo-deny
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- --deny warnings
 	@# Beside --all-targets, cargo would ignore these names.
-	cargo clippy --locked --test interop --test image -- --deny warnings
+	cargo clippy --locked --test interop --test image --test e2e -- --deny warnings
 	cargo clippy --locked --no-default-features -- --deny warnings
 	shellcheck .ci/run hack/*.sh
 	"$$(hack/programs.sh actionlint)" .github/workflows/*

@@ -172,7 +172,7 @@ async fn about_its_agent(hub: &Client, name: &str) -> String {
             format!(". It is {}; see `hubgate why {key}`", cluster.standing)
         }
         (Protocol::Fleet, key) => format!(
-            ". Its Fleet agent never renews its own token. To replace that, run `hubgate invite {} -n {} --replace`, and on the member delete Secret fleet-agent and run the printed command",
+            ". Its Fleet agent never renews its own token. To replace that, run `hubgate invite {} -n {} --replace`, and on the member delete Secret fleet-agent, run the printed command and restart the agent",
             key.name, key.namespace
         ),
         (Protocol::Ocm, _) => ". Its OCM agent renews its own certificate before that expires".into(),

@@ -1,0 +1,70 @@
+//! Fleet's own agent, installed by the command that `hubgate invite` prints.
+
+use crate::clusters::{HUB, MEMBER, Release, WORKSPACE, fleet_chart};
+use crate::support::{assert_has, json};
+
+const PAGE: &str = include_str!("../../docs/troubleshooting.md");
+
+fn invite(flags: &str) -> String {
+    HUB.run(&format!("hubgate invite shop --chart {} {flags}", fleet_chart("fleet-agent"))).ok()
+}
+
+/// The manual's commands that make an agent ask again, with `command` in the place that they leave for it.
+fn asking_again_with(command: &str) -> String {
+    let section = PAGE.split_once("## A Fleet agent does not ask again").unwrap().1;
+    let steps = section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
+    assert_has(steps, &["sh invitation.sh"]);
+    steps.replace("sh invitation.sh", command.trim_end())
+}
+
+fn store_bundle(name: &str) {
+    let content = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name } }).to_string();
+    let bundle = json!({
+        "apiVersion": "fleet.cattle.io/v1alpha1",
+        "kind": "Bundle",
+        "metadata": { "name": name, "namespace": WORKSPACE },
+        "spec": { "resources": [{ "name": "map.yaml", "content": content }], "targets": [{ "clusterSelector": {} }] },
+    });
+    HUB.run(&format!("kubectl apply -f - <<'EOF'\n{bundle}\nEOF")).ok();
+}
+
+fn deploys_a_bundle(name: &str) {
+    store_bundle(name);
+    MEMBER.until_shows("kubectl get configmaps -n default -o name", &format!("configmap/{name}"));
+}
+
+#[test]
+fn an_invited_agent_deploys_and_is_revoked_and_replaced() {
+    let release = Release::install();
+    let command = invite("");
+    assert_has(&command, &["agentTLSMode: strict"]);
+    MEMBER.run(&command).ok();
+    HUB.until_shows(&format!("kubectl get invitation shop -n {WORKSPACE}"), "Spent");
+    deploys_a_bundle("before");
+
+    let stolen =
+        MEMBER.run("kubectl get secret fleet-agent -n cattle-fleet-system -o jsonpath={.data.kubeconfig}").ok();
+    let folder = tempfile::tempdir().unwrap();
+    let kubeconfig = folder.path().join("stolen").display().to_string();
+    HUB.run(&format!("echo {stolen} | base64 -d > {kubeconfig}")).ok();
+    let list_work = format!("kubectl --kubeconfig {kubeconfig} get bundledeployments 2>&1");
+    assert_has(&HUB.run(&list_work).ok(), &["before"]);
+    HUB.run("hubgate revoke shop --reason stolen").ok();
+    assert_ne!(HUB.run(&list_work).code, Some(0));
+
+    MEMBER.run(&asking_again_with(&invite("--replace"))).ok();
+    HUB.until_shows("hubgate requests --state Held", "Revoked");
+    HUB.run("hubgate accept shop --force").ok();
+    deploys_a_bundle("after");
+    HUB.until_shows(&list_work, "logged in");
+
+    // Its agent keeps its work without hubgate.
+    release.uninstall();
+    deploys_a_bundle("alone");
+
+    HUB.run(&format!(
+        "kubectl delete -n {WORKSPACE} bundles/before bundles/after bundles/alone clusters.fleet.cattle.io/shop"
+    ))
+    .ok();
+    MEMBER.run("kubectl delete namespace cattle-fleet-system && kubectl delete configmap -n default --ignore-not-found before after alone").ok();
+}

@@ -1,0 +1,10 @@
+//! hubgate and Fleet as pods, on two clusters that have kubelets. `make e2e` runs these; CONTRIBUTING says what they need.
+//!
+//! The tests take turns on the same clusters, and each removes the hubgate that it has installed.
+
+mod agent;
+mod clusters;
+mod install;
+#[allow(dead_code, unused_imports, reason = "the other suites use the rest")]
+#[path = "../hub/support/mod.rs"]
+mod support;
