@@ -12,6 +12,7 @@ annotations:
   helm.sh/hook: {{ index . 1 }}
   helm.sh/hook-weight: {{ index . 2 | quote }}
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+  helm.sh/hook-output-log-policy: hook-failed
 {{- end }}
 
 {{- /* A Job that runs hubgate with `args` where the server would run, as `account` if there is one. */}}

@@ -34,6 +34,7 @@ pub async fn deliver<E: Export>(state: &State<E>, export: &E, source: &Source) -
     let issuer = state.issuers.find(&route, spec.rancher, mark(&recipient_of_export(export), &source.id)).await?;
     let issuer = issuer.with_account_in(spec.token.account_namespace);
     let address = issuer.address();
+    export.check_address(address)?;
     let mut place = placement::find(state, export, source, &address.url).await?;
     let recorded = match accounts::record(state, export, (&source.id, &route), &place, &issuer).await {
         Err(error) if place.stored.is_none() => return Err(error.at(&address.url)),

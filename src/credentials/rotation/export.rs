@@ -37,6 +37,11 @@ pub trait Export: Kind {
     /// The name of a cluster's new Secret. `mark` is a hash that no other cluster or recipient has.
     fn secret_name(&self, cluster: &SourceId, mark: &str) -> String;
 
+    /// Fails if the consumer would refuse to connect there. It is asked before anything is made on the member.
+    fn check_address(&self, _address: &Address) -> Result<()> {
+        Ok(())
+    }
+
     /// The type, data, labels and annotations of the Secret. Its name and our records are added to it.
     fn render(&self, delivery: &Delivery) -> Result<Secret>;
 

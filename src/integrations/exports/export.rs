@@ -6,6 +6,7 @@ use super::formats::{Format, ISTIO_CLUSTER, Target};
 use super::{companions, known_rights};
 use crate::client::Client;
 use crate::credentials::error::Result;
+use crate::credentials::member::Address;
 use crate::credentials::rancher::RancherSpec;
 use crate::credentials::rotation::spec::{CommonSpec, TokenSpec};
 use crate::credentials::rotation::{Delivery, Export};
@@ -85,6 +86,10 @@ impl Export for CredentialExport {
 
     fn secret_name(&self, cluster: &SourceId, _mark: &str) -> String {
         self.spec.target.secret_name(self.name(), cluster)
+    }
+
+    fn check_address(&self, address: &Address) -> Result<()> {
+        self.spec.target.check_address(address)
     }
 
     fn render(&self, delivery: &Delivery) -> Result<Secret> {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::client::kubeconfig::{self, read};
 use crate::credentials::error::{Error, Result};
+use crate::credentials::member::Address;
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::rotation::Delivery;
 use crate::credentials::rotation::record::source_of;
@@ -73,13 +74,17 @@ impl Target {
         }
     }
 
-    /// The same token and address give the same bytes, as other bytes make a consumer connect and list anew.
-    pub fn render(&self, delivery: &Delivery) -> Result<Secret> {
-        let Delivery { source, address, token, .. } = *delivery;
+    pub fn check_address(&self, address: &Address) -> Result<()> {
         if self.format == Format::Kueue && address.is_insecure {
             let message = "Kueue refuses insecure-skip-tls-verify, so give the cluster's kubeconfig its CA instead";
             return Err(Problem::failing(Reason::KubeconfigRefused, message).into());
         }
+        Ok(())
+    }
+
+    /// The same token and address give the same bytes, as other bytes make a consumer connect and list anew.
+    pub fn render(&self, delivery: &Delivery) -> Result<Secret> {
+        let Delivery { source, address, token, .. } = *delivery;
         let cluster = source.id.key.name.as_str();
         let mut metadata = delivery.with_labels(&self.copy_labels);
         if self.format == Format::Istio {
@@ -116,7 +121,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::credentials::member::Address;
     use crate::credentials::secret_writer::SOURCE;
     use crate::credentials::sources::{Route, Source};
     use crate::kinds::Meta;
@@ -170,7 +174,7 @@ mod tests {
             assert_eq!(target.token_in(&secret).as_deref(), Some("t0ken"), "{place}");
 
             let unverified = &Address { is_insecure: true, ..address.clone() };
-            let refusal = target.render(&Delivery { address: unverified, ..delivery }).err();
+            let refusal = target.check_address(unverified).err();
             let is_refused = refusal.is_some_and(|error| error.has_reason(Reason::KubeconfigRefused));
             assert_eq!(is_refused, target.format == Format::Kueue, "{place}");
         }

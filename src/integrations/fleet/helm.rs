@@ -26,7 +26,7 @@ pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Resul
     values.api_server_url = hub.server.context("the hub's address is not known; give it with --server")?;
     values.api_server_ca = hub.authority.unwrap_or_default();
 
-    // A strict agent trusts no CA at all unless it is given one.
+    // Another address may have left the hub's CA behind, and a strict agent would then trust none.
     if values.api_server_ca.is_empty() {
         values.agent_tls_mode.clear();
     }

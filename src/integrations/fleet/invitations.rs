@@ -71,8 +71,12 @@ impl Host for Fleet {
     }
 
     fn secret(&self, invitation: &Invitation, token: String) -> anyhow::Result<Vec<(&'static str, String)>> {
-        let values =
+        let mut values =
             AgentValues { client_id: invitation.client_id().into(), ..self.agent_values(&invitation.key(), token)? };
+        // A strict agent trusts no CA at all unless it is given one.
+        if !values.api_server_ca.is_empty() {
+            values.agent_tls_mode.clone_from(&self.controller_config()?.agent_tls_mode);
+        }
         let mut data = vec![(helm::VALUES, serde_saphyr::to_string(&values)?)];
         if let Some((major, minor, patch)) =
             self.controller_config()?.agent_image.as_deref().and_then(checks::version_of)

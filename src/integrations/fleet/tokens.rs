@@ -107,7 +107,7 @@ impl Fleet {
         let system_namespace =
             Some(self.settings.system_namespace.clone()).filter(|name| name != DEFAULT_SYSTEM_NAMESPACE);
         Ok(AgentValues {
-            agent_tls_mode: config.agent_tls_mode.clone(),
+            agent_tls_mode: String::new(),
             api_server_ca: String::from_utf8(config.api_server_ca.0.clone())?,
             api_server_url: config.api_server_url.clone(),
             client_id: String::new(),
