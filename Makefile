@@ -23,8 +23,8 @@ demo: programs ## A narrated tour on a throwaway real hub
 test: programs ## Every test, on real control planes
 	@for tool in argocd helm promtool prometheus; do hack/programs.sh $$tool >/dev/null || exit; done
 	@# The flood tests hold more connections than the usual soft limit allows.
-	@# Many tests wait for a timer, so one more runs at a time than there are cores.
-	ulimit -n "$$(ulimit -Hn)" && cargo test --locked -- --test-threads $$(($$(nproc) + 1)) $(RECORDED)
+	@# Many tests wait for a timer, so two more run at a time than there are cores.
+	ulimit -n "$$(ulimit -Hn)" && cargo test --locked -- --test-threads $$(($$(nproc) + 2)) $(RECORDED)
 	@# The benchmark at a small size, which asserts on hubgate's API calls.
 	cargo test --locked --bench hub
 

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use hubgate::sandbox::{ControlPlane, Options, all_projects};
 
+use super::cleanup::delete_after_test;
 use super::rancher::Rancher;
 use super::relay::Relay;
 use super::*;
@@ -187,6 +188,7 @@ impl<'a> Export<'a> {
     pub fn of_kind(hub: &'a Hub, kind: &'static str, name: &str) -> Self {
         hub.admin.create_namespace(name);
         let path = format!("/apis/hubgate.dev/v1alpha1/{}s/{name}", kind.to_lowercase());
+        delete_after_test(&hub.admin, &path);
         Self { hub, name: name.into(), path, kind }
     }
 

@@ -1,5 +1,6 @@
 //! The shared hubs, and the words that tests are written in.
 
+mod cleanup;
 mod client;
 pub mod delivery;
 pub mod fleet;
