@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
+/// How the failure of a budget reads.
+pub const OVER_BUDGET: &str = "over its budget of calls";
+
 /// The writes and the reads of each piece of work.
 pub struct Budget {
     /// Calls that stand in for each other, and how many there are of them together.
@@ -105,6 +108,10 @@ impl Calls {
 
     /// Upkeep and the odd retry on a busy machine must pass, and one more call for each piece of work must not.
     pub fn check(&self, budget: &Budget, count: usize) -> anyhow::Result<()> {
+        self.compare(budget, count).context(OVER_BUDGET)
+    }
+
+    fn compare(&self, budget: &Budget, count: usize) -> anyhow::Result<()> {
         let (count, writes) = (count as u64, self.writes());
         let fits = |made: u64, each: u64| made < (each + 1) * count - count / 4;
         for &(calls, each) in budget.writes {

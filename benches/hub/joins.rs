@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::ensure;
 
 use crate::Size;
-use crate::calls::{FLEET_JOIN, OCM_JOIN};
+use crate::calls::{FLEET_JOIN, OCM_JOIN, OVER_BUDGET};
 use crate::fleet::{Agents, Bare, Gated, Timing};
 use crate::hub::{Hub, Writer, options};
 use crate::latencies::Latencies;
@@ -60,7 +60,10 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
                 let lists = hub.binding_lists().await?;
                 race.hubgate.run(gated.burst("Fleet joins through hubgate", race.count, width)).await?;
                 let lists = hub.binding_lists().await? - lists;
-                ensure!(lists < race.count as u64, "the API server read all ClusterRoleBindings {lists} times");
+                ensure!(
+                    lists < race.count as u64,
+                    "{OVER_BUDGET}: the API server read all ClusterRoleBindings {lists} times"
+                );
                 report.calls("Fleet burst", hub.calls_within(&before, &FLEET_JOIN, race.count).await?);
                 failed_first_uses += agents.failed_first_uses.take();
             }

@@ -9,6 +9,7 @@ use hyper::body::Bytes;
 use serde_json::{Value, json};
 
 use crate::api::{Api, decoded, text};
+use crate::calls::OVER_BUDGET;
 use crate::fleet::{self, Agents};
 use crate::hub::Hub;
 use crate::latencies::Latencies;
@@ -104,7 +105,7 @@ pub async fn measure(
     }
     ensure!(!hub.hubgate()?.get("/metrics")?.contains(r#"verdict="Hold""#), "a review was held");
     let calls = hub.calls()?.since(&before);
-    ensure!(calls.total() < (sent / 3) as u64, "{sent} reviews took {calls:?}");
+    ensure!(calls.total() < (sent / 3) as u64, "{OVER_BUDGET}: {sent} reviews took {calls:?}");
     Ok(())
 }
 

@@ -5,37 +5,49 @@ use std::process::ExitCode;
 use futures::future::try_join_all;
 use tokio::process::Command;
 
+use crate::calls::OVER_BUDGET;
+
 /// Each takes about as long as the others.
 const GROUPS: [&[&str]; 4] =
     [&["fleet", "invitations"], &["ocm", "fan-out"], &["scale"], &["members", "secrets", "huge"]];
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Outcome {
+    Passed,
+    OverBudget,
+    Failed,
+}
+
 pub async fn run_all() -> anyhow::Result<ExitCode> {
-    let failed = try_join_all(GROUPS.map(failures_among)).await?.concat();
-    // A crowded machine makes watches late, and that costs calls beyond a budget. A call too many in the code fails alone too.
-    for part in failed {
-        eprintln!("{part} failed beside the other parts, and runs again alone");
-        if !passes(part).await? {
+    for (part, mut outcome) in try_join_all(GROUPS.map(run_in_turn)).await?.concat() {
+        // A crowded machine makes watches late, and that costs calls. A call too many in the code fails alone too.
+        if outcome == Outcome::OverBudget {
+            outcome = run(part).await?;
+        }
+        if outcome != Outcome::Passed {
             return Ok(ExitCode::FAILURE);
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn failures_among(parts: &[&'static str]) -> anyhow::Result<Vec<&'static str>> {
-    let mut failed = Vec::new();
+async fn run_in_turn(parts: &[&'static str]) -> anyhow::Result<Vec<(&'static str, Outcome)>> {
+    let mut outcomes = Vec::new();
     for &part in parts {
-        if !passes(part).await? {
-            failed.push(part);
-        }
+        outcomes.push((part, run(part).await?));
     }
-    Ok(failed)
+    Ok(outcomes)
 }
 
-async fn passes(part: &str) -> anyhow::Result<bool> {
+async fn run(part: &str) -> anyhow::Result<Outcome> {
     let output = Command::new(std::env::current_exe()?).arg(part).output().await?;
-    println!("{part}: {}", if output.status.success() { "ok" } else { "FAILED" });
-    if !output.status.success() {
-        eprint!("{}", String::from_utf8_lossy(&output.stderr));
-    }
-    Ok(output.status.success())
+    let complaints = String::from_utf8_lossy(&output.stderr);
+    let outcome = if output.status.success() {
+        Outcome::Passed
+    } else {
+        eprint!("{complaints}");
+        if complaints.contains(OVER_BUDGET) { Outcome::OverBudget } else { Outcome::Failed }
+    };
+    println!("{part}: {outcome:?}");
+    Ok(outcome)
 }

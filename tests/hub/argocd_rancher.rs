@@ -389,11 +389,18 @@ fn an_edited_record_costs_nobody_else_a_binding() {
     let theirs =
         json!({ "id": "c-edited:crtb-alice", "userId": "u-alice", "clusterId": "c-edited", "roleTemplateId": "a" });
     rancher.world().bindings.push(theirs.clone());
-    let (export, cluster) = exported_from(&rancher, "edited", password());
+    let (export, cluster) = exported_from(&rancher, "edited", json!({ "token": rancher.api_key("u-robot", false) }));
     let secret = export.secret("edited", |_| true);
+    // While Rancher answers, hubgate may put its own binding on record again.
+    rancher.world().fault = Some(Fault::Status(503));
+    export.reports("Failing", "503");
     let edited = with(record(&secret, "token"), json!({ "rights": { "binding": theirs["id"] } }));
     DELIVERY.admin.patch(&path_of(&secret), annotations(json!({ "hubgate.dev/token": edited.to_string() }))).ok();
+    let ledgers = "/api/v1/namespaces/hubgate-system/configmaps";
+    DELIVERY.admin.until(ledgers, |ledgers| ledgers.to_string().contains("c-edited:crtb-alice"));
     DELIVERY.admin.delete(&cluster).ok();
+    DELIVERY.admin.until_code(&path_of(&secret), 404);
+    rancher.world().fault = None;
     eventually(|| when(DELIVERY.log("hubgate").contains("c-edited:crtb-alice"), |&is_reported| is_reported));
     assert!(rancher.world().bindings.contains(&theirs));
 }

@@ -50,6 +50,30 @@ fn a_404_for_a_watch_or_a_list_of_the_hub_deletes_nothing() {
 }
 
 #[test]
+fn a_secret_that_is_deleted_after_its_export_does_not_come_back_while_the_exports_watch_lags() {
+    let (hub, watches) =
+        Watches::start_with(Options { projects: vec![Project::ClusterApi], ..options("--enable=exports", "") });
+    let export = Export::of_kind(&hub, "CredentialExport", "lagging");
+    export.create("ClusterAPI", json!({ "token": { "role": "cluster-admin" } }));
+    export.cluster("c", &MEMBER.kubeconfig());
+    let secret = export.delivered("lagging-c");
+    export.reports("Delivered", "");
+
+    watches.silence(&["credentialexports"]);
+    hub.admin.delete(&export.path).ok();
+    let reads = || watches.arrivals(&["GET", "/credentialexports/lagging"]).len();
+    let before = reads();
+    hub.admin.delete(&path_of(&secret)).ok();
+    let is_back = || hub.admin.get(&path_of(&secret)).code == 200;
+    eventually(|| when(reads() > before + 1 || is_back(), |&has_reacted| has_reacted));
+    assert!(!is_back());
+
+    watches.mend();
+    watches.relay.close_connections();
+    eventually(|| when(on_member(&secret), Vec::is_empty));
+}
+
+#[test]
 fn a_404_for_a_members_namespaces_deletes_no_copy() {
     let (watches, kubeconfig) = Watches::before_member(&MEMBER.plane);
     let (export, copy) = prepared(&DELIVERY, "unwatched");

@@ -13,7 +13,7 @@ use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::secret_writer::conflict;
 use crate::credentials::sources::Source;
 use crate::kinds::core::{Namespace, Secret};
-use crate::kinds::{Key, Kind, syntax};
+use crate::kinds::{Head, Key, Kind, Meta, syntax};
 use crate::text::quoted;
 
 /// Where a cluster's Secret is, or is to be.
@@ -45,9 +45,8 @@ pub async fn find<E: Export>(state: &State<E>, export: &E, source: &Source, serv
             quoted(&key.name)
         )));
     }
-    if stored.is_none() && hub.get::<Namespace>(&Key::global(&key.namespace)).await?.is_none() {
-        let message = format!("waiting for {}'s namespace {}", E::CONSUMER.title, key.namespace);
-        return Err(Problem::new(Health::Pending, Reason::NoNamespace, message).into());
+    if stored.is_none() {
+        tokio::try_join!(confirm_export(hub, export), require_namespace::<E>(hub, &key.namespace))?;
     }
     let cluster_name = match stored.as_ref().and_then(E::cluster_name_in) {
         Some(name) => name.into(),
@@ -56,11 +55,32 @@ pub async fn find<E: Export>(state: &State<E>, export: &E, source: &Source, serv
     Ok(Place { key, stored: stored.map(Arc::new), cluster_name })
 }
 
+/// The news of a Secret's deletion can overtake that of its export's. A new Secret would then have nobody to remove it.
+async fn confirm_export<E: Export>(hub: &Client, cached: &E) -> Result<()> {
+    let version = |meta: &Meta| (meta.uid.clone(), meta.generation);
+    match hub.get::<Head<E>>(&cached.key()).await? {
+        Some(live) if version(&live.metadata) == version(cached.meta()) => Ok(()),
+        _ => Err(has_just_changed(cached).into()),
+    }
+}
+
+async fn require_namespace<E: Export>(hub: &Client, namespace: &str) -> Result<()> {
+    if hub.get::<Namespace>(&Key::global(namespace)).await?.is_some() {
+        return Ok(());
+    }
+    let message = format!("waiting for {}'s namespace {namespace}", E::CONSUMER.title);
+    Err(Problem::new(Health::Pending, Reason::NoNamespace, message).into())
+}
+
+fn has_just_changed<K: Kind>(cached: &K) -> client::Error {
+    client::Error::Api { code: 409, message: format!("{} {} has just changed", K::RESOURCE.kind, cached.key()) }
+}
+
 /// The caches hold only a part of each Secret, and nothing is minted on their word.
 async fn read_whole(hub: &Client, cached: &Secret) -> Result<Secret, client::Error> {
     match hub.get::<Secret>(&cached.key()).await? {
         Some(live) if live.metadata.uid == cached.metadata.uid && source_of(&live) == source_of(cached) => Ok(live),
-        _ => Err(client::Error::Api { code: 409, message: format!("Secret {} has just changed", cached.key()) }),
+        _ => Err(has_just_changed(cached)),
     }
 }
 
