@@ -193,6 +193,41 @@ subjects:
   namespace: hubgate-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate:fleet
+  namespace: hubgate-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - hubgate-witness
+  resources:
+  - secrets
+  verbs:
+  - get
+  - update
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: hubgate
+  name: hubgate:fleet
+  namespace: hubgate-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: hubgate:fleet
+subjects:
+- kind: ServiceAccount
+  name: hubgate
+  namespace: hubgate-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   labels:

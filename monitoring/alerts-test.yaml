@@ -122,3 +122,15 @@ tests:
   - {series: 'hubgate_leader{instance="b"}', values: 1x120}
   alert_rule_test:
   - {alertname: HubgateNoLeader, eval_time: 90m}
+- interval: 1m
+  input_series:
+  - {series: 'hubgate_dead_agent_credentials', values: 0x59 3x60}
+  alert_rule_test:
+  - {alertname: HubgateAgentCredentialDead, eval_time: 50m}
+  - alertname: HubgateAgentCredentialDead
+    eval_time: 90m
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations:
+        summary: The hub no longer accepts a Fleet agent's credential.
+        runbook_url: docs/troubleshooting.md#a-fleet-agents-credential-is-dead

@@ -123,12 +123,21 @@ impl Member {
 
 /// Asks for what any authenticated caller may read, and makes sure that a Kubernetes API answered.
 pub async fn probe(server: &Client, prefix: &str, token: Option<&str>) -> Result<()> {
+    probe_path(server, &format!("{prefix}/api"), token).await
+}
+
+/// The same for a caller that needs no discovery. Rancher 2.15 redirects `/api` of its cluster `local`, and nothing below it.
+pub async fn probe_without_discovery(server: &Client) -> Result<()> {
+    probe_path(server, "/api/", None).await
+}
+
+async fn probe_path(server: &Client, path: &str, token: Option<&str>) -> Result<()> {
     #[derive(serde::Deserialize)]
     struct Versions {
         #[serde(rename = "versions")]
         _versions: Vec<String>,
     }
-    let request = request(http::Method::GET, &format!("{prefix}/api"), token, Vec::new()).map_err(Error::other)?;
+    let request = request(http::Method::GET, path, token, Vec::new()).map_err(Error::other)?;
     let (status, body) = server.exchange("discovery", request).await?;
     if !status.is_success() {
         let message = format!("the cluster answered {status}");

@@ -13,13 +13,15 @@ use crate::kinds::{Meta, is_default};
 use crate::names::KEY_PREFIX;
 use crate::runtime::clock::Timestamp;
 
-/// The program that uses the tokens. Both names are stored, on the hub and on members, so they can never change.
+/// The program that uses the tokens. Its names are stored, on the hub and on members, so they can never change.
 #[derive(Clone, Copy, Debug)]
 pub struct Consumer {
     /// A DNS label, for the names of accounts, labels, credentials and the queue.
     pub id: &'static str,
     /// For messages, and for the description of a token in Rancher.
     pub title: &'static str,
+    /// Whether it asks a cluster for `/api`, as clients built on client-go do.
+    pub needs_discovery: bool,
 }
 
 /// Tells the tokens, account and bindings that serve one Secret from all others at their issuer.

@@ -22,6 +22,9 @@ pub trait Controller: Send + Sync {
 
     /// Runs while it does not.
     fn stand_by(&self) -> BoxFuture<'_, ()>;
+
+    /// Brings its own gauges up to date.
+    fn measure(&self) {}
 }
 
 impl<E: rotation::Export> Controller for rotation::Controller<E> {

@@ -64,7 +64,7 @@ fn explanation(trail: &Trail, evidence: &Evidence) -> Explanation {
         workspace: trail.key.namespace.clone(),
         cluster: trail.key.name.clone(),
         client_id: trail.client_id().into(),
-        is_in: trail.is_in() && trail.cluster.is_none_or(|cluster| cluster.lost_credential.is_none()),
+        is_in: trail.is_in(),
         findings,
         remedy: remedy::for_trail(trail, &evidence.policies),
     }

@@ -32,6 +32,8 @@ pub const MADE_FOR: &str = "hubgate.dev/made-for";
 pub const RESTORED: &str = "hubgate.dev/restored";
 /// When hubgate found a granted registration's ServiceAccount gone.
 pub const ACCOUNT_LOST: &str = "hubgate.dev/account-lost";
+/// When hubgate found that the hub rejects the tokens of a granted registration's time.
+pub const TOKEN_REJECTED: &str = "hubgate.dev/token-rejected";
 
 const FORMAT: u32 = 1;
 

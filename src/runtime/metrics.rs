@@ -46,6 +46,10 @@ pub static ADMISSION_SECONDS: LazyLock<HistogramVec> = LazyLock::new(|| {
     register(HistogramVec::new(options, &["webhook", "phase"]))
 });
 
+pub static DEAD_AGENT_CREDENTIALS: LazyLock<IntGauge> = LazyLock::new(|| {
+    register(IntGauge::new("hubgate_dead_agent_credentials", "Fleet agents whose credential no longer works."))
+});
+
 pub static LEADER: LazyLock<IntGauge> =
     LazyLock::new(|| register(IntGauge::new("hubgate_leader", "1 on the replica that holds the Lease.")));
 

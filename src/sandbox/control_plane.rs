@@ -110,6 +110,14 @@ impl ControlPlane {
         Ok(())
     }
 
+    /// Restarts the API server, which then issues tokens as the first of `issuers` and accepts those of all.
+    pub fn change_issuers(&mut self, issuers: &[&str]) -> anyhow::Result<()> {
+        let flag = "--service-account-issuer=";
+        self.api_server_flags.retain(|given| !given.starts_with(flag));
+        self.api_server_flags.extend(issuers.iter().map(|issuer| format!("{flag}{issuer}")));
+        self.restart_api_server()
+    }
+
     /// Keeps etcd's data as it is now.
     pub fn take_snapshot(&self) -> anyhow::Result<()> {
         self.etcd.signal("STOP")?;

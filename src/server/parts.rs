@@ -126,6 +126,7 @@ impl Parts {
     pub fn measure(&self) {
         metrics::WATCH_SILENCE.set(self.silence().duration.as_secs().try_into().unwrap_or(i64::MAX));
         self.joins.measure(clock::now());
+        self.joining.controllers.iter().for_each(|controller| controller.measure());
         for protocol in self.joins.protocols.iter() {
             self.joining.context.invitations.measure(protocol.id());
         }

@@ -2,34 +2,11 @@
 
 use hubgate::sandbox::{Options, Project, Sandbox};
 
+use crate::support::backup::{GRANTED, backup};
 use crate::support::delivery::{Export, MEMBER};
 use crate::support::fleet::{self, Workspace};
 use crate::support::ocm::{self, CLUSTERS, CSRS};
 use crate::support::*;
-
-const GRANTED: [&str; 4] = [
-    "/api/v1/serviceaccounts",
-    "/apis/rbac.authorization.k8s.io/v1/roles",
-    "/apis/rbac.authorization.k8s.io/v1/rolebindings",
-    "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
-];
-
-/// Objects as a backup holds them, without owners, each with the path to create it at.
-fn backup(admin: &Client, lists: &[&str], is_wanted: impl Fn(&Value) -> bool) -> Vec<(String, Value)> {
-    let of_list = |list: &&str| {
-        let (api, resource) = list.rsplit_once('/').unwrap();
-        let placed = |object: Value| {
-            let namespace =
-                object["metadata"]["namespace"].as_str().map(|name| format!("namespaces/{name}/")).unwrap_or_default();
-            (
-                format!("{api}/{namespace}{resource}"),
-                with(exported(object), json!({ "metadata": { "ownerReferences": null } })),
-            )
-        };
-        admin.list(list).into_iter().filter(&is_wanted).map(placed).collect::<Vec<_>>()
-    };
-    lists.iter().flat_map(of_list).collect()
-}
 
 /// Returns once hubgate has run two whole sweeps.
 fn after_sweeps(hub: &Hub) {
@@ -87,6 +64,34 @@ fn a_restore_keeps_holders_and_nothing_is_granted_expired_or_swept_by_mistake() 
     assert_eq!(target.kubectl("get credentials -l hubgate.dev/kind=FleetAgent -o name", "").ok().lines().count(), 1);
     assert_has(&target.hubgate("doctor").out, &["FAIL  fleet-accounts", "credential is dead: 1,", dead]);
     assert_has(&target.hubgate("why till -o json").ok(), &[r#""isIn": false"#, dead]);
+}
+
+#[test]
+fn credentials_are_reported_dead_while_the_hub_rejects_their_issuer() {
+    let mut hub = Hub::start(options("--enable=fleet,api --standalone=fleet", "--sweep-after=1s"));
+    let workspace = Workspace::new(&hub, "issued");
+    let token = workspace.token("stores");
+    let early = workspace.join(&token, "early", "NewCluster");
+    hub.admin.until("/api/v1/namespaces/hubgate-system/secrets/hubgate-witness", |secret| secret["data"].is_object());
+    let change_issuers = |hub: &mut Hub, issuers: &[&str], dead: usize| {
+        hub.sandbox.stop().unwrap();
+        hub.sandbox.hub.change_issuers(issuers).unwrap();
+        hub.sandbox.serve().unwrap();
+        eventually(|| {
+            when(hub.metrics(), |metrics| metrics.contains(&format!("hubgate_dead_agent_credentials {dead}")))
+        });
+    };
+
+    change_issuers(&mut hub, &["https://new.example.com"], 1);
+    let cause = "token issuer, audience or signing key has changed";
+    early.client.get("/api").fails(401, "");
+    hub.credential_is(&format!("fleet.issued.{}", name(&early.request)), "Failing", cause);
+    assert_has(&hub.hubgate("doctor").out, &["FAIL  fleet-accounts", "credential is dead: 1,", cause]);
+    assert_has(&hub.hubgate("why early -o json").ok(), &[r#""isIn": false"#, cause, "--replace"]);
+
+    change_issuers(&mut hub, &["https://new.example.com", "https://kubernetes.default.svc"], 0);
+    early.still_works();
+    assert_has(&hub.hubgate("doctor").out, &["ok    fleet-accounts"]);
 }
 
 #[test]

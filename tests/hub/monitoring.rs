@@ -24,7 +24,9 @@ fn each_alert_fires_and_keeps_quiet_and_links_to_its_remedy() {
     let tests = include_str!("../../monitoring/alerts-test.yaml");
     let headings = include_str!("../../docs/troubleshooting.md").lines().filter_map(|line| line.strip_prefix("## "));
     let links: Vec<_> = headings
-        .map(|heading| format!("docs/troubleshooting.md#{}", heading.to_lowercase().replace(',', "").replace(' ', "-")))
+        .map(|heading| {
+            format!("docs/troubleshooting.md#{}", heading.to_lowercase().replace([',', '\''], "").replace(' ', "-"))
+        })
         .collect();
     for alert in alerts() {
         let name = text(&alert["alert"]);

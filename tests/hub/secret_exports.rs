@@ -148,6 +148,22 @@ fn through_rancher_it_binds_a_role_and_gives_that_up_with_the_last_copy() {
 }
 
 #[test]
+fn ranchers_own_cluster_gets_its_copy_although_its_discovery_is_redirected() {
+    let (rancher, (export, copy)) = (Rancher::start(15), prepared(&DELIVERY, "rancher-local"));
+    rancher.world().member = Some(MEMBER.admin.client.clone());
+    let login = json!({ "token": rancher.api_key("u-robot", false), "ca.crt": rancher.authority });
+    DELIVERY.admin.put_secret("rancher-local", "rancher", json!({ "stringData": login }));
+    let credentials = json!({ "namespace": "rancher-local", "name": "rancher" });
+    export.create("Rancher", json!({ "rancher": { "url": rancher.url(), "credentialsSecretRef": credentials } }));
+    let ready = json!({ "status": { "agentImage": "agent", "conditions": [{ "type": "Ready", "status": "True" }] } });
+    export.selected(object("management.cattle.io/v3", "Cluster", "", "local", ready));
+    until_holds(&copy, "first");
+    export.reports("Delivered", "");
+    DELIVERY.admin.delete(&export.path).ok();
+    eventually(|| when(rancher.tokens_for("local"), |&tokens| tokens == 0));
+}
+
+#[test]
 fn what_changes_while_hubgate_and_the_member_are_down_arrives_later_if_it_was_admitted() {
     let mut hub =
         Hub::start(Options { projects: vec![Project::ClusterApi], ..options("--enable=secret-exports,api", "") });

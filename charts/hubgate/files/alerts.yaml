@@ -38,6 +38,13 @@ groups:
     annotations:
       summary: A credential or a copy cannot be delivered.
       runbook_url: docs/troubleshooting.md#a-credential-is-failing-unreachable-or-not-rotated
+  - alert: HubgateAgentCredentialDead
+    expr: max(hubgate_dead_agent_credentials) > 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: The hub no longer accepts a Fleet agent's credential.
+      runbook_url: docs/troubleshooting.md#a-fleet-agents-credential-is-dead
   - alert: HubgateMemberUnreachable
     expr: max by (kind) (hubgate_delivered_credentials{health="Unreachable"}) > 0
     for: 10m

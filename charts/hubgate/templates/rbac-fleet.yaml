@@ -30,6 +30,9 @@ rules:
 - {apiGroups: [""], resources: [secrets, configmaps], verbs: [get]}
 - {apiGroups: [fleet.cattle.io], resources: [contents], verbs: [get]}
 {{- end }}
+{{ include "hubgate.ownRole" (dict "name" "hubgate:fleet" "namespace" "hubgate-system") }}
+rules:
+- {apiGroups: [""], resources: [secrets], resourceNames: [hubgate-witness], verbs: [get, update, delete]}
 {{ include "hubgate.role" (dict "name" "hubgate:fleet-credentials") }}
 rules:
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, update, delete, deletecollection]}

@@ -128,7 +128,7 @@ impl Connection {
     }
 
     pub async fn probe(&self) -> Result<()> {
-        member::probe(&self.member, "", None).await?;
+        member::probe_without_discovery(&self.member).await?;
         let Silence { duration, resource } = self.watches.silence();
         if duration >= STALE_AFTER {
             return Err(Error::other(format!(

@@ -80,7 +80,9 @@ impl Copier {
             Some(member) => self.context.writer.for_watched_member(member.config)?,
             None => self.context.writer.clone(),
         };
-        member::probe(&client, "", None).await.map_err(|error| error.at(&client.config().cluster_url.to_string()))?;
+        member::probe_without_discovery(&client)
+            .await
+            .map_err(|error| error.at(&client.config().cluster_url.to_string()))?;
         let former = self.connection(cluster);
         let connection =
             Connection::open(cluster, client, fingerprint, watching, &self.context, &self.queue, former.as_deref());

@@ -167,7 +167,7 @@ mod tests {
 
     #[test]
     fn only_the_account_that_was_asked_for_is_bound() {
-        let access = Access::new("edge", Consumer { id: "exports", title: "" });
+        let access = Access::new("edge", Consumer { id: "exports", title: "", needs_discovery: true });
         for (subject, expected) in [
             ("system:serviceaccount:agent:hubgate-exports", Some(Key::new("agent", "hubgate-exports"))),
             ("system:serviceaccount:agent:default", None),

@@ -108,7 +108,7 @@ impl Proxied {
 
     async fn grant_as_owner(&self, role: &str, former: Option<&str>) -> Result<Option<String>, GrantError> {
         // First, so that an address which no token can use costs neither a token nor a binding.
-        if clusters::is_redirected(&self.owner, &self.cluster).await? {
+        if self.mark.consumer.needs_discovery && clusters::is_redirected(&self.owner, &self.cluster).await? {
             return Err(self.redirected().into());
         }
         let user = tokens::caller(&self.owner).await?;

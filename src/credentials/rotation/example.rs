@@ -35,7 +35,7 @@ struct PlainSpec {
 }
 
 impl Export for PlainExport {
-    const CONSUMER: Consumer = Consumer { id: "plain", title: "Plain" };
+    const CONSUMER: Consumer = Consumer { id: "plain", title: "Plain", needs_discovery: true };
     const CREDENTIAL_KIND: &'static str = "Plain";
     const LABEL: &'static str = "hubgate.dev/plain-export";
 

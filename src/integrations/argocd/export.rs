@@ -54,7 +54,7 @@ pub struct Tokens {
 }
 
 impl Export for ArgoCdExport {
-    const CONSUMER: Consumer = Consumer { id: "argocd", title: "Argo CD" };
+    const CONSUMER: Consumer = Consumer { id: "argocd", title: "Argo CD", needs_discovery: true };
     const CREDENTIAL_KIND: &'static str = "ArgoCD";
     const LABEL: &'static str = secret::EXPORT;
     const SUCCESS: Readiness = Readiness::Registered;

@@ -61,7 +61,7 @@ impl CredentialExport {
 }
 
 impl Export for CredentialExport {
-    const CONSUMER: Consumer = Consumer { id: "export", title: "CredentialExport" };
+    const CONSUMER: Consumer = Consumer { id: "export", title: "CredentialExport", needs_discovery: true };
     const CREDENTIAL_KIND: &'static str = "Export";
     const LABEL: &'static str = "hubgate.dev/credential-export";
     const CACHED_ANNOTATIONS: &'static [&'static str] = &[ISTIO_CLUSTER];

@@ -1,4 +1,4 @@
-//! Notices when a granted agent's ServiceAccount is gone. Its token has then died with it, and cannot be revived.
+//! Tells why an agent's credential is dead, and notices when its ServiceAccount is gone.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use super::registration;
 use super::state::Fleet;
 use crate::client::Edit;
 use crate::hash::{Digest, digest};
-use crate::join::records::ACCOUNT_LOST;
+use crate::join::records::{self, ACCOUNT_LOST, TOKEN_REJECTED};
 use crate::kinds::core::ServiceAccount;
 use crate::kinds::fleet::{Cluster, Registration};
 use crate::kinds::{Head, Key, Kind};
@@ -33,12 +33,19 @@ pub(super) fn expected_account(granted: &Registration) -> Option<Key> {
     Some(Key::new(&namespace, &names::account(&granted.metadata)))
 }
 
+/// Whether its credential is dead unless its Cluster shows otherwise.
+pub(super) fn is_suspect(granted: &Registration) -> bool {
+    Loss::of(granted, None).is_some() && registration::has_a_credential(granted)
+}
+
 /// Why an agent's credential no longer works.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Loss {
     AccountDeleted,
     /// A token is tied to its account's UID, which a restore of objects changes.
     Restored,
+    /// The hub has another token issuer, audience or signing key.
+    TokenRejected,
 }
 
 impl Loss {
@@ -49,22 +56,46 @@ impl Loss {
         // By the agent's own clock, since a restore that brings the status back looks like a check-in.
         let checked_in = cluster.and_then(|cluster| cluster.status.agent.last_seen.parse::<Timestamp>().ok());
         let still_works = checked_in.is_some_and(|at| at > granted.metadata.created());
-        (registration::is_restored(granted) && !still_works).then_some(Self::Restored)
+        if registration::is_restored(granted) && !still_works {
+            return Some(Self::Restored);
+        }
+        let rejected_at: Timestamp = granted.metadata.annotation(TOKEN_REJECTED)?.parse().ok()?;
+        // A token from just before the change was noticed may be of the new kind.
+        cluster.and_then(Cluster::last_seen).is_none_or(|seen| seen <= rejected_at).then_some(Self::TokenRejected)
     }
 
     pub(super) fn cause(self) -> &'static str {
         match self {
             Self::AccountDeleted => "the agent's ServiceAccount was deleted",
             Self::Restored => "the agent's ServiceAccount came from a backup",
+            Self::TokenRejected => "the hub's token issuer, audience or signing key has changed",
+        }
+    }
+
+    pub(super) fn remedy(self) -> String {
+        match self {
+            Self::TokenRejected => format!("let the API server accept the former one too; or, {TO_REGISTER_AGAIN}"),
+            Self::AccountDeleted | Self::Restored => TO_REGISTER_AGAIN.into(),
         }
     }
 
     pub(super) fn message(self) -> String {
-        format!("{}, so its credential is dead; {TO_REGISTER_AGAIN}", self.cause())
+        format!("{}, so its credential is dead; {}", self.cause(), self.remedy())
     }
 }
 
 impl Fleet {
+    /// A revoked cluster's credential is meant to be dead, and is not counted.
+    pub(super) fn count_dead_credentials(&self) -> usize {
+        let is_dead = |granted: &Registration| {
+            let cluster = self.clusters.get(&cluster_key(granted));
+            cluster.is_some_and(|cluster| {
+                records::revoked_at(&cluster.metadata).is_none() && Loss::of(granted, Some(&cluster)).is_some()
+            })
+        };
+        self.registrations.snapshot().iter().filter(|granted| is_suspect(granted) && is_dead(granted)).count()
+    }
+
     /// `listed` has the digests of the accounts' keys. It may be older than a grant, so this only asks for a closer look.
     pub(super) fn look_for_lost_accounts(&self, listed: &HashSet<Digest>) {
         for granted in self.registrations.all() {
@@ -104,7 +135,7 @@ mod tests {
     use crate::kinds::Meta;
 
     #[test]
-    fn a_restored_credential_is_dead_until_its_agent_shows_otherwise() {
+    fn a_restored_or_rejected_credential_is_dead_until_its_agent_shows_otherwise() {
         let (before, restored_at, after) = ("2026-01-01T09:00:00Z", "2026-01-01T10:00:00Z", "2026-01-01T11:00:00Z");
         for (mark, last_seen, expected) in [
             ("example.com/none", before, None),
@@ -112,8 +143,12 @@ mod tests {
             (RESTORED, before, Some(Loss::Restored)),
             (RESTORED, "", Some(Loss::Restored)),
             (RESTORED, after, None),
+            (TOKEN_REJECTED, before, Some(Loss::TokenRejected)),
+            (TOKEN_REJECTED, "", Some(Loss::TokenRejected)),
+            (TOKEN_REJECTED, after, None),
         ] {
-            let metadata = Meta { creation_timestamp: restored_at.parse().ok(), ..Meta::default() }.annotated(mark, "");
+            let metadata =
+                Meta { creation_timestamp: restored_at.parse().ok(), ..Meta::default() }.annotated(mark, restored_at);
             let mut cluster = Cluster::default();
             cluster.status.agent.last_seen = last_seen.into();
             let granted = Registration { metadata, ..Default::default() };

@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::accounts::{Loss, cluster_key};
-use super::agent::TO_REGISTER_AGAIN;
+use super::accounts::{Loss, cluster_key, is_suspect};
 use super::flags::InstallFlags;
-use super::registration;
 use crate::client::{Client, Scope};
 use crate::integrations::check::{Outcome, problem};
 use crate::integrations::config::Config;
@@ -70,7 +68,7 @@ pub async fn agents_have_accounts(hub: &Client, config: &Config) -> Outcome {
         return Ok("fleet is not enabled".into());
     }
     let mut suspects = hub.list_if_served::<Registration>(&Scope::all()).await?.unwrap_or_default();
-    suspects.retain(|granted| registration::has_a_credential(granted) && Loss::of(granted, None).is_some());
+    suspects.retain(is_suspect);
     let clusters = if suspects.is_empty() { Vec::new() } else { hub.list::<Cluster>(&Scope::all()).await? };
     let clusters: HashMap<_, _> = clusters.iter().map(|cluster| (cluster.key(), cluster)).collect();
     let loss_of = |granted| {
@@ -78,10 +76,10 @@ pub async fn agents_have_accounts(hub: &Client, config: &Config) -> Outcome {
         Some((Loss::of(granted, clusters.get(&cluster).copied())?, cluster))
     };
     let lost: Vec<_> = suspects.iter().filter_map(loss_of).collect();
-    let Some((loss, cluster)) = lost.first() else { return Ok("no agent has lost its ServiceAccount".into()) };
+    let Some((loss, cluster)) = lost.first() else { return Ok("no agent's credential is known to be dead".into()) };
     problem(
         format!("agents whose credential is dead: {}, such as that of Cluster {cluster}: {}", lost.len(), loss.cause()),
-        TO_REGISTER_AGAIN,
+        loss.remedy(),
     )
 }
 

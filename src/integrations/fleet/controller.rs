@@ -13,7 +13,7 @@ const CONCURRENCY: Concurrency = Concurrency { total: 64, per_lane: 4 };
 impl Fleet {
     /// Runs until leadership ends and the future is dropped.
     pub async fn run(&self) {
-        for job in [Job::Prepare, Job::ExpireCredentials, Job::Sweep] {
+        for job in [Job::Prepare, Job::ExpireCredentials, Job::Sweep, Job::CheckWitnesses] {
             self.queue.add(job);
         }
         self.check_all_shards();
@@ -36,6 +36,7 @@ impl Fleet {
             Job::Share(shard) => self.reconcile_shard(shard).await,
             Job::Reader(role, changed) => Ok(self.review_reader_role(&role, changed).await.map(|()| None)?),
             Job::CheckAccount(cluster) => self.check_account(&cluster).await,
+            Job::CheckWitnesses => self.check_witnesses().await,
             Job::Cluster(key) => self.reconcile_cluster_namespace(&key).await,
             Job::Token(key) => self.reconcile_token(&key).await,
             Job::Prepare => self.prepare().await,

@@ -91,6 +91,7 @@ impl Fleet {
         grants.retain(|sibling| registration::is_in_use(sibling));
         Ok(Facts {
             has_grant: !grants.is_empty(),
+            has_restored_grant: grants.iter().any(|granted| registration::is_restored(granted)),
             has_unproven_namespace: namespace
                 .as_ref()
                 .is_some_and(|found| !self.context.namespace_marks.are_proven_on(found)),

@@ -12,7 +12,7 @@ use super::reader_role::marked_credential;
 use super::readers::Awaited;
 use super::registration::{self, Manager, age_order};
 use super::state::Fleet;
-use crate::client::access::{Action, User};
+use crate::client::access::{Action, Minted, User};
 use crate::client::owned::under_first_free_name;
 use crate::client::{Client, Edit, Error};
 use crate::join::records::{self, Holder, Record, Stamp};
@@ -26,6 +26,10 @@ use crate::runtime::clock;
 pub const TOKEN_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// A token that is this much shorter than we asked for was shortened by the server, not by clock skew.
 const SKEW: Duration = Duration::from_secs(24 * 3600);
+
+pub(super) fn has_full_lifetime(minted: &Minted) -> bool {
+    clock::between(clock::now(), minted.expires) + SKEW >= TOKEN_LIFETIME
+}
 
 impl Fleet {
     /// Records the holder on the Cluster, by create or with a precondition, so that only one request wins.
@@ -181,7 +185,7 @@ impl Fleet {
         let first_call = Action::on::<BundleDeployment>("list", Key::new(&key.namespace, ""));
         let what = "the agent's rights to take effect; does ClusterRole fleet-bundle-deployment exist?";
         poll(what, || async { Ok(self.context.hub.allows(&agent, &first_call).await?.then_some(())) }).await?;
-        if clock::between(clock::now(), minted.expires) + SKEW >= TOKEN_LIFETIME {
+        if has_full_lifetime(&minted) {
             return Ok(minted.token);
         }
         // The account may read its own namespace's Secrets, so hubgate needs no such right.

@@ -13,6 +13,8 @@ use crate::names::NAME;
 
 /// hubgate binds this ClusterRole to itself in the credential namespace, which may not exist at install time.
 pub const CREDENTIALS_ROLE: &str = "hubgate:fleet-credentials";
+/// The name of an account in hubgate's namespace that has no rights, and of the Secret with its tokens.
+pub(super) const WITNESS: &str = "hubgate-witness";
 
 pub fn hooks() -> Vec<Hook> {
     vec![registration_hook(), cluster_hook()]
@@ -50,6 +52,7 @@ pub fn rights() -> Rights {
         reading: reading_rules(),
         writing: writing_rules(),
         standalone: standalone_rules(),
+        writing_at_home: vec![rule_on("", "secrets", &[WITNESS], "get update delete")],
         unbound_roles: vec![(CREDENTIALS_ROLE, vec![rule("", "secrets", "get list update delete deletecollection")])],
         viewer: vec![rule(GROUP, "clusterregistrations clusters", "get list watch")],
         approver: vec![

@@ -25,6 +25,7 @@ use crate::kinds::Meta;
 use crate::kinds::fleet::{CLUSTER, CLUSTER_NAMESPACE, Cluster, Registration};
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
+use crate::runtime::metrics;
 
 pub struct Row;
 
@@ -152,5 +153,9 @@ impl Controller for Fleet {
 
     fn stand_by(&self) -> BoxFuture<'_, ()> {
         self.queue.stand_by().boxed()
+    }
+
+    fn measure(&self) {
+        metrics::DEAD_AGENT_CREDENTIALS.set(self.count_dead_credentials().try_into().unwrap_or(i64::MAX));
     }
 }

@@ -18,6 +18,8 @@ pub enum Job {
     Revoke(Box<Footprint>),
     /// Whether a Cluster's agent still has its ServiceAccount.
     CheckAccount(Key),
+    /// Whether the hub still accepts the tokens that it has issued.
+    CheckWitnesses,
     /// One of the bindings that agents share.
     Share(Shard),
     /// One of the Roles that credentials share, and the credentials that it has lost or gained.
@@ -49,7 +51,7 @@ impl Work for Job {
             // No workspace can have these names.
             Self::Revoke(_) => "(revoke)",
             Self::Share(_) | Self::Reader(..) => "(shards)",
-            Self::Cluster(_) | Self::CheckAccount(_) => "(clusters)",
+            Self::Cluster(_) | Self::CheckAccount(_) | Self::CheckWitnesses => "(clusters)",
             Self::Token(_) => "(tokens)",
             Self::Prepare | Self::ExpireCredentials | Self::Sweep => "(upkeep)",
         }

@@ -10,6 +10,7 @@
 //! 5. `revoke` takes the objects back when it is deleted, and `sweep` finds what that missed. `revocation` does all
 //!    of that for a Cluster that an operator has revoked, and checks it.
 //!
+//! `accounts` and `witnesses` notice when an agent's credential has died.
 //! `state` has the caches that they share. `standalone` and `tokens` run only on a hub without Fleet's controller.
 //! `protocol` serves the commands and the API, through `inbox`, `target`, `members`, `memberships`, `helm` and `trial`.
 //! `invitations` tells the controller of JoinInvitations what is particular to Fleet.
@@ -65,6 +66,7 @@ mod trim;
 mod uninstall;
 mod unshare;
 mod update_admission;
+mod witnesses;
 
 pub use agent::AGENT_PATIENCE;
 pub use settings::DEFAULT_SYSTEM_NAMESPACE;

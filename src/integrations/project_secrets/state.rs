@@ -14,7 +14,7 @@ use crate::kinds::rancher::{Project, ProvisioningCluster};
 use crate::kinds::{Head, Key, Kind, Meta};
 use crate::runtime::cache::{Cache, Caches, Index};
 
-pub const CONSUMER: Consumer = Consumer { id: "project-secret", title: "project" };
+pub const CONSUMER: Consumer = Consumer { id: "project-secret", title: "project", needs_discovery: false };
 
 pub const BY_BACKING_NAMESPACE: Index<Project> =
     Index { name: "backing", value: |project| Some(project.backing_namespace().into()) };

@@ -25,7 +25,7 @@ use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::seal::Seal;
 
-pub const CONSUMER: Consumer = Consumer { id: "secret-export", title: "SecretExport" };
+pub const CONSUMER: Consumer = Consumer { id: "secret-export", title: "SecretExport", needs_discovery: false };
 
 /// A token from Rancher. It is kept in memory alone. Has no `Debug`.
 #[derive(Clone)]

@@ -27,7 +27,7 @@ fn remedy(purpose: &'static str, command: String) -> Option<Remedy> {
 pub(super) fn for_trail(trail: &Trail, policies: &[Policy]) -> Option<Remedy> {
     let is_waiting = |request: &&&JoinRequest| match request.status.state {
         State::Held => true,
-        State::Denied | State::Refused => !trail.is_in() || Some(request.metadata.created()) > trail.admitted,
+        State::Denied | State::Refused => !trail.was_admitted() || Some(request.metadata.created()) > trail.admitted,
         _ => false,
     };
     let request = trail.requests.iter().rfind(is_waiting);
@@ -45,7 +45,7 @@ pub(super) fn for_trail(trail: &Trail, policies: &[Policy]) -> Option<Remedy> {
             for_refusal(trail, refused.reason.known()?, refused.policy.as_deref().unwrap_or_default(), policies)
         }
         (Some(request), _) => for_request(trail, request, policies),
-        _ if !trail.requests.is_empty() && !trail.is_in() => None,
+        _ if !trail.requests.is_empty() && !trail.was_admitted() => None,
         _ => for_quiet_cluster(trail),
     }
 }
@@ -103,6 +103,9 @@ fn for_quiet_cluster(trail: &Trail) -> Option<Remedy> {
         // Its token ended before it had used its credential, which it may never have fetched.
         Some(Standing::Admitted) if has_expired => {
             remedy("If its agent does not check in, to invite it again", invite(trail))
+        }
+        Some(Standing::Admitted | Standing::Joined) if !trail.is_in() => {
+            remedy("To give it a new credential", invite(trail))
         }
         Some(Standing::Admitted | Standing::Joined) => {
             remedy("To end its rights", format!("hubgate revoke {name} --protocol {protocol}"))

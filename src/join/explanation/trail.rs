@@ -106,6 +106,11 @@ impl Evidence {
 
 impl Trail<'_> {
     pub fn is_in(&self) -> bool {
+        self.was_admitted() && self.cluster.is_some_and(|cluster| cluster.lost_credential.is_none())
+    }
+
+    /// Its agent holds the name, even if its credential has died since.
+    pub fn was_admitted(&self) -> bool {
         self.cluster.is_some_and(|cluster| matches!(cluster.standing, Standing::Admitted | Standing::Joined))
     }
 

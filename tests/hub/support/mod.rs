@@ -1,5 +1,6 @@
 //! The shared hubs, and the words that tests are written in.
 
+pub mod backup;
 mod cleanup;
 mod client;
 pub mod delivery;

@@ -333,7 +333,7 @@ impl World {
             ("GET", ["k8s", ..]) if self.fault == Some(Fault::AgentDisconnected) => {
                 (StatusCode::INTERNAL_SERVER_ERROR, "cluster agent disconnected").into_response()
             }
-            ("GET", ["k8s", "clusters", cluster, "api"]) => match self
+            ("GET", ["k8s", "clusters", cluster, "api"] | ["k8s", "clusters", cluster, "api", ""]) => match self
                 .bindings
                 .iter()
                 .any(|binding| binding["userId"] == caller.user && binding["clusterId"] == *cluster)

@@ -60,6 +60,8 @@ pub struct Facts {
     pub has_unproven_namespace: bool,
     /// Whether another registration for this clientID has been granted.
     pub has_grant: bool,
+    /// Whether such a registration came from a backup, which may have dropped the Cluster's last check-in.
+    pub has_restored_grant: bool,
     /// An object of someone else's that has a name which this grant needs.
     pub clash: Option<String>,
     /// Set when the caller has this many requests held, and may have no more.

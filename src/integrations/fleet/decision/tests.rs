@@ -66,6 +66,7 @@ fn the_table_with_no_policy() {
         (&[Exists, NoToken, ImportAccount, Accept], Reason::ForeignImportToken),
         (&[Alive, JustClaimed], Reason::ClusterTaken),
         (&[HeldByCaller, Restored], Reason::ClusterTaken),
+        (&[HeldByCaller, RestoredGrant], Reason::ClusterTaken),
         (&[Exposed], Reason::TokenExposed),
         (&[HeldByCaller, Exposed], Reason::TokenExposed),
         (&[ClaimedByThis, Exposed], Reason::NewCluster),

@@ -38,6 +38,7 @@ pub enum Twist {
     Redeployed,
     JustClaimed,
     Restored,
+    RestoredGrant,
     OtherManager,
     UsualNamespace,
     WasRevoked,
@@ -70,7 +71,7 @@ pub enum Twist {
     ClaimedByInvitation,
 }
 
-pub const TWISTS: [Twist; 39] = [
+pub const TWISTS: [Twist; 40] = [
     LongName,
     EmptyId,
     LongId,
@@ -89,6 +90,7 @@ pub const TWISTS: [Twist; 39] = [
     Redeployed,
     JustClaimed,
     Restored,
+    RestoredGrant,
     OtherManager,
     UsualNamespace,
     WasRevoked,
@@ -186,6 +188,7 @@ pub fn situation(twists: &[Twist]) -> (Registration, Facts) {
                 let former_check_in = Some(cluster(&mut facts).status.agent.last_seen.clone());
                 annotate(&mut facts, records::HOLDER, Holder { former_check_in, ..holder("stores") }.text())
             }
+            RestoredGrant => (facts.has_grant, facts.has_restored_grant) = (true, true),
             Restored => cluster(&mut facts).metadata.creation_timestamp = Some(minutes_ago(1)),
             OtherManager => _ = cluster(&mut facts).metadata.labels.insert(fleet::MANAGEMENT.into(), "other".into()),
             UsualNamespace => cluster(&mut facts).status.namespace = names::cluster_namespace("shops", "till"),
