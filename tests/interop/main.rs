@@ -1,6 +1,7 @@
 //! Joins and deliveries with other projects' own programs. `make interop` runs them; CONTRIBUTING says what they need.
 
 mod argocd;
+mod cluster_api;
 mod consumers;
 mod fleet;
 mod ocm;

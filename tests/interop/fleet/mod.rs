@@ -1,7 +1,9 @@
 //! Fleet's own agent, with its controller beside hubgate and without it.
 
+mod backup_operator;
 mod invitations;
 mod programs;
+mod restores;
 
 use invitations::*;
 use programs::{Agent, FleetHub, Release};

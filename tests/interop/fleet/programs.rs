@@ -49,7 +49,11 @@ pub struct FleetHub {
 
 impl FleetHub {
     pub fn without_hubgate(release: &'static Release, features: &str) -> Self {
-        let hub = release.bare_hub(features);
+        Self::on(release.bare_hub(features), release)
+    }
+
+    /// Starts Fleet's controller on a hub that has its CRDs.
+    pub fn on(hub: Hub, release: &'static Release) -> Self {
         let controller = release.programs.start_controller(&hub.sandbox.hub);
         hub.admin.until_code(&format!("{RBAC}/clusterroles/fleet-bundle-deployment"), 200);
         Self { controller, hub, release }
