@@ -43,8 +43,9 @@ interop: programs ## Joins and deliveries with other projects' own programs, fro
 	cargo test --locked --test interop --no-run
 	$(LOOPBACK_ALONE) cargo test --frozen --test interop -- $(INTEROP)
 
-e2e: ## hubgate and Fleet as pods, on the clusters in HUBGATE_E2E_HUB and HUBGATE_E2E_MEMBER; E2E=NAME picks tests
-	$(foreach name,HUB MEMBER LOAD FLEET_CHARTS,$(if $(HUBGATE_E2E_$(name)),,$(error set HUBGATE_E2E_$(name), as CONTRIBUTING.md says)))
+e2e: ## hubgate, Fleet and OCM as pods, on the clusters in HUBGATE_E2E_HUB and HUBGATE_E2E_MEMBER; E2E=NAME picks tests
+	$(foreach name,HUB MEMBER LOAD FLEET_CHARTS RELEASE,$(if $(HUBGATE_E2E_$(name)),,$(error set HUBGATE_E2E_$(name), as CONTRIBUTING.md says)))
+	$(foreach program,kubectl clusteradm,$(if $(shell command -v $(program)),,$(error put $(program) on the PATH)))
 	$(MAKE) image
 	cargo test --locked --test e2e -- --test-threads 1 $(E2E)
 

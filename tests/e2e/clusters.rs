@@ -10,13 +10,12 @@ use crate::support::{PROGRAM, Ran, eventually, tool, when};
 pub const IMAGE: &str = "e2e.invalid/hubgate";
 pub const TAG: &str = env!("CARGO_PKG_VERSION");
 pub const WORKSPACE: &str = "fleet-default";
-const ARCHIVE: &str = "target/hubgate-image.tar";
+pub const ARCHIVE: &str = "target/hubgate-image.tar";
 
 /// It has hubgate's image, and runs Fleet.
 pub static HUB: LazyLock<Cluster> = LazyLock::new(|| {
     let hub = Cluster::named_by("HUBGATE_E2E_HUB");
-    let load = setting("HUBGATE_E2E_LOAD", "a command that makes the OCI archive $2 known to the hub as image $1");
-    Ran::of(Command::new("sh").args(["-c", &load, "load", IMAGE, ARCHIVE]), "").ok();
+    load(IMAGE, ARCHIVE);
     hub.install_fleet();
     hub
 });
@@ -24,6 +23,15 @@ pub static MEMBER: LazyLock<Cluster> = LazyLock::new(|| Cluster::named_by("HUBGA
 
 fn setting(name: &str, meaning: &str) -> String {
     std::env::var(name).ok().filter(|value| !value.is_empty()).unwrap_or_else(|| panic!("set {name} to {meaning}"))
+}
+
+pub fn load(image: &str, archive: &str) {
+    let load = setting("HUBGATE_E2E_LOAD", "a command that makes the OCI archive $2 known to the hub as image $1");
+    Ran::of(Command::new("sh").args(["-c", &load, "load", image, archive]), "").ok();
+}
+
+pub fn released_checkout() -> String {
+    setting("HUBGATE_E2E_RELEASE", "a checkout of the last release, in which `make image` has run")
 }
 
 pub fn fleet_chart(name: &str) -> String {
@@ -107,15 +115,23 @@ pub struct Release;
 
 impl Release {
     pub fn command(tag: &str) -> String {
+        Self::command_for("charts/hubgate", &format!("--set image.repository={IMAGE},image.tag={tag}"))
+    }
+
+    pub fn command_for(chart: &str, flags: &str) -> String {
         format!(
-            "helm upgrade --install hubgate charts/hubgate -n hubgate-system --create-namespace --wait \
-              --set image.repository={IMAGE},image.tag={tag} --set 'enable={{fleet,api}}'"
+            "helm upgrade --install hubgate {chart} -n hubgate-system --create-namespace --wait \
+              --set 'enable={{fleet,api}}' {flags}"
         )
     }
 
     pub fn install() -> Self {
+        Self::install_with("fleet,api")
+    }
+
+    pub fn install_with(integrations: &str) -> Self {
         let release = Self;
-        HUB.run(&Self::command(TAG)).ok();
+        HUB.run(&format!("{} --set 'enable={{{integrations}}}'", Self::command(TAG))).ok();
         HUB.until_doctor_is_content();
         release
     }

@@ -1,20 +1,15 @@
 //! Fleet's own agent, installed by the command that `hubgate invite` prints.
 
 use crate::clusters::{HUB, MEMBER, Release, WORKSPACE, fleet_chart};
+use crate::manual::steps_with_invitation;
 use crate::support::{assert_has, json};
-
-const PAGE: &str = include_str!("../../docs/troubleshooting.md");
 
 fn invite(flags: &str) -> String {
     HUB.run(&format!("hubgate invite shop --chart {} {flags}", fleet_chart("fleet-agent"))).ok()
 }
 
-/// The manual's commands that make an agent ask again, with `command` in the place that they leave for it.
 fn asking_again_with(command: &str) -> String {
-    let section = PAGE.split_once("## A Fleet agent does not ask again").unwrap().1;
-    let steps = section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
-    assert_has(steps, &["sh invitation.sh"]);
-    steps.replace("sh invitation.sh", command.trim_end())
+    steps_with_invitation("A Fleet agent does not ask again", 0, command)
 }
 
 fn store_bundle(name: &str) {
@@ -34,7 +29,7 @@ fn deploys_a_bundle(name: &str) {
 }
 
 #[test]
-fn an_invited_agent_deploys_and_is_revoked_and_replaced() {
+fn an_invited_agent_deploys_and_is_rotated_revoked_and_replaced() {
     let release = Release::install();
     let command = invite("");
     assert_has(&command, &["agentTLSMode: strict"]);
@@ -42,8 +37,15 @@ fn an_invited_agent_deploys_and_is_revoked_and_replaced() {
     HUB.until_shows(&format!("kubectl get invitation shop -n {WORKSPACE}"), "Spent");
     deploys_a_bundle("before");
 
-    let stolen =
-        MEMBER.run("kubectl get secret fleet-agent -n cattle-fleet-system -o jsonpath={.data.kubeconfig}").ok();
+    // `rotate` can only tell how an agent's token is replaced.
+    let credential = "kubectl get secret fleet-agent -n cattle-fleet-system -o jsonpath={.data.kubeconfig}";
+    let first = MEMBER.run(credential).ok();
+    HUB.run("hubgate rotate shop").fails("--replace");
+    MEMBER.run(&asking_again_with(&invite("--replace"))).ok();
+    deploys_a_bundle("rotated");
+    assert_ne!(MEMBER.run(credential).ok(), first);
+
+    let stolen = MEMBER.run(credential).ok();
     let folder = tempfile::tempdir().unwrap();
     let kubeconfig = folder.path().join("stolen").display().to_string();
     HUB.run(&format!("echo {stolen} | base64 -d > {kubeconfig}")).ok();
@@ -63,8 +65,8 @@ fn an_invited_agent_deploys_and_is_revoked_and_replaced() {
     deploys_a_bundle("alone");
 
     HUB.run(&format!(
-        "kubectl delete -n {WORKSPACE} bundles/before bundles/after bundles/alone clusters.fleet.cattle.io/shop"
+        "kubectl delete -n {WORKSPACE} bundles/before bundles/rotated bundles/after bundles/alone clusters.fleet.cattle.io/shop"
     ))
     .ok();
-    MEMBER.run("kubectl delete namespace cattle-fleet-system && kubectl delete configmap -n default --ignore-not-found before after alone").ok();
+    MEMBER.run("kubectl delete namespace cattle-fleet-system && kubectl delete configmap -n default --ignore-not-found before rotated after alone").ok();
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::clusters::{HUB, IMAGE, Release, TAG, WORKSPACE};
+use crate::clusters::{ARCHIVE, HUB, IMAGE, Release, TAG, WORKSPACE, load, released_checkout};
 use crate::support::{Ran, assert_has, eventually, when};
 
 const ROLLOUT: &str = "kubectl rollout status deployment/hubgate -n hubgate-system --timeout=180s";
@@ -94,6 +94,34 @@ fn joins_go_on_through_a_restart_a_killed_leader_an_upgrade_and_a_rollback() {
     join().ok();
     assert!(!HUB.run(leader).ok().contains(&pod));
 
+    remove_joined_clusters();
+    release.uninstall();
+}
+
+#[test]
+fn the_last_release_is_upgraded_and_rolled_back_to_with_its_clusters_intact() {
+    purge();
+    let (checkout, image) = (released_checkout(), format!("{IMAGE}-released"));
+    load(&image, &format!("{checkout}/{ARCHIVE}"));
+    let release = Release;
+    HUB.run(&Release::command_for(&format!("{checkout}/charts/hubgate"), &format!("--set image.repository={image}")))
+        .ok();
+    make_token();
+    let folder = tempfile::tempdir().unwrap();
+    let kubeconfig = folder.path().join("early").display().to_string();
+    eventually(|| {
+        when(HUB.run(&format!("hubgate join fleet --token stores -o {kubeconfig}")), |ran| ran.code == Some(0))
+    });
+
+    for change in
+        [Release::command(TAG), "helm rollback hubgate -n hubgate-system --wait".into(), Release::command(TAG)]
+    {
+        let failed = failed_joins_during(&change);
+        assert!(failed.is_empty(), "{change}: {failed:#?}");
+        HUB.run(&format!("kubectl --kubeconfig {kubeconfig} get bundledeployments")).ok();
+        join().ok();
+    }
+    HUB.until_doctor_is_content();
     remove_joined_clusters();
     release.uninstall();
 }

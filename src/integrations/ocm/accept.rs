@@ -200,7 +200,7 @@ fn check_has_an_agent(cluster: &ManagedCluster, known: &[RecordedAgent]) -> Resu
     if is_shut_out && !has_aws_identity && known.iter().any(|agent| agent.revoked) {
         let name = cluster.name();
         return Err(AttemptError::NotYet(format!(
-            "the agent of cluster {name} was revoked for good, and no other has asked; a box gets a new identity from `clusteradm unjoin` and a new join"
+            "the agent of cluster {name} was revoked for good, and no other has asked; a member gets a new identity when you delete its Klusterlet and join it again"
         )));
     }
     Ok(())

@@ -104,7 +104,7 @@ fn check_identity(request: &Request, facts: &Facts) -> Result<(), Ruling> {
 
 pub fn revoked_identity(common_name: &str) -> Ruling {
     Reason::RevokedIdentity.because(format!(
-        "agent {common_name} was revoked for good; a box gets a new identity from `clusteradm unjoin` and a new join"
+        "agent {common_name} was revoked for good; a member gets a new identity when you delete its Klusterlet and join it again"
     ))
 }
 

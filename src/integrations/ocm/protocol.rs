@@ -74,7 +74,7 @@ impl JoinProtocol for OcmProtocol {
 
     fn way_back(&self) -> Lines {
         vec![
-            "A revoked OCM certificate gets no rights again. A new box, or this one after `clusteradm unjoin`, can ask for the name."
+            "A revoked OCM certificate gets no rights again. A new member, or this one with a new Klusterlet, can ask for the name."
                 .into(),
             "Then `hubgate accept NAME --force` admits it.".into(),
         ]

@@ -12,6 +12,9 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, fleet, syntax};
 use crate::text::shell_word;
 
+/// An agent is named after its Klusterlet's UID. `clusteradm unjoin` does nothing, and exits 0, while the member has works.
+const DROP_OCM_IDENTITY: &str = "kubectl delete klusterlet klusterlet && kubectl wait namespace/open-cluster-management-agent --for=delete --timeout=5m";
+
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Remedy {
     /// Such as "To admit it".
@@ -85,10 +88,9 @@ fn for_refusal(trail: &Trail, reason: Reason, policy: &str, policies: &[Policy])
             let purpose = if trail.is_in() { "To let a new box replace its agent" } else { "To invite it" };
             remedy(purpose, invite(trail))
         }
-        Reason::RevokedIdentity => remedy(
-            "To give the box a new identity before it joins again, run on the member",
-            format!("clusteradm unjoin --cluster-name {}", trail.key.name),
-        ),
+        Reason::RevokedIdentity => {
+            remedy("To give it a new identity before it joins again, run on the member", DROP_OCM_IDENTITY.into())
+        }
         Reason::TooManyHeld => remedy("To see what else is held", "hubgate requests --state Held".into()),
         _ => None,
     }

@@ -115,7 +115,12 @@ fn each_situation_has_its_one_command() {
             "kubectl delete pods -n open-cluster-management-agent --all",
         ),
         (Ocm, &[Request(State::Denied, Reason::Denied), Cluster(Joined)], true, "hubgate revoke store --protocol ocm"),
-        (Ocm, &[Refusal(Reason::RevokedIdentity, "")], false, "clusteradm unjoin --cluster-name store"),
+        (
+            Ocm,
+            &[Refusal(Reason::RevokedIdentity, "")],
+            false,
+            "kubectl delete klusterlet klusterlet && kubectl wait namespace/open-cluster-management-agent --for=delete --timeout=5m",
+        ),
         (
             Ocm,
             &[Cluster(Revoked), held(Reason::Revoked), Refusal(Reason::RevokedIdentity, "")],
