@@ -127,6 +127,22 @@ fn the_last_release_is_upgraded_and_rolled_back_to_with_its_clusters_intact() {
 }
 
 #[test]
+fn the_chart_works_on_the_nodes_network() {
+    let release = Release;
+    // One replica, as the cluster may have one node.
+    HUB.run(&format!(
+        "{} --set hostNetwork=true,ports.https=10260,ports.metrics=10261,replicas=1",
+        Release::command(TAG)
+    ))
+    .ok();
+    HUB.until_doctor_is_content();
+    make_token();
+    join().ok();
+    remove_joined_clusters();
+    release.uninstall();
+}
+
+#[test]
 fn the_manifests_work_on_the_nodes_network() {
     let flags = "--enable fleet,api --host-network --port 10260 --metrics-port 10261";
     // One replica, as the cluster may have one node.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use hubgate::sandbox::{Options, Project};
 
 use crate::support::delivery::*;
+use crate::support::watches::Watches;
 use crate::support::*;
 
 const MAPS: &str = "/api/v1/namespaces/hubgate-system/configmaps";
@@ -89,6 +90,28 @@ fn a_members_new_credential_does_not_prolong_the_life_of_copies() {
         when(MEMBER.admin.get(&copy).code, |&code| code == 404)
     });
     DELIVERY.admin.delete(&export.path).ok();
+}
+
+#[test]
+fn a_members_new_credential_costs_no_read_of_its_copies() {
+    let (watches, kubeconfig) = Watches::before_member(&MEMBER.plane);
+    let (export, copy) = prepared(&DELIVERY, "reconnected");
+    export.create("ClusterAPI", json!({}));
+    export.cluster("c", &kubeconfig);
+    until_holds(&copy, "first");
+    export.reports("Delivered", "1 in all");
+    let count = |words: &[&str]| watches.arrivals(words).len();
+    let (reads, watched) = (["GET", &copy], ["/secrets?", "watch=true"]);
+    let before = (count(&reads), count(&watched));
+
+    let refreshed = kubeconfig.replace(r#""token":"any""#, r#""token":"another""#);
+    DELIVERY.admin.put_secret("reconnected", "c-kubeconfig", json!({ "stringData": { "value": refreshed } }));
+    eventually(|| when(count(&watched), |&now| now > before.1));
+    // A new namespace is served after those that the new connection has queued.
+    export.change(json!({ "namespaces": { "names": ["reconnected", "reconnected-later"] } }));
+    MEMBER.admin.create_namespace("reconnected-later");
+    export.reports("Delivered", "2 in all");
+    assert_eq!(count(&reads), before.0);
 }
 
 #[test]

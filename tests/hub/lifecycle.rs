@@ -8,8 +8,12 @@ use crate::support::fleet::{self, Workspace};
 use crate::support::ocm::{self, CLUSTERS, CSRS};
 use crate::support::*;
 
+const WITNESSES: &str = "/api/v1/namespaces/hubgate-system/secrets/hubgate-witness";
+
 /// Returns once hubgate has run two whole sweeps.
 fn after_sweeps(hub: &Hub) {
+    // Until then, hubgate also reads the witness's account.
+    hub.admin.until(WITNESSES, |secret| secret["data"].is_object());
     let lists = || hub.calls(&["\"GET\"", "\"serviceaccounts\""]);
     let before = lists();
     eventually(|| when(lists(), |&lists| lists >= before + 3));
@@ -66,32 +70,55 @@ fn a_restore_keeps_holders_and_nothing_is_granted_expired_or_swept_by_mistake() 
     assert_has(&target.hubgate("why till -o json").ok(), &[r#""isIn": false"#, dead]);
 }
 
+fn witnesses(hub: &Hub) -> Vec<Value> {
+    let stored = hub.admin.until(WITNESSES, |secret| secret["data"].is_object());
+    serde_json::from_str(&decoded(&stored["data"]["witnesses.json"])).unwrap()
+}
+
 #[test]
 fn credentials_are_reported_dead_while_the_hub_rejects_their_issuer() {
+    let (former, new) = ("https://kubernetes.default.svc", "https://new.example.com");
     let mut hub = Hub::start(options("--enable=fleet,api --standalone=fleet", "--sweep-after=1s"));
     let workspace = Workspace::new(&hub, "issued");
     let token = workspace.token("stores");
     let early = workspace.join(&token, "early", "NewCluster");
-    hub.admin.until("/api/v1/namespaces/hubgate-system/secrets/hubgate-witness", |secret| secret["data"].is_object());
-    let change_issuers = |hub: &mut Hub, issuers: &[&str], dead: usize| {
+    let first = witnesses(&hub);
+    let change_issuers = |hub: &mut Hub, issuers: &[&str]| {
         hub.sandbox.stop().unwrap();
         hub.sandbox.hub.change_issuers(issuers).unwrap();
         hub.sandbox.serve().unwrap();
-        eventually(|| {
-            when(hub.metrics(), |metrics| metrics.contains(&format!("hubgate_dead_agent_credentials {dead}")))
-        });
+    };
+    let until_dead = |hub: &Hub, count: usize| {
+        let line = format!("hubgate_dead_agent_credentials {count}");
+        eventually(|| when(hub.metrics(), |metrics| metrics.contains(&line)));
     };
 
-    change_issuers(&mut hub, &["https://new.example.com"], 1);
+    // Creation times have whole seconds, and the next agent's must be later than the first witness's.
+    let since: jiff::Timestamp = text(&first[0]["since"]).parse().unwrap();
+    let joined: jiff::Timestamp = text(&early.request["metadata"]["creationTimestamp"]).parse().unwrap();
+    change_issuers(&mut hub, &[new, former]);
+    eventually(|| when(jiff::Timestamp::now(), |now| now.as_second() > since.max(joined).as_second()));
+    let late = workspace.join(&token, "late", "NewCluster");
+    eventually(|| when(witnesses(&hub).len(), |&count| count == 2));
+
+    change_issuers(&mut hub, &[new]);
+    until_dead(&hub, 1);
     let cause = "token issuer, audience or signing key has changed";
     early.client.get("/api").fails(401, "");
+    late.still_works();
     hub.credential_is(&format!("fleet.issued.{}", name(&early.request)), "Failing", cause);
     assert_has(&hub.hubgate("doctor").out, &["FAIL  fleet-accounts", "credential is dead: 1,", cause]);
-    assert_has(&hub.hubgate("why early -o json").ok(), &[r#""isIn": false"#, cause, "--replace"]);
+    assert_has(&hub.hubgate("why early -o json").ok(), &[r#""isIn": false"#, cause]);
 
-    change_issuers(&mut hub, &["https://new.example.com", "https://kubernetes.default.svc"], 0);
+    change_issuers(&mut hub, &[new, former]);
+    until_dead(&hub, 0);
     early.still_works();
     assert_has(&hub.hubgate("doctor").out, &["ok    fleet-accounts"]);
+}
+
+#[test]
+fn a_hub_that_shortens_tokens_has_no_witness_that_could_expire() {
+    assert_eq!(Vec::from_iter(witnesses(&BESIDE).iter().map(|witness| &witness["token"])), [&Value::Null]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::bindings::{self, Binding};
 use crate::client::{Client, ErrorKind, Scope, Server};
 use crate::credentials::error::{Error, FirstError, Result, ResultExt};
 use crate::credentials::member::{self, Address, Member};
-use crate::credentials::token::{Grant, GrantError, Issued, Mark, claims_of};
+use crate::credentials::token::{Claims, Grant, GrantError, Issued, Mark, claims_of};
 use crate::kinds::core::{OPAQUE, Secret, ServiceAccount};
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, RoleBinding};
 use crate::kinds::{Head, Key, Kind, Meta};
@@ -49,7 +49,7 @@ impl Account {
 
     /// The Secret that a token says it is bound to.
     pub fn anchor_of(token: &str) -> Option<String> {
-        Some(claims_of(token)?.kubernetes.secret?.name)
+        Some(claims_of::<Claims>(token)?.kubernetes.secret?.name)
     }
 
     pub async fn probe(&self) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::client::{Client, Scope, kubeconfig};
 use crate::credentials::error::{Error, Result, ResultExt};
 use crate::credentials::member::{Address, Member};
 use crate::credentials::problem::{Problem, Reason};
-use crate::credentials::token::{Consumer, claims_of};
+use crate::credentials::token::{Claims, Consumer, claims_of};
 use crate::hash::fingerprint;
 use crate::kinds::core::Secret;
 use crate::kinds::ocm::ManagedCluster;
@@ -93,7 +93,7 @@ impl Access {
 
     /// The agent's namespace differs between installs, so the token has to say it.
     fn account_of(&self, token: &str) -> Result<Key> {
-        let account = claims_of(token).and_then(|claims| rbac::account_of(&claims.sub));
+        let account = claims_of::<Claims>(token).and_then(|claims| rbac::account_of(&claims.sub));
         let account =
             account.filter(|account| account.name == self.key.name && syntax::is_dns_label(&account.namespace));
         account.ok_or_else(|| Error::other(format!("the token in Secret {} is not that of its account", self.key)))

@@ -10,7 +10,7 @@ use super::registration;
 use super::state::Fleet;
 use crate::client::Edit;
 use crate::hash::{Digest, digest};
-use crate::join::records::{self, ACCOUNT_LOST, TOKEN_REJECTED};
+use crate::join::records::{self, ACCOUNT_LOST, Holder};
 use crate::kinds::core::ServiceAccount;
 use crate::kinds::fleet::{Cluster, Registration};
 use crate::kinds::{Head, Key, Kind};
@@ -33,9 +33,9 @@ pub(super) fn expected_account(granted: &Registration) -> Option<Key> {
     Some(Key::new(&namespace, &names::account(&granted.metadata)))
 }
 
-/// Whether its credential is dead unless its Cluster shows otherwise.
-pub(super) fn is_suspect(granted: &Registration) -> bool {
-    Loss::of(granted, None).is_some() && registration::has_a_credential(granted)
+/// Shows a restore that hubgate's webhooks did not see, as when hubgate was installed after it.
+fn is_newer_than_its_holder(cluster: &Cluster) -> bool {
+    Holder::of(&cluster.metadata).is_some_and(|holder| holder.predates(&cluster.metadata))
 }
 
 /// Why an agent's credential no longer works.
@@ -50,16 +50,16 @@ pub(super) enum Loss {
 
 impl Loss {
     pub(super) fn of(granted: &Registration, cluster: Option<&Cluster>) -> Option<Self> {
+        // By the agent's own clock, since a restore that brings the status back looks like a check-in.
+        let checked_in = cluster.and_then(|cluster| cluster.status.agent.last_seen.parse::<Timestamp>().ok());
+        let has_worked = checked_in.is_some_and(|at| at > granted.metadata.created());
+        if !has_worked && (registration::is_restored(granted) || cluster.is_some_and(is_newer_than_its_holder)) {
+            return Some(Self::Restored);
+        }
         if registration::has_lost_its_account(granted) {
             return Some(Self::AccountDeleted);
         }
-        // By the agent's own clock, since a restore that brings the status back looks like a check-in.
-        let checked_in = cluster.and_then(|cluster| cluster.status.agent.last_seen.parse::<Timestamp>().ok());
-        let still_works = checked_in.is_some_and(|at| at > granted.metadata.created());
-        if registration::is_restored(granted) && !still_works {
-            return Some(Self::Restored);
-        }
-        let rejected_at: Timestamp = granted.metadata.annotation(TOKEN_REJECTED)?.parse().ok()?;
+        let rejected_at = registration::token_rejected_at(granted)?;
         // A token from just before the change was noticed may be of the new kind.
         cluster.and_then(Cluster::last_seen).is_none_or(|seen| seen <= rejected_at).then_some(Self::TokenRejected)
     }
@@ -93,7 +93,11 @@ impl Fleet {
                 records::revoked_at(&cluster.metadata).is_none() && Loss::of(granted, Some(&cluster)).is_some()
             })
         };
-        self.registrations.snapshot().iter().filter(|granted| is_suspect(granted) && is_dead(granted)).count()
+        self.registrations
+            .snapshot()
+            .iter()
+            .filter(|granted| registration::has_a_credential(granted) && is_dead(granted))
+            .count()
     }
 
     /// `listed` has the digests of the accounts' keys. It may be older than a grant, so this only asks for a closer look.
@@ -131,7 +135,7 @@ impl Fleet {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::join::records::RESTORED;
+    use crate::join::records::{HOLDER, RESTORED, Record, TOKEN_REJECTED};
     use crate::kinds::Meta;
 
     #[test]
@@ -153,6 +157,18 @@ mod tests {
             cluster.status.agent.last_seen = last_seen.into();
             let granted = Registration { metadata, ..Default::default() };
             assert_eq!(Loss::of(&granted, Some(&cluster)), expected, "{mark} {last_seen}");
+        }
+    }
+
+    #[test]
+    fn a_cluster_that_is_newer_than_its_holder_was_restored() {
+        let restored_at: Timestamp = "2026-01-01T10:00:00Z".parse().unwrap();
+        for (joined, expected) in [("2026-01-01T09:00:00Z", Some(Loss::Restored)), ("2026-01-01T10:00:00Z", None)] {
+            let metadata = Meta { creation_timestamp: Some(restored_at), ..Meta::default() };
+            let granted = Registration { metadata: metadata.clone(), ..Default::default() };
+            let holder = Holder::adopted(joined.parse().unwrap());
+            let cluster = Cluster { metadata: metadata.annotated(HOLDER, &holder.text()), ..Default::default() };
+            assert_eq!(Loss::of(&granted, Some(&cluster)), expected, "{joined}");
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::accounts::{Loss, cluster_key, is_suspect};
+use super::accounts::{Loss, cluster_key};
 use super::flags::InstallFlags;
+use super::registration;
 use crate::client::{Client, Scope};
 use crate::integrations::check::{Outcome, problem};
 use crate::integrations::config::Config;
@@ -67,15 +68,15 @@ pub async fn agents_have_accounts(hub: &Client, config: &Config) -> Outcome {
     if !config.enabled {
         return Ok("fleet is not enabled".into());
     }
-    let mut suspects = hub.list_if_served::<Registration>(&Scope::all()).await?.unwrap_or_default();
-    suspects.retain(is_suspect);
-    let clusters = if suspects.is_empty() { Vec::new() } else { hub.list::<Cluster>(&Scope::all()).await? };
+    let mut grants = hub.list_if_served::<Registration>(&Scope::all()).await?.unwrap_or_default();
+    grants.retain(registration::has_a_credential);
+    let clusters = if grants.is_empty() { Vec::new() } else { hub.list::<Cluster>(&Scope::all()).await? };
     let clusters: HashMap<_, _> = clusters.iter().map(|cluster| (cluster.key(), cluster)).collect();
     let loss_of = |granted| {
         let cluster = cluster_key(granted);
         Some((Loss::of(granted, clusters.get(&cluster).copied())?, cluster))
     };
-    let lost: Vec<_> = suspects.iter().filter_map(loss_of).collect();
+    let lost: Vec<_> = grants.iter().filter_map(loss_of).collect();
     let Some((loss, cluster)) = lost.first() else { return Ok("no agent's credential is known to be dead".into()) };
     problem(
         format!("agents whose credential is dead: {}, such as that of Cluster {cluster}: {}", lost.len(), loss.cause()),

@@ -1,8 +1,8 @@
 //! The credentials of Fleet's agents and its registration tokens, as operators see them.
 
 use super::accounts::Loss;
-use super::grant::TOKEN_LIFETIME;
 use super::indexes::{CLUSTER_BY_CLIENT_ID, identity_of};
+use super::issuance::TOKEN_LIFETIME;
 use super::registration::{self, Manager};
 use super::state::Fleet;
 use super::{names, tokens};

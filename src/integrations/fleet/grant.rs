@@ -6,13 +6,14 @@ use std::time::Duration;
 use super::decision::{Facts, Plan};
 use super::error::WriteError;
 use super::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, identity_of};
+use super::issuance::{Issuance, TOKEN_LIFETIME, has_full_lifetime};
 use super::job::Job;
 use super::objects::Objects;
 use super::reader_role::marked_credential;
 use super::readers::Awaited;
 use super::registration::{self, Manager, age_order};
 use super::state::Fleet;
-use crate::client::access::{Action, Minted, User};
+use crate::client::access::{Action, User};
 use crate::client::owned::under_first_free_name;
 use crate::client::{Client, Edit, Error};
 use crate::join::records::{self, Holder, Record, Stamp};
@@ -21,15 +22,6 @@ use crate::kinds::fleet::{BundleDeployment, Cluster, ClusterSpec, Registration, 
 use crate::kinds::rbac::{self, Role, RoleBinding};
 use crate::kinds::{Key, Kind, Meta};
 use crate::runtime::clock;
-
-/// The agent never renews its token.
-pub const TOKEN_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-/// A token that is this much shorter than we asked for was shortened by the server, not by clock skew.
-const SKEW: Duration = Duration::from_secs(24 * 3600);
-
-pub(super) fn has_full_lifetime(minted: &Minted) -> bool {
-    clock::between(clock::now(), minted.expires) + SKEW >= TOKEN_LIFETIME
-}
 
 impl Fleet {
     /// Records the holder on the Cluster, by create or with a precondition, so that only one request wins.
@@ -104,7 +96,7 @@ impl Fleet {
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
         let (token, stamped, check_in, reader) = tokio::join!(
-            self.working_token(&objects, cluster),
+            self.working_token(request, &objects, cluster),
             self.own_and_stamp(request, cluster, stamp),
             bind(writer, objects.check_in(), is_ours),
             self.bind_reader(&objects, &plan.credential.name),
@@ -160,7 +152,12 @@ impl Fleet {
     }
 
     /// A token with which the agent's one attempt will succeed.
-    async fn working_token(&self, objects: &Objects<'_>, cluster: &Cluster) -> Result<String, WriteError> {
+    async fn working_token(
+        &self,
+        request: &Registration,
+        objects: &Objects<'_>,
+        cluster: &Cluster,
+    ) -> Result<String, WriteError> {
         let writer = &self.context.writer;
         let key = objects.account_key();
         let is_ours = |stored: &Meta| objects.is_ours(stored);
@@ -180,6 +177,9 @@ impl Fleet {
         let (minted, bound) = tokio::join!(minting, writer.create_or_update(&binding, is_ours));
         bound?;
         let (account, minted) = minted?;
+        if self.issuances.note(Issuance::of(&minted), request.metadata.created()) {
+            self.queue.add_rework(Job::CheckWitnesses);
+        }
         // Asked last, when the first answer is nearly always yes.
         let agent = User::new(&rbac::username_of(&key), &[]);
         let first_call = Action::on::<BundleDeployment>("list", Key::new(&key.namespace, ""));

@@ -36,6 +36,7 @@ mod indexes;
 pub mod install;
 pub mod integration;
 mod invitations;
+mod issuance;
 mod job;
 mod judge;
 mod listeners;

@@ -43,6 +43,10 @@ pub fn has_lost_its_account(registration: &Registration) -> bool {
     registration.metadata.annotation(records::ACCOUNT_LOST).is_some()
 }
 
+pub fn token_rejected_at(registration: &Registration) -> Option<Timestamp> {
+    registration.metadata.annotation(records::TOKEN_REJECTED)?.parse().ok()
+}
+
 /// A registration that someone's finalizer keeps is as good as deleted.
 pub fn is_in_use(registration: &Registration) -> bool {
     was_granted(registration) && !registration.metadata.is_deleting()

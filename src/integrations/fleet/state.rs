@@ -10,6 +10,7 @@ use super::indexes::{
     BY_CLIENT_ID, BY_CREDENTIAL, BY_NAME, CLUSTER_BY_CLIENT_ID, HELD_BY_CALLER, IN_USE_BY_CLUSTER, IN_USE_BY_SHARD,
     TOKEN_BY_ACCOUNT, UNGRANTED,
 };
+use super::issuance::LatestIssuance;
 use super::job::Job;
 use super::reader_role::{self, ROLES_FOR_EACH_TOKEN, ReaderRole};
 use super::registration::{self, Manager};
@@ -45,6 +46,7 @@ pub struct Fleet {
     pub(super) reader_locks: [Mutex<()>; ROLES_FOR_EACH_TOKEN as usize],
     /// The credentials of the grants under way, which are in a reader Role before they have a Secret.
     pub(super) awaited_credentials: parking_lot::Mutex<Vec<(ReaderRole, String)>>,
+    pub(super) issuances: LatestIssuance,
     /// The webhooks of registrations.
     pub(super) guard: Guard,
     /// Stand-alone: the tokens' values Secrets, of which only a change matters.
@@ -81,6 +83,7 @@ impl Fleet {
             reader_bindings,
             reader_locks: std::array::from_fn(|_| Default::default()),
             awaited_credentials: Default::default(),
+            issuances: LatestIssuance::default(),
             credential_namespace,
             guard: context.enforcement.guard(install::registration_hook(), "hubgate.dev/enforced"),
             values: if supplies_tokens { Some(watch_values(caches)) } else { None },

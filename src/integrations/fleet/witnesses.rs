@@ -1,13 +1,13 @@
 //! Notices when the hub stops accepting the tokens that agents were given, as after a change of its issuer or keys.
 //!
-//! hubgate keeps no agent's token. It keeps witnesses: tokens of the same kind, for an account that has no rights.
+//! hubgate keeps no agent's token. It keeps witnesses: tokens of the same kinds, for an account that has no rights.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::grant::{TOKEN_LIFETIME, has_full_lifetime};
 use super::install::WITNESS;
+use super::issuance::{Issuance, TOKEN_LIFETIME, has_full_lifetime};
 use super::registration;
 use super::state::Fleet;
 use crate::client::{Edit, ErrorKind};
@@ -27,6 +27,7 @@ const CHECK_EVERY: Duration = Duration::from_secs(60);
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Witness {
     since: Timestamp,
+    issuance: Issuance,
     /// `None` on a hub that shortens tokens. Agents get token Secrets there, which outlast a change of issuer.
     token: Option<String>,
 }
@@ -38,12 +39,21 @@ struct Finding {
     is_accepted: bool,
 }
 
-/// When the token of an agent that asked at `asked` was found rejected. `findings` are oldest first.
-fn rejected_at(findings: &[Finding], asked: Timestamp) -> Option<Timestamp> {
+/// Since when the token of an agent that asked at `asked` counts as rejected. `findings` are oldest first, and `marked`
+/// is the last answer.
+fn rejected_at(findings: &[Finding], asked: Timestamp, marked: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
     // The first witness also stands for the tokens that are older than it.
-    let index = findings.iter().rposition(|finding| finding.since <= asked).unwrap_or(0);
-    let (its_witness, successor) = (findings.get(index)?, findings.get(index + 1)?);
-    (!its_witness.is_accepted).then_some(successor.since)
+    let its_witness = findings.iter().rfind(|finding| finding.since <= asked).or(findings.first());
+    match its_witness {
+        Some(witness) if !witness.is_accepted => marked.or(Some(now)),
+        // A witness that is newer than the mark, as after a reinstall, cannot refute it.
+        Some(witness) => marked.filter(|&marked| marked <= witness.since),
+        None => marked,
+    }
+}
+
+fn witnesses_in(secret: &Secret) -> Vec<Witness> {
+    secret.text(DATA_KEY).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
 impl Fleet {
@@ -51,47 +61,63 @@ impl Fleet {
         let mut grants = self.registrations.all();
         grants.retain(|granted| registration::has_a_live_grant_of_ours(granted));
         let oldest_grant = grants.iter().map(|granted| granted.metadata.created()).min();
-        let findings = self.try_witnesses(oldest_grant).await?;
+
+        let stored = self.context.hub.get::<Secret>(&Key::new(NAMESPACE, WITNESS)).await?;
+        let mut witnesses = stored.as_ref().map(witnesses_in).unwrap_or_default();
+        let mut findings = self.try_each(&witnesses).await?;
+        let is_settled = findings.iter().all(|finding| finding.is_accepted)
+            && witnesses.last().is_some_and(|newest| self.issuances.first_unlike(&newest.issuance).is_none());
+        if !is_settled {
+            witnesses = self.renew_witnesses(stored, oldest_grant).await?;
+            findings = self.try_each(&witnesses).await?;
+        }
+
         let mut result = Ok(());
         for granted in grants {
-            result = result.and(self.mark(&granted, rejected_at(&findings, granted.metadata.created())).await);
+            result = result.and(self.mark(&granted, &findings).await);
         }
         result.map(|()| Some(CHECK_EVERY.min(self.settings.sweep_after)))
     }
 
-    /// Also adds a witness if the newest is rejected, and drops those that stand for no agent.
-    async fn try_witnesses(&self, oldest_grant: Option<Timestamp>) -> anyhow::Result<Vec<Finding>> {
-        let account = self.witness_account().await?;
-        let secret = self.witness_secret(&account).await?;
-        let stored: Vec<Witness> =
-            secret.text(DATA_KEY).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-
-        let mut witnesses = stored.clone();
-        while witnesses.get(1).is_some_and(|second| oldest_grant.is_none_or(|oldest| second.since <= oldest)) {
-            witnesses.remove(0);
-        }
-        let has_current = match witnesses.last() {
-            Some(newest) => self.accepts(newest).await?,
-            None => false,
-        };
-        if !has_current {
-            witnesses.push(self.new_witness(&account).await?);
-        }
-        if witnesses != stored {
-            let text = serde_json::to_string(&witnesses)?;
-            self.context.writer.replace(&Secret::new(secret.metadata, "", [(DATA_KEY, &*text)])).await?;
-        }
-
-        // The newest needs no finding, as it has no successor.
+    async fn try_each(&self, witnesses: &[Witness]) -> anyhow::Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        for (index, witness) in witnesses.iter().enumerate() {
-            let is_accepted = index + 1 == witnesses.len() || self.accepts(witness).await?;
-            findings.push(Finding { since: witness.since, is_accepted });
+        for witness in witnesses {
+            findings.push(Finding { since: witness.since, is_accepted: self.accepts(witness).await? });
         }
         Ok(findings)
     }
 
-    /// hubgate's own account owns it, so that it goes with an uninstall.
+    /// Adds a witness if the newest no longer stands for new tokens, and drops those that stand for no agent.
+    async fn renew_witnesses(
+        &self,
+        stored: Option<Secret>,
+        oldest_grant: Option<Timestamp>,
+    ) -> anyhow::Result<Vec<Witness>> {
+        let account = self.witness_account().await?;
+        let secret = self.witness_secret(&account, stored).await?;
+        let before = witnesses_in(&secret);
+        let mut witnesses = before.clone();
+        let since = match witnesses.last() {
+            Some(newest) if self.accepts(newest).await? => {
+                self.issuances.first_unlike(&newest.issuance).map(|asked| asked.max(newest.since))
+            }
+            _ => Some(clock::now()),
+        };
+        if let Some(since) = since {
+            witnesses.push(self.new_witness(&account, since).await?);
+            self.issuances.forget();
+        }
+        while witnesses.get(1).is_some_and(|second| oldest_grant.is_none_or(|oldest| second.since <= oldest)) {
+            witnesses.remove(0);
+        }
+        if witnesses != before {
+            let text = serde_json::to_string(&witnesses)?;
+            self.context.writer.replace(&Secret::new(secret.metadata, "", [(DATA_KEY, &*text)])).await?;
+        }
+        Ok(witnesses)
+    }
+
+    /// hubgate's own account owns the witnesses' account, so that it goes with an uninstall.
     async fn witness_account(&self) -> anyhow::Result<ServiceAccount> {
         let hub = &self.context.hub;
         if let Some(stored) = hub.get(&Key::new(NAMESPACE, WITNESS)).await? {
@@ -104,9 +130,9 @@ impl Fleet {
         Ok(self.context.writer.create(&ServiceAccount { metadata }).await?)
     }
 
-    async fn witness_secret(&self, account: &ServiceAccount) -> anyhow::Result<Secret> {
+    async fn witness_secret(&self, account: &ServiceAccount, stored: Option<Secret>) -> anyhow::Result<Secret> {
         let writer = &self.context.writer;
-        match self.context.hub.get::<Secret>(&account.key()).await? {
+        match stored {
             Some(stored) if stored.metadata.is_owned_by(&account.metadata.uid) => return Ok(stored),
             // The tokens of a former account are dead, whatever has become of the agents'.
             Some(former) => writer.delete(&former).await?,
@@ -116,9 +142,10 @@ impl Fleet {
         Ok(writer.create(&Secret::new(metadata, "", [])).await?)
     }
 
-    async fn new_witness(&self, account: &ServiceAccount) -> anyhow::Result<Witness> {
+    async fn new_witness(&self, account: &ServiceAccount, since: Timestamp) -> anyhow::Result<Witness> {
         let minted = self.context.writer.mint(&account.key(), TOKEN_LIFETIME, None).await?;
-        let witness = Witness { since: clock::now(), token: has_full_lifetime(&minted).then_some(minted.token) };
+        let issuance = Issuance::of(&minted);
+        let witness = Witness { since, issuance, token: has_full_lifetime(&minted).then_some(minted.token) };
         // A hub that rejects every token is out of order, which says nothing of the older ones.
         anyhow::ensure!(self.accepts(&witness).await?, "the hub rejects a token that it has just issued");
         Ok(witness)
@@ -133,11 +160,12 @@ impl Fleet {
         }
     }
 
-    /// The mark goes again if the hub accepts the token again.
-    async fn mark(&self, granted: &Registration, rejected_at: Option<Timestamp>) -> anyhow::Result<()> {
-        let wanted = rejected_at.map(|time| time.to_string());
-        if granted.metadata.annotation(TOKEN_REJECTED) != wanted.as_deref() {
-            let edit = Edit::of(&granted.metadata).annotation(TOKEN_REJECTED, wanted.as_deref());
+    async fn mark(&self, granted: &Registration, findings: &[Finding]) -> anyhow::Result<()> {
+        let marked = registration::token_rejected_at(granted);
+        let wanted = rejected_at(findings, granted.metadata.created(), marked, clock::now());
+        if wanted != marked {
+            let text = wanted.map(|time| time.to_string());
+            let edit = Edit::of(&granted.metadata).annotation(TOKEN_REJECTED, text.as_deref());
             self.registrations.wrote(self.context.writer.edit(granted, &edit).await?);
         }
         Ok(())
@@ -151,19 +179,23 @@ mod tests {
     #[test]
     fn a_token_shares_the_fate_of_the_witness_of_its_time() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        for (accepted, asked, expected) in [
-            (&[][..], 15, None),
-            (&[true], 15, None),
-            (&[false, true], 5, Some(20)),
-            (&[false, true], 15, Some(20)),
-            (&[false, true], 20, None),
-            (&[true, false, true], 15, None),
-            (&[true, false, true], 25, Some(30)),
-            (&[false, false, true], 15, Some(20)),
+        let now = 99;
+        // The witnesses are from seconds 10, 20 and 30.
+        for (accepted, asked, marked, expected) in [
+            (&[][..], 15, Some(18), Some(18)),
+            (&[true], 15, None, None),
+            (&[false, true], 5, None, Some(now)),
+            (&[false, true], 15, Some(50), Some(50)),
+            (&[false, true], 20, None, None),
+            (&[true, false, true], 15, None, None),
+            (&[true, false, true], 25, None, Some(now)),
+            (&[true, true], 15, Some(50), None),
+            (&[true], 5, Some(8), Some(8)),
         ] {
             let finding = |(&is_accepted, second)| Finding { since: at(second), is_accepted };
             let findings: Vec<_> = accepted.iter().zip([10, 20, 30]).map(finding).collect();
-            assert_eq!(rejected_at(&findings, at(asked)), expected.map(at), "{accepted:?} {asked}");
+            let found = rejected_at(&findings, at(asked), marked.map(at), at(now));
+            assert_eq!(found, expected.map(at), "{accepted:?} {asked} {marked:?}");
         }
     }
 

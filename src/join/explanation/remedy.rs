@@ -106,8 +106,10 @@ fn for_quiet_cluster(trail: &Trail) -> Option<Remedy> {
         Some(Standing::Admitted) if has_expired => {
             remedy("If its agent does not check in, to invite it again", invite(trail))
         }
+        // The findings tell how other agents register again.
         Some(Standing::Admitted | Standing::Joined) if !trail.is_in() => {
-            remedy("To give it a new credential", invite(trail))
+            let was_invited = trail.cluster?.holder.as_ref()?.invitation.is_some();
+            remedy("To give it a new credential", invite(trail)).filter(|_| was_invited)
         }
         Some(Standing::Admitted | Standing::Joined) => {
             remedy("To end its rights", format!("hubgate revoke {name} --protocol {protocol}"))

@@ -21,7 +21,7 @@ fn a_multikueue_cluster_is_active_before_and_after_a_rotation() {
     let (relay, kubeconfig) = member.relayed();
     export.cluster("worker", &kubeconfig);
     let first = export.delivered("kueue-system-worker");
-    export.client(&first).has_rights(&["create batch jobs /"], &["list core secrets /"]);
+    export.client(&first).has_rights(&["create batch jobs /", "patch batch jobs /"], &["list core secrets /"]);
 
     // It waits for a certificate in its folder, and by default would keep that in this Secret.
     for extension in ["crt", "key"] {

@@ -33,8 +33,8 @@ fn hub_in_use() -> (FleetHub, Agent) {
 fn remembers_the_revocation_and_grants_nothing(hub: &Hub) {
     assert_has(&hub.hubgate("why stolen").ok(), &["revoked it"]);
     assert_has(&hub.hubgate("why stranger -o json").ok(), &[r#""isIn": false"#]);
-    let credentials = hub.kubectl("get credentials -l hubgate.dev/kind=FleetAgent", "").ok();
-    assert!(!credentials.contains("stranger"), "{credentials}");
+    let credentials = hub.kubectl("get credentials -l hubgate.dev/kind=FleetAgent -o wide", "").ok();
+    assert!(credentials.contains(":stores-") && !credentials.contains(":stranger"), "{credentials}");
 }
 
 /// The new hub says that the agent's credential is dead, and the manual's steps bring it back with its work.

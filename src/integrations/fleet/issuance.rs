@@ -1,0 +1,66 @@
+//! How the hub issues agents' tokens: for how long, as which issuer, for which audiences and with which key.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::client::access::Minted;
+use crate::credentials::token::claims_of;
+use crate::hash::fingerprint;
+use crate::runtime::clock::{self, Timestamp};
+
+/// The agent never renews its token.
+pub const TOKEN_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+/// A token that is this much shorter than we asked for was shortened by the server, not by clock skew.
+const SKEW: Duration = Duration::from_secs(24 * 3600);
+
+pub fn has_full_lifetime(minted: &Minted) -> bool {
+    clock::between(clock::now(), minted.expires) + SKEW >= TOKEN_LIFETIME
+}
+
+/// The same for all tokens that a change to the API server's settings would end together.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Issuance(String);
+
+impl Issuance {
+    pub fn of(minted: &Minted) -> Self {
+        #[derive(Deserialize)]
+        struct Claims {
+            iss: String,
+            aud: Vec<String>,
+        }
+        if !has_full_lifetime(minted) {
+            return Self("shortened".into());
+        }
+        // The header names the signing key.
+        let header = minted.token.split('.').next().unwrap_or_default();
+        let claims = claims_of(&minted.token).map(|Claims { iss, aud }| (iss, aud));
+        Self(fingerprint(format!("{header} {claims:?}")))
+    }
+}
+
+/// The issuance of the latest grants, and when the first of those grants was asked for.
+#[derive(Default)]
+pub struct LatestIssuance(Mutex<Option<(Issuance, Timestamp)>>);
+
+impl LatestIssuance {
+    /// Returns whether `issuance` is news.
+    pub fn note(&self, issuance: Issuance, asked: Timestamp) -> bool {
+        let mut latest = self.0.lock();
+        let is_news = latest.as_ref().is_none_or(|(known, _)| *known != issuance);
+        if is_news {
+            *latest = Some((issuance, asked));
+        }
+        is_news
+    }
+
+    /// Since when grants have had another issuance than `known`, if they have.
+    pub fn first_unlike(&self, known: &Issuance) -> Option<Timestamp> {
+        self.0.lock().as_ref().filter(|(latest, _)| latest != known).map(|&(_, asked)| asked)
+    }
+
+    pub fn forget(&self) {
+        *self.0.lock() = None;
+    }
+}
