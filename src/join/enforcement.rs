@@ -4,18 +4,19 @@
 //! off a stored object is that the webhooks overwrite or refuse them. So what a webhook vouches for counts only if it
 //! was in force when the object was stored, and has been ever since.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
 use crate::admission::hook::{Hook, Phase};
 use crate::client::{Client, Edit, Error, Scope};
 use crate::kinds::admission::{Configuration, Mutating, Validating};
-use crate::kinds::{Key, Record};
+use crate::kinds::{Key, Meta, Record};
 use crate::names::NAME;
-use crate::runtime::cache::{Cache, Caches};
+use crate::runtime::cache::{Cache, Caches, Change};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::queue::{Concurrency, Pass, Queue, Work};
 
@@ -36,9 +37,31 @@ struct Watched {
     hook: Hook,
     /// The annotation of each webhook configuration that has its [`Enforced`].
     record: &'static str,
+    /// What this replica last saw of each configuration, by UID. An upgrade that adds a webhook is followed at once by
+    /// our patch of its CA, before the annotation has caught up.
+    seen: Mutex<HashMap<String, Enforced>>,
 }
 
 impl Watched {
+    fn new(hook: Hook, record: &'static str) -> Self {
+        Self { hook, record, seen: Mutex::default() }
+    }
+
+    fn note<K: Configuration>(&self, change: &Change<K>, phase: Phase) {
+        if let Some(gone) = change.gone() {
+            self.seen.lock().remove(&gone.meta().uid);
+        }
+        // A list may follow a restore, after which generations are used again.
+        if let Some(old) = change.old.filter(|_| change.listed) {
+            self.seen.lock().remove(&old.meta().uid);
+        }
+        if let Some(configuration) = change.new {
+            let Meta { uid, generation, .. } = configuration.meta();
+            let since = self.enforced_since(configuration, phase);
+            self.seen.lock().insert(uid.clone(), Enforced { generation: *generation, since });
+        }
+    }
+
     fn enforced_since(&self, configuration: &impl Configuration, phase: Phase) -> Option<Timestamp> {
         if self.hook.gap_in(configuration.webhooks(), phase).is_some() {
             return None;
@@ -46,7 +69,9 @@ impl Watched {
         let meta = configuration.meta();
         // A generation that nobody saw may have let anything through.
         let is_unbroken = |record: &Enforced| matches!(meta.generation.checked_sub(record.generation), Some(0 | 1));
-        let recorded = Enforced::read(meta, self.record).filter(is_unbroken).and_then(|record| record.since);
+        let seen = self.seen.lock().get(&meta.uid).copied();
+        let known = [Enforced::read(meta, self.record), seen].into_iter().flatten().find(is_unbroken);
+        let recorded = known.and_then(|record| record.since);
         recorded.or(configuration.last_changed()).map(|since| since.max(meta.created()))
     }
 }
@@ -88,7 +113,10 @@ impl Enforcement {
 
     /// Keeps a record of `hook` in the annotation `record` from now on.
     pub fn guard(self: &Arc<Self>, hook: Hook, record: &'static str) -> Guard {
-        let watched = Arc::new(Watched { hook, record });
+        let watched = Arc::new(Watched::new(hook, record));
+        let (of_mutating, of_validating) = (watched.clone(), watched.clone());
+        self.mutating.on_change(move |change| of_mutating.note(change, Phase::Mutate));
+        self.validating.on_change(move |change| of_validating.note(change, Phase::Validate));
         self.watched.write().push(watched.clone());
         Guard { enforcement: self.clone(), watched }
     }
@@ -188,7 +216,7 @@ mod tests {
 
     #[test]
     fn only_an_unbroken_run_of_enforcing_generations_counts() {
-        let watched = Watched { hook: Hook::new::<Namespace>("true", "true"), record: ENFORCED };
+        let watched = Watched::new(Hook::new::<Namespace>("true", "true"), ENFORCED);
         let whole = watched.hook.webhook(Phase::Mutate, false, None);
         let narrowed = Hook::new::<Namespace>("false", "true").webhook(Phase::Mutate, false, None);
         let created = "2026-01-01T00:00:00Z";
@@ -216,6 +244,31 @@ mod tests {
                 serde_json::from_value(json!({ "metadata": metadata, "webhooks": [webhook] })).unwrap();
             let since = watched.enforced_since(&configuration, Phase::Mutate);
             assert_eq!(since, expected.map(|time| time.parse().unwrap()), "{case}");
+        }
+    }
+
+    #[test]
+    fn generations_that_this_replica_saw_one_by_one_are_no_break() {
+        let hook = |condition| Hook::new::<Namespace>(condition, "true");
+        let (installed, changed) = ("2026-01-01T00:00:00Z", "2026-03-01T00:00:00Z");
+        let version = |generation, condition| -> Mutating {
+            let metadata = json!({
+                "generation": generation,
+                "creationTimestamp": installed,
+                "annotations": { ENFORCED: json!({ "generation": 1, "since": installed }).to_string() },
+                "managedFields": [{ "time": changed, "fieldsV1": { "f:webhooks": {} } }],
+            });
+            let webhook = hook(condition).webhook(Phase::Mutate, false, None);
+            serde_json::from_value(json!({ "metadata": metadata, "webhooks": [webhook] })).unwrap()
+        };
+        for (between, expected) in [(Some("true"), installed), (Some("false"), changed), (None, changed)] {
+            let watched = Watched::new(hook("true"), ENFORCED);
+            let last = version(3, "true");
+            for new in [version(1, "true")].iter().chain(&between.map(|condition| version(2, condition))).chain([&last])
+            {
+                watched.note(&Change { old: None, new: Some(new), listed: false }, Phase::Mutate);
+            }
+            assert_eq!(watched.enforced_since(&last, Phase::Mutate), expected.parse().ok(), "{between:?}");
         }
     }
 }
