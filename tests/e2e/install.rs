@@ -116,7 +116,8 @@ fn the_last_release_is_upgraded_and_rolled_back_to_with_its_clusters_intact() {
     for change in
         [Release::command(TAG), "helm rollback hubgate -n hubgate-system --wait".into(), Release::command(TAG)]
     {
-        let failed = failed_joins_during(&change);
+        // The changelog says so, as the release's leader may lose its trust in a seal while the webhooks change.
+        let failed = failed_joins_during(&format!("{change} && hubgate accept --all --held-for Unsealed"));
         assert!(failed.is_empty(), "{change}: {failed:#?}");
         HUB.run(&format!("kubectl --kubeconfig {kubeconfig} get bundledeployments")).ok();
         join().ok();

@@ -41,16 +41,14 @@ fn remedy_with(cluster: &str, wanted: &str) -> String {
 fn remove(cluster: &str) {
     HUB.run(&format!("kubectl delete manifestworks -n {cluster} --all --timeout=120s")).ok();
     MEMBER.run(&format!("clusteradm unjoin --cluster-name {cluster}")).ok();
-    for namespace in [AGENT_NAMESPACE, "open-cluster-management"] {
-        MEMBER.until_shows(&format!("kubectl get namespace {namespace} 2>&1"), "NotFound");
-    }
+    MEMBER.until_shows(&format!("kubectl get namespace {AGENT_NAMESPACE} 2>&1"), "NotFound");
     HUB.run(&format!("kubectl delete managedcluster {cluster} --timeout=120s")).ok();
 }
 
 #[test]
 fn an_invited_agent_works_and_is_revoked_and_replaced() {
     let release = install();
-    MEMBER.run(&HUB.run("hubgate invite plant").ok()).ok();
+    MEMBER.run(&HUB.run("hubgate invite plant --protocol ocm").ok()).ok();
     HUB.until_shows("kubectl get invitation plant -n hubgate-system", "Spent");
     applies_a_work("plant", "before");
 
@@ -70,7 +68,7 @@ fn an_invited_agent_works_and_is_revoked_and_replaced() {
     // The same member comes back, with a new identity and its workloads.
     let workload = "kubectl get configmap before -n default -o jsonpath={.metadata.uid}";
     let deployed = MEMBER.run(workload).ok();
-    MEMBER.run(&steps_with_invitation(SECTION, 1, &HUB.run("hubgate invite plant --replace").ok())).ok();
+    MEMBER.run(&steps_with_invitation(SECTION, 1, &HUB.run("hubgate invite plant --protocol ocm --replace").ok())).ok();
     HUB.run(&remedy_with("plant", "hubgate accept")).ok();
     applies_a_work("plant", "after");
     assert_eq!(MEMBER.run(workload).ok(), deployed);
