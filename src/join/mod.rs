@@ -14,6 +14,7 @@ pub mod first_install;
 pub mod inboxes;
 pub mod invitation;
 pub mod invitee;
+pub mod judgement;
 pub mod lister;
 pub mod membership;
 pub mod namespace_marks;

@@ -8,23 +8,15 @@ use super::settings::CONFIG_MAP;
 use super::state::Fleet;
 use crate::admission::hook::Phase;
 use crate::client::{Error, Scope};
+use crate::join::judgement;
 use crate::join::records::Stamp;
-use crate::join::verdict::{Decision, Reason, Verdict};
+use crate::join::verdict::{Reason, Verdict};
 use crate::kinds::fleet::{self, Cluster, Registration};
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Cache, Read};
 use crate::runtime::clock;
 
-pub(super) struct Judgement {
-    pub facts: Facts,
-    pub decision: Decision<Plan>,
-}
-
-impl Judgement {
-    pub fn is_grant(&self) -> bool {
-        self.decision.verdict() == Verdict::Grant
-    }
-}
+pub(super) type Judgement = judgement::Judgement<Facts, Plan>;
 
 impl Fleet {
     /// Judges on caches, and again on live reads if the first decision `needs_proof`.
@@ -34,13 +26,7 @@ impl Fleet {
         sender: Sender<'_>,
         needs_proof: impl Fn(&Judgement) -> bool,
     ) -> anyhow::Result<Judgement> {
-        let cached = self.judge(request, sender, Read::Cached).await?;
-        if needs_proof(&cached) && !cached.decision.is_self_evident() {
-            self.context.policies.confirm_refusal(&cached.decision).await?;
-            self.judge(request, sender, Read::Live).await
-        } else {
-            Ok(cached)
-        }
+        judgement::with_proof(&self.context.policies, |read| self.judge(request, sender, read), needs_proof).await
     }
 
     async fn judge(&self, request: &Registration, sender: Sender<'_>, read: Read) -> anyhow::Result<Judgement> {
@@ -80,7 +66,6 @@ impl Fleet {
         let has_waited = Stamp::of(&request.metadata).is_none_or(|stamp| stamp.verdict != Verdict::Grant);
         let itself = (has_waited || cluster.is_some()).then(|| request.key());
         tokio::try_join!(
-            self.context.policies.confirm(&self.context.writer),
             self.context.enforcement.confirm(phases),
             self.context.invitations.confirm(facts.invited()),
             confirm_some(&self.tokens, token),

@@ -16,9 +16,9 @@ use super::shard::Shard;
 use super::state::Fleet;
 use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
-use crate::join::delay;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason};
+use crate::join::{delay, judgement};
 use crate::kinds::fleet::{Cluster, Registration};
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Read;
@@ -86,33 +86,23 @@ impl Fleet {
         Ok(())
     }
 
-    /// A request is granted only if up to three judgements in a row say so. Each can differ from the one before.
     async fn reconcile_request(&self, request: &Registration) -> Pass {
         let stamp = Stamp::of(&request.metadata).unwrap_or_default();
-
-        // First on the caches as they are, which shows what a grant would rest on.
-        let mut judgement = self.judge_stored(request, &stamp).await?;
-
-        // Again once the caches are known to be current in those things.
-        if judgement.is_grant() {
-            self.confirm_facts(request, &judgement.facts).await?;
-            if self.has_changed(request) {
-                // Its change has queued another pass.
-                return Ok(None);
-            }
-            judgement = self.judge_stored(request, &stamp).await?;
+        let (judgement, quota_lock) = judgement::before_writing(
+            &self.context.policies,
+            &self.context.writer,
+            || self.judge_stored(request, &stamp),
+            Judgement::is_grant,
+            |facts| async move { self.confirm_facts(request, &facts).await },
+        )
+        .await?;
+        if judgement.is_grant() && self.has_changed(request) {
+            // Its change has queued another pass.
+            return Ok(None);
         }
         if judgement.is_grant() && self.has_outlived_its_cluster(request) {
+            drop(quota_lock);
             return self.expire_held(request).await;
-        }
-
-        // Once more under a quota's lock: another request may have taken the last place while this one waited.
-        let mut quota_lock = None;
-        if judgement.is_grant() {
-            quota_lock = self.context.policies.lock_quota(judgement.decision.policy.as_deref()).await?;
-        }
-        if quota_lock.is_some() {
-            judgement = self.judge_stored(request, &stamp).await?;
         }
 
         let Judgement { facts, decision } = judgement;

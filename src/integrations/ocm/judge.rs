@@ -10,9 +10,10 @@ use super::{identity, memory, vetting};
 use crate::client::Error;
 use crate::client::access::User;
 use crate::join::invitation::Invited;
+use crate::join::judgement;
 use crate::join::policy::Rejoin;
 use crate::join::records::Holder;
-use crate::join::verdict::{Decision, Verdict};
+use crate::join::verdict::Decision;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{Heartbeat, LEASE, ManagedCluster};
 use crate::kinds::protocol::Protocol;
@@ -20,16 +21,11 @@ use crate::kinds::{Key, Kind, syntax};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
 
-pub(super) struct Judgement {
-    pub facts: Facts,
-    pub decision: Decision<Plan>,
-}
+pub(super) type Judgement = judgement::Judgement<Facts, Plan>;
 
-impl Judgement {
-    /// The ManagedCluster that a grant is to be written on. `None` if this is no grant, or the cluster has yet to come.
-    pub fn granted_cluster(&self) -> Option<&Arc<ManagedCluster>> {
-        if self.decision.verdict() == Verdict::Grant { self.facts.cluster.as_ref() } else { None }
-    }
+/// The ManagedCluster that a grant is to be written on. `None` if this is no grant, or the cluster has yet to come.
+pub(super) fn granted_cluster(judgement: &Judgement) -> Option<&Arc<ManagedCluster>> {
+    judgement.facts.cluster.as_ref().filter(|_| judgement.is_grant())
 }
 
 impl Ocm {
@@ -103,25 +99,20 @@ impl Ocm {
         caller: &User,
         needs_proof: impl Fn(&Decision<Plan>) -> bool,
     ) -> anyhow::Result<Judgement> {
-        let cached = self.judge(csr, caller, Read::Cached).await?;
-        if needs_proof(&cached.decision) && !cached.decision.is_self_evident() {
-            self.context.policies.confirm_refusal(&cached.decision).await?;
-            self.judge(csr, caller, Read::Live).await
-        } else {
-            Ok(cached)
-        }
+        let judge = |read| self.judge(csr, caller, read);
+        judgement::with_proof(&self.context.policies, judge, |cached| needs_proof(&cached.decision)).await
     }
 
-    /// Waits until the caches have all that was stored before now, as far as a grant for `cluster` rests on it.
-    pub(super) async fn confirm_facts(&self, cluster: &ManagedCluster, invited: Option<&Invited>) -> Result<(), Error> {
+    /// Waits until the caches have all that was stored before now, as far as a grant on these `facts` rests on it.
+    pub(super) async fn confirm_facts(&self, facts: Facts) -> Result<(), Error> {
+        let Some(cluster) = &facts.cluster else { return Ok(()) };
         let key = cluster.key();
         // A first claim needs no such read: it fails if the cluster has changed.
         let itself =
             async { if Holder::of(&cluster.metadata).is_some() { self.clusters.confirm(&key).await } else { Ok(()) } };
         tokio::try_join!(
-            self.context.policies.confirm(&self.context.writer),
             self.context.namespaces.confirm(&key),
-            self.context.invitations.confirm(invited),
+            self.context.invitations.confirm(facts.invited.as_ref()),
             itself
         )?;
         Ok(())

@@ -9,16 +9,16 @@ use super::claim::{accept_once, claim, is_ours_to_accept, of_agent, stamp_of};
 use super::decision::{self, Plan};
 use super::edits::conclude;
 use super::indexes::BY_CLUSTER;
-use super::judge::Judgement;
+use super::judge::{Judgement, granted_cluster};
 use super::restarts::{self, REPLACED};
 use super::state::Ocm;
 use super::{identity, vetting};
 use crate::client::{Edit, Error};
 use crate::join::audit::Entry;
-use crate::join::delay;
 use crate::join::invitation::Invited;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Verdict};
+use crate::join::{delay, judgement};
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Key, Kind};
@@ -86,28 +86,17 @@ impl Ocm {
         Ok(others)
     }
 
-    /// A CSR is approved only if up to three judgements in a row say so. Each can differ from the one before.
     async fn reconcile_request(&self, csr: &Csr) -> Pass {
-        // First on the caches as they are.
-        let mut judgement = self.judge_stored(csr).await?;
-
-        // Again once the caches are known to be current in what a grant rests on.
-        if let Some(cluster) = judgement.granted_cluster() {
-            self.confirm_facts(cluster, judgement.facts.invited.as_ref()).await?;
-            judgement = self.judge_stored(csr).await?;
-        }
-
-        // Once more under a quota's lock: another request may have taken the last place while this one waited.
-        let mut quota_lock = None;
-        if judgement.granted_cluster().is_some() {
-            quota_lock = self.context.policies.lock_quota(judgement.decision.policy.as_deref()).await?;
-        }
-        if quota_lock.is_some() {
-            judgement = self.judge_stored(csr).await?;
-        }
-
+        let (judgement, quota_lock) = judgement::before_writing(
+            &self.context.policies,
+            &self.context.writer,
+            || self.judge_stored(csr),
+            |judgement| granted_cluster(judgement).is_some(),
+            |facts| self.confirm_facts(facts),
+        )
+        .await?;
         let stamp = stamp_of(csr).showing(&judgement.decision);
-        let (Some(plan), Some(cluster)) = (judgement.decision.plan(), judgement.granted_cluster()) else {
+        let (Some(plan), Some(cluster)) = (judgement.decision.plan(), granted_cluster(&judgement)) else {
             drop(quota_lock);
             return self.withhold(csr, &judgement, &stamp).await;
         };
