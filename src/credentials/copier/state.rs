@@ -95,7 +95,7 @@ impl Copier {
             former.mark_down();
         }
         for namespace in connection.namespaces_of_interest() {
-            self.queue.add_rework(Job::namespace(cluster, namespace.name()));
+            self.queue.add_background(Job::namespace(cluster, namespace.name()));
         }
         Ok(connection)
     }

@@ -161,7 +161,7 @@ impl<E: Export> Controller<E> {
         let this = self.clone();
         inventory.labelled.on_change(move |change| this.labelled_secret_changed(change));
         let this = self.clone();
-        inventory.ledgers.on_arrival_or_loss(move |id, _| this.wake(id, Priority::Rework));
+        inventory.ledgers.on_arrival_or_loss(move |id, _| this.wake(id, Priority::Background));
         let this = self.clone();
         self.state.context.secrets.on_touch(move |key| match key {
             Some(key) => this.secret_touched(key),
@@ -212,7 +212,7 @@ impl<E: Export> Controller<E> {
         }
         for export in inventory.exports.snapshot().iter() {
             if export.common_spec().rancher.is_some_and(|rancher| rancher.credentials_secret() == *key) {
-                self.wake_selected_by(export, Priority::Rework);
+                self.wake_selected_by(export, Priority::Background);
             }
         }
     }
@@ -220,17 +220,17 @@ impl<E: Export> Controller<E> {
     fn wake_all(&self) {
         let inventory = &self.state.inventory;
         for export in inventory.exports.all() {
-            self.wake_selected_by(&export, Priority::Rework);
+            self.wake_selected_by(&export, Priority::Background);
             self.queue.add_after(Job::Status(export.name().into()), STATUS_DELAY);
         }
         for id in inventory.our_secrets().iter().filter_map(|stored| source_of(stored)) {
-            self.wake(&id, Priority::Rework);
+            self.wake(&id, Priority::Background);
         }
         for stored in inventory.ledgers.all() {
-            self.wake(&stored.cluster, Priority::Rework);
+            self.wake(&stored.cluster, Priority::Background);
         }
         for id in self.state.issuers.accessed(&inventory.sources) {
-            self.wake(&id, Priority::Rework);
+            self.wake(&id, Priority::Background);
         }
     }
 
@@ -254,7 +254,7 @@ mod tests {
     /// In virtual time, and with each call to a silent member ending at its deadline.
     #[tokio::test(start_paused = true)]
     async fn five_hundred_silent_members_delay_a_live_one_by_three_seconds_at_most() {
-        for (priority, expected) in [(Priority::Rework, 0), (Priority::New, 3)] {
+        for (priority, expected) in [(Priority::Background, 0), (Priority::New, 3)] {
             let queue = Queue::new("test").with_room_for_stalled(ROOM_FOR_STALLED);
             for number in 0..500 {
                 queue.add_as(Job::Cluster(format!("a-silent-{number}")), priority);

@@ -147,10 +147,10 @@ impl Azure {
 
     fn wake_all(&self) {
         for owner in self.state.azure_clusters.all() {
-            self.queue.add_rework(owner.id());
+            self.queue.add_background(owner.id());
         }
         for owner in self.state.control_planes.all() {
-            self.queue.add_rework(owner.id());
+            self.queue.add_background(owner.id());
         }
     }
 }

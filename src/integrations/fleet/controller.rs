@@ -7,7 +7,7 @@ use crate::runtime::cache::Change;
 use crate::runtime::queue::{Concurrency, Pass};
 
 /// A grant has up to five calls in flight, and a join in another workspace waits behind them at the API server.
-/// A workspace that is alone gets `SOLO_PLACES` instead. `docs/performance.md` has the measurement.
+/// A workspace that is alone gets `SOLE_WORKSPACE_LIMIT` instead. `docs/performance.md` has the measurement.
 const CONCURRENCY: Concurrency = Concurrency { total: 64, per_lane: 4 };
 
 impl Fleet {

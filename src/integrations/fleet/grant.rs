@@ -178,7 +178,7 @@ impl Fleet {
         bound?;
         let (account, minted) = minted?;
         if self.issuances.note(Issuance::of(&minted), request.metadata.created()) {
-            self.queue.add_rework(Job::CheckWitnesses);
+            self.queue.add_background(Job::CheckWitnesses);
         }
         // Asked last, when the first answer is nearly always yes.
         let agent = User::new(&rbac::username_of(&key), &[]);

@@ -74,7 +74,7 @@ impl Fleet {
         }
         match change.new {
             // Going through a shard costs less than looking each of its accounts up in turn.
-            Some(new) if change.listed => self.queue.add_rework(Job::Share(Shard::of(&new.key()))),
+            Some(new) if change.listed => self.queue.add_background(Job::Share(Shard::of(&new.key()))),
             Some(new) => self.check_share(new),
             None => {}
         }
@@ -165,7 +165,7 @@ impl Fleet {
 
     pub(super) fn check_all_shards(&self) {
         for shard in Shard::all() {
-            self.queue.add_rework(Job::Share(shard));
+            self.queue.add_background(Job::Share(shard));
         }
     }
 
@@ -200,7 +200,7 @@ impl Fleet {
 
     pub(super) fn judge_again(&self) {
         for registration in self.ungranted() {
-            self.queue.add_rework(Job::of(&registration));
+            self.queue.add_background(Job::of(&registration));
         }
     }
 
@@ -209,7 +209,7 @@ impl Fleet {
             return;
         }
         for token in self.tokens.all() {
-            self.queue.add_rework(Job::Token(token.key()));
+            self.queue.add_background(Job::Token(token.key()));
         }
     }
 }

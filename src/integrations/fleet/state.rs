@@ -28,7 +28,7 @@ use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::queue::Queue;
 
 /// The grants at once of a workspace that nobody waits behind. The more there are, the more share each live read.
-const SOLO_PLACES: usize = 48;
+const SOLE_WORKSPACE_LIMIT: usize = 48;
 
 pub struct Fleet {
     pub(super) context: Context,
@@ -87,7 +87,7 @@ impl Fleet {
             credential_namespace,
             guard: context.enforcement.guard(install::registration_hook(), "hubgate.dev/enforced"),
             values: if supplies_tokens { Some(watch_values(caches)) } else { None },
-            queue: Queue::new("fleet").with_solo_places(SOLO_PLACES),
+            queue: Queue::new("fleet").with_sole_lane_limit(SOLE_WORKSPACE_LIMIT),
             held_counts: Default::default(),
             context,
             settings,

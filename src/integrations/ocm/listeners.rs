@@ -134,7 +134,7 @@ impl Ocm {
             if csr.is_pending()
                 && let Some(name) = identity::cluster_of(&csr)
             {
-                self.queue.add_rework(Job::Requests(name.into()));
+                self.queue.add_background(Job::Requests(name.into()));
             }
         }
     }

@@ -132,26 +132,26 @@ impl ProjectSecrets {
             None => self.state.projects.all(),
         };
         for project in projects {
-            self.wake_namespaces_of(&project, Priority::Rework);
+            self.wake_namespaces_of(&project, Priority::Background);
         }
     }
 
     fn wake_all_clusters(&self) {
         for cluster in self.state.provisioned.all() {
-            self.wake_cluster(&cluster.status.cluster_name, Priority::Rework);
+            self.wake_cluster(&cluster.status.cluster_name, Priority::Background);
         }
         for secret in self.state.context.secrets.all() {
             if let Some(cluster) = secret.metadata.label(copy::MEMBER) {
-                self.wake_cluster(cluster, Priority::Rework);
+                self.wake_cluster(cluster, Priority::Background);
             }
         }
         for project in self.state.projects.all() {
-            self.wake_cluster(project.cluster(), Priority::Rework);
+            self.wake_cluster(project.cluster(), Priority::Background);
         }
         for stored in self.state.ledgers.all() {
-            self.wake_cluster(&stored.cluster.key.name, Priority::Rework);
+            self.wake_cluster(&stored.cluster.key.name, Priority::Background);
         }
-        self.wake_cluster(LOCAL, Priority::Rework);
+        self.wake_cluster(LOCAL, Priority::Background);
     }
 
     fn wake_backed_by(&self, namespace: &str, priority: Priority) {

@@ -107,7 +107,7 @@ async fn serve(state: &State, id: &SourceId, ledger: &Ledger) -> Result<Outcome>
         state.write_ledger(id, ledger).await?;
     }
     for namespace in connection.namespaces.all() {
-        state.copier.queue.add_rework(Job::namespace(&cluster, namespace.name()));
+        state.copier.queue.add_background(Job::namespace(&cluster, namespace.name()));
     }
     Ok(Outcome::Connected)
 }

@@ -164,7 +164,7 @@ impl SecretExports {
         state.ledgers.on_arrival_or_loss(move |id, presence| {
             // One that we have just written ourselves needs no second pass.
             if presence == Presence::Lost || !this.state.settled.lock().contains(id) {
-                this.wake(id, Priority::Rework);
+                this.wake(id, Priority::Background);
             }
         });
         let this = self.clone();
@@ -215,13 +215,13 @@ impl SecretExports {
     fn wake_all(&self) {
         self.state.secrets_changed();
         for export in self.state.exports.all() {
-            self.wake_export(&export, Priority::Rework);
+            self.wake_export(&export, Priority::Background);
         }
         for stored in self.state.ledgers.all() {
-            self.wake(&stored.cluster, Priority::Rework);
+            self.wake(&stored.cluster, Priority::Background);
         }
         for id in self.state.issuers.accessed(&self.state.sources) {
-            self.wake(&id, Priority::Rework);
+            self.wake(&id, Priority::Background);
         }
     }
 

@@ -51,7 +51,7 @@ impl Invitations {
         self.queue.add(Job::Sweep);
         self.queue.add_after(Job::Check, self.check_every());
         for invitation in self.cache.all() {
-            self.queue.add_rework(Job::Reconcile(invitation.key()));
+            self.queue.add_background(Job::Reconcile(invitation.key()));
         }
         let pass = async |job| match job {
             Job::Reconcile(key) => self.reconcile(writer, &key).await,

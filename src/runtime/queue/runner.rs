@@ -75,8 +75,8 @@ impl<W: Work> Queue<W> {
     }
 
     /// Gives a lane so many places while no other has had [awaited](Self::add_awaited) work for a minute.
-    pub fn with_solo_places(mut self, places: usize) -> Self {
-        self.state.get_mut().schedule.solo_places = places;
+    pub fn with_sole_lane_limit(mut self, places: usize) -> Self {
+        self.state.get_mut().schedule.sole_lane_limit = places;
         self
     }
 
@@ -96,13 +96,13 @@ impl<W: Work> Queue<W> {
     }
 
     /// For a pass over many items that nobody is waiting on.
-    pub fn add_rework(&self, work: W) {
-        self.add_as(work, Priority::Rework);
+    pub fn add_background(&self, work: W) {
+        self.add_as(work, Priority::Background);
     }
 
     /// Of several timers for one item, the earliest counts.
     pub fn add_after(&self, work: W, wait: Duration) {
-        self.state.lock().timers.set(work, wait, Priority::Rework);
+        self.state.lock().timers.set(work, wait, Priority::Background);
         self.changed.notify_one();
     }
 
@@ -163,7 +163,7 @@ impl<W: Work> Queue<W> {
         let failures = state.failures.remove(&work).unwrap_or(0);
         match result {
             Ok(None) => {}
-            Ok(Some(wait)) => state.timers.set(work.clone(), wait, Priority::Rework),
+            Ok(Some(wait)) => state.timers.set(work.clone(), wait, Priority::Background),
             Err(error) => {
                 let retry = Retry::after(ErrorKind::of(&error), failures, self.room_for_stalled > 0);
                 if !retry.is_routine {
@@ -174,7 +174,7 @@ impl<W: Work> Queue<W> {
                     let error = W::redact(format!("{error:#}"));
                     tracing::warn!(queue = self.name, %work, error, "will retry");
                 }
-                let priority = if retry.is_routine { Priority::New } else { Priority::Rework };
+                let priority = if retry.is_routine { Priority::New } else { Priority::Background };
                 state.timers.set(work.clone(), retry.wait, priority);
                 state.failures.insert(work.clone(), failures + 1);
             }

@@ -41,7 +41,7 @@ impl<W> Lane<W> {
     fn waiting(&mut self, priority: Priority) -> &mut VecDeque<W> {
         match priority {
             Priority::New => &mut self.new,
-            Priority::Rework => &mut self.rework,
+            Priority::Background => &mut self.rework,
         }
     }
 
@@ -49,7 +49,9 @@ impl<W> Lane<W> {
         let has_a_free_place = self.running < places;
         match priority {
             Priority::New => has_a_free_place && !self.new.is_empty(),
-            Priority::Rework => has_a_free_place && self.running_rework < for_rework(places) && !self.rework.is_empty(),
+            Priority::Background => {
+                has_a_free_place && self.running_rework < for_rework(places) && !self.rework.is_empty()
+            }
         }
     }
 
@@ -66,7 +68,7 @@ pub struct Schedule<W> {
     running_rework: usize,
     pub solo: Solo,
     /// The places of a lane that is alone, if that is more than any lane has.
-    pub solo_places: usize,
+    pub sole_lane_limit: usize,
 }
 
 impl<W: Work> Schedule<W> {
@@ -78,7 +80,7 @@ impl<W: Work> Schedule<W> {
             started: 0,
             running_rework: 0,
             solo: Solo::default(),
-            solo_places: 0,
+            sole_lane_limit: 0,
         }
     }
 
@@ -120,7 +122,7 @@ impl<W: Work> Schedule<W> {
         if self.running_rework >= for_rework(total) {
             return None;
         }
-        self.start(Priority::Rework, per_lane)
+        self.start(Priority::Background, per_lane)
     }
 
     fn start(&mut self, wanted: Priority, per_lane: usize) -> Option<W> {
@@ -132,9 +134,9 @@ impl<W: Work> Schedule<W> {
                 matches!(self.stages.get(&work), Some(Stage::Waiting { priority, .. }) if *priority == wanted);
             if is_still_waiting {
                 lane.running += 1;
-                lane.running_rework += usize::from(wanted == Priority::Rework);
+                lane.running_rework += usize::from(wanted == Priority::Background);
                 self.started += 1;
-                self.running_rework += usize::from(wanted == Priority::Rework);
+                self.running_rework += usize::from(wanted == Priority::Background);
                 self.stages.insert(work.clone(), Stage::Running { again: None, priority: wanted });
                 return Some(work);
             }
@@ -149,7 +151,7 @@ impl<W: Work> Schedule<W> {
         let last = self.last_lane.as_str();
         let after = self.lanes.range::<str, _>((Excluded(last), Unbounded));
         let up_to = self.lanes.range::<str, _>((Unbounded, Included(last)));
-        let places = |name| if self.solo.is_alone(name) { per_lane.max(self.solo_places) } else { per_lane };
+        let places = |name| if self.solo.is_alone(name) { per_lane.max(self.sole_lane_limit) } else { per_lane };
         let (name, _) = after.chain(up_to).find(|(name, lane)| lane.can_start(wanted, places(name)))?;
         self.last_lane.clone_from(name);
         Some(())
@@ -157,7 +159,7 @@ impl<W: Work> Schedule<W> {
 
     pub fn finish(&mut self, work: W) {
         let Some(Stage::Running { again, priority }) = self.stages.remove(&work) else { return };
-        let was_rework = usize::from(priority == Priority::Rework);
+        let was_rework = usize::from(priority == Priority::Background);
         self.running_rework -= was_rework;
         if let Some(lane) = self.lanes.get_mut(work.lane()) {
             lane.running -= 1;

@@ -78,9 +78,9 @@ async fn a_short_lane_does_not_wait_for_a_long_one_and_repeats_fold() {
 async fn new_work_goes_before_rework_and_does_not_starve_it() {
     let queue = Queue::new("test");
     for number in 0..20 {
-        queue.add_rework(("rework", number));
+        queue.add_background(("rework", number));
     }
-    queue.add_rework(("new", 0));
+    queue.add_background(("new", 0));
     add_many(&queue, "new", 20);
     let passes = run(&queue, ONE_AT_A_TIME, async |_| Ok(None)).await;
     assert_eq!(passes.count("new"), 20);
@@ -111,7 +111,7 @@ async fn a_flood_does_not_starve_the_rework_of_its_own_lane() {
 async fn rework_that_hangs_leaves_room_for_new_work() {
     let queue = Queue::new("test");
     for lane in ["a", "b", "c", "d", "e"] {
-        queue.add_rework((lane, 0));
+        queue.add_background((lane, 0));
     }
     let later = async {
         sleep(SECOND).await;
@@ -202,7 +202,7 @@ async fn a_burst_leaves_places_to_other_lanes() {
 
 #[tokio::test(start_paused = true)]
 async fn a_lane_is_wide_only_while_no_other_has_had_a_caller_for_a_minute() {
-    let queue = Queue::new("test").with_solo_places(8);
+    let queue = Queue::new("test").with_sole_lane_limit(8);
     let concurrency = Concurrency { total: 16, per_lane: 2 };
     let takes_a_second = async |_| {
         sleep(SECOND).await;

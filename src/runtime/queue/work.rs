@@ -31,6 +31,6 @@ pub struct Concurrency {
 /// New work goes before rework: timers, retries, and passes over everything after a wide change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
-    Rework,
+    Background,
     New,
 }
