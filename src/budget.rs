@@ -24,7 +24,7 @@ struct Totals {
 
 struct Usage {
     bytes: usize,
-    /// `None` for an account that is never closed.
+    /// Cancelled to close the account. `None` for one that is never closed.
     close: Option<CancellationToken>,
 }
 
@@ -60,12 +60,12 @@ impl Totals {
 }
 
 impl Budget {
-    /// `on_eviction` is called for each account that is closed to make room.
+    /// A budget of `limit` bytes. `on_eviction` is called for each account that is closed to make room.
     pub fn new(limit: usize, on_eviction: fn()) -> Self {
         Self(Arc::new(Mutex::new(Totals { limit, total: 0, accounts: HashMap::new(), next_id: 0, on_eviction })))
     }
 
-    /// The budget cancels `close` when it needs the account's memory back. Without one, the account is never closed.
+    /// Opens an account. The budget cancels `close` to get its memory back; without one, it is never closed.
     pub fn open(&self, close: Option<CancellationToken>) -> Arc<Account> {
         let mut totals = self.0.lock();
         let id = totals.next_id;

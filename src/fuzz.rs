@@ -23,7 +23,7 @@ use crate::kinds::fleet::Registration;
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
 use crate::kinds::{Kind, Meta};
 
-/// Each returns whether the input was accepted.
+/// Reads an AdmissionReview of each kind of request. Like every entry point, it returns whether the input was accepted.
 pub fn review(input: &[u8]) -> bool {
     fn answered<K: Kind>(input: &[u8]) -> Option<K> {
         let review = Review::<K>::parse(input).ok()?;
@@ -45,7 +45,7 @@ pub fn review(input: &[u8]) -> bool {
     decision::decide(&request, &facts, &rulebook, Default::default()).plan().is_some()
 }
 
-/// Takes DER, which a fuzzer can vary to more effect than PEM.
+/// Vets a CSR. The input is DER, which a fuzzer can vary to more effect than PEM.
 pub fn csr(input: &[u8]) -> bool {
     let request = k8s_openapi::ByteString(pem::encode(&pem::Pem::new("CERTIFICATE REQUEST", input)).into());
     let spec = CsrSpec {
@@ -70,7 +70,7 @@ pub fn policy(input: &[u8]) -> bool {
     policy_reader::stored(input) | policy_reader::written(input)
 }
 
-/// For the decisions, the input is a list of choices, and it is accepted if it ends in a grant.
+/// Runs Fleet's decision on a list of choices. The input is accepted if it ends in a grant.
 pub fn fleet(input: &[u8]) -> bool {
     fleet::decide(input).verdict() == Verdict::Grant
 }
@@ -104,7 +104,7 @@ mod tests {
         }
     }
 
-    /// Random input alone must get that far, or the invariants would be checked on few cases.
+    /// Asserts that random input reaches each `wanted` reason, or the invariants would be checked on few cases.
     #[track_caller]
     fn assert_reaches(decide: fn(&[u8]) -> Reason, wanted: &[Reason]) {
         let mut missing = wanted.to_vec();

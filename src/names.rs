@@ -4,16 +4,16 @@
 pub const NAME: &str = "hubgate";
 pub const NAMESPACE: &str = "hubgate-system";
 pub const USERNAME: &str = "system:serviceaccount:hubgate-system:hubgate";
-/// Starts every label and annotation that belongs to hubgate.
+/// The prefix of every label and annotation that belongs to hubgate.
 pub const KEY_PREFIX: &str = "hubgate.dev/";
-/// With the value [`NAME`], marks the objects that hubgate made.
+/// The label that, with the value [`NAME`], marks the objects that hubgate made.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-/// On all that `hubgate manifests` prints, with the value [`NAME`].
+/// The label, with the value [`NAME`], on all that `hubgate manifests` prints.
 pub const APP_LABEL: &str = "app.kubernetes.io/name";
 /// The group of the aggregated API, and its APIService.
 pub const API_GROUP: &str = "ops.hubgate.dev";
 pub const API_SERVICE: &str = "v1alpha1.ops.hubgate.dev";
-/// In `kube-system`: how the aggregated API can tell that a request came through the API server.
+/// The ConfigMap in `kube-system` by which the aggregated API tells that a request came through the API server.
 pub const FRONT_PROXY_CONFIG_MAP: &str = "extension-apiserver-authentication";
 /// The annotation with the verdict on a join request. It is all that `--observe` writes.
 pub const GRANT: &str = "hubgate.dev/grant";

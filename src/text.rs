@@ -12,7 +12,7 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// Whether it shows as nothing, or as a space that it is not.
+/// Whether `character` shows as nothing, or looks like a space and is not one.
 pub fn is_invisible(character: char) -> bool {
     // After a letter, so that an accent counts as printable.
     let after_a_letter = format!("a{character}");
@@ -30,7 +30,7 @@ pub fn clipped(text: &str, limit: usize) -> String {
     format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))])
 }
 
-/// For use inside a sentence.
+/// `text` clipped, escaped and in quotes, for use inside a sentence.
 pub fn quoted(text: &str) -> String {
     format!("{:?}", clipped(text, 160))
 }
@@ -47,7 +47,7 @@ pub fn here_document(text: &str) -> anyhow::Result<String> {
     Ok(format!("<<'{END}'\n{}\n{END}\n", text.trim_end()))
 }
 
-/// `word` as a shell reads it back.
+/// Quotes `word`, if need be, so that a shell reads it back unchanged.
 pub fn shell_word(word: &str) -> String {
     let is_plain =
         !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/@=".contains(&byte));

@@ -13,19 +13,19 @@ use super::failure::Failure;
 use crate::budget::Charge;
 use crate::runtime::metrics;
 
-/// An update review holds two objects, and the API server takes at most 3 MiB for one.
+/// The limit on a body. An update's review holds two objects, and the API server takes at most 3 MiB for one.
 pub const MAX_BYTES: usize = 16 << 20;
-/// The API server allows 10,000 levels, and the review adds a few.
+/// The limit on nesting. The API server allows 10,000 levels, and the review adds a few.
 pub const MAX_DEPTH: usize = 10_050;
 const READ_WITHIN: Duration = Duration::from_secs(5);
 /// Nearly all bodies are under this size.
 const SMALL_BYTES: usize = 64 << 10;
-/// Larger ones may take only this much of the port's budget, as parsing them takes as much again.
+/// The bytes that bodies over [`SMALL_BYTES`] may take together. Parsing them takes as much again.
 static LARGE_BODIES: Semaphore = Semaphore::const_new(3 * MAX_BYTES);
 
 pub struct Body {
     pub bytes: Vec<u8>,
-    /// Its share of [`LARGE_BODIES`].
+    /// The body's share of [`LARGE_BODIES`].
     _permit: Option<SemaphorePermit<'static>>,
 }
 
@@ -89,7 +89,7 @@ async fn read(mut incoming: axum::body::Body, charge: Option<&Charge>) -> Result
     Ok(Body { bytes, _permit: permit })
 }
 
-/// serde skips unknown fields without recursion and so without a limit of its own.
+/// Whether `json` is nested beyond [`MAX_DEPTH`]. serde has no limit of its own in the fields that it skips.
 fn is_too_deep(json: &[u8]) -> bool {
     if json.len() <= MAX_DEPTH {
         return false;

@@ -25,7 +25,7 @@ pub fn cel_alters_our_keys() -> String {
     format!("{pairs}.exists(p, {} || {})", alters("annotations"), alters("labels"))
 }
 
-/// For the caches of hooked kinds, of whose annotations only ours are read.
+/// Trims metadata for the cache of a kind that has a webhook. Only our own annotations are kept.
 pub fn trim(meta: &mut Meta, labels_read: &[&str]) {
     meta.trim(is_ours);
     meta.clip(labels_read);

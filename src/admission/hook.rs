@@ -13,7 +13,7 @@ use crate::names::{NAME, NAMESPACE, USERNAME};
 pub struct Hook {
     pub resource: Resource,
     pub phases: &'static [Phase],
-    /// Whether it is installed under `--observe` too.
+    /// Whether the hook is installed under `--observe` too.
     pub is_observed: bool,
     /// Updates of this subresource are sent too, in these phases.
     pub subresource: Option<(&'static str, &'static [Phase])>,
@@ -37,7 +37,7 @@ impl Hook {
         }
     }
 
-    /// As the install has it. `port` is that of hubgate's Service.
+    /// The webhook as the install has it. `port` is that of hubgate's Service.
     pub fn webhook(&self, phase: Phase, observe: bool, port: Option<i32>) -> Webhook {
         let service = ServiceReference {
             namespace: NAMESPACE.into(),
@@ -95,7 +95,7 @@ fn label_exists(key: &str) -> LabelSelector {
     LabelSelector { match_expressions: Some(vec![requirement]), match_labels: None }
 }
 
-/// A webhook that matches more than `wanted` has no gap.
+/// How `stored` lets more requests past than `wanted`, if it does. Matching more requests is no gap.
 fn gap_between(wanted: &Webhook, stored: &Webhook) -> Option<&'static str> {
     let has_every_rule = wanted.rules.iter().flatten().all(|rule| stored.rules.iter().flatten().any(|has| has == rule));
     let has_only_our_conditions = stored.match_conditions.as_ref().is_none_or(Vec::is_empty)
@@ -121,7 +121,8 @@ fn demands_only(selector: &Option<LabelSelector>, is_harmless: fn(&LabelSelector
     })
 }
 
-/// Some platforms add that to every webhook. It has to go by name, as a tenant can give a namespace any other label.
+/// Whether `requirement` only exempts a platform's own namespaces, as some platforms make every webhook do. It has to
+/// go by name, as a tenant can give a namespace any other label.
 fn spares_a_platforms_namespaces(requirement: &LabelSelectorRequirement) -> bool {
     let is_reserved = |name: &String| name.starts_with("kube-") || name.starts_with("gke-");
     requirement.key == "kubernetes.io/metadata.name"
@@ -129,7 +130,7 @@ fn spares_a_platforms_namespaces(requirement: &LabelSelectorRequirement) -> bool
         && requirement.values.iter().flatten().all(is_reserved)
 }
 
-/// Without the port, which an install may choose.
+/// The Service and path that `webhook` calls, without the port, which an install may choose.
 fn destination(webhook: &Webhook) -> Option<ServiceReference> {
     webhook.client_config.service.clone().map(|service| ServiceReference { port: None, ..service })
 }

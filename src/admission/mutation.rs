@@ -2,7 +2,7 @@
 
 use crate::kinds::{Kind, Meta};
 
-/// `None` removes it.
+/// Sets an annotation, or removes it if `value` is `None`.
 pub fn set_annotation(meta: &mut Meta, key: &str, value: Option<String>) {
     match value {
         Some(value) => meta.annotations.insert(key.into(), value),

@@ -43,7 +43,7 @@ impl Response {
         }
     }
 
-    /// Never 401 or 403, which an OCM agent swallows without a log line or a retry.
+    /// A refusal. Its code must not be 401 or 403, which an OCM agent swallows without a log line or a retry.
     pub fn refuse(uid: &str, failure: &Failure) -> Self {
         Self { uid: uid.into(), status: Some(failure.status()), ..Self::default() }
     }

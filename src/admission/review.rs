@@ -16,7 +16,7 @@ pub enum Operation {
     Update,
 }
 
-/// Has no `Debug`: an object may hold secrets.
+/// The request of an AdmissionReview. It has no `Debug`, as an object may hold secrets.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Review<K> {
@@ -34,7 +34,7 @@ pub struct Review<K> {
 }
 
 impl<K: Kind> Review<K> {
-    /// The error names the field at fault.
+    /// Parses an AdmissionReview. The error names the field at fault.
     pub fn parse(body: &[u8]) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Envelope<K> {
@@ -71,7 +71,7 @@ pub fn uid_of(body: &[u8]) -> Option<String> {
 #[derive(Debug)]
 pub struct Refusal {
     pub reason: String,
-    /// Names the field and the remedy.
+    /// The text for the caller, which names the field and the remedy.
     pub message: String,
 }
 
@@ -91,7 +91,7 @@ impl fmt::Display for Refusal {
 #[derive(Debug)]
 pub enum AdmitError {
     Refused(Refusal),
-    /// A read failed, say. The caller should try again.
+    /// The webhook could not decide, as when a read failed. The caller should try again.
     CouldNotTell(anyhow::Error),
 }
 
@@ -118,7 +118,7 @@ impl From<client::Error> for AdmitError {
 pub struct Admitted {
     /// The metadata that the object should have instead. Validating webhooks leave it out.
     pub metadata: Option<Meta>,
-    /// The same for the subjects of a binding.
+    /// The subjects that a binding should have instead.
     pub subjects: Option<Vec<Subject>>,
     pub warnings: Vec<String>,
 }

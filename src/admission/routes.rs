@@ -17,7 +17,7 @@ use crate::names::GRANT;
 use crate::runtime::metrics;
 use crate::text::quoted;
 
-/// Under the API server's ten seconds, so that the caller hears our reason and not its timeout.
+/// A webhook's deadline. It is under the API server's ten seconds, so that the caller hears our reason.
 const ANSWER_WITHIN: Duration = Duration::from_secs(8);
 
 pub struct Routes {

@@ -24,7 +24,7 @@ pub struct PeerCertificates(pub Arc<[CertificateDer<'static>]>);
 
 struct FrontProxy {
     verifier: Arc<dyn ClientCertVerifier>,
-    /// Empty allows any name under the CA.
+    /// The common names that the proxy's certificate may have. Empty allows any name under the CA.
     allowed_names: Vec<String>,
     username_headers: Vec<String>,
     uid_headers: Vec<String>,
@@ -113,7 +113,7 @@ impl Authenticator {
         Self(current)
     }
 
-    /// Verifies the chain for each request, so that a CA which is withdrawn ends open connections' trust too.
+    /// The user that the API server vouches for. Each request verifies the chain, so a withdrawn CA counts at once.
     pub fn identify(&self, peer: Option<&PeerCertificates>, headers: &HeaderMap) -> Result<User, Failure> {
         if let Some(proxy) = self.0.load().as_ref()
             && peer.is_some_and(|peer| proxy.is_proxy(&peer.0))

@@ -42,7 +42,7 @@ impl Served for Credential {
     }
 }
 
-/// Builds and serialises thousands of rows, so it keeps off the threads that answer webhooks.
+/// Runs `work` off the threads that answer webhooks, as it may build and serialise thousands of rows.
 async fn in_background(work: impl FnOnce() -> Result<Response, Failure> + Send + 'static) -> Result<Response, Failure> {
     static AT_ONCE: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
     let permit = AT_ONCE.acquire().await;

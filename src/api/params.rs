@@ -18,12 +18,12 @@ impl Params {
         Query::try_from_uri(uri).map(|Query(pairs)| Self(pairs)).map_err(|rejection| bad(rejection.body_text()))
     }
 
-    /// Of several with one name, the first counts.
+    /// The first parameter called `name`. Any later one is ignored.
     fn first(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    /// Empty if it is not given.
+    /// The parameter called `name`, or an empty string.
     pub fn text(&self, name: &str) -> &str {
         self.first(name).unwrap_or_default()
     }
@@ -32,7 +32,7 @@ impl Params {
         self.first("watch").is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
     }
 
-    /// A limit that is not above zero means all.
+    /// The `limit` parameter. One that is not above zero means all rows.
     pub fn page_size(&self) -> Result<usize, Failure> {
         let text = self.first("limit").unwrap_or("0");
         let limit: i64 = text.parse().map_err(|_| bad(format!("limit: {} is not a number", quoted(text))))?;

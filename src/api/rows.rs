@@ -99,7 +99,7 @@ impl Row for Credential {
     }
 }
 
-/// In the largest unit of which there are at least two.
+/// The time from `start` to `end`, in the largest unit of which there are at least two.
 fn span(start: Timestamp, end: Timestamp) -> String {
     let seconds = clock::between(start, end).as_secs();
     let units = [(365 * 86_400, 'y'), (86_400, 'd'), (3600, 'h'), (60, 'm')];
@@ -107,7 +107,7 @@ fn span(start: Timestamp, end: Timestamp) -> String {
     format!("{}{unit}", seconds / size)
 }
 
-/// Such as "in 3h" or "2d ago".
+/// `time` as seen from `now`, such as "in 3h" or "2d ago".
 pub fn relative(time: Option<Timestamp>, now: Timestamp) -> String {
     match time {
         Some(time) if time > now => format!("in {}", span(now, time)),

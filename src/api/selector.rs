@@ -97,7 +97,7 @@ fn terms(text: &str, sets: Sets) -> Result<Vec<&str>, String> {
     Ok(terms)
 }
 
-/// The two sides of `=`, `==` or `!=`, and whether it was the last.
+/// The two sides of `=`, `==` or `!=`, and whether the sign was `!=`.
 fn comparison(term: &str) -> Option<(&str, &str, bool)> {
     let (left, right) = term.split_once('=')?;
     Some(match left.strip_suffix('!') {
@@ -155,7 +155,7 @@ fn field_term<R: Row>(term: &str) -> Result<FieldTerm<R>, String> {
     Ok(FieldTerm { value_of, wanted, is_negated })
 }
 
-/// `None` if the last backslash has nothing after it.
+/// Removes the backslash escapes. `None` if the last backslash has nothing after it.
 fn unescaped(escaped: &str) -> Option<String> {
     let mut text = String::new();
     let mut characters = escaped.chars();

@@ -49,7 +49,7 @@ enum Included<'a, R> {
     Object(Item<'a, R>),
 }
 
-/// Safe for a terminal, whatever the caller put into it.
+/// The text of one cell, made safe for a terminal.
 pub fn cell<R>(column: &Column<R>, row: &R, now: Timestamp) -> String {
     let text = (column.cell)(row, now);
     if text.is_empty() { "<none>".into() } else { text::printable(&text) }

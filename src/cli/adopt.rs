@@ -81,7 +81,7 @@ impl Args {
         Ok(())
     }
 
-    /// `None` for a cluster that is not in, or whose holder would stay as it is.
+    /// The adoption of `cluster`. `None` if it has not joined, or if its holder would stay as it is.
     fn adoption(&self, cluster: &Membership, bench: &Bench, policies: &[Arc<Policy>]) -> Option<Adoption> {
         let mut holder = cluster.presumed_holder.clone()?;
         if holder.token.is_none() && holder.requester.is_empty() && bench.protocols.get(cluster.protocol)?.has_tokens()

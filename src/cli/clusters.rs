@@ -61,7 +61,7 @@ impl Args {
     }
 }
 
-/// A text is empty where nothing is on record.
+/// One line of `hubgate clusters`. A text is empty where nothing is on record.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
@@ -73,7 +73,7 @@ struct Row {
     state: Standing,
     admitted_at: Option<Timestamp>,
     reason: ReasonCode,
-    /// The operator who accepted, invited or adopted it.
+    /// The operator who accepted, invited or adopted the cluster.
     admitted_by: String,
     note: String,
     requester: String,

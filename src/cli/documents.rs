@@ -120,7 +120,7 @@ impl Document {
         })
     }
 
-    /// A List stands for its items.
+    /// Adds this document to `documents`, or its items if it is a List.
     fn flatten_into(self, documents: &mut Vec<Self>) {
         if self.text("kind").ends_with("List")
             && let Some(values) = self.value["items"].as_array()

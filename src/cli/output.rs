@@ -15,7 +15,7 @@ use crate::text;
 
 static HAS_READER: AtomicBool = AtomicBool::new(true);
 
-/// Text of our own making. A reader that has gone away is no reason to abandon a write to the hub.
+/// Prints our own text unescaped. A closed standard output is no error, so a write to the hub still finishes.
 pub fn print(text: &str) {
     if std::io::stdout().write_all(text.as_bytes()).is_err() {
         HAS_READER.store(false, Ordering::Relaxed);
@@ -56,7 +56,7 @@ pub enum DataFormat {
 }
 
 impl Format {
-    /// `None` if the output is for people.
+    /// The data format that `output` asks for, or `None` if it is for people.
     pub fn for_programs(output: Option<Self>) -> Option<DataFormat> {
         match output? {
             Self::Json => Some(DataFormat::Json),
@@ -80,12 +80,12 @@ pub struct Layout<R: 'static> {
     pub columns: &'static [Column<R>],
     /// The columns of a CSV, where nothing is shortened.
     pub fields: &'static [Field<R>],
-    /// Stands for a table that has no rows.
+    /// What to say instead of a table that has no rows.
     pub if_empty: &'static str,
 }
 
 impl<R> Layout<R> {
-    /// `data` is the same rows, as JSON and YAML have them.
+    /// Prints `rows` as a table or CSV, or else `data`, which is the same rows for JSON and YAML.
     pub fn print(&self, format: Option<ListFormat>, rows: &[R], data: &impl Serialize) -> anyhow::Result<()> {
         match format {
             Some(ListFormat::Csv) => print(&spreadsheet::render(self.fields, rows)?),
@@ -105,7 +105,7 @@ pub fn note_left_out(forbidden: &[String]) {
     }
 }
 
-/// Draws itself on standard error, if that is a terminal and there is more than one step.
+/// A progress bar on standard error. It shows only on a terminal, and for more than one step.
 pub fn progress_bar(steps: usize) -> anyhow::Result<ProgressBar> {
     if steps <= 1 {
         return Ok(ProgressBar::hidden());

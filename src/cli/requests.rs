@@ -13,7 +13,7 @@ use crate::join::inboxes::{Inboxes, LiveRequests};
 use crate::join::request::{JoinRequest, State};
 use crate::runtime::clock;
 
-/// Folds a burst of changes into one instalment of the table.
+/// The pause after a change, which folds a burst of them into one instalment of the table.
 const PAUSE: Duration = Duration::from_millis(100);
 
 const LAYOUT: Layout<JoinRequest> = Layout {
@@ -75,7 +75,7 @@ impl Args {
         LAYOUT.print(self.output, &rows, &List::of(&rows, Default::default()))
     }
 
-    /// Those that were asked for, oldest first.
+    /// The requests that the flags select, oldest first.
     fn rows(&self, mut requests: Vec<JoinRequest>) -> Vec<JoinRequest> {
         let filters = self.filters.filters();
         requests.retain(|request| filters.keeps(request));

@@ -98,8 +98,8 @@ impl Args {
     }
 }
 
-/// Of `names`, each that means no cluster may mean an invitation whose box is still on its way. Returns what is left of
-/// `found`, which has one entry for each name.
+/// Deletes the live invitation for each of `names` that means no cluster. Returns the rest of `found`, which has one
+/// entry for each name.
 async fn end_invitations(
     hub: &Client,
     filters: &Filters,

@@ -39,7 +39,7 @@ pub fn is_formula_error(cell: &str) -> bool {
     cell == "#N/A" || (cell.starts_with('#') && cell.ends_with(['!', '?']))
 }
 
-/// As a formula, a number, a date or a truth value.
+/// Whether a spreadsheet would read `text` as a formula, a number, a date or a truth value.
 fn would_be_interpreted(text: &str) -> bool {
     let text = text.trim().trim_start_matches(GUARD);
     let is_formula = text.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);

@@ -55,10 +55,10 @@ pub struct Case<'a> {
 pub struct Suite<'a> {
     pub policies: Vec<Arc<Policy>>,
     pub cases: Vec<Case<'a>>,
-    /// Each of these, and of the warnings, starts with its file and line.
+    /// Each mistake, like each warning, starts with its file and line.
     pub mistakes: Vec<String>,
     pub warnings: Vec<String>,
-    /// The place of each policy, by its name.
+    /// The file and line of each policy, by its name.
     defined_at: HashMap<String, String>,
 }
 
@@ -78,7 +78,7 @@ impl<'a> Suite<'a> {
         suite
     }
 
-    /// Fails on a mistake that keeps the rest of the document from being checked.
+    /// Adds a policy or a case. Fails on a mistake that keeps the rest of the document from being checked.
     fn add(&mut self, document: &'a Document) -> Result<(), String> {
         let api_version = document.text("apiVersion");
         let kind = document.text("kind");
@@ -145,7 +145,7 @@ fn check_api_version(document: &Document, wanted: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// What reads as a policy here, but would be refused by a hub or match otherwise than its author meant.
+/// The mistakes that parsing lets through: what a hub would refuse, or match otherwise than the author meant.
 fn slips(policy: &Document) -> Vec<String> {
     let entries = |pointer| policy.at(pointer).and_then(Value::as_object).into_iter().flatten();
     let mut slips = Vec::new();
@@ -165,7 +165,7 @@ fn slips(policy: &Document) -> Vec<String> {
     slips
 }
 
-/// Our parser takes more forms than a hub does.
+/// Whether `time` has a form that a hub takes. Our own parser takes more.
 fn is_rfc_3339(time: &str) -> bool {
     let [_, _, _, _, b'-', _, _, b'-', _, _, after_date @ ..] = time.as_bytes() else { return false };
     matches!(after_date, [] | [b'T', _, _, b':', _, _, b':', ..]) && !time.ends_with(']')

@@ -42,7 +42,7 @@ pub struct Args {
 }
 
 impl Args {
-    /// Every integration takes part, as one that is off now may have been on.
+    /// Uninstalls every integration, as one that is off now may have been on.
     pub async fn run(self) -> anyhow::Result<()> {
         let hub = self.connection.open().await?.dry_run(self.dry_run);
         let uninstall = &Uninstall { hub, dry_run: self.dry_run, flags: self.flags, say };
@@ -54,7 +54,7 @@ impl Args {
             warnings.extend(expiry_warning(&uninstall.hub, survey).await);
         }
         warnings.extend(issuers::access_warning(&uninstall.hub).await);
-        // While the webhooks still guard them, so that a run which is cut short leaves nothing open.
+        // This comes before the webhooks go, so that a run which is cut short leaves nothing open.
         let mut revocations = close_doors(uninstall).await?;
         stop_hubgate(uninstall).await?;
         if !self.dry_run {
@@ -80,7 +80,7 @@ impl Args {
     }
 }
 
-/// An operator who may not read Secrets can still uninstall.
+/// Says when exported tokens run out. A failed read is only a warning, as the operator may not read Secrets.
 async fn expiry_warning(hub: &Client, survey: &dyn Survey) -> Option<String> {
     let kind = survey.resource().kind;
     let expiries: Vec<_> = match survey.delivered(hub).await {
@@ -98,7 +98,7 @@ async fn expiry_warning(hub: &Client, survey: &dyn Survey) -> Option<String> {
     ))
 }
 
-/// Ends the invitations, and leaves the revocations to the API server. Returns what to say of those.
+/// Ends the invitations, and has the API server enforce the revocations. Returns what to tell the operator of those.
 async fn close_doors(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
     end_invitations(uninstall).await?;
     let mut revocations = Vec::new();
@@ -110,7 +110,7 @@ async fn close_doors(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
     Ok(revocations)
 }
 
-/// What would block the hub while hubgate is gone goes first, and then whatever lets hubgate write.
+/// Removes what would block the hub while hubgate is gone, and then what lets hubgate write.
 async fn stop_hubgate(uninstall: &Uninstall) -> anyhow::Result<()> {
     remove::<ApiService>(uninstall, installed()).await?;
     remove::<Validating>(uninstall, installed()).await?;
@@ -119,7 +119,7 @@ async fn stop_hubgate(uninstall: &Uninstall) -> anyhow::Result<()> {
     remove::<ClusterRoleBinding>(uninstall, installed()).await
 }
 
-/// Without hubgate, nothing would hold an invitation's token to one name, or ever end it.
+/// Ends every invitation. Without hubgate, nothing would hold its token to one name, or ever end it.
 async fn end_invitations(uninstall: &Uninstall) -> anyhow::Result<()> {
     for stored in uninstall.hub.list_if_served::<Invitation>(&Scope::all()).await?.unwrap_or_default() {
         if !stored.has_ended() || stored.status.secret_name.is_some() {
@@ -147,7 +147,7 @@ async fn remove_the_rest(uninstall: &Uninstall) -> anyhow::Result<()> {
     remove::<Lease>(uninstall, Scope::object(&Key::new(NAMESPACE, NAME))).await
 }
 
-/// For a cluster-scoped kind, which only an administrator can label.
+/// The installed objects of a cluster-scoped kind, which only an administrator can label.
 fn installed() -> Scope {
     installed_in("")
 }

@@ -31,7 +31,7 @@ pub struct NameFlags {
 }
 
 impl NameFlags {
-    /// The clusters that are meant. If there are none, it tells the operator why.
+    /// The clusters that the names mean. If there are none, it tells the operator why.
     pub fn resolve(&self, inboxes: &Inboxes, may_arrive: bool) -> Vec<Found<dyn Target>> {
         let names = self.names.iter().chain(&self.clusters).map(String::as_str).collect();
         let selection = if self.all { Selection::All } else { Selection::Names(names) };

@@ -42,7 +42,7 @@ impl User {
 pub struct Action<'a> {
     pub verb: &'a str,
     pub group: &'a str,
-    /// With its subresource after a slash, if it has one.
+    /// The resource, with its subresource after a slash if it has one.
     pub resource: &'a str,
     pub object: Key,
 }
@@ -106,7 +106,7 @@ impl Client {
         Ok(answer.status.is_some_and(|status| status.allowed))
     }
 
-    /// The server may shorten `lifetime`. A token with an `anchor` ends when that Secret is deleted.
+    /// Requests a token for `account`. The server may shorten `lifetime`. Deleting the `anchor` Secret ends the token.
     pub async fn mint(&self, account: &Key, lifetime: Duration, anchor: Option<&Secret>) -> Result<Minted, Error> {
         let bound_object_ref = anchor.map(|secret| BoundObjectReference {
             api_version: Some(Secret::RESOURCE.api_version.into()),

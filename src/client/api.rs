@@ -22,7 +22,7 @@ use crate::kinds::Resource;
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const USER_AGENT: &str = concat!("hubgate/", env!("CARGO_PKG_VERSION"));
 
-/// Clones share their connections.
+/// A client of one API server. Clones share their connections.
 #[derive(Clone)]
 pub struct Client {
     pub(super) pool: Pool,
@@ -37,7 +37,7 @@ impl Client {
         Self::with(config, Connections::OneForEachCall, Share::of_hub(DEFAULT_BUDGET_MIB))
     }
 
-    /// Sets the memory for all that is sent to this client, and to those that are made from it afterwards.
+    /// Sets the memory budget for replies to this client, and to the clients that are made from it afterwards.
     pub fn with_budget(self, mib: u32) -> Self {
         Self { share: Share::of_hub(mib), ..self }
     }
@@ -55,7 +55,7 @@ impl Client {
         self.pool.config()
     }
 
-    /// The same server, as the bearer of `token`.
+    /// A client of the same server that authenticates with `token`.
     pub fn as_bearer(&self, token: &str) -> Result<Self, Error> {
         self.as_user(token_user(token))
     }
@@ -77,7 +77,7 @@ impl Client {
         Ok(Self { fence: self.fence.clone(), ..other })
     }
 
-    /// The same, for one of many members that are watched: each then costs one connection.
+    /// Like [`Self::for_server`], for one of many watched members: all its calls share one connection.
     pub fn for_watched_member(&self, config: kube::Config) -> Result<Self, Error> {
         let member = Self::with(config, Connections::Shared, self.share.for_another(Server::Member))?;
         Ok(Self { fence: self.fence.clone(), ..member })
@@ -88,7 +88,7 @@ impl Client {
         self.share.charge()
     }
 
-    /// The same for objects that are kept. `None` for the hub, whose objects are all needed however many they are.
+    /// An empty charge for objects that stay in memory. `None` for the hub, whose objects are all needed.
     pub fn charge_for_keeping(&self) -> Option<Charge> {
         (self.share.server != Server::Hub).then(|| self.charge())
     }
@@ -104,7 +104,7 @@ impl Client {
         Ok((answer.status(), answer.into_body()))
     }
 
-    /// A call with no `label` is not counted.
+    /// Sends a request and reads the whole answer. A call with no `label` is not counted in the metrics.
     pub(super) async fn send(
         &self,
         label: Option<&'static str>,
@@ -128,7 +128,7 @@ impl Client {
         request: Request<Vec<u8>>,
     ) -> Result<T, Error> {
         let method = request.method().clone();
-        // Boxed, or every future that might make a call would carry its room, and be copied with it.
+        // Boxed, or every future that might make a call would grow by the size of this one.
         read_answer(&method, resource, &Box::pin(self.send(Some(resource.plural), request)).await?)
     }
 }

@@ -17,7 +17,7 @@ pub struct Edit {
     status: Option<Value>,
 }
 
-/// `None` as a value removes the key.
+/// Changes to labels or annotations. A value of `None` removes the key.
 type MapEdit = BTreeMap<String, Option<String>>;
 
 #[derive(Clone, Default, Serialize)]
@@ -38,13 +38,13 @@ struct MetaEdit {
 }
 
 impl Edit {
-    /// Fails with a conflict if the object has changed since `meta` was read.
+    /// An edit that fails with a conflict if the object has changed since `meta` was read.
     pub fn if_unchanged(meta: &Meta) -> Self {
         let metadata = MetaEdit { resource_version: meta.resource_version.clone(), ..Default::default() };
         Self { metadata, ..Self::default() }
     }
 
-    /// Fails only if another object has taken the name.
+    /// An edit that fails only if another object has taken the name of `meta`.
     pub fn of(meta: &Meta) -> Self {
         Self { metadata: MetaEdit { uid: meta.uid.clone(), ..Default::default() }, ..Self::default() }
     }
@@ -69,7 +69,7 @@ impl Edit {
         self
     }
 
-    /// Adds to the fields that an earlier call has named.
+    /// Sets these fields of `spec`, in addition to those of earlier calls.
     pub fn spec(mut self, spec: &impl Serialize) -> Self {
         if let Value::Object(fields) = json!(spec) {
             self.spec.extend(fields);

@@ -7,10 +7,10 @@ use super::limits::Excess;
 use crate::kinds::Key;
 use crate::text::clipped;
 
-/// A server chooses its messages, and they end up in logs.
+/// The most that is kept of a server's message, as it ends up in logs.
 const MESSAGE_BYTES: usize = 1024;
 
-/// Never holds a body, which may be a secret.
+/// Why a call failed. It never holds a body, which may be a secret.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{message}")]
@@ -102,7 +102,7 @@ impl Error {
         self.kind() == ErrorKind::NotFound
     }
 
-    /// Whether the server was there, and the two sides did not agree on TLS, as over its certificate.
+    /// Whether the server was reached and the TLS handshake failed, as it does over an untrusted certificate.
     pub fn is_tls_failure(&self) -> bool {
         // An I/O error leaves the one that it wraps out of its chain of sources.
         fn next<'a>(&error: &&'a (dyn StdError + 'static)) -> Option<&'a (dyn StdError + 'static)> {

@@ -13,9 +13,9 @@ use super::metrics;
 use crate::kinds::{Key, Kind};
 use crate::text::clipped;
 
-/// A server chooses the names of fields and objects, and they end up in logs.
+/// The most that is logged of a field's or an object's name, which the server chooses.
 const NAME_BYTES: usize = 320;
-/// A server can send unreadable objects as fast as it likes. The metric counts them all.
+/// The pause between log lines on unreadable objects, which a server can send at any rate. The metric counts all.
 const LOG_UNREADABLE_EVERY: Duration = Duration::from_millis(250);
 
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {

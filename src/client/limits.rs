@@ -18,7 +18,7 @@ impl Server {
         let mib = match self {
             Self::Hub => 8,
             Self::Member => 4,
-            // It sends all of a user's tokens in one reply.
+            // Rancher sends all of a user's tokens in one reply.
             Self::Rancher => 32,
         };
         if weight > mib << 20 { Err(Excess::Reply { mib }) } else { Ok(()) }
@@ -32,7 +32,7 @@ impl Server {
         }
     }
 
-    /// The memory that `json` stands for. A server that is not the hub may send `{},{},` for what that grows to.
+    /// The memory that `json` takes once parsed. Elements count too, as a member could send a flood of `{},{},`.
     pub(super) fn weigh(self, json: &[u8]) -> usize {
         if self == Self::Hub {
             return json.len();

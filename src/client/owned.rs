@@ -101,7 +101,7 @@ rbac_content!(Role, RoleBinding);
 rbac_content!(ClusterRole, ClusterRoleBinding);
 
 impl Client {
-    /// For an object that is most likely new: one call when it is.
+    /// Writes an object that is most likely new, which then takes one call.
     pub async fn create_or_update<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> Result<K, Error> {
         match self.create(wanted).await {
             Err(error) if error.is_conflict() => self.ensure(wanted, is_ours).await,
@@ -109,7 +109,7 @@ impl Client {
         }
     }
 
-    /// The same, and a stored object also gets back the labels and annotations that `mark` sets.
+    /// Like [`Self::create_or_update`], and also restores the labels and annotations that `mark` sets.
     pub async fn create_or_update_marked<K: Content>(
         &self,
         wanted: &K,
@@ -126,7 +126,7 @@ impl Client {
         self.replace(&stored).await
     }
 
-    /// For an object that is most likely there: no write when it is right.
+    /// Creates or repairs an object that most likely exists. It writes nothing if the stored one is right.
     pub async fn ensure<K: Content>(&self, wanted: &K, is_ours: impl Fn(&Meta) -> bool) -> Result<K, Error> {
         let Some(stored) = self.get::<K>(&wanted.key()).await? else {
             return self.create(wanted).await;
@@ -148,7 +148,7 @@ impl Client {
         }
     }
 
-    /// Removes the finalizers of a controller whose part we have taken, which nobody else would.
+    /// Removes the `finalizers` of a controller that hubgate stands in for, as nobody else would.
     pub async fn remove_finalizers<K: Kind>(&self, object: &K, finalizers: &[&str]) -> Result<(), Error> {
         let whole = if object.meta().is_clipped { self.get::<K>(&object.key()).await? } else { None };
         let meta = whole.as_ref().unwrap_or(object).meta();
@@ -188,8 +188,7 @@ impl Client {
     }
 }
 
-/// Tries `writes` in turn, each under another name, until one finds that its name is not someone else's. With none
-/// to try, it succeeds.
+/// Tries `writes`, each under another name, until one name is not someone else's. With none to try, it succeeds.
 pub async fn under_first_free_name<T>(
     writes: impl IntoIterator<Item = impl Future<Output = Result<T, Error>>>,
 ) -> Result<(), Error> {

@@ -23,7 +23,7 @@ pub struct Pool {
 #[derive(Clone)]
 struct Generation {
     client: kube::Client,
-    /// How many were given up before these.
+    /// How many earlier sets of connections were replaced.
     number: u64,
 }
 
@@ -37,7 +37,7 @@ impl Pool {
         &self.config
     }
 
-    /// Ends when the connections that are in use now have been given up.
+    /// Waits until the current connections have been replaced.
     pub fn replaced(&self) -> impl Future<Output = ()> + use<> {
         let mut current = self.current.subscribe();
         async move {
@@ -53,7 +53,7 @@ impl Pool {
         Ok(response)
     }
 
-    /// Does nothing if another call has replaced that `generation` already.
+    /// Replaces the connections of `generation`, unless another call already has.
     fn replace(&self, generation: u64) {
         if self.current.borrow().number != generation {
             return;

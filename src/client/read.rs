@@ -14,7 +14,7 @@ use super::scope::{Scope, requests};
 use crate::kinds::{Key, Kind, Resource, nullable};
 
 const PAGE_SIZE: u32 = 250;
-/// A real token for the next page is little more than one object's name.
+/// The limit on a list's continue token. A real one is little more than one object's name.
 const MAX_TOKEN_BYTES: usize = 8 << 10;
 
 #[derive(Deserialize)]
@@ -75,7 +75,7 @@ impl Client {
         Ok(kept)
     }
 
-    /// Part of a watch, and so not counted. Returns the list's resource version.
+    /// Lists for a cache, which the metrics do not count as a call. Returns the list's resource version.
     pub async fn list_for_cache<K: Kind>(
         &self,
         resource: Resource,

@@ -13,7 +13,7 @@ const REMEMBER_AT_MOST: usize = 1024;
 
 pub struct RecentAccess {
     hub: Client,
-    /// Only a "yes" is remembered, so a new right works at once and a withdrawn one ends this soon.
+    /// How long a "yes" is remembered. A "no" never is, so a new right works at once.
     remember_for: Duration,
     allowed: Mutex<HashMap<(User, Action<'static>), Instant>>,
 }

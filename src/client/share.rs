@@ -26,7 +26,7 @@ pub struct Share {
 struct Holding {
     account: Arc<Account>,
     cut_off: CancellationToken,
-    /// Why it was cut off, unless that was for the budget.
+    /// The limit that the server broke, unless it was cut off to free the budget.
     excess: OnceLock<Excess>,
 }
 
@@ -67,7 +67,7 @@ pub struct Charge {
 }
 
 impl Charge {
-    /// Fails if the server has been cut off, by this or before.
+    /// Charges `bytes` more. Fails if the server has been cut off, by this charge or earlier.
     pub fn add(&mut self, bytes: usize) -> Result<(), Error> {
         self.bytes.add(bytes);
         if self.share.server == Server::Hub {
@@ -102,7 +102,7 @@ impl Charge {
         Err(self.holding.excess.get().copied().unwrap_or(self.share.beyond_budget()))
     }
 
-    /// Ends when the server is cut off.
+    /// Waits until the server is cut off, and returns why.
     pub fn cut_off(&self) -> impl Future<Output = Error> + use<> {
         let holding = self.holding.clone();
         let beyond_budget = self.share.beyond_budget();

@@ -14,22 +14,22 @@ use super::scope::{Scope, requests};
 use super::share::{Charge, Share};
 use crate::kinds::{Kind, Resource};
 
-/// About what an event leaves behind in a queue.
+/// About the memory that an event leaves behind in a queue.
 const BYTES_FOR_EACH_EVENT: usize = 256;
 
-/// The objects of its events are left unparsed, so that an unreadable one does not end it.
+/// An open watch. The objects of its events are left unparsed, so that an unreadable one does not end it.
 pub struct Watch {
     body: Body,
     share: Share,
     /// What has arrived beyond the `line` that is being read.
     unread: Bytes,
     line: Buffer,
-    /// Grows with each event until the watch ends, which limits a member's rate of them.
+    /// A charge that grows with each event until the watch ends, which limits how fast a member may send events.
     churn: Option<Charge>,
 }
 
 impl Watch {
-    /// `None` once the server has ended the watch. Nothing is lost if the future is dropped.
+    /// The next event, or `None` once the server has ended the watch. Nothing is lost if the future is dropped.
     pub async fn next(&mut self) -> Result<Option<WatchEvent<Box<RawValue>>>, Error> {
         let Some(line) = self.next_line().await? else { return Ok(None) };
         if let Some(churn) = &mut self.churn {
@@ -61,7 +61,7 @@ impl Watch {
 }
 
 impl Client {
-    /// The changes after resource version `from`, for `seconds`.
+    /// Opens a watch of the changes after resource version `from`, which lasts for `seconds`.
     pub async fn watch<K: Kind>(
         &self,
         resource: Resource,
@@ -87,7 +87,7 @@ impl Client {
         Ok(Watch { body: response.into_body(), share, unread: Bytes::new(), line, churn: self.charge_for_keeping() })
     }
 
-    /// Ends when the client gives up the connections that it has now. A watch on one is as likely to be dead.
+    /// Waits until the client has replaced its connections. A watch on one of the old ones is likely dead too.
     pub fn reconnected(&self) -> impl Future<Output = ()> + use<> {
         self.pool.replaced()
     }

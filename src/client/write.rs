@@ -39,7 +39,7 @@ impl Client {
         self.call(K::RESOURCE, request).await
     }
 
-    /// Replaces the whole object, so only for kinds of which we hold every field that matters.
+    /// Replaces the whole object. Use it only for a kind whose type has every field that matters.
     pub async fn replace<K: Kind>(&self, object: &K) -> Result<K, Error> {
         let requests = requests(K::RESOURCE, &object.meta().namespace);
         let body = encode(&Typed::new(object))?;

@@ -11,7 +11,7 @@ use crate::integrations::features::Features;
 use crate::kinds::core::{Namespace, ServiceAccount};
 use crate::names::{API_SERVICE, NAME, NAMESPACE};
 
-/// A release is built with the name of the image that it publishes.
+/// The image that the manifests use. A release is built with the name of the image that it publishes.
 pub const DEFAULT_IMAGE: &str = match option_env!("HUBGATE_PUBLISHED_IMAGE") {
     Some(published) => published,
     None => concat!("hubgate:", env!("CARGO_PKG_VERSION")),
@@ -19,7 +19,7 @@ pub const DEFAULT_IMAGE: &str = match option_env!("HUBGATE_PUBLISHED_IMAGE") {
 pub const JOIN_POLICY_CRD: &str = include_str!("joinpolicies.yaml");
 pub const JOIN_INVITATION_CRD: &str = include_str!("joininvitations.yaml");
 pub const CLUSTER_RECORD_CRD: &str = include_str!("clusterrecords.yaml");
-/// Those that every install has.
+/// The CRDs that every install has.
 pub const OWN_CRDS: [&str; 3] = [JOIN_POLICY_CRD, JOIN_INVITATION_CRD, CLUSTER_RECORD_CRD];
 
 pub struct Install<'a> {
@@ -35,7 +35,7 @@ pub struct File {
 }
 
 impl Install<'_> {
-    /// In the order in which they should be applied: what calls hubgate comes last.
+    /// The install's files, in the order in which to apply them: what calls hubgate comes last.
     pub fn files(&self) -> anyhow::Result<Vec<File>> {
         let mut crds = Documents(OWN_CRDS.map(String::from).into());
         for integration in self.features.enabled() {

@@ -12,7 +12,7 @@ use crate::names::{NAME, NAMESPACE, USERNAME};
 /// Rules with the namespace that they hold in, which is empty for the whole cluster.
 type Rules = Vec<(&'static str, Vec<PolicyRule>)>;
 
-/// All that hubgate's account needs.
+/// Every rule that hubgate's account needs.
 pub fn own_rules(features: &Features) -> Rules {
     let of_integrations = features.enabled().flat_map(|integration| integration_rules(integration, features));
     server_rules(features).into_iter().chain(of_integrations).collect()
@@ -103,7 +103,7 @@ fn integration_rules(integration: &dyn Integration, features: &Features) -> Rule
     rules
 }
 
-/// They cover every integration, so that enabling one changes no operator's role.
+/// The viewer and approver roles. They cover every integration, so that enabling one changes no operator's role.
 pub fn for_operators() -> anyhow::Result<Documents> {
     let mut viewer = vec![
         rule("hubgate.dev", "joinpolicies joininvitations clusterrecords", "get list watch"),

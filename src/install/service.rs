@@ -53,7 +53,7 @@ pub fn documents(outside: Option<&Outside>) -> anyhow::Result<Documents> {
     Ok(documents)
 }
 
-/// An API server that routes to endpoints, as that of k3s does, refuses an ExternalName.
+/// A Service with `address` as its endpoint, for an API server that refuses an ExternalName, as that of k3s does.
 fn at_address(address: Ipv4Addr, port: u16) -> Vec<Value> {
     let ports = json!([{ "name": "https", "port": port }]);
     let slice = json!({

@@ -14,7 +14,7 @@ use crate::names::NAME;
 /// On the webhook configurations: the flags that the install was made for, which `doctor` checks it against.
 pub const FLAGS: &str = "hubgate.dev/flags";
 
-/// Those that the configuration for `phase` has.
+/// The hooks that the webhook configuration for `phase` has.
 pub fn hooks(features: &Features, phase: Phase) -> Vec<Hook> {
     let mut hooks = Vec::new();
     if features.enabled().any(|integration| integration.protocol().is_some()) {

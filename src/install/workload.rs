@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::documents::Documents;
 
-/// The server's own defaults.
+/// The server's default ports.
 const PORT: u16 = 10250;
 const METRICS_PORT: u16 = 8080;
 
@@ -24,7 +24,7 @@ pub struct Network {
 }
 
 impl Network {
-    /// The level that the namespace enforces. No other allows the host's network.
+    /// The Pod Security level that the namespace enforces. Only `privileged` allows the host's network.
     pub fn pod_security(&self) -> &'static str {
         if self.host_network { "privileged" } else { "restricted" }
     }

@@ -21,7 +21,7 @@ pub fn open_keys(old: &Meta, new: &Meta) -> Vec<&'static str> {
     Vec::from_iter(adopted(old, new).map(|_| HOLDER))
 }
 
-/// Whether it has no more than an adoption has. The rest would pass for the claim of a request or an invitation.
+/// Whether `holder` has only an adoption's fields. Any other would pass for a request's or an invitation's claim.
 fn claims_nothing(holder: &Holder) -> bool {
     let Holder { requester, token, request, at, policy, decided_by, note, .. } = holder.clone();
     let plain = Holder { requester, token, request, policy, decided_by, note, ..Holder::adopted(at) };

@@ -23,7 +23,7 @@ pub async fn is_approver<K: Kind>(hub: &Client, review: &Review<K>) -> anyhow::R
     Ok(hub.allows(&review.user_info, &Action::on::<K>("approve", object)).await?)
 }
 
-/// RBAC cannot limit a patch to our annotations, so this does. Labels and spec steer workloads.
+/// Refuses an approver's change to anything but our annotations. RBAC cannot limit a patch in that way.
 pub async fn keep_approver_to_deciding<K: Kind>(hub: &Client, review: &Review<K>, old: &K) -> Result<(), AdmitError> {
     let old = old.meta();
     let new = review.object.meta();
@@ -81,7 +81,7 @@ pub async fn demand_signed<K: Kind>(
     Ok(())
 }
 
-/// `annotation` is what the caller is changing.
+/// Refuses a change to `annotation` unless the caller is an approver.
 pub async fn demand_approver<K: Kind>(hub: &Client, review: &Review<K>, annotation: &str) -> Result<(), AdmitError> {
     if is_approver(hub, review).await? {
         return Ok(());
@@ -120,13 +120,13 @@ pub fn sign_revocation(caller: &str, old: &Meta, new: &mut Meta) {
     }
 }
 
-/// The annotations that `cluster` lacks, of those which an approver may remove but nobody may write. Removing the first
-/// vouches for a cluster's own labels, and removing the second has its revocation checked again.
+/// The annotations that `cluster` lacks, of those which an approver may remove but nobody may write. Removing
+/// [`ASSERTED_LABELS`] vouches for the cluster's labels. Removing [`REVOCATION_CHECK`] asks for a new check.
 pub fn removable_keys_missing_from(cluster: &Meta) -> impl Iterator<Item = &'static str> {
     [ASSERTED_LABELS, REVOCATION_CHECK].into_iter().filter(|key| cluster.annotation(key).is_none())
 }
 
-/// Checks such a removal that this update makes, and returns the annotations that it may change for that.
+/// Returns the [removable](removable_keys_missing_from) annotations that this update removes, which needs an approver.
 pub async fn validate_removals<K: Kind>(
     hub: &Client,
     review: &Review<K>,

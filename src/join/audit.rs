@@ -10,7 +10,7 @@ use crate::runtime::metrics;
 use crate::text::{clipped, printable};
 
 pub const TARGET: &str = "hubgate::audit";
-/// A longer one is refused, but its refusal is logged too.
+/// The limit on a clientID. A longer one is refused, and clipped in the audit line.
 pub const CLIENT_ID_BYTES: usize = 128;
 
 /// A kind that decisions are made on.
@@ -33,7 +33,7 @@ pub struct Entry<'a> {
     kind: &'static str,
     object: &'a Meta,
     pub stamp: &'a Stamp,
-    /// Empty in a protocol that has none.
+    /// The request's clientID, which is empty in a protocol that has none.
     pub client_id: &'a str,
     invitation: String,
     admission_uid: &'a str,

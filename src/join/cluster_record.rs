@@ -18,7 +18,7 @@ kind!(ClusterRecord, "hubgate.dev/v1alpha1", "ClusterRecord", "clusterrecords");
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RecordSpec {
     pub protocol: Protocol,
-    /// Oldest first.
+    /// The agents that have had the name, oldest first.
     #[serde(default)]
     pub agents: Vec<RecordedAgent>,
 }
@@ -27,22 +27,22 @@ pub struct RecordSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RecordedAgent {
-    /// Empty if hubgate never saw it.
+    /// The common name of the agent's certificates. Empty if hubgate never saw it.
     #[serde(skip_serializing_if = "is_default")]
     pub common_name: String,
-    /// Whether a holder record has named it.
+    /// Whether a holder record has named the agent.
     #[serde(skip_serializing_if = "is_default")]
     pub has_held: bool,
-    /// Whether the cluster was revoked since it joined. It is then never admitted again.
+    /// Whether the cluster was revoked since this agent joined. The agent is then never admitted again.
     #[serde(skip_serializing_if = "is_default")]
     pub revoked: bool,
     /// For each add-on, when the last certificate that this agent got for it expires.
     #[serde(skip_serializing_if = "is_default")]
     pub add_ons: BTreeMap<String, Timestamp>,
-    /// Until then it may have add-on certificates from before hubgate noted them.
+    /// Until this time, the agent may have add-on certificates that hubgate has no record of.
     #[serde(skip_serializing_if = "is_default")]
     pub unrecorded_until: Option<Timestamp>,
-    /// Whether the add-on tokens that it could mint as the holder have been ended.
+    /// Whether the add-on tokens that the agent could mint as the holder have been ended.
     #[serde(skip_serializing_if = "is_default")]
     pub tokens_ended: bool,
 }

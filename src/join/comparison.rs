@@ -15,13 +15,13 @@ use crate::kinds::Key;
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::Timestamp;
 
-/// What is asked about.
+/// What the policies are asked about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Question {
     /// A joined cluster, if it asked for the first time today.
     Join,
-    /// The same, if its caller came back after its agent fell silent.
+    /// A joined cluster, if its caller came back after its agent fell silent.
     Rejoin,
     /// A request that is waiting.
     Request,
@@ -62,7 +62,7 @@ impl Bench<'_> {
         self.judge(&first_request(cluster)?, policies, &|_| 0)
     }
 
-    /// One for each cluster and waiting request that `drafts` treat otherwise than `stored`.
+    /// The differences for each cluster and waiting request that `drafts` treat otherwise than `stored`.
     pub fn compare(&self, requests: &[JoinRequest], stored: &[Arc<Policy>], drafts: &[Arc<Policy>]) -> Vec<Difference> {
         let ask = |question, trial: &Trial, claims: &(dyn Fn(&str) -> usize + Sync)| {
             let before = self.judge(trial, stored, claims)?;
@@ -118,7 +118,7 @@ fn is_waiting(request: &JoinRequest) -> bool {
     matches!(request.status.state, State::Held | State::Pending | State::Refused)
 }
 
-/// In any way that an operator would call a difference.
+/// Whether two answers differ in reason, policy or labels.
 fn differ(one: &ReviewStatus, other: &ReviewStatus) -> bool {
     one.reason != other.reason || one.policy != other.policy || one.labels != other.labels
 }

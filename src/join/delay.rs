@@ -10,9 +10,9 @@ use crate::runtime::clock::{self, Timestamp};
 use crate::text::clipped;
 
 const DELAYED: &str = "hubgate.dev/delayed";
-/// Most failures pass sooner, and are not worth a write.
+/// A request's age before a failure is noted on it. Most failures pass sooner, and are not worth a write.
 const NOTE_AFTER: Duration = Duration::from_secs(3);
-/// Each note queues its request again, which would undo the queue's backoff.
+/// The least time between two notes. Each note queues its request again, which would undo the queue's backoff.
 const NOTE_EVERY: Duration = Duration::from_secs(60);
 const CAUSE_BYTES: usize = 512;
 
@@ -28,7 +28,7 @@ pub fn cause_of(request: &Meta) -> Option<String> {
     Delay::read(request, DELAYED).map(|delay| delay.cause)
 }
 
-/// `cause` is the text of `error`, with nothing secret left in it.
+/// Notes on `request` why its grant is delayed. `cause` is the text of `error`, with nothing secret left in it.
 pub async fn note<K: Kind>(writer: &Client, request: &K, error: &anyhow::Error, cause: &str) {
     let meta = request.meta();
     let delay = Delay { at: clock::now(), cause: clipped(cause, CAUSE_BYTES) };

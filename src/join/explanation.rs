@@ -33,7 +33,7 @@ pub struct Explanation {
     #[serde(rename = "clientID")]
     pub client_id: String,
     pub is_in: bool,
-    /// One sentence each.
+    /// What is known of the cluster, one sentence each.
     pub findings: Vec<String>,
     pub remedy: Option<Remedy>,
 }
@@ -49,7 +49,7 @@ impl Explanation {
     }
 }
 
-/// One for each cluster that `name` can mean.
+/// An explanation for each cluster that `name` can mean.
 pub fn explain(name: &str, evidence: &Evidence) -> Vec<Explanation> {
     evidence.trails(name).iter().map(|trail| explanation(trail, evidence)).collect()
 }

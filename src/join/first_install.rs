@@ -17,9 +17,9 @@ use crate::kinds::{Key, Kind, Meta, Resource};
 use crate::names::NAME;
 use crate::runtime::clock::{self, Timestamp};
 
-/// Longer than a tool takes to apply everything, even if it has to try again.
+/// The longest that one apply of the whole install takes, with its retries.
 const ONE_PASS: Duration = Duration::from_secs(3600);
-/// The objects of one pass share their reads for this long.
+/// How long a read of RBAC is reused, for the objects that were applied together.
 const READS_LAST: Duration = Duration::from_secs(5);
 
 pub fn reading_rule() -> PolicyRule {
@@ -28,9 +28,9 @@ pub fn reading_rule() -> PolicyRule {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {
-    /// The webhooks came into force just after it and just after the install, and its spec is as it was created.
+    /// The webhooks came into force just after the object and the install were created, and its spec is unchanged.
     WithTheInstall,
-    /// They are not in force yet, and may still come.
+    /// The webhooks are not in force yet, and may still come.
     TooEarlyToTell,
     Otherwise,
 }
@@ -53,7 +53,7 @@ pub struct FirstInstall {
     hub: Client,
     access: RecentAccess,
     resource: Resource,
-    /// By namespace, with the time of reading.
+    /// Who may create the kind in each namespace, and when that was read.
     known: tokio::sync::Mutex<HashMap<String, (Timestamp, BTreeSet<Creator>)>>,
 }
 
@@ -69,7 +69,7 @@ impl FirstInstall {
         Self { hub: hub.clone(), access, resource: K::RESOURCE, known: Default::default() }
     }
 
-    /// `integration` is the one that serves `object`. `guard` must have been confirmed since that was stored.
+    /// Whether `object` came with the install of `integration`. `guard` must have been confirmed since it was stored.
     pub async fn arrival_of(&self, object: &Meta, integration: &str, guard: &Guard) -> Result<Arrival, Error> {
         // An integration's role outlasts upgrades and outages, which the webhook configurations need not.
         let role = Scope::object(&Key::global(&format!("{NAME}:{integration}")));
@@ -77,7 +77,7 @@ impl FirstInstall {
         Ok(Arrival::at(object, role.metadata.created(), guard.in_force_from(), clock::now()))
     }
 
-    /// Names one who could have created an object in `namespace` and lacks one of `rights`, if there is any.
+    /// Names someone who could have created an object in `namespace` and lacks one of `rights`, if anyone does.
     pub async fn creator_without(&self, rights: &[Action<'static>], namespace: &str) -> Result<Option<String>, Error> {
         for creator in self.in_namespace(namespace).await? {
             for right in rights {
@@ -122,7 +122,7 @@ impl FirstInstall {
 }
 
 impl Creator {
-    /// `namespace` is that of the binding, which an account's defaults to.
+    /// The creator that `subject` names. An account with no namespace is in the binding's `namespace`.
     fn of(subject: Subject, namespace: &str) -> Self {
         match subject.kind.as_str() {
             "Group" => Self::Group(subject.name),
@@ -146,7 +146,7 @@ fn is_named(roles: &[impl Kind], role: &RoleRef) -> bool {
     roles.iter().any(|candidate| candidate.name() == role.name)
 }
 
-/// A rule for some names counts too, as server-side apply creates under a name.
+/// Whether `rules` allow creating `resource`. A rule for some names counts, as server-side apply creates by name.
 fn lets_create(rules: &[PolicyRule], resource: Resource) -> bool {
     let covers = |list: &[String], wanted: &str| list.iter().any(|entry| entry == wanted || entry == "*");
     rules.iter().any(|rule| {

@@ -57,7 +57,7 @@ impl Inboxes {
         Ok(Self { inboxes, filters: filters.clone(), forbidden })
     }
 
-    /// All that were listed, whether or not the filters keep them.
+    /// Every request that was listed, whether or not the filters keep it.
     pub fn requests(&self) -> Vec<JoinRequest> {
         self.inboxes.iter().flat_map(|inbox| inbox.requests()).collect()
     }
@@ -71,7 +71,7 @@ impl Inboxes {
         LiveRequests { sources, changed: watcher.changed, _watches: watches }
     }
 
-    /// `may_arrive` says that a name may be that of a cluster which has not asked yet.
+    /// The clusters that `selection` means. With `may_arrive`, a name may be that of a cluster which has not asked yet.
     pub fn resolve(&self, selection: &Selection, may_arrive: bool) -> Vec<Found<dyn Target>> {
         let names = match selection {
             Selection::All => &BTreeSet::from(["*"]),
@@ -106,7 +106,7 @@ impl Inboxes {
         inbox.requests().into_iter().filter(|request| self.filters.keeps(request)).collect()
     }
 
-    /// `candidates` and the result each have one entry for each inbox.
+    /// What `name` matches in each inbox. `candidates` has one entry for each inbox too.
     fn match_name<'a>(
         &self,
         name: &'a str,

@@ -8,7 +8,7 @@ const UID_LENGTH: usize = 36;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Invitee {
     pub invitation: Key,
-    /// Keeps a later invitation of the same name from reviving this one's token.
+    /// The invitation's UID, which keeps a later one of the same name from reviving this one's token.
     pub uid: String,
 }
 
@@ -17,7 +17,7 @@ impl Invitee {
         Self { invitation: Key::new(&invitation.namespace, &invitation.name), uid: invitation.uid.clone() }
     }
 
-    /// `None` for any other caller. Anyone can give an account such a name, so it proves nothing by itself.
+    /// The invitee that `username` is named as, if any. Anyone can give an account such a name, so it proves nothing.
     pub fn called(username: &str) -> Option<Self> {
         let account = rbac::account_of(username)?;
         let (name, uid) = account.name.strip_prefix(PREFIX)?.split_once('.')?;

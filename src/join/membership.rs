@@ -33,24 +33,24 @@ impl fmt::Display for Standing {
 pub struct Membership {
     pub protocol: Protocol,
     pub metadata: Meta,
-    /// Empty in a protocol that has none.
+    /// The cluster's clientID, which is empty in a protocol that has none.
     pub client_id: String,
     pub standing: Standing,
     pub holder: Option<Holder>,
-    /// For a cluster that joined without hubgate: what can still be told of that.
+    /// The likely holder of a cluster that joined without hubgate.
     pub presumed_holder: Option<Holder>,
     /// The groups of the caller that joined, as far as they are on record.
     pub groups: Vec<String>,
     pub is_pre_created: bool,
     pub last_check_in: Option<Timestamp>,
-    /// Why its agent's credential no longer works, and what to do about that.
+    /// Why the agent's credential no longer works, and what to do about that.
     pub lost_credential: Option<String>,
-    /// What else its protocol has to say of it, a sentence each.
+    /// What else the protocol has to say of the cluster, a sentence each.
     pub remarks: Vec<String>,
 }
 
 impl Membership {
-    /// `standing` is what the protocol's own fields say. A deletion and a revocation go before that.
+    /// `standing` is what the protocol's own fields say. A deletion or a revocation overrides it.
     pub fn new(protocol: Protocol, metadata: &Meta, standing: Standing) -> Self {
         let standing = if metadata.is_deleting() {
             Standing::Deleting
@@ -82,17 +82,17 @@ impl Membership {
         self.metadata.name == key.name && self.metadata.namespace == key.namespace
     }
 
-    /// What a policy's `clusters` looks at.
+    /// The name that a policy's `clusters` is matched against: the clientID, or else the cluster's name.
     pub fn identity(&self) -> &str {
         if self.client_id.is_empty() { &self.metadata.name } else { &self.client_id }
     }
 
-    /// Whether `pattern`, which may be a glob, matches a name that an operator knows it by.
+    /// Whether `pattern`, which may be a glob, matches a name that an operator knows the cluster by.
     pub fn goes_by(&self, pattern: &str) -> bool {
         glob(pattern, &self.metadata.name) || glob(pattern, self.identity()) || glob(pattern, &self.key().to_string())
     }
 
-    /// No pattern at all picks every cluster.
+    /// Whether one of `patterns` matches the cluster. An empty list matches every cluster.
     pub fn is_picked_by(&self, patterns: &[String]) -> bool {
         patterns.is_empty() || patterns.iter().any(|pattern| self.goes_by(pattern))
     }

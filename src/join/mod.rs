@@ -49,9 +49,9 @@ pub const DEFAULT_SILENT_AFTER: Duration = Duration::from_secs(3600);
 /// What the webhooks and the controller of every protocol are given.
 #[derive(Clone)]
 pub struct Context {
-    /// For reads and access reviews, on every replica.
+    /// The client for reads and access reviews, on every replica.
     pub hub: Client,
-    /// For writes, which it refuses unless this replica leads.
+    /// The client for writes, which it refuses unless this replica leads.
     pub writer: Client,
     pub events: Events,
     pub enforcement: Arc<enforcement::Enforcement>,

@@ -15,11 +15,11 @@ use crate::kinds::rbac::{self, RoleBinding};
 use crate::kinds::{Key, Meta, fleet, ocm};
 use crate::runtime::clock;
 
-/// Each with the map in the metadata that has it.
+/// The keys that mark a cluster's namespace, each with the map in the metadata that has it.
 const MARKS: [(&str, &str); 3] =
     [("annotations", fleet::CLUSTER), ("annotations", fleet::CLUSTER_NAMESPACE), ("labels", ocm::CLUSTER_NAME)];
 
-/// Upstream's controllers pass the condition, so they need no running hubgate.
+/// The webhook on namespaces. Upstream's controllers skip it as administrators, so they need no running hubgate.
 pub fn hook() -> Hook {
     let is_administrator =
         format!("authorizer.group('{}').resource('rolebindings').check('create').allowed()", rbac::GROUP);

@@ -25,7 +25,7 @@ impl Filters {
         Scope::namespace(self.workspace.as_deref().unwrap_or_default())
     }
 
-    /// Whether they can tell one request of a cluster from another.
+    /// Whether the filters can tell one request of a cluster from another.
     pub fn picks_requests(&self) -> bool {
         self.policy.is_some() || self.held_for.is_some()
     }
@@ -109,7 +109,7 @@ pub struct DenyOptions {
     pub picks: Picks,
 }
 
-/// A token that others have had since some time.
+/// A token that has leaked, and since when.
 pub struct Leak {
     pub token: String,
     pub since: Timestamp,
@@ -118,9 +118,9 @@ pub struct Leak {
 /// How a member finds the hub, and its agent's chart.
 #[derive(Default)]
 pub struct Directions {
-    /// What the operator said. It goes before what the hub says of itself.
+    /// The address that the operator gave. It overrides the one that the hub publishes.
     pub given: HubAddress,
-    /// What the operator's own kubeconfig says, which is the last resort.
+    /// The address in the operator's own kubeconfig, which is the last resort.
     pub own: HubAddress,
     pub chart: Option<String>,
 }
@@ -128,7 +128,7 @@ pub struct Directions {
 #[derive(Clone, Default)]
 pub struct HubAddress {
     pub server: Option<String>,
-    /// PEM text.
+    /// The CA, as PEM text.
     pub authority: Option<String>,
 }
 
@@ -136,7 +136,7 @@ pub struct HubAddress {
 pub struct JoinCommand {
     pub text: String,
     pub server: String,
-    /// PEM text. Empty trusts the system's roots.
+    /// The CA, as PEM text. Empty trusts the system's roots.
     pub authority: String,
     /// Whether the agent tries the system's roots too, beside an `authority`.
     pub trusts_system: bool,
@@ -144,7 +144,7 @@ pub struct JoinCommand {
 }
 
 impl Directions {
-    /// `published` is what the hub says of itself. A hub that gives its address and no CA has a public certificate.
+    /// The address that a member should use. A `published` one with no CA has a public certificate.
     pub fn address(&self, published: HubAddress) -> HubAddress {
         let known = if published.server.is_some() { published } else { self.own.clone() };
         let given = self.given.clone();

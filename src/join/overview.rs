@@ -13,7 +13,7 @@ use crate::runtime::page::Page;
 #[derive(Clone)]
 pub struct Joins {
     pub policies: Arc<Policies>,
-    /// All that this build has, enabled or not.
+    /// Every protocol of this build, enabled or not.
     pub protocols: Protocols,
     running: Vec<Arc<dyn RunningProtocol>>,
 }
@@ -27,7 +27,7 @@ impl Joins {
         self.running.push(running);
     }
 
-    /// `None` if the protocol is not enabled.
+    /// The running protocol `id`, or `None` if it is not enabled.
     pub fn running(&self, id: Protocol) -> Option<&dyn RunningProtocol> {
         self.running.iter().map(Arc::as_ref).find(|running| running.id() == id)
     }

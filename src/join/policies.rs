@@ -20,7 +20,7 @@ use crate::runtime::metrics;
 use crate::runtime::queue::{Concurrency, Pass, Queue, Work};
 use crate::runtime::single_flight::SingleFlight;
 
-/// Folds a burst of joins into one write of the count.
+/// The wait before a policy's count is written, which folds a burst of joins into one write.
 const COUNT_DELAY: Duration = Duration::from_secs(1);
 
 /// Indexes clusters of kind `K` by the policy that they joined under.
@@ -114,7 +114,7 @@ impl Policies {
         }
     }
 
-    /// Calls `judge_again` when a policy changes or a place under one comes free.
+    /// Calls `judge_again` when a policy changes, or a cluster stops counting against its quota.
     pub fn on_change(&self, judge_again: impl Fn() + Clone + Send + Sync + 'static) {
         self.vacancy_listeners.write().push(Box::new(judge_again.clone()));
         self.cache.on_change(move |change| {
@@ -142,7 +142,7 @@ impl Policies {
                 Ok(marked) if marked.status.checked_at == checked_at => {
                     self.cache.reach(marked.metadata.revision()).await
                 }
-                // The policy is gone, its CRD is from before this field, or something refuses the write.
+                // The policy is gone, or something refuses the write.
                 Ok(_) | Err(Error::Api { .. }) => self.cache.confirm_all().await,
                 Err(error) => Err(error),
             }
@@ -150,7 +150,7 @@ impl Policies {
         self.confirmations.share(&Key::default(), echo).await
     }
 
-    /// A Hold mends itself when a policy changes. A refusal does not, so its policy is read live.
+    /// Confirms the policy behind a refusal. A Hold needs no check, as it is judged again when a policy changes.
     pub async fn confirm_refusal<Plan>(&self, decision: &Decision<Plan>) -> Result<(), Error> {
         match &decision.policy {
             Some(policy) if decision.verdict() == Verdict::Refuse => self.cache.confirm(&Key::global(policy)).await,
@@ -184,7 +184,7 @@ impl Policies {
         metrics::UNREADABLE_POLICIES.set(unreadable.try_into().unwrap_or(i64::MAX));
     }
 
-    /// Runs until leadership ends and the future is dropped.
+    /// Writes the policies' status until leadership ends and the future is dropped.
     pub async fn run(&self, writer: &Client) {
         self.has_counted.store(false, Ordering::Relaxed);
         for policy in self.cache.all() {

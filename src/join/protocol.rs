@@ -43,7 +43,7 @@ pub type Found<T> = Result<Arc<T>, Unclear>;
 pub trait JoinProtocol: Sync {
     fn id(&self) -> Protocol;
 
-    /// Whether its agents ask with a named token. If so, it fills [`Self::withdraw_token`] too.
+    /// Whether the protocol's agents ask with a named token. If so, it implements [`Self::withdraw_token`] too.
     fn has_tokens(&self) -> bool {
         false
     }
@@ -53,19 +53,19 @@ pub trait JoinProtocol: Sync {
         false
     }
 
-    /// Lists its stored requests, in the workspace of `filters` if they name one.
+    /// Lists the protocol's stored requests, in the workspace of `filters` if they name one.
     fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Box<dyn Inbox>>;
 
-    /// Lists its clusters, likewise.
+    /// Lists the protocol's clusters, in the workspace of `filters` if they name one.
     fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>>;
 
-    /// The same, with all that is known of how each joined and when it was last heard.
+    /// Like [`Self::list_members`], with all that is known of how each joined and when it was last heard.
     fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Membership>>;
 
-    /// Changes the metadata of one of its clusters.
+    /// Changes the metadata of one of the protocol's clusters.
     fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a>;
 
-    /// Where its invitations go unless an operator says otherwise.
+    /// The namespace of the protocol's invitations, unless an operator names another.
     fn invitation_namespace(&self) -> &'static str;
 
     /// An invitation's mistakes beyond those that it would have in any protocol.
@@ -100,7 +100,7 @@ pub trait JoinProtocol: Sync {
         Vec::new()
     }
 
-    /// Runs its decision with no hub: the cluster is as `trial` says.
+    /// Runs the protocol's decision with no hub: the cluster is as `trial` says.
     fn try_imagined(&self, trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus;
 }
 
@@ -108,7 +108,7 @@ pub trait JoinProtocol: Sync {
 pub trait Inbox {
     fn requests(&self) -> Vec<JoinRequest>;
 
-    /// Watches the kinds that it could list. The result gives the requests as they are when it is called.
+    /// Watches the kinds that could be listed. The returned function gives the current requests.
     fn watch(&self, watcher: &mut Watcher) -> Box<dyn Fn() -> Vec<JoinRequest>>;
 
     /// Whether `name`, which matches none of its requests, can mean one of its clusters all the same.
@@ -150,16 +150,16 @@ pub trait Member {
 
     fn metadata(&self) -> &Meta;
 
-    /// Whether an operator can mean it by `name`.
+    /// Whether an operator can mean this cluster by `name`.
     fn is_called(&self, name: &str) -> bool;
 
-    /// Its kind and its names, for a sentence.
+    /// The cluster's kind and names, for a sentence.
     fn title(&self) -> String;
 
-    /// Makes the `edit` that marks it as revoked, with whatever else the protocol has for that.
+    /// Makes the `edit` that marks the cluster as revoked, with whatever else the protocol needs for that.
     fn mark<'a>(&'a self, hub: &'a Client, edit: Edit) -> Step<'a>;
 
-    /// Its metadata as it is now.
+    /// Reads the cluster's current metadata.
     fn read_again<'a>(&'a self, hub: &'a Client) -> Step<'a, Option<Meta>>;
 }
 
@@ -168,10 +168,10 @@ pub trait RunningProtocol: Send + Sync {
 
     fn list_requests(&self, page: &mut Page<JoinRequest>);
 
-    /// At least those that are held. Every scrape of the metrics asks, so it should not go through all.
+    /// At least the held requests. Every scrape of the metrics calls this, so it should not go through all.
     fn waiting_requests(&self) -> Vec<JoinRequest>;
 
-    /// Runs its decision for the caller of `trial`, on the hub's own objects.
+    /// Runs the protocol's decision for the caller of `trial`, on the hub's own objects.
     fn try_on_hub<'a>(
         &'a self,
         trial: &'a Trial,
@@ -197,7 +197,7 @@ impl Protocols {
         self.iter().find(|protocol| protocol.id() == id)
     }
 
-    /// The clusters of them all, and why some kinds could not be listed.
+    /// The clusters of all these protocols, and why some kinds could not be listed.
     pub async fn memberships(&self, hub: &Client, filters: &Filters) -> anyhow::Result<(Vec<Membership>, Vec<String>)> {
         let mut lister = Lister::new(hub);
         let mut clusters = Vec::new();
@@ -207,7 +207,7 @@ impl Protocols {
         Ok((clusters, lister.finish()?))
     }
 
-    /// Those that can have something which passes `filters`.
+    /// The protocols that can have a request or cluster which passes `filters`.
     pub fn passing(&self, filters: &Filters) -> Self {
         let passes = |protocol: &&dyn JoinProtocol| {
             filters.protocol.is_none_or(|wanted| wanted == protocol.id())

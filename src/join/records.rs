@@ -12,7 +12,7 @@ use crate::kinds::{Meta, Unparsed, is_default};
 pub use crate::names::{ASSERTED_LABELS, GRANT, REVOKED};
 use crate::runtime::clock::{self, Timestamp};
 
-/// A [`Holder`].
+/// The annotation with a cluster's [`Holder`].
 pub const HOLDER: &str = "hubgate.dev/holder";
 /// An operator's `accept` or `deny`, the reason for it, and their [`Signature`].
 pub const DECISION: &str = "hubgate.dev/decision";
@@ -65,10 +65,10 @@ pub struct Stamp {
     /// The keys of the labels that a ManagedCluster's agent gave it.
     #[serde(skip_serializing_if = "is_default")]
     pub asserted_labels: Vec<String>,
-    /// Whether those are noted in the cluster's own annotation for exports, which an operator may have removed since.
+    /// Whether `asserted_labels` were noted in the cluster's annotation for exports, which an operator may remove.
     #[serde(skip_serializing_if = "is_default")]
     pub labels_noted: bool,
-    /// Written under `--observe`, so nothing came of it.
+    /// Whether the stamp was written under `--observe`, so that nothing came of it.
     #[serde(skip_serializing_if = "is_default")]
     pub observed: bool,
     pub at: Timestamp,
@@ -80,7 +80,7 @@ pub struct Stamp {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GrantedRule {
-    /// Left out where the rule holds in the whole cluster.
+    /// The rule's namespace. It is left out where the rule holds in the whole cluster.
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespace: String,
     #[serde(flatten)]
@@ -116,7 +116,7 @@ impl Stamp {
         Self::read(meta, GRANT)
     }
 
-    /// Who asked, and when. The decision comes with [`Self::showing`].
+    /// A stamp that says who asked, and when. [`Self::showing`] adds the decision.
     pub fn sent_by(caller: &User, admission_uid: &str, at: Timestamp) -> Self {
         Self {
             requester: caller.username.clone(),
@@ -127,12 +127,12 @@ impl Stamp {
         }
     }
 
-    /// With the decision and its plan.
+    /// This stamp with the decision and its plan.
     pub fn showing(self, decision: &Decision<impl Stamped>) -> Self {
         self.ruled(decision).planned(decision)
     }
 
-    /// With the decision but not its plan, which is enough for an audit line.
+    /// This stamp with the decision but not its plan, which is enough for an audit line.
     pub fn ruled<Plan>(self, decision: &Decision<Plan>) -> Self {
         Self {
             format: FORMAT,
@@ -146,7 +146,7 @@ impl Stamp {
         }
     }
 
-    /// With the rights and the credential that the decision gives, if it is a grant.
+    /// This stamp with the rights and the credential that the decision gives, if it is a grant.
     pub fn planned(self, decision: &Decision<impl Stamped>) -> Self {
         let plan = decision.plan();
         Self {
@@ -191,7 +191,7 @@ pub struct Holder {
     /// The fingerprint of an OCM agent's first key.
     #[serde(skip_serializing_if = "is_default")]
     pub key: Option<String>,
-    /// The common name of that agent's certificates.
+    /// The common name of an OCM agent's certificates.
     #[serde(skip_serializing_if = "is_default")]
     pub common_name: Option<String>,
     /// Whether another OCM agent had the name before. The ClusterRecord says so too, but that may get lost.
@@ -214,12 +214,12 @@ pub struct Holder {
     /// For an invited OCM cluster, when its former agent joined.
     #[serde(skip_serializing_if = "is_default")]
     pub former_check_in: Option<String>,
-    /// The invitation that it joined by, as `namespace/name`, and the author of that.
+    /// The invitation that the cluster joined by, as `namespace/name`.
     #[serde(skip_serializing_if = "is_default")]
     pub invitation: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub invited_by: Option<String>,
-    /// The keys of the labels that the invitation gave it.
+    /// The keys of the labels that the invitation gave the cluster.
     #[serde(skip_serializing_if = "is_default")]
     pub invited_labels: Vec<String>,
 }
@@ -231,7 +231,7 @@ impl Holder {
         cluster.created() > clock::after(self.at, CLOCK_SKEW)
     }
 
-    /// An unreadable record still means that the name is taken, by nobody we know.
+    /// A cluster's holder. An unreadable record gives an unknown one, as the name is still taken.
     pub fn of(meta: &Meta) -> Option<Self> {
         meta.annotation(HOLDER)?;
         Some(Self::read(meta, HOLDER).unwrap_or_default())
@@ -253,17 +253,17 @@ impl Holder {
         }
     }
 
-    /// For a cluster that joined without hubgate.
+    /// The holder of a cluster that joined without hubgate.
     pub fn adopted(at: Timestamp) -> Self {
         Self { format: FORMAT, at, reason: Reason::Adopted.into(), ..Self::default() }
     }
 
-    /// A holder that joined through hubgate stands. One that an operator recorded can be corrected.
+    /// Whether `adopt` may replace the `stored` holder: only if there is none, or an operator recorded it.
     pub fn is_open_to_adoption(stored: Option<&Self>) -> bool {
         stored.is_none_or(|stored| stored.reason == Reason::Adopted)
     }
 
-    /// The policy whose quota it counts against.
+    /// The policy whose quota the cluster counts against.
     pub fn counted_under(&self) -> Option<&str> {
         self.policy.as_deref().filter(|_| self.invitation.is_none())
     }

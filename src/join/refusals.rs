@@ -24,7 +24,7 @@ use crate::text::{clipped, printable};
 
 pub const CONFIG_MAP: &str = "hubgate-refusals";
 const DATA_KEY: &str = "refusals.json";
-/// With the limits on its texts, so many fit into a ConfigMap's 1 MiB even if JSON doubles them.
+/// The most refusals kept. With their texts clipped, this many fit a ConfigMap's 1 MiB even if JSON doubles them.
 const MAX_KEPT: usize = 300;
 const NAME_BYTES: usize = 192;
 const MESSAGE_BYTES: usize = 512;
@@ -42,7 +42,7 @@ pub struct Refused {
     pub client_id: String,
     pub requester: String,
     pub token: Option<String>,
-    /// These four are the last request's.
+    /// The reason of the last request. `message`, `policy` and `last` are that request's too.
     pub reason: ReasonCode,
     pub message: String,
     pub policy: Option<String>,
@@ -74,7 +74,7 @@ impl Refused {
     }
 }
 
-/// Adds `new` to `kept`, whatever the size.
+/// Adds `new` to `kept`, or counts it on a like entry. It does not bound the size.
 fn merge(kept: &mut Vec<Refused>, new: Refused) {
     let Some(like) = kept.iter_mut().find(|known| known.is_like(&new)) else { return kept.push(new) };
     let count = like.count.saturating_add(new.count);
@@ -101,7 +101,7 @@ fn cut_to_size(kept: &mut Vec<Refused>) {
     kept.extend(ranked.into_iter().take(MAX_KEPT).map(|(_, refused)| refused));
 }
 
-/// An unreadable record is as good as none: it explains, and decides nothing.
+/// The recent refusals in `stored`. An unreadable record counts as empty, as it decides nothing.
 fn refusals_in(stored: &ConfigMap) -> Vec<Refused> {
     let mut refusals: Vec<Refused> =
         stored.data.get(DATA_KEY).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
@@ -109,7 +109,7 @@ fn refusals_in(stored: &ConfigMap) -> Vec<Refused> {
     refusals
 }
 
-/// For a command.
+/// Reads the recent refusals from the hub, for a command.
 pub async fn read(hub: &Client) -> Result<Vec<Refused>, Error> {
     Ok(hub.get(&Key::new(NAMESPACE, CONFIG_MAP)).await?.as_ref().map(refusals_in).unwrap_or_default())
 }
@@ -122,7 +122,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Every replica writes its own, as each refuses some.
+    /// Starts the task that writes this replica's refusals. Every replica has one, as each refuses some requests.
     pub fn start(hub: &Client) -> Arc<Self> {
         let recorder = Arc::new(Self::default());
         tokio::spawn(recorder.clone().run(hub.clone()));

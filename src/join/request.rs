@@ -78,7 +78,7 @@ pub struct RequestSpec {
     pub requester: String,
     #[serde(skip_serializing_if = "is_default")]
     pub token: String,
-    /// As `namespace/name`.
+    /// The requester's invitation, as `namespace/name`.
     #[serde(skip_serializing_if = "is_default")]
     pub invitation: String,
     #[serde(skip_serializing_if = "is_default")]
@@ -121,7 +121,7 @@ impl Named for JoinRequest {
 }
 
 impl JoinRequest {
-    /// `prefix` keeps the names of different kinds and workspaces apart.
+    /// The name of the JoinRequest for `source`. `prefix` keeps different kinds and workspaces apart.
     pub fn name_for(prefix: &str, source: &Meta) -> String {
         [prefix, &source.name].join(".")
     }

@@ -17,7 +17,7 @@ use crate::runtime::clock::Timestamp;
 
 pub const API_VERSION: &str = "ops.hubgate.dev/v1alpha1";
 pub const KIND: &str = "JoinReview";
-/// Stands where a real caller's account has the UID of its token or invitation.
+/// The UID in an imagined caller's account, where a real one has that of its token or invitation.
 pub const IMAGINED_UID: &str = "00000000-0000-0000-0000-000000000000";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ pub struct Trial {
     pub invited: bool,
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
     pub replace: bool,
-    /// Left out, a hub looks at its own objects and `policy test` takes `New`.
+    /// The cluster's state. Left out, a hub looks at its own objects and `policy test` takes `New`.
     #[serde(skip_serializing_if = "is_default")]
     pub state: Option<ClusterState>,
     /// The token that a joined Fleet Cluster joined with.
@@ -92,7 +92,7 @@ pub struct ReviewStatus {
     pub verdict: Option<Verdict>,
     pub reason: Option<Reason>,
     pub message: String,
-    /// Empty when no policy matches.
+    /// The matching policy. Empty when none matches.
     pub policy: Option<String>,
     pub cluster: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -102,7 +102,7 @@ pub struct ReviewStatus {
 }
 
 impl ReviewStatus {
-    /// `labels` gives those that the cluster would have after a grant.
+    /// The answer for `decision`. `labels` gives those that the cluster would have after a grant.
     pub fn new<Plan: Stamped>(decision: &Decision<Plan>, labels: impl Fn(&Plan) -> Map) -> Self {
         Self {
             verdict: Some(decision.verdict()),

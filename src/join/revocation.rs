@@ -14,9 +14,9 @@ use super::revocation_check::RevocationCheck;
 use crate::client::{Client, Edit};
 use crate::text::quoted;
 
-/// Longer than a change of leader takes.
+/// How long to wait for the leader's check: longer than a change of leader takes.
 const CHECKED_WITHIN: Duration = Duration::from_secs(30);
-/// Leaves the leader time to try again after a passing failure.
+/// How long a check may show a problem before the command fails. The leader tries again meanwhile.
 const PROBLEM_STANDS_AFTER: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -77,7 +77,7 @@ pub async fn withdraw_token(
 /// A cluster that has the mark of a revocation.
 pub struct Marked {
     pub member: Arc<dyn Member>,
-    /// The revocation that it had already, if it had one.
+    /// The signature of the cluster's earlier revocation, if it had one.
     earlier: Option<Signature>,
 }
 

@@ -14,13 +14,13 @@ use crate::runtime::clock::Timestamp;
 use crate::text::clipped;
 
 const PROBLEM_BYTES: usize = 2048;
-/// The API server learns of a changed binding through a watch of its own.
+/// The pauses before a right is reviewed again, as the API server takes a moment to learn of a changed binding.
 const PAUSES: [Duration; 3] = [Duration::from_millis(50), Duration::from_millis(250), Duration::from_secs(1)];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RevocationCheck {
-    /// Which revocation it is about.
+    /// The time of the revocation that was checked.
     revoked_at: Timestamp,
     /// What failed, or which right is left. The leader keeps trying.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -33,7 +33,7 @@ pub struct RevocationCheck {
 impl Record for RevocationCheck {}
 
 impl RevocationCheck {
-    /// That of the cluster's present revocation.
+    /// The check of the cluster's present revocation, if there is one.
     pub fn of(cluster: &Meta) -> Option<Self> {
         Self::read(cluster, REVOCATION_CHECK).filter(|check| Some(check.revoked_at) == records::revoked_at(cluster))
     }
@@ -52,7 +52,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// `doing` completes "cannot".
+    /// Returns the value of `result`, or adds the problem "cannot `doing`".
     pub fn attempt<T>(&mut self, doing: &str, result: Result<T, impl Into<anyhow::Error>>) -> Option<T> {
         result.map_err(|error| self.add_problem(format!("cannot {doing}: {:#}", error.into()))).ok()
     }
@@ -74,7 +74,7 @@ impl Findings {
         }
     }
 
-    /// Writes them on the revoked `cluster`. Fails if there is a problem, so that the queue tries again.
+    /// Writes the findings on the revoked `cluster`. Fails if there is a problem, so that the queue tries again.
     pub async fn record<K: Kind>(self, writer: &Client, cluster: &K) -> anyhow::Result<()> {
         let meta = cluster.meta();
         let problem = (!self.problems.is_empty()).then(|| clipped(&self.problems.join("; "), PROBLEM_BYTES));

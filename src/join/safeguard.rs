@@ -18,7 +18,7 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{PolicyRule, rule_on};
 use crate::kinds::{Key, Kind, Meta};
 
-/// One CEL expression may have 100,000 characters.
+/// The most list items in one CEL variable, as an expression may have only 100,000 characters.
 const ITEMS_IN_A_VARIABLE: usize = 100;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_secs(30);
@@ -27,13 +27,13 @@ pub fn key(protocol: Protocol) -> Key {
     Key::global(&format!("{}.revocations.hubgate.dev", protocol.name()))
 }
 
-/// What hubgate needs in order to remove it.
+/// The rule that hubgate needs in order to remove the admission policy.
 pub fn writing_rule(protocol: Protocol) -> PolicyRule {
     let resources = "validatingadmissionpolicies validatingadmissionpolicybindings";
     rule_on(AdmissionPolicy::RESOURCE.group(), resources, &[&key(protocol).name], "get delete")
 }
 
-/// For the operator, about the revoked cluster that is called `title`.
+/// Tells the operator that the cluster called `title` stays revoked.
 pub fn sentence_on(title: &str, cluster: &Meta) -> String {
     let doubt =
         if RevocationCheck::is_due(cluster) { " hubgate had not confirmed that its rights are gone." } else { "" };
@@ -84,7 +84,7 @@ impl Safeguard {
         self.validations.push(Validation { expression, message: Some(why.into()), ..Default::default() });
     }
 
-    /// Returns the sentence that tells the operator how to end it.
+    /// Writes the admission policy and its binding. Returns the sentence that tells the operator how to remove them.
     pub async fn write(self, hub: &Client) -> Result<String, Error> {
         let name = key(self.protocol).name;
         let spec = ValidatingAdmissionPolicySpec {
@@ -106,7 +106,7 @@ impl Safeguard {
     }
 }
 
-/// Waits until the webhooks are in force, so that one of the two always is.
+/// Removes the admission policies once the webhooks are in force, so that revocations are always enforced.
 pub async fn remove_when_replaced(context: &Context, protocols: &[Protocol]) {
     while !protocols.is_empty() && !context.namespace_marks.are_guarded() {
         tokio::time::sleep(LOOK_EVERY).await;

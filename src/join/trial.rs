@@ -9,7 +9,7 @@ use super::review::{ReviewStatus, Trial};
 use crate::kinds::{Kind, syntax};
 use crate::runtime::clock::{self, Timestamp};
 
-/// Each pattern is tried on each name, so these bound the time that one review takes.
+/// Limits on a trial, which bound the time that it takes: each pattern is tried on each name.
 const MAX_NAME_BYTES: usize = 512;
 const MAX_GROUPS: usize = 100;
 const MAX_LABELS: usize = 1000;
@@ -32,14 +32,14 @@ impl CheckedTrial {
         if faults.is_empty() { Ok(Self { trial, protocol }) } else { Err(faults) }
     }
 
-    /// With no hub: the cluster is as `state` says, and no other has joined under any policy.
+    /// Answers with no hub: the cluster is as `state` says, and no other has joined under any policy.
     pub fn offline(&self, policies: &[Arc<Policy>]) -> ReviewStatus {
         let claims = |_: &str| self.trial.policy_clusters.unwrap_or(0);
         let rulebook = Rulebook { policies: self.drafts_or(policies), claims: &claims };
         self.protocol.try_imagined(&self.trial, &rulebook, self.time())
     }
 
-    /// With the hub's policies, and with its clusters unless the trial gives a `state`.
+    /// Answers with the hub's policies, and with its clusters unless the trial gives a `state`.
     pub async fn on_hub(&self, joins: &Joins) -> anyhow::Result<ReviewStatus> {
         let stored = joins.policies.cache.all();
         let claims = |policy: &str| self.trial.policy_clusters.unwrap_or_else(|| joins.policies.claims(policy));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::admission::review::Refusal;
 
-/// Ordered by strictness.
+/// The outcome of a decision, ordered by strictness.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Verdict {
     Grant,
@@ -67,7 +67,7 @@ reasons! {
 }
 
 impl Reason {
-    /// `message` says what is so and what to do next.
+    /// A ruling with this reason. `message` says what is so and what to do next.
     pub fn because(self, message: impl Into<String>) -> Ruling {
         Ruling { reason: self, message: message.into() }
     }
@@ -78,7 +78,7 @@ impl Reason {
 #[serde(from = "String")]
 pub enum ReasonCode {
     Known(Reason),
-    /// Kept whole. It is empty where nothing has been decided.
+    /// A code that this release does not know, kept whole. It is empty where nothing has been decided.
     Other(String),
 }
 
@@ -157,7 +157,7 @@ pub struct Decision<Plan> {
     pub ruling: Ruling,
     pub cluster: String,
     pub policy: Option<String>,
-    /// Present with a Grant, and only then.
+    /// What to write. It is present with a Grant, and only then.
     plan: Option<Plan>,
 }
 
@@ -181,7 +181,7 @@ impl<Plan> Decision<Plan> {
         self.plan.as_ref()
     }
 
-    /// Whether it follows from the request alone, so that no live read could change it.
+    /// Whether the decision follows from the request alone, so that no live read could change it.
     pub fn is_self_evident(&self) -> bool {
         use Reason::*;
         self.verdict() == Verdict::Refuse

@@ -18,7 +18,7 @@ pub type Webhook = api::ValidatingWebhook;
 /// Either of the two webhook configurations.
 pub trait Configuration: Kind {
     fn webhooks(&self) -> &[Webhook];
-    /// When its webhooks were last changed, at the latest.
+    /// The latest time at which the configuration's webhooks can have changed.
     fn last_changed(&self) -> Option<Timestamp>;
 }
 

@@ -19,7 +19,7 @@ pub trait Owner: Kind {
         self.spec().identity_ref.as_ref()?.within(&self.meta().namespace)
     }
 
-    /// The Cluster that owns it.
+    /// The Cluster that owns this object.
     fn cluster(&self) -> Option<Key> {
         let owners = &self.meta().owner_references;
         let owner = owners.iter().find(|owner| Cluster::RESOURCE.is_kind_of(owner))?;
@@ -91,7 +91,7 @@ pub struct IdentitySpec {
     pub allowed_namespaces: Option<AllowedNamespaces>,
 }
 
-/// Absent and empty members mean opposite things, so each stays an `Option`.
+/// Which namespaces may use an identity. An absent field and an empty one mean opposite things.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AllowedNamespaces {
     pub list: Option<Vec<String>>,

@@ -26,7 +26,7 @@ pub struct CsrSpec {
     pub request: ByteString,
     pub signer_name: String,
     pub usages: Vec<String>,
-    /// Filled in by the API server after mutating admission: until then it is the sender's claim.
+    /// The sender. The API server fills it in after mutating admission; until then it is only a claim.
     #[serde(skip_serializing_if = "is_default")]
     pub username: String,
     #[serde(skip_serializing_if = "is_default")]
@@ -47,7 +47,7 @@ impl Csr {
         self.status.conditions.iter().find(|condition| condition.type_ == type_)
     }
 
-    /// Its approval, unless signing has failed since.
+    /// The CSR's `Approved` condition, unless it was denied or signing has failed.
     pub fn approval(&self) -> Option<&Condition> {
         self.condition("Approved").filter(|_| self.rejection().is_none())
     }

@@ -41,7 +41,7 @@ struct Initialization {
 }
 
 impl Cluster {
-    /// For a cache: the status becomes the one fact that is read from it.
+    /// Reduces the status to the one fact that is read from it, for a cache.
     pub fn trim_status(&mut self) {
         self.status = ClusterStatus { control_plane_ready: self.has_control_plane(), ..ClusterStatus::default() };
     }

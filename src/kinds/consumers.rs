@@ -33,7 +33,7 @@ pub struct KueueLocation {
     pub location: String,
 }
 
-/// Must have the name of the profile's manager.
+/// The label that must have the name of a ClusterProfile's manager.
 pub const CLUSTER_MANAGER: &str = "x-k8s.io/cluster-manager";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

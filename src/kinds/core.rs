@@ -14,7 +14,7 @@ use super::resource::{Kind, kind};
 pub const OPAQUE: &str = "Opaque";
 pub const ACCOUNT_TOKEN_TYPE: &str = "kubernetes.io/service-account-token";
 
-/// Has no `Debug`, so that its data cannot reach a log.
+/// A Secret. It has no `Debug`, so that its data cannot reach a log.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Secret {
@@ -86,7 +86,7 @@ pub struct Condition {
     pub status: String,
     pub reason: String,
     pub message: String,
-    /// Text, because agents write it: an odd time must not make their object unreadable.
+    /// The time as text, because agents write it: an odd one must not make their object unreadable.
     #[serde(skip_serializing_if = "is_default")]
     pub last_transition_time: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -109,7 +109,7 @@ impl Condition {
         self.status == "True"
     }
 
-    /// `conditions` with this one in its place. The time of transition moves only with the status.
+    /// `conditions` with this one added or replaced. The time of transition changes only with the status.
     pub fn set_in(mut self, conditions: &[Self]) -> Vec<Self> {
         let mut conditions = conditions.to_vec();
         match conditions.iter_mut().find(|old| old.type_ == self.type_) {

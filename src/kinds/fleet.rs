@@ -143,7 +143,7 @@ pub struct ClusterStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AgentStatus {
-    /// Text, because the agent writes it: an odd time must not make its Cluster unreadable.
+    /// The time of the last check-in, as text: an odd one from the agent must not make its Cluster unreadable.
     #[serde(deserialize_with = "nullable")]
     pub last_seen: String,
 }
@@ -190,7 +190,7 @@ pub struct TokenStatus {
     pub expires: Option<Timestamp>,
 }
 
-/// What an agent lists to try its credential.
+/// The kind that an agent lists to try its credential.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BundleDeployment {
     pub metadata: Meta,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-/// Outsiders choose keys, so there is a bound. Beyond it, an object keeps its own copy.
+/// The most keys that are interned, as outsiders choose them. Beyond that, an object keeps its own copy.
 const MOST_KEYS: usize = 1024;
 /// The longest key that Kubernetes takes. A member may send any.
 const MAX_KEY_BYTES: usize = 317;

@@ -45,12 +45,12 @@ pub struct Meta {
     pub owner_references: Vec<OwnerReference>,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "nullable")]
     pub finalizers: Vec<String>,
-    /// A cache has left out parts of this object that some reader needs. It is fit for an index or a listing only.
+    /// Whether a cache has left out parts that some reader needs, so that the object suits only an index or a listing.
     #[serde(skip)]
     pub is_clipped: bool,
 }
 
-/// What a cache keeps of one object's metadata. Hardly any real one has more.
+/// Limits on what a cache keeps of one object's metadata. Hardly any real one has more.
 const CACHED_LABELS: usize = 32;
 const CACHED_LIST_ITEMS: usize = 12;
 const CACHED_ANNOTATION_BYTES: usize = 12 << 10;
@@ -92,7 +92,7 @@ impl Meta {
         self.annotations.get(key).map(String::as_str)
     }
 
-    /// For a cache: drops the annotations that are not read, its own copies of keys, and all spare capacity.
+    /// Trims for a cache: drops the annotations that are not read, interns the keys, and frees spare capacity.
     pub fn trim(&mut self, is_read: impl Fn(&str) -> bool) {
         self.annotations.retain(|key, _| is_read(key));
         self.generate_name.clear();
@@ -102,7 +102,7 @@ impl Meta {
         self.shrink_to_fit();
     }
 
-    /// For a cache of objects that outsiders write: bounds their size. The labels in `read` always stay.
+    /// Bounds the size of metadata that outsiders write, for a cache. The labels in `read` always stay.
     pub fn clip(&mut self, read: &[&str]) {
         let before = self.sizes();
         self.clip_labels(read);
@@ -146,7 +146,7 @@ impl Meta {
         }
     }
 
-    /// Everything that clipping can reduce.
+    /// The size of each part that [`Self::clip`] can reduce.
     fn sizes(&self) -> [usize; 5] {
         let annotation_bytes = self.annotations.values().map(String::len).sum();
         [
@@ -158,7 +158,7 @@ impl Meta {
         ]
     }
 
-    /// A clone has no spare capacity, in any field.
+    /// Frees the spare capacity of every field, by cloning.
     fn shrink_to_fit(&mut self) {
         *self = self.clone();
     }
@@ -171,7 +171,7 @@ impl Meta {
         self.deletion_timestamp.is_some()
     }
 
-    /// An invalid selector matches nothing.
+    /// Whether `selector` matches the labels. An invalid selector matches nothing.
     pub fn is_selected_by(&self, selector: &LabelSelector) -> bool {
         kube::core::Selector::try_from(selector.clone())
             .is_ok_and(|selector| kube::core::SelectorExt::matches(&selector, &self.label_map()))

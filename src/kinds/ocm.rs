@@ -19,13 +19,13 @@ pub const ADDON_NAME: &str = "open-cluster-management.io/addon-name";
 pub const CLUSTER_SET: &str = "cluster.open-cluster-management.io/clusterset";
 /// A label on the accounts for which an agent mints its add-ons' tokens.
 pub const TOKEN_INFRASTRUCTURE: &str = "addon.open-cluster-management.io/token-infrastructure";
-/// Starts the annotations that OCM leaves to an agent.
+/// The prefix of the annotations that OCM leaves to an agent.
 pub const AGENT_PREFIX: &str = "agent.open-cluster-management.io/";
 pub const AWS_ARN: &str = "agent.open-cluster-management.io/managed-cluster-arn";
 pub const GRPC_SIGNER: &str = "open-cluster-management.io/grpc";
-/// Whom the gRPC relay sent a CSR for.
+/// The annotation that names the caller for whom the gRPC relay sent a CSR.
 pub const GRPC_CALLER: &str = "open-cluster-management.io/csr-user";
-/// What OCM's controller puts on a ManagedCluster and on its work binding, and alone would remove.
+/// The finalizers that OCM's controller puts on a ManagedCluster and its work binding, and that only it removes.
 pub const FINALIZERS: [&str; 3] = [
     "cluster.open-cluster-management.io/resource-cleanup",
     "cluster.open-cluster-management.io/api-resource-cleanup",
@@ -86,7 +86,7 @@ impl ManagedCluster {
 #[serde(from = "StoredHeartbeat")]
 pub struct Heartbeat {
     pub metadata: Meta,
-    /// By the hub's clock wherever the API server has a record of it.
+    /// When the Lease was last renewed, by the hub's clock wherever the API server has a record of it.
     #[serde(skip)]
     pub renewed: Option<Timestamp>,
 }

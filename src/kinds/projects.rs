@@ -26,9 +26,9 @@ pub enum Project {
 }
 
 pub(crate) struct Crds {
-    /// Where its real ones are, among those of all projects.
+    /// The folder with the project's real CRDs, below that of all projects.
     pub folder: Option<&'static str>,
-    /// The kinds to stand in for without them.
+    /// The kinds that get a stand-in CRD when the real ones are not used.
     pub namespaced: Vec<Resource>,
     pub global: Vec<Resource>,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A new protocol adds a variant here. What it does is in its folder of `integrations/`.
+/// A join protocol. Each variant's behaviour is in its folder of `integrations/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
@@ -11,7 +11,7 @@ pub enum Protocol {
 }
 
 impl Protocol {
-    /// Whether its requests have a workspace and a token, and can be for a cluster that was created beforehand.
+    /// Whether the protocol's requests have a workspace and a token, and can be for a pre-created cluster.
     pub fn has_workspaces(self) -> bool {
         self == Self::Fleet
     }

@@ -12,7 +12,7 @@ pub const GROUP: &str = "management.cattle.io";
 pub const LOCAL: &str = "local";
 const API_VERSION: &str = "management.cattle.io/v3";
 
-/// Its name is the cluster ID.
+/// A cluster as Rancher manages it. Its name is the cluster ID.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cluster {
@@ -26,7 +26,7 @@ kind!(Cluster, API_VERSION, "Cluster", "clusters");
 #[serde(default, rename_all = "camelCase")]
 pub struct ClusterSpec {
     pub display_name: String,
-    /// The hub itself, which has no agent.
+    /// Whether this is the hub itself, which has no agent.
     pub internal: bool,
 }
 
@@ -46,7 +46,7 @@ pub struct User {
 }
 kind!(User, API_VERSION, "User", "users");
 
-/// Lives in the namespace that is named after its cluster's ID.
+/// A Rancher project. It lives in the namespace that is named after its cluster's ID.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Project {
@@ -66,7 +66,7 @@ impl Project {
         &self.metadata.namespace
     }
 
-    /// The hub's namespace that holds its Secrets.
+    /// The hub's namespace that holds the project's Secrets.
     pub fn backing_namespace(&self) -> &str {
         if self.status.backing_namespace.is_empty() { &self.metadata.name } else { &self.status.backing_namespace }
     }

@@ -94,7 +94,7 @@ pub fn account(key: &Key) -> Subject {
     }
 }
 
-/// The reverse of [`account`].
+/// The ServiceAccount that `subject` names, if it names one.
 pub fn account_in(subject: &Subject) -> Option<Key> {
     let namespace = subject.namespace.as_deref().filter(|namespace| syntax::is_dns_label(namespace))?;
     (subject.kind == "ServiceAccount").then(|| Key::new(namespace, &subject.name))

@@ -31,7 +31,7 @@ impl Resource {
     }
 }
 
-/// The core group has no name.
+/// The group in `api_version`, which is empty for the core group.
 fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
@@ -41,7 +41,7 @@ pub trait Kind: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
     const RESOURCE: Resource;
     /// Where to look on a server that does not have [`Self::RESOURCE`]'s version yet.
     const OLDER: Option<Resource> = None;
-    /// Ask the API server for metadata alone.
+    /// Whether to ask the API server for metadata alone.
     const METADATA_ONLY: bool = false;
 
     fn meta(&self) -> &Meta;

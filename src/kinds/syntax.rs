@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-/// Non-empty, alphanumeric at both ends, with `inner` characters allowed between.
+/// Whether `text` is alphanumeric at both ends, and has only alphanumeric and `inner` characters between.
 fn is_word(text: &str, alphanumeric: fn(&u8) -> bool, inner: &[u8]) -> bool {
     let bytes = text.as_bytes();
     bytes.first().is_some_and(alphanumeric)
@@ -34,7 +34,7 @@ pub fn is_label_key(text: &str) -> bool {
     }
 }
 
-/// Whether Kubernetes would take it: each operator is known, and each key and value is one that a label can have.
+/// Whether Kubernetes would take `selector`: each operator is known, and each key and value is valid for a label.
 pub fn is_selector(selector: &LabelSelector) -> bool {
     let mut labels = selector.match_labels.iter().flatten();
     let mut expressions = selector.match_expressions.iter().flatten();

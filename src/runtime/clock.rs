@@ -9,7 +9,7 @@ use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
-/// More than the clocks of hubgate and of the API server differ.
+/// An upper bound on how far the clocks of hubgate and of the API server differ.
 pub const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 /// The time, to the millisecond: enough to order requests, and short in annotations.
@@ -22,12 +22,12 @@ pub fn after(start: Timestamp, wait: Duration) -> Timestamp {
     start.checked_add(wait).unwrap_or(Timestamp::MAX)
 }
 
-/// Zero if `end` is not after `start`.
+/// The time from `start` to `end`, or zero if `end` is not later.
 pub fn between(start: Timestamp, end: Timestamp) -> Duration {
     end.duration_since(start).try_into().unwrap_or_default()
 }
 
-/// In RFC 3339 to the second, or nothing.
+/// Writes `time` in RFC 3339 to the second. `None` gives an empty string.
 pub fn text_of(time: Option<Timestamp>) -> String {
     time.map(|time| format!("{time:.0}")).unwrap_or_default()
 }

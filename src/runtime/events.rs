@@ -27,10 +27,10 @@ const BACKLOG: u32 = 2048;
 /// A burst is over when no Event has been published for this long.
 const LULL: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// Enough to keep up with a burst that outlasts the backlog.
+/// How many Events are written at once: enough to keep up with a burst that outlasts the backlog.
 const WRITERS: usize = 8;
 const FLUSH_WITHIN: Duration = Duration::from_secs(5);
-/// The API server's limit.
+/// The API server's limit on an Event's note.
 const NOTE_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +61,7 @@ impl Backlog {
         Self { capacity, last_published: Instant::now().into(), flushing: CancellationToken::new() }
     }
 
-    /// `None` if it is full.
+    /// Takes a slot in the backlog, or returns `None` if it is full.
     fn enter(&self) -> Option<OwnedSemaphorePermit> {
         *self.last_published.lock() = Instant::now();
         self.capacity.clone().try_acquire_owned().ok()
@@ -103,7 +103,7 @@ impl Events {
         events
     }
 
-    /// Does nothing on a replica that is not the leader.
+    /// Queues an Event. A replica that is not the leader drops it.
     pub fn publish(&self, about: ObjectReference, severity: Severity, reason: &str, note: &str) {
         if !self.leadership.is_held() {
             return;
@@ -125,7 +125,7 @@ impl Events {
         let _ = self.sender.send(event);
     }
 
-    /// Before the process ends: writes what is waiting, for a few seconds at most.
+    /// Writes the waiting Events before the process ends, for a few seconds at most.
     pub async fn flush(&self) {
         self.backlog.flushing.cancel();
         let _ = timeout(FLUSH_WITHIN, self.backlog.capacity.acquire_many(BACKLOG)).await;

@@ -16,19 +16,19 @@ use crate::names::{NAME, NAMESPACE};
 
 /// How long others wait for a silent leader whose hub was answering promptly.
 const SHORT_LEASE: Duration = Duration::from_secs(8);
-/// What a leader asks for after an attempt that was slow or failed. It would lose a short Lease again and again.
+/// The Lease after a slow or failed attempt. On a slow hub, a leader would lose a short one again and again.
 pub const LONG_LEASE: Duration = Duration::from_secs(20);
 const SLOW_FROM: Duration = Duration::from_secs(1);
 /// A leader sends no write this close to its Lease's end, so that the last one lands before a successor starts.
 const TIME_TO_LAND: Duration = Duration::from_secs(3);
 /// Nor does it write for longer than this on one renewal. Release 0.1 waits 15 s, whatever the Lease says.
 const LONGEST_TRUST: Duration = Duration::from_secs(10);
-/// Trust must last until the next renewal is answered, which is two round trips. A slower link cannot keep it.
+/// A replica whose read of the Lease takes longer does not try to lead, as its renewals would be likely to time out.
 const SLOWEST_ROUND_TRIP: Duration = Duration::from_secs(4);
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// What one renewal gives.
+/// The leadership that one renewal of the Lease gives.
 #[derive(Clone, Copy, Debug)]
 struct Term {
     writes_until: Instant,
@@ -37,7 +37,7 @@ struct Term {
 }
 
 impl Term {
-    /// Of a Lease that lasts for `duration`. No other replica can have seen it, and begun to wait, before it was `sent`.
+    /// The term of a Lease that lasts for `duration`. It counts from `sent`, as no other replica saw the Lease before.
     fn of(sent: Instant, duration: Duration) -> Self {
         Self { writes_until: sent + (duration - TIME_TO_LAND).min(LONGEST_TRUST), ends: sent + duration }
     }
@@ -52,7 +52,7 @@ impl Term {
 pub struct Leadership(Arc<watch::Sender<Option<Term>>>);
 
 impl Leadership {
-    /// Reads the clock, so that a process that wakes from a pause knows at once.
+    /// Whether this replica may write now. It reads the clock, so a process that wakes from a pause knows at once.
     pub fn is_held(&self) -> bool {
         self.term().is_some_and(Term::allows_writes)
     }
@@ -61,7 +61,7 @@ impl Leadership {
         let _ = self.0.subscribe().wait_for(|term| term.is_some_and(Term::allows_writes)).await;
     }
 
-    /// Ends when another replica may take over. The controllers outlast a shorter stall, in which their writes fail.
+    /// Waits until another replica may take over. During a shorter stall the controllers run on, and their writes fail.
     pub async fn lost(&self) {
         let mut terms = self.0.subscribe();
         loop {
@@ -114,7 +114,7 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// It calls `on_restore` when it finds that the hub has gone back to an earlier state.
+    /// The candidate calls `on_restore` when it finds that the hub has gone back to an earlier state.
     pub fn new(
         hub: &Client,
         leadership: &Leadership,
@@ -158,7 +158,7 @@ impl Candidate {
         }
     }
 
-    /// A leader stays one until its last renewal runs out.
+    /// Logs a failed attempt. A leader keeps leading until its last renewal runs out.
     fn note_failure(&self, error: Error) {
         if self.leadership.time_left().is_zero() {
             self.leadership.set(None);
@@ -187,7 +187,7 @@ impl Candidate {
         lease.spec.holder_identity.as_ref() == Some(&self.identity)
     }
 
-    /// In whole seconds. It never ends before the Lease that it follows, on which writes may still be under way.
+    /// The next Lease's duration, in whole seconds. It never ends before the current one, which writes rely on.
     fn next_duration(&self) -> Duration {
         if self.is_hub_slow {
             return LONG_LEASE;
@@ -195,7 +195,7 @@ impl Candidate {
         Duration::from_secs_f64(self.leadership.time_left().as_secs_f64().ceil()).max(SHORT_LEASE)
     }
 
-    /// Returns this replica's term, if it has one.
+    /// Tries once to take or renew the Lease. Returns this replica's term, if it has one.
     async fn attempt(&mut self) -> Result<Option<Term>, Error> {
         let is_leading = self.leadership.is_held();
         let duration = self.next_duration();
@@ -228,7 +228,7 @@ impl Candidate {
         Ok(Some(Term::of(sent, duration)))
     }
 
-    /// Whether `lease` is older than one that this replica has seen. It is the measure from now on.
+    /// Whether `lease` is older than one that this replica has seen. Later calls compare with `lease`.
     fn has_gone_back(&mut self, lease: &Lease) -> bool {
         let revision = lease.metadata.revision();
         revision < std::mem::replace(&mut self.newest_revision, revision)
@@ -273,7 +273,7 @@ impl Candidate {
     }
 }
 
-/// As its holder says, within what a holder can mean.
+/// The duration that `lease` states. One that is missing or out of range counts as [`LONG_LEASE`].
 fn duration_of(lease: &Lease) -> Duration {
     let stated = lease.spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).map(Duration::from_secs);
     stated.filter(|stated| (SHORT_LEASE..LONG_LEASE).contains(stated)).unwrap_or(LONG_LEASE)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// Whatever a listing shows. No two have the same name.
+/// A row of a listing. No two rows have the same name.
 pub trait Named {
     fn row_name(&self) -> &str;
 }
@@ -12,7 +12,7 @@ pub struct Page<R> {
     from: String,
     size: usize,
     is_wanted: Box<dyn Fn(&R) -> bool>,
-    /// At most one more than `size`: that one starts the next page.
+    /// At most `size` rows, and one more that starts the next page.
     rows: BTreeMap<String, R>,
 }
 
@@ -25,7 +25,7 @@ impl<R: Named> Page<R> {
         Self::new("", usize::MAX, |_| true)
     }
 
-    /// Calls `build` only if a row called `name` has a place on the page as it stands.
+    /// Adds the row called `name`. It calls `build` only if that name falls on the page so far.
     pub fn offer(&mut self, name: &str, build: impl FnOnce() -> Option<R>) {
         let is_full = self.rows.len() > self.size;
         let is_past_the_end = is_full && self.rows.last_key_value().is_some_and(|(last, _)| last.as_str() < name);
@@ -40,7 +40,7 @@ impl<R: Named> Page<R> {
         }
     }
 
-    /// For a listing that builds all its rows for each page.
+    /// Offers rows that are already built.
     pub fn offer_all(&mut self, rows: Vec<R>) {
         for row in rows {
             let name = row.row_name().to_owned();

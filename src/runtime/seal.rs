@@ -17,7 +17,7 @@ impl Seal {
         self.0.store(Some(hmac::Key::new(hmac::HMAC_SHA256, key).into()));
     }
 
-    /// The content is sealed as JSON, which keeps its parts apart. Stored seals depend on its shape.
+    /// Seals `content` as JSON, which keeps its parts apart. Stored seals depend on its shape.
     pub fn over(&self, content: &impl Serialize) -> Option<String> {
         let key = self.0.load();
         let json = serde_json::to_vec(content).ok()?;

@@ -13,7 +13,7 @@ use x509_parser::prelude::X509Certificate;
 use crate::names::{NAME, NAMESPACE};
 use crate::runtime::clock::{self, Timestamp};
 
-/// Allows for an API server whose clock is behind.
+/// How long before now a new certificate becomes valid, for an API server whose clock is behind.
 const BACKDATE: Duration = Duration::from_secs(300);
 const AUTHORITY_LIVES: u32 = 5;
 
@@ -25,7 +25,7 @@ pub struct Pair {
 }
 
 impl Pair {
-    /// Fails unless the key is that of the first certificate.
+    /// Parses the pair. Fails unless the key is that of the first certificate.
     pub fn load(&self) -> anyhow::Result<CertifiedKey> {
         let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes()).collect::<Result<_, _>>()?;
         Ok(CertifiedKey::from_der(
@@ -59,7 +59,7 @@ impl Pair {
     }
 }
 
-/// P-256. With rcgen's default of P-384, each handshake would cost the API server several times as much.
+/// A new P-256 key. With rcgen's default of P-384, each handshake would cost the API server several times as much.
 pub fn new_key() -> Result<KeyPair, rcgen::Error> {
     KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
@@ -88,8 +88,8 @@ pub struct Certificates {
 }
 
 impl Certificates {
-    /// A new CA is trusted for a sixth of `ttl` before it signs anything, and an old one until it expires.
-    /// Whatever is missing, broken or expired is replaced at once.
+    /// The certificates as they should be at `now`. Whatever is missing, broken or expired is replaced at once. A new
+    /// CA is trusted for a sixth of `ttl` before it signs anything, and an old one until it expires.
     pub fn renewed(&self, ttl: Duration, now: Timestamp) -> anyhow::Result<Self> {
         let left = |pair: &Pair| {
             pair.load().ok().and(pair.expires()).map_or(Duration::ZERO, |expires| clock::between(now, expires))

@@ -26,9 +26,9 @@ use crate::runtime::metrics;
 /// At this number, a new connection closes the one that has been quiet longest.
 const MAX_CONNECTIONS: usize = 900;
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(5);
-/// Counted from the request's first byte. The API server dials spare connections, and uses them much later.
+/// The deadline of a connection's first request, from its first byte: the API server dials long before it sends.
 const FIRST_REQUEST_WITHIN: Duration = Duration::from_secs(5);
-/// Longer than the API server keeps an idle connection, so that it is never we who close one under its request.
+/// How long a connection may idle. The API server gives up sooner, so we never close one under its request.
 const IDLE_FOR: Duration = Duration::from_secs(120);
 const DRAIN_WITHIN: Duration = Duration::from_secs(15);
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -36,7 +36,7 @@ const MAX_STREAMS: u32 = 100;
 /// How every HTTP/2 connection begins.
 const HTTP2_PREFACE: &[u8] = b"PRI ";
 
-/// For all that one port buffers: a quarter of the pod's memory.
+/// The memory for all that one port buffers: a quarter of the pod's.
 const BUDGET_BYTES: usize = 128 << 20;
 /// What a connection buffers before we see a request: unfinished headers, and a TLS record each way.
 const CONNECTION_BYTES: usize = MAX_HEADER_BYTES + (32 << 10);
@@ -49,9 +49,9 @@ struct Connection {
     opened: Instant,
     last_request: Mutex<Option<Instant>>,
     account: Arc<Account>,
-    /// Closes it once its requests are answered.
+    /// Closes the connection once its requests are answered.
     close: CancellationToken,
-    /// Closes it at once.
+    /// Closes the connection at once.
     evicted: CancellationToken,
 }
 
@@ -60,7 +60,7 @@ impl Connection {
         *self.last_request.lock()
     }
 
-    /// A connection that was just accepted has its first request on the way, so that one is still served.
+    /// Waits until the connection should close. One that was just accepted still gets to make its first request.
     async fn closing(&self) {
         self.close.cancelled().await;
         while self.last_request().is_none() && self.opened.elapsed() < FIRST_REQUEST_WITHIN {
@@ -88,7 +88,7 @@ impl Connection {
     }
 }
 
-/// Connections that never made a request go first, unless they are so few that they are just new.
+/// Closes the connection that has been quiet longest. In a flood, those that never made a request go first.
 fn evict_one(open: &mut HashMap<u64, Arc<Connection>>) {
     let is_flood = open.values().filter(|connection| connection.last_request().is_none()).count() > MAX_CONNECTIONS / 4;
     let rank = |connection: &Connection| {

@@ -12,10 +12,10 @@ use super::identity::Identity;
 use super::parts::Parts;
 use crate::runtime::cache::{STALE_AFTER, Silence};
 
-/// Longer than an API server takes to restart, which must not take every replica out of service.
+/// The silence that makes a replica unready. It is longer than an API server's restart, which all must outlast.
 const UNREADY_AFTER: Duration = Duration::from_secs(120);
 
-/// Only a watch that joins need can take the replica out of service.
+/// The readiness for these silences. Only a watch that joins need can take the replica out of service.
 fn freshness(of_joins: Silence, of_all: Silence) -> (StatusCode, String) {
     let describe = |Silence { duration, resource }| {
         format!("a watch has not heard from the hub for {} s: that of {resource}\n", duration.as_secs())

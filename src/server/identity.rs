@@ -24,7 +24,8 @@ use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::seal::Seal;
 use crate::runtime::{clock, metrics};
 
-/// Earlier releases set this label. Rancher's stock backup then takes the Secret without its namespace, and cannot be restored.
+/// A label that earlier releases set on the Secret. With it, Rancher's stock backup takes the Secret without its
+/// namespace, and cannot be restored.
 const RANCHER_BACKUP: &str = "resources.cattle.io/backup";
 const SEAL_KEY_BYTES: usize = 32;
 const READ_FILES_EVERY: Duration = Duration::from_secs(2);
@@ -104,7 +105,7 @@ impl Identity {
         }
     }
 
-    /// `last` is the Secret as last seen. If it has been deleted it is put back, so that seals and trust survive.
+    /// Writes the Secret and publishes its CA. A deleted one is put back from `last`, so that seals and trust survive.
     async fn reconcile(&self, last: &mut Secret, occasion: Occasion) -> anyhow::Result<()> {
         let stored = self.hub.get::<Secret>(&last.key()).await?;
         let mut wanted = stored.clone().unwrap_or_else(|| last.clone());

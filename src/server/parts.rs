@@ -39,7 +39,7 @@ struct Started<Context> {
 }
 
 impl<Context> Started<Context> {
-    /// Returns the group's caches too, for the caller to start.
+    /// Splits off the group's caches, for the caller to start.
     fn new(group: Group<Context>) -> (Self, Caches) {
         let Group { context, caches, controllers, listings } = group;
         (Self { context, controllers, listings }, caches)
@@ -65,7 +65,7 @@ impl<Context> Started<Context> {
 pub struct Parts {
     joins: Joins,
     joining: Started<join::Context>,
-    /// Those that joining needs. The server is ready once they have loaded.
+    /// The watches that joining needs. The server is ready once they have loaded.
     pub watches: Watches,
     delivering: Option<(Started<credentials::Context>, Watches)>,
 }
@@ -101,7 +101,7 @@ impl Parts {
         self.delivering.iter().map(|(_, watches)| watches).chain([&self.watches])
     }
 
-    /// That of the quietest of all watches of the hub.
+    /// The silence of the hub's watch that has been quiet longest.
     pub fn silence(&self) -> Silence {
         self.all_watches().map(Watches::silence).max().unwrap_or_default()
     }
@@ -245,10 +245,10 @@ fn delivering(options: &Options, shared: &join::Context) -> anyhow::Result<Group
     Ok(Group::new(context, caches))
 }
 
-/// All integrations share one cache of namespaces. Any label may be selected on, but few annotations are read.
+/// Trims a namespace for the cache that all integrations share. Every label stays, but few annotations do.
 fn trim_namespace(namespace: &mut Namespace) -> bool {
     let meta = &mut namespace.metadata;
-    // What we read there is a name.
+    // Every annotation that is read holds a name.
     meta.annotations.retain(|_, value| value.len() <= 253);
     meta.finalizers.clear();
     meta.owner_references.clear();
@@ -266,7 +266,7 @@ fn with_fallbacks(router: Router) -> Router {
     Router::new().fallback_service(router.map_request(without_trailing_slash))
 }
 
-/// Kubernetes reads a path the same with a slash at its end.
+/// Drops a slash from the end of the path, which Kubernetes ignores too.
 fn without_trailing_slash(mut request: Request) -> Request {
     let uri = request.uri();
     if let Some(path) = uri.path().strip_suffix('/')

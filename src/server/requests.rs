@@ -14,12 +14,12 @@ use tower::ServiceExt;
 
 use crate::budget::{Account, Charge};
 
-/// A request's task and bookkeeping, before its headers and body.
+/// The memory of a request's task and bookkeeping, without its headers and body.
 pub const REQUEST_BYTES: usize = 16 << 10;
-/// A header's place in the map, besides its text.
+/// The memory of a header's entry in the map, without its text.
 const HEADER_BYTES: usize = 128;
 
-/// Charges at once, as requests can arrive faster than their tasks are run.
+/// Routes `request`. It is charged before the future runs, as requests can arrive faster than their tasks start.
 pub fn answer(
     mut request: Request<Incoming>,
     router: Router,
@@ -47,7 +47,7 @@ fn head_bytes(request: &Request<Incoming>) -> usize {
     request.method().as_str().len() + host + path + headers.sum::<usize>()
 }
 
-/// A client that does not read leaves its answer in our memory, so the charge goes with the answer's bytes.
+/// An answer's body, which keeps its charge until it is sent: a client that does not read leaves it in our memory.
 pub struct ChargedBody {
     body: Body,
     charge: Arc<Charge>,

@@ -15,7 +15,7 @@ use crate::sandbox::{self, ControlPlane};
 
 const ARRIVES_WITHIN: Duration = Duration::from_secs(30);
 
-/// kubectl has `wait --for=create` only from 1.31.
+/// Waits until `object` exists. kubectl has `wait --for=create` only from 1.31.
 fn wait_for(cluster: &ControlPlane, object: &str) -> anyhow::Result<()> {
     let started = Instant::now();
     while let Err(error) = cluster.run_kubectl(&format!("get {object}"), "") {
@@ -39,7 +39,7 @@ impl Tour {
         Ok(())
     }
 
-    /// Returns the token's name.
+    /// Tries the token in Argo CD's Secret on the member, and returns the token's name.
     async fn try_argocds_token(&self, member: &ControlPlane) -> anyhow::Result<String> {
         let secret = self
             .admin

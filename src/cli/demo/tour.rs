@@ -9,7 +9,7 @@ use crate::sandbox::Sandbox;
 
 pub struct Tour {
     pub admin: Client,
-    /// What an OCM agent asks with.
+    /// The bootstrap identity that an OCM agent asks with.
     pub bootstrap: Client,
     pub sandbox: Sandbox,
 }

@@ -50,7 +50,7 @@ pub async fn no_finalizer_is_orphaned(hub: &Client, features: &Features) -> Outc
     )
 }
 
-/// Describes each object that has one.
+/// Describes each object that has a finalizer of `upstream`.
 async fn finalizers_of(hub: &Client, upstream: &Upstream) -> anyhow::Result<Vec<String>> {
     let mut found = Vec::new();
     for object in (upstream.finalized.list)(hub).await?.unwrap_or_default() {

@@ -21,13 +21,13 @@ use crate::join::policy::Fault;
 use crate::kinds::Kind;
 use crate::text::counted;
 
-/// More than the leader supplies at once, as those that wait for it share its reads.
+/// How many invitations are issued at once. It is more than the leader supplies at once, so that they share its reads.
 const AT_ONCE: usize = 48;
-/// Each waits behind the others, so asking sooner would only load the hub.
+/// The wait before first asking for a batch invitation's Secret. Asking sooner would only load the hub.
 const PATIENCE: Duration = Duration::from_millis(700);
-/// So many failures have a common cause, which more attempts would only repeat.
+/// The batch stops after this many failures, as they are likely to have one cause.
 const MAX_FAILURES: usize = 5;
-/// Where there is no terminal for a bar.
+/// Without a terminal for a progress bar, a line is printed after this many invitations.
 const REPORT_EVERY: usize = 100;
 
 /// The file's bytes; `-` is standard input.
@@ -48,7 +48,7 @@ pub struct Batch<'a> {
 }
 
 struct Job {
-    /// Into the roster's rows.
+    /// The index of the job's row in the roster.
     index: usize,
     step: Step,
 }
@@ -89,7 +89,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    /// Fails unless every row can be carried out.
+    /// Plans a job for each row. Fails unless every row can be carried out.
     fn check(&self, roster: &mut Roster) -> anyhow::Result<Vec<Job>> {
         let file = self.source.display();
         let mut jobs = Vec::new();
@@ -159,7 +159,7 @@ impl Batch<'_> {
         Situation { has_file: situation.stored.is_some_and(is_in_file), ..situation }
     }
 
-    /// Returns how many are done, with those that were `done` before.
+    /// Carries out `jobs`. Returns how many are done, including those that were `done` before.
     async fn work_through(&self, roster: &Roster, jobs: &[Job], mut done: usize) -> anyhow::Result<usize> {
         let total = done + jobs.len();
         let progress = progress_bar(jobs.len())?;
@@ -203,7 +203,7 @@ impl Batch<'_> {
     }
 }
 
-/// The UID tells a later run which invitation the file is for.
+/// The content of one cluster's file. The UID in it tells a later run which invitation the file is for.
 fn script(Issued { invitation, command }: &Issued) -> String {
     let Invitation { metadata, .. } = invitation;
     let expires = invitation.expires();

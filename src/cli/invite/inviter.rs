@@ -20,9 +20,9 @@ use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
 use crate::runtime::clock;
 
-/// Longer than a change of leader takes.
+/// How long to wait for an invitation's Secret: longer than a change of leader takes.
 const SUPPLIED_WITHIN: Duration = Duration::from_secs(60);
-/// Each API server has to learn of the author's new RoleBinding.
+/// How long to wait for the right to read the Secret. Each API server has to learn of the new RoleBinding.
 const READABLE_WITHIN: Duration = Duration::from_secs(5);
 
 pub struct Inviter {
@@ -30,11 +30,11 @@ pub struct Inviter {
     pub protocol: &'static dyn JoinProtocol,
     pub directions: Directions,
     pub options: WriteOptions,
-    /// Whether the next command is tried before it is handed out. The others of a list have its address and CA.
+    /// Whether to try the next command before handing it out. Once is enough: a batch shares its address and CA.
     pub is_rehearsal_due: Cell<bool>,
     /// The protocol's clusters, under their names and under their clientIDs.
     clusters: HashMap<String, Vec<Membership>>,
-    /// By name.
+    /// The stored invitations, by name.
     stored: HashMap<String, Invitation>,
 }
 
@@ -45,7 +45,7 @@ pub struct Issued {
 }
 
 impl Inviter {
-    /// `scope` covers the invitations that it may be asked for.
+    /// Reads the stored invitations in `scope`, which must cover all that the inviter will be asked for.
     pub async fn new(
         hub: Client,
         (protocol, memberships): (&'static dyn JoinProtocol, Vec<Membership>),
@@ -72,7 +72,7 @@ impl Inviter {
         self.clusters.contains_key(name)
     }
 
-    /// As it was when the command started.
+    /// What the hub had for `wanted` when the command started.
     pub fn situation(&self, wanted: &Invitation) -> Situation<'_> {
         let near = [wanted.name(), &wanted.spec.client_id].into_iter().filter_map(|name| self.clusters.get(name));
         let near: Vec<_> = near.flatten().cloned().collect();
@@ -84,7 +84,7 @@ impl Inviter {
         }
     }
 
-    /// `None` in a dry run. It first asks for a new one's Secret after `patience`.
+    /// Carries out `step`, and asks for a new invitation's Secret after `patience`. `None` in a dry run.
     pub async fn issue(&self, wanted: &Invitation, step: Step, patience: Duration) -> anyhow::Result<Option<Issued>> {
         let stored = self.stored.get(wanted.name());
         let invitation = match stored {
@@ -135,7 +135,7 @@ impl Inviter {
         Ok(created)
     }
 
-    /// Waits until the leader has made its Secret.
+    /// Waits until the leader has made the invitation's Secret.
     async fn supplied(&self, mut invitation: Invitation, patience: Duration) -> anyhow::Result<Invitation> {
         let started = Instant::now();
         if invitation.status.state.is_none() {
@@ -178,7 +178,7 @@ impl Inviter {
     }
 }
 
-/// Longer the longer it has taken, so that a busy hub is asked less often.
+/// Sleeps for longer the more time has passed since `started`, so that a busy hub is asked less often.
 async fn pause(started: Instant) {
     tokio::time::sleep((started.elapsed() / 2).clamp(Duration::from_millis(100), Duration::from_secs(2))).await;
 }

@@ -133,7 +133,7 @@ impl Args {
         bail!("this server has none of the CRDs that were asked for; is it the hub?")
     }
 
-    /// As the flags describe it. For a list, each row fills in its name.
+    /// The invitation that the flags describe. With `--from`, each row fills in its name.
     fn wanted(&self, protocol: &dyn JoinProtocol) -> anyhow::Result<Invitation> {
         let spec = InvitationSpec {
             protocol: protocol.id(),
@@ -163,7 +163,7 @@ impl Args {
     }
 }
 
-/// Only the certificates, as the file may hold a key too.
+/// Reads only the certificates in a PEM file, which may hold a key too.
 fn read_authority(path: &Path) -> anyhow::Result<String> {
     let unusable = || format!("cannot use {}", path.display());
     let blocks = pem::parse_many(std::fs::read(path).with_context(unusable)?).with_context(unusable)?;
@@ -182,7 +182,7 @@ fn in_terms_of_flags(Fault { field, problem }: &Fault) -> String {
     }
 }
 
-/// Standard output gets the command alone, so that it can be piped or saved.
+/// Invites one cluster. Standard output gets the command alone, so that it can be piped or saved.
 async fn invite_one(inviter: &Inviter, wanted: &Invitation) -> anyhow::Result<()> {
     let key = wanted.key();
     let situation = inviter.situation(wanted);

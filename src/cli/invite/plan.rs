@@ -8,18 +8,18 @@ use crate::runtime::clock::Timestamp;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
     Create,
-    /// Delete one that has ended, and create another.
+    /// Delete the invitation that has ended, and create another.
     Renew,
-    /// The stored one is what is wanted, once its ttl is long enough.
+    /// Keep the stored invitation, and raise its ttl if need be.
     Keep,
-    /// It was invited before, and its cluster has been admitted.
+    /// Do nothing: the cluster was invited before, and has been admitted.
     Skip,
 }
 
 pub struct Situation<'a> {
     pub stored: Option<&'a Invitation>,
     pub conflict: Option<Conflict>,
-    /// Whether an earlier run for the same list has written the stored one's file.
+    /// Whether an earlier run for the same CSV has written the stored invitation's file.
     pub has_file: bool,
     pub now: Timestamp,
 }

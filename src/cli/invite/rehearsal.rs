@@ -16,7 +16,7 @@ pub struct CannotJoin {
     why: String,
 }
 
-/// Fails if the server is there, and does not take the member for `username`. One that only members reach is a warning.
+/// Fails if the server answers and does not take the token for `username`. An unreachable server is only a warning.
 pub async fn rehearse(hub: &Client, command: &JoinCommand, username: &str) -> anyhow::Result<()> {
     let server = &command.server;
     let mut answer = client_for(hub, command, &command.authority)?.who_am_i().await;

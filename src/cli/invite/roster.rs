@@ -14,11 +14,11 @@ use crate::text::{clipped, is_invisible, quoted};
 pub const MAX_BYTES: u64 = 8 << 20;
 const MAX_CLUSTERS: usize = 20_000;
 const MAX_COLUMNS: usize = 256;
-/// Nobody reads more, and the rest of the list is then not checked.
+/// After this many mistakes, the rest of the file is not checked.
 const MAX_MISTAKES: usize = 1000;
-/// Titles and empty rows may push the header down so far.
+/// The last row that can be the header. Titles and empty rows may come before it.
 const MAX_HEADER_ROW: usize = 100;
-/// Whoever writes one of these headings most likely means a setting.
+/// Headings that are refused as labels, as their author most likely means a setting.
 const NOT_LABELS: [&str; 6] = ["expires", "namespace", "protocol", "replace", "server", "workspace"];
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
@@ -28,7 +28,7 @@ enum Column {
     ClientId,
     Ttl,
     Label(String),
-    /// It has no heading, as spreadsheets leave those at the right.
+    /// A column with no heading, such as spreadsheets leave at the right.
     Unnamed,
 }
 
@@ -62,7 +62,7 @@ impl Column {
         }
     }
 
-    /// As a [`Fault`] of an invitation names it.
+    /// The column's field, as a [`Fault`] of an invitation names it.
     fn field(&self) -> Option<String> {
         match self {
             Self::Cluster => Some(String::new()),
@@ -76,9 +76,9 @@ impl Column {
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mistake {
-    /// From 1, as a spreadsheet numbers it.
+    /// The row's number from 1, as a spreadsheet shows it.
     row: usize,
-    /// From 0.
+    /// The column's index from 0.
     column: usize,
     heading: String,
     problem: String,
@@ -94,7 +94,7 @@ impl fmt::Display for Mistake {
     }
 }
 
-/// A for 0, Z for 25, AA for 26.
+/// A column's name in a spreadsheet: A for 0, Z for 25, AA for 26.
 fn letters(column: usize) -> String {
     let before = if column < 26 { String::new() } else { letters(column / 26 - 1) };
     before.chars().chain(('A'..='Z').nth(column % 26)).collect()
@@ -105,7 +105,7 @@ pub struct Entry {
     pub invitation: Invitation,
 }
 
-/// It keeps the rows as they were read. As invitations, each with its own copy of the headings, they could take gigabytes.
+/// The clusters of a CSV, kept as rows. As invitations, each with a copy of the headings, they could take gigabytes.
 pub struct Roster {
     template: Invitation,
     headings: StringRecord,
@@ -116,12 +116,12 @@ pub struct Roster {
 
 struct Row {
     number: usize,
-    /// Without the spaces around them.
+    /// The cells, without the spaces around them.
     cells: StringRecord,
 }
 
 impl Roster {
-    /// A row's cells go before what `template` has. It fails only if there is nothing to point at.
+    /// Reads a CSV, whose cells override `template`. A fault of one cell goes to `mistakes`, and is no error.
     pub fn read(bytes: &[u8], template: &Invitation) -> anyhow::Result<Self> {
         let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
         let Some((separator, header)) = find_header(&text) else {
@@ -153,7 +153,7 @@ impl Roster {
         self.mistakes.len() >= MAX_MISTAKES
     }
 
-    /// `index` must be below [`Self::size`]. A cell that cannot be read is left out.
+    /// The invitation of row `index`, which must be below [`Self::size`]. An unreadable cell is left out.
     pub fn entry(&self, index: usize) -> Entry {
         let row = &self.rows[index];
         let mut invitation = self.template.clone();
@@ -171,7 +171,7 @@ impl Roster {
         Entry { row: row.number, invitation }
     }
 
-    /// A column with a wrong heading is reported once, and its cells are then not read.
+    /// An empty roster with the columns of `header`. A wrong heading is reported once, and its cells are not read.
     fn headed(header: &Row, template: &Invitation) -> Self {
         let mut roster = Self {
             template: template.clone(),
@@ -206,7 +206,7 @@ impl Roster {
         for (position, cell) in row.cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
             let column = self.columns.get(position).unwrap_or(&Column::Unnamed);
             if *column == Column::Unnamed && self.headings.get(position).is_none_or(str::is_empty) {
-                // One is enough to show a row that has slipped.
+                // One such cell is enough to show that the row is misaligned.
                 return self.point_at(
                     row.number,
                     position,
@@ -275,7 +275,7 @@ fn find_header(text: &str) -> Option<(u8, Row)> {
     candidates.into_iter().min_by_key(|(_, header)| header.number)
 }
 
-/// Each without the empty cells at its end.
+/// The rows of `text`, each without the empty cells at its end.
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
     let reader =
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
@@ -291,12 +291,12 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
     })
 }
 
-/// The reader lets a quote run to the end of the text. One that does also swallows a row that is added there.
+/// The row whose quote is never closed, if any. Such a quote also swallows a row that is added at the end.
 fn row_with_open_quote(text: &str, separator: u8) -> Option<Row> {
     rows(&format!("{text}\nEND"), separator).last().filter(|last| last.cells != vec!["END"])
 }
 
-/// People who type a CSV put a space after each comma, even before a quote.
+/// Trims a cell. People who type a CSV put a space after each comma, even before a quote.
 fn without_padding(cell: &str) -> &str {
     let trimmed = cell.trim();
     let unquoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));

@@ -102,7 +102,7 @@ impl Agent {
         Self::with_values(secret.text("values").with_context(|| format!("Secret {token} has no values"))?, Some(hub))
     }
 
-    /// `hub` gives the address where the values have none.
+    /// An agent with a token's values. `hub` gives the address if the values have none.
     fn with_values(yaml: &str, hub: Option<&Client>) -> anyhow::Result<Self> {
         // The parser's message would quote the lines around the fault, and one of them is the token.
         let at_line = |error: serde_saphyr::Error| {

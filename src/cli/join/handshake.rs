@@ -59,7 +59,7 @@ pub fn announce(request: &Meta) {
     }
 }
 
-/// In the stock Fleet agent's alphabet, which is fit for names too.
+/// Random text in the stock Fleet agent's alphabet, which is fit for names too.
 pub fn random_text(length: usize) -> anyhow::Result<String> {
     const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
     let mut bytes = vec![0; length];

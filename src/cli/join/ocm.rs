@@ -90,7 +90,7 @@ impl Agent {
         }
     }
 
-    /// The subject has the cluster's own group and `second_group`.
+    /// Sends a CSR whose subject has the cluster's own group and `second_group`.
     pub async fn request(&self, second_group: &str) -> anyhow::Result<Csr> {
         let mut params = CertificateParams::default();
         params.distinguished_name = DistinguishedName::new();

@@ -87,7 +87,7 @@ fn in_short(answer: &ReviewStatus) -> String {
     text
 }
 
-/// Those that only the stored policies give, and then those that only the drafts give.
+/// The labels that only the stored policies give, and then those that only the drafts give.
 fn label_changes(difference: &Difference) -> String {
     let Some((stored, draft)) = difference.stored.labels.as_ref().zip(difference.draft.labels.as_ref()) else {
         return String::new();

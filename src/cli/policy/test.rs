@@ -110,7 +110,7 @@ impl Outcome {
     }
 }
 
-/// `None` also if the case expects nothing of this field.
+/// How `found` differs from `expected`. `None` if it does not, or if nothing is expected.
 fn difference<T: PartialEq + Debug>(expected: &Option<T>, found: &Option<T>) -> Option<String> {
     let expected = expected.as_ref()?;
     match found {

@@ -21,7 +21,7 @@ impl From<&str> for Unusable {
     }
 }
 
-/// Runs nothing and opens nothing.
+/// Parses a kubeconfig. It runs no plugin and opens no file.
 pub fn parse(text: &str) -> Result<Kubeconfig, Unusable> {
     let options =
         serde_saphyr::options! { strict_booleans: true, duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
@@ -41,7 +41,7 @@ pub fn parse(text: &str) -> Result<Kubeconfig, Unusable> {
     Ok(merged)
 }
 
-/// What one context names.
+/// The cluster, user and namespace that one context names.
 pub struct Selected {
     pub cluster: Cluster,
     pub user: AuthInfo,
@@ -49,7 +49,7 @@ pub struct Selected {
 }
 
 impl Selected {
-    /// A kubeconfig with nothing else in it.
+    /// A kubeconfig with only this context.
     pub fn into_kubeconfig(self) -> Kubeconfig {
         let name = || "selected".to_owned();
         let context = Context { cluster: name(), user: Some(name()), namespace: self.namespace, ..Default::default() };
@@ -63,7 +63,7 @@ impl Selected {
     }
 }
 
-/// Follows `context`, or else the current one. Runs nothing and opens nothing.
+/// Looks up `context`, or else the current one. It runs no plugin and opens no file.
 pub fn select(file: &Kubeconfig, context: Option<&str>) -> Result<Selected, Unusable> {
     let name = context.or(file.current_context.as_deref()).ok_or("it has no current context")?;
     let context = file.contexts.iter().find(|named| named.name == name);
@@ -105,7 +105,7 @@ fn credentials(mut user: AuthInfo) -> Result<AuthInfo, Unusable> {
     Ok(user)
 }
 
-/// Names the faults that would later look like the server's. Opens the client certificate's files, if any are named.
+/// Checks `config` for faults that would later look like the server's. It opens any client certificate files.
 pub fn usable(mut config: kube::Config) -> Result<kube::Config, Unusable> {
     if config.cluster_url.scheme_str() == Some("http") {
         // kubectl sends no credential in the clear, but it does say whom it impersonates.

@@ -51,7 +51,7 @@ fn tidy_value(value: &mut Value) {
     }
 }
 
-/// kubectl reads YAML 1.1, which has more words for true and false.
+/// Turns the YAML 1.1 words for true and false, which kubectl takes, into booleans.
 fn tidy_flag(flag: &mut Value) {
     match flag.as_str().map(str::to_lowercase).as_deref() {
         Some("y" | "yes" | "on" | "true") => *flag = true.into(),
@@ -60,7 +60,7 @@ fn tidy_flag(flag: &mut Value) {
     }
 }
 
-/// kube demands these of every entry, even of one that is not used.
+/// Adds the names that kube demands of every entry, even of an unused one.
 fn fill_in_names(document: &mut Map<String, Value>) {
     let fill_in = |object: Option<&mut Value>, field: &str| {
         if let Some(Value::Object(fields)) = object {

@@ -20,7 +20,7 @@ pub fn server_of(config: &kube::Config) -> String {
     config.cluster_url.to_string().trim_end_matches('/').into()
 }
 
-/// As PEM text.
+/// The CAs of `config`, as PEM text.
 pub fn authority_of(config: &kube::Config) -> Option<String> {
     config.root_cert.as_deref().map(certificates_as_pem)
 }
@@ -42,7 +42,7 @@ pub fn render(config: &kube::Config, user: AuthInfo, namespace: &str) -> anyhow:
     render_for("hub", cluster, user, Some(namespace))
 }
 
-/// One with a single cluster, user and context, which are all called `name`.
+/// A kubeconfig with a single cluster, user and context, which are all called `name`.
 pub fn render_for(name: &str, cluster: Cluster, user: AuthInfo, namespace: Option<&str>) -> anyhow::Result<String> {
     let name = || name.to_owned();
     let context =

@@ -17,7 +17,7 @@ use tower::{BoxError, ServiceBuilder};
 pub use client_certificate::ClientCertificate;
 use pinned::Pinned;
 
-/// Each has about 45 KiB of buffers, and a burst of joins opens some 200. A call beyond these pays for a handshake.
+/// The most idle connections kept. Each has about 45 KiB of buffers, and a burst of joins opens some 200.
 const MOST_IDLE_CONNECTIONS: usize = 64;
 
 #[derive(Clone, Copy)]

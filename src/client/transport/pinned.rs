@@ -16,7 +16,7 @@ pub struct Pinned {
 }
 
 impl Pinned {
-    /// `None` unless one of the CAs has the server's name, and so could be its certificate.
+    /// A verifier for `config`, if one of its CAs has the server's name and so could be the server's own certificate.
     pub fn of(config: &kube::Config) -> Option<Self> {
         if config.accept_invalid_certs || config.root_cert_file.is_some() {
             return None;

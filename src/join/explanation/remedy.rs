@@ -12,12 +12,13 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, fleet, syntax};
 use crate::text::shell_word;
 
-/// An agent is named after its Klusterlet's UID. `clusteradm unjoin` does nothing, and exits 0, while the member has works.
+/// The command that gives an OCM agent a new identity, as it is named after its Klusterlet's UID. `clusteradm unjoin`
+/// would do nothing, and exit 0, while the member has works.
 const DROP_OCM_IDENTITY: &str = "kubectl delete klusterlet klusterlet && kubectl wait namespace/open-cluster-management-agent --for=delete --timeout=5m";
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Remedy {
-    /// Such as "To admit it".
+    /// What the command is for, such as "To admit it".
     pub purpose: &'static str,
     pub command: String,
 }
@@ -26,7 +27,7 @@ fn remedy(purpose: &'static str, command: String) -> Option<Remedy> {
     Some(Remedy { purpose, command })
 }
 
-/// `None` if the findings say all that there is: time mends it, or only the member's own settings can.
+/// The remedy for one cluster. `None` if only time, or the member's own settings, can mend its situation.
 pub(super) fn for_trail(trail: &Trail, policies: &[Policy]) -> Option<Remedy> {
     let is_waiting = |request: &&&JoinRequest| match request.status.state {
         State::Held => true,
@@ -34,7 +35,7 @@ pub(super) fn for_trail(trail: &Trail, policies: &[Policy]) -> Option<Remedy> {
         _ => false,
     };
     let request = trail.requests.iter().rfind(is_waiting);
-    // A stolen box keeps asking, and must not hide its replacement's request.
+    // A stolen cluster keeps asking, and must not hide its replacement's request.
     let refused = trail.refusals.iter().rfind(|refused| request.is_none() || refused.reason != Reason::RevokedIdentity);
     let open = trail.invitations.iter().rfind(|invitation| invitation.status.state == Some(InvitationState::Open));
     // The latest event shows what the operator is dealing with.
@@ -96,7 +97,7 @@ fn for_refusal(trail: &Trail, reason: Reason, policy: &str, policies: &[Policy])
     }
 }
 
-/// Nobody is asking to join.
+/// The remedy for a cluster for which nobody is asking to join.
 fn for_quiet_cluster(trail: &Trail) -> Option<Remedy> {
     let name = shell_word(&trail.key.to_string());
     let protocol = trail.protocol.name();
@@ -125,7 +126,7 @@ fn for_quiet_cluster(trail: &Trail) -> Option<Remedy> {
     }
 }
 
-/// With the terms of its last invitation, if it has had one.
+/// The `invite` command for the cluster, with the terms of its last invitation if it has had one.
 fn invite(trail: &Trail) -> String {
     let earlier = trail.invitations.last();
     // A Fleet cluster that does not exist yet is better known by its clientID than by a hash of that.

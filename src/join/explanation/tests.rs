@@ -9,7 +9,7 @@ use crate::runtime::clock::Timestamp;
 
 const UID: &str = "0b9d41f7-6cb1-4e0a-9d57-3f9a61c07be2";
 
-/// What is on record of Cluster shops/store, with clientID `box`. Each is later than the one before.
+/// One record of Cluster shops/store. In a list, each is later than the one before.
 #[derive(Clone, Copy, Debug)]
 enum Fact {
     Cluster(Standing),

@@ -22,15 +22,15 @@ pub struct Evidence {
     pub policies: Vec<Policy>,
 }
 
-/// All that bears on one cluster, which need not exist. The lists are oldest first.
+/// All that a hub has on record of one cluster, which need not exist. The lists are oldest first.
 pub(super) struct Trail<'a> {
     pub protocol: Protocol,
     pub key: Key,
     pub cluster: Option<&'a Membership>,
-    /// When its holder was admitted.
+    /// When the cluster's holder was admitted.
     pub admitted: Option<Timestamp>,
     pub invitations: Vec<&'a Invitation>,
-    /// Without those that are the cluster's own, and so say nothing more.
+    /// The requests for the cluster. Granted ones are left out if it exists, as they add nothing.
     pub requests: Vec<&'a JoinRequest>,
     pub refusals: Vec<&'a Refused>,
 }
@@ -49,7 +49,7 @@ fn of_request(JoinRequest { spec, .. }: &JoinRequest) -> Subject {
     subject(spec.protocol, &spec.workspace, &spec.cluster)
 }
 
-/// A box that misused its invitation belongs to the cluster that was invited.
+/// The cluster that a refusal belongs to. For a misused invitation, that is the cluster which was invited.
 fn of_refusal(refused: &Refused) -> Subject {
     let invited = Invitee::called(&refused.requester).map(|invitee| invitee.invitation.name);
     subject(refused.protocol, &refused.workspace, invited.as_ref().unwrap_or(&refused.cluster))
@@ -109,7 +109,7 @@ impl Trail<'_> {
         self.was_admitted() && self.cluster.is_some_and(|cluster| cluster.lost_credential.is_none())
     }
 
-    /// Its agent holds the name, even if its credential has died since.
+    /// Whether an agent holds the cluster's name, even if its credential has died since.
     pub fn was_admitted(&self) -> bool {
         self.cluster.is_some_and(|cluster| matches!(cluster.standing, Standing::Admitted | Standing::Joined))
     }

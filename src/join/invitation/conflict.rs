@@ -45,7 +45,7 @@ impl fmt::Display for Conflict {
     }
 }
 
-/// `clusters` may hold any others too.
+/// What would keep the agent of `invitation` out. `clusters` may include unrelated ones.
 pub fn conflict(invitation: &Invitation, clusters: &[Membership]) -> Option<Conflict> {
     let spec = &invitation.spec;
     let is_near = |cluster: &&Membership| {

@@ -20,7 +20,7 @@ use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::events::Severity;
 use crate::runtime::queue::{Concurrency, Pass};
 
-/// Supplying one has up to three calls in flight.
+/// How many invitations are reconciled at once. Supplying one has up to three calls in flight.
 const CONCURRENCY: Concurrency = Concurrency { total: 16, per_lane: 6 };
 const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
 const NOT_GENUINE: &str = "it is a copy, or hubgate's webhooks were not in force when it was made, or its seal no longer holds; delete it and invite the cluster again";
@@ -42,7 +42,7 @@ impl Invitations {
         }
     }
 
-    /// Runs until leadership ends and the future is dropped.
+    /// Runs the controller until leadership ends and the future is dropped.
     pub async fn run(&self, writer: &Client) {
         // With no protocol, hubgate has no rights on accounts.
         if self.hosted_protocols().is_empty() {
@@ -88,7 +88,7 @@ impl Invitations {
         }
     }
 
-    /// Makes sure that we know how the webhooks stood when `invitation` was stored. A list shares the reads.
+    /// Confirms how the webhooks stood when `invitation` was stored. One confirmation serves all waiting invitations.
     async fn confirm_webhooks(&self, invitation: &Invitation) -> Result<(), Error> {
         if self.confirmed.read().contains(&invitation.metadata.uid) {
             return Ok(());
@@ -212,7 +212,7 @@ impl Invitations {
         Ok(None)
     }
 
-    /// Writes a status that is news. That queues the next pass.
+    /// Writes `status` if it has changed, which queues the next pass.
     pub(super) async fn store(
         &self,
         writer: &Client,
@@ -237,7 +237,7 @@ impl Invitations {
     }
 }
 
-/// The spec's, else that of the cluster which has its name, else its UID, which no other box can guess.
+/// An invitation's clientID: the spec's, else that of the cluster with its name, else its UID, which nobody can guess.
 fn client_id(host: &dyn Host, invitation: &Invitation) -> Option<String> {
     if !invitation.spec.protocol.has_workspaces() {
         return None;

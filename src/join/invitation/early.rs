@@ -23,7 +23,7 @@ impl Invitations {
         self.first_install.arrival_of(&invitation.metadata, invitation.spec.protocol.name(), &self.guard).await
     }
 
-    /// Why it cannot be signed, if it cannot.
+    /// Why `invitation` cannot be signed, if it cannot.
     pub(super) async fn objection_to(&self, host: &dyn Host, invitation: &Invitation) -> Result<Option<String>, Error> {
         if let Err(refusal) = check_form(invitation, host) {
             return Ok(Some(refusal.message));
@@ -36,7 +36,7 @@ impl Invitations {
         self.first_install.creator_without(&host.authors_rights(invitation), namespace).await
     }
 
-    /// Signs it in hubgate's own name, since another's signature may be forged while a webhook is missing.
+    /// Signs `invitation` in hubgate's own name, since another's signature may be forged while a webhook is missing.
     pub(super) async fn sign(&self, writer: &Client, invitation: &Invitation) -> Result<Arc<Invitation>, Error> {
         if invitation.author().is_some_and(|author| author.by == USERNAME) {
             return Ok(invitation.clone().into());
@@ -50,7 +50,7 @@ impl Invitations {
     }
 }
 
-/// A copy from a backup was signed before it was stored, and one that was made under `--observe` has a mark in that place.
+/// Whether `invitation` is neither a copy from a backup, signed long before it was stored, nor marked by `--observe`.
 fn is_original(seal: &Seal, invitation: &Invitation) -> bool {
     let Some(author) = invitation.author() else { return invitation.metadata.annotation(INVITED_BY).is_none() };
     seals::is_signed(seal, invitation) && clock::between(author.at, invitation.metadata.created()) <= CLOCK_SKEW

@@ -14,30 +14,30 @@ use crate::kinds::rbac::PolicyRule;
 pub enum Progress {
     None,
     Asked,
-    /// As `Asked`, but no watch will show the next step, so the controller has to look again.
+    /// The agent has asked, but no watch will show its next step, so the controller has to poll.
     Unwatched,
-    /// It has used its own credential.
+    /// The agent has used its own credential.
     Joined,
 }
 
 pub trait Host: Send + Sync {
     fn protocol(&self) -> Protocol;
 
-    /// Its mistakes beyond those that it would have in any protocol.
+    /// The invitation's mistakes that are particular to this protocol.
     fn faults(&self, invitation: &Invitation) -> Vec<Fault>;
 
-    /// What it would take to accept the cluster by hand.
+    /// The rights that an author needs: those for accepting the cluster by hand.
     fn authors_rights(&self, invitation: &Invitation) -> Vec<Action<'static>>;
 
-    /// The least that its agent needs: in the workspace, or on the whole hub if the protocol has none.
+    /// The least rights that the agent needs: in the workspace, or on the whole hub if the protocol has none.
     fn agents_rights(&self, invitation: &Invitation) -> Vec<PolicyRule>;
 
-    /// The clusters that have its name or its clientID.
+    /// The clusters that have the invitation's name or clientID.
     fn namesakes(&self, invitation: &Invitation) -> Vec<Membership>;
 
-    /// The keys and values of its Secret.
+    /// The keys and values of the invitation's Secret.
     fn secret(&self, invitation: &Invitation, token: String) -> anyhow::Result<Vec<(&'static str, String)>>;
 
-    /// The protocol calls `Invitations::notice` when this may have changed.
+    /// How far the invitation's agent has come. The protocol calls `Invitations::notice` when that may have changed.
     fn progress<'a>(&'a self, invitation: &'a Invitation) -> BoxFuture<'a, anyhow::Result<Progress>>;
 }

@@ -10,9 +10,9 @@ use crate::runtime::clock::Timestamp;
 #[derive(Clone, Debug, Default)]
 pub struct Invited {
     pub account: Invitee,
-    /// Empty if the invitation is gone, or is not genuine.
+    /// The invitation's terms. Empty if it is gone, or is not genuine.
     pub terms: Terms,
-    /// Why it admits nobody, as the end of a sentence about it.
+    /// Why the invitation admits nobody, as the end of a sentence about it.
     pub ended: Option<String>,
 }
 
@@ -25,17 +25,17 @@ pub struct Terms {
 }
 
 impl Invited {
-    /// The one name that it is good for.
+    /// The one cluster name that the invitation is good for.
     pub fn name(&self) -> &str {
         &self.account.invitation.name
     }
 
-    /// Whether `holder` came by this very invitation.
+    /// Whether `holder` joined with this very invitation.
     pub fn is_behind(&self, holder: &Holder) -> bool {
         holder.requester == self.account.username()
     }
 
-    /// `is_used` says that the cluster shows it to be spent, which its status may not say yet.
+    /// Refuses an invitation that has ended. `is_used` says that its cluster shows it spent, before its status does.
     pub fn check_in_force(&self, is_used: bool) -> Result<(), Ruling> {
         let why = match &self.ended {
             Some(why) => why,
@@ -55,7 +55,7 @@ impl Invited {
         ))
     }
 
-    /// The ruling on a request that nothing has refused or set aside. It passes a policy's Hold, expiry and quota.
+    /// The ruling on a request that nothing has refused or set aside. It overrides a policy's Hold, expiry and quota.
     pub fn rule(&self, policy: Option<&Policy>, is_taken: bool, now: Timestamp) -> Ruling {
         let name = self.name();
         // A policy that cannot be read might be a refusal.
@@ -72,7 +72,7 @@ impl Invited {
         Reason::Invited.because(format!("invitation {} admits this cluster", self.account.invitation))
     }
 
-    /// The agent keeps only the labels that `policy` lists. What the policy sets goes before the invitation's own.
+    /// An invited cluster's label rules. Its agent keeps only what `policy` lists, and `policy` beats the invitation.
     pub fn label_rules(&self, policy: Option<&Policy>) -> LabelRules {
         let of_policy = policy.map(|policy| policy.spec.labels.clone()).unwrap_or_default();
         let mut set = self.terms.labels.clone();

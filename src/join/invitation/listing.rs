@@ -8,7 +8,7 @@ use crate::kinds::protocol::Protocol;
 use crate::runtime::metrics;
 
 impl Invitations {
-    /// A spent one is left out: its cluster's own credential has taken its place.
+    /// The invitations as credentials. A spent one is left out, as its cluster's own credential has replaced it.
     pub fn credentials(&self) -> Vec<Credential> {
         self.cache.all().iter().filter_map(|invitation| credential(invitation)).collect()
     }

@@ -15,7 +15,7 @@ use crate::text::quoted;
 
 const DEFAULT_TTL: Duration = Duration::from_secs(72 * 3600);
 pub const MAX_TTL: Duration = DAY.saturating_mul(365);
-/// As in the CRD.
+/// The most labels that an invitation may have, as in the CRD.
 const MAX_LABELS: usize = 64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,15 +40,15 @@ pub struct InvitationSpec {
     pub replace: bool,
 }
 
-/// Every field is always written, so that a merge patch clears one that is empty.
+/// An invitation's status. Every field is always written, so that a merge patch clears one that is empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct InvitationStatus {
     pub state: Option<State>,
     pub message: Option<String>,
-    /// Set while the account and the Secret may exist.
+    /// The Secret's name. It is set while the account and the Secret may exist.
     pub secret_name: Option<String>,
-    /// The spec's, or the one that was found or made up for it.
+    /// The spec's clientID, or the one that was found or made up for the invitation.
     #[serde(rename = "clientID")]
     pub client_id: Option<String>,
     pub invited_by: Option<String>,
@@ -88,7 +88,7 @@ impl InvitationSpec {
         self.ttl.as_ref().map_or(DEFAULT_TTL, |ttl| ttl.duration)
     }
 
-    /// Whether they are the same but for `ttl`.
+    /// Whether the two specs are the same but for `ttl`.
     pub fn has_terms_of(&self, other: &Self) -> bool {
         Self { ttl: other.ttl.clone(), ..self.clone() } == *other
     }
@@ -103,7 +103,7 @@ impl Invitation {
         clock::after(self.metadata.created(), self.spec.ttl())
     }
 
-    /// A cluster of a protocol that has no workspaces can be invited from any namespace.
+    /// Whether this invites `cluster`. In a protocol with no workspaces, it may be in any namespace.
     pub fn is_for(&self, protocol: Protocol, cluster: &Key) -> bool {
         self.spec.protocol == protocol
             && self.name() == cluster.name
@@ -114,12 +114,12 @@ impl Invitation {
         self.status.state.is_some_and(State::is_final)
     }
 
-    /// Whom its annotation names. `seals` says how far that can be believed.
+    /// The author that the invitation's annotation names. `seals` says how far that can be believed.
     pub fn author(&self) -> Option<Signature> {
         Signature::read(&self.metadata, INVITED_BY)
     }
 
-    /// Those that it would have in any protocol. A label's field is `labels.KEY`, and that of the name is empty.
+    /// The mistakes that count in every protocol. A label's field is `labels.KEY`, and the name's is empty.
     pub fn faults(&self) -> Vec<Fault> {
         let spec = &self.spec;
         let mut faults = Vec::new();

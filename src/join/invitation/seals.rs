@@ -2,7 +2,7 @@
 //!
 //! The webhook seals its author's signature. Anyone who reaches hubgate's port can get such a seal, so it counts only
 //! if the webhooks were in force. The controller checks that once, and then seals the status. Nobody else can get that
-//! second seal, so an invitation that is on its way to a shop outlasts a later break in enforcement.
+//! second seal, so an invitation that has been handed out outlasts a later break in enforcement.
 
 use serde::Serialize;
 
@@ -10,7 +10,7 @@ use super::object::{Invitation, InvitationStatus};
 use crate::join::records::Signature;
 use crate::runtime::seal::Seal;
 
-/// All that cannot change. Stored seals depend on this very form, and on those below.
+/// The parts of an invitation that cannot change. Stored seals depend on this very form, and on those below.
 fn terms<'a>(invitation: &'a Invitation, author: &'a Signature) -> impl Serialize + 'a {
     let Invitation { metadata, spec, .. } = invitation;
     let signed = (&author.by, author.at, &author.note);
@@ -48,7 +48,7 @@ mod tests {
     use super::*;
     use crate::kinds::protocol::Protocol;
 
-    /// As this release stores one, with the key `key`. Its seals were computed outside hubgate.
+    /// An invitation as it is stored, sealed with the key `key`. Its seals were computed outside hubgate.
     const STORED: &str = include_str!("../../../tests/data/invitation.json");
 
     #[test]

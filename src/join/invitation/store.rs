@@ -27,9 +27,9 @@ use crate::runtime::seal::Seal;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Job {
     Reconcile(Key),
-    /// The account and rights of an invitation that was deleted.
+    /// Remove the account and rights of an invitation that was deleted.
     Withdraw(Invitee, Protocol),
-    /// The accounts and Secrets of those that have not ended.
+    /// Check the accounts and Secrets of the invitations that have not ended.
     Check,
     Sweep,
 }
@@ -46,7 +46,7 @@ impl Work for Job {
 }
 
 pub struct Invitations {
-    /// For reads, on every replica.
+    /// The client for reads, on every replica.
     pub(super) hub: Client,
     pub(super) access: RecentAccess,
     /// The UIDs of new invitations that were stored before the webhooks' caches were last confirmed.
@@ -74,7 +74,7 @@ impl Invitations {
     ) -> Arc<Self> {
         Arc::new(Self {
             hub: hub.clone(),
-            // A list asks the same of each row.
+            // `invite --from` needs the same rights for every row of its CSV, so the answer is cached.
             access: RecentAccess::new(hub, Duration::from_secs(1)),
             confirmed: RwLock::default(),
             events: events.clone(),
@@ -93,7 +93,7 @@ impl Invitations {
         self.hosts.write().push(host);
     }
 
-    /// `None` if the protocol is not enabled.
+    /// The host of `protocol`, or `None` if it is not enabled.
     pub(super) fn host(&self, protocol: Protocol) -> Option<Arc<dyn Host>> {
         self.hosts.read().iter().find(|host| host.protocol() == protocol).cloned()
     }
@@ -163,7 +163,7 @@ impl Invitations {
     }
 }
 
-/// It goes by the clock too, as the leader may be late.
+/// Why `invitation` has ended, if it has. The clock counts as well as the status, as the leader may be late.
 fn why_ended(invitation: &Invitation, now: Timestamp) -> Option<String> {
     match invitation.status.state {
         _ if invitation.meta().is_deleting() => Some("was deleted".into()),

@@ -16,11 +16,11 @@ use crate::kinds::{Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME};
 use crate::runtime::clock::{self, DAY};
 
-/// On each object, with the invitation's name. Nothing in it is secret.
+/// The label with the invitation's name, on each object that is made for it. Nothing in it is secret.
 pub(super) const LABEL: &str = "hubgate.dev/invitation";
 const CLUSTER_ROLE_PREFIX: &str = "hubgate:";
 
-/// The name of its ClusterRole and ClusterRoleBinding, which nothing in a namespace can own.
+/// The name of an invitation's ClusterRole and ClusterRoleBinding, which nothing in a namespace can own.
 fn cluster_role(invitee: &Invitee) -> Key {
     let account = invitee.account();
     Key::global(&format!("{CLUSTER_ROLE_PREFIX}{}:{}", account.namespace, account.name))
@@ -38,7 +38,7 @@ struct Supply<'a> {
     account: ServiceAccount,
 }
 
-/// Can be run again after it was cut short. The invitation's status is the one that is about to be stored.
+/// Makes the account, rights and Secret, and can be run again. `invitation` has the status that is about to be stored.
 pub(super) async fn supply(writer: &Client, host: &dyn Host, invitation: &Invitation) -> anyhow::Result<()> {
     let uid = &invitation.metadata.uid;
     let metadata = labelled(&Invitee::of(&invitation.metadata).account(), invitation).owned_by(invitation.as_owner());
@@ -46,14 +46,15 @@ pub(super) async fn supply(writer: &Client, host: &dyn Host, invitation: &Invita
     complete(writer, host, invitation, account).await
 }
 
-/// `None` if it is gone, or another has its name.
+/// The invitation's account. `None` if it is gone, or another has its name.
 pub(super) async fn account_of(hub: &Client, invitation: &Invitation) -> Result<Option<ServiceAccount>, Error> {
     let account = hub.get::<ServiceAccount>(&Invitee::of(&invitation.metadata).account()).await?;
     Ok(account
         .filter(|account| account.metadata.is_owned_by(&invitation.metadata.uid) && !account.metadata.is_deleting()))
 }
 
-/// hubgate may not read Secrets, so it asks whether it could create this one. A refusal, as by a quota, tells nothing.
+/// Whether the invitation's Secret is gone. hubgate may not read Secrets, so it tries a dry run of creating this one. A
+/// refusal, as by a quota, tells nothing.
 pub(super) async fn lacks_secret(writer: &Client, invitation: &Invitation) -> Result<bool, Error> {
     let metadata = labelled(&Invitee::of(&invitation.metadata).account(), invitation);
     match writer.dry_run(true).create(&Secret::new(metadata, OPAQUE, [])).await {
@@ -86,7 +87,7 @@ fn labelled(key: &Key, invitation: &Invitation) -> Meta {
 }
 
 impl Supply<'_> {
-    /// Of an object that is named after the account.
+    /// The metadata of an object that is named after the account, and owned by it.
     fn meta(&self, suffix: &str) -> Meta {
         let key = Key::new(&self.account.metadata.namespace, &format!("{}{suffix}", self.account.name()));
         labelled(&key, self.invitation).owned_by(self.account.as_owner())
@@ -96,7 +97,7 @@ impl Supply<'_> {
         stored.label(LABEL) == Some(self.invitation.name())
     }
 
-    /// hubgate need not be able to read Secrets. The name has the invitation's UID, so one that exists is its own.
+    /// Creates `secret` unless it exists. Its name has the invitation's UID, so one that exists is ours without a read.
     async fn create_once(&self, secret: &Secret) -> Result<(), Error> {
         match self.writer.create(secret).await {
             Err(error) if !error.is_conflict() => Err(error),
@@ -129,7 +130,7 @@ impl Supply<'_> {
         self.bind(".author", vec![rule_on("", "secrets", &[self.account.name()], "get")], rbac::user(&author)).await
     }
 
-    /// It lasts for the longest `ttl`, as that can be raised when the token is out of reach in a box.
+    /// A token that lasts for the longest `ttl`, as the ttl can be raised after the token has been handed out.
     async fn token(&self) -> anyhow::Result<String> {
         let minted = self.writer.mint(&self.account.key(), MAX_TTL + DAY, None).await?;
         if clock::between(clock::now(), minted.expires) >= MAX_TTL {

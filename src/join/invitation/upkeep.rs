@@ -14,12 +14,12 @@ use crate::runtime::cache::Read;
 use crate::runtime::queue::Pass;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
-/// Each check costs two calls, and thousands of invitations may be open.
+/// The pause between two invitations' checks. Each costs two calls, and thousands may be open.
 const PAUSE_BETWEEN_CHECKS: Duration = Duration::from_millis(200);
 const ACCOUNT_GONE: &str = "its ServiceAccount was deleted, so its token is dead; invite the cluster again";
 
 impl Invitations {
-    /// A tenth of `--sweep-after`, as a shop may be about to use one.
+    /// How often live invitations are checked: a tenth of `--sweep-after`, as one may be about to be used.
     pub(super) fn check_every(&self) -> Duration {
         (self.sweep_after / 10).max(Duration::from_secs(2))
     }
@@ -36,7 +36,7 @@ impl Invitations {
         Ok(Some(self.check_every()))
     }
 
-    /// A Secret can be written again, and the tokens that are out stay good. An account cannot.
+    /// Writes an invitation's Secret again if it is gone. If its account is gone, so is its token, and it ends.
     async fn check(&self, writer: &Client, key: &Key) -> anyhow::Result<()> {
         let invitation = self.cache.read(key, Read::Cached).await?;
         let Some(invitation) = invitation.as_deref().filter(|invitation| is_live(invitation)) else { return Ok(()) };

@@ -9,7 +9,7 @@ pub struct Applicant<'a> {
     pub groups: &'a [String],
     /// What the cluster asks to be known by: the OCM cluster name or the Fleet clientID.
     pub cluster: &'a str,
-    /// `None` in a protocol that has no workspaces.
+    /// Where the request came from. `None` in a protocol that has no workspaces.
     pub origin: Option<Origin<'a>>,
     /// The name of the invitation that the caller has, which is also that of its cluster.
     pub invited_as: Option<&'a str>,

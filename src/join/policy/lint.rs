@@ -46,7 +46,7 @@ pub fn warnings(policy: &Policy, all: &[Arc<Policy>], now: Timestamp) -> Vec<Str
     warnings
 }
 
-/// It errs on the side of silence: only one policy that hides the whole of another is found.
+/// Whether `winner` decides every request that `loser` matches. In doubt it says no, so that no warning is wrong.
 fn always_wins(winner: &Policy, loser: &Policy, now: Timestamp) -> bool {
     // An expiry changes a policy's rank.
     let mut moments = [Some(now), winner.spec.expires, loser.spec.expires].into_iter().flatten().map(|at| at.max(now));
@@ -56,7 +56,7 @@ fn always_wins(winner: &Policy, loser: &Policy, now: Timestamp) -> bool {
         && moments.all(|moment| outranks(winner, loser, moment))
 }
 
-/// Anyone may send a CSR, and such a policy does not match them all.
+/// Whether `policy` matches only known callers, and so not everyone who may send a CSR.
 fn is_for_known_callers(policy: &Policy) -> bool {
     policy.spec.action == Verdict::Grant && !policy.spec.match_.names_callers()
 }

@@ -8,7 +8,7 @@ use super::patterns::any_glob;
 use crate::kinds::nullable;
 use crate::kinds::protocol::Protocol;
 
-/// A list that is left out restricts nothing. For one that is empty, see [`Match::empty_list`].
+/// Whom a policy is for. A list that is left out restricts nothing. For an empty one, see [`Match::empty_list`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Match {
@@ -29,7 +29,7 @@ pub struct Match {
     pub clusters: Option<Vec<String>>,
 }
 
-/// A template renders an empty list as `[]`, or as nothing after the colon.
+/// Reads a list that is present, with `null` as empty: a template may render an empty list as nothing.
 fn given<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<Option<Vec<T>>, D::Error> {
     nullable(list).map(Some)
 }
@@ -43,7 +43,7 @@ fn admits(patterns: &Option<Vec<String>>, text: &str) -> bool {
 }
 
 impl Match {
-    /// Reads an empty list as one that was left out.
+    /// Whether every field matches `applicant`. An empty list counts as left out.
     pub(super) fn covers(&self, applicant: &Applicant) -> bool {
         // The cluster comes first, because it is what most often tells many policies apart.
         self.covers_cluster(applicant)
@@ -52,7 +52,7 @@ impl Match {
             && self.invited.is_none_or(|wanted| wanted == applicant.invited_as.is_some())
     }
 
-    /// An invited Fleet cluster's clientID may be made up, so its name counts too.
+    /// Whether `clusters` matches. An invited Fleet cluster's clientID may be made up, so its name counts too.
     fn covers_cluster(&self, applicant: &Applicant) -> bool {
         admits(&self.clusters, applicant.cluster)
             || applicant.invited_as.is_some_and(|name| admits(&self.clusters, name))
@@ -87,7 +87,7 @@ impl Match {
             || applicant.groups.iter().any(|group| any_glob(items(&self.groups), group))
     }
 
-    /// Whether it would cover this request from some caller or other.
+    /// Whether the match would cover this request from some caller or other.
     pub(super) fn covers_some_sender(&self, applicant: &Applicant) -> bool {
         Self { tokens: None, users: None, groups: None, invited: None, ..self.clone() }.covers(applicant)
     }
@@ -100,7 +100,7 @@ impl Match {
         !items(&self.workspaces).is_empty() || !items(&self.tokens).is_empty() || self.pre_created.is_some()
     }
 
-    /// Whether it asks about an [`Origin`], and lists only protocols that have none.
+    /// Whether the match asks about an [`Origin`], and lists only protocols that have none.
     pub(super) fn asks_about_origin_in_vain(&self) -> bool {
         let protocols = items(&self.protocols);
         self.asks_about_origin() && !protocols.is_empty() && !protocols.iter().any(|protocol| protocol.has_workspaces())
@@ -113,7 +113,7 @@ impl Match {
         }
     }
 
-    /// Whether it tells some callers or clusters of a protocol from others, beyond shutting the invited out.
+    /// Whether the match tells some callers or clusters of a protocol from others, beyond shutting the invited out.
     pub(super) fn narrows_a_protocol(&self) -> bool {
         let narrows = |patterns: &[String]| !patterns.iter().any(|pattern| pattern.chars().all(|letter| letter == '*'));
         self.pattern_lists().any(|(_, patterns)| narrows(patterns))
@@ -121,7 +121,7 @@ impl Match {
             || self.pre_created == Some(true)
     }
 
-    /// Whether it is sure to cover every request that `other` covers.
+    /// Whether this match is sure to cover every request that `other` covers.
     pub(super) fn includes(&self, other: &Self) -> bool {
         // A pattern that matches another as text matches all that the other does.
         let covers_all = |ours, theirs| items(theirs).iter().all(|pattern: &String| any_glob(items(ours), pattern));
@@ -148,7 +148,7 @@ impl Match {
         self.pattern_lists().find(|(field, list)| list.is_empty() && !is_made_up_for(*field)).map(|(field, _)| field)
     }
 
-    /// Those that are given, by field.
+    /// The lists of patterns that are given, each with its field's name.
     pub fn pattern_lists(&self) -> impl Iterator<Item = (&'static str, &[String])> {
         let all = [
             ("workspaces", &self.workspaces),

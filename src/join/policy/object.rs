@@ -29,7 +29,7 @@ kind!(Policy, "hubgate.dev/v1alpha1", "JoinPolicy", "joinpolicies");
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicyStatus {
-    /// Written on its own, by `Policies::confirm`.
+    /// The time that `Policies::confirm` last wrote. Other writes of the status leave it out.
     #[serde(skip_serializing)]
     pub checked_at: Option<Timestamp>,
     pub clusters: usize,
@@ -56,7 +56,7 @@ impl From<Stored> for Policy {
 }
 
 impl Policy {
-    /// An empty list never widens a Grant, and never narrows a Hold or a refusal.
+    /// Whether the policy applies. An empty list never widens a Grant, and never narrows a Hold or a refusal.
     pub(super) fn matches(&self, applicant: &Applicant) -> bool {
         if !self.spec.match_.covers(applicant) {
             return false;
@@ -72,7 +72,7 @@ impl Policy {
         Some(format!("spec.match.{field} is empty, so this Grant matches nobody; fill it, or remove it to match all"))
     }
 
-    /// Whether it can grant to this applicant at all.
+    /// Whether the policy can grant to this applicant at all.
     pub fn trusts(&self, applicant: &Applicant) -> bool {
         applicant.is_known_caller || self.spec.match_.names_callers()
     }
@@ -101,7 +101,7 @@ impl Policy {
         None
     }
 
-    /// Why it grants nothing at present.
+    /// The Hold that the policy gives if it is faulty or has expired.
     pub fn lapse(&self, now: Timestamp) -> Option<Ruling> {
         let name = self.name();
         if let Some(fault) = self.faults().first() {
@@ -116,7 +116,7 @@ impl Policy {
         )
     }
 
-    /// The Hold that it gives once it has its `maxClusters`.
+    /// The Hold that the policy gives once it has its `maxClusters`.
     pub fn fullness(&self, claims: impl FnOnce() -> usize) -> Option<Ruling> {
         let limit = self.spec.max_clusters.filter(|&limit| claims() >= limit as usize)?;
         let message = format!(

@@ -1,6 +1,6 @@
 //! The patterns in a policy's lists.
 
-/// As in the CRD.
+/// The limits on a list of patterns, as in the CRD.
 const MAX_PATTERNS: usize = 1000;
 const MAX_PATTERN_CHARACTERS: usize = 512;
 
@@ -8,13 +8,13 @@ pub(super) fn any_glob(patterns: &[String], text: &str) -> bool {
     patterns.iter().any(|pattern| glob(pattern, text))
 }
 
-/// `*` stands for any run of characters; everything else stands for itself. It takes linear time.
+/// Whether `pattern` matches `text`, in linear time. `*` stands for any run of characters, and is the only wildcard.
 pub fn glob(pattern: &str, text: &str) -> bool {
     let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
     let Some(text) = text.strip_prefix(prefix) else { return false };
     let Some(mut text) = text.strip_suffix(suffix) else { return false };
-    // The first place for each part leaves the most text for the others.
+    // The first match of each part leaves the most text for the others.
     for part in middle.split('*').filter(|part| !part.is_empty()) {
         let Some((_, after)) = text.split_once(part) else { return false };
         text = after;

@@ -34,7 +34,7 @@ impl<'a> Rulebook<'a> {
         refusing.filter(|policy| policy.spec.match_.covers_some_sender(applicant)).min_by_key(|policy| policy.name())
     }
 
-    /// Among the policies that `counts` lets in.
+    /// The matching policy of highest rank, among those that `counts` lets in.
     fn best_of(&self, applicant: &Applicant, now: Timestamp, counts: fn(&Policy) -> bool) -> Option<&'a Policy> {
         let matching =
             self.policies.iter().map(Arc::as_ref).filter(|policy| counts(policy) && policy.matches(applicant));
@@ -85,7 +85,7 @@ pub(super) fn outranks(first: &Policy, second: &Policy, now: Timestamp) -> bool 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank<'a> {
     priority: i32,
-    /// A Grant that has lapsed counts as the Hold that it gives.
+    /// The policy's action. A Grant that has lapsed counts as the Hold that it gives.
     action: Verdict,
     rejoin_strictness: u8,
     /// Any quota is stricter than none, and a lower one than a higher.

@@ -41,7 +41,7 @@ pub enum Rejoin {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LabelRules {
-    /// Absent allows every label; empty allows none.
+    /// The labels that a cluster may give itself. Absent allows every label; empty allows none.
     pub allow: Option<Vec<String>>,
     #[serde(deserialize_with = "nullable")]
     pub set: Map,
@@ -62,7 +62,7 @@ impl Fault {
 }
 
 impl PolicySpec {
-    /// What the types cannot rule out. A hub's schema refuses these too.
+    /// The mistakes that the types cannot rule out. A hub's schema refuses these too.
     pub fn faults(&self) -> Vec<Fault> {
         let mut faults = Vec::new();
         let mut fault = |field: &str, problem: String| faults.push(Fault { field: field.into(), problem });
@@ -103,7 +103,7 @@ pub fn problem_with_label(key: &str, value: &str) -> Option<String> {
 }
 
 impl LabelRules {
-    /// Whether the hub has had its say on this label, by setting it or by naming it.
+    /// Whether the policy vouches for this label, by setting it or by listing it.
     pub fn vouches_for(&self, key: &str) -> bool {
         self.set.contains_key(key) || self.names(key)
     }

@@ -22,8 +22,8 @@ pub(super) fn read_spec(mut spec: Value, metadata: &Meta) -> (PolicySpec, Option
     }
 }
 
-/// `kubectl apply` drops a field that has no value, such as `tokens:`, which would widen the match. Its note of the
-/// file still has the field.
+/// Puts back the fields with no value, such as `tokens:`, that `kubectl apply` drops and that would widen the match.
+/// They are still in its last-applied annotation.
 fn restore_emptied_lists(spec: &mut Value, metadata: &Meta) {
     let Some(Ok(applied)) = metadata.annotation(LAST_APPLIED).map(serde_json::from_str::<Value>) else { return };
     let Some(Value::Object(written)) = applied.pointer("/spec/match") else { return };
@@ -36,7 +36,7 @@ fn restore_emptied_lists(spec: &mut Value, metadata: &Meta) {
     }
 }
 
-/// Each part as it is if it can be read, and otherwise as wide and as strict as it might be.
+/// The worst case of an unreadable spec: each part that cannot be read is as wide and as strict as it might be.
 fn worst_case(spec: &Value) -> PolicySpec {
     let priority = Option::<i32>::deserialize(&spec["priority"]).map(Option::unwrap_or_default);
     let match_ = Option::<Match>::deserialize(&spec["match"]).map(Option::unwrap_or_default);

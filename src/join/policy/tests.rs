@@ -34,12 +34,12 @@ fn named(specs: impl IntoIterator<Item = PolicySpec>) -> Vec<Arc<Policy>> {
     specs.into_iter().enumerate().map(policy).collect()
 }
 
-/// Each policy has two clusters already.
+/// A rulebook in which each policy has two clusters already.
 pub fn rulebook(policies: &[Arc<Policy>]) -> Rulebook<'_> {
     Rulebook { policies, claims: &|_| 2 }
 }
 
-/// From few values, so that ties and overlaps are common.
+/// Policies made from few values, so that ties and overlaps are common.
 pub fn any_policies() -> impl Strategy<Value = Vec<Arc<Policy>>> {
     let patterns = || prop_oneof![3 => Just(Vec::new()), 1 => subsequence(["*", "store*", "other"].map(String::from).to_vec(), 1..3)];
     let protocols = subsequence(vec![Protocol::Fleet, Protocol::Ocm], 0..=2);

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 pub const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LAST_PAUSE: Duration = Duration::from_secs(30);
-/// A try that reaches no server costs none anything, and joins wait for the first that succeeds.
+/// The longest pause while the server is unreachable. Such a try costs it nothing, and joins wait for one to succeed.
 const LAST_PAUSE_WHILE_UNREACHABLE: Duration = Duration::from_secs(2);
 
-/// What the last list has shown of the server.
+/// Whether the last list reached the server.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Server {
     Answers,

@@ -13,7 +13,7 @@ use super::store::Index;
 use crate::client::{Client, Scope};
 use crate::kinds::Kind;
 
-/// A watch that works hears from its server twice a minute.
+/// The silence after which a watch counts as stale. A working watch hears from its server twice a minute.
 pub const STALE_AFTER: Duration = Duration::from_secs(45);
 
 /// Makes caches. They stay empty until [`Caches::start`], so that no listener misses the first list.
@@ -45,7 +45,7 @@ impl Caches {
         self.watch_some(scope, indexes, |_| true)
     }
 
-    /// Keeps only what `retain` leaves. An object that was cut down is fit for a patch, and never for a replace.
+    /// Like [`Self::watch`], but caches only what `retain` leaves. A trimmed object may be patched, and never replaced.
     pub fn watch_some<K: Kind>(
         &mut self,
         scope: Scope,
@@ -70,21 +70,21 @@ impl Watches {
         loading.map(|status| status.resource).collect()
     }
 
-    /// That of the quietest watch.
+    /// The silence of the watch that has been quiet longest.
     pub fn silence(&self) -> Silence {
         let silences =
             self.statuses.iter().map(|status| Silence { duration: status.silence(), resource: status.resource });
         silences.max().unwrap_or_default()
     }
 
-    /// Waits until each cache has been listed: for the first time, or since it was doubted.
+    /// Waits until each cache has been listed: for the first time, or since it was invalidated.
     pub async fn loaded(&self) {
         for status in &self.statuses {
             let _ = status.progress.subscribe().wait_for(|()| !status.is_doubted()).await;
         }
     }
 
-    /// Has every cache listed again, and confirm nothing until then.
+    /// Makes every cache list again, and confirm nothing until then.
     pub fn doubt(&self) {
         for status in &self.statuses {
             status.doubt();

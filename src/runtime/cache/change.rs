@@ -6,7 +6,7 @@ use crate::kinds::Kind;
 pub struct Change<'a, K> {
     pub old: Option<&'a K>,
     pub new: Option<&'a K>,
-    /// Found by a list, so it may have happened long ago.
+    /// Whether a list found the change, which may then have happened long ago.
     pub listed: bool,
 }
 

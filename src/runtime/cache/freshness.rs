@@ -44,7 +44,7 @@ impl<K: Kind> Cache<K> {
         self.confirmations.share(key, check).await
     }
 
-    /// The same for every object that the cache covers, at the cost of a list.
+    /// Like [`Self::confirm`] for every object that the cache covers, at the cost of a list.
     pub async fn confirm_all(&self) -> Result<(), Error> {
         let check = async { self.compare(&self.scope, self.all()).await };
         self.confirmations.share(&Key::default(), check).await

@@ -57,7 +57,7 @@ impl<K: Kind> Cache<K> {
         self.listeners.write().push(Box::new(listener));
     }
 
-    /// Hears of every write, even to an object that is not kept. `None` says that any may have been missed.
+    /// Calls `listener` on every write, even to an object that is not kept. `None` means that any may have been missed.
     pub fn on_touch(&self, listener: impl Fn(Option<&Key>) + Send + Sync + 'static) {
         self.touch_listeners.write().push(Box::new(listener));
     }
@@ -95,7 +95,7 @@ impl<K: Kind> Cache<K> {
         self.store.read().get(key).cloned()
     }
 
-    /// An object that was too large to cache whole is read live either way.
+    /// Reads an object from the cache or live. One that was too large to cache whole is always read live.
     pub async fn read(&self, key: &Key, read: Read) -> Result<Option<Arc<K>>, Error> {
         let cached = self.get(key);
         if read == Read::Cached && cached.as_ref().is_none_or(|cached| !cached.meta().is_clipped) {
@@ -108,12 +108,12 @@ impl<K: Kind> Cache<K> {
         self.store.read().size()
     }
 
-    /// In order of namespace and name.
+    /// Every object, in order of namespace and name.
     pub fn all(&self) -> Vec<Arc<K>> {
         self.store.read().all()
     }
 
-    /// The same, shared until the next change: for a few objects that every request needs.
+    /// Like [`Self::all`], but shared until the next change. It is for the few objects that every request needs.
     pub fn snapshot(&self) -> Arc<[Arc<K>]> {
         self.store.read().snapshot()
     }

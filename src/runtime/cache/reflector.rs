@@ -19,17 +19,17 @@ use crate::runtime::metrics;
 
 /// The server ends each watch after this long.
 const WATCH_SECONDS: u32 = 30;
-/// So a watch that says nothing for this long has gone silent.
+/// A watch that delivers nothing for this long is dead, as its server should have ended it.
 const SILENT_AFTER: Duration = Duration::from_secs(35);
 /// A watch that ends sooner than this has failed, whatever it delivered.
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 /// After a watch has worked for this long, the next failure counts as a first one.
 const HEALTHY_AFTER: Duration = Duration::from_secs(10);
-/// After so many watches in a row have opened and then failed with no event, being open is no sign of life.
+/// After this many watches in a row have opened and failed with no event, an open watch no longer counts as working.
 const MAX_FALSE_STARTS: u32 = 2;
 const LOOK_FOR_KIND_EVERY: Duration = Duration::from_secs(3);
 
-/// Runs until it is dropped, or its server is cut off.
+/// Feeds `cache` until the future is dropped, or the server is cut off.
 pub async fn run<K: Kind>(cache: Arc<Cache<K>>) {
     let charge = cache.client.charge();
     let mut reflector = Reflector { cache: &cache, backoff: Backoff::default(), false_starts: 0 };
@@ -77,7 +77,7 @@ impl<K: Kind> Reflector<'_, K> {
             tracing::warn!(resource = K::RESOURCE.plural, error, "watch failed");
         }
         sleep(FIRST_PAUSE).await;
-        // Whoever waits to confirm the cache need not sit out a long pause.
+        // A caller that is waiting to confirm the cache cuts a long pause short.
         let _ = timeout(pause - FIRST_PAUSE, status.relist.notified()).await;
     }
 
@@ -173,7 +173,7 @@ impl<K: Kind> Reflector<'_, K> {
         Ok(true)
     }
 
-    /// Returns the object's resource version.
+    /// Stores an added or changed object, and returns its resource version.
     fn apply(&self, json: &RawValue) -> String {
         match decode_object::<K>(json) {
             Ok(object) => {
@@ -185,7 +185,7 @@ impl<K: Kind> Reflector<'_, K> {
         }
     }
 
-    /// Returns the deletion's resource version.
+    /// Removes a deleted object, and returns the deletion's resource version.
     fn delete(&self, json: &RawValue) -> String {
         let deleted = ObjectVersion::of(json);
         self.cache.delete(&deleted.key(), revision(&deleted.resource_version));

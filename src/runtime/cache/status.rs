@@ -41,7 +41,7 @@ impl Status {
         }
     }
 
-    /// From now until a list ends, the cache's revisions prove nothing: the server's history may have been replaced.
+    /// Distrusts the cache's revisions until the next list ends, as the server's history may have been replaced.
     pub fn doubt(&self) {
         self.is_doubted.store(true, Ordering::Relaxed);
     }
@@ -50,7 +50,7 @@ impl Status {
         self.is_doubted.load(Ordering::Relaxed)
     }
 
-    /// A list has ended, and found the kind in this `state`.
+    /// Records that a list has ended, and found the kind in this `state`.
     pub fn listed(&self, state: State) {
         self.is_doubted.store(false, Ordering::Relaxed);
         let previous = self.state.send_replace(state);
@@ -65,7 +65,7 @@ impl Status {
         *self.last_heard.lock() = Instant::now();
     }
 
-    /// How long ago its watch was last known to work.
+    /// How long ago the cache's watch was last known to work.
     pub fn silence(&self) -> Duration {
         self.last_heard.lock().elapsed()
     }

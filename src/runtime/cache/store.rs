@@ -15,7 +15,7 @@ pub struct Index<K> {
     pub value: fn(&K) -> Option<String>,
 }
 
-/// A digest takes less memory than the value that it stands for. `None` is never stored: a search starts from it.
+/// An index's objects, by the digest of their value to save memory. `None` is never stored: a search starts from it.
 type IndexEntries<K> = BTreeSet<(Digest, Option<ByKey<K>>)>;
 
 /// One object before and after a list.
@@ -30,9 +30,9 @@ pub(super) struct Store<K: Kind> {
     snapshot: OnceLock<Arc<[Arc<K>]>>,
     /// The newest revision that the watch has delivered.
     pub watched: u64,
-    /// During a list: what we have written since it began, which it may not show.
+    /// The objects that we have written since the running list began, and that it may therefore miss.
     pub written: Option<HashSet<Key>>,
-    /// For the objects of a member.
+    /// The memory that a member's objects take from the budget. `None` for the hub's.
     charge: Option<Charge>,
 }
 
@@ -58,7 +58,7 @@ impl<K: Kind> Store<K> {
         self.snapshot.get_or_init(|| self.all().into()).clone()
     }
 
-    /// Whether it has the object at `revision` or a later one.
+    /// Whether the store has the object at `revision` or a later one.
     pub fn has_at_least(&self, key: &Key, revision: u64) -> bool {
         self.get(key).is_some_and(|held| held.meta().revision() >= revision)
     }
@@ -94,7 +94,7 @@ impl<K: Kind> Store<K> {
         old
     }
 
-    /// Takes the `objects` of a list at `revision` in place of all others, but for what we have written since.
+    /// Replaces all objects with those of a list at `revision`, except those that we have written since.
     pub fn replace(&mut self, mut objects: Vec<Arc<K>>, revision: u64) -> Vec<Replaced<K>> {
         let mut newer = self.written.take().unwrap_or_default();
         newer.retain(|key| self.has_at_least(key, revision.saturating_add(1)));

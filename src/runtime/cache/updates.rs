@@ -47,14 +47,14 @@ impl<K: Kind> Cache<K> {
         }
     }
 
-    /// The watch has delivered a new or changed object.
+    /// Takes in a new or changed object from the watch.
     pub(super) fn apply(&self, object: K) {
         let key = object.key();
         let revision = object.meta().revision();
         self.take_event(&key, revision, self.retained(object));
     }
 
-    /// The watch has delivered a deletion.
+    /// Takes in a deletion from the watch.
     pub(super) fn delete(&self, key: &Key, revision: u64) {
         self.take_event(key, revision, None);
     }
@@ -81,7 +81,7 @@ impl<K: Kind> Cache<K> {
         self.notify_touch(Some(key));
     }
 
-    /// The watch has delivered all that there is up to `revision`.
+    /// Records that the watch has delivered everything up to `revision`.
     pub(super) fn advance_to(&self, revision: u64) {
         self.store.write().watched = revision;
         self.status.progress.send_replace(());
@@ -109,7 +109,7 @@ impl<K: Kind> Cache<K> {
         self.notify_touch(None);
     }
 
-    /// The server no longer has the kind. Listeners are not told, as nobody has said that these objects were deleted.
+    /// Empties the cache, as the server no longer has the kind. Listeners are not told: nobody deleted these objects.
     pub(super) fn mark_absent(&self) {
         self.clear();
         self.enter(State::Absent);
@@ -129,7 +129,7 @@ impl<K: Kind> Cache<K> {
     }
 }
 
-/// After a restore the server hands out old revisions again, so those alone do not tell.
+/// Compares content as well as revisions, because a restored server hands out old revisions again.
 fn is_same_version<K: Kind>(held: &K, listed: &K) -> bool {
     held.meta().revision() == listed.meta().revision()
         && serde_json::to_vec(held).ok() == serde_json::to_vec(listed).ok()

@@ -12,12 +12,12 @@ const ROUTINE_CONFLICTS: u32 = 3;
 
 pub struct Retry {
     pub wait: Duration,
-    /// Nothing is wrong, so the item keeps its place ahead of rework and nothing is logged.
+    /// Whether the failure is harmless, so that the item is retried as new work and nothing is logged.
     pub is_routine: bool,
 }
 
 impl Retry {
-    /// After a failure of this `kind`, which follows so many `earlier_failures` in a row.
+    /// The retry after a failure of this `kind`, which follows `earlier_failures` in a row.
     pub fn after(kind: ErrorKind, earlier_failures: u32, calls_members: bool) -> Self {
         // Each try of a dead member also costs the hub some reads.
         let is_no_use_soon = matches!(kind, ErrorKind::Throttled | ErrorKind::TooLarge)

@@ -17,9 +17,9 @@ use super::work::{Concurrency, Pass, Priority, Work};
 use crate::client::ErrorKind;
 use crate::runtime::metrics;
 
-/// How much of the past a replica that is not the leader keeps.
+/// How long a replica that is not the leader keeps waiting items.
 const STANDBY_KEEPS: Duration = Duration::from_secs(60);
-/// A member decides how many of its namespaces fail. The metric counts them all.
+/// The most failures logged in a second, as a member can make any number fail. The metric counts them all.
 const LOGGED_FAILURES_A_SECOND: u32 = 20;
 
 struct State<W> {
@@ -68,19 +68,19 @@ impl<W: Work> Queue<W> {
         Self { name, state: Mutex::new(state), changed: Notify::new(), room_for_stalled: 0 }
     }
 
-    /// Lets so many stalled passes run on without holding a place, so that new work need not wait for their deadline.
+    /// Lets this many stalled passes run on without holding a slot, so that new work need not wait for their deadline.
     /// It is for a queue that calls members, some of which are always down.
     pub fn with_room_for_stalled(self, room_for_stalled: usize) -> Self {
         Self { room_for_stalled, ..self }
     }
 
-    /// Gives a lane so many places while no other has had [awaited](Self::add_awaited) work for a minute.
+    /// Gives a lane this many slots while no other lane has had [awaited](Self::add_awaited) work for a minute.
     pub fn with_sole_lane_limit(mut self, places: usize) -> Self {
         self.state.get_mut().schedule.sole_lane_limit = places;
         self
     }
 
-    /// For new work that a caller is waiting on.
+    /// Adds new work that a caller is waiting for.
     pub fn add_awaited(&self, work: W) {
         self.state.lock().schedule.solo.note_caller(work.lane());
         self.add(work);
@@ -95,12 +95,12 @@ impl<W: Work> Queue<W> {
         self.add_as(work, Priority::New);
     }
 
-    /// For a pass over many items that nobody is waiting on.
+    /// Adds work that nobody is waiting for, such as a pass over every item.
     pub fn add_background(&self, work: W) {
         self.add_as(work, Priority::Background);
     }
 
-    /// Of several timers for one item, the earliest counts.
+    /// Adds background work after `wait`. Of several timers for one item, the earliest counts.
     pub fn add_after(&self, work: W, wait: Duration) {
         self.state.lock().timers.set(work, wait, Priority::Background);
         self.changed.notify_one();

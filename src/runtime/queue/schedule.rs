@@ -1,4 +1,4 @@
-//! Which item runs next: new work before rework, and each lane in turn.
+//! Which item runs next: new work before background work, and each lane in turn.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Bound::{Excluded, Included, Unbounded};
@@ -9,10 +9,10 @@ use tokio::time::Instant;
 use super::solo::Solo;
 use super::work::{Priority, Work};
 
-/// Every so many starts rework goes first, so that a flood of new work cannot starve it.
+/// Background work goes first once in this many starts, so that a flood of new work cannot starve it.
 const REWORK_TURN: u64 = 8;
 
-/// Rework that hangs leaves a quarter of all places, and of each lane's, to new work.
+/// How many of `slots` background work may take. A quarter is kept for new work, in case background work hangs.
 fn for_rework(places: usize) -> usize {
     places - places / 4
 }
@@ -31,7 +31,7 @@ enum Stage {
 
 struct Lane<W> {
     new: VecDeque<W>,
-    /// May still list work that has become new since.
+    /// Waiting background work. It may still list an item that has since been added as new work.
     rework: VecDeque<W>,
     running: usize,
     running_rework: usize,
@@ -67,7 +67,7 @@ pub struct Schedule<W> {
     started: u64,
     running_rework: usize,
     pub solo: Solo,
-    /// The places of a lane that is alone, if that is more than any lane has.
+    /// The concurrency limit of the only active lane, if that is above the usual limit of a lane.
     pub sole_lane_limit: usize,
 }
 
@@ -109,7 +109,7 @@ impl<W: Work> Schedule<W> {
         })
     }
 
-    /// The caller keeps to `total`; here it only bounds rework.
+    /// Starts the next item. The caller enforces `total`; here it only bounds background work.
     pub fn start_next(&mut self, total: usize, per_lane: usize) -> Option<W> {
         let is_reworks_turn = self.started % REWORK_TURN == REWORK_TURN - 1;
         if is_reworks_turn && let Some(work) = self.start_rework(total, per_lane) {
@@ -146,7 +146,7 @@ impl<W: Work> Schedule<W> {
         }
     }
 
-    /// Moves `last_lane` on to the next that has such work, and room for it. `None` if there is none.
+    /// Moves `last_lane` on to the next lane that has `wanted` work and a free slot. `None` if there is none.
     fn turn_to_next_lane(&mut self, wanted: Priority, per_lane: usize) -> Option<()> {
         let last = self.last_lane.as_str();
         let after = self.lanes.range::<str, _>((Excluded(last), Unbounded));

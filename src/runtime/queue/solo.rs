@@ -1,15 +1,15 @@
-//! Tells when one lane has a queue's callers to itself, so that keeping it narrow would help nobody.
+//! Tracks whether only one lane has callers, in which case it may use more slots.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// For this long after a caller in one lane, all others stay narrow.
+/// After a caller in one lane, every other lane keeps its usual limit for this long.
 const CONSIDERATE_FOR: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Solo {
-    /// The lane of the last caller, and when that came.
+    /// The lane of the last caller, and when that caller came.
     latest: Option<(String, Instant)>,
     /// When the last caller in any other lane came.
     other_at: Option<Instant>,

@@ -50,7 +50,7 @@ impl Stalls {
     }
 }
 
-/// Runs `pass`, whose clock starts anew whenever it moves. One that is merely slow, on a busy hub, makes no room for more.
+/// Runs `pass`, and counts it in `stalls` while it makes no progress. A slow pass that keeps moving is not counted.
 pub async fn watched<F: Future>(pass: F, stalls: &Mutex<Stalls>) -> F::Output {
     let mut pass = pin!(pass);
     let mut waiting = None;

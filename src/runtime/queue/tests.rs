@@ -96,7 +96,7 @@ async fn a_flood_does_not_starve_the_rework_of_its_own_lane() {
     add_many(&queue, "flooded", 1000);
     queue.add_after(("flooded", REWORK), SECOND);
     let was_reworked = AtomicBool::new(false);
-    // Passes of unequal length free their places one at a time.
+    // Passes of unequal length free their slots one at a time.
     let pass = async |(_, number): Item| {
         was_reworked.fetch_or(number == REWORK, Ordering::Relaxed);
         sleep(SECOND + Duration::from_micros(u64::from(number % 1000) * 1009)).await;

@@ -7,13 +7,13 @@ use tokio::time::Instant;
 
 use super::work::{Priority, Work};
 
-/// Bounds timers, whose times come from stored objects. A pass that runs early asks again.
+/// The longest wait of a timer, as times come from stored objects. A pass that runs early asks again.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 /// When a timer fires, and a number that tells equal times apart.
 type TimerId = (Instant, u64);
 
-/// At most one for each item.
+/// A queue's timers, at most one for each item.
 pub struct Timers<W> {
     by_time: BTreeMap<TimerId, (W, Priority)>,
     by_work: HashMap<W, TimerId>,
@@ -25,7 +25,7 @@ impl<W: Work> Timers<W> {
         Self { by_time: BTreeMap::new(), by_work: HashMap::new(), serial: 0 }
     }
 
-    /// Does nothing if the item has an earlier timer.
+    /// Sets a timer for `work`, unless it has an earlier one.
     pub fn set(&mut self, work: W, wait: Duration, priority: Priority) {
         let at = Instant::now() + wait.min(LONGEST_WAIT);
         if self.by_work.get(&work).is_some_and(|&(existing, _)| existing <= at) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 /// Names one thing to reconcile. Equal items that are waiting fold into one.
 pub trait Work: Clone + Debug + Eq + Hash + Send + Sync + 'static {
-    /// A busy or stuck lane cannot starve the others.
+    /// The lane that the item waits in. Lanes take turns, so a busy or stuck one cannot starve the others.
     fn lane(&self) -> &str;
 
     /// Hides what no log may show, in the description of an item or of its failure.
@@ -28,7 +28,7 @@ pub struct Concurrency {
     pub per_lane: usize,
 }
 
-/// New work goes before rework: timers, retries, and passes over everything after a wide change.
+/// New work goes before background work: timers, retries, and passes over everything after a wide change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     Background,
