@@ -21,8 +21,6 @@ pub const LONG_LEASE: Duration = Duration::from_secs(20);
 const SLOW_FROM: Duration = Duration::from_secs(1);
 /// A leader sends no write this close to its Lease's end, so that the last one lands before a successor starts.
 const TIME_TO_LAND: Duration = Duration::from_secs(3);
-/// Nor does it write for longer than this on one renewal. Release 0.1 waits 15 s, whatever the Lease says.
-const LONGEST_TRUST: Duration = Duration::from_secs(10);
 /// A replica whose read of the Lease takes longer does not try to lead, as its renewals would be likely to time out.
 const SLOWEST_ROUND_TRIP: Duration = Duration::from_secs(4);
 const RENEW_EVERY: Duration = Duration::from_secs(1);
@@ -39,7 +37,7 @@ struct Term {
 impl Term {
     /// The term of a Lease that lasts for `duration`. It counts from `sent`, as no other replica saw the Lease before.
     fn of(sent: Instant, duration: Duration) -> Self {
-        Self { writes_until: sent + (duration - TIME_TO_LAND).min(LONGEST_TRUST), ends: sent + duration }
+        Self { writes_until: sent + duration - TIME_TO_LAND, ends: sent + duration }
     }
 
     fn allows_writes(self) -> bool {
@@ -317,7 +315,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn writes_stop_first_and_the_controllers_when_another_may_lead() {
-        for (duration, writes_for) in [(SHORT_LEASE, 5), (LONG_LEASE, 10)] {
+        for (duration, writes_for) in [(SHORT_LEASE, 5), (LONG_LEASE, 17)] {
             let leadership = Leadership::default();
             let started = Instant::now();
             leadership.set(Some(Term::of(started, duration)));
