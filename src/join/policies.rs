@@ -47,7 +47,7 @@ struct Counter {
 #[derive(serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Checked {
-    checked_at: Option<Timestamp>,
+    checked_at: Timestamp,
 }
 
 pub struct Policies {
@@ -136,14 +136,11 @@ impl Policies {
     pub async fn confirm(&self, writer: &Client) -> Result<(), Error> {
         let echo = async {
             let Some(policy) = self.cache.snapshot().first().cloned() else { return self.cache.confirm_all().await };
-            let checked_at = Some(Timestamp::now());
-            let edit = Edit::of(&policy.metadata).status(&Checked { checked_at });
+            let edit = Edit::of(&policy.metadata).status(&Checked { checked_at: Timestamp::now() });
             match writer.edit(&*policy, &edit).await {
-                Ok(marked) if marked.status.checked_at == checked_at => {
-                    self.cache.reach(marked.metadata.revision()).await
-                }
+                Ok(marked) => self.cache.reach(marked.metadata.revision()).await,
                 // The policy is gone, or something refuses the write.
-                Ok(_) | Err(Error::Api { .. }) => self.cache.confirm_all().await,
+                Err(Error::Api { .. }) => self.cache.confirm_all().await,
                 Err(error) => Err(error),
             }
         };
@@ -198,7 +195,7 @@ impl Policies {
         let now = clock::now();
         let status = status(&policy, self.claims(&name), now);
         if status != policy.status {
-            self.cache.wrote_whole(writer.edit(&*policy, &Edit::of(&policy.metadata).status(&status)).await?);
+            self.cache.wrote(writer.edit(&*policy, &Edit::of(&policy.metadata).status(&status)).await?);
         }
         Ok(policy.spec.expires.filter(|&expires| expires > now).map(|expires| clock::between(now, expires)))
     }
