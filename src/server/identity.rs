@@ -32,7 +32,7 @@ const READ_FILES_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Occasion {
+enum Trigger {
     /// The start, or the end of a wait.
     Routine,
     Change,
@@ -88,9 +88,9 @@ impl Identity {
         self.validating.wait_for_sync().await;
         let mut last =
             Secret { metadata: Meta::named(NAMESPACE, NAME).labelled(MANAGED_BY, NAME), ..Default::default() };
-        let mut occasion = Occasion::Routine;
+        let mut trigger = Trigger::Routine;
         loop {
-            let wait = match self.reconcile(&mut last, occasion).await {
+            let wait = match self.reconcile(&mut last, trigger).await {
                 Ok(()) if self.files.is_some() => READ_FILES_EVERY,
                 Ok(()) => (self.ttl / 24).min(Duration::from_secs(3600)),
                 // Another replica was first, and the watch is about to say so.
@@ -101,16 +101,16 @@ impl Identity {
                 }
             };
             let changed = tokio::time::timeout(wait, self.changed.notified()).await;
-            occasion = if changed.is_ok() { Occasion::Change } else { Occasion::Routine };
+            trigger = if changed.is_ok() { Trigger::Change } else { Trigger::Routine };
         }
     }
 
     /// Writes the Secret and publishes its CA. A deleted one is put back from `last`, so that seals and trust survive.
-    async fn reconcile(&self, last: &mut Secret, occasion: Occasion) -> anyhow::Result<()> {
+    async fn reconcile(&self, last: &mut Secret, trigger: Trigger) -> anyhow::Result<()> {
         let stored = self.hub.get::<Secret>(&last.key()).await?;
         let mut wanted = stored.clone().unwrap_or_else(|| last.clone());
         // Not in answer to a change, or the replicas of two releases would fight over it during an upgrade.
-        if occasion == Occasion::Routine {
+        if trigger == Trigger::Routine {
             wanted.metadata.labels.retain(|key, _| &**key != RANCHER_BACKUP);
         }
         if wanted.data.get(SEAL_KEY).is_none_or(|key| key.0.len() < SEAL_KEY_BYTES) {

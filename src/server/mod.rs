@@ -54,7 +54,7 @@ pub async fn run(options: Options, hub: Client, workers: &Handle, stop: Cancella
     let serving = workers.spawn(connections::serve(secure, Some(acceptor), router, stop.clone()));
     if !options.features.observe {
         let restored = parts.clone();
-        let mut candidate = Candidate::new(&hub, &leadership, move || restored.doubt_caches())?;
+        let mut candidate = Candidate::new(&hub, &leadership, move || restored.invalidate_caches())?;
         stop.run_until_cancelled(async { tokio::join!(candidate.campaign(), parts.run_while_leading(&leadership)) })
             .await;
         if let Err(error) = candidate.resign().await {

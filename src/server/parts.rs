@@ -106,8 +106,8 @@ impl Parts {
         self.all_watches().map(Watches::silence).max().unwrap_or_default()
     }
 
-    pub fn doubt_caches(&self) {
-        self.all_watches().for_each(Watches::doubt);
+    pub fn invalidate_caches(&self) {
+        self.all_watches().for_each(Watches::invalidate);
     }
 
     pub fn events(&self) -> &Events {

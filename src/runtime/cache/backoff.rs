@@ -9,9 +9,9 @@ const LAST_PAUSE_WHILE_UNREACHABLE: Duration = Duration::from_secs(2);
 
 /// Whether the last list reached the server.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Server {
-    Answers,
-    Away,
+pub enum Reachability {
+    Reachable,
+    Unreachable,
 }
 
 #[derive(Default)]
@@ -22,8 +22,8 @@ pub struct Backoff {
 
 impl Backoff {
     /// The pause after a failure. The jitter adds up to as much again.
-    pub fn next(&mut self, server: Server) -> Duration {
-        let longest = if server == Server::Away { LAST_PAUSE_WHILE_UNREACHABLE } else { LAST_PAUSE };
+    pub fn next(&mut self, reachability: Reachability) -> Duration {
+        let longest = if reachability == Reachability::Unreachable { LAST_PAUSE_WHILE_UNREACHABLE } else { LAST_PAUSE };
         self.last = (self.last * 2).clamp(FIRST_PAUSE, longest);
         let mut random = [0];
         // Without randomness there is still a pause.
@@ -40,16 +40,16 @@ mod tests {
 
     #[test]
     fn pauses_double_up_to_a_bound_and_differ_between_reflectors() {
-        for (server, expected) in [
-            (Server::Answers, [200, 400, 800, 1600, 3200, 6400, 12_800, 25_600, 30_000, 30_000]),
-            (Server::Away, [200, 400, 800, 1600, 2000, 2000, 2000, 2000, 2000, 2000]),
+        for (reachability, expected) in [
+            (Reachability::Reachable, [200, 400, 800, 1600, 3200, 6400, 12_800, 25_600, 30_000, 30_000]),
+            (Reachability::Unreachable, [200, 400, 800, 1600, 2000, 2000, 2000, 2000, 2000, 2000]),
         ] {
             let mut backoff = Backoff::default();
             for least in expected {
-                assert!((least..=2 * least).contains(&backoff.next(server).as_millis()), "{server:?} {least}");
+                assert!((least..=2 * least).contains(&backoff.next(reachability).as_millis()), "{reachability:?} {least}");
             }
         }
-        let first_pauses: HashSet<_> = (0..100).map(|_| Backoff::default().next(Server::Answers)).collect();
+        let first_pauses: HashSet<_> = (0..100).map(|_| Backoff::default().next(Reachability::Reachable)).collect();
         assert!(first_pauses.len() > 20);
     }
 }

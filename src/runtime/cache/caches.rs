@@ -80,14 +80,14 @@ impl Watches {
     /// Waits until each cache has been listed: for the first time, or since it was invalidated.
     pub async fn loaded(&self) {
         for status in &self.statuses {
-            let _ = status.progress.subscribe().wait_for(|()| !status.is_doubted()).await;
+            let _ = status.progress.subscribe().wait_for(|()| !status.is_invalidated()).await;
         }
     }
 
     /// Makes every cache list again, and confirm nothing until then.
-    pub fn doubt(&self) {
+    pub fn invalidate(&self) {
         for status in &self.statuses {
-            status.doubt();
+            status.invalidate();
             status.relist.notify_waiters();
             status.look_for_kind.notify_one();
         }

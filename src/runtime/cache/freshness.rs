@@ -20,7 +20,7 @@ impl<K: Kind> Cache<K> {
     async fn catch_up(&self, is_current: impl Fn(&Store<K>) -> bool) -> Result<(), Error> {
         let mut progress = self.status.progress.subscribe();
         let started = Instant::now();
-        while self.status.is_doubted() || !is_current(&self.store.read()) {
+        while self.status.is_invalidated() || !is_current(&self.store.read()) {
             if started.elapsed() > CATCH_UP_WITHIN {
                 return Err(Error::Behind(K::RESOURCE.plural));
             }

@@ -11,7 +11,7 @@ use kube::api::WatchEvent;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::backoff::{Backoff, FIRST_PAUSE, Server};
+use super::backoff::{Backoff, FIRST_PAUSE, Reachability};
 use super::informer::Cache;
 use crate::client::{Charge, Error, ErrorKind, ObjectVersion, Watch, decode_object, memory_of};
 use crate::kinds::{Kind, Resource};
@@ -38,7 +38,7 @@ pub async fn run<K: Kind>(cache: Arc<Cache<K>>) {
         _ = charge.cut_off() => {}
         never = reflector.follow(&charge) => match never {},
     }
-    cache.status.doubt();
+    cache.status.invalidate();
     cache.clear();
 }
 
@@ -51,25 +51,25 @@ struct Reflector<'a, K: Kind> {
 impl<K: Kind> Reflector<'_, K> {
     async fn follow(&mut self, charge: &Charge) -> Infallible {
         loop {
-            let (error, server) = match self.list().await {
-                Ok(Some((resource, position))) => (self.watch_until_failure(resource, position).await, Server::Answers),
+            let (error, reachability) = match self.list().await {
+                Ok(Some((resource, position))) => (self.watch_until_failure(resource, position).await, Reachability::Reachable),
                 Ok(None) => {
                     self.cache.mark_absent();
                     let _ = timeout(LOOK_FOR_KIND_EVERY, self.cache.status.look_for_kind.notified()).await;
                     continue;
                 }
-                Err(error) if error.kind() == ErrorKind::Unreachable => (error, Server::Away),
-                Err(error) => (error, Server::Answers),
+                Err(error) if error.kind() == ErrorKind::Unreachable => (error, Reachability::Unreachable),
+                Err(error) => (error, Reachability::Reachable),
             };
             charge.cut_off_for(&error);
-            self.pause_after(error, server).await;
+            self.pause_after(error, reachability).await;
         }
     }
 
-    async fn pause_after(&mut self, error: Error, server: Server) {
+    async fn pause_after(&mut self, error: Error, reachability: Reachability) {
         let status = &self.cache.status;
-        status.doubt();
-        let pause = self.backoff.next(server);
+        status.invalidate();
+        let pause = self.backoff.next(reachability);
         // An expired position is routine.
         if error.kind() != ErrorKind::Gone {
             metrics::WATCH_ERRORS.with_label_values(&[K::RESOURCE.plural]).inc();

@@ -24,7 +24,7 @@ pub(super) struct Status {
     pub relist: Notify,
     /// Asks the reflector to look for an absent kind at once.
     pub look_for_kind: Notify,
-    is_doubted: AtomicBool,
+    is_invalidated: AtomicBool,
     last_heard: Mutex<Instant>,
 }
 
@@ -36,23 +36,23 @@ impl Status {
             progress: watch::Sender::new(()),
             relist: Notify::new(),
             look_for_kind: Notify::new(),
-            is_doubted: true.into(),
+            is_invalidated: true.into(),
             last_heard: Instant::now().into(),
         }
     }
 
     /// Distrusts the cache's revisions until the next list ends, as the server's history may have been replaced.
-    pub fn doubt(&self) {
-        self.is_doubted.store(true, Ordering::Relaxed);
+    pub fn invalidate(&self) {
+        self.is_invalidated.store(true, Ordering::Relaxed);
     }
 
-    pub fn is_doubted(&self) -> bool {
-        self.is_doubted.load(Ordering::Relaxed)
+    pub fn is_invalidated(&self) -> bool {
+        self.is_invalidated.load(Ordering::Relaxed)
     }
 
     /// Records that a list has ended, and found the kind in this `state`.
     pub fn listed(&self, state: State) {
-        self.is_doubted.store(false, Ordering::Relaxed);
+        self.is_invalidated.store(false, Ordering::Relaxed);
         let previous = self.state.send_replace(state);
         // Later lists do not count, or a watch that only ever fails would look healthy.
         if previous != State::Synced || state == State::Absent {

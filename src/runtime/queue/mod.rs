@@ -3,7 +3,7 @@
 mod retries;
 mod runner;
 mod schedule;
-mod solo;
+mod lane_activity;
 mod stalls;
 #[cfg(test)]
 mod tests;

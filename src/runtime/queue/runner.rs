@@ -22,7 +22,7 @@ const STANDBY_KEEPS: Duration = Duration::from_secs(60);
 /// The most failures logged in a second, as a member can make any number fail. The metric counts them all.
 const LOGGED_FAILURES_A_SECOND: u32 = 20;
 
-struct State<W> {
+struct QueueState<W> {
     schedule: Schedule<W>,
     timers: Timers<W>,
     /// How many times in a row each item has failed.
@@ -31,7 +31,7 @@ struct State<W> {
     logged: (Instant, u32),
 }
 
-impl<W: Work> State<W> {
+impl<W: Work> QueueState<W> {
     /// Schedules what is due, and returns when the next timer fires.
     fn fire_timers(&mut self) -> Option<Instant> {
         while let Some((work, priority)) = self.timers.pop_due() {
@@ -52,14 +52,14 @@ impl<W: Work> State<W> {
 
 pub struct Queue<W> {
     name: &'static str,
-    state: Mutex<State<W>>,
+    state: Mutex<QueueState<W>>,
     changed: Notify,
     room_for_stalled: usize,
 }
 
 impl<W: Work> Queue<W> {
     pub fn new(name: &'static str) -> Self {
-        let state = State {
+        let state = QueueState {
             schedule: Schedule::new(),
             timers: Timers::new(),
             failures: HashMap::new(),
@@ -75,14 +75,14 @@ impl<W: Work> Queue<W> {
     }
 
     /// Gives a lane this many slots while no other lane has had [awaited](Self::add_awaited) work for a minute.
-    pub fn with_sole_lane_limit(mut self, places: usize) -> Self {
-        self.state.get_mut().schedule.sole_lane_limit = places;
+    pub fn with_sole_lane_limit(mut self, slots: usize) -> Self {
+        self.state.get_mut().schedule.sole_lane_limit = slots;
         self
     }
 
     /// Adds new work that a caller is waiting for.
     pub fn add_awaited(&self, work: W) {
-        self.state.lock().schedule.solo.note_caller(work.lane());
+        self.state.lock().schedule.activity.note_caller(work.lane());
         self.add(work);
     }
 

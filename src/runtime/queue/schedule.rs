@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::solo::Solo;
+use super::lane_activity::LaneActivity;
 use super::work::{Priority, Work};
 
 /// Background work goes first once in this many starts, so that a flood of new work cannot starve it.
-const REWORK_TURN: u64 = 8;
+const BACKGROUND_TURN: u64 = 8;
 
 /// How many of `slots` background work may take. A quarter is kept for new work, in case background work hangs.
-fn for_rework(places: usize) -> usize {
-    places - places / 4
+fn background_slots(slots: usize) -> usize {
+    slots - slots / 4
 }
 
 enum Stage {
@@ -32,31 +32,31 @@ enum Stage {
 struct Lane<W> {
     new: VecDeque<W>,
     /// Waiting background work. It may still list an item that has since been added as new work.
-    rework: VecDeque<W>,
+    background: VecDeque<W>,
     running: usize,
-    running_rework: usize,
+    running_background: usize,
 }
 
 impl<W> Lane<W> {
     fn waiting(&mut self, priority: Priority) -> &mut VecDeque<W> {
         match priority {
             Priority::New => &mut self.new,
-            Priority::Background => &mut self.rework,
+            Priority::Background => &mut self.background,
         }
     }
 
-    fn can_start(&self, priority: Priority, places: usize) -> bool {
-        let has_a_free_place = self.running < places;
+    fn can_start(&self, priority: Priority, slots: usize) -> bool {
+        let has_a_free_slot = self.running < slots;
         match priority {
-            Priority::New => has_a_free_place && !self.new.is_empty(),
+            Priority::New => has_a_free_slot && !self.new.is_empty(),
             Priority::Background => {
-                has_a_free_place && self.running_rework < for_rework(places) && !self.rework.is_empty()
+                has_a_free_slot && self.running_background < background_slots(slots) && !self.background.is_empty()
             }
         }
     }
 
     fn is_idle(&self) -> bool {
-        self.running == 0 && self.new.is_empty() && self.rework.is_empty()
+        self.running == 0 && self.new.is_empty() && self.background.is_empty()
     }
 }
 
@@ -65,8 +65,8 @@ pub struct Schedule<W> {
     lanes: BTreeMap<String, Lane<W>>,
     last_lane: String,
     started: u64,
-    running_rework: usize,
-    pub solo: Solo,
+    running_background: usize,
+    pub activity: LaneActivity,
     /// The concurrency limit of the only active lane, if that is above the usual limit of a lane.
     pub sole_lane_limit: usize,
 }
@@ -78,8 +78,8 @@ impl<W: Work> Schedule<W> {
             lanes: BTreeMap::new(),
             last_lane: String::new(),
             started: 0,
-            running_rework: 0,
-            solo: Solo::default(),
+            running_background: 0,
+            activity: LaneActivity::default(),
             sole_lane_limit: 0,
         }
     }
@@ -103,23 +103,23 @@ impl<W: Work> Schedule<W> {
     fn lane_of(&mut self, work: &W) -> &mut Lane<W> {
         self.lanes.entry(work.lane().into()).or_insert_with(|| Lane {
             new: VecDeque::new(),
-            rework: VecDeque::new(),
+            background: VecDeque::new(),
             running: 0,
-            running_rework: 0,
+            running_background: 0,
         })
     }
 
     /// Starts the next item. The caller enforces `total`; here it only bounds background work.
     pub fn start_next(&mut self, total: usize, per_lane: usize) -> Option<W> {
-        let is_reworks_turn = self.started % REWORK_TURN == REWORK_TURN - 1;
-        if is_reworks_turn && let Some(work) = self.start_rework(total, per_lane) {
+        let is_background_turn = self.started % BACKGROUND_TURN == BACKGROUND_TURN - 1;
+        if is_background_turn && let Some(work) = self.start_background(total, per_lane) {
             return Some(work);
         }
-        self.start(Priority::New, per_lane).or_else(|| self.start_rework(total, per_lane))
+        self.start(Priority::New, per_lane).or_else(|| self.start_background(total, per_lane))
     }
 
-    fn start_rework(&mut self, total: usize, per_lane: usize) -> Option<W> {
-        if self.running_rework >= for_rework(total) {
+    fn start_background(&mut self, total: usize, per_lane: usize) -> Option<W> {
+        if self.running_background >= background_slots(total) {
             return None;
         }
         self.start(Priority::Background, per_lane)
@@ -134,9 +134,9 @@ impl<W: Work> Schedule<W> {
                 matches!(self.stages.get(&work), Some(Stage::Waiting { priority, .. }) if *priority == wanted);
             if is_still_waiting {
                 lane.running += 1;
-                lane.running_rework += usize::from(wanted == Priority::Background);
+                lane.running_background += usize::from(wanted == Priority::Background);
                 self.started += 1;
-                self.running_rework += usize::from(wanted == Priority::Background);
+                self.running_background += usize::from(wanted == Priority::Background);
                 self.stages.insert(work.clone(), Stage::Running { again: None, priority: wanted });
                 return Some(work);
             }
@@ -151,19 +151,19 @@ impl<W: Work> Schedule<W> {
         let last = self.last_lane.as_str();
         let after = self.lanes.range::<str, _>((Excluded(last), Unbounded));
         let up_to = self.lanes.range::<str, _>((Unbounded, Included(last)));
-        let places = |name| if self.solo.is_alone(name) { per_lane.max(self.sole_lane_limit) } else { per_lane };
-        let (name, _) = after.chain(up_to).find(|(name, lane)| lane.can_start(wanted, places(name)))?;
+        let slots = |name| if self.activity.is_alone(name) { per_lane.max(self.sole_lane_limit) } else { per_lane };
+        let (name, _) = after.chain(up_to).find(|(name, lane)| lane.can_start(wanted, slots(name)))?;
         self.last_lane.clone_from(name);
         Some(())
     }
 
     pub fn finish(&mut self, work: W) {
         let Some(Stage::Running { again, priority }) = self.stages.remove(&work) else { return };
-        let was_rework = usize::from(priority == Priority::Background);
-        self.running_rework -= was_rework;
+        let was_background = usize::from(priority == Priority::Background);
+        self.running_background -= was_background;
         if let Some(lane) = self.lanes.get_mut(work.lane()) {
             lane.running -= 1;
-            lane.running_rework -= was_rework;
+            lane.running_background -= was_background;
             if lane.is_idle() {
                 self.lanes.remove(work.lane());
             }
@@ -176,7 +176,7 @@ impl<W: Work> Schedule<W> {
     /// Forgets what has been waiting for `age` or longer. What was running waits again, as its pass has been dropped.
     pub fn keep_recent(&mut self, age: Duration) {
         self.lanes.clear();
-        self.running_rework = 0;
+        self.running_background = 0;
         for (work, stage) in std::mem::take(&mut self.stages) {
             match stage {
                 Stage::Waiting { since, .. } if since.elapsed() >= age => {}

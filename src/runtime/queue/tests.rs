@@ -75,40 +75,40 @@ async fn a_short_lane_does_not_wait_for_a_long_one_and_repeats_fold() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn new_work_goes_before_rework_and_does_not_starve_it() {
+async fn new_work_goes_before_background_work_and_does_not_starve_it() {
     let queue = Queue::new("test");
     for number in 0..20 {
-        queue.add_background(("rework", number));
+        queue.add_background(("background", number));
     }
     queue.add_background(("new", 0));
     add_many(&queue, "new", 20);
     let passes = run(&queue, ONE_AT_A_TIME, async |_| Ok(None)).await;
     assert_eq!(passes.count("new"), 20);
-    assert_eq!(passes.count("rework"), 20);
-    assert_eq!(passes.count_among_first(4, "rework"), 0, "{passes:?}");
-    assert!((1..=5).contains(&passes.count_among_first(20, "rework")), "{passes:?}");
+    assert_eq!(passes.count("background"), 20);
+    assert_eq!(passes.count_among_first(4, "background"), 0, "{passes:?}");
+    assert!((1..=5).contains(&passes.count_among_first(20, "background")), "{passes:?}");
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_flood_does_not_starve_the_rework_of_its_own_lane() {
-    const REWORK: u32 = u32::MAX;
+async fn a_flood_does_not_starve_the_background_work_of_its_own_lane() {
+    const BACKGROUND: u32 = u32::MAX;
     let queue = Queue::new("test");
     add_many(&queue, "flooded", 1000);
-    queue.add_after(("flooded", REWORK), SECOND);
-    let was_reworked = AtomicBool::new(false);
+    queue.add_after(("flooded", BACKGROUND), SECOND);
+    let has_run_background = AtomicBool::new(false);
     // Passes of unequal length free their slots one at a time.
     let pass = async |(_, number): Item| {
-        was_reworked.fetch_or(number == REWORK, Ordering::Relaxed);
+        has_run_background.fetch_or(number == BACKGROUND, Ordering::Relaxed);
         sleep(SECOND + Duration::from_micros(u64::from(number % 1000) * 1009)).await;
         Ok(None)
     };
     let passes = run(&queue, Concurrency { total: 16, per_lane: 4 }, pass).await;
     assert!(passes.count("flooded") < 1000, "the flood still lasts");
-    assert!(was_reworked.into_inner());
+    assert!(has_run_background.into_inner());
 }
 
 #[tokio::test(start_paused = true)]
-async fn rework_that_hangs_leaves_room_for_new_work() {
+async fn background_work_that_hangs_leaves_room_for_new_work() {
     let queue = Queue::new("test");
     for lane in ["a", "b", "c", "d", "e"] {
         queue.add_background((lane, 0));
@@ -123,7 +123,7 @@ async fn rework_that_hangs_leaves_room_for_new_work() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn stalled_passes_give_up_their_places_as_far_as_there_is_room() {
+async fn stalled_passes_give_up_their_slots_as_far_as_there_is_room() {
     const DEADLINE: Duration = Duration::from_secs(10);
     let queue = Queue::new("test").with_room_for_stalled(3);
     for lane in ["a", "b", "c", "d", "e", "f"] {
@@ -140,7 +140,7 @@ async fn stalled_passes_give_up_their_places_as_far_as_there_is_room() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn slow_passes_that_keep_moving_keep_their_places() {
+async fn slow_passes_that_keep_moving_keep_their_slots() {
     let queue = Queue::new("test").with_room_for_stalled(3);
     for lane in ["a", "b", "c"] {
         queue.add((lane, 0));
@@ -188,7 +188,7 @@ async fn throttled_work_backs_off_whatever_context_its_error_has() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_burst_leaves_places_to_other_lanes() {
+async fn a_burst_leaves_slots_to_other_lanes() {
     let queue = Queue::new("test");
     add_many(&queue, "a", 100);
     add_many(&queue, "b", 100);
