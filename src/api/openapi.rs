@@ -58,8 +58,8 @@ impl Dialect {
         }
     }
 
-    fn parameter(self, name: &str, place: &str) -> Value {
-        let mut parameter = json!({ "name": name, "in": place, "required": place == "path" });
+    fn parameter(self, name: &str, location: &str) -> Value {
+        let mut parameter = json!({ "name": name, "in": location, "required": location == "path" });
         match self {
             Self::V2 => parameter["type"] = json!("string"),
             Self::V3 => parameter["schema"] = json!({ "type": "string" }),

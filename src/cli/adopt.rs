@@ -11,7 +11,7 @@ use super::verbs::{self, ScopeFlags, WriteFlags};
 use crate::api::rows::{narrow, wide};
 use crate::client::{Client, Edit};
 use crate::integrations;
-use crate::join::comparison::Bench;
+use crate::join::comparison::HubSnapshot;
 use crate::join::membership::Membership;
 use crate::join::options::WriteOptions;
 use crate::join::policy::Policy;
@@ -65,9 +65,9 @@ impl Args {
         }
 
         let policies = stored_policies(&hub).await?;
-        let bench = Bench { protocols: &protocols, clusters: &clusters, now: clock::now() };
+        let snapshot = HubSnapshot { protocols: &protocols, clusters: &clusters, now: clock::now() };
         let picked = clusters.iter().filter(|cluster| cluster.is_picked_by(&self.names));
-        let adoptions: Vec<_> = picked.filter_map(|cluster| self.adoption(cluster, &bench, &policies)).collect();
+        let adoptions: Vec<_> = picked.filter_map(|cluster| self.adoption(cluster, &snapshot, &policies)).collect();
         LAYOUT.print(self.output, &adoptions, &adoptions)?;
         if adoptions.is_empty() {
             return Ok(());
@@ -82,13 +82,13 @@ impl Args {
     }
 
     /// The adoption of `cluster`. `None` if it has not joined, or if its holder would stay as it is.
-    fn adoption(&self, cluster: &Membership, bench: &Bench, policies: &[Arc<Policy>]) -> Option<Adoption> {
+    fn adoption(&self, cluster: &Membership, snapshot: &HubSnapshot, policies: &[Arc<Policy>]) -> Option<Adoption> {
         let mut holder = cluster.presumed_holder.clone()?;
-        if holder.token.is_none() && holder.requester.is_empty() && bench.protocols.get(cluster.protocol)?.has_tokens()
+        if holder.token.is_none() && holder.requester.is_empty() && snapshot.protocols.get(cluster.protocol)?.has_tokens()
         {
             holder.token = self.token.clone().or_else(|| cluster.holder.as_ref()?.token.clone());
         }
-        let answer = bench.judge_join(&Membership { holder: Some(holder.clone()), ..cluster.clone() }, policies)?;
+        let answer = snapshot.judge_join(&Membership { holder: Some(holder.clone()), ..cluster.clone() }, policies)?;
         let reason = answer.reason?;
         holder.policy = answer.policy.filter(|policy| !policy.is_empty());
         if cluster.holder.as_ref().is_some_and(|stored| stored.token == holder.token && stored.policy == holder.policy)

@@ -50,11 +50,11 @@ impl Args {
         let (mut clusters, forbidden) = integrations::protocols().passing(&filters).memberships(&hub, &filters).await?;
         note_left_out(&forbidden);
         clusters.retain(|cluster| cluster.is_picked_by(&self.names));
-        let rows: Vec<_> = clusters.into_iter().map(Row::from).filter(|row| self.keeps(row)).collect();
+        let rows: Vec<_> = clusters.into_iter().map(ClusterRow::from).filter(|row| self.keeps(row)).collect();
         LAYOUT.print(self.output, &rows, &rows)
     }
 
-    fn keeps(&self, row: &Row) -> bool {
+    fn keeps(&self, row: &ClusterRow) -> bool {
         self.token.as_ref().is_none_or(|token| !row.token.is_empty() && glob(token, &row.token))
             && self.policy.as_ref().is_none_or(|policy| *policy == row.policy)
             && (self.state.is_empty() || self.state.contains(&row.state))
@@ -64,7 +64,7 @@ impl Args {
 /// One line of `hubgate clusters`. A text is empty where nothing is on record.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Row {
+struct ClusterRow {
     cluster: String,
     protocol: Protocol,
     workspace: String,
@@ -84,7 +84,7 @@ struct Row {
     labels: Map,
 }
 
-impl From<Membership> for Row {
+impl From<Membership> for ClusterRow {
     fn from(cluster: Membership) -> Self {
         let admitted_at = cluster.holder.as_ref().map(|holder| holder.at);
         let holder = cluster.holder.unwrap_or_default();
@@ -108,7 +108,7 @@ impl From<Membership> for Row {
     }
 }
 
-impl Row {
+impl ClusterRow {
     fn sender(&self) -> String {
         sender_in_short(&self.requester, Some(self.token.as_str()).filter(|token| !token.is_empty()))
     }
@@ -118,7 +118,7 @@ impl Row {
     }
 }
 
-const LAYOUT: Layout<Row> = Layout {
+const LAYOUT: Layout<ClusterRow> = Layout {
     columns: &[
         narrow("Cluster", |row, _| row.cluster.clone()),
         narrow("Protocol", |row, _| row.protocol.name().into()),
@@ -148,7 +148,7 @@ const LAYOUT: Layout<Row> = Layout {
         ("invitation", |row| row.invitation.clone()),
         ("policy", |row| row.policy.clone()),
         ("lastCheckIn", |row| clock::text_of(row.last_check_in)),
-        ("labels", Row::label_list),
+        ("labels", ClusterRow::label_list),
     ],
     if_empty: "No clusters.",
 };

@@ -104,13 +104,13 @@ impl Document {
     }
 
     /// `file:line` of the field, or of the nearest one around it.
-    pub fn place(&self, path: &str) -> String {
+    pub fn location(&self, path: &str) -> String {
         let first_line = self.outline.children.first().map_or(1, |first| first.line);
         format!("{}:{}", self.file, self.outline.line_of(path).unwrap_or(first_line))
     }
 
     pub fn mistake(&self, path: &str, problem: impl fmt::Display) -> String {
-        format!("{}: {path}: {problem}", self.place(path))
+        format!("{}: {path}: {problem}", self.location(path))
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {

@@ -71,9 +71,9 @@ impl<'a> Suite<'a> {
             }
         }
         for policy in &suite.policies {
-            let Some(place) = suite.defined_at.get(policy.name()) else { continue };
+            let Some(location) = suite.defined_at.get(policy.name()) else { continue };
             let warnings = lint::warnings(policy, &suite.policies, clock::now());
-            suite.warnings.extend(warnings.into_iter().map(|warning| format!("{place}: {warning}")));
+            suite.warnings.extend(warnings.into_iter().map(|warning| format!("{location}: {warning}")));
         }
         suite
     }
@@ -92,7 +92,7 @@ impl<'a> Suite<'a> {
         if kind.is_empty() || api_version.is_empty() || is_misspelt {
             return Err(document.mistake("kind", format!("{} is not JoinPolicy or JoinReview", quoted(kind))));
         }
-        self.warnings.push(format!("{}: skipping a {kind}", document.place("kind")));
+        self.warnings.push(format!("{}: skipping a {kind}", document.location("kind")));
         Ok(())
     }
 
@@ -100,11 +100,11 @@ impl<'a> Suite<'a> {
         check_api_version(document, Policy::RESOURCE.api_version)?;
         let WrittenPolicy { metadata, spec, .. } = document.parse()?;
         self.add_faults(document, spec.faults());
-        self.mistakes.extend(slips(document));
+        self.mistakes.extend(hidden_mistakes(document));
         let name = &metadata.name;
         if !syntax::is_dns_subdomain(name) {
             self.mistakes.push(document.mistake("metadata.name", format!("{} is not a valid name", quoted(name))));
-        } else if let Some(first) = self.defined_at.insert(name.clone(), document.place("metadata.name")) {
+        } else if let Some(first) = self.defined_at.insert(name.clone(), document.location("metadata.name")) {
             self.mistakes.push(document.mistake("metadata.name", format!("{name} is already defined at {first}")));
         }
         self.policies.push(Policy { metadata, spec, ..Default::default() }.into());
@@ -115,7 +115,7 @@ impl<'a> Suite<'a> {
         check_api_version(document, review::API_VERSION)?;
         let JoinReview { metadata, spec, status: expected, .. } = document.parse()?;
         let expects_a_verdict = expected.verdict.is_some();
-        let name = if metadata.name.is_empty() { document.place("spec") } else { metadata.name };
+        let name = if metadata.name.is_empty() { document.location("spec") } else { metadata.name };
         match CheckedTrial::new(spec, &integrations::protocols()) {
             Ok(trial) => self.cases.push(Case { document, name, trial, expected }),
             Err(faults) => self.add_faults(document, faults),
@@ -146,23 +146,23 @@ fn check_api_version(document: &Document, wanted: &str) -> Result<(), String> {
 }
 
 /// The mistakes that parsing lets through: what a hub would refuse, or match otherwise than the author meant.
-fn slips(policy: &Document) -> Vec<String> {
+fn hidden_mistakes(policy: &Document) -> Vec<String> {
     let entries = |pointer| policy.at(pointer).and_then(Value::as_object).into_iter().flatten();
-    let mut slips = Vec::new();
+    let mut mistakes = Vec::new();
     for (key, _) in entries("/metadata") {
         if !METADATA_FIELDS.contains(&key.as_str()) {
-            slips.push(policy.mistake(&format!("metadata.{key}"), "unknown field"));
+            mistakes.push(policy.mistake(&format!("metadata.{key}"), "unknown field"));
         }
     }
     for (key, value) in entries("/spec/match") {
         if value.is_null() {
-            slips.push(policy.mistake(&format!("spec.match.{key}"), "it has no value; fill it or remove it"));
+            mistakes.push(policy.mistake(&format!("spec.match.{key}"), "it has no value; fill it or remove it"));
         }
     }
     if policy.at("/spec/expires").and_then(Value::as_str).is_some_and(|time| !is_rfc_3339(time)) {
-        slips.push(policy.mistake("spec.expires", "write it like 2027-03-01 or 2027-03-01T14:00:00Z"));
+        mistakes.push(policy.mistake("spec.expires", "write it like 2027-03-01 or 2027-03-01T14:00:00Z"));
     }
-    slips
+    mistakes
 }
 
 /// Whether `time` has a form that a hub takes. Our own parser takes more.

@@ -6,7 +6,7 @@ use super::connection::Connection;
 use super::output::{note, progress_bar, say_all};
 use crate::client::Client;
 use crate::integrations;
-use crate::join::inboxes::{Inboxes, Selection};
+use crate::join::inboxes::{Inboxes, RequestSelection};
 use crate::join::options::{Filters, Picks, WriteOptions};
 use crate::join::protocol::{Found, Lines, Protocols, Target};
 use crate::join::request::{MIN_KEY_DIGITS, State};
@@ -34,7 +34,7 @@ impl NameFlags {
     /// The clusters that the names mean. If there are none, it tells the operator why.
     pub fn resolve(&self, inboxes: &Inboxes, may_arrive: bool) -> Vec<Found<dyn Target>> {
         let names = self.names.iter().chain(&self.clusters).map(String::as_str).collect();
-        let selection = if self.all { Selection::All } else { Selection::Names(names) };
+        let selection = if self.all { RequestSelection::All } else { RequestSelection::Names(names) };
         let targets = inboxes.resolve(&selection, may_arrive);
         if targets.is_empty() {
             match inboxes.requests().iter().filter(|request| request.status.state == State::Held).count() {

@@ -50,13 +50,13 @@ pub struct Difference {
 }
 
 /// A hub's clusters, with the protocols that can judge them.
-pub struct Bench<'a> {
+pub struct HubSnapshot<'a> {
     pub protocols: &'a Protocols,
     pub clusters: &'a [Membership],
     pub now: Timestamp,
 }
 
-impl Bench<'_> {
+impl HubSnapshot<'_> {
     /// What `policies` would make of a joined cluster's first request. A quota has room for it, as it is in already.
     pub fn judge_join(&self, cluster: &Membership, policies: &[Arc<Policy>]) -> Option<ReviewStatus> {
         self.judge(&first_request(cluster)?, policies, &|_| 0)

@@ -7,7 +7,7 @@ mod trail;
 
 use serde::Serialize;
 
-use super::invitation::{Invitation, State as InvitationState};
+use super::invitation::{Invitation, InvitationState};
 use super::invitee::sender_in_short;
 use super::membership::{Membership, Standing};
 use super::options::Filters;
@@ -22,7 +22,7 @@ use crate::kinds::{Key, Kind, fleet};
 use crate::text::{counted, quoted};
 pub use remedy::Remedy;
 pub use trail::Evidence;
-use trail::Trail;
+use trail::ClusterHistory;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -51,22 +51,22 @@ impl Explanation {
 
 /// An explanation for each cluster that `name` can mean.
 pub fn explain(name: &str, evidence: &Evidence) -> Vec<Explanation> {
-    evidence.trails(name).iter().map(|trail| explanation(trail, evidence)).collect()
+    evidence.histories(name).iter().map(|history| explanation(history, evidence)).collect()
 }
 
-fn explanation(trail: &Trail, evidence: &Evidence) -> Explanation {
-    let mut findings = trail.cluster.map(about_cluster).unwrap_or_default();
-    findings.extend(trail.invitations.iter().map(|invitation| about_invitation(invitation)));
-    findings.extend(trail.requests.iter().map(|request| about_request(request)));
-    findings.extend(trail.refusals.iter().map(|refused| about_refusal(refused)));
+fn explanation(history: &ClusterHistory, evidence: &Evidence) -> Explanation {
+    let mut findings = history.cluster.map(about_cluster).unwrap_or_default();
+    findings.extend(history.invitations.iter().map(|invitation| about_invitation(invitation)));
+    findings.extend(history.requests.iter().map(|request| about_request(request)));
+    findings.extend(history.refusals.iter().map(|refused| about_refusal(refused)));
     Explanation {
-        protocol: trail.protocol,
-        workspace: trail.key.namespace.clone(),
-        cluster: trail.key.name.clone(),
-        client_id: trail.client_id().into(),
-        is_in: trail.is_in(),
+        protocol: history.protocol,
+        workspace: history.key.namespace.clone(),
+        cluster: history.key.name.clone(),
+        client_id: history.client_id().into(),
+        is_in: history.is_in(),
         findings,
-        remedy: remedy::for_trail(trail, &evidence.policies),
+        remedy: remedy::for_history(history, &evidence.policies),
     }
 }
 

@@ -15,7 +15,7 @@ use crate::runtime::cache::Watches;
 use crate::text::{quoted, shell_word};
 
 /// What `accept` or `deny` was asked to act on.
-pub enum Selection<'a> {
+pub enum RequestSelection<'a> {
     /// Every held request.
     All,
     /// Names of clusters or of requests, clientIDs, and globs.
@@ -72,10 +72,10 @@ impl Inboxes {
     }
 
     /// The clusters that `selection` means. With `may_arrive`, a name may be that of a cluster which has not asked yet.
-    pub fn resolve(&self, selection: &Selection, may_arrive: bool) -> Vec<Found<dyn Target>> {
+    pub fn resolve(&self, selection: &RequestSelection, may_arrive: bool) -> Vec<Found<dyn Target>> {
         let names = match selection {
-            Selection::All => &BTreeSet::from(["*"]),
-            Selection::Names(names) => names,
+            RequestSelection::All => &BTreeSet::from(["*"]),
+            RequestSelection::Names(names) => names,
         };
         let candidates: Vec<_> = self.inboxes.iter().map(|inbox| self.kept_by_filters(&**inbox)).collect();
         let mut found = Vec::new();
@@ -83,7 +83,7 @@ impl Inboxes {
         for name in names {
             let matches = self.match_name(name, &candidates, may_arrive);
             let clusters = self.count_clusters(&matches);
-            if clusters == 0 && !matches!(selection, Selection::All) {
+            if clusters == 0 && !matches!(selection, RequestSelection::All) {
                 found.push(Err(Unclear(format!("no request matches {}; `hubgate requests` lists them", quoted(name)))));
             } else if clusters > 1 && !name.contains('*') {
                 found.push(Err(Unclear(format!(
@@ -113,11 +113,11 @@ impl Inboxes {
         candidates: &'a [Vec<JoinRequest>],
         may_arrive: bool,
     ) -> Vec<Option<NameMatch<'a>>> {
-        let reading = Reading::of(name, candidates);
-        let matches_a_request = candidates.iter().flatten().any(|request| reading.matches(name, request));
+        let name_kind = NameKind::of(name, candidates);
+        let matches_a_request = candidates.iter().flatten().any(|request| name_kind.matches(name, request));
         let mut matches = Vec::new();
         for (inbox, candidates) in self.inboxes.iter().zip(candidates) {
-            let requests: Vec<_> = candidates.iter().filter(|request| reading.matches(name, request)).collect();
+            let requests: Vec<_> = candidates.iter().filter(|request| name_kind.matches(name, request)).collect();
             // A cluster whose request is long gone counts, so that a caller of another protocol cannot borrow its name.
             let counts = !requests.is_empty()
                 || match inbox.presence(name) {
@@ -125,7 +125,7 @@ impl Inboxes {
                     Presence::Possible => may_arrive || !matches_a_request,
                     Presence::Impossible => false,
                 };
-            matches.push(counts.then_some(NameMatch { name, is_bulk: reading == Reading::Glob, requests }));
+            matches.push(counts.then_some(NameMatch { name, is_bulk: name_kind == NameKind::Glob, requests }));
         }
         matches
     }
@@ -137,7 +137,7 @@ impl Inboxes {
 
 /// How a name on the command line is read.
 #[derive(Clone, Copy, PartialEq)]
-enum Reading {
+enum NameKind {
     /// A request's name as `hubgate requests` shows it. That is exact, whatever clientID another caller has chosen.
     FullName,
     Glob,
@@ -145,7 +145,7 @@ enum Reading {
     AnyName,
 }
 
-impl Reading {
+impl NameKind {
     fn of(name: &str, candidates: &[Vec<JoinRequest>]) -> Self {
         if candidates.iter().flatten().any(|request| request.metadata.name == name) {
             Self::FullName
@@ -255,7 +255,7 @@ mod tests {
             ("in", false, Ok(1)),
             ("in*", false, Err("no request matches")),
         ] {
-            let found = inboxes.resolve(&Selection::Names([name].into()), may_arrive);
+            let found = inboxes.resolve(&RequestSelection::Names([name].into()), may_arrive);
             match (found.into_iter().collect::<Result<Vec<_>, _>>(), expected) {
                 (Ok(targets), Ok(count)) => assert_eq!(targets.len(), count, "{name}"),
                 (Err(Unclear(why)), Err(part)) => assert!(why.contains(part), "{name}: {why}"),

@@ -204,7 +204,7 @@ impl Policies {
 fn status(policy: &Policy, clusters: usize, now: Timestamp) -> PolicyStatus {
     let ready = if let Some(why) = policy.why_it_matches_nobody() {
         Condition::new("Ready", false, "MatchesNobody", &why, now)
-    } else if let Some(ruling) = policy.lapse(now).or_else(|| policy.fullness(|| clusters)) {
+    } else if let Some(ruling) = policy.hold_if_lapsed(now).or_else(|| policy.hold_if_full(|| clusters)) {
         Condition::new("Ready", false, ruling.reason.code(), &ruling.message, now)
     } else {
         Condition::new("Ready", true, "InForce", "the policy is in force", now)

@@ -11,12 +11,12 @@ use anyhow::{Context, bail, ensure};
 use futures::StreamExt;
 
 use super::inviter::{Inviter, Issued};
-use super::plan::{self, Situation, Step};
+use super::plan::{self, Situation, InviteStep};
 use super::rehearsal::CannotJoin;
 use super::roster::{Entry, MAX_BYTES, Roster};
 use crate::cli::output::{note, progress_bar, say};
 use crate::client::kubeconfig::PrivateFile;
-use crate::join::invitation::{Conflict, Invitation, State};
+use crate::join::invitation::{Conflict, Invitation, InvitationState};
 use crate::join::policy::Fault;
 use crate::kinds::Kind;
 use crate::text::counted;
@@ -50,14 +50,14 @@ pub struct Batch<'a> {
 struct Job {
     /// The index of the job's row in the roster.
     index: usize,
-    step: Step,
+    step: InviteStep,
 }
 
 impl Batch<'_> {
     pub async fn run(&self, mut roster: Roster) -> anyhow::Result<()> {
         let mut jobs = self.check(&mut roster)?;
         let listed = jobs.len();
-        jobs.retain(|job| job.step != Step::Skip);
+        jobs.retain(|job| job.step != InviteStep::Skip);
         if !self.inviter.options.dry_run {
             let made = DirBuilder::new().recursive(true).mode(0o700).create(self.folder);
             made.with_context(|| format!("cannot make {}", self.folder.display()))?;
@@ -75,7 +75,7 @@ impl Batch<'_> {
         let done = self.work_through(&roster, others, done).await?;
         ensure!(done == jobs.len(), "{done} of {} are done; the same command goes on from there", jobs.len());
 
-        let kept = jobs.iter().filter(|job| job.step == Step::Keep).count();
+        let kept = jobs.iter().filter(|job| job.step == InviteStep::Keep).count();
         let mut summary = format!("invited {}", counted(done - kept, "cluster"));
         for (count, what) in [(kept, "invited before"), (listed - done, "joined already")] {
             if count > 0 {
@@ -118,13 +118,13 @@ impl Batch<'_> {
                 (Err(fault), _) => roster.report(entry.row, fault),
                 (Ok(step), conflict) => {
                     let is_stranded =
-                        situation.stored.is_some_and(|stored| stored.status.state == Some(State::Expired));
+                        situation.stored.is_some_and(|stored| stored.status.state == Some(InvitationState::Expired));
                     let warning = match step {
-                        Step::Skip if is_stranded => {
+                        InviteStep::Skip if is_stranded => {
                             Some(format!("it was admitted, and did not check in in time; {replace}"))
                         }
-                        Step::Create | Step::Renew => conflict.map(|conflict| conflict.to_string()),
-                        Step::Skip | Step::Keep => None,
+                        InviteStep::Create | InviteStep::Renew => conflict.map(|conflict| conflict.to_string()),
+                        InviteStep::Skip | InviteStep::Keep => None,
                     };
                     warnings.extend(
                         warning.map(|warning| format!("{file}: row {} ({name}): warning: {warning}", entry.row)),
@@ -185,11 +185,11 @@ impl Batch<'_> {
 
     async fn carry_out(&self, roster: &Roster, job: &Job, patience: Duration) -> anyhow::Result<()> {
         let Entry { row, invitation } = roster.entry(job.index);
-        let place = || format!("{}: row {row} ({})", self.source.display(), invitation.name());
-        self.write_file(&invitation, job.step, patience).await.with_context(place)
+        let location = || format!("{}: row {row} ({})", self.source.display(), invitation.name());
+        self.write_file(&invitation, job.step, patience).await.with_context(location)
     }
 
-    async fn write_file(&self, wanted: &Invitation, step: Step, patience: Duration) -> anyhow::Result<()> {
+    async fn write_file(&self, wanted: &Invitation, step: InviteStep, patience: Duration) -> anyhow::Result<()> {
         let path = self.file_of(wanted.name());
         let file = if self.inviter.options.dry_run { None } else { Some(PrivateFile::prepare(&path)?) };
         match file.zip(self.inviter.issue(wanted, step, patience).await?) {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use serde_json::json;
 
-use super::plan::{Situation, Step};
+use super::plan::{Situation, InviteStep};
 use super::rehearsal::rehearse;
 use crate::client::{Client, Edit, ErrorKind, Scope};
 use crate::join::invitation::{Invitation, conflict};
@@ -85,10 +85,10 @@ impl Inviter {
     }
 
     /// Carries out `step`, and asks for a new invitation's Secret after `patience`. `None` in a dry run.
-    pub async fn issue(&self, wanted: &Invitation, step: Step, patience: Duration) -> anyhow::Result<Option<Issued>> {
+    pub async fn issue(&self, wanted: &Invitation, step: InviteStep, patience: Duration) -> anyhow::Result<Option<Issued>> {
         let stored = self.stored.get(wanted.name());
         let invitation = match stored {
-            Some(stored) if step == Step::Keep => self.extended(stored, wanted).await?,
+            Some(stored) if step == InviteStep::Keep => self.extended(stored, wanted).await?,
             Some(ended) => {
                 self.hub.delete(ended).await?;
                 // The hub would refuse to try the rest, as it still has the old one.
@@ -108,7 +108,7 @@ impl Inviter {
         if self.is_rehearsal_due.get() {
             let rehearsed = rehearse(&self.hub, &command, &Invitee::of(&invitation.metadata).username()).await;
             // Nobody has the command of a new one, and it would stand in the way of a second try with other flags.
-            if rehearsed.is_err() && step != Step::Keep {
+            if rehearsed.is_err() && step != InviteStep::Keep {
                 self.hub.delete(&invitation).await?;
             }
             rehearsed?;

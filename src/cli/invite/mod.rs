@@ -30,7 +30,7 @@ use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::Span;
 use batch::Batch;
 use inviter::{Inviter, Issued};
-use plan::Step;
+use plan::InviteStep;
 use roster::Roster;
 
 /// Invite a cluster to join once, under one name, and print the command to run on it
@@ -187,7 +187,7 @@ async fn invite_one(inviter: &Inviter, wanted: &Invitation) -> anyhow::Result<()
     let key = wanted.key();
     let situation = inviter.situation(wanted);
     let step = match plan::step(wanted, &situation) {
-        Ok(Step::Skip) => bail!("cannot invite {key}: it has joined; --replace lets a new box take its place"),
+        Ok(InviteStep::Skip) => bail!("cannot invite {key}: it has joined; --replace lets a new box take its place"),
         Ok(step) => step,
         Err(fault) => bail!("cannot invite {key}: {}", fault.problem),
     };
@@ -202,7 +202,7 @@ async fn invite_one(inviter: &Inviter, wanted: &Invitation) -> anyhow::Result<()
         note(inviter.options.done(format!("invited {key}")));
         return Ok(());
     };
-    let opening = if step == Step::Keep { format!("{key} is invited already") } else { format!("Invited {key}") };
+    let opening = if step == InviteStep::Keep { format!("{key} is invited already") } else { format!("Invited {key}") };
     note(format!("{opening}, until {:.0}. Run this on the member, and keep it secret:", invitation.expires()));
     print(&command);
     Ok(())

@@ -110,11 +110,11 @@ pub struct Roster {
     template: Invitation,
     headings: StringRecord,
     columns: Vec<Column>,
-    rows: Vec<Row>,
+    rows: Vec<CsvRow>,
     pub mistakes: Vec<Mistake>,
 }
 
-struct Row {
+struct CsvRow {
     number: usize,
     /// The cells, without the spaces around them.
     cells: StringRecord,
@@ -172,7 +172,7 @@ impl Roster {
     }
 
     /// An empty roster with the columns of `header`. A wrong heading is reported once, and its cells are not read.
-    fn headed(header: &Row, template: &Invitation) -> Self {
+    fn headed(header: &CsvRow, template: &Invitation) -> Self {
         let mut roster = Self {
             template: template.clone(),
             headings: header.cells.clone(),
@@ -202,7 +202,7 @@ impl Roster {
         roster
     }
 
-    fn check_cells(&mut self, row: &Row) {
+    fn check_cells(&mut self, row: &CsvRow) {
         for (position, cell) in row.cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
             let column = self.columns.get(position).unwrap_or(&Column::Unnamed);
             if *column == Column::Unnamed && self.headings.get(position).is_none_or(str::is_empty) {
@@ -265,8 +265,8 @@ impl Roster {
 }
 
 /// The first row with a cell "cluster", and the separator that gives it one.
-fn find_header(text: &str) -> Option<(u8, Row)> {
-    let is_header = |row: &Row| row.cells.iter().any(|cell| Column::headed(cell) == Column::Cluster);
+fn find_header(text: &str) -> Option<(u8, CsvRow)> {
+    let is_header = |row: &CsvRow| row.cells.iter().any(|cell| Column::headed(cell) == Column::Cluster);
     let mut candidates = Vec::new();
     for separator in SEPARATORS {
         let header = rows(text, separator).take_while(|row| row.number <= MAX_HEADER_ROW).find(is_header);
@@ -276,7 +276,7 @@ fn find_header(text: &str) -> Option<(u8, Row)> {
 }
 
 /// The rows of `text`, each without the empty cells at its end.
-fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = CsvRow> {
     let reader =
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
     let mut number = 0;
@@ -287,12 +287,12 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
         number += 1 + text.bytes().skip(start).take_while(|byte| *byte == b'\n').count();
         let mut cells: StringRecord = record.iter().map(without_padding).collect();
         cells.truncate(cells.len() - cells.iter().rev().take_while(|cell| cell.is_empty()).count());
-        Row { number, cells }
+        CsvRow { number, cells }
     })
 }
 
 /// The row whose quote is never closed, if any. Such a quote also swallows a row that is added at the end.
-fn row_with_open_quote(text: &str, separator: u8) -> Option<Row> {
+fn row_with_open_quote(text: &str, separator: u8) -> Option<CsvRow> {
     rows(&format!("{text}\nEND"), separator).last().filter(|last| last.cells != vec!["END"])
 }
 

@@ -11,7 +11,7 @@ use crate::cli::output::{Layout, ListFormat, note, note_left_out};
 use crate::cli::verbs::ScopeFlags;
 use crate::client::{Client, Scope};
 use crate::integrations;
-use crate::join::comparison::{Bench, Difference};
+use crate::join::comparison::{HubSnapshot, Difference};
 use crate::join::inboxes::Inboxes;
 use crate::join::policy::Policy;
 use crate::join::review::ReviewStatus;
@@ -56,8 +56,8 @@ impl Args {
             ));
         }
 
-        let bench = Bench { protocols: &protocols, clusters: &clusters, now: clock::now() };
-        let mut differences = bench.compare(&inboxes.requests(), &stored, &drafts);
+        let snapshot = HubSnapshot { protocols: &protocols, clusters: &clusters, now: clock::now() };
+        let mut differences = snapshot.compare(&inboxes.requests(), &stored, &drafts);
         let keeps_its_verdict = |difference: &Difference| difference.stored.verdict == difference.draft.verdict;
         differences.sort_by_key(keeps_its_verdict);
         LAYOUT.print(self.output, &differences, &differences)?;

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::trail::Trail;
-use crate::join::invitation::State as InvitationState;
+use super::trail::ClusterHistory;
+use crate::join::invitation::InvitationState;
 use crate::join::membership::Standing;
 use crate::join::policy::Policy;
 use crate::join::request::{JoinRequest, State};
@@ -28,66 +28,66 @@ fn remedy(purpose: &'static str, command: String) -> Option<Remedy> {
 }
 
 /// The remedy for one cluster. `None` if only time, or the member's own settings, can mend its situation.
-pub(super) fn for_trail(trail: &Trail, policies: &[Policy]) -> Option<Remedy> {
+pub(super) fn for_history(history: &ClusterHistory, policies: &[Policy]) -> Option<Remedy> {
     let is_waiting = |request: &&&JoinRequest| match request.status.state {
         State::Held => true,
-        State::Denied | State::Refused => !trail.was_admitted() || Some(request.metadata.created()) > trail.admitted,
+        State::Denied | State::Refused => !history.was_admitted() || Some(request.metadata.created()) > history.admitted,
         _ => false,
     };
-    let request = trail.requests.iter().rfind(is_waiting);
+    let request = history.requests.iter().rfind(is_waiting);
     // A stolen cluster keeps asking, and must not hide its replacement's request.
-    let refused = trail.refusals.iter().rfind(|refused| request.is_none() || refused.reason != Reason::RevokedIdentity);
-    let open = trail.invitations.iter().rfind(|invitation| invitation.status.state == Some(InvitationState::Open));
+    let refused = history.refusals.iter().rfind(|refused| request.is_none() || refused.reason != Reason::RevokedIdentity);
+    let open = history.invitations.iter().rfind(|invitation| invitation.status.state == Some(InvitationState::Open));
     // The latest event shows what the operator is dealing with.
     let asked = request.map(|request| request.metadata.created());
     let turned_away = refused.map(|refused| refused.last);
     if open.is_some_and(|open| Some(open.metadata.created()) > asked.max(turned_away)) {
-        return remedy("To print its command again, with any --server that you gave", invite(trail));
+        return remedy("To print its command again, with any --server that you gave", invite(history));
     }
     match (request, refused) {
         (_, Some(refused)) if turned_away > asked => {
-            for_refusal(trail, refused.reason.known()?, refused.policy.as_deref().unwrap_or_default(), policies)
+            for_refusal(history, refused.reason.known()?, refused.policy.as_deref().unwrap_or_default(), policies)
         }
-        (Some(request), _) => for_request(trail, request, policies),
-        _ if !trail.requests.is_empty() && !trail.was_admitted() => None,
-        _ => for_quiet_cluster(trail),
+        (Some(request), _) => for_request(history, request, policies),
+        _ if !history.requests.is_empty() && !history.was_admitted() => None,
+        _ => for_quiet_cluster(history),
     }
 }
 
-fn for_request(trail: &Trail, request: &JoinRequest, policies: &[Policy]) -> Option<Remedy> {
+fn for_request(history: &ClusterHistory, request: &JoinRequest, policies: &[Policy]) -> Option<Remedy> {
     let accept = format!("hubgate accept {}", request.metadata.name);
     let Some(reason) = request.status.reason.known() else { return remedy("To admit it", accept) };
-    match (reason, trail.protocol) {
+    match (reason, history.protocol) {
         (Reason::ClusterDeleting, _) => None,
         (Reason::Revoked, _) => remedy("To admit it again", accept + " --force"),
-        (Reason::TokenDeleted, _) => remedy("To invite it", invite(trail)),
+        (Reason::TokenDeleted, _) => remedy("To invite it", invite(history)),
         (Reason::PossiblyRefused | Reason::Abandoned, _) => {
-            remedy("To have it ask again, run on the member", restart(trail.protocol))
+            remedy("To have it ask again, run on the member", restart(history.protocol))
         }
         // The denial of a CSR is final.
-        (Reason::Denied, Protocol::Ocm) => remedy("To have it ask again, run on the member", restart(trail.protocol)),
+        (Reason::Denied, Protocol::Ocm) => remedy("To have it ask again, run on the member", restart(history.protocol)),
         (Reason::ManagedElsewhere, _) => {
-            let cluster = format!("-n {} {}", trail.key.namespace, trail.key.name);
+            let cluster = format!("-n {} {}", history.key.namespace, history.key.name);
             remedy(
                 "To take it over",
                 format!("kubectl label clusters.{} {cluster} {}-", fleet::GROUP, fleet::MANAGEMENT),
             )
         }
-        _ if request.status.state == State::Refused => for_refusal(trail, reason, &request.status.policy, policies),
-        _ if trail.is_in() => remedy("To let that request replace its agent", accept),
+        _ if request.status.state == State::Refused => for_refusal(history, reason, &request.status.policy, policies),
+        _ if history.is_in() => remedy("To let that request replace its agent", accept),
         _ => remedy("To admit it", accept),
     }
 }
 
-fn for_refusal(trail: &Trail, reason: Reason, policy: &str, policies: &[Policy]) -> Option<Remedy> {
+fn for_refusal(history: &ClusterHistory, reason: Reason, policy: &str, policies: &[Policy]) -> Option<Remedy> {
     let spares_the_invited = |stored: &Policy| stored.name() == policy && stored.spec.match_.invited == Some(false);
     match reason {
         Reason::PolicyRefuse | Reason::RejoinRefused if !policies.iter().any(spares_the_invited) => {
             remedy("To change the policy", format!("kubectl edit joinpolicy {}", shell_word(policy)))
         }
         Reason::PolicyRefuse | Reason::RejoinRefused | Reason::InvitationEnded | Reason::NotInvited => {
-            let purpose = if trail.is_in() { "To let a new box replace its agent" } else { "To invite it" };
-            remedy(purpose, invite(trail))
+            let purpose = if history.is_in() { "To let a new box replace its agent" } else { "To invite it" };
+            remedy(purpose, invite(history))
         }
         Reason::RevokedIdentity => {
             remedy("To give it a new identity before it joins again, run on the member", DROP_OCM_IDENTITY.into())
@@ -98,19 +98,19 @@ fn for_refusal(trail: &Trail, reason: Reason, policy: &str, policies: &[Policy])
 }
 
 /// The remedy for a cluster for which nobody is asking to join.
-fn for_quiet_cluster(trail: &Trail) -> Option<Remedy> {
-    let name = shell_word(&trail.key.to_string());
-    let protocol = trail.protocol.name();
-    let has_expired = trail.invitations.last().is_some_and(|last| last.status.state == Some(InvitationState::Expired));
-    match trail.cluster.map(|cluster| cluster.standing) {
+fn for_quiet_cluster(history: &ClusterHistory) -> Option<Remedy> {
+    let name = shell_word(&history.key.to_string());
+    let protocol = history.protocol.name();
+    let has_expired = history.invitations.last().is_some_and(|last| last.status.state == Some(InvitationState::Expired));
+    match history.cluster.map(|cluster| cluster.standing) {
         // Its token ended before it had used its credential, which it may never have fetched.
         Some(Standing::Admitted) if has_expired => {
-            remedy("If its agent does not check in, to invite it again", invite(trail))
+            remedy("If its agent does not check in, to invite it again", invite(history))
         }
         // The findings tell how other agents register again.
-        Some(Standing::Admitted | Standing::Joined) if !trail.is_in() => {
-            let was_invited = trail.cluster?.holder.as_ref()?.invitation.is_some();
-            remedy("To give it a new credential", invite(trail)).filter(|_| was_invited)
+        Some(Standing::Admitted | Standing::Joined) if !history.is_in() => {
+            let was_invited = history.cluster?.holder.as_ref()?.invitation.is_some();
+            remedy("To give it a new credential", invite(history)).filter(|_| was_invited)
         }
         Some(Standing::Admitted | Standing::Joined) => {
             remedy("To end its rights", format!("hubgate revoke {name} --protocol {protocol}"))
@@ -120,31 +120,31 @@ fn for_quiet_cluster(trail: &Trail) -> Option<Remedy> {
         }
         Some(Standing::Deleting) => None,
         Some(Standing::Revoked) => {
-            remedy("To invite a box, whose request then waits for `hubgate accept --force`", invite(trail))
+            remedy("To invite a box, whose request then waits for `hubgate accept --force`", invite(history))
         }
-        Some(Standing::NotJoined) | None => remedy("To invite it", invite(trail)),
+        Some(Standing::NotJoined) | None => remedy("To invite it", invite(history)),
     }
 }
 
 /// The `invite` command for the cluster, with the terms of its last invitation if it has had one.
-fn invite(trail: &Trail) -> String {
-    let earlier = trail.invitations.last();
+fn invite(history: &ClusterHistory) -> String {
+    let earlier = history.invitations.last();
     // A Fleet cluster that does not exist yet is better known by its clientID than by a hash of that.
-    let is_nameless = trail.cluster.is_none() && earlier.is_none() && !trail.client_id().is_empty();
-    let name = if is_nameless && syntax::is_dns_label(trail.client_id()) { trail.client_id() } else { &trail.key.name };
-    let mut words = vec!["hubgate", "invite", name, "--protocol", trail.protocol.name()];
-    let namespace = earlier.map_or(&trail.key.namespace, |earlier| &earlier.metadata.namespace);
+    let is_nameless = history.cluster.is_none() && earlier.is_none() && !history.client_id().is_empty();
+    let name = if is_nameless && syntax::is_dns_label(history.client_id()) { history.client_id() } else { &history.key.name };
+    let mut words = vec!["hubgate", "invite", name, "--protocol", history.protocol.name()];
+    let namespace = earlier.map_or(&history.key.namespace, |earlier| &earlier.metadata.namespace);
     if !namespace.is_empty() {
         words.extend(["-n", namespace]);
     }
-    let client_id = if is_nameless { trail.client_id() } else { earlier.map_or("", |earlier| &earlier.spec.client_id) };
+    let client_id = if is_nameless { history.client_id() } else { earlier.map_or("", |earlier| &earlier.spec.client_id) };
     let mut flags = Vec::from_iter((!client_id.is_empty()).then(|| format!("--client-id={client_id}")));
     for (key, value) in earlier.iter().flat_map(|earlier| &earlier.spec.labels) {
         flags.push(format!("--label={key}={value}"));
     }
     let replaces = match earlier.filter(|earlier| !earlier.has_ended()) {
         Some(live) => live.spec.replace,
-        None => trail.cluster.is_some_and(|cluster| cluster.standing != Standing::NotJoined),
+        None => history.cluster.is_some_and(|cluster| cluster.standing != Standing::NotJoined),
     };
     words.extend(flags.iter().map(String::as_str).chain(replaces.then_some("--replace")));
     words.into_iter().map(shell_word).collect::<Vec<_>>().join(" ")

@@ -23,7 +23,7 @@ pub struct Evidence {
 }
 
 /// All that a hub has on record of one cluster, which need not exist. The lists are oldest first.
-pub(super) struct Trail<'a> {
+pub(super) struct ClusterHistory<'a> {
     pub protocol: Protocol,
     pub key: Key,
     pub cluster: Option<&'a Membership>,
@@ -56,8 +56,8 @@ fn of_refusal(refused: &Refused) -> Subject {
 }
 
 impl Evidence {
-    pub(super) fn trails(&self, name: &str) -> Vec<Trail<'_>> {
-        self.subjects_called(name).into_iter().map(|subject| self.trail(subject)).collect()
+    pub(super) fn histories(&self, name: &str) -> Vec<ClusterHistory<'_>> {
+        self.subjects_called(name).into_iter().map(|subject| self.history(subject)).collect()
     }
 
     fn subjects_called(&self, name: &str) -> BTreeSet<Subject> {
@@ -86,7 +86,7 @@ impl Evidence {
         subjects
     }
 
-    fn trail(&self, subject: Subject) -> Trail<'_> {
+    fn history(&self, subject: Subject) -> ClusterHistory<'_> {
         let cluster = self.clusters.iter().find(|cluster| cluster.protocol == subject.0 && cluster.is_at(&subject.1));
         let is_news = |request: &&JoinRequest| cluster.is_none() || request.status.state != State::Granted;
         let mut requests: Vec<_> =
@@ -100,11 +100,11 @@ impl Evidence {
         let mut invitations: Vec<_> =
             self.invitations.iter().filter(|invitation| of_invitation(invitation) == subject).collect();
         invitations.sort_by_key(|invitation| invitation.metadata.created());
-        Trail { protocol: subject.0, key: subject.1, cluster, admitted, invitations, requests, refusals }
+        ClusterHistory { protocol: subject.0, key: subject.1, cluster, admitted, invitations, requests, refusals }
     }
 }
 
-impl Trail<'_> {
+impl ClusterHistory<'_> {
     pub fn is_in(&self) -> bool {
         self.was_admitted() && self.cluster.is_some_and(|cluster| cluster.lost_credential.is_none())
     }

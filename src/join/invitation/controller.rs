@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::host::{Host, Progress};
 use super::lifecycle::next_state;
-use super::object::{Invitation, InvitationStatus, State};
+use super::object::{Invitation, InvitationStatus, InvitationState};
 use super::store::{Invitations, Job};
 use super::{seals, supply};
 use crate::client::{Client, Edit, Error};
@@ -78,7 +78,7 @@ impl Invitations {
             return Ok(None);
         }
         match (self.host(invitation.spec.protocol), invitation.status.state) {
-            (_, Some(State::Spent)) => Ok(None),
+            (_, Some(InvitationState::Spent)) => Ok(None),
             (None, _) => self.void(writer, &invitation, NOT_ENABLED).await,
             (Some(host), None) => self.open(writer, &*host, &invitation).await,
             (Some(host), Some(_)) if seals::is_vouched_for(&self.seal, &invitation) => {
@@ -133,7 +133,7 @@ impl Invitations {
             ..seals::vouching_status(&self.seal, invitation, client_id(host, invitation))
         };
         let supplied = async {
-            if status.state == Some(State::Open) {
+            if status.state == Some(InvitationState::Open) {
                 supply::supply(writer, host, &Invitation { status: status.clone(), ..invitation.clone() }).await?;
             }
             anyhow::Ok(())
@@ -202,7 +202,7 @@ impl Invitations {
     pub(super) async fn void(&self, writer: &Client, invitation: &Invitation, why: &str) -> Pass {
         if !invitation.has_ended() {
             let status = InvitationStatus {
-                state: Some(State::Expired),
+                state: Some(InvitationState::Expired),
                 message: Some(why.into()),
                 secret_name: Some(Invitee::of(&invitation.metadata).account().name),
                 ..invitation.status.clone()
@@ -224,8 +224,8 @@ impl Invitations {
         }
         self.cache.wrote(writer.edit(invitation, &Edit::if_unchanged(&invitation.metadata).status(&status)).await?);
         let (severity, state, note) = match status.state.filter(|_| status.state != invitation.status.state) {
-            Some(state @ State::Spent) => (Severity::Normal, state, "its cluster has joined"),
-            Some(state @ State::Expired) => (
+            Some(state @ InvitationState::Spent) => (Severity::Normal, state, "its cluster has joined"),
+            Some(state @ InvitationState::Expired) => (
                 Severity::Warning,
                 state,
                 status.message.as_deref().unwrap_or("its ttl passed before its cluster joined"),

@@ -60,7 +60,7 @@ impl Invited {
         let name = self.name();
         // A policy that cannot be read might be a refusal.
         if let Some(unreadable) = policy.filter(|policy| policy.unreadable.is_some())
-            && let Some(hold) = unreadable.lapse(now)
+            && let Some(hold) = unreadable.hold_if_lapsed(now)
         {
             return hold;
         }

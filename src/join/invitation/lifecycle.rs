@@ -1,17 +1,17 @@
 //! Which state an invitation is in. Pure, like every decision.
 
 use super::host::Progress;
-use super::object::State;
+use super::object::InvitationState;
 
 /// The state that follows `state`. A new invitation has none yet.
-pub(super) fn next_state(state: Option<State>, progress: Progress, is_due: bool) -> State {
+pub(super) fn next_state(state: Option<InvitationState>, progress: Progress, is_due: bool) -> InvitationState {
     match (state, progress) {
         // An agent that was admitted just in time may check in after the end.
-        (Some(State::Spent), _) | (_, Progress::Joined) => State::Spent,
-        (Some(State::Expired), _) => State::Expired,
-        _ if is_due => State::Expired,
-        (Some(State::Claimed), _) | (_, Progress::Asked | Progress::Unwatched) => State::Claimed,
-        (None | Some(State::Open), Progress::None) => State::Open,
+        (Some(InvitationState::Spent), _) | (_, Progress::Joined) => InvitationState::Spent,
+        (Some(InvitationState::Expired), _) => InvitationState::Expired,
+        _ if is_due => InvitationState::Expired,
+        (Some(InvitationState::Claimed), _) | (_, Progress::Asked | Progress::Unwatched) => InvitationState::Claimed,
+        (None | Some(InvitationState::Open), Progress::None) => InvitationState::Open,
     }
 }
 
@@ -21,7 +21,7 @@ mod tests {
 
     #[test]
     fn an_invitation_never_opens_again() {
-        use State::*;
+        use InvitationState::*;
         // After no progress, a request and a join: first in time, and then too late.
         for (state, expected) in [
             (None, [Open, Claimed, Spent, Expired, Expired, Spent]),

@@ -1,6 +1,6 @@
 //! Invitations in `kubectl get credentials` and in the metrics.
 
-use super::object::{Invitation, State};
+use super::object::{Invitation, InvitationState};
 use super::store::Invitations;
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
 use crate::kinds::Kind;
@@ -16,7 +16,7 @@ impl Invitations {
     pub fn measure(&self, protocol: Protocol) {
         let mut stored = self.cache.all();
         stored.retain(|invitation| invitation.spec.protocol == protocol);
-        for state in State::ALL {
+        for state in InvitationState::ALL {
             let count = stored.iter().filter(|invitation| invitation.status.state == Some(state)).count();
             let gauge = metrics::INVITATIONS.with_label_values(&[protocol.name(), &state.to_string()]);
             gauge.set(count.try_into().unwrap_or(i64::MAX));
@@ -28,10 +28,10 @@ fn credential(invitation: &Invitation) -> Option<Credential> {
     let Invitation { metadata, status, .. } = invitation;
     let (health, message) = match status.state {
         None => (Health::Pending, "it has no Secret yet"),
-        Some(State::Open) => (Health::Healthy, ""),
-        Some(State::Claimed) => (Health::Pending, "its agent has asked, and has not joined yet"),
-        Some(State::Expired) => (Health::Expired, ""),
-        Some(State::Spent) => return None,
+        Some(InvitationState::Open) => (Health::Healthy, ""),
+        Some(InvitationState::Claimed) => (Health::Pending, "its agent has asked, and has not joined yet"),
+        Some(InvitationState::Expired) => (Health::Expired, ""),
+        Some(InvitationState::Spent) => return None,
     };
     let spec = CredentialSpec {
         kind: "Invitation",

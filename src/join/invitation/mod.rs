@@ -30,6 +30,6 @@ pub use host::{Host, Progress};
 pub use invited::{Invited, Terms};
 #[cfg(test)]
 pub use object::InvitationStatus;
-pub use object::{Invitation, InvitationSpec, State};
+pub use object::{Invitation, InvitationSpec, InvitationState};
 pub use store::Invitations;
 pub use supply::withdraw;

@@ -44,7 +44,7 @@ pub struct InvitationSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct InvitationStatus {
-    pub state: Option<State>,
+    pub state: Option<InvitationState>,
     pub message: Option<String>,
     /// The Secret's name. It is set while the account and the Secret may exist.
     pub secret_name: Option<String>,
@@ -57,14 +57,14 @@ pub struct InvitationStatus {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum State {
+pub enum InvitationState {
     Open,
     Claimed,
     Spent,
     Expired,
 }
 
-impl State {
+impl InvitationState {
     pub const ALL: [Self; 4] = [Self::Open, Self::Claimed, Self::Spent, Self::Expired];
 
     pub fn is_final(self) -> bool {
@@ -72,7 +72,7 @@ impl State {
     }
 }
 
-impl fmt::Display for State {
+impl fmt::Display for InvitationState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
     }
@@ -111,7 +111,7 @@ impl Invitation {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.status.state.is_some_and(State::is_final)
+        self.status.state.is_some_and(InvitationState::is_final)
     }
 
     /// The author that the invitation's annotation names. `seals` says how far that can be believed.

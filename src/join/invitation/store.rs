@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 
 use super::host::Host;
 use super::invited::{Invited, Terms};
-use super::object::{Invitation, State};
+use super::object::{Invitation, InvitationState};
 use super::{install, seals};
 use crate::admission::guarded_keys;
 use crate::client::recent_access::RecentAccess;
@@ -105,7 +105,7 @@ impl Invitations {
     /// Tells the controller that the caller `username` has come further. Most callers have no invitation.
     pub fn notice(&self, username: &str) {
         if let Some(invitee) = Invitee::called(username)
-            && self.cache.get(&invitee.invitation).is_some_and(|stored| stored.status.state != Some(State::Spent))
+            && self.cache.get(&invitee.invitation).is_some_and(|stored| stored.status.state != Some(InvitationState::Spent))
         {
             self.queue.add(Job::Reconcile(invitee.invitation));
         }
@@ -167,8 +167,8 @@ impl Invitations {
 fn why_ended(invitation: &Invitation, now: Timestamp) -> Option<String> {
     match invitation.status.state {
         _ if invitation.meta().is_deleting() => Some("was deleted".into()),
-        Some(State::Spent) => Some("is spent".into()),
-        Some(State::Open | State::Claimed) if now < invitation.expires() => None,
+        Some(InvitationState::Spent) => Some("is spent".into()),
+        Some(InvitationState::Open | InvitationState::Claimed) if now < invitation.expires() => None,
         _ => Some("has expired".into()),
     }
 }

@@ -32,7 +32,7 @@ pub(super) fn invitee_of_cluster_role(name: &str) -> Option<Invitee> {
     Invitee::called(&rbac::username_of(&Key::new(namespace, account)))
 }
 
-struct Supply<'a> {
+struct AccountWriter<'a> {
     writer: &'a Client,
     invitation: &'a Invitation,
     account: ServiceAccount,
@@ -70,23 +70,23 @@ pub(super) async fn complete(
     invitation: &Invitation,
     account: ServiceAccount,
 ) -> anyhow::Result<()> {
-    let supply = Supply { writer, invitation, account };
+    let objects = AccountWriter { writer, invitation, account };
     // Not `try_join`: a write that is abandoned halfway could land after the account is taken back.
     let (token, agent, author) =
-        tokio::join!(supply.token(), supply.empower_agent(host.agents_rights(invitation)), supply.empower_author());
+        tokio::join!(objects.token(), objects.empower_agent(host.agents_rights(invitation)), objects.empower_author());
     agent?;
     author?;
     let data = host.secret(invitation, token?)?;
     let data = data.iter().map(|(key, value)| (*key, value.as_str()));
-    let secret = Secret { immutable: true, ..Secret::new(supply.meta(""), OPAQUE, data) };
-    Ok(supply.create_once(&secret).await?)
+    let secret = Secret { immutable: true, ..Secret::new(objects.meta(""), OPAQUE, data) };
+    Ok(objects.create_once(&secret).await?)
 }
 
 fn labelled(key: &Key, invitation: &Invitation) -> Meta {
     Meta::named(&key.namespace, &key.name).labelled(MANAGED_BY, NAME).labelled(LABEL, invitation.name())
 }
 
-impl Supply<'_> {
+impl AccountWriter<'_> {
     /// The metadata of an object that is named after the account, and owned by it.
     fn meta(&self, suffix: &str) -> Meta {
         let key = Key::new(&self.account.metadata.namespace, &format!("{}{suffix}", self.account.name()));

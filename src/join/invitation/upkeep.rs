@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::object::{Invitation, InvitationStatus, State};
+use super::object::{Invitation, InvitationStatus, InvitationState};
 use super::store::Invitations;
 use super::{seals, supply};
 use crate::client::{Client, Error, ErrorKind, Scope};
@@ -41,7 +41,7 @@ impl Invitations {
         let invitation = self.cache.read(key, Read::Cached).await?;
         let Some(invitation) = invitation.as_deref().filter(|invitation| is_live(invitation)) else { return Ok(()) };
         let Some(host) = self.host(invitation.spec.protocol) else { return Ok(()) };
-        let is_open = invitation.status.state == Some(State::Open);
+        let is_open = invitation.status.state == Some(InvitationState::Open);
         let lacks_secret = if is_open { supply::lacks_secret(writer, invitation).await } else { Ok(false) };
         // Read second, as the Secret goes with the account.
         let Some(account) = supply::account_of(writer, invitation).await? else {
@@ -92,5 +92,5 @@ impl Invitations {
 }
 
 fn is_live(invitation: &Invitation) -> bool {
-    matches!(invitation.status.state, Some(State::Open | State::Claimed))
+    matches!(invitation.status.state, Some(InvitationState::Open | InvitationState::Claimed))
 }

@@ -102,7 +102,7 @@ impl Policy {
     }
 
     /// The Hold that the policy gives if it is faulty or has expired.
-    pub fn lapse(&self, now: Timestamp) -> Option<Ruling> {
+    pub fn hold_if_lapsed(&self, now: Timestamp) -> Option<Ruling> {
         let name = self.name();
         if let Some(fault) = self.faults().first() {
             return Some(
@@ -117,7 +117,7 @@ impl Policy {
     }
 
     /// The Hold that the policy gives once it has its `maxClusters`.
-    pub fn fullness(&self, claims: impl FnOnce() -> usize) -> Option<Ruling> {
+    pub fn hold_if_full(&self, claims: impl FnOnce() -> usize) -> Option<Ruling> {
         let limit = self.spec.max_clusters.filter(|&limit| claims() >= limit as usize)?;
         let message = format!(
             "JoinPolicy {} has reached its maxClusters of {limit}; raise it, or {ASK_AN_OPERATOR}",

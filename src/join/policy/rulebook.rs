@@ -54,7 +54,7 @@ impl<'a> Rulebook<'a> {
         let name = policy.name();
         let held = |what| Reason::PolicyHold.because(format!("JoinPolicy {name} holds {what}; {ASK_AN_OPERATOR}"));
         if policy.unreadable.is_some() && built_in.verdict() == Verdict::Grant {
-            return policy.lapse(now).unwrap_or_else(|| held("this request"));
+            return policy.hold_if_lapsed(now).unwrap_or_else(|| held("this request"));
         }
         let granted = match (occupancy, policy.spec.rejoin) {
             (Occupancy::Silent | Occupancy::Alive, Some(Rejoin::Hold)) => return held("every rejoin"),
@@ -66,10 +66,10 @@ impl<'a> Rulebook<'a> {
             _ if policy.spec.action != Verdict::Grant => return held("this request"),
             _ => built_in,
         };
-        if let Some(lapse) = policy.lapse(now) {
+        if let Some(lapse) = policy.hold_if_lapsed(now) {
             return lapse;
         }
-        if !counted && let Some(full) = policy.fullness(|| (self.claims)(name)) {
+        if !counted && let Some(full) = policy.hold_if_full(|| (self.claims)(name)) {
             return full;
         }
         granted
@@ -97,7 +97,7 @@ struct Rank<'a> {
 impl<'a> Rank<'a> {
     fn of(policy: &'a Policy, now: Timestamp) -> Self {
         let spec = &policy.spec;
-        let lapse = policy.lapse(now).map_or(Verdict::Grant, |lapse| lapse.verdict());
+        let lapse = policy.hold_if_lapsed(now).map_or(Verdict::Grant, |lapse| lapse.verdict());
         Self {
             priority: spec.priority,
             action: spec.action.max(lapse),
