@@ -14,7 +14,6 @@ use crate::integrations;
 use crate::join::comparison::{HubSnapshot, Difference};
 use crate::join::inboxes::Inboxes;
 use crate::join::policy::Policy;
-use crate::join::review::ReviewStatus;
 use crate::kinds::Kind;
 use crate::runtime::clock;
 
@@ -79,14 +78,6 @@ pub async fn stored_policies(hub: &Client) -> anyhow::Result<Vec<Arc<Policy>>> {
     Ok(stored.into_iter().map(Arc::new).collect())
 }
 
-fn in_short(answer: &ReviewStatus) -> String {
-    let mut text = answer.reason.map(|reason| format!("{} ({})", reason.verdict(), reason.code())).unwrap_or_default();
-    if let Some(policy) = answer.policy.as_ref().filter(|policy| !policy.is_empty()) {
-        text += &format!(" under {policy}");
-    }
-    text
-}
-
 /// The labels that only the stored policies give, and then those that only the drafts give.
 fn label_changes(difference: &Difference) -> String {
     let Some((stored, draft)) = difference.stored.labels.as_ref().zip(difference.draft.labels.as_ref()) else {
@@ -105,8 +96,8 @@ const LAYOUT: Layout<Difference> = Layout {
         narrow("Cluster", |row, _| row.cluster.clone()),
         narrow("Client ID", |row, _| row.client_id.clone()),
         narrow("Question", |row, _| row.question.name().into()),
-        narrow("Stored", |row, _| in_short(&row.stored)),
-        narrow("Draft", |row, _| in_short(&row.draft)),
+        narrow("Stored", |row, _| row.stored.in_short()),
+        narrow("Draft", |row, _| row.draft.in_short()),
         narrow("Labels", |row, _| label_changes(row)),
         wide("Protocol", |row, _| row.protocol.name().into()),
         wide("Workspace", |row, _| row.workspace.clone()),
@@ -118,8 +109,8 @@ const LAYOUT: Layout<Difference> = Layout {
         ("workspace", |row| row.workspace.clone()),
         ("clientID", |row| row.client_id.clone()),
         ("question", |row| row.question.name().into()),
-        ("stored", |row| in_short(&row.stored)),
-        ("draft", |row| in_short(&row.draft)),
+        ("stored", |row| row.stored.in_short()),
+        ("draft", |row| row.draft.in_short()),
         ("labels", label_changes),
         ("message", |row| row.draft.message.clone()),
     ],

@@ -91,16 +91,7 @@ impl Outcome {
     }
 
     fn print(&self, is_wide: bool) {
-        let mut line = format!("{}  {}: ", if self.passed { "ok  " } else { "FAIL" }, self.name);
-        if let Some(reason) = self.found.reason {
-            line += &format!("{} ({})", reason.verdict(), reason.code());
-        }
-        if let Some(policy) = &self.found.policy
-            && !policy.is_empty()
-        {
-            line += &format!(" under {policy}");
-        }
-        say(line);
+        say(format!("{}  {}: {}", if self.passed { "ok  " } else { "FAIL" }, self.name, self.found.in_short()));
         for mistake in &self.mistakes {
             say(format!("      {mistake}"));
         }

@@ -1,12 +1,13 @@
 //! Reads a kubeconfig as kubectl does. No error quotes the text, which holds credentials.
 
 use http::HeaderValue;
-use kube::config::{AuthInfo, Cluster, Context, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext};
+use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use rustls::pki_types::ServerName;
 use secrecy::ExposeSecret;
 use serde_json::{Map, Value};
 
 use super::tidy;
+use super::write::with_one_context;
 use crate::client::transport::ClientCertificate;
 use crate::text::quoted;
 
@@ -51,15 +52,7 @@ pub struct Selected {
 impl Selected {
     /// A kubeconfig with only this context.
     pub fn into_kubeconfig(self) -> Kubeconfig {
-        let name = || "selected".to_owned();
-        let context = Context { cluster: name(), user: Some(name()), namespace: self.namespace, ..Default::default() };
-        Kubeconfig {
-            clusters: vec![NamedCluster { name: name(), cluster: Some(self.cluster), ..Default::default() }],
-            auth_infos: vec![NamedAuthInfo { name: name(), auth_info: Some(self.user), ..Default::default() }],
-            contexts: vec![NamedContext { name: name(), context: Some(context), ..Default::default() }],
-            current_context: Some(name()),
-            ..Default::default()
-        }
+        with_one_context("selected", self.cluster, self.user, self.namespace)
     }
 }
 

@@ -42,18 +42,24 @@ pub fn render(config: &kube::Config, user: AuthInfo, namespace: &str) -> anyhow:
     render_for("hub", cluster, user, Some(namespace))
 }
 
-/// A kubeconfig with a single cluster, user and context, which are all called `name`.
+/// A kubeconfig's text with a single cluster, user and context, which are all called `name`.
 pub fn render_for(name: &str, cluster: Cluster, user: AuthInfo, namespace: Option<&str>) -> anyhow::Result<String> {
-    let name = || name.to_owned();
-    let context =
-        Context { cluster: name(), user: Some(name()), namespace: namespace.map(Into::into), ..Default::default() };
-    Ok(serde_saphyr::to_string(&Kubeconfig {
+    let kubeconfig = Kubeconfig {
         api_version: Some("v1".into()),
         kind: Some("Config".into()),
+        ..with_one_context(name, cluster, user, namespace.map(Into::into))
+    };
+    Ok(serde_saphyr::to_string(&kubeconfig)?)
+}
+
+pub(super) fn with_one_context(name: &str, cluster: Cluster, user: AuthInfo, namespace: Option<String>) -> Kubeconfig {
+    let name = || name.to_owned();
+    let context = Context { cluster: name(), user: Some(name()), namespace, ..Default::default() };
+    Kubeconfig {
         clusters: vec![NamedCluster { name: name(), cluster: Some(cluster), ..Default::default() }],
         auth_infos: vec![NamedAuthInfo { name: name(), auth_info: Some(user), ..Default::default() }],
         contexts: vec![NamedContext { name: name(), context: Some(context), ..Default::default() }],
         current_context: Some(name()),
         ..Default::default()
-    })?)
+    }
 }
