@@ -84,7 +84,9 @@ impl Args {
     /// The adoption of `cluster`. `None` if it has not joined, or if its holder would stay as it is.
     fn adoption(&self, cluster: &Membership, snapshot: &HubSnapshot, policies: &[Arc<Policy>]) -> Option<Adoption> {
         let mut holder = cluster.presumed_holder.clone()?;
-        if holder.token.is_none() && holder.requester.is_empty() && snapshot.protocols.get(cluster.protocol)?.has_tokens()
+        if holder.token.is_none()
+            && holder.requester.is_empty()
+            && snapshot.protocols.get(cluster.protocol)?.has_tokens()
         {
             holder.token = self.token.clone().or_else(|| cluster.holder.as_ref()?.token.clone());
         }

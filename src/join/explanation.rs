@@ -21,8 +21,8 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, fleet};
 use crate::text::{counted, quoted};
 pub use remedy::Remedy;
-pub use trail::Evidence;
 use trail::ClusterHistory;
+pub use trail::Evidence;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

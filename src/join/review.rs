@@ -117,7 +117,8 @@ impl ReviewStatus {
 
     /// The verdict, reason and policy, such as "Grant (PolicyGrant) under stores".
     pub fn in_short(&self) -> String {
-        let mut text = self.reason.map(|reason| format!("{} ({})", reason.verdict(), reason.code())).unwrap_or_default();
+        let mut text =
+            self.reason.map(|reason| format!("{} ({})", reason.verdict(), reason.code())).unwrap_or_default();
         if let Some(policy) = self.policy.as_ref().filter(|policy| !policy.is_empty()) {
             text += &format!(" under {policy}");
         }

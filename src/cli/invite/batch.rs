@@ -11,7 +11,7 @@ use anyhow::{Context, bail, ensure};
 use futures::StreamExt;
 
 use super::inviter::{Inviter, Issued};
-use super::plan::{self, Situation, InviteStep};
+use super::plan::{self, InviteStep, Situation};
 use super::rehearsal::CannotJoin;
 use super::roster::{Entry, MAX_BYTES, Roster};
 use crate::cli::output::{note, progress_bar, say};

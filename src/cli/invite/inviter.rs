@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use serde_json::json;
 
-use super::plan::{Situation, InviteStep};
+use super::plan::{InviteStep, Situation};
 use super::rehearsal::rehearse;
 use crate::client::{Client, Edit, ErrorKind, Scope};
 use crate::join::invitation::{Invitation, conflict};
@@ -85,7 +85,12 @@ impl Inviter {
     }
 
     /// Carries out `step`, and asks for a new invitation's Secret after `patience`. `None` in a dry run.
-    pub async fn issue(&self, wanted: &Invitation, step: InviteStep, patience: Duration) -> anyhow::Result<Option<Issued>> {
+    pub async fn issue(
+        &self,
+        wanted: &Invitation,
+        step: InviteStep,
+        patience: Duration,
+    ) -> anyhow::Result<Option<Issued>> {
         let stored = self.stored.get(wanted.name());
         let invitation = match stored {
             Some(stored) if step == InviteStep::Keep => self.extended(stored, wanted).await?,

@@ -11,7 +11,7 @@ use crate::cli::output::{Layout, ListFormat, note, note_left_out};
 use crate::cli::verbs::ScopeFlags;
 use crate::client::{Client, Scope};
 use crate::integrations;
-use crate::join::comparison::{HubSnapshot, Difference};
+use crate::join::comparison::{Difference, HubSnapshot};
 use crate::join::inboxes::Inboxes;
 use crate::join::policy::Policy;
 use crate::kinds::Kind;

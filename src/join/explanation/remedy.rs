@@ -31,12 +31,15 @@ fn remedy(purpose: &'static str, command: String) -> Option<Remedy> {
 pub(super) fn for_history(history: &ClusterHistory, policies: &[Policy]) -> Option<Remedy> {
     let is_waiting = |request: &&&JoinRequest| match request.status.state {
         State::Held => true,
-        State::Denied | State::Refused => !history.was_admitted() || Some(request.metadata.created()) > history.admitted,
+        State::Denied | State::Refused => {
+            !history.was_admitted() || Some(request.metadata.created()) > history.admitted
+        }
         _ => false,
     };
     let request = history.requests.iter().rfind(is_waiting);
     // A stolen cluster keeps asking, and must not hide its replacement's request.
-    let refused = history.refusals.iter().rfind(|refused| request.is_none() || refused.reason != Reason::RevokedIdentity);
+    let refused =
+        history.refusals.iter().rfind(|refused| request.is_none() || refused.reason != Reason::RevokedIdentity);
     let open = history.invitations.iter().rfind(|invitation| invitation.status.state == Some(InvitationState::Open));
     // The latest event shows what the operator is dealing with.
     let asked = request.map(|request| request.metadata.created());
@@ -101,7 +104,8 @@ fn for_refusal(history: &ClusterHistory, reason: Reason, policy: &str, policies:
 fn for_quiet_cluster(history: &ClusterHistory) -> Option<Remedy> {
     let name = shell_word(&history.key.to_string());
     let protocol = history.protocol.name();
-    let has_expired = history.invitations.last().is_some_and(|last| last.status.state == Some(InvitationState::Expired));
+    let has_expired =
+        history.invitations.last().is_some_and(|last| last.status.state == Some(InvitationState::Expired));
     match history.cluster.map(|cluster| cluster.standing) {
         // Its token ended before it had used its credential, which it may never have fetched.
         Some(Standing::Admitted) if has_expired => {
@@ -131,13 +135,15 @@ fn invite(history: &ClusterHistory) -> String {
     let earlier = history.invitations.last();
     // A Fleet cluster that does not exist yet is better known by its clientID than by a hash of that.
     let is_nameless = history.cluster.is_none() && earlier.is_none() && !history.client_id().is_empty();
-    let name = if is_nameless && syntax::is_dns_label(history.client_id()) { history.client_id() } else { &history.key.name };
+    let name =
+        if is_nameless && syntax::is_dns_label(history.client_id()) { history.client_id() } else { &history.key.name };
     let mut words = vec!["hubgate", "invite", name, "--protocol", history.protocol.name()];
     let namespace = earlier.map_or(&history.key.namespace, |earlier| &earlier.metadata.namespace);
     if !namespace.is_empty() {
         words.extend(["-n", namespace]);
     }
-    let client_id = if is_nameless { history.client_id() } else { earlier.map_or("", |earlier| &earlier.spec.client_id) };
+    let client_id =
+        if is_nameless { history.client_id() } else { earlier.map_or("", |earlier| &earlier.spec.client_id) };
     let mut flags = Vec::from_iter((!client_id.is_empty()).then(|| format!("--client-id={client_id}")));
     for (key, value) in earlier.iter().flat_map(|earlier| &earlier.spec.labels) {
         flags.push(format!("--label={key}={value}"));

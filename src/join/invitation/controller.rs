@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::host::{Host, Progress};
 use super::lifecycle::next_state;
-use super::object::{Invitation, InvitationStatus, InvitationState};
+use super::object::{Invitation, InvitationState, InvitationStatus};
 use super::store::{Invitations, Job};
 use super::{seals, supply};
 use crate::client::{Client, Edit, Error};

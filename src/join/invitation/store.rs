@@ -105,7 +105,10 @@ impl Invitations {
     /// Tells the controller that the caller `username` has come further. Most callers have no invitation.
     pub fn notice(&self, username: &str) {
         if let Some(invitee) = Invitee::called(username)
-            && self.cache.get(&invitee.invitation).is_some_and(|stored| stored.status.state != Some(InvitationState::Spent))
+            && self
+                .cache
+                .get(&invitee.invitation)
+                .is_some_and(|stored| stored.status.state != Some(InvitationState::Spent))
         {
             self.queue.add(Job::Reconcile(invitee.invitation));
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::object::{Invitation, InvitationStatus, InvitationState};
+use super::object::{Invitation, InvitationState, InvitationStatus};
 use super::store::Invitations;
 use super::{seals, supply};
 use crate::client::{Client, Error, ErrorKind, Scope};

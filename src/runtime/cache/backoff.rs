@@ -46,7 +46,10 @@ mod tests {
         ] {
             let mut backoff = Backoff::default();
             for least in expected {
-                assert!((least..=2 * least).contains(&backoff.next(reachability).as_millis()), "{reachability:?} {least}");
+                assert!(
+                    (least..=2 * least).contains(&backoff.next(reachability).as_millis()),
+                    "{reachability:?} {least}"
+                );
             }
         }
         let first_pauses: HashSet<_> = (0..100).map(|_| Backoff::default().next(Reachability::Reachable)).collect();

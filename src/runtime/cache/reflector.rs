@@ -52,7 +52,9 @@ impl<K: Kind> Reflector<'_, K> {
     async fn follow(&mut self, charge: &Charge) -> Infallible {
         loop {
             let (error, reachability) = match self.list().await {
-                Ok(Some((resource, position))) => (self.watch_until_failure(resource, position).await, Reachability::Reachable),
+                Ok(Some((resource, position))) => {
+                    (self.watch_until_failure(resource, position).await, Reachability::Reachable)
+                }
                 Ok(None) => {
                     self.cache.mark_absent();
                     let _ = timeout(LOOK_FOR_KIND_EVERY, self.cache.status.look_for_kind.notified()).await;

@@ -1,9 +1,9 @@
 //! A work queue: one pass at a time for each item, new work first, lanes served in turn, failures retried with backoff.
 
+mod lane_activity;
 mod retries;
 mod runner;
 mod schedule;
-mod lane_activity;
 mod stalls;
 #[cfg(test)]
 mod tests;
