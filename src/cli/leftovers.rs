@@ -11,7 +11,8 @@ use crate::client::Client;
 use crate::credentials::issuers::Issuers;
 use crate::credentials::ledger::Ledger;
 use crate::credentials::rancher::{RancherSpec, SecretRef};
-use crate::credentials::rotation::survey::{Leftover, Survey};
+use crate::credentials::rotation::ExportKind;
+use crate::credentials::rotation::live::{self, Leftover};
 use crate::credentials::sources::{Route, verrazzano};
 use crate::integrations;
 use crate::join::policy::glob;
@@ -68,19 +69,18 @@ impl Args {
         let hub = self.connection.open().await?;
         let mut rows = Vec::new();
         let mut failures = 0;
-        for survey in integrations::surveys() {
-            let kind = survey.resource().kind;
-            let mut leftovers = survey
-                .leftovers(&hub, self.namespace.as_deref().unwrap_or_default())
+        for export_kind in integrations::export_kinds() {
+            let kind = export_kind.resource().kind;
+            let mut leftovers = live::leftovers(&hub, export_kind, self.namespace.as_deref().unwrap_or_default())
                 .await
                 .with_context(|| format!("cannot find what {kind}s have left"))?;
-            leftovers.retain(|leftover| self.picks(leftover));
+            leftovers.retain(|leftover| self.selects(leftover));
             if self.namespace.is_none() {
-                leftovers = sealed_among(leftovers, survey, &hub).await?;
+                leftovers = sealed_among(leftovers, export_kind, &hub).await?;
             }
             rows.extend(leftovers.iter().map(|leftover| Row::new(kind, leftover)));
             if self.remove && !leftovers.is_empty() {
-                failures += self.remove_all(&hub, survey, &leftovers).await?;
+                failures += self.remove_all(&hub, export_kind, &leftovers).await?;
             }
         }
         if !self.remove || rows.is_empty() {
@@ -97,18 +97,24 @@ impl Args {
         Ok(())
     }
 
-    fn picks(&self, leftover: &Leftover) -> bool {
+    fn selects(&self, leftover: &Leftover) -> bool {
         let names = [leftover.cluster_name(), &leftover.cluster.key.name, &leftover.cluster.key.to_string()];
         let is_named = self.clusters.iter().any(|pattern| names.iter().any(|name| glob(pattern, name)));
         (self.clusters.is_empty() || is_named) && self.export.as_ref().is_none_or(|export| *export == leftover.export)
     }
 
     /// Returns how many failed. One member that is down holds up no other.
-    async fn remove_all(&self, hub: &Client, survey: &dyn Survey, leftovers: &[Leftover]) -> anyhow::Result<usize> {
-        let ranchers = [Vec::from_iter(self.rancher()), survey.exports(hub).await?.ranchers].concat();
-        let issuers = Issuers::of_user(hub, survey.consumer(), &self.verrazzano_ingress_host);
-        let removal =
-            Removal { hub, survey, issuers: &issuers, ranchers: &ranchers, force: self.force, dry_run: self.dry_run };
+    async fn remove_all(&self, hub: &Client, export_kind: ExportKind, leftovers: &[Leftover]) -> anyhow::Result<usize> {
+        let ranchers = [Vec::from_iter(self.rancher()), live::ranchers(hub, export_kind).await?].concat();
+        let issuers = Issuers::of_user(hub, export_kind.consumer(), &self.verrazzano_ingress_host);
+        let removal = Removal {
+            hub,
+            export_kind,
+            issuers: &issuers,
+            ranchers: &ranchers,
+            force: self.force,
+            dry_run: self.dry_run,
+        };
         let removal = &removal;
         let mut results = stream::iter(leftovers)
             .map(|leftover| async move { (leftover, removal.remove(leftover).await) })
@@ -134,14 +140,16 @@ impl Args {
 }
 
 /// Anyone can forge or copy our labels in a namespace of their own.
-async fn sealed_among(labelled: Vec<Leftover>, survey: &dyn Survey, hub: &Client) -> anyhow::Result<Vec<Leftover>> {
+async fn sealed_among(labelled: Vec<Leftover>, export_kind: ExportKind, hub: &Client) -> anyhow::Result<Vec<Leftover>> {
     let seal = Seal::default();
     let own = hub.get::<Secret>(&Key::new(NAMESPACE, NAME)).await?.unwrap_or_default();
     if let Some(key) = own.data.get(SEAL_KEY) {
         seal.set_key(&key.0);
     }
     // Only hubgate writes ledgers.
-    let is_ours = |found: &Leftover| found.exported.as_ref().is_none_or(|exported| survey.is_sealed(exported, &seal));
+    let is_ours = |found: &Leftover| {
+        found.exported.as_ref().is_none_or(|exported| live::is_sealed(export_kind, &exported.secret, &seal))
+    };
     let (sealed, others): (Vec<_>, Vec<_>) = labelled.into_iter().partition(is_ours);
     if let Some(first) = others.first() {
         note(format!(
@@ -155,7 +163,7 @@ async fn sealed_among(labelled: Vec<Leftover>, survey: &dyn Survey, hub: &Client
 
 struct Removal<'a> {
     hub: &'a Client,
-    survey: &'a dyn Survey,
+    export_kind: ExportKind,
     issuers: &'a Issuers,
     ranchers: &'a [RancherSpec],
     force: bool,
@@ -190,7 +198,7 @@ impl Removal<'_> {
                 Err(error) => return Err(error),
             }
         };
-        self.survey.delete(self.hub, leftover).await?;
+        live::delete(self.hub, self.export_kind, leftover).await?;
         Ok(done)
     }
 
@@ -201,7 +209,7 @@ impl Removal<'_> {
         if ledger.rancher.is_none() && matches!(ledger.route, Route::Rancher { .. }) {
             bail!("no export says where its Rancher is; give --rancher-url and --rancher-credentials");
         }
-        let withdrawn = self.survey.withdraw(self.issuers, &leftover.cluster, &ledger).await;
+        let withdrawn = live::withdraw(self.export_kind, self.issuers, &leftover.cluster, &ledger).await;
         withdrawn.map_err(|error| cannot(&error.describe()))
     }
 

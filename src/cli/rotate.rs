@@ -8,8 +8,9 @@ use futures::future::join_all;
 use super::connection::Connection;
 use super::output::{note, say};
 use crate::client::{Client, Edit, ErrorKind};
+use crate::credentials::rotation::ExportKind;
+use crate::credentials::rotation::live::{self, Exported};
 use crate::credentials::rotation::record::{ROTATE, TokenRecord};
-use crate::credentials::rotation::survey::{Exported, Survey};
 use crate::integrations;
 use crate::join::membership::Standing;
 use crate::join::options::Filters;
@@ -75,7 +76,7 @@ impl Args {
         Ok(())
     }
 
-    fn picks(&self, exported: &Exported) -> bool {
+    fn selects(&self, exported: &Exported) -> bool {
         goes_by(exported, &self.cluster) && self.export.as_ref().is_none_or(|export| *export == exported.export)
     }
 
@@ -84,16 +85,16 @@ impl Args {
         let mut named = Vec::new();
         let mut left_over = Vec::new();
         let mut forbidden = None;
-        for survey in integrations::surveys() {
+        for export_kind in integrations::export_kinds() {
             let found = match &self.namespace {
-                Some(namespace) => survey.secrets(hub, namespace).await,
-                None => survey.delivered(hub).await,
+                Some(namespace) => live::secrets(hub, export_kind, namespace).await,
+                None => live::delivered(hub, export_kind).await,
             };
-            let kind = survey.resource().kind;
+            let kind = export_kind.resource().kind;
             match found.with_context(|| format!("cannot list the Secrets of {kind}s; --namespace narrows the search")) {
                 Ok(found) => {
-                    for exported in found.into_iter().filter(|exported| self.picks(exported)) {
-                        if is_left_over(hub, survey, &exported).await {
+                    for exported in found.into_iter().filter(|exported| self.selects(exported)) {
+                        if is_left_over(hub, export_kind, &exported).await {
                             left_over.push(exported);
                         } else {
                             named.push(exported);
@@ -157,8 +158,9 @@ impl Args {
 }
 
 /// An operator who may not list exports or clusters cannot tell, and may still ask for a rotation.
-async fn is_left_over(hub: &Client, survey: &dyn Survey, exported: &Exported) -> bool {
-    let leftovers = survey.unwanted_secrets(hub, &exported.secret.metadata.namespace).await.unwrap_or_default();
+async fn is_left_over(hub: &Client, export_kind: ExportKind, exported: &Exported) -> bool {
+    let leftovers =
+        live::unwanted_secrets(hub, export_kind, &exported.secret.metadata.namespace).await.unwrap_or_default();
     leftovers.iter().any(|leftover| leftover.secret.key() == exported.secret.key())
 }
 

@@ -9,7 +9,7 @@ use super::output::say;
 use crate::client::Client;
 use crate::client::Scope;
 use crate::credentials::issuers;
-use crate::credentials::rotation::survey::Survey;
+use crate::credentials::rotation::{ExportKind, live};
 use crate::integrations;
 use crate::integrations::config::Flags;
 use crate::integrations::features::flags_of_all;
@@ -50,8 +50,8 @@ impl Args {
         for integration in integrations::ALL {
             warnings.extend(integration.prepare_uninstall(uninstall).await?);
         }
-        for survey in integrations::surveys() {
-            warnings.extend(expiry_warning(&uninstall.hub, survey).await);
+        for export_kind in integrations::export_kinds() {
+            warnings.extend(expiry_warning(&uninstall.hub, export_kind).await);
         }
         warnings.extend(issuers::access_warning(&uninstall.hub).await);
         // This comes before the webhooks go, so that a run which is cut short leaves nothing open.
@@ -81,9 +81,9 @@ impl Args {
 }
 
 /// Says when exported tokens run out. A failed read is only a warning, as the operator may not read Secrets.
-async fn expiry_warning(hub: &Client, survey: &dyn Survey) -> Option<String> {
-    let kind = survey.resource().kind;
-    let expiries: Vec<_> = match survey.delivered(hub).await {
+async fn expiry_warning(hub: &Client, export_kind: ExportKind) -> Option<String> {
+    let kind = export_kind.resource().kind;
+    let expiries: Vec<_> = match live::delivered(hub, export_kind).await {
         Ok(secrets) => secrets.into_iter().filter_map(|exported| Some(exported.record?.expires)).collect(),
         Err(error) => {
             return Some(format!(

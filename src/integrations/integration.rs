@@ -14,7 +14,7 @@ use super::upstream::Upstream;
 use super::wiring::Wiring;
 use crate::admission::hook::Hook;
 use crate::client::Client;
-use crate::credentials::rotation::survey::Survey;
+use crate::credentials::rotation::ExportKind;
 use crate::join::protocol::JoinProtocol;
 use crate::kinds::Resource;
 #[cfg(feature = "sandbox")]
@@ -58,7 +58,7 @@ pub trait Integration: Sync {
     }
 
     /// Its kind of export, if that has rotated tokens. It is how `rotate`, `leftovers` and `uninstall` find them.
-    fn survey(&self) -> Option<&'static dyn Survey> {
+    fn export_kind(&self) -> Option<ExportKind> {
         None
     }
 
@@ -110,7 +110,7 @@ pub trait Integration: Sync {
         Vec::new()
     }
 
-    /// For `leftovers`: a sentence on each thing that it has still to remove, beyond what its survey finds.
+    /// For `leftovers`: a sentence on each thing that it has still to remove, beyond the Secrets and accounts of its exports.
     fn leftovers<'a>(&self, _hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
         ready(Ok(Vec::new())).boxed()
     }

@@ -22,4 +22,4 @@ pub mod uninstall;
 pub mod upstream;
 pub mod wiring;
 
-pub use table::{ALL, protocols, surveys};
+pub use table::{ALL, export_kinds, protocols};

@@ -2,7 +2,7 @@
 
 use super::integration::Integration;
 use super::{api, argocd, azure, exports, fleet, ocm, project_secrets, secret_exports};
-use crate::credentials::rotation::survey::Survey;
+use crate::credentials::rotation::ExportKind;
 use crate::join::protocol::Protocols;
 
 /// In the order in which help, manifests and `doctor` show them.
@@ -23,8 +23,8 @@ pub fn protocols() -> Protocols {
 }
 
 /// The kinds of export with rotated tokens.
-pub fn surveys() -> impl Iterator<Item = &'static dyn Survey> {
-    ALL.iter().filter_map(|integration| integration.survey())
+pub fn export_kinds() -> impl Iterator<Item = ExportKind> {
+    ALL.iter().filter_map(|integration| integration.export_kind())
 }
 
 #[cfg(test)]

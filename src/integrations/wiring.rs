@@ -27,7 +27,7 @@ pub trait Controller: Send + Sync {
     fn measure(&self) {}
 }
 
-impl<E: rotation::Export> Controller for rotation::Controller<E> {
+impl Controller for rotation::Controller {
     fn run(&self) -> BoxFuture<'_, ()> {
         rotation::Controller::run(self).boxed()
     }

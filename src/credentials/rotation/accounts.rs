@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::export::{Export, export_named_by, mark, recipient_of_export, recipient_of_secret};
+use super::export::Export;
+use super::kind::{ExportKind, mark};
 use super::placement::Place;
 use super::record::{TokenRecord, is_moved, source_of};
 use super::state::{Departure, State};
@@ -15,24 +16,16 @@ use crate::kinds::core::Secret;
 use crate::kinds::{Head, Key, Kind};
 use crate::runtime::clock::{self, CLOCK_SKEW};
 
-pub fn ledger_key<E: Export>(recipient: &str, cluster: &SourceId) -> Key {
-    ledger::key(E::CONSUMER.id, &mark(recipient, cluster))
-}
-
-pub fn recipient_of_account<E: Export>(account: &Account) -> String {
-    E::recipient(&Key::parse(&account.secret).namespace, &account.export)
-}
-
 /// Writes the ledger for what `export` is about to make at `issuer`, or has there already.
-pub async fn record<E: Export>(
-    state: &State<E>,
-    export: &E,
+pub async fn record(
+    state: &State,
+    export: &Export,
     (cluster, route): (&SourceId, &Route),
     place: &Place,
     issuer: &Issuer,
 ) -> Result<()> {
     let ledgers = &state.inventory.ledgers;
-    let key = ledger_key::<E>(&recipient_of_export(export), cluster);
+    let key = state.kind.ledger_key(&export.recipient(), cluster);
     let former = ledgers.get(&key).and_then(|stored| stored.ledger.account);
     // An issuer that was never reached has nothing to clean up.
     if former.is_none() && place.stored.is_none() {
@@ -55,10 +48,10 @@ pub async fn record<E: Export>(
 }
 
 /// What the record on a Secret says of its account. `None` if that is unreadable.
-pub fn ledger_of<E: Export>(secret: &Secret, rancher: Option<&RancherSpec>) -> Option<Ledger> {
+pub fn ledger_of(kind: ExportKind, secret: &Secret, rancher: Option<&RancherSpec>) -> Option<Ledger> {
     let record = TokenRecord::of(secret)?;
     let account = Account {
-        export: export_named_by::<E>(secret).into(),
+        export: kind.export_named_by(secret).into(),
         secret: secret.key().to_string(),
         namespace: record.rights.account_namespace,
         since: clock::now(),
@@ -72,16 +65,16 @@ pub fn ledger_of<E: Export>(secret: &Secret, rancher: Option<&RancherSpec>) -> O
 }
 
 /// Gives one of our Secrets a ledger if it lacks one, so that its account is still known once it is deleted.
-pub async fn adopt<E: Export>(state: &State<E>, cluster: &SourceId, secret: &Secret) -> Result<()> {
+pub async fn adopt(state: &State, cluster: &SourceId, secret: &Secret) -> Result<()> {
     let inventory = &state.inventory;
-    let key = ledger_key::<E>(&recipient_of_secret::<E>(secret), cluster);
+    let key = state.kind.ledger_key(&state.kind.recipient_of_secret(secret), cluster);
     if is_moved(secret) || inventory.ledgers.get(&key).is_some() {
         return Ok(());
     }
-    let export = inventory.exports.get(&Key::global(export_named_by::<E>(secret)));
+    let export = inventory.exports.get(state.kind.export_named_by(secret));
     let rancher = export.as_ref().and_then(|export| export.common_spec().rancher);
     // `leftovers --force` may have just deleted both.
-    if let Some(ledger) = ledger_of::<E>(secret, rancher)
+    if let Some(ledger) = ledger_of(state.kind, secret, rancher)
         && state.context.hub.get::<Head<Secret>>(&secret.key()).await?.is_some()
     {
         inventory.ledgers.write(&key, &ledger).await.context("cannot write its ledger")?;
@@ -90,9 +83,9 @@ pub async fn adopt<E: Export>(state: &State<E>, cluster: &SourceId, secret: &Sec
 }
 
 /// Revokes the tokens of a ledger's account, and removes the account and its rights.
-pub async fn withdraw<E: Export>(issuers: &Issuers, cluster: &SourceId, ledger: &Ledger) -> Result<()> {
+pub async fn withdraw(kind: ExportKind, issuers: &Issuers, cluster: &SourceId, ledger: &Ledger) -> Result<()> {
     let Some(account) = &ledger.account else { return Ok(()) };
-    let mark = mark(&recipient_of_account::<E>(account), cluster);
+    let mark = mark(&kind.recipient_of_account(account), cluster);
     let issuer = issuers.find(&ledger.route, ledger.rancher.as_ref(), mark).await?;
     issuer.with_account_in(account.namespace.as_deref()).withdraw(ledger.binding.as_deref()).await
 }
@@ -128,10 +121,10 @@ fn next_step(usage: Usage, is_paused: Option<bool>, standing: Standing) -> Step 
 }
 
 /// Reads the caches.
-fn step_for<E: Export>(state: &State<E>, stored: &Stored, recipient: &str, source: Option<&Source>) -> Step {
+fn step_for(state: &State, stored: &Stored, recipient: &str, source: Option<&Source>) -> Step {
     let inventory = &state.inventory;
     let mut secrets = inventory.secrets_of(&stored.cluster);
-    secrets.retain(|secret| recipient_of_secret::<E>(secret) == recipient);
+    secrets.retain(|secret| state.kind.recipient_of_secret(secret) == recipient);
     let is_wanted = source.is_some_and(|source| inventory.exports_of(source).contains_key(recipient));
     let was_seen_moving = state.departed.lock().get(&stored.cluster) == Some(&Departure::Moved);
     let usage = if is_wanted || !secrets.iter().all(|secret| is_moved(secret)) {
@@ -145,10 +138,10 @@ fn step_for<E: Export>(state: &State<E>, stored: &Stored, recipient: &str, sourc
 }
 
 /// Keeps one ledger's standing, and removes its account if nothing uses that. Returns how soon to look again, if at all.
-pub async fn settle<E: Export>(state: &State<E>, stored: &Stored, source: Option<&Source>) -> Result<Option<Duration>> {
+pub async fn settle(state: &State, stored: &Stored, source: Option<&Source>) -> Result<Option<Duration>> {
     let ledgers = &state.inventory.ledgers;
     let Some(account) = &stored.ledger.account else { return Ok(None) };
-    let recipient = recipient_of_account::<E>(account);
+    let recipient = state.kind.recipient_of_account(account);
     let mut step = step_for(state, stored, &recipient, source);
     if !matches!(step, Step::Record(_)) {
         let confirmed = state.inventory.confirmed_source(&stored.cluster).await?;
@@ -164,8 +157,8 @@ pub async fn settle<E: Export>(state: &State<E>, stored: &Stored, source: Option
     Ok(None)
 }
 
-async fn remove<E: Export>(
-    state: &State<E>,
+async fn remove(
+    state: &State,
     stored: &Stored,
     account: &Account,
     source: Option<&Source>,
@@ -183,11 +176,11 @@ async fn remove<E: Export>(
     if is_restored && !wait.is_zero() && source.is_none_or(|source| !source.is_revoked) {
         return Ok(Some(wait));
     }
-    let removed = match withdraw::<E>(issuers, cluster, ledger).await {
+    let removed = match withdraw(state.kind, issuers, cluster, ledger).await {
         Err(error) if source.is_none() && ledger::shows_member_destroyed(cluster, &error) => Ok(()),
         withdrawn => withdrawn,
     };
-    if let Err(error) = removed.and(E::remove_companion(&context.writer, &secret).await) {
+    if let Err(error) = removed.and(state.kind.remove_companion(&context.writer, &secret).await) {
         inventory.ledgers.write(&map.key(), &Ledger { standing: Standing::Leftover, ..ledger.clone() }).await?;
         return Err(error);
     }

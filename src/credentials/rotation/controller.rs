@@ -6,10 +6,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::export::Export;
+use super::export_cache::ExportCache;
 use super::inventory::Inventory;
+use super::kind::ExportKind;
 use super::reconcile::reconcile;
 use super::record::source_of;
-use super::rules::Rules;
 use super::state::{Departure, State};
 use super::status;
 use crate::client::Edit;
@@ -18,8 +19,8 @@ use crate::credentials::issuers::Issuers;
 use crate::credentials::listing::Credential;
 use crate::credentials::priority::priority_of;
 use crate::credentials::sources::{Source, SourceId};
-use crate::kinds::Key;
 use crate::kinds::core::Secret;
+use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Caches, Change};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
@@ -54,30 +55,31 @@ impl Work for Job {
     }
 }
 
-pub struct Controller<E: Export> {
-    state: State<E>,
+pub struct Controller {
+    state: State,
     queue: Queue<Job>,
 }
 
-impl<E: Export> Controller<E> {
+impl Controller {
     /// `check_every` is how often a token that is not due is tried.
     pub fn new(
+        kind: ExportKind,
         context: &Context,
         check_every: Duration,
         seal: &Seal,
-        rules: impl Rules<E> + 'static,
         caches: &mut Caches,
     ) -> Arc<Self> {
         let state = State {
+            kind,
             context: context.clone(),
-            inventory: Inventory::new(context, seal.clone(), rules.indexes(), caches),
-            issuers: Issuers::new(context, E::CONSUMER),
-            rules: Box::new(rules),
+            inventory: Inventory::new(kind, context, seal.clone(), caches),
+            issuers: Issuers::new(context, kind.consumer()),
+            reservations: Default::default(),
             check_every,
             published: Mutex::default(),
             departed: Mutex::default(),
         };
-        let queue = Queue::new(E::CONSUMER.id).with_room_for_stalled(ROOM_FOR_STALLED);
+        let queue = Queue::new(kind.consumer().id).with_room_for_stalled(ROOM_FOR_STALLED);
         let controller = Arc::new(Self { state, queue });
         if !context.settings.observe {
             controller.listen();
@@ -87,7 +89,8 @@ impl<E: Export> Controller<E> {
 
     /// Runs until leadership ends and the future is dropped.
     pub async fn run(&self) {
-        self.state.rules.release_all();
+        // The last term as leader may have ended in the middle of a pass.
+        self.state.reservations.release_all();
         self.state.published.lock().clear();
         self.wake_all();
         self.queue.run(CONCURRENCY, |job| self.work(job)).await;
@@ -108,7 +111,7 @@ impl<E: Export> Controller<E> {
     }
 
     #[cfg(test)]
-    pub fn inventory(&self) -> &Inventory<E> {
+    pub fn inventory(&self) -> &Inventory {
         &self.state.inventory
     }
 
@@ -131,7 +134,7 @@ impl<E: Export> Controller<E> {
     /// Does what is due after any pass over a cluster, however it went.
     fn follow_up(&self, id: &SourceId) {
         let inventory = &self.state.inventory;
-        self.state.rules.release(id);
+        self.state.reservations.release(id);
         self.queue.add_after(Job::LogOut, LOG_OUT_AFTER);
         let delay = STATUS_DELAY + STATUS_DELAY_FOR_EACH_CLUSTER * inventory.labelled.size() as u32;
         for export in inventory.exports.all() {
@@ -143,11 +146,11 @@ impl<E: Export> Controller<E> {
 
     async fn write_status(&self, name: &str) -> Pass {
         let State { context, inventory, .. } = &self.state;
-        let Some(export) = inventory.exports.get(&Key::global(name)) else { return Ok(None) };
+        let Some(export) = inventory.exports.get(name) else { return Ok(None) };
         let status = status::status_of(inventory, &export, &context.problems.found(), clock::now());
         if status != *export.status() {
             let edit = Edit::if_unchanged(export.meta()).status(&status);
-            inventory.exports.wrote(context.writer.edit(&*export, &edit).await?);
+            inventory.exports.edit(&context.writer, name, &edit).await?;
         }
         Ok(Some(self.state.check_every))
     }
@@ -155,7 +158,14 @@ impl<E: Export> Controller<E> {
     fn listen(self: &Arc<Self>) {
         let inventory = &self.state.inventory;
         let this = self.clone();
-        inventory.exports.on_change(move |change| this.export_changed(change));
+        match &inventory.exports {
+            ExportCache::ArgoCd(exports) => {
+                exports.on_change(move |change| this.export_changed(change, Export::ArgoCd))
+            }
+            ExportCache::Formatted(exports) => {
+                exports.on_change(move |change| this.export_changed(change, Export::Formatted))
+            }
+        }
         let this = self.clone();
         inventory.sources.on_change(move |old, new, priority| this.source_changed(old, new, priority));
         let this = self.clone();
@@ -169,13 +179,13 @@ impl<E: Export> Controller<E> {
         });
     }
 
-    fn export_changed(&self, change: &Change<E>) {
+    fn export_changed<K: Kind>(&self, change: &Change<K>, as_export: fn(Arc<K>) -> Export) {
         // The generation moves with the spec, and not with the status.
         if change.alters(|export| (export.meta().uid.clone(), export.meta().generation)) {
             self.wake_all();
         }
         if let Some(export) = change.created() {
-            self.wake_selected_by(export, Priority::New);
+            self.wake_selected_by(&as_export(Arc::new(export.clone())), Priority::New);
         }
     }
 
@@ -210,7 +220,7 @@ impl<E: Export> Controller<E> {
         for id in inventory.sources.using_kubeconfig(key) {
             self.wake(&id, Priority::New);
         }
-        for export in inventory.exports.snapshot().iter() {
+        for export in &inventory.exports.all() {
             if export.common_spec().rancher.is_some_and(|rancher| rancher.credentials_secret() == *key) {
                 self.wake_selected_by(export, Priority::Background);
             }
@@ -234,7 +244,7 @@ impl<E: Export> Controller<E> {
         }
     }
 
-    fn wake_selected_by(&self, export: &E, priority: Priority) {
+    fn wake_selected_by(&self, export: &Export, priority: Priority) {
         for source in self.state.inventory.selected_by(export) {
             self.wake(&source.id, priority);
         }

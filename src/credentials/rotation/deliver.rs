@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use k8s_openapi::ByteString;
 
-use super::accounts;
-use super::export::{Delivery, Export, mark, recipient_of_export};
+use super::delivery::Delivery;
+use super::export::Export;
+use super::kind::{ExportKind, mark};
 use super::overwrites::Published;
 use super::ownership::{SEAL, sealed_parts};
 use super::placement::{self, Place};
 use super::record::TOKEN;
 use super::renewal::{Renewal, Token, current_token};
 use super::state::State;
+use super::{accounts, argocd};
 use crate::credentials::context::Context;
 use crate::credentials::error::{Error, Result};
 use crate::credentials::listing::Health;
@@ -25,13 +27,13 @@ use crate::kinds::{Key, Meta, Record};
 use crate::runtime::clock;
 
 /// Returns how long until there is something to do.
-pub async fn deliver<E: Export>(state: &State<E>, export: &E, source: &Source) -> Result<Duration> {
+pub async fn deliver(state: &State, export: &Export, source: &Source) -> Result<Duration> {
     let route = source.route.clone()?;
     let spec = export.common_spec();
     let terms = spec.terms();
     let grant = spec.grant().ok_or_else(|| Error::other("the export names no rights; set spec.token.role"))?;
     state.issuers.obtain_access(&route).await?;
-    let issuer = state.issuers.find(&route, spec.rancher, mark(&recipient_of_export(export), &source.id)).await?;
+    let issuer = state.issuers.find(&route, spec.rancher, mark(&export.recipient(), &source.id)).await?;
     let issuer = issuer.with_account_in(spec.token.account_namespace);
     let address = issuer.address();
     export.check_address(address)?;
@@ -71,7 +73,7 @@ pub async fn deliver<E: Export>(state: &State<E>, export: &E, source: &Source) -
 }
 
 /// A Secret that was deleted is always written again: without it, a consumer may delete workloads.
-fn count_overwrites<E: Export>(state: &State<E>, export: &E, place: &Place) -> Result<u32, Problem> {
+fn count_overwrites(state: &State, export: &Export, place: &Place) -> Result<u32, Problem> {
     let Some(stored) = &place.stored else { return Ok(0) };
     match state.published.lock().get(&place.key) {
         Some(published) => published.check(stored, export.token_in(stored).as_deref(), clock::now()),
@@ -80,7 +82,7 @@ fn count_overwrites<E: Export>(state: &State<E>, export: &E, place: &Place) -> R
 }
 
 /// From Rancher 2.15 on, `local` cannot be exported. That fails an export only if it asks for `local` or once had it.
-fn leave_out_local(error: Error, export: &impl Export, route: &Route, place: &Place) -> Error {
+fn leave_out_local(error: Error, export: &Export, route: &Route, place: &Place) -> Error {
     let is_local = matches!(route, Route::Rancher { id } if id == LOCAL);
     let is_expected = export.common_spec().source.picks_by_label() || place.stored.is_some();
     match error.as_problem() {
@@ -99,21 +101,24 @@ struct Basis {
 }
 
 impl Basis {
-    fn of<E: Export>(stored: &Secret) -> Self {
-        let merged = E::MERGED_KEY.and_then(|key| stored.data.get(key));
+    fn of(kind: ExportKind, stored: &Secret) -> Self {
+        let merged = match kind {
+            ExportKind::ArgoCd => stored.data.get(argocd::secret::CONFIG),
+            ExportKind::Formatted => None,
+        };
         Self { uid: stored.metadata.uid.clone(), merged: merged.cloned() }
     }
 
-    fn was_edited_in<E: Export>(&self, live: &Secret) -> bool {
-        let now = Self::of::<E>(live);
+    fn was_edited_in(&self, kind: ExportKind, live: &Secret) -> bool {
+        let now = Self::of(kind, live);
         now.uid == self.uid && now.merged != self.merged
     }
 }
 
 /// Writes the Secret, and renders it again whenever someone has changed its [`Basis`] meanwhile. Returns its metadata.
-async fn publish<E: Export>(
-    state: &State<E>,
-    export: &E,
+async fn publish(
+    state: &State,
+    export: &Export,
     source: &Source,
     place: &mut Place,
     address: &Address,
@@ -121,13 +126,15 @@ async fn publish<E: Export>(
 ) -> Result<Meta> {
     let Context { hub, writer, secret_writer, .. } = &state.context;
     loop {
-        let basis = place.stored.as_deref().map(Basis::of::<E>);
-        let has_same_basis = |stored: &Secret| Some(Basis::of::<E>(stored)) == basis;
+        let basis = place.stored.as_deref().map(|stored| Basis::of(state.kind, stored));
+        let has_same_basis = |stored: &Secret| Some(Basis::of(state.kind, stored)) == basis;
         let wanted = wanted(state, export, &delivery(source, place, address, token), &place.key, token)?;
         let error = match secret_writer.write(writer, &wanted, place.stored.clone(), has_same_basis).await {
             Ok(None) => return Ok(place.stored.as_ref().map(|stored| stored.metadata.clone()).unwrap_or_default()),
             Ok(Some(written)) => {
-                state.rules.wrote(&written);
+                if let Some(registered) = &state.inventory.registered {
+                    registered.wrote(written.clone());
+                }
                 let metadata = written.metadata.clone();
                 state.inventory.labelled.wrote(written);
                 return Ok(metadata);
@@ -136,7 +143,7 @@ async fn publish<E: Export>(
         };
         let live = hub.get::<Secret>(&place.key).await?;
         match (basis, live) {
-            (Some(basis), Some(live)) if basis.was_edited_in::<E>(&live) => place.stored = Some(live.into()),
+            (Some(basis), Some(live)) if basis.was_edited_in(state.kind, &live) => place.stored = Some(live.into()),
             _ => return Err(error),
         }
     }
@@ -155,16 +162,16 @@ fn delivery<'a>(source: &'a Source, place: &'a Place, address: &'a Address, toke
 }
 
 /// The consumer's Secret, with our records on it.
-fn wanted<E: Export>(state: &State<E>, export: &E, delivery: &Delivery, key: &Key, token: &Token) -> Result<Wanted> {
+fn wanted(state: &State, export: &Export, delivery: &Delivery, key: &Key, token: &Token) -> Result<Wanted> {
     let cluster = &delivery.source.id;
     let mut secret = export.render(delivery)?;
     let metadata = &mut secret.metadata;
     metadata.namespace.clone_from(&key.namespace);
     metadata.name.clone_from(&key.name);
-    metadata.labels.insert(E::LABEL.into(), export.name().into());
+    metadata.labels.insert(state.kind.label().into(), export.name().into());
     metadata.annotations.insert(SOURCE.into(), cluster.to_string());
     metadata.annotations.insert(TOKEN.into(), token.record.text());
-    if let Some(seal) = state.inventory.seal.over(&sealed_parts::<E>(key, export.name(), cluster)) {
+    if let Some(seal) = state.inventory.seal.over(&sealed_parts(state.kind, key, export.name(), cluster)) {
         metadata.annotations.insert(SEAL.into(), seal);
     }
     Ok(Wanted::shared(secret))

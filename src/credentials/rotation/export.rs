@@ -1,135 +1,123 @@
-//! What a consumer of rotated tokens implements: its kind of export, and the format of its Secret.
+//! An export of either kind, and what it makes of a cluster's Secret.
 
+use std::sync::Arc;
+
+use super::argocd::{self, ArgoCdExport};
+use super::delivery::Delivery;
+use super::formats::{self, CredentialExport};
+use super::kind::{ExportKind, mark};
 use super::record::TokenRecord;
 use super::spec::CommonSpec;
-use crate::client::Client;
+use crate::client::{self, Client, Scope};
 use crate::credentials::error::Result;
 use crate::credentials::member::Address;
-use crate::credentials::sources::{Source, SourceId};
-use crate::credentials::status::{ExportStatus, Readiness};
-use crate::credentials::token::Consumer;
-use crate::hash::fingerprint;
+use crate::credentials::sources::SourceId;
+use crate::credentials::status::ExportStatus;
 use crate::kinds::core::Secret;
-use crate::kinds::{Key, Kind, Meta};
-use crate::names::KEY_PREFIX;
-use crate::runtime::clock::Timestamp;
+use crate::kinds::{Key, Meta};
 
-/// A cluster-scoped kind with a status subresource. The methods with a default are seldom needed, and all but
-/// the last two are pure.
-pub trait Export: Kind {
-    const CONSUMER: Consumer;
-    /// The kind of its rows in `kubectl get credentials`.
-    const CREDENTIAL_KIND: &'static str;
-    /// The label that names the export on its Secrets. Each kind of export needs its own.
-    const LABEL: &'static str;
-    /// The reason of its Ready condition when all is well.
-    const SUCCESS: Readiness = Readiness::Delivered;
-    /// The data key whose stored value [`Self::render`] starts from. If someone edits it meanwhile, it is asked again.
-    const MERGED_KEY: Option<&'static str> = None;
-    /// What the cache keeps of a Secret, beside our own records. Never name a key that holds the token.
-    const CACHED_DATA: &'static [&'static str] = &[];
-    const CACHED_ANNOTATIONS: &'static [&'static str] = &[];
+#[derive(Clone)]
+pub enum Export {
+    ArgoCd(Arc<ArgoCdExport>),
+    Formatted(Arc<CredentialExport>),
+}
 
-    fn common_spec(&self) -> CommonSpec<'_>;
-
-    fn status(&self) -> &ExportStatus;
-
-    /// The name of a cluster's new Secret. `mark` is a hash that no other cluster or recipient has.
-    fn secret_name(&self, cluster: &SourceId, mark: &str) -> String;
-
-    /// Fails if the consumer would refuse to connect there. It is asked before anything is made on the member.
-    fn check_address(&self, _address: &Address) -> Result<()> {
-        Ok(())
+impl Export {
+    /// Reads all exports of one kind from the API server. A hub without their CRD has none.
+    pub async fn list(hub: &Client, kind: ExportKind) -> Result<Vec<Self>, client::Error> {
+        let all = Scope::all();
+        Ok(match kind {
+            ExportKind::ArgoCd => {
+                hub.list_if_served(&all).await?.into_iter().flatten().map(Arc::new).map(Self::ArgoCd).collect()
+            }
+            ExportKind::Formatted => {
+                hub.list_if_served(&all).await?.into_iter().flatten().map(Arc::new).map(Self::Formatted).collect()
+            }
+        })
     }
 
-    /// The type, data, labels and annotations of the Secret. Its name and our records are added to it.
-    fn render(&self, delivery: &Delivery) -> Result<Secret>;
+    pub fn kind(&self) -> ExportKind {
+        match self {
+            Self::ArgoCd(_) => ExportKind::ArgoCd,
+            Self::Formatted(_) => ExportKind::Formatted,
+        }
+    }
+
+    pub fn meta(&self) -> &Meta {
+        match self {
+            Self::ArgoCd(export) => &export.metadata,
+            Self::Formatted(export) => &export.metadata,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.meta().name
+    }
+
+    pub fn common_spec(&self) -> CommonSpec<'_> {
+        match self {
+            Self::ArgoCd(export) => export.common_spec(),
+            Self::Formatted(export) => export.common_spec(),
+        }
+    }
+
+    pub fn status(&self) -> &ExportStatus {
+        match self {
+            Self::ArgoCd(export) => &export.status,
+            Self::Formatted(export) => &export.status,
+        }
+    }
+
+    pub fn recipient(&self) -> String {
+        self.kind().recipient(self.common_spec().namespace, self.name())
+    }
+
+    /// Where the export puts a new Secret for `cluster`.
+    pub fn default_key(&self, cluster: &SourceId) -> Key {
+        let name = match self {
+            Self::ArgoCd(_) => argocd::secret_name(cluster, &mark(&self.recipient(), cluster)),
+            Self::Formatted(export) => export.target().secret_name(self.name(), cluster),
+        };
+        Key::new(self.common_spec().namespace, &name)
+    }
+
+    /// Fails if the consumer would refuse to connect to `address`. It is asked before anything is made on the member.
+    pub fn check_address(&self, address: &Address) -> Result<()> {
+        match self {
+            Self::ArgoCd(_) => Ok(()),
+            Self::Formatted(export) => export.target().check_address(address),
+        }
+    }
+
+    /// The type, data, labels and annotations of the Secret. Its name and our records are added later.
+    pub fn render(&self, delivery: &Delivery) -> Result<Secret> {
+        match self {
+            Self::ArgoCd(export) => Ok(export.render(delivery)),
+            Self::Formatted(export) => export.target().render(delivery),
+        }
+    }
 
     /// Finds the token that [`Self::render`] put in.
-    fn token_in(&self, stored: &Secret) -> Option<String>;
-
-    /// Who gets the tokens of the export `name`, whose Secrets go into `namespace`. A recipient has one Secret and
-    /// one account for each cluster: of two exports with the same recipient, the older one is served.
-    fn recipient(namespace: &str, name: &str) -> String {
-        format!("{namespace}.{name}")
-    }
-
-    /// What a stored Secret calls its cluster. That name is kept for good.
-    fn cluster_name_in(_stored: &Secret) -> Option<&str> {
-        None
+    pub fn token_in(&self, stored: &Secret) -> Option<String> {
+        match self {
+            Self::ArgoCd(_) => argocd::secret::bearer_token(stored),
+            Self::Formatted(export) => export.target().token_in(stored),
+        }
     }
 
     /// False if a stored Secret has lost something that only a new token brings back.
-    fn is_intact(_stored: &Secret, _record: &TokenRecord) -> bool {
-        true
+    pub fn is_intact(&self, stored: &Secret, record: &TokenRecord) -> bool {
+        match self {
+            Self::ArgoCd(_) => argocd::is_intact(stored, record),
+            Self::Formatted(_) => true,
+        }
     }
 
     /// Writes what the consumer needs beside the Secret, which has been `stored` by now.
-    fn write_companion(
-        &self,
-        _writer: &Client,
-        _stored: &Meta,
-        _delivery: &Delivery,
-    ) -> impl Future<Output = Result<()>> + Send {
-        async { Ok(()) }
+    pub async fn write_companion(&self, writer: &Client, stored: &Meta, delivery: &Delivery<'_>) -> Result<()> {
+        match self {
+            Self::ArgoCd(_) => Ok(()),
+            Self::Formatted(export) => formats::companions::write(writer, export.target(), stored, delivery).await,
+        }
     }
-
-    /// Runs before the Secret is deleted, when its export may be gone.
-    fn remove_companion(_writer: &Client, _secret: &Key) -> impl Future<Output = Result<()>> + Send {
-        async { Ok(()) }
-    }
-}
-
-/// All that goes into one Secret. Has no `Debug`.
-pub struct Delivery<'a> {
-    pub source: &'a Source,
-    pub cluster_name: &'a str,
-    pub address: &'a Address,
-    pub token: &'a str,
-    pub issued: Timestamp,
-    pub expires: Timestamp,
-    /// The whole Secret as it is now, if there is one.
-    pub stored: Option<&'a Secret>,
-}
-
-impl Delivery<'_> {
-    /// Metadata with those of the cluster's labels whose keys are among `keys`.
-    pub fn with_labels(&self, keys: &[String]) -> Meta {
-        let mut labels = self.source.meta.labels.clone();
-        // A member may set its own labels, and must not get its Secret taken for another of ours by one.
-        labels.retain(|key, _| keys.contains(&key.to_string()) && !key.starts_with(KEY_PREFIX));
-        // A consumer such as Argo CD steers work by these, so the cluster's own word counts no more than in a selector.
-        let asserted = &self.source.asserted;
-        let was_copied =
-            |key: &str, value: &str| self.stored.is_some_and(|stored| stored.metadata.label(key) == Some(value));
-        labels.retain(|key, value| !asserted.has(key, value) || (asserted.keeps_deliveries && was_copied(key, value)));
-        Meta { labels, ..Meta::default() }
-    }
-}
-
-pub fn recipient_of_export<E: Export>(export: &E) -> String {
-    E::recipient(export.common_spec().namespace, export.name())
-}
-
-pub fn recipient_of_secret<E: Export>(stored: &Secret) -> String {
-    E::recipient(&stored.metadata.namespace, export_named_by::<E>(stored))
-}
-
-pub fn export_named_by<E: Export>(stored: &Secret) -> &str {
-    stored.metadata.label(E::LABEL).unwrap_or_default()
-}
-
-/// The value of the mark on all that serves this recipient's Secret for this cluster.
-pub fn mark(recipient: &str, cluster: &SourceId) -> String {
-    fingerprint(format!("{recipient} {cluster}"))
-}
-
-/// Where `export` puts a new Secret for `cluster`.
-pub fn default_key<E: Export>(export: &E, cluster: &SourceId) -> Key {
-    let mark = mark(&recipient_of_export(export), cluster);
-    Key::new(export.common_spec().namespace, &export.secret_name(cluster, &mark))
-}
-
-pub fn credential_name<E: Export>(recipient: &str, cluster: &SourceId) -> String {
-    format!("{}.{recipient}.{}", E::CONSUMER.id, cluster.to_string().replace('/', "."))
 }

@@ -1,17 +1,21 @@
 //! Gives a consumer a Secret with a short-lived token for each cluster that an export selects, and rotates the tokens.
 //!
-//! A consumer implements [`Export`] for its kind of export, and runs a [`Controller`] of it. `example.rs` has the
-//! smallest implementation. A pass over one cluster begins in `reconcile.rs`, and goes on to `deliver.rs` or `prune.rs`.
-//! `accounts.rs` keeps the ledgers, and removes what nothing uses.
-//! `survey.rs` is how commands see and remove the same Secrets, with no controller.
+//! One [`Controller`] runs for each [`ExportKind`]. `argocd/` and `formats/` hold what is particular to each kind, and
+//! `kind.rs` and `export.rs` choose between them. A pass over one cluster begins in `reconcile.rs`, and goes on to
+//! `deliver.rs` or `prune.rs`. `accounts.rs` keeps the ledgers, and removes what nothing uses.
+//! `live.rs` is how commands see and remove the same Secrets, with no controller.
 
 mod accounts;
+pub mod argocd;
 mod controller;
 mod deliver;
-#[cfg(test)]
-mod example;
+mod delivery;
 mod export;
+mod export_cache;
+pub mod formats;
 mod inventory;
+mod kind;
+pub mod live;
 mod overwrites;
 mod ownership;
 mod placement;
@@ -19,15 +23,11 @@ mod prune;
 mod reconcile;
 pub mod record;
 mod renewal;
-mod rules;
-pub mod spec;
+mod spec;
 mod state;
 mod status;
-pub mod survey;
+#[cfg(test)]
+mod tests;
 
 pub use controller::Controller;
-pub use export::{Delivery, Export};
-pub use inventory::trim_secret;
-pub use rules::{Claim, Rules};
-#[cfg(test)]
-pub use {ownership::sealed_parts, renewal::current_token};
+pub use kind::ExportKind;

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use super::export::{Export, default_key, recipient_of_export, recipient_of_secret};
+use super::argocd::uniqueness::Claim;
+use super::argocd::{ArgoCdExport, verrazzano};
+use super::export::Export;
+use super::formats::conflicts;
+use super::kind::ExportKind;
 use super::record::source_of;
-use super::rules::Claim;
 use super::state::State;
 use crate::client::{self, Client};
 use crate::credentials::error::{Error, Result};
@@ -25,18 +28,23 @@ pub struct Place {
     pub cluster_name: String,
 }
 
-pub async fn find<E: Export>(state: &State<E>, export: &E, source: &Source, server: &str) -> Result<Place> {
+pub async fn find(state: &State, export: &Export, source: &Source, server: &str) -> Result<Place> {
     let hub = &state.context.hub;
-    let claim = Claim { export, source, server, labelled: &state.inventory.labelled };
     let own = state.inventory.secrets_for(export, &source.id).into_iter().next();
-    let chosen = state.rules.choose_secret(&claim, own)?;
+    let chosen = match export {
+        Export::ArgoCd(export) => claim(state, export, source).choose_secret(server, own)?,
+        Export::Formatted(export) => {
+            conflicts::check(export.target(), &source.id, own.as_deref(), &state.inventory.labelled)?;
+            own
+        }
+    };
     let key = match &chosen {
         Some(cached) => cached.key(),
-        None => default_key(export, &source.id),
+        None => export.default_key(&source.id),
     };
     let stored = match chosen {
         Some(cached) => Some(read_whole(hub, &cached).await?),
-        None => read_uncached(state, &claim, &key).await?,
+        None => read_uncached(state, export, source, &key).await?,
     };
     // A write that is bound to fail should cost no token.
     if !syntax::is_dns_subdomain(&key.name) {
@@ -46,29 +54,43 @@ pub async fn find<E: Export>(state: &State<E>, export: &E, source: &Source, serv
         )));
     }
     if stored.is_none() {
-        tokio::try_join!(confirm_export(hub, export), require_namespace::<E>(hub, &key.namespace))?;
+        tokio::try_join!(confirm_export(hub, export), require_namespace(state.kind, hub, &key.namespace))?;
     }
-    let cluster_name = match stored.as_ref().and_then(E::cluster_name_in) {
-        Some(name) => name.into(),
-        None => state.rules.name_cluster(&claim),
+    let cluster_name = match (stored.as_ref().and_then(|stored| state.kind.cluster_name_in(stored)), export) {
+        (Some(name), _) => name.into(),
+        (None, Export::ArgoCd(export)) => claim(state, export, source).choose_name(),
+        (None, Export::Formatted(_)) => source.display_name.clone(),
     };
     Ok(Place { key, stored: stored.map(Arc::new), cluster_name })
 }
 
-/// The news of a Secret's deletion can overtake that of its export's. A new Secret would then have nobody to remove it.
-async fn confirm_export<E: Export>(hub: &Client, cached: &E) -> Result<()> {
+fn claim<'a>(state: &'a State, export: &'a ArgoCdExport, source: &'a Source) -> Claim<'a> {
+    let State { inventory, reservations, .. } = state;
+    Claim { export, source, labelled: &inventory.labelled, registered: inventory.registered.as_deref(), reservations }
+}
+
+/// Fails if the cached export is out of date. The news of a Secret's deletion can overtake that of its
+/// export's, and a new Secret would then have nobody to remove it.
+async fn confirm_export(hub: &Client, cached: &Export) -> Result<()> {
+    match cached {
+        Export::ArgoCd(cached) => confirm_spec(hub, &**cached).await,
+        Export::Formatted(cached) => confirm_spec(hub, &**cached).await,
+    }
+}
+
+async fn confirm_spec<K: Kind>(hub: &Client, cached: &K) -> Result<()> {
     let version = |meta: &Meta| (meta.uid.clone(), meta.generation);
-    match hub.get::<Head<E>>(&cached.key()).await? {
+    match hub.get::<Head<K>>(&cached.key()).await? {
         Some(live) if version(&live.metadata) == version(cached.meta()) => Ok(()),
         _ => Err(has_just_changed(cached).into()),
     }
 }
 
-async fn require_namespace<E: Export>(hub: &Client, namespace: &str) -> Result<()> {
+async fn require_namespace(kind: ExportKind, hub: &Client, namespace: &str) -> Result<()> {
     if hub.get::<Namespace>(&Key::global(namespace)).await?.is_some() {
         return Ok(());
     }
-    let message = format!("waiting for {}'s namespace {namespace}", E::CONSUMER.title);
+    let message = format!("waiting for {}'s namespace {namespace}", kind.consumer().title);
     Err(Problem::new(Health::Pending, Reason::NoNamespace, message).into())
 }
 
@@ -85,11 +107,11 @@ async fn read_whole(hub: &Client, cached: &Secret) -> Result<Secret, client::Err
 }
 
 /// Reads whatever has the name that a new Secret would get.
-async fn read_uncached<E: Export>(state: &State<E>, claim: &Claim<'_, E>, key: &Key) -> Result<Option<Secret>> {
+async fn read_uncached(state: &State, export: &Export, source: &Source, key: &Key) -> Result<Option<Secret>> {
     let Some(found) = state.context.hub.get::<Secret>(key).await? else { return Ok(None) };
     let may_write = match source_of(&found) {
-        Some(id) => id == claim.source.id && recipient_of_secret::<E>(&found) == recipient_of_export(claim.export),
-        None => state.rules.may_take_over(&found),
+        Some(id) => id == source.id && state.kind.recipient_of_secret(&found) == export.recipient(),
+        None => state.kind == ExportKind::ArgoCd && verrazzano::has_written(&found),
     };
     match source_of(&found) {
         _ if may_write => Ok(Some(found)),

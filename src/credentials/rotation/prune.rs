@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use super::accounts;
-use super::export::{Export, export_named_by, recipient_of_secret};
+use super::export::Export;
 use super::record::{MOVED, is_moved, token_id};
 use super::state::{Departure, State};
 use crate::client::Edit;
 use crate::credentials::error::Result;
 use crate::credentials::ledger::Standing;
 use crate::credentials::sources::{Source, SourceId};
+use crate::kinds::Kind;
 use crate::kinds::core::Secret;
-use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Read;
 use crate::runtime::clock;
 
@@ -25,13 +25,13 @@ enum Fate {
 }
 
 /// Returns how soon to look at it again, if at all.
-pub async fn prune<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret) -> Result<Option<Duration>> {
+pub async fn prune(state: &State, id: &SourceId, stored: &Secret) -> Result<Option<Duration>> {
     let inventory = &state.inventory;
     if !inventory.sources.is_served(id.kind) || is_moved(stored) {
         return Ok(None);
     }
-    let export = inventory.exports.read(&Key::global(export_named_by::<E>(stored)), Read::Live).await?;
-    let export = export.as_deref().filter(|export| !export.meta().is_deleting());
+    let export = inventory.exports.read_live(state.kind.export_named_by(stored)).await?;
+    let export = export.as_ref().filter(|export| !export.meta().is_deleting());
     let fate = match inventory.sources.read(id, Read::Live).await? {
         Some(source) if !source.is_leaving() => fate_beside_cluster(stored, &source, export),
         leaving => {
@@ -56,13 +56,15 @@ pub async fn prune<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret) 
     Ok(None)
 }
 
-async fn is_wanted_after_all<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret) -> Result<bool> {
+async fn is_wanted_after_all(state: &State, id: &SourceId, stored: &Secret) -> Result<bool> {
     let source = state.inventory.confirmed_source(id).await?;
-    Ok(source.is_some_and(|source| state.inventory.exports_of(&source).contains_key(&recipient_of_secret::<E>(stored))))
+    Ok(source.is_some_and(|source| {
+        state.inventory.exports_of(&source).contains_key(&state.kind.recipient_of_secret(stored))
+    }))
 }
 
 /// While the cluster is there, its Secret goes only if its export asks for that.
-fn fate_beside_cluster(stored: &Secret, source: &Source, export: Option<&impl Export>) -> Fate {
+fn fate_beside_cluster(stored: &Secret, source: &Source, export: Option<&Export>) -> Fate {
     let Some(export) = export else { return Fate::Keep };
     let spec = export.common_spec();
     let is_still_wanted = spec.source.selects(source, || true) && spec.namespace == stored.metadata.namespace;
@@ -90,16 +92,17 @@ fn fate_without_cluster(
 }
 
 /// Its account goes after it, by its ledger.
-async fn delete<E: Export>(state: &State<E>, id: &SourceId, stored: &Secret, export: Option<&E>) -> Result<()> {
+async fn delete(state: &State, id: &SourceId, stored: &Secret, export: Option<&Export>) -> Result<()> {
     // Without a ledger, the Secret is the only trace of its account, and must go last.
-    if state.inventory.ledgers.get(&accounts::ledger_key::<E>(&recipient_of_secret::<E>(stored), id)).is_none()
-        && let Some(ledger) = accounts::ledger_of::<E>(stored, export.and_then(|export| export.common_spec().rancher))
+    if state.inventory.ledgers.get(&state.kind.ledger_key(&state.kind.recipient_of_secret(stored), id)).is_none()
+        && let Some(ledger) =
+            accounts::ledger_of(state.kind, stored, export.and_then(|export| export.common_spec().rancher))
     {
-        accounts::withdraw::<E>(&state.issuers, id, &ledger).await?;
+        accounts::withdraw(state.kind, &state.issuers, id, &ledger).await?;
     }
-    E::remove_companion(&state.context.writer, &stored.key()).await?;
+    state.kind.remove_companion(&state.context.writer, &stored.key()).await?;
     state.context.writer.delete_unchanged(stored).await?;
     state.published.lock().remove(&stored.key());
-    tracing::info!(secret = %stored.key(), source = %id, "unregistered a cluster from {}", E::CONSUMER.title);
+    tracing::info!(secret = %stored.key(), source = %id, "unregistered a cluster from {}", state.kind.consumer().title);
     Ok(())
 }

@@ -2,21 +2,22 @@
 
 use std::time::Duration;
 
-use super::accounts::{self, recipient_of_account};
+use super::accounts;
+use super::argocd::verrazzano;
 use super::deliver::deliver;
-use super::export::{Export, credential_name, recipient_of_secret};
+use super::kind::ExportKind;
 use super::prune::prune;
 use super::state::State;
 use crate::client::ErrorKind;
 use crate::credentials::error::{Error, FirstError, Result};
 use crate::credentials::ledger::Stored;
 use crate::credentials::problem::Reason;
-use crate::credentials::sources::{Source, SourceId};
+use crate::credentials::sources::{Source, SourceId, SourceKind};
 use crate::kinds::Kind;
 use crate::runtime::cache::Read;
 
 /// Returns how soon it wants to run again, if at all. One Secret that fails does not hold up the others.
-pub async fn reconcile<E: Export>(state: &State<E>, id: &SourceId) -> Result<Option<Duration>> {
+pub async fn reconcile(state: &State, id: &SourceId) -> Result<Option<Duration>> {
     let inventory = &state.inventory;
     let source = inventory.sources.read(id, Read::Cached).await?;
     let exports = source.as_ref().map(|source| inventory.exports_of(source)).unwrap_or_default();
@@ -25,7 +26,7 @@ pub async fn reconcile<E: Export>(state: &State<E>, id: &SourceId) -> Result<Opt
     let mut waits = Vec::new();
     for stored in inventory.secrets_of(id) {
         errors.note(accounts::adopt(state, id, &stored).await);
-        if !exports.contains_key(&recipient_of_secret::<E>(&stored)) {
+        if !exports.contains_key(&state.kind.recipient_of_secret(&stored)) {
             waits.extend(errors.note(prune(state, id, &stored).await).flatten());
         }
     }
@@ -61,7 +62,7 @@ pub async fn reconcile<E: Export>(state: &State<E>, id: &SourceId) -> Result<Opt
 }
 
 /// Gives up hubgate's own credential for a cluster on which it has nothing, and is to make nothing.
-async fn give_up_unused_access<E: Export>(state: &State<E>, id: &SourceId, cached: Option<&Source>) -> Result<()> {
+async fn give_up_unused_access(state: &State, id: &SourceId, cached: Option<&Source>) -> Result<()> {
     let State { inventory, issuers, .. } = state;
     let is_unused = |source: Option<&Source>| {
         source.is_none_or(|source| inventory.exports_of(source).is_empty())
@@ -78,12 +79,12 @@ async fn give_up_unused_access<E: Export>(state: &State<E>, id: &SourceId, cache
 }
 
 /// Reports why an account is still there. Returns its recipient.
-fn report_leftover<E: Export>(state: &State<E>, stored: &Stored, error: &Error) -> Option<String> {
-    let recipient = recipient_of_account::<E>(stored.ledger.account.as_ref()?);
-    let credential = credential_name::<E>(&recipient, &stored.cluster);
+fn report_leftover(state: &State, stored: &Stored, error: &Error) -> Option<String> {
+    let recipient = state.kind.recipient_of_account(stored.ledger.account.as_ref()?);
+    let credential = state.kind.credential_name(&recipient, &stored.cluster);
     state.context.problems.report(
         &credential,
-        &part::<E>(&stored.cluster),
+        &part(state.kind, &stored.cluster),
         stored.map.reference(),
         Some(error.to_problem()),
     );
@@ -91,23 +92,32 @@ fn report_leftover<E: Export>(state: &State<E>, stored: &Stored, error: &Error) 
 }
 
 /// Drops the cluster's problems with all other recipients. Other kinds of export keep theirs.
-fn forget_problems_but<'a, E: Export>(state: &State<E>, id: &SourceId, recipients: impl Iterator<Item = &'a String>) {
-    let kept: Vec<_> = recipients.map(|recipient| credential_name::<E>(recipient, id)).collect();
-    state.context.problems.forget_part(&part::<E>(id), &kept);
+fn forget_problems_but<'a>(state: &State, id: &SourceId, recipients: impl Iterator<Item = &'a String>) {
+    let kept: Vec<_> = recipients.map(|recipient| state.kind.credential_name(recipient, id)).collect();
+    state.context.problems.forget_part(&part(state.kind, id), &kept);
 }
 
 /// Under this name the problem store finds all of one controller's problems with a cluster.
-fn part<E: Export>(id: &SourceId) -> String {
-    format!("{} {id}", E::CONSUMER.id)
+fn part(kind: ExportKind, id: &SourceId) -> String {
+    format!("{} {id}", kind.consumer().id)
 }
 
-async fn report<E: Export>(state: &State<E>, recipient: &str, source: &Source, error: Option<&Error>) -> Result<()> {
+async fn report(state: &State, recipient: &str, source: &Source, error: Option<&Error>) -> Result<()> {
     // A lost race is over in a moment, and nothing to tell anyone.
     if error.is_some_and(|error| error.kind() == ErrorKind::Conflict) {
         return Ok(());
     }
     let problem = error.map(Error::to_problem);
-    let credential = credential_name::<E>(recipient, &source.id);
-    state.context.problems.report(&credential, &part::<E>(&source.id), source.reference.clone(), problem.clone());
-    state.rules.report(&source.id, problem.as_ref()).await
+    let credential = state.kind.credential_name(recipient, &source.id);
+    state.context.problems.report(
+        &credential,
+        &part(state.kind, &source.id),
+        source.reference.clone(),
+        problem.clone(),
+    );
+    if state.kind == ExportKind::ArgoCd && source.id.kind == SourceKind::Verrazzano {
+        let clusters = &state.inventory.sources.verrazzano;
+        verrazzano::write_status(&state.context.writer, clusters, &source.id.key, problem.as_ref()).await?;
+    }
+    Ok(())
 }

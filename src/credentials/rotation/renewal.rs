@@ -27,7 +27,7 @@ pub struct Token {
 }
 
 /// The token that can stay, or `None` if a new one is due. Whatever is missing or malformed means "due".
-pub fn current_token<E: Export>(export: &E, stored: &Secret, server: &str, now: Timestamp) -> Option<Token> {
+pub fn current_token(export: &Export, stored: &Secret, server: &str, now: Timestamp) -> Option<Token> {
     let record = TokenRecord::of(stored)?;
     let value = export.token_in(stored)?;
     let can_stay = record.describes(&value)
@@ -35,7 +35,7 @@ pub fn current_token<E: Export>(export: &E, stored: &Secret, server: &str, now: 
         && record.rights.account_namespace.as_deref() == export.common_spec().token.account_namespace
         && now < record.due(&export.common_spec().terms())
         && !record.is_rotation_asked_by(&stored.metadata)
-        && E::is_intact(stored, &record);
+        && export.is_intact(stored, &record);
     can_stay.then_some(Token { value, record })
 }
 
@@ -96,7 +96,7 @@ impl<'a> Renewal<'a> {
     }
 
     /// Mints the token that is to replace the one in `stored`, if any.
-    pub async fn renew<E: Export>(&mut self, export: &E, route: &Route, stored: Option<&Secret>) -> Result<Token> {
+    pub async fn renew(&mut self, export: &Export, route: &Route, stored: Option<&Secret>) -> Result<Token> {
         let issuer = self.issuer;
         let old = stored.and_then(TokenRecord::of);
         let rights = self.grant(old.as_ref().map(|old| &old.rights)).await?;
@@ -110,7 +110,12 @@ impl<'a> Renewal<'a> {
             let _ = issuer.revoke(&issued.id).await;
             return Err(error.context("a new token does not work"));
         }
-        tracing::info!(server = issuer.address().url, token = issued.id, "minted a token for {}", E::CONSUMER.title);
+        tracing::info!(
+            server = issuer.address().url,
+            token = issued.id,
+            "minted a token for {}",
+            export.kind().consumer().title
+        );
         let record = TokenRecord {
             fingerprint: fingerprint(&issued.token),
             id: issued.id,

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::export::Export;
+use super::argocd::uniqueness::Reservations;
 use super::inventory::Inventory;
+use super::kind::ExportKind;
 use super::overwrites::Published;
-use super::rules::Rules;
 use crate::credentials::context::Context;
 use crate::credentials::issuers::Issuers;
 use crate::credentials::sources::SourceId;
@@ -22,11 +22,13 @@ pub enum Departure {
     Moved,
 }
 
-pub struct State<E: Export> {
+pub struct State {
+    pub kind: ExportKind,
     pub context: Context,
-    pub inventory: Inventory<E>,
+    pub inventory: Inventory,
     pub issuers: Issuers,
-    pub rules: Box<dyn Rules<E>>,
+    /// Only ArgoCDExports reserve anything.
+    pub reservations: Reservations,
     /// How often a token that is not due is tried.
     pub check_every: Duration,
     /// By Secret, for the tokens that were minted in this term as leader.

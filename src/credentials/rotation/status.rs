@@ -2,54 +2,58 @@
 
 use std::collections::BTreeSet;
 
-use super::accounts::recipient_of_account;
-use super::export::{Export, credential_name, default_key, recipient_of_export, recipient_of_secret};
+use super::export::Export;
 use super::inventory::Inventory;
+use super::kind::ExportKind;
 use super::record::{TokenRecord, source_of};
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health, LEFTOVER};
 use crate::credentials::problem::Problems;
 use crate::credentials::sources::{Source, SourceId};
-use crate::credentials::status::{ExportStatus, Tally};
+use crate::credentials::status::{ExportStatus, Readiness, Tally};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
 
-pub fn credentials<E: Export>(inventory: &Inventory<E>, problems: &Problems, now: Timestamp) -> Vec<Credential> {
+pub fn credentials(inventory: &Inventory, problems: &Problems, now: Timestamp) -> Vec<Credential> {
     let mut rows = Vec::new();
     let mut listed = BTreeSet::new();
     for export in inventory.exports.all() {
         for source in inventory.selected_by(&export) {
             if inventory.is_won_by(&source, &export) {
                 rows.push(exported_row(inventory, &export, &source, problems, now));
-                listed.insert((recipient_of_export(&*export), source.id));
+                listed.insert((export.recipient(), source.id));
             }
         }
     }
     for secret in inventory.our_secrets() {
         let Some(id) = source_of(&secret) else { continue };
-        let is_unlisted = listed.insert((recipient_of_secret::<E>(&secret), id.clone()));
+        let is_unlisted = listed.insert((inventory.kind.recipient_of_secret(&secret), id.clone()));
         if is_unlisted {
-            rows.push(unmanaged_row::<E>(&id, &secret));
+            rows.push(unmanaged_row(inventory.kind, &id, &secret));
         }
     }
     for stored in inventory.ledgers.all() {
-        let Some(recipient) = stored.ledger.account.as_ref().map(recipient_of_account::<E>) else { continue };
-        let name = credential_name::<E>(&recipient, &stored.cluster);
+        let Some(recipient) =
+            stored.ledger.account.as_ref().map(|account| inventory.kind.recipient_of_account(account))
+        else {
+            continue;
+        };
+        let name = inventory.kind.credential_name(&recipient, &stored.cluster);
         if !listed.contains(&(recipient, stored.cluster.clone())) {
-            rows.extend(stored.leftover_row(&name, E::CREDENTIAL_KIND, problems));
+            rows.extend(stored.leftover_row(&name, inventory.kind.credential_kind(), problems));
         }
     }
     rows
 }
 
-fn exported_row<E: Export>(
-    inventory: &Inventory<E>,
-    export: &E,
+fn exported_row(
+    inventory: &Inventory,
+    export: &Export,
     source: &Source,
     problems: &Problems,
     now: Timestamp,
 ) -> Credential {
-    let name = credential_name::<E>(&recipient_of_export(export), &source.id);
+    let name = inventory.kind.credential_name(&export.recipient(), &source.id);
     let secret = inventory.secrets_for(export, &source.id).pop();
     let mut status = match secret.as_deref().and_then(TokenRecord::of) {
         Some(record) => CredentialStatus {
@@ -65,31 +69,31 @@ fn exported_row<E: Export>(
     let holder = match &secret {
         Some(secret) => secret.metadata.clone(),
         None => {
-            let key = default_key(export, &source.id);
+            let key = export.default_key(&source.id);
             Meta::named(&key.namespace, &key.name)
         }
     };
-    let mut row = row::<E>(&name, &source.display_name, &holder, status);
-    row.metadata = row.metadata.labelled(E::LABEL, export.name());
+    let mut row = row(inventory.kind, &name, &source.display_name, &holder, status);
+    row.metadata = row.metadata.labelled(inventory.kind.label(), export.name());
     row
 }
 
-fn unmanaged_row<E: Export>(id: &SourceId, secret: &Secret) -> Credential {
-    let name = credential_name::<E>(&recipient_of_secret::<E>(secret), id);
+fn unmanaged_row(kind: ExportKind, id: &SourceId, secret: &Secret) -> Credential {
+    let name = kind.credential_name(&kind.recipient_of_secret(secret), id);
     let status = CredentialStatus {
         health: Health::Unmanaged,
         message: "no export selects its cluster for this place, so its token is not renewed; see `hubgate leftovers`"
             .into(),
         ..TokenRecord::of(secret).as_ref().map(dates).unwrap_or_default()
     };
-    let mut row = row::<E>(&name, E::cluster_name_in(secret).unwrap_or(&id.key.name), &secret.metadata, status);
+    let mut row = row(kind, &name, kind.cluster_name_in(secret).unwrap_or(&id.key.name), &secret.metadata, status);
     row.metadata = row.metadata.labelled(LEFTOVER, "true");
     row
 }
 
-fn row<E: Export>(name: &str, cluster: &str, holder: &Meta, status: CredentialStatus) -> Credential {
+fn row(kind: ExportKind, name: &str, cluster: &str, holder: &Meta, status: CredentialStatus) -> Credential {
     let spec = CredentialSpec {
-        kind: E::CREDENTIAL_KIND,
+        kind: kind.credential_kind(),
         cluster: cluster.into(),
         holder: Key::new(&holder.namespace, &holder.name).to_string(),
     };
@@ -100,7 +104,7 @@ fn dates(record: &TokenRecord) -> CredentialStatus {
     CredentialStatus { issued: Some(record.issued), expires: Some(record.expires), ..CredentialStatus::default() }
 }
 
-pub fn status_of<E: Export>(inventory: &Inventory<E>, export: &E, problems: &Problems, now: Timestamp) -> ExportStatus {
+pub fn status_of(inventory: &Inventory, export: &Export, problems: &Problems, now: Timestamp) -> ExportStatus {
     let mut tally = Tally::default();
     for source in inventory.selected_by(export).iter().filter(|source| !source.is_leaving()) {
         if inventory.is_won_by(source, export) {
@@ -109,6 +113,10 @@ pub fn status_of<E: Export>(inventory: &Inventory<E>, export: &E, problems: &Pro
             tally.overlapping += 1;
         }
     }
-    let readiness = tally.readiness(export.common_spec().source, &inventory.sources, E::SUCCESS);
+    let success = match export {
+        Export::ArgoCd(_) => Readiness::Registered,
+        Export::Formatted(_) => Readiness::Delivered,
+    };
+    let readiness = tally.readiness(export.common_spec().source, &inventory.sources, success);
     tally.status(readiness, export.meta(), export.status(), now)
 }

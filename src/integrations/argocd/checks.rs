@@ -1,7 +1,7 @@
 //! The check that Verrazzano's cluster operator does not write the Argo CD Secrets that hubgate writes.
 
-use super::export::ArgoCdExport;
 use crate::client::{Client, Scope};
+use crate::credentials::rotation::argocd::ArgoCdExport;
 use crate::credentials::sources::SourceKind;
 use crate::integrations::check::{Outcome, problem};
 use crate::integrations::config::Config;

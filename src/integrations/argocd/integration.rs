@@ -1,15 +1,13 @@
 //! Argo CD's row of the table.
 
-use std::marker::PhantomData;
-
 use clap::Arg;
 
-use super::export::{ArgoCdExport, CRD};
+use super::export::CRD;
 use super::flags::ServeFlags;
-use super::{checks, controller, install};
+use super::{checks, install};
 use crate::client::Client;
-use crate::credentials::rotation::Export;
-use crate::credentials::rotation::survey::{Survey, SurveyOf};
+use crate::credentials::rotation::argocd::ArgoCdExport;
+use crate::credentials::rotation::{Controller, ExportKind};
 use crate::integrations::check::{Check, exports_are_well};
 use crate::integrations::config::{Config, Flags};
 use crate::integrations::integration::{Crd, Integration};
@@ -50,7 +48,8 @@ impl Integration for Row {
         let flags: ServeFlags = config.flags.read()?;
         let seal = wiring.joining.context.seal.clone();
         let group = wiring.delivering()?;
-        let argocd = controller::new(&group.context, flags.argocd_check_every, &seal, &mut group.caches);
+        let argocd =
+            Controller::new(ExportKind::ArgoCd, &group.context, flags.argocd_check_every, &seal, &mut group.caches);
         group.controllers.push(argocd.clone());
         group.listings.push(Box::new(move |now, page| page.offer_all(argocd.credentials(now))));
         Ok(())
@@ -58,13 +57,13 @@ impl Integration for Row {
 
     fn checks<'a>(&self, hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
         vec![
-            Check::new("argocd-exports", exports_are_well(hub, config, ArgoCdExport::status)),
+            Check::new("argocd-exports", exports_are_well(hub, config, |export: &ArgoCdExport| &export.status)),
             Check::new("verrazzano-operator", checks::verrazzanos_operator_is_off(hub, config)),
         ]
     }
 
-    fn survey(&self) -> Option<&'static dyn Survey> {
-        Some(&SurveyOf::<ArgoCdExport>(PhantomData))
+    fn export_kind(&self) -> Option<ExportKind> {
+        Some(ExportKind::ArgoCd)
     }
 
     #[cfg(feature = "sandbox")]

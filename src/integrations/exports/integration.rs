@@ -1,15 +1,12 @@
 //! The row of the table for CredentialExports.
 
-use std::marker::PhantomData;
-
 use clap::Arg;
 
-use super::export::{CRD, CredentialExport};
+use super::export::CRD;
 use super::flags::ServeFlags;
-use super::rules::ConsumersRules;
 use crate::client::Client;
-use crate::credentials::rotation::survey::{Survey, SurveyOf};
-use crate::credentials::rotation::{Controller, Export};
+use crate::credentials::rotation::formats::CredentialExport;
+use crate::credentials::rotation::{Controller, ExportKind};
 use crate::credentials::{secret_rule, sources};
 use crate::integrations::check::{Check, exports_are_well};
 use crate::integrations::config::{Config, Flags};
@@ -37,8 +34,8 @@ impl Integration for Row {
         true
     }
 
-    fn survey(&self) -> Option<&'static dyn Survey> {
-        Some(&SurveyOf::<CredentialExport>(PhantomData))
+    fn export_kind(&self) -> Option<ExportKind> {
+        Some(ExportKind::Formatted)
     }
 
     fn serve_flags(&self) -> Vec<Arg> {
@@ -71,14 +68,17 @@ impl Integration for Row {
         let seal = wiring.joining.context.seal.clone();
         let group = wiring.delivering()?;
         let exports =
-            Controller::new(&group.context, flags.exports_check_every, &seal, ConsumersRules, &mut group.caches);
+            Controller::new(ExportKind::Formatted, &group.context, flags.exports_check_every, &seal, &mut group.caches);
         group.controllers.push(exports.clone());
         group.listings.push(Box::new(move |now, page| page.offer_all(exports.credentials(now))));
         Ok(())
     }
 
     fn checks<'a>(&self, hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
-        vec![Check::new("credential-exports", exports_are_well(hub, config, CredentialExport::status))]
+        vec![Check::new(
+            "credential-exports",
+            exports_are_well(hub, config, |export: &CredentialExport| &export.status),
+        )]
     }
 
     #[cfg(feature = "sandbox")]

@@ -1,10 +1,5 @@
-//! Rotated tokens for any program on the hub. `credentials::rotation` mints and rotates them; here are the
-//! CredentialExport kind, the formats of its Secrets, and the rights that some consumers are known to need.
+//! Rotated tokens for any program on the hub. `credentials::rotation` does the work; here are the CRD, flags and rights.
 
-mod companions;
 mod export;
 mod flags;
-mod formats;
 pub mod integration;
-mod known_rights;
-mod rules;

@@ -7,7 +7,7 @@ use crate::client::kubeconfig::{self, read};
 use crate::credentials::error::{Error, Result};
 use crate::credentials::member::Address;
 use crate::credentials::problem::{Problem, Reason};
-use crate::credentials::rotation::Delivery;
+use crate::credentials::rotation::delivery::Delivery;
 use crate::credentials::rotation::record::source_of;
 use crate::credentials::sources::SourceId;
 use crate::kinds::core::{OPAQUE, Secret};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::credentials::member::Address;
-use crate::credentials::rotation::Delivery;
+use crate::credentials::rotation::delivery::Delivery;
 use crate::kinds::core::{OPAQUE, Secret};
 
 /// The label by which Argo CD finds its Secrets.

@@ -3,11 +3,12 @@
 use kube::config::NamedExtension;
 use serde_json::json;
 
+use super::target::{Format, Target};
 use crate::client::{self, Client, Edit};
 use crate::credentials::error::{Error, Result};
 use crate::credentials::listing::Health;
 use crate::credentials::problem::{Problem, Reason};
-use crate::credentials::rotation::Delivery;
+use crate::credentials::rotation::delivery::Delivery;
 use crate::kinds::consumers::{
     AccessProvider, CLUSTER_MANAGER, ClusterProfile, KueueLocation, KueueSource, KueueSpec, Manager, MultiKueueCluster,
     ProfileSpec,
@@ -36,7 +37,16 @@ fn meta(namespace: &str, secret: &Meta) -> Meta {
     Meta::named(namespace, &secret.name).labelled(MANAGED_BY, NAME).annotated(COMPANION_OF, &key_of(secret).to_string())
 }
 
-pub async fn write_kueue_cluster(writer: &Client, secret: &Meta) -> Result<()> {
+/// Writes the companion of a stored `secret`, if its format has one.
+pub async fn write(writer: &Client, target: &Target, secret: &Meta, delivery: &Delivery<'_>) -> Result<()> {
+    match target.format {
+        Format::Kueue => write_kueue_cluster(writer, secret).await,
+        Format::ClusterProfile => write_profile(writer, secret, delivery, &target.copy_labels).await,
+        Format::Kubeconfig | Format::Token | Format::Flux | Format::Istio => Ok(()),
+    }
+}
+
+async fn write_kueue_cluster(writer: &Client, secret: &Meta) -> Result<()> {
     let kube_config = KueueLocation { location_type: "Secret".into(), location: secret.name.clone() };
     let wanted = MultiKueueCluster {
         metadata: meta("", secret),
@@ -47,7 +57,7 @@ pub async fn write_kueue_cluster(writer: &Client, secret: &Meta) -> Result<()> {
 }
 
 /// `labels` are those of the cluster's that the export copies, by which a reader picks among profiles.
-pub async fn write_profile(writer: &Client, secret: &Meta, delivery: &Delivery<'_>, labels: &[String]) -> Result<()> {
+async fn write_profile(writer: &Client, secret: &Meta, delivery: &Delivery<'_>, labels: &[String]) -> Result<()> {
     let owner = Secret { metadata: secret.clone(), ..Secret::default() }.as_owner();
     let metadata = meta(&secret.namespace, secret).labelled(CLUSTER_MANAGER, NAME).owned_by(owner);
     let spec = ProfileSpec {

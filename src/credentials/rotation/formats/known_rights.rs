@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::formats::Format;
+use super::target::Format;
 use crate::kinds::rbac::{PolicyRule, rule};
 
 const READ: &str = "get list watch";
