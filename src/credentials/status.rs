@@ -1,5 +1,7 @@
 //! The status that every kind of export has, from how each of its clusters is doing. All pure.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::listing::{Credential, Health};
@@ -11,6 +13,9 @@ use crate::runtime::clock::Timestamp;
 
 /// How many clusters a condition names.
 const NAMED: usize = 3;
+/// How long changes are gathered before an export's status is written. Working a status out goes through all
+/// clusters, so after a pass each controller waits longer the more of them it has.
+pub const STATUS_DELAY: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

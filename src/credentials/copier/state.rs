@@ -89,8 +89,7 @@ impl Copier {
         let connection = Arc::new(connection);
         connection.loaded().await.inspect_err(|_| self.note_cut_off(cluster, &connection))?;
 
-        let its_namespaces = format!("{cluster}/");
-        self.context.problems.forget(|_, part| part.starts_with(&its_namespaces));
+        self.forget_problems_of_copies(cluster);
         if let Some(former) = self.connections.lock().insert(cluster.into(), connection.clone()) {
             former.mark_down();
         }
@@ -98,6 +97,12 @@ impl Copier {
             self.queue.add_background(Job::namespace(cluster, namespace.name()));
         }
         Ok(connection)
+    }
+
+    /// Drops the problems that passes over the cluster's namespaces have reported.
+    pub fn forget_problems_of_copies(&self, cluster: &str) {
+        let its_namespaces = format!("{cluster}/");
+        self.context.problems.forget(|_, part| part.starts_with(&its_namespaces));
     }
 
     fn note_cut_off(&self, cluster: &str, connection: &Connection) {

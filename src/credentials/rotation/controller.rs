@@ -19,6 +19,7 @@ use crate::credentials::issuers::Issuers;
 use crate::credentials::listing::Credential;
 use crate::credentials::priority::priority_of;
 use crate::credentials::sources::{Source, SourceId};
+use crate::credentials::status::STATUS_DELAY;
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Caches, Change};
@@ -30,8 +31,6 @@ use crate::runtime::seal::Seal;
 const CONCURRENCY: Concurrency = Concurrency { total: 128, per_lane: 2 };
 /// Each holds a connection. With the places above, a thousand members can fall silent at once.
 const ROOM_FOR_STALLED: usize = 896;
-const STATUS_DELAY: Duration = Duration::from_millis(300);
-/// A status goes through all clusters, so the more there are, the less often.
 const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(1);
 const LOG_OUT_AFTER: Duration = Duration::from_secs(5);
 

@@ -8,21 +8,14 @@ use super::copy;
 use super::listing::credential_name;
 use super::state::{BY_BACKING_NAMESPACE, State};
 use super::watching::project_id;
-use crate::credentials::copier::Connection;
-use crate::credentials::error::{Error, FirstError, Result};
+use crate::credentials::copier::{Connection, CopyOutcome, Outcomes, problem_at};
+use crate::credentials::error::Result;
 use crate::credentials::listing::Health;
 use crate::credentials::problem::{Problem, Reason};
 use crate::kinds::core::Secret;
 use crate::kinds::rancher::{LOCAL, Project};
 use crate::kinds::{Head, Key, Kind, Meta};
 use crate::runtime::cache::Read;
-
-/// Whether the namespace is to have a copy of a source.
-#[derive(PartialEq)]
-enum Supply {
-    Copied,
-    NotWanted,
-}
 
 /// What became of a copy that no cached source accounts for.
 enum Pruning {
@@ -42,42 +35,32 @@ pub struct NamespacePass<'a> {
 }
 
 impl NamespacePass<'_> {
-    /// One Secret that cannot be written holds up neither the others nor the pruning. Returns how soon it wants to run
-    /// again, if at all.
+    /// Returns how soon it wants to run again, if at all.
     pub async fn reconcile(&self) -> Result<Option<Duration>> {
-        let problems = &self.state.context.problems;
+        let mut outcomes = Outcomes::new(&self.state.context.problems, self.cluster, self.namespace);
         let namespace = self.connection.namespaces.get(&Key::global(self.namespace));
         if namespace.is_none_or(|found| found.metadata.is_deleting()) {
-            problems.forget_part(&self.part(), &[]);
+            outcomes.forget_other_problems();
             return Ok(None);
         }
-        let mut errors = FirstError::default();
-        let mut kept_copies = Vec::new();
-        let mut reported = Vec::new();
         if let Some(project) = self.project(Read::Cached).await? {
             for source in self.state.sources_of(&project) {
                 let result = self.supply(&project, &source).await;
-                reported.push(self.report(&source, result.as_ref().err()));
-                // After an error, it is not known to be unwanted.
-                if errors.note(result) != Some(Supply::NotWanted) {
-                    kept_copies.push(source.name().to_owned());
-                }
+                let problem = result.as_ref().err().map(|error| problem_at(&outcomes.part, error));
+                outcomes.report(credential_name(&source.key()), source.reference(), problem);
+                outcomes.note_copy(source.name(), result);
             }
         }
-        let mut waits = Vec::new();
-        for key in self.connection.copies_in(self.namespace) {
-            if kept_copies.contains(&key.name) {
-                continue;
-            }
+        for key in outcomes.unwanted_copies(self.connection) {
             match self.prune(&key).await {
                 Ok(Pruning::Done) => {}
-                Ok(Pruning::InGrace(left)) => waits.push(left),
-                Ok(Pruning::Spared { original }) => reported.push(self.report_spared(&original)),
-                Err(error) => errors.add(error),
+                Ok(Pruning::InGrace(left)) => outcomes.note_pruning(Ok(Some(left))),
+                Ok(Pruning::Spared { original }) => report_spared(&mut outcomes, &original),
+                Err(error) => outcomes.note_pruning(Err(error)),
             }
         }
-        problems.forget_part(&self.part(), &reported);
-        errors.into_result().map(|()| waits.into_iter().min())
+        outcomes.forget_other_problems();
+        outcomes.finish()
     }
 
     /// The project that the namespace is in.
@@ -89,23 +72,23 @@ impl NamespacePass<'_> {
         Ok(project.filter(|project| !project.metadata.is_deleting()))
     }
 
-    async fn supply(&self, project: &Project, source: &Head<Secret>) -> Result<Supply> {
+    async fn supply(&self, project: &Project, source: &Head<Secret>) -> Result<CopyOutcome> {
         let backing = project.backing_namespace();
         if self.state.projects.count(&BY_BACKING_NAMESPACE, backing) > 1 {
             let message =
                 format!("several projects keep their Secrets in namespace {backing}, so none of them is copied");
             return Err(Problem::new(Health::Conflict, Reason::AmbiguousProject, message).into());
         }
-        let Some(content) = self.state.content(source).await? else { return Ok(Supply::NotWanted) };
+        let Some(content) = self.state.content(source).await? else { return Ok(CopyOutcome::NotWanted) };
         let is_the_source_itself = project.cluster() == LOCAL && content.metadata.namespace == self.namespace;
         let is_wanted = self.state.is_source(&content.metadata, project)
             && !is_the_source_itself
             && copy::is_wanted_in(&content, self.namespace);
         if !is_wanted {
-            return Ok(Supply::NotWanted);
+            return Ok(CopyOutcome::NotWanted);
         }
         self.keep_copy(project, &content).await?;
-        Ok(Supply::Copied)
+        Ok(CopyOutcome::Kept)
     }
 
     async fn keep_copy(&self, project: &Project, source: &Secret) -> Result<()> {
@@ -151,35 +134,16 @@ impl NamespacePass<'_> {
         let is_spared = mode.is_standalone() && copy::outlives_rancher(copy, &original);
         Ok(is_spared.then(|| Pruning::Spared { original: original.into() }))
     }
+}
 
-    /// The part of a credential that its copy in this namespace is.
-    fn part(&self) -> String {
-        format!("{}/{}", self.cluster, self.namespace)
-    }
-
-    /// Reports how the copy of `source` stands. Returns the credential's name.
-    fn report(&self, source: &Head<Secret>, error: Option<&Error>) -> String {
-        let part = self.part();
-        let mut problem = error.map(Error::to_problem);
-        if let Some(problem) = &mut problem {
-            problem.message = format!("{part}: {}", problem.message);
-        }
-        let credential = credential_name(&source.key());
-        self.state.context.problems.report(&credential, &part, source.reference(), problem);
-        credential
-    }
-
-    /// Reports that the copy of `original` is not kept up to date. Returns the credential's name.
-    fn report_spared(&self, original: &Secret) -> String {
-        let part = self.part();
-        let message = format!(
-            "{part}: Rancher's copy of Secret {} is kept, but not updated until that Secret has the label {}=true",
-            original.key(),
-            copy::OWN_SOURCE
-        );
-        let problem = Problem::new(Health::Unmanaged, Reason::NotASource, message);
-        let credential = credential_name(&original.key());
-        self.state.context.problems.report(&credential, &part, original.reference(), Some(problem));
-        credential
-    }
+/// Reports that the copy of `original` is not kept up to date.
+fn report_spared(outcomes: &mut Outcomes, original: &Secret) {
+    let message = format!(
+        "{}: Rancher's copy of Secret {} is kept, but not updated until that Secret has the label {}=true",
+        outcomes.part,
+        original.key(),
+        copy::OWN_SOURCE
+    );
+    let problem = Problem::new(Health::Unmanaged, Reason::NotASource, message);
+    outcomes.report(credential_name(&original.key()), original.reference(), Some(problem));
 }

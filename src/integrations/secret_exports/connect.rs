@@ -166,8 +166,7 @@ async fn release(state: &State, id: &SourceId, connection: &Connection) -> Resul
 
 async fn forget(state: &State, id: &SourceId) -> Result<()> {
     state.ledgers.remove(&copy::ledger_key(id)).await?;
-    let its_namespaces = format!("{id}/");
-    state.context.problems.forget(|_, part| part.starts_with(&its_namespaces));
+    state.copier.forget_problems_of_copies(&id.to_string());
     Ok(())
 }
 

@@ -16,6 +16,7 @@ use crate::credentials::ledger::Presence;
 use crate::credentials::listing::Credential;
 use crate::credentials::priority::priority_of;
 use crate::credentials::sources::SourceId;
+use crate::credentials::status::STATUS_DELAY;
 use crate::join::enforcement::Guard;
 use crate::join::first_install::{Arrival, FirstInstall};
 use crate::kinds::core::Secret;
@@ -24,8 +25,6 @@ use crate::runtime::cache::{self, Caches, Change};
 use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
 use crate::runtime::seal::Seal;
 
-const STATUS_DELAY: Duration = Duration::from_millis(300);
-/// A status goes through all clusters, so the more there are, the less often.
 const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(2);
 const LOOK_FOR_WEBHOOKS_EVERY: Duration = Duration::from_secs(5);
 

@@ -6,8 +6,8 @@ use super::copy::{self, Claim};
 use super::export::SecretExport;
 use super::state::State;
 use super::status::credential_name;
-use crate::credentials::copier::{Connection, Job, is_copyable};
-use crate::credentials::error::{Error, FirstError, Result};
+use crate::credentials::copier::{Connection, CopyOutcome, Job, Outcomes, is_copyable, problem_at};
+use crate::credentials::error::Result;
 use crate::credentials::ledger::{Ledger, Standing, Stored};
 use crate::credentials::listing::Health;
 use crate::credentials::problem::{Problem, Reason};
@@ -19,13 +19,6 @@ use crate::runtime::cache::Read;
 /// Lets the watch tell of the last copy's deletion, before the cluster's job looks whether any is left.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(300);
 
-/// Whether the namespace is to have a copy of this name.
-#[derive(PartialEq)]
-enum Supply {
-    Kept,
-    NotWanted,
-}
-
 pub struct NamespacePass<'a> {
     pub state: &'a State,
     pub connection: &'a Connection,
@@ -34,7 +27,7 @@ pub struct NamespacePass<'a> {
 }
 
 impl NamespacePass<'_> {
-    /// Returns how soon it wants to run again, if at all. One export that fails does not hold up the others.
+    /// Returns how soon it wants to run again, if at all.
     pub async fn reconcile(&self) -> Result<Option<Duration>> {
         let State { context, sources, .. } = self.state;
         let source = sources.read(self.cluster, Read::Cached).await?;
@@ -46,29 +39,25 @@ impl NamespacePass<'_> {
         let namespace = self.connection.namespaces.get(&Key::global(self.namespace));
         let claims = namespace.map(|found| copy::claims(&exports, &found.metadata)).unwrap_or_default();
 
-        let mut errors = FirstError::default();
-        let mut kept = Vec::new();
-        let mut reported = Vec::new();
+        let mut outcomes = Outcomes::new(&context.problems, &self.cluster.to_string(), self.namespace);
         for claim in &claims {
             let result = self.supply(claim, &ledger, &map.metadata).await;
-            reported.push(self.report(claim, result.as_ref().err()));
+            let problem =
+                result.as_ref().err().map(|error| problem_at(&format!("namespace {}", self.namespace), error));
+            outcomes.report(credential_name(claim.export, self.cluster), claim.export.reference(), problem);
             // The end of the older export wakes us, so there is nothing to retry.
-            if claim.beaten_by.is_none() && errors.note(result) != Some(Supply::NotWanted) {
-                kept.push(claim.export.copy_name());
+            if claim.beaten_by.is_none() {
+                outcomes.note_copy(claim.export.copy_name(), result);
             }
         }
-        context.problems.forget_part(&self.part(), &reported);
-
-        let mut waits = Vec::new();
-        for key in self.connection.copies_in(self.namespace) {
-            if !kept.contains(&key.name.as_str()) {
-                waits.extend(errors.note(self.prune(&key, &ledger, &map.metadata).await).flatten());
-            }
+        outcomes.forget_other_problems();
+        for key in outcomes.unwanted_copies(self.connection) {
+            outcomes.note_pruning(self.prune(&key, &ledger, &map.metadata).await);
         }
-        errors.into_result().map(|()| waits.into_iter().min())
+        outcomes.finish()
     }
 
-    async fn supply(&self, claim: &Claim<'_>, ledger: &Ledger, stored: &Meta) -> Result<Supply> {
+    async fn supply(&self, claim: &Claim<'_>, ledger: &Ledger, stored: &Meta) -> Result<CopyOutcome> {
         let export = claim.export;
         let key = Key::new(self.namespace, export.copy_name());
         if let Some(older) = claim.beaten_by {
@@ -76,18 +65,18 @@ impl NamespacePass<'_> {
             return Err(Problem::new(Health::Conflict, Reason::Conflict, message).into());
         }
         if self.state.check_admitted(export).is_err() {
-            return Ok(Supply::Kept);
+            return Ok(CopyOutcome::Kept);
         }
         // The connection leads wherever another export's author said, and they may not be allowed to read this Secret.
         if export.spec.rancher != ledger.rancher {
             let message = "an older SecretExport reaches this cluster with another spec.rancher; give both the same";
             return Err(Problem::new(Health::Conflict, Reason::Conflict, message).into());
         }
-        let Ok(source) = self.state.content(export).await? else { return Ok(Supply::NotWanted) };
+        let Ok(source) = self.state.content(export).await? else { return Ok(CopyOutcome::NotWanted) };
         let wanted = |copy| copy::wanted(copy, export, self.cluster, stored);
         let is_ours = |stored: &Secret| copy::is_ours(&stored.metadata, self.cluster);
         self.connection.keep_copy(&key, &source, &copy::terms(export, stored), wanted, is_ours).await?;
-        Ok(Supply::Kept)
+        Ok(CopyOutcome::Kept)
     }
 
     /// Deletes a copy that the caches show no use for, if the API servers agree. Returns how long it has to wait instead.
@@ -143,21 +132,5 @@ impl NamespacePass<'_> {
             }
             Some(_) => None,
         })
-    }
-
-    /// The part of a credential that its copy in this namespace is.
-    fn part(&self) -> String {
-        format!("{}/{}", self.cluster, self.namespace)
-    }
-
-    /// Returns the credential's name.
-    fn report(&self, claim: &Claim, error: Option<&Error>) -> String {
-        let mut problem = error.map(Error::to_problem);
-        if let Some(problem) = &mut problem {
-            problem.message = format!("namespace {}: {}", self.namespace, problem.message);
-        }
-        let credential = credential_name(claim.export, self.cluster);
-        self.state.context.problems.report(&credential, &self.part(), claim.export.reference(), problem);
-        credential
     }
 }
