@@ -25,7 +25,6 @@ pub struct Problem {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reason {
     // Any credential.
-    Failed,
     Unreachable,
     /// A server has sent more than it may.
     OverLimit,
@@ -78,9 +77,9 @@ pub enum Reason {
     /// Copies that Rancher made of this Secret are kept, but not updated.
     NotASource,
 
-    /// Stored by another version of hubgate, as happens during an upgrade.
-    #[serde(untagged)]
-    Unknown(String),
+    /// Any other failure. A stored reason that this release does not know is read as this one.
+    #[serde(other)]
+    Failed,
 }
 
 impl fmt::Display for Reason {
@@ -125,7 +124,7 @@ mod tests {
         for (name, reason) in [
             ("NotASource", Reason::NotASource),
             ("ArgoCDDisabled", Reason::DisabledInVerrazzano),
-            ("OfALaterVersion", Reason::Unknown("OfALaterVersion".into())),
+            ("Failed", Reason::Failed),
         ] {
             let stored = format!(r#"{{"health":"Failing","reason":"{name}","message":"m"}}"#);
             let problem: Problem = serde_json::from_str(&stored).unwrap();
@@ -133,5 +132,14 @@ mod tests {
             assert_eq!(problem.to_string(), format!("{name}: m"));
             assert_eq!(serde_json::to_string(&problem).unwrap(), stored);
         }
+    }
+
+    #[test]
+    fn a_stored_list_opens_although_one_reason_is_unknown() {
+        let problem = |reason| serde_json::json!({ "health": "Failing", "reason": reason, "message": "m" });
+        let stored = serde_json::json!({ "a": problem("OfALaterVersion"), "b": problem("NoSecret") }).to_string();
+        let problems: Problems = serde_json::from_str(&stored).unwrap();
+        assert_eq!(problems["a"], Problem::failing(Reason::Failed, "m"));
+        assert_eq!(problems["b"], Problem::failing(Reason::NoSecret, "m"));
     }
 }
