@@ -40,7 +40,7 @@ pub struct Ledger {
     /// The SecretExports that serve the cluster. It is kept only for one whose own labels may keep what they have earned.
     #[serde(default, skip_serializing_if = "is_default")]
     pub exports: Option<Vec<String>>,
-    /// A ledger without one is of copies.
+    /// The account that the ledger is of. A ledger without one is of copies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub account: Option<Account>,
 }
@@ -52,9 +52,9 @@ impl Record for Ledger {}
 #[serde(rename_all = "camelCase")]
 pub struct Account {
     pub export: String,
-    /// On the hub, as `namespace/name`. It may never have been written.
+    /// The exported Secret on the hub, as `namespace/name`. It may never have been written.
     pub secret: String,
-    /// On the member, unless it is the usual one.
+    /// The account's namespace on the member, unless that is the usual one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespace: Option<String>,
     /// When the ledger was first written. A ConfigMap that is much younger has come from a backup.
@@ -134,7 +134,7 @@ impl Stored {
         Some(Self { cluster: SourceId::parse(&ledger.cluster)?, map, ledger })
     }
 
-    /// For a command.
+    /// Reads one consumer's ledgers from the API server, for a command.
     pub async fn list(hub: &Client, consumer: Consumer) -> Result<Vec<Self>, Error> {
         Ok(hub.list(&scope(consumer)).await?.into_iter().map(Arc::new).filter_map(Self::of).collect())
     }
@@ -214,7 +214,7 @@ impl Ledgers {
         self.cache.size()
     }
 
-    /// Makes no call if the ledger is stored as it is.
+    /// Writes a ledger. It makes no call if that is stored as it is.
     pub async fn write(&self, key: &Key, ledger: &Ledger) -> Result<(), Error> {
         let data = [(DATA_KEY.into(), ledger.text())].into();
         let written = match self.cache.get(key) {

@@ -49,7 +49,7 @@ impl Address {
         }
     }
 
-    /// `None` stands for the system's.
+    /// The CAs to trust, where `None` stands for the system's.
     fn root_certificates(&self) -> Result<Option<Vec<Vec<u8>>>, &'static str> {
         if self.authorities.trim().is_empty() {
             return Ok(None);
@@ -74,7 +74,7 @@ pub struct Member {
 }
 
 impl Member {
-    /// From key `value` of a Secret on the hub.
+    /// Reads the kubeconfig in key `value` of a Secret on the hub.
     pub async fn read(hub: &Client, key: &Key) -> Result<Self> {
         let secret = hub.get::<Secret>(key).await?;
         let Some(kubeconfig) = secret.as_ref().and_then(|secret| secret.text("value")) else {
@@ -126,7 +126,8 @@ pub async fn probe(server: &Client, prefix: &str, token: Option<&str>) -> Result
     probe_path(server, &format!("{prefix}/api"), token).await
 }
 
-/// The same for a caller that needs no discovery. Rancher 2.15 redirects `/api` of its cluster `local`, and nothing below it.
+/// Like [`probe`], for a caller that needs no discovery. Rancher 2.15 redirects `/api` of its cluster `local`, and
+/// nothing below it.
 pub async fn probe_without_discovery(server: &Client) -> Result<()> {
     probe_path(server, "/api/", None).await
 }

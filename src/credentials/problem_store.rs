@@ -22,7 +22,8 @@ pub const CONFIG_MAP: &str = "hubgate-problems";
 const DATA_KEY: &str = "problems.json";
 /// A ConfigMap holds 1 MiB. Beyond half of this, messages are left out, and beyond all of it whole entries.
 const MAX_BYTES: usize = 900 << 10;
-/// A member decides how many namespaces it has. One that is left out is reported when it is tried again and there is room.
+/// How many parts of one credential may have a problem, as a member decides how many namespaces it has. A part that is
+/// left out is reported when it is tried again and there is room.
 const MAX_PARTS: usize = 1000;
 const WRITE_EVERY: Duration = Duration::from_millis(500);
 /// A new leader first finds again what its predecessor had found.
@@ -107,7 +108,7 @@ impl ProblemStore {
         self.found.lock().iter().filter_map(|(credential, parts)| Some((credential.clone(), summary(parts)?))).collect()
     }
 
-    /// The same, as every replica knows them.
+    /// One problem for each credential, as every replica knows them from the ConfigMap.
     pub fn published(&self) -> Problems {
         let stored = self.stored.all();
         let json = stored.first().and_then(|map| map.data.get(DATA_KEY));

@@ -29,10 +29,10 @@ pub struct ExportStatus {
 
 impl ExportStatus {
     /// What an operator has to mend, if anything. An export that only waits has nothing.
-    pub fn ailment(&self) -> Option<String> {
+    pub fn failure(&self) -> Option<String> {
         let ready = self.conditions.iter().find(|condition| condition.type_ == "Ready")?;
-        let is_ailing = !ready.is_true() && ready.reason != Readiness::Pending.reason();
-        is_ailing.then(|| format!("{}: {}", ready.reason, ready.message))
+        let is_failing = !ready.is_true() && ready.reason != Readiness::Pending.reason();
+        is_failing.then(|| format!("{}: {}", ready.reason, ready.message))
     }
 }
 

@@ -75,12 +75,12 @@ pub struct Grant {
     pub rules: Vec<PolicyRule>,
     /// Where it is bound. None at all means the whole cluster.
     pub namespaces: Vec<String>,
-    /// Where on the member its account is, unless that is the usual place.
+    /// The namespace of its account on the member, unless that is the usual one.
     pub account_namespace: Option<String>,
 }
 
 impl Grant {
-    /// As it is recorded, but for the Rancher binding.
+    /// The grant as it is recorded, but for the Rancher binding.
     pub fn as_rights(&self) -> Rights {
         let rules = (!self.rules.is_empty()).then(|| fingerprint(serde_json::json!(self.rules).to_string()));
         Rights {

@@ -3,7 +3,7 @@
 use crate::kinds::{Kind, Meta};
 use crate::text;
 
-/// Far above any name, ID or URL in real use.
+/// The longest text that a cache keeps. It is far above any name, ID or URL in real use.
 pub const MAX_TEXT_BYTES: usize = 2048;
 
 pub fn text(value: &mut String) {
@@ -16,7 +16,7 @@ pub fn meta(meta: &mut Meta, labels: &[&str], annotations: &[&str]) {
     selectable_meta(meta, annotations);
 }
 
-/// The same with every label, for an object that a selector may pick by any of them.
+/// Like [`meta`], but keeps every label, for an object that a selector may pick by any of them.
 pub fn selectable_meta(meta: &mut Meta, annotations: &[&str]) {
     let read =
         annotations.iter().filter_map(|&key| Some((key.into(), text::clipped(meta.annotation(key)?, MAX_TEXT_BYTES))));
@@ -26,7 +26,7 @@ pub fn selectable_meta(meta: &mut Meta, annotations: &[&str]) {
     meta.trim(|_| true);
 }
 
-/// For a kind of which no label or annotation is read.
+/// Trims an object of a kind of which no label or annotation is read.
 pub fn without_labels<K: Kind>(object: &mut K) -> bool {
     meta(object.meta_mut(), &[], &[]);
     true

@@ -57,16 +57,16 @@ pub async fn exports_are_well<K: Kind>(hub: &Client, config: &Config, status_of:
         return Ok("not enabled".into());
     }
     let exports = hub.list_if_served::<K>(&Scope::all()).await?.unwrap_or_default();
-    let ailing: Vec<_> =
-        exports.iter().filter_map(|export| Some((export.name(), status_of(export).ailment()?))).collect();
-    let Some((name, ailment)) = ailing.first() else {
+    let failing: Vec<_> =
+        exports.iter().filter_map(|export| Some((export.name(), status_of(export).failure()?))).collect();
+    let Some((name, failure)) = failing.first() else {
         let waiting: Vec<_> = exports.iter().filter(|export| status_of(export).pending > 0).map(Kind::name).collect();
         let but =
             if waiting.is_empty() { String::new() } else { format!(", but these are waiting: {}", waiting.join(", ")) };
         return Ok(format!("none of {} is failing{but}", exports.len()));
     };
     problem(
-        format!("{} of {} need mending, such as {name}: {ailment}", ailing.len(), exports.len()),
+        format!("{} of {} need mending, such as {name}: {failure}", failing.len(), exports.len()),
         format!("`kubectl get {},credentials -o wide` says why for each", K::RESOURCE.plural),
     )
 }

@@ -110,7 +110,7 @@ pub trait Integration: Sync {
         Vec::new()
     }
 
-    /// For `leftovers`: a sentence on each thing that it has still to remove, beyond the Secrets and accounts of its exports.
+    /// For `leftovers`: a sentence on each thing that it has still to remove, beyond what its exports have left.
     fn leftovers<'a>(&self, _hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
         ready(Ok(Vec::new())).boxed()
     }

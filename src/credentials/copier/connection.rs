@@ -48,13 +48,13 @@ pub struct Connection {
     pub grace: Arc<Grace>,
     context: Context,
     is_of_interest: fn(&Namespace) -> bool,
-    /// Of the kubeconfig that it was opened with.
+    /// The fingerprint of the kubeconfig that the connection was opened with.
     pub fingerprint: String,
     under_way: Semaphore,
     inherited: Option<Arc<Cache<Head<Secret>>>>,
     watches: Watches,
     is_down: AtomicBool,
-    /// It holds nothing, and tells whether the member has been cut off.
+    /// A charge of no bytes, which tells whether the member has been cut off.
     charge: Charge,
     _wake_on_cut_off: AbortOnDropHandle<()>,
 }
@@ -172,7 +172,7 @@ impl Connection {
             None => None,
         };
         let copy = copy_of(source, key, &self.context.settings.uncopied_keys);
-        let wanted = mark(copy).because_of(self.occasion(key, source));
+        let wanted = mark(copy).because_of(self.input_versions(key, source));
         let written = self.context.secret_writer.write(&self.member, &wanted, stored.clone(), is_ours).await?;
         if let Some(right) = written.as_ref().or(stored.as_deref()) {
             self.checked.found_right(right, source, terms);
@@ -180,8 +180,8 @@ impl Connection {
         Ok(())
     }
 
-    /// Changes with the source, and when the namespace is made anew.
-    fn occasion(&self, copy: &Key, source: &Secret) -> String {
+    /// The versions of a copy's inputs. They change with the source, and when the namespace is made anew.
+    fn input_versions(&self, copy: &Key, source: &Secret) -> String {
         let namespace = self.namespaces.get(&Key::global(&copy.namespace));
         let uid = namespace.as_ref().map(|found| &found.metadata.uid);
         format!("{uid:?} {}", source.metadata.resource_version)
@@ -206,12 +206,12 @@ impl Connection {
         !self.is_down.load(Ordering::Relaxed) && self.excess().is_none()
     }
 
-    /// For good: a cluster that comes back gets a new connection.
+    /// Marks the connection as down for good: a cluster that comes back gets a new one.
     pub(super) fn mark_down(&self) {
         self.is_down.store(true, Ordering::Relaxed);
     }
 
-    /// Our own, and those that we inherit.
+    /// The copies in a namespace: our own, and those that we inherit.
     pub fn copies_in(&self, namespace: &str) -> Vec<Key> {
         let mut copies = self.copies.find(&BY_NAMESPACE, namespace);
         copies.extend(self.inherited.iter().flat_map(|inherited| inherited.find(&BY_NAMESPACE, namespace)));
@@ -222,7 +222,7 @@ impl Connection {
         self.inherited.iter().chain([&self.copies]).any(|secrets| secrets.size() > 0)
     }
 
-    /// Those that may be due a copy, or have one.
+    /// The namespaces that may be due a copy, or have one.
     pub fn namespaces_of_interest(&self) -> Vec<Arc<Namespace>> {
         let mut namespaces = self.namespaces.all();
         namespaces.retain(|namespace| (self.is_of_interest)(namespace) || !self.copies_in(namespace.name()).is_empty());

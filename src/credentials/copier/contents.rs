@@ -12,7 +12,7 @@ use crate::kinds::core::Secret;
 
 struct Fetched {
     secret: Option<Arc<Secret>>,
-    edition: u64,
+    revision: u64,
 }
 
 #[derive(Default)]
@@ -22,17 +22,18 @@ pub struct Contents {
 }
 
 impl Contents {
-    /// `edition` is any number that grows when the Secret may have changed.
-    pub async fn get(&self, hub: &Client, key: &Key, edition: u64) -> Result<Option<Arc<Secret>>, Error> {
+    /// The Secret at `key`, fetched unless it is known at `revision`: any number that grows when the Secret may have
+    /// changed.
+    pub async fn get(&self, hub: &Client, key: &Key, revision: u64) -> Result<Option<Arc<Secret>>, Error> {
         let mut contents = self.fetched.lock().await;
         if self.is_expired.swap(false, Ordering::Relaxed) {
             contents.clear();
         }
-        if let Some(known) = contents.get(key).filter(|known| known.edition >= edition) {
+        if let Some(known) = contents.get(key).filter(|known| known.revision >= revision) {
             return Ok(known.secret.clone());
         }
         let secret = hub.get::<Secret>(key).await?.map(Arc::new);
-        contents.insert(key.clone(), Fetched { secret: secret.clone(), edition });
+        contents.insert(key.clone(), Fetched { secret: secret.clone(), revision });
         Ok(secret)
     }
 

@@ -60,7 +60,8 @@ const NOT_COPIED: &[&str] = &[
     "reconcile.external-secrets.io/",
 ];
 
-/// So do orders to other replicators, which would carry the copy further or write over it.
+/// The starts of keys that give orders to other replicators. A copy does not get them, as they would carry it further
+/// or write over it.
 const REPLICATORS: [&str; 17] = [
     "replicator.v1.mittwald.de/",
     "secret-generator.v1.mittwald.de/",
@@ -90,12 +91,12 @@ fn travels(key: &str, uncopied: &[String]) -> bool {
     (key == DO_NOT_PROPAGATE || !is_known) && !uncopied.iter().any(|prefix| key.starts_with(prefix))
 }
 
-/// A token would hand out the rights of an account on the hub.
+/// Whether a Secret may be copied. An account's token may not: it would hand out that account's rights on the hub.
 pub fn is_copyable(source: &Secret) -> bool {
     source.type_ != ACCOUNT_TOKEN_TYPE
 }
 
-/// It is never immutable, so that it can follow its source with no moment of absence.
+/// The copy of `source` at `key`. It is never immutable, so that it can follow its source with no moment of absence.
 pub fn copy_of(source: &Secret, key: &Key, uncopied: &[String]) -> Secret {
     let mut metadata = Meta {
         labels: source.metadata.labels.clone(),

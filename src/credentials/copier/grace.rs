@@ -25,7 +25,7 @@ impl Grace {
         self.period.checked_sub(elapsed).filter(|left| !left.is_zero())
     }
 
-    /// The copy has a source again, or is gone.
+    /// Ends a copy's grace period, as it has a source again or is gone.
     pub fn end(&self, copy: &Key) {
         self.since.lock().remove(copy);
     }

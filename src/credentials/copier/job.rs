@@ -2,7 +2,7 @@
 
 use crate::runtime::queue::Work;
 
-/// Each integration has its own way to name a cluster.
+/// One pass of a copier. Each integration has its own way to name a cluster.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Job {
     /// Keeps the connection to a cluster.

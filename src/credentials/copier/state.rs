@@ -20,16 +20,16 @@ use crate::runtime::queue::{Concurrency, Pass, Queue};
 pub const PROBE_EVERY: Duration = Duration::from_secs(10);
 /// How long a member that was cut off is left alone.
 const CUT_OFF_FOR: Duration = Duration::from_secs(20);
-/// Each cluster is a lane, so one that hangs takes only its own places.
+/// Each cluster is a lane, so one that hangs uses up only its own share of the concurrent passes.
 const CONCURRENCY: Concurrency = Concurrency { total: 192, per_lane: 64 };
-/// Passes that wait for a silent member make room for others.
+/// How many passes may wait for a silent member beyond [`CONCURRENCY`].
 const ROOM_FOR_STALLED: usize = 3904;
 
 pub struct Copier {
     pub queue: Arc<Queue<Job>>,
     pub contents: Contents,
     context: Context,
-    /// By cluster. Only the leader has any.
+    /// The open connections, by cluster. Only the leader has any.
     connections: Mutex<HashMap<String, Arc<Connection>>>,
     /// By cluster, when it was cut off and for what.
     cut_off: Mutex<HashMap<String, (Instant, Excess)>>,
@@ -62,7 +62,7 @@ impl Copier {
         self.queue.run(CONCURRENCY, pass).await;
     }
 
-    /// `None` while the cluster is down. All of its namespaces are looked at when it is back.
+    /// The cluster's connection, or `None` while it is down. All of its namespaces are looked at when it is back.
     pub fn connection(&self, cluster: &str) -> Option<Arc<Connection>> {
         self.connections.lock().get(cluster).filter(|connection| connection.is_up()).cloned()
     }

@@ -21,7 +21,7 @@ pub struct Account {
     member: Client,
     /// A label on all that we make on the member.
     mark: Mark,
-    /// Of the account and the anchors.
+    /// The namespace of the account and of the anchors.
     pub namespace: String,
 }
 
@@ -77,19 +77,19 @@ impl Account {
             Ok(stored) => stored,
             Err(error) => return role.and(Err(GrantError::bindings(error))),
         };
-        let places = bindings::places(&grant.namespaces);
+        let scopes = bindings::scopes(&grant.namespaces);
         let mut errors = FirstError::default();
         let mut right = Vec::new();
         if let Ok(role) = &role {
-            for place in &places {
-                let wanted = bindings::wanted(&self.key(), role, place, &stored);
+            for scope in &scopes {
+                let wanted = bindings::wanted(&self.key(), role, scope, &stored);
                 if stored.contains(&wanted) || errors.note(self.bind(&wanted).await).is_some() {
                     right.push(wanted);
                 }
             }
         }
         let is_bound_nowhere = right.is_empty() && grant.namespaces.is_empty();
-        let obsolete = bindings::obsolete(&stored, &places, &right);
+        let obsolete = bindings::obsolete(&stored, &scopes, &right);
         for binding in &obsolete {
             errors.note(self.unbind(binding).await);
         }

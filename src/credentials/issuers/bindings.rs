@@ -6,7 +6,7 @@ use crate::hash::fingerprint;
 use crate::kinds::Key;
 use crate::kinds::rbac::{self, Subject};
 
-/// Of a ClusterRole. One with no namespace is a ClusterRoleBinding.
+/// A binding of a ClusterRole. One with no namespace is a ClusterRoleBinding.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
     pub key: Key,
@@ -15,27 +15,28 @@ pub struct Binding {
 }
 
 /// The namespaces of the bindings, where the empty one stands for the whole cluster.
-pub fn places(namespaces: &[String]) -> Vec<&str> {
+pub fn scopes(namespaces: &[String]) -> Vec<&str> {
     if namespaces.is_empty() { vec![""] } else { namespaces.iter().map(String::as_str).collect() }
 }
 
-/// It is among `stored` if nothing needs writing.
-pub fn wanted(account: &Key, role: &str, place: &str, stored: &[Binding]) -> Binding {
-    let here = || stored.iter().filter(|binding| binding.key.namespace == place);
+/// The binding that an account should have in `scope`. It is among `stored` if nothing needs writing.
+pub fn wanted(account: &Key, role: &str, scope: &str, stored: &[Binding]) -> Binding {
+    let here = || stored.iter().filter(|binding| binding.key.namespace == scope);
     let name = match here().find(|binding| binding.role == role) {
         Some(binding) => binding.key.name.clone(),
         None if here().all(|binding| binding.key.name != account.name) => account.name.clone(),
         None => format!("{}-{:.8}", account.name, fingerprint(role)),
     };
-    Binding { key: Key::new(place, &name), role: role.into(), subjects: vec![rbac::account(account)] }
+    Binding { key: Key::new(scope, &name), role: role.into(), subjects: vec![rbac::account(account)] }
 }
 
-/// `right` are the wanted ones that are in place. Where there is none, a former one stays, if its place is still allowed.
-pub fn obsolete<'a>(stored: &'a [Binding], places: &[&str], right: &[Binding]) -> Vec<&'a Binding> {
+/// The stored bindings to remove. `right` are the wanted ones that exist. A scope with none of those keeps its former
+/// binding, if it is still among `scopes`.
+pub fn obsolete<'a>(stored: &'a [Binding], scopes: &[&str], right: &[Binding]) -> Vec<&'a Binding> {
     let is_obsolete = |binding: &&Binding| match right.iter().find(|right| right.key.namespace == binding.key.namespace)
     {
         Some(right) => right.key != binding.key,
-        None => !places.contains(&binding.key.namespace.as_str()),
+        None => !scopes.contains(&binding.key.namespace.as_str()),
     };
     stored.iter().filter(is_obsolete).collect()
 }
@@ -60,7 +61,7 @@ mod tests {
 
     #[test]
     fn without_a_successor_a_binding_stays_only_where_it_is_still_allowed() {
-        let stored = ["", "kept", "dropped"].map(|place| wanted(&Key::new("kube-system", "a"), "view", place, &[]));
+        let stored = ["", "kept", "dropped"].map(|scope| wanted(&Key::new("kube-system", "a"), "view", scope, &[]));
         let gone: Vec<_> = obsolete(&stored, &["kept"], &[]).iter().map(|binding| &binding.key.namespace).collect();
         assert_eq!(gone, ["", "dropped"]);
     }

@@ -21,7 +21,7 @@ pub enum Issuer {
 }
 
 impl Issuer {
-    /// For a member that protects the usual namespace of accounts. Rancher has no such thing.
+    /// Puts the account into `namespace`, for a member that protects the usual one. It has no effect on Rancher.
     pub fn with_account_in(mut self, namespace: Option<&str>) -> Self {
         if let (Self::Member(account), Some(namespace)) = (&mut self, namespace) {
             account.namespace = namespace.into();
@@ -88,7 +88,7 @@ impl Issuer {
         Ok(rights)
     }
 
-    /// Never retried here: a call that failed may have made a token all the same.
+    /// Mints a token. It is never retried here: a call that failed may have made a token all the same.
     pub async fn mint(&self, ttl: Duration) -> Result<Issued> {
         let issued = match self {
             Self::Member(account) => account.mint(ttl).await?,

@@ -22,14 +22,15 @@ use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding};
 use crate::kinds::{Head, Key, Meta, Typed, syntax};
 use crate::names::{MANAGED_BY, NAME};
 
-/// The agent replaces the token before this ends. Nothing can revoke it without the agent, so it is short.
+/// How long a token is valid. The agent replaces it before then. Nothing can revoke it without the agent, so it is
+/// short.
 const VALIDITY: &str = "24h";
-/// It has to bind whichever role an export names.
+/// The role of hubgate's own account, which has to bind whichever role an export names.
 const ROLE: &str = "cluster-admin";
 
-/// Each kind of export has its own, so that each can give its own up.
+/// hubgate's credential for an OCM member. Each kind of export has its own, so that each can give its own up.
 pub struct Access {
-    /// Of the ManagedServiceAccount, its Secret and the ManifestWork, in the cluster's namespace.
+    /// The key of the ManagedServiceAccount, its Secret and the ManifestWork, in the cluster's namespace.
     pub key: Key,
 }
 
@@ -121,14 +122,15 @@ impl Access {
         })
     }
 
-    /// The member's agents then remove the account and its binding.
+    /// Withdraws the request for a token. The member's agents then remove the account and its binding.
     pub async fn give_up(&self, writer: &Client) -> Result<()> {
         writer.remove::<ManifestWork>(&self.key, is_ours).await?;
         Ok(writer.remove::<ManagedServiceAccount>(&self.key, is_ours).await?)
     }
 }
 
-/// For `uninstall`, which leaves these so that leftovers can still be removed. It goes on if they cannot be read.
+/// A warning for `uninstall`, which leaves these credentials so that leftovers can still be removed. It goes on if they
+/// cannot be read.
 pub async fn access_warning(hub: &Client) -> Option<String> {
     let ours = format!("{MANAGED_BY}={NAME}");
     let accounts = hub.list::<Head<ManagedServiceAccount>>(&Scope::all().labelled(&ours)).await.ok()?;

@@ -38,7 +38,7 @@ impl Issuers {
         }
     }
 
-    /// For a command, which acts with its user's own rights.
+    /// The issuers for a command, which acts with its user's own rights.
     pub fn of_user(hub: &Client, consumer: Consumer, verrazzano_ingress_host: &str) -> Self {
         Self {
             hub: hub.clone(),
@@ -96,7 +96,8 @@ impl Issuers {
         })
     }
 
-    /// Reads the hub alone: nothing is asked of the member or of Rancher yet. `mark` is a [`Mark`]'s value.
+    /// Finds a route's issuer by reading the hub alone: nothing is asked of the member or of Rancher yet. `mark` is a
+    /// [`Mark`]'s value.
     pub async fn find(&self, route: &Route, rancher: Option<&RancherSpec>, mark: String) -> Result<Issuer> {
         let mark = Mark { consumer: self.consumer, value: mark };
         match route {

@@ -15,7 +15,7 @@ use crate::kinds::{Map, nullable, syntax};
 
 const BINDINGS: &str = "/v3/clusterroletemplatebindings";
 const MAX_PAGES: usize = 100;
-/// For one user's bindings in one cluster, of which there are a few.
+/// The size limit of a list of one user's bindings in one cluster, of which there are a few.
 const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Default, Serialize, Deserialize)]

@@ -20,13 +20,13 @@ const LOGIN_DESCRIPTION: &str = "hubgate login";
 /// Each way to log in, with its way out. The second can be switched off from Rancher 2.14 on.
 const LOGINS: [(&str, &str); 2] =
     [("/v1-public/login", "/v1/logout"), ("/v3-public/localProviders/local?action=login", "/v3/tokens?action=logout")];
-/// So that a wrong password is not sent once for each cluster.
+/// How long a failed login is remembered, so that a wrong password is not sent once for each cluster.
 const REMEMBER_FAILED_LOGIN: Duration = Duration::from_secs(5);
 const READ_ATTEMPTS: u32 = 3;
 const CALLS_AT_ONCE: usize = 8;
 
 #[derive(Default)]
-enum State {
+enum LoginState {
     #[default]
     Out,
     In {
@@ -42,12 +42,12 @@ enum State {
 pub struct Session {
     rancher: Client,
     login: Login,
-    state: Mutex<State>,
+    state: Mutex<LoginState>,
     turns: Semaphore,
 }
 
 impl Session {
-    /// It sends no credential of its own.
+    /// The client for this Rancher, which sends no credential of its own.
     pub(super) fn client(&self) -> &Client {
         &self.rancher
     }
@@ -75,7 +75,8 @@ impl Session {
         if reply.status == StatusCode::NOT_FOUND { Ok(()) } else { reply.check_status() }
     }
 
-    /// Takes no turn: a few silent members behind the proxy would hold them all.
+    /// A GET through Rancher's proxy. It does not count towards [`CALLS_AT_ONCE`], as a few silent members would use
+    /// that up.
     pub(super) async fn get_through_proxy(&self, path: &str) -> Result<Reply> {
         self.call_at_once(Method::GET, path, None).await
     }
@@ -120,18 +121,18 @@ impl Session {
         };
         let mut state = self.state.lock().await;
         match &*state {
-            State::In { token, .. } if Some(token.as_str()) != rejected => return Ok(token.clone()),
-            State::Failed { why, at } if at.elapsed() < REMEMBER_FAILED_LOGIN => return Err(Error::other(why)),
+            LoginState::In { token, .. } if Some(token.as_str()) != rejected => return Ok(token.clone()),
+            LoginState::Failed { why, at } if at.elapsed() < REMEMBER_FAILED_LOGIN => return Err(Error::other(why)),
             _ => {}
         }
         match self.log_in(username, password).await {
             Ok((token, logout)) => {
-                *state = State::In { token: token.clone(), logout };
+                *state = LoginState::In { token: token.clone(), logout };
                 Ok(token)
             }
             Err(error) => {
                 let error = error.context(format!("cannot log in to Rancher as {username}"));
-                *state = State::Failed { why: error.to_problem().message, at: Instant::now() };
+                *state = LoginState::Failed { why: error.to_problem().message, at: Instant::now() };
                 Err(error)
             }
         }
@@ -178,7 +179,7 @@ impl Session {
     /// An API key is never logged out: that would delete it.
     async fn log_out(&self) {
         let mut state = self.state.lock().await;
-        if let State::In { token, logout } = std::mem::take(&mut *state) {
+        if let LoginState::In { token, logout } = std::mem::take(&mut *state) {
             // The next login ends this one if this call does not.
             let _ = self.send(&Method::POST, logout, Some(&token), None).await;
         }

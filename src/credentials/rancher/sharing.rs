@@ -10,7 +10,7 @@ use crate::names::{KEY_PREFIX, NAME};
 /// An export that had the user first.
 #[derive(Debug, PartialEq)]
 pub struct Rival {
-    /// As it stands on its tokens and its binding.
+    /// The rival's mark, as it stands on its tokens and its binding.
     pub mark: String,
     /// Whether it has bound another role than ours, so that each one's tokens have the other's rights already.
     pub has_another_role: bool,

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::export::Export;
 use super::kind::{ExportKind, mark};
-use super::placement::Place;
+use super::placement::Placement;
 use super::record::{TokenRecord, is_moved, source_of};
-use super::state::{Departure, State};
+use super::state::{Departure, RotationState};
 use crate::credentials::error::{Result, ResultExt};
 use crate::credentials::issuers::{Issuer, Issuers};
 use crate::credentials::ledger::{self, Account, Ledger, Standing, Stored};
@@ -18,29 +18,29 @@ use crate::runtime::clock::{self, CLOCK_SKEW};
 
 /// Writes the ledger for what `export` is about to make at `issuer`, or has there already.
 pub async fn record(
-    state: &State,
+    state: &RotationState,
     export: &Export,
     (cluster, route): (&SourceId, &Route),
-    place: &Place,
+    placement: &Placement,
     issuer: &Issuer,
 ) -> Result<()> {
     let ledgers = &state.inventory.ledgers;
     let key = state.kind.ledger_key(&export.recipient(), cluster);
     let former = ledgers.get(&key).and_then(|stored| stored.ledger.account);
     // An issuer that was never reached has nothing to clean up.
-    if former.is_none() && place.stored.is_none() {
+    if former.is_none() && placement.stored.is_none() {
         issuer.probe().await?;
     }
     let spec = export.common_spec();
     let account = Account {
         export: export.name().into(),
-        secret: place.key.to_string(),
+        secret: placement.key.to_string(),
         namespace: spec.token.account_namespace.map(Into::into),
         since: former.map_or_else(clock::now, |former| former.since),
     };
     let ledger = Ledger {
         rancher: spec.rancher.cloned(),
-        binding: place.stored.as_deref().and_then(TokenRecord::of).and_then(|record| record.rights.binding),
+        binding: placement.stored.as_deref().and_then(TokenRecord::of).and_then(|record| record.rights.binding),
         account: Some(account),
         ..Ledger::new(cluster, route.clone())
     };
@@ -65,7 +65,7 @@ pub fn ledger_of(kind: ExportKind, secret: &Secret, rancher: Option<&RancherSpec
 }
 
 /// Gives one of our Secrets a ledger if it lacks one, so that its account is still known once it is deleted.
-pub async fn adopt(state: &State, cluster: &SourceId, secret: &Secret) -> Result<()> {
+pub async fn adopt(state: &RotationState, cluster: &SourceId, secret: &Secret) -> Result<()> {
     let inventory = &state.inventory;
     let key = state.kind.ledger_key(&state.kind.recipient_of_secret(secret), cluster);
     if is_moved(secret) || inventory.ledgers.get(&key).is_some() {
@@ -101,27 +101,27 @@ enum Usage {
 }
 
 #[derive(Debug, PartialEq)]
-enum Step {
+enum AccountAction {
     Record(Standing),
     /// Delete the ledger, and leave the issuer alone.
     Forget,
     Withdraw,
 }
 
-/// `is_paused` is `None` if the cluster's object is gone.
-fn next_step(usage: Usage, is_paused: Option<bool>, standing: Standing) -> Step {
+/// What to do about an account. `is_paused` is `None` if the cluster's object is gone.
+fn next_action(usage: Usage, is_paused: Option<bool>, standing: Standing) -> AccountAction {
     match (usage, is_paused) {
-        (Usage::AnotherHub, _) => Step::Forget,
-        (_, Some(true)) => Step::Record(Standing::Paused),
-        (Usage::InUse, Some(false)) => Step::Record(Standing::Exported),
-        (Usage::InUse, None) => Step::Record(standing),
-        (Usage::Unused, None) if standing == Standing::Paused => Step::Forget,
-        (Usage::Unused, _) => Step::Withdraw,
+        (Usage::AnotherHub, _) => AccountAction::Forget,
+        (_, Some(true)) => AccountAction::Record(Standing::Paused),
+        (Usage::InUse, Some(false)) => AccountAction::Record(Standing::Exported),
+        (Usage::InUse, None) => AccountAction::Record(standing),
+        (Usage::Unused, None) if standing == Standing::Paused => AccountAction::Forget,
+        (Usage::Unused, _) => AccountAction::Withdraw,
     }
 }
 
-/// Reads the caches.
-fn step_for(state: &State, stored: &Stored, recipient: &str, source: Option<&Source>) -> Step {
+/// What to do about a ledger's account, as far as the caches know.
+fn action_for(state: &RotationState, stored: &Stored, recipient: &str, source: Option<&Source>) -> AccountAction {
     let inventory = &state.inventory;
     let mut secrets = inventory.secrets_of(&stored.cluster);
     secrets.retain(|secret| state.kind.recipient_of_secret(secret) == recipient);
@@ -134,36 +134,36 @@ fn step_for(state: &State, stored: &Stored, recipient: &str, source: Option<&Sou
     } else {
         Usage::Unused
     };
-    next_step(usage, source.map(Source::is_paused), stored.ledger.standing)
+    next_action(usage, source.map(Source::is_paused), stored.ledger.standing)
 }
 
 /// Keeps one ledger's standing, and removes its account if nothing uses that. Returns how soon to look again, if at all.
-pub async fn settle(state: &State, stored: &Stored, source: Option<&Source>) -> Result<Option<Duration>> {
+pub async fn settle(state: &RotationState, stored: &Stored, source: Option<&Source>) -> Result<Option<Duration>> {
     let ledgers = &state.inventory.ledgers;
     let Some(account) = &stored.ledger.account else { return Ok(None) };
     let recipient = state.kind.recipient_of_account(account);
-    let mut step = step_for(state, stored, &recipient, source);
-    if !matches!(step, Step::Record(_)) {
+    let mut action = action_for(state, stored, &recipient, source);
+    if !matches!(action, AccountAction::Record(_)) {
         let confirmed = state.inventory.confirmed_source(&stored.cluster).await?;
-        step = step_for(state, stored, &recipient, confirmed.as_ref());
+        action = action_for(state, stored, &recipient, confirmed.as_ref());
     }
-    match step {
-        Step::Record(standing) => {
+    match action {
+        AccountAction::Record(standing) => {
             ledgers.write(&stored.map.key(), &Ledger { standing, ..stored.ledger.clone() }).await?
         }
-        Step::Forget => ledgers.remove(&stored.map.key()).await?,
-        Step::Withdraw => return remove(state, stored, account, source).await,
+        AccountAction::Forget => ledgers.remove(&stored.map.key()).await?,
+        AccountAction::Withdraw => return remove(state, stored, account, source).await,
     }
     Ok(None)
 }
 
 async fn remove(
-    state: &State,
+    state: &RotationState,
     stored: &Stored,
     account: &Account,
     source: Option<&Source>,
 ) -> Result<Option<Duration>> {
-    let State { context, inventory, issuers, .. } = state;
+    let RotationState { context, inventory, issuers, .. } = state;
     let Stored { map, cluster, ledger } = stored;
     let secret = Key::parse(&account.secret);
     // To our watch, a Secret that has only lost its label looks deleted too.
@@ -197,18 +197,18 @@ mod tests {
         use Standing::{Exported, Leftover, Paused};
         let (running, paused, gone) = (Some(false), Some(true), None);
         for (usage, cluster, standing, expected) in [
-            (Usage::InUse, running, Leftover, Step::Record(Exported)),
-            (Usage::InUse, running, Paused, Step::Record(Exported)),
-            (Usage::InUse, paused, Exported, Step::Record(Paused)),
-            (Usage::InUse, gone, Paused, Step::Record(Paused)),
-            (Usage::Unused, running, Exported, Step::Withdraw),
-            (Usage::Unused, running, Paused, Step::Withdraw),
-            (Usage::Unused, paused, Leftover, Step::Record(Paused)),
-            (Usage::Unused, gone, Leftover, Step::Withdraw),
-            (Usage::Unused, gone, Paused, Step::Forget),
-            (Usage::AnotherHub, gone, Exported, Step::Forget),
+            (Usage::InUse, running, Leftover, AccountAction::Record(Exported)),
+            (Usage::InUse, running, Paused, AccountAction::Record(Exported)),
+            (Usage::InUse, paused, Exported, AccountAction::Record(Paused)),
+            (Usage::InUse, gone, Paused, AccountAction::Record(Paused)),
+            (Usage::Unused, running, Exported, AccountAction::Withdraw),
+            (Usage::Unused, running, Paused, AccountAction::Withdraw),
+            (Usage::Unused, paused, Leftover, AccountAction::Record(Paused)),
+            (Usage::Unused, gone, Leftover, AccountAction::Withdraw),
+            (Usage::Unused, gone, Paused, AccountAction::Forget),
+            (Usage::AnotherHub, gone, Exported, AccountAction::Forget),
         ] {
-            assert_eq!(next_step(usage, cluster, standing), expected, "{usage:?} {cluster:?} {standing:?}");
+            assert_eq!(next_action(usage, cluster, standing), expected, "{usage:?} {cluster:?} {standing:?}");
         }
     }
 }

@@ -11,7 +11,7 @@ use super::inventory::Inventory;
 use super::kind::ExportKind;
 use super::reconcile::reconcile;
 use super::record::source_of;
-use super::state::{Departure, State};
+use super::state::{Departure, RotationState};
 use super::status;
 use crate::client::Edit;
 use crate::credentials::context::Context;
@@ -27,20 +27,21 @@ use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
 use crate::runtime::seal::Seal;
 
-/// Each cluster is a lane, and most of a pass is waiting: many can hang on dead members and leave room.
+/// Each cluster is a lane. Most of a pass is waiting, so the limit is high: many can hang on dead members.
 const CONCURRENCY: Concurrency = Concurrency { total: 128, per_lane: 2 };
-/// Each holds a connection. With the places above, a thousand members can fall silent at once.
+/// How many passes may wait for a silent member beyond [`CONCURRENCY`]. Each holds a connection, and together a
+/// thousand members can fall silent at once.
 const ROOM_FOR_STALLED: usize = 896;
 const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(1);
 const LOG_OUT_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Job {
-    /// A [`SourceId`] as text.
+    /// Reconciles the cluster that has this [`SourceId`], as text.
     Cluster(String),
-    /// The name of an export.
+    /// Writes the status of the export with this name.
     Status(String),
-    /// Of the Rancher sessions that are idle.
+    /// Logs out of the Rancher sessions that are idle.
     LogOut,
 }
 
@@ -55,7 +56,7 @@ impl Work for Job {
 }
 
 pub struct Controller {
-    state: State,
+    state: RotationState,
     queue: Queue<Job>,
 }
 
@@ -68,7 +69,7 @@ impl Controller {
         seal: &Seal,
         caches: &mut Caches,
     ) -> Arc<Self> {
-        let state = State {
+        let state = RotationState {
             kind,
             context: context.clone(),
             inventory: Inventory::new(kind, context, seal.clone(), caches),
@@ -144,7 +145,7 @@ impl Controller {
     }
 
     async fn write_status(&self, name: &str) -> Pass {
-        let State { context, inventory, .. } = &self.state;
+        let RotationState { context, inventory, .. } = &self.state;
         let Some(export) = inventory.exports.get(name) else { return Ok(None) };
         let status = status::status_of(inventory, &export, &context.problems.found(), clock::now());
         if status != *export.status() {

@@ -1,4 +1,4 @@
-//! Keeps one cluster's Secret for one export: finds its place, keeps or renews its token, and writes it.
+//! Keeps one cluster's Secret for one export: finds it, keeps or renews its token, and writes it.
 
 use std::time::Duration;
 
@@ -9,10 +9,10 @@ use super::export::Export;
 use super::kind::{ExportKind, mark};
 use super::overwrites::Published;
 use super::ownership::{SEAL, sealed_parts};
-use super::placement::{self, Place};
+use super::placement::{self, Placement};
 use super::record::TOKEN;
 use super::renewal::{Renewal, Token, current_token};
-use super::state::State;
+use super::state::RotationState;
 use super::{accounts, argocd};
 use crate::credentials::context::Context;
 use crate::credentials::error::{Error, Result};
@@ -26,8 +26,8 @@ use crate::kinds::rancher::LOCAL;
 use crate::kinds::{Key, Meta, Record};
 use crate::runtime::clock;
 
-/// Returns how long until there is something to do.
-pub async fn deliver(state: &State, export: &Export, source: &Source) -> Result<Duration> {
+/// Brings the export's Secret for a cluster up to date. Returns how long until there is something to do again.
+pub async fn deliver(state: &RotationState, export: &Export, source: &Source) -> Result<Duration> {
     let route = source.route.clone()?;
     let spec = export.common_spec();
     let terms = spec.terms();
@@ -37,15 +37,15 @@ pub async fn deliver(state: &State, export: &Export, source: &Source) -> Result<
     let issuer = issuer.with_account_in(spec.token.account_namespace);
     let address = issuer.address();
     export.check_address(address)?;
-    let mut place = placement::find(state, export, source, &address.url).await?;
-    let recorded = match accounts::record(state, export, (&source.id, &route), &place, &issuer).await {
-        Err(error) if place.stored.is_none() => return Err(error.at(&address.url)),
+    let mut placement = placement::find(state, export, source, &address.url).await?;
+    let recorded = match accounts::record(state, export, (&source.id, &route), &placement, &issuer).await {
+        Err(error) if placement.stored.is_none() => return Err(error.at(&address.url)),
         // A Secret is a trace of its account too, and its token must not run out for want of a ledger.
         recorded => recorded,
     };
 
     let mut renewal = Renewal::new(&issuer, &terms, &grant);
-    let stored = place.stored.as_deref();
+    let stored = placement.stored.as_deref();
     let kept = match stored.and_then(|stored| current_token(export, stored, &address.url, clock::now())) {
         Some(current) => renewal.keep(current).await.map_err(|error| error.at(&address.url))?,
         None => None,
@@ -53,18 +53,21 @@ pub async fn deliver(state: &State, export: &Export, source: &Source) -> Result<
     let (published, token) = match kept {
         Some(mut token) => {
             token.record.route = route;
-            (publish(state, export, source, &mut place, address, &token).await?, token)
+            (publish(state, export, source, &mut placement, address, &token).await?, token)
         }
         None => {
-            let overwrites = count_overwrites(state, export, &place)?;
+            let overwrites = count_overwrites(state, export, &placement)?;
             let renewed = renewal.renew(export, &route, stored).await;
-            let token = renewed.map_err(|error| leave_out_local(error.at(&address.url), export, &route, &place))?;
-            let published = publish(state, export, source, &mut place, address, &token).await?;
-            state.published.lock().insert(place.key.clone(), Published { record: token.record.clone(), overwrites });
+            let token = renewed.map_err(|error| leave_out_local(error.at(&address.url), export, &route, &placement))?;
+            let published = publish(state, export, source, &mut placement, address, &token).await?;
+            state
+                .published
+                .lock()
+                .insert(placement.key.clone(), Published { record: token.record.clone(), overwrites });
             (published, token)
         }
     };
-    export.write_companion(&state.context.writer, &published, &delivery(source, &place, address, &token)).await?;
+    export.write_companion(&state.context.writer, &published, &delivery(source, &placement, address, &token)).await?;
     renewal.finish().and(recorded)?;
 
     let due = token.record.due(&terms);
@@ -72,19 +75,20 @@ pub async fn deliver(state: &State, export: &Export, source: &Source) -> Result<
     Ok(clock::between(clock::now(), next).min(state.check_every))
 }
 
-/// A Secret that was deleted is always written again: without it, a consumer may delete workloads.
-fn count_overwrites(state: &State, export: &Export, place: &Place) -> Result<u32, Problem> {
-    let Some(stored) = &place.stored else { return Ok(0) };
-    match state.published.lock().get(&place.key) {
+/// How many of our tokens in a row another writer has replaced, or the conflict that this amounts to. A deleted Secret
+/// counts as none and is always written again: without it, a consumer may delete workloads.
+fn count_overwrites(state: &RotationState, export: &Export, placement: &Placement) -> Result<u32, Problem> {
+    let Some(stored) = &placement.stored else { return Ok(0) };
+    match state.published.lock().get(&placement.key) {
         Some(published) => published.check(stored, export.token_in(stored).as_deref(), clock::now()),
         None => Ok(0),
     }
 }
 
 /// From Rancher 2.15 on, `local` cannot be exported. That fails an export only if it asks for `local` or once had it.
-fn leave_out_local(error: Error, export: &Export, route: &Route, place: &Place) -> Error {
+fn leave_out_local(error: Error, export: &Export, route: &Route, placement: &Placement) -> Error {
     let is_local = matches!(route, Route::Rancher { id } if id == LOCAL);
-    let is_expected = export.common_spec().source.picks_by_label() || place.stored.is_some();
+    let is_expected = export.common_spec().source.selects_by_label() || placement.stored.is_some();
     match error.as_problem() {
         Some(problem) if problem.reason == Reason::Redirected && is_local && !is_expected => {
             Problem::new(Health::Unmanaged, Reason::LeftOut, &problem.message).into()
@@ -117,20 +121,20 @@ impl Basis {
 
 /// Writes the Secret, and renders it again whenever someone has changed its [`Basis`] meanwhile. Returns its metadata.
 async fn publish(
-    state: &State,
+    state: &RotationState,
     export: &Export,
     source: &Source,
-    place: &mut Place,
+    placement: &mut Placement,
     address: &Address,
     token: &Token,
 ) -> Result<Meta> {
     let Context { hub, writer, secret_writer, .. } = &state.context;
     loop {
-        let basis = place.stored.as_deref().map(|stored| Basis::of(state.kind, stored));
+        let basis = placement.stored.as_deref().map(|stored| Basis::of(state.kind, stored));
         let has_same_basis = |stored: &Secret| Some(Basis::of(state.kind, stored)) == basis;
-        let wanted = wanted(state, export, &delivery(source, place, address, token), &place.key, token)?;
-        let error = match secret_writer.write(writer, &wanted, place.stored.clone(), has_same_basis).await {
-            Ok(None) => return Ok(place.stored.as_ref().map(|stored| stored.metadata.clone()).unwrap_or_default()),
+        let wanted = wanted(state, export, &delivery(source, placement, address, token), &placement.key, token)?;
+        let error = match secret_writer.write(writer, &wanted, placement.stored.clone(), has_same_basis).await {
+            Ok(None) => return Ok(placement.stored.as_ref().map(|stored| stored.metadata.clone()).unwrap_or_default()),
             Ok(Some(written)) => {
                 if let Some(registered) = &state.inventory.registered {
                     registered.wrote(written.clone());
@@ -141,28 +145,28 @@ async fn publish(
             }
             Err(error) => error,
         };
-        let live = hub.get::<Secret>(&place.key).await?;
+        let live = hub.get::<Secret>(&placement.key).await?;
         match (basis, live) {
-            (Some(basis), Some(live)) if basis.was_edited_in(state.kind, &live) => place.stored = Some(live.into()),
+            (Some(basis), Some(live)) if basis.was_edited_in(state.kind, &live) => placement.stored = Some(live.into()),
             _ => return Err(error),
         }
     }
 }
 
-fn delivery<'a>(source: &'a Source, place: &'a Place, address: &'a Address, token: &'a Token) -> Delivery<'a> {
+fn delivery<'a>(source: &'a Source, placement: &'a Placement, address: &'a Address, token: &'a Token) -> Delivery<'a> {
     Delivery {
         source,
-        cluster_name: &place.cluster_name,
+        cluster_name: &placement.cluster_name,
         address,
         token: &token.value,
         issued: token.record.issued,
         expires: token.record.expires,
-        stored: place.stored.as_deref(),
+        stored: placement.stored.as_deref(),
     }
 }
 
 /// The consumer's Secret, with our records on it.
-fn wanted(state: &State, export: &Export, delivery: &Delivery, key: &Key, token: &Token) -> Result<Wanted> {
+fn wanted(state: &RotationState, export: &Export, delivery: &Delivery, key: &Key, token: &Token) -> Result<Wanted> {
     let cluster = &delivery.source.id;
     let mut secret = export.render(delivery)?;
     let metadata = &mut secret.metadata;

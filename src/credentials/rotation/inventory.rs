@@ -113,7 +113,8 @@ impl Inventory {
         secrets
     }
 
-    /// Those for the recipient of `export`, in order of name. There is one at most, unless someone has made a copy.
+    /// The cluster's Secrets for the recipient of `export`, in order of name. There is one at most, unless someone has
+    /// made a copy.
     pub fn secrets_for(&self, export: &Export, cluster: &SourceId) -> Vec<Arc<Secret>> {
         let namespace = export.common_spec().namespace;
         let recipient = export.recipient();
@@ -124,7 +125,7 @@ impl Inventory {
         secrets
     }
 
-    /// Some of them may be on their way out.
+    /// The clusters that `export` selects, including those that are leaving.
     pub fn selected_by(&self, export: &Export) -> Vec<Source> {
         let mut sources = self.sources.all(export.common_spec().source.kind);
         sources.retain(|source| self.selects(export, source));

@@ -20,7 +20,7 @@ use crate::kinds::{Key, Kind};
 
 /// A Secret with the label of a kind of export. Anyone who can write a Secret somewhere can make such a one.
 pub struct Exported {
-    /// Without its token.
+    /// The Secret, without its token.
     pub secret: Secret,
     pub export: String,
     pub cluster: SourceId,
@@ -33,13 +33,13 @@ pub struct Exported {
 
 /// An account that no export keeps up, with what the hub has of it: its Secret, its ledger or both.
 pub struct Leftover {
-    /// Of the Secret that has its token, or was to have it.
+    /// The key of the Secret that has the account's token, or was to have it.
     pub secret: Key,
     pub export: String,
     pub cluster: SourceId,
-    /// `None` if that Secret is gone.
+    /// The Secret itself, or `None` if it is gone.
     pub exported: Option<Exported>,
-    /// The stored one, or else what the Secret's record says. `None` if that is unreadable.
+    /// The stored ledger, or else what the Secret's record says. `None` if that is unreadable.
     pub ledger: Option<Ledger>,
     pub stored_ledger: Option<Arc<ConfigMap>>,
 }

@@ -9,10 +9,11 @@ use crate::kinds::Kind;
 use crate::kinds::core::Secret;
 use crate::runtime::clock::{self, Timestamp};
 
-/// One or two are an accident: a consumer can itself put the previous token back just after a rotation.
+/// How many overwrites in a row make a conflict. One or two are an accident: a consumer can itself put the previous
+/// token back just after a rotation.
 const OVERWRITES_OF_A_CONFLICT: u32 = 3;
-/// Each new token costs the consumer a new list of the cluster. But the other writer may have stopped, and its token
-/// will end.
+/// How long a conflict keeps us from writing a token. Each new one costs the consumer a new list of the cluster, but
+/// the other writer may have stopped, and its token will end.
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(30 * 60);
 
 /// The token that we last wrote to a Secret. It is kept in memory, as the other writer may remove our record too.

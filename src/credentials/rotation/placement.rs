@@ -8,7 +8,7 @@ use super::export::Export;
 use super::formats::conflicts;
 use super::kind::ExportKind;
 use super::record::source_of;
-use super::state::State;
+use super::state::RotationState;
 use crate::client::{self, Client};
 use crate::credentials::error::{Error, Result};
 use crate::credentials::listing::Health;
@@ -20,15 +20,15 @@ use crate::kinds::{Head, Key, Kind, Meta, syntax};
 use crate::text::quoted;
 
 /// Where a cluster's Secret is, or is to be.
-pub struct Place {
+pub struct Placement {
     pub key: Key,
-    /// Whole, and read just now.
+    /// The whole Secret as it was read just now, if there is one.
     pub stored: Option<Arc<Secret>>,
     /// What the consumer calls the cluster.
     pub cluster_name: String,
 }
 
-pub async fn find(state: &State, export: &Export, source: &Source, server: &str) -> Result<Place> {
+pub async fn find(state: &RotationState, export: &Export, source: &Source, server: &str) -> Result<Placement> {
     let hub = &state.context.hub;
     let own = state.inventory.secrets_for(export, &source.id).into_iter().next();
     let chosen = match export {
@@ -61,11 +61,11 @@ pub async fn find(state: &State, export: &Export, source: &Source, server: &str)
         (None, Export::ArgoCd(export)) => claim(state, export, source).choose_name(),
         (None, Export::Formatted(_)) => source.display_name.clone(),
     };
-    Ok(Place { key, stored: stored.map(Arc::new), cluster_name })
+    Ok(Placement { key, stored: stored.map(Arc::new), cluster_name })
 }
 
-fn claim<'a>(state: &'a State, export: &'a ArgoCdExport, source: &'a Source) -> Claim<'a> {
-    let State { inventory, reservations, .. } = state;
+fn claim<'a>(state: &'a RotationState, export: &'a ArgoCdExport, source: &'a Source) -> Claim<'a> {
+    let RotationState { inventory, reservations, .. } = state;
     Claim { export, source, labelled: &inventory.labelled, registered: inventory.registered.as_deref(), reservations }
 }
 
@@ -98,7 +98,7 @@ fn has_just_changed<K: Kind>(cached: &K) -> client::Error {
     client::Error::Api { code: 409, message: format!("{} {} has just changed", K::RESOURCE.kind, cached.key()) }
 }
 
-/// The caches hold only a part of each Secret, and nothing is minted on their word.
+/// Reads a cached Secret live. The caches hold only a part of each, and nothing is minted on their word.
 async fn read_whole(hub: &Client, cached: &Secret) -> Result<Secret, client::Error> {
     match hub.get::<Secret>(&cached.key()).await? {
         Some(live) if live.metadata.uid == cached.metadata.uid && source_of(&live) == source_of(cached) => Ok(live),
@@ -107,7 +107,7 @@ async fn read_whole(hub: &Client, cached: &Secret) -> Result<Secret, client::Err
 }
 
 /// Reads whatever has the name that a new Secret would get.
-async fn read_uncached(state: &State, export: &Export, source: &Source, key: &Key) -> Result<Option<Secret>> {
+async fn read_uncached(state: &RotationState, export: &Export, source: &Source, key: &Key) -> Result<Option<Secret>> {
     let Some(found) = state.context.hub.get::<Secret>(key).await? else { return Ok(None) };
     let may_write = match source_of(&found) {
         Some(id) => id == source.id && state.kind.recipient_of_secret(&found) == export.recipient(),

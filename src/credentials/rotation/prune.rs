@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::accounts;
 use super::export::Export;
 use super::record::{MOVED, is_moved, token_id};
-use super::state::{Departure, State};
+use super::state::{Departure, RotationState};
 use crate::client::Edit;
 use crate::credentials::error::Result;
 use crate::credentials::ledger::Standing;
@@ -24,8 +24,8 @@ enum Fate {
     Delete,
 }
 
-/// Returns how soon to look at it again, if at all.
-pub async fn prune(state: &State, id: &SourceId, stored: &Secret) -> Result<Option<Duration>> {
+/// Keeps, marks or deletes a Secret that no export wants. Returns how soon to look at it again, if at all.
+pub async fn prune(state: &RotationState, id: &SourceId, stored: &Secret) -> Result<Option<Duration>> {
     let inventory = &state.inventory;
     if !inventory.sources.is_served(id.kind) || is_moved(stored) {
         return Ok(None);
@@ -56,7 +56,7 @@ pub async fn prune(state: &State, id: &SourceId, stored: &Secret) -> Result<Opti
     Ok(None)
 }
 
-async fn is_wanted_after_all(state: &State, id: &SourceId, stored: &Secret) -> Result<bool> {
+async fn is_wanted_after_all(state: &RotationState, id: &SourceId, stored: &Secret) -> Result<bool> {
     let source = state.inventory.confirmed_source(id).await?;
     Ok(source.is_some_and(|source| {
         state.inventory.exports_of(&source).contains_key(&state.kind.recipient_of_secret(stored))
@@ -75,7 +75,7 @@ fn fate_beside_cluster(stored: &Secret, source: &Source, export: Option<&Export>
     }
 }
 
-/// The cluster is gone, or is `leaving`: it is being deleted, or was revoked.
+/// The fate of a Secret whose cluster is gone, or is `leaving`: it is being deleted, or was revoked.
 fn fate_without_cluster(
     stored: &Secret,
     leaving: Option<&Source>,
@@ -91,8 +91,8 @@ fn fate_without_cluster(
     if was_seen_going || left.is_zero() { Fate::Delete } else { Fate::Wait(left) }
 }
 
-/// Its account goes after it, by its ledger.
-async fn delete(state: &State, id: &SourceId, stored: &Secret, export: Option<&Export>) -> Result<()> {
+/// Deletes the Secret. Its account is removed afterwards, by way of its ledger.
+async fn delete(state: &RotationState, id: &SourceId, stored: &Secret, export: Option<&Export>) -> Result<()> {
     // Without a ledger, the Secret is the only trace of its account, and must go last.
     if state.inventory.ledgers.get(&state.kind.ledger_key(&state.kind.recipient_of_secret(stored), id)).is_none()
         && let Some(ledger) =

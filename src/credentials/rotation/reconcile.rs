@@ -7,7 +7,7 @@ use super::argocd::verrazzano;
 use super::deliver::deliver;
 use super::kind::ExportKind;
 use super::prune::prune;
-use super::state::State;
+use super::state::RotationState;
 use crate::client::ErrorKind;
 use crate::credentials::error::{Error, FirstError, Result};
 use crate::credentials::ledger::Stored;
@@ -16,8 +16,9 @@ use crate::credentials::sources::{Source, SourceId, SourceKind};
 use crate::kinds::Kind;
 use crate::runtime::cache::Read;
 
-/// Returns how soon it wants to run again, if at all. One Secret that fails does not hold up the others.
-pub async fn reconcile(state: &State, id: &SourceId) -> Result<Option<Duration>> {
+/// Delivers and prunes a cluster's Secrets. One that fails does not hold up the others. Returns how soon to run again,
+/// if at all.
+pub async fn reconcile(state: &RotationState, id: &SourceId) -> Result<Option<Duration>> {
     let inventory = &state.inventory;
     let source = inventory.sources.read(id, Read::Cached).await?;
     let exports = source.as_ref().map(|source| inventory.exports_of(source)).unwrap_or_default();
@@ -62,8 +63,8 @@ pub async fn reconcile(state: &State, id: &SourceId) -> Result<Option<Duration>>
 }
 
 /// Gives up hubgate's own credential for a cluster on which it has nothing, and is to make nothing.
-async fn give_up_unused_access(state: &State, id: &SourceId, cached: Option<&Source>) -> Result<()> {
-    let State { inventory, issuers, .. } = state;
+async fn give_up_unused_access(state: &RotationState, id: &SourceId, cached: Option<&Source>) -> Result<()> {
+    let RotationState { inventory, issuers, .. } = state;
     let is_unused = |source: Option<&Source>| {
         source.is_none_or(|source| inventory.exports_of(source).is_empty())
             && inventory.secrets_of(id).is_empty()
@@ -79,7 +80,7 @@ async fn give_up_unused_access(state: &State, id: &SourceId, cached: Option<&Sou
 }
 
 /// Reports why an account is still there. Returns its recipient.
-fn report_leftover(state: &State, stored: &Stored, error: &Error) -> Option<String> {
+fn report_leftover(state: &RotationState, stored: &Stored, error: &Error) -> Option<String> {
     let recipient = state.kind.recipient_of_account(stored.ledger.account.as_ref()?);
     let credential = state.kind.credential_name(&recipient, &stored.cluster);
     state.context.problems.report(
@@ -92,7 +93,7 @@ fn report_leftover(state: &State, stored: &Stored, error: &Error) -> Option<Stri
 }
 
 /// Drops the cluster's problems with all other recipients. Other kinds of export keep theirs.
-fn forget_problems_but<'a>(state: &State, id: &SourceId, recipients: impl Iterator<Item = &'a String>) {
+fn forget_problems_but<'a>(state: &RotationState, id: &SourceId, recipients: impl Iterator<Item = &'a String>) {
     let kept: Vec<_> = recipients.map(|recipient| state.kind.credential_name(recipient, id)).collect();
     state.context.problems.forget_part(&part(state.kind, id), &kept);
 }
@@ -102,7 +103,7 @@ fn part(kind: ExportKind, id: &SourceId) -> String {
     format!("{} {id}", kind.consumer().id)
 }
 
-async fn report(state: &State, recipient: &str, source: &Source, error: Option<&Error>) -> Result<()> {
+async fn report(state: &RotationState, recipient: &str, source: &Source, error: Option<&Error>) -> Result<()> {
     // A lost race is over in a moment, and nothing to tell anyone.
     if error.is_some_and(|error| error.kind() == ErrorKind::Conflict) {
         return Ok(());

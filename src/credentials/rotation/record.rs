@@ -15,11 +15,12 @@ use crate::kinds::core::Secret;
 use crate::kinds::{Meta, Record, is_default};
 use crate::runtime::clock::{self, Timestamp};
 
-/// A [`TokenRecord`].
+/// The annotation that holds a [`TokenRecord`].
 pub const TOKEN: &str = "hubgate.dev/token";
-/// Asks for a new token. Any value that the record does not have yet will do.
+/// The annotation that asks for a new token. Any value that the record does not have yet will do.
 pub const ROTATE: &str = "hubgate.dev/rotate";
-/// On the Secret of a cluster that was deleted while paused, which is how `clusterctl move` takes one away.
+/// An annotation on the Secret of a cluster that was deleted while paused, which is how `clusterctl move` takes one
+/// away.
 pub const MOVED: &str = "hubgate.dev/moved";
 /// A server that gives tokens almost no life must not make us mint without pause.
 const SHORTEST_USE: Duration = Duration::from_secs(1);
@@ -64,7 +65,7 @@ impl TokenRecord {
         secret.annotation(ROTATE).is_some_and(|asked| Some(asked) != self.rotate.as_deref())
     }
 
-    /// `renewBefore` shrinks with a life that the issuer shortened.
+    /// When the token is to be replaced. `renewBefore` shrinks with a life that the issuer shortened.
     pub fn due(&self, terms: &Terms) -> Timestamp {
         let life = clock::between(self.issued, self.expires).min(terms.ttl);
         let share = 1.0 - terms.renew_before.as_secs_f64() / terms.ttl.as_secs_f64().max(1.0);
@@ -72,7 +73,8 @@ impl TokenRecord {
         clock::after(self.issued, in_use.max(SHORTEST_USE))
     }
 
-    /// Up to a twentieth. It spreads the rotations, each of which can make a consumer list the whole cluster again.
+    /// The share by which a token is due early, up to a twentieth. It spreads the rotations, each of which can make a
+    /// consumer list the whole cluster again.
     fn jitter(&self) -> f64 {
         let byte = u8::from_str_radix(&fingerprint(&self.id)[..2], 16).unwrap_or(0);
         f64::from(byte) / 255.0 / 20.0
@@ -94,7 +96,8 @@ pub fn is_moved(stored: &Secret) -> bool {
     stored.metadata.annotation(MOVED) == Some(&token_id(stored))
 }
 
-/// The mark of a move names the token of that time, so it lapses if the cluster comes back and gets another.
+/// The ID of a Secret's token. It is the value of [`MOVED`], so that mark lapses if the cluster comes back and gets
+/// another token.
 pub fn token_id(stored: &Secret) -> String {
     TokenRecord::of(stored).map(|record| record.id).unwrap_or_default()
 }
@@ -109,7 +112,7 @@ pub mod tests {
         Terms { ttl: 4 * HOUR, renew_before: HOUR, grace: HOUR }
     }
 
-    /// Of the token `token`, for the server `s`.
+    /// A record of the token `token`, for the server `s`.
     pub fn record(id: &str, life: Duration) -> TokenRecord {
         TokenRecord {
             id: id.into(),

@@ -20,7 +20,7 @@ const MAX_RETIRED: usize = 3;
 /// Rancher's controllers take a moment to act on a new binding.
 const TRIES_OF_A_NEW_TOKEN: u32 = 6;
 
-/// Has no `Debug`.
+/// A token and its record. It has no `Debug`, so that it cannot be logged.
 pub struct Token {
     pub value: String,
     pub record: TokenRecord,
@@ -84,7 +84,7 @@ impl<'a> Renewal<'a> {
         Ok(Some(token))
     }
 
-    /// Does so once their grace period is over.
+    /// Revokes the retired tokens once their grace period is over.
     async fn revoke_retired(&mut self, record: &mut TokenRecord) {
         if record.grace_ends(self.terms).is_none_or(|end| clock::now() < end) {
             return;
@@ -130,7 +130,8 @@ impl<'a> Renewal<'a> {
         Ok(Token { value: issued.token, record })
     }
 
-    /// Returns the rights to record. Where not all can be given, the error is put off and the `former` ones stay.
+    /// Gives the tokens' owner its rights, and returns those to record. Where not all can be given, the error is put
+    /// off and the `former` ones stay.
     async fn grant(&mut self, former: Option<&Rights>) -> Result<Rights> {
         let GrantError { missing, error } = match self.issuer.grant(self.grant, former).await {
             Ok(rights) => return Ok(rights),

@@ -29,7 +29,7 @@ pub struct TokenSpec<'a> {
     pub renew_before: Option<&'a Span>,
     pub grace_period: Option<&'a Span>,
     pub role: Option<&'a str>,
-    /// They stand in for a role.
+    /// Rules that stand in for a role.
     pub rules: &'a [PolicyRule],
     /// The member's namespaces that the rights are confined to. Empty means the whole cluster.
     pub namespaces: &'a [String],
@@ -56,7 +56,7 @@ impl CommonSpec<'_> {
         }
     }
 
-    /// There is no default: an export that names no rights gets none.
+    /// The rights that the tokens are to have. There is no default: an export that names none gets none.
     pub fn grant(&self) -> Option<Grant> {
         let TokenSpec { role, rules, namespaces, .. } = self.token;
         let namespaces = namespaces.into();

@@ -22,7 +22,7 @@ pub enum Departure {
     Moved,
 }
 
-pub struct State {
+pub struct RotationState {
     pub kind: ExportKind,
     pub context: Context,
     pub inventory: Inventory,
@@ -31,7 +31,7 @@ pub struct State {
     pub reservations: Reservations,
     /// How often a token that is not due is tried.
     pub check_every: Duration,
-    /// By Secret, for the tokens that were minted in this term as leader.
+    /// The tokens that were minted in this term as leader, by their Secret.
     pub published: Mutex<HashMap<Key, Published>>,
     /// The clusters whose deletion this replica saw.
     pub departed: Mutex<HashMap<SourceId, Departure>>,

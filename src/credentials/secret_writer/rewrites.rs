@@ -8,7 +8,7 @@ const FREE_REWRITES: u32 = 5;
 const QUIET_PERIOD: Duration = Duration::from_secs(600);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 
-/// How often, and when last, the same content went to the same place.
+/// How often, and when last, the same content went to the same Secret.
 struct Writes {
     count: u32,
     last: Instant,
@@ -22,7 +22,7 @@ impl Writes {
 
 #[derive(Default)]
 pub struct Rewrites {
-    /// By the fingerprint of place and content.
+    /// The recent writes, by the fingerprint of their Secret and its content.
     writes: HashMap<String, Writes>,
     /// The size at which old entries are next dropped.
     tidy_at: usize,

@@ -25,18 +25,19 @@ impl Record for OwnKeys {}
 
 pub struct Wanted {
     pub(super) secret: Secret,
-    /// Others may keep data keys in it too.
+    /// Whether others may keep data keys in the Secret too.
     is_shared: bool,
-    /// The type of a stored one stays as it is.
+    /// Whether a stored Secret keeps its type.
     is_of_any_type: bool,
-    /// Tells a fresh reason to write the same content from a write that was undone.
-    pub(super) occasion: String,
+    /// The versions of what the Secret is made from. They tell a fresh reason to write the same content from a write
+    /// that was undone.
+    pub(super) input_versions: String,
 }
 
 impl Wanted {
     /// Type and data are ours alone. A label or annotation that is no longer wanted stays, unless its key was remembered.
     pub fn exactly(secret: Secret) -> Self {
-        Self { secret, is_shared: false, is_of_any_type: false, occasion: String::new() }
+        Self { secret, is_shared: false, is_of_any_type: false, input_versions: String::new() }
     }
 
     /// Only the keys that `secret` has are ours.
@@ -45,8 +46,8 @@ impl Wanted {
         shared.remembering_keys()
     }
 
-    pub fn because_of(self, occasion: String) -> Self {
-        Self { occasion, ..self }
+    pub fn because_of(self, input_versions: String) -> Self {
+        Self { input_versions, ..self }
     }
 
     pub fn of_any_type(self) -> Self {
@@ -102,7 +103,7 @@ where
     *map = others.chain(wanted.clone()).collect();
 }
 
-pub enum Step {
+pub enum WriteAction {
     Keep,
     Create,
     Update(Secret),
@@ -110,18 +111,18 @@ pub enum Step {
     Recreate(Secret),
 }
 
-pub fn step(wanted: &Wanted, stored: Option<&Secret>) -> Step {
-    let Some(stored) = stored else { return Step::Create };
+pub fn action_for(wanted: &Wanted, stored: Option<&Secret>) -> WriteAction {
+    let Some(stored) = stored else { return WriteAction::Create };
     let merged = wanted.over(stored);
     if merged == *stored {
-        return Step::Keep;
+        return WriteAction::Keep;
     }
     if merged.type_ == stored.type_ && (!stored.immutable || merged.data == stored.data) {
-        return Step::Update(merged);
+        return WriteAction::Update(merged);
     }
     let Meta { namespace, name, labels, annotations, owner_references, .. } = merged.metadata;
     let metadata = Meta { namespace, name, labels, annotations, owner_references, ..Meta::default() };
-    Step::Recreate(Secret { metadata, immutable: false, ..merged })
+    WriteAction::Recreate(Secret { metadata, immutable: false, ..merged })
 }
 
 #[cfg(test)]
@@ -139,25 +140,26 @@ mod tests {
         let stored =
             Wanted::shared(secret(&["env", "old"], &["config", "project"])).over(&secret(&["theirs"], &["shard"]));
         let wanted = Wanted::shared(secret(&["env"], &["config"]));
-        let Step::Update(updated) = step(&wanted, Some(&stored)) else { panic!("no update") };
+        let WriteAction::Update(updated) = action_for(&wanted, Some(&stored)) else { panic!("no update") };
         assert_eq!(updated.metadata.label_map().keys().collect::<Vec<_>>(), ["env", "theirs"]);
         assert_eq!(updated.data.keys().collect::<Vec<_>>(), ["config", "shard"]);
-        assert!(matches!(step(&wanted, Some(&updated)), Step::Keep));
+        assert!(matches!(action_for(&wanted, Some(&updated)), WriteAction::Keep));
     }
 
     #[test]
     fn what_cannot_be_updated_is_recreated() {
         let wanted = Wanted::exactly(secret(&["ours"], &["a"]));
-        assert!(
-            matches!(step(&wanted, Some(&secret(&[], &["a", "extra"]))), Step::Update(updated) if updated.data.len() == 1)
-        );
+        let action = action_for(&wanted, Some(&secret(&[], &["a", "extra"])));
+        assert!(matches!(action, WriteAction::Update(updated) if updated.data.len() == 1));
         assert!(matches!(
-            step(&wanted, Some(&Secret { type_: "other".into(), ..secret(&[], &["a"]) })),
-            Step::Recreate(_)
+            action_for(&wanted, Some(&Secret { type_: "other".into(), ..secret(&[], &["a"]) })),
+            WriteAction::Recreate(_)
         ));
-        assert!(
-            matches!(step(&wanted, Some(&Secret { immutable: true, ..secret(&[], &["b"]) })), Step::Recreate(new) if !new.immutable)
-        );
-        assert!(matches!(step(&wanted, Some(&Secret { immutable: true, ..secret(&[], &["a"]) })), Step::Update(_)));
+        let action = action_for(&wanted, Some(&Secret { immutable: true, ..secret(&[], &["b"]) }));
+        assert!(matches!(action, WriteAction::Recreate(new) if !new.immutable));
+        assert!(matches!(
+            action_for(&wanted, Some(&Secret { immutable: true, ..secret(&[], &["a"]) })),
+            WriteAction::Update(_)
+        ));
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::rewrites::Rewrites;
-use super::wanted::{Step, Wanted, step};
+use super::wanted::{Wanted, WriteAction, action_for};
 use crate::client::Client;
 use crate::credentials::error::{Error, Result};
 use crate::credentials::listing::Health;
@@ -28,7 +28,8 @@ pub struct SecretWriter {
 }
 
 impl SecretWriter {
-    /// `known` is the Secret as last seen; if that is out of date, the write finds out. Returns the Secret if it wrote.
+    /// Makes a Secret as `wanted`, and returns it if that took a write. `known` is the Secret as last seen; if that is
+    /// out of date, the write finds out.
     pub async fn write(
         &self,
         client: &Client,
@@ -41,17 +42,17 @@ impl SecretWriter {
             if let Some(foreign) = known.as_deref().filter(|stored| !is_ours(stored)) {
                 return Err(conflict(foreign).into());
             }
-            let step = step(wanted, known.as_deref());
-            if matches!(step, Step::Keep) {
+            let action = action_for(wanted, known.as_deref());
+            if matches!(action, WriteAction::Keep) {
                 return Ok(None);
             }
             let fingerprint = fingerprint(client, wanted)?;
             if self.rewrites.lock().is_too_soon(&fingerprint) {
                 return Err(reverted(wanted).into());
             }
-            let written = match (step, &known) {
-                (Step::Update(secret), _) => client.replace(&secret).await,
-                (Step::Recreate(secret), Some(stored)) => {
+            let written = match (action, &known) {
+                (WriteAction::Update(secret), _) => client.replace(&secret).await,
+                (WriteAction::Recreate(secret), Some(stored)) => {
                     make_way(client, stored, &secret).await?;
                     client.create(&secret).await
                 }
@@ -85,10 +86,11 @@ async fn make_way(client: &Client, stored: &Secret, successor: &Secret) -> Resul
     Ok(client.delete_unchanged(stored).await?)
 }
 
-/// The same for two writes of the same content to the same server on the same occasion.
+/// A hash that is equal for two writes of the same content to the same server, from the same versions of its inputs.
 fn fingerprint(client: &Client, wanted: &Wanted) -> Result<String> {
     let server = client.config().cluster_url.to_string();
-    let json = serde_json::to_vec(&(server, Typed::new(&wanted.secret), &wanted.occasion)).map_err(Error::other)?;
+    let json =
+        serde_json::to_vec(&(server, Typed::new(&wanted.secret), &wanted.input_versions)).map_err(Error::other)?;
     Ok(hash::fingerprint(json))
 }
 

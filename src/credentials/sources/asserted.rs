@@ -8,7 +8,7 @@ use crate::names::ASSERTED_LABELS;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AssertedLabels {
-    /// With their values, so that a label which an operator has changed since is the operator's.
+    /// The asserted labels, with their values, so that a label which an operator has changed since is the operator's.
     pub labels: Map,
     /// Set on a cluster that joined before these were noted: what they have earned it stays.
     #[serde(default, skip_serializing_if = "is_default")]

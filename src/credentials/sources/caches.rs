@@ -20,7 +20,7 @@ pub struct Sources {
     cluster_api: Arc<Cache<cluster_api::Cluster>>,
     fleet: Arc<Cache<fleet::Cluster>>,
     ocm: Arc<Cache<ocm::ManagedCluster>>,
-    /// Those that hubgate has asked for.
+    /// The ManagedServiceAccounts that hubgate has asked for.
     pub ocm_accounts: Arc<Cache<Head<ManagedServiceAccount>>>,
 }
 
@@ -99,7 +99,7 @@ impl Sources {
     }
 }
 
-/// For a command, which has no caches.
+/// Reads the clusters of one kind from the API server, for a command, which has no caches.
 pub async fn list(hub: &Client, kind: SourceKind) -> Result<Vec<Source>, Error> {
     match kind {
         SourceKind::Verrazzano => list_of::<verrazzano::ManagedCluster>(hub).await,

@@ -32,7 +32,7 @@ pub fn reading_rules() -> Vec<PolicyRule> {
     ]
 }
 
-/// To get a credential for an OCM member.
+/// The rights that it takes to get a credential for an OCM member.
 pub fn writing_rules() -> Vec<PolicyRule> {
     vec![
         rule(ManagedServiceAccount::RESOURCE.group(), "managedserviceaccounts", "create delete"),

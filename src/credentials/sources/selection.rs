@@ -35,7 +35,7 @@ impl Selection {
     }
 
     /// Whether the selector demands a label, and so does not pick clusters merely by excluding others.
-    pub fn picks_by_label(&self) -> bool {
+    pub fn selects_by_label(&self) -> bool {
         !Meta::default().is_selected_by(&self.selector)
     }
 }
@@ -77,7 +77,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_selector_that_demands_a_label_picks_by_it() {
+    fn only_a_selector_that_demands_a_label_selects_by_it() {
         for (selector, expected) in [
             (json!({}), false),
             (json!({ "matchExpressions": [{ "key": "env", "operator": "NotIn", "values": ["test"] }] }), false),
@@ -86,7 +86,7 @@ mod tests {
         ] {
             let selection = json!({ "kind": "Rancher", "selector": selector });
             assert_eq!(
-                serde_json::from_value::<Selection>(selection).unwrap().picks_by_label(),
+                serde_json::from_value::<Selection>(selection).unwrap().selects_by_label(),
                 expected,
                 "{selector}"
             );

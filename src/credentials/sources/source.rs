@@ -36,7 +36,7 @@ impl SourceKind {
         if self.is_behind_rancher() { "cluster-owner" } else { "cluster-admin" }
     }
 
-    /// As it is stored in annotations and seals.
+    /// The kind's name, as it is stored in annotations and seals.
     fn name(self) -> &'static str {
         match self {
             Self::Verrazzano => "verrazzano",
@@ -109,7 +109,7 @@ pub struct Source {
     pub reference: ObjectReference,
     pub display_name: String,
     pub is_revoked: bool,
-    /// Or why there is none for now.
+    /// How to get a token for the cluster, or why there is no way for now.
     pub route: Result<Route, Problem>,
 }
 

@@ -41,11 +41,11 @@ impl Exportable for ManagedCluster {
 
 /// Verrazzano's Rancher, and its two users.
 pub struct Access {
-    /// As a consumer reaches it.
+    /// Rancher as a consumer reaches it.
     pub rancher: Address,
-    /// Checks the cluster and binds the role.
+    /// The session that checks the cluster and binds the role.
     pub admin: Arc<Session>,
-    /// Is [`OWNER`].
+    /// The session of [`OWNER`].
     pub owner: Arc<Session>,
 }
 

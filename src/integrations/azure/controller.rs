@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::reconcile::reconcile;
 use super::secret;
-use super::state::{BY_SECRET, By, KnownOwner, OwnerId, OwnerKind, Settings, State};
+use super::state::{AzureState, BY_SECRET, By, KnownOwner, OwnerId, OwnerKind, Settings};
 use crate::credentials::Context;
 use crate::credentials::listing::{Credential, CredentialSpec};
 use crate::credentials::problem::{Problems, status_with};
@@ -22,13 +22,13 @@ impl Work for OwnerId {
 }
 
 pub struct Azure {
-    pub(super) state: State,
+    pub(super) state: AzureState,
     queue: Queue<OwnerId>,
 }
 
 impl Azure {
     pub fn new(context: &Context, settings: Settings, caches: &mut Caches) -> Arc<Self> {
-        let azure = Arc::new(Self { state: State::new(context, settings, caches), queue: Queue::new("azure") });
+        let azure = Arc::new(Self { state: AzureState::new(context, settings, caches), queue: Queue::new("azure") });
         if !context.settings.observe {
             azure.listen();
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::secret::{self, Fetched, Method};
-use super::state::{By, KnownOwner, OwnerId, State};
+use super::state::{AzureState, By, KnownOwner, OwnerId};
 use crate::credentials::error::{Error, Result};
 use crate::credentials::listing::Health;
 use crate::credentials::problem::{Problem, Reason};
@@ -20,7 +20,7 @@ use crate::runtime::cache::{Cache, Read};
 const READ_FILE_EVERY: Duration = Duration::from_secs(30);
 
 /// Returns how soon it wants to run again, if at all.
-pub async fn reconcile<K: KnownOwner>(state: &State, owners: &Cache<K>, id: &OwnerId) -> Result<Option<Duration>> {
+pub async fn reconcile<K: KnownOwner>(state: &AzureState, owners: &Cache<K>, id: &OwnerId) -> Result<Option<Duration>> {
     let problems = &state.context.problems;
     let name = id.credential_name();
     // An owner that is being deleted is still served: ASO needs the Secret to delete what is in Azure.
@@ -44,7 +44,7 @@ fn is_watched(error: &Error) -> bool {
 }
 
 /// Everything that gates or feeds the write is read live, so that a pause or a withdrawal that came first holds.
-async fn supply(state: &State, owner: &impl KnownOwner, cluster: &Key) -> Result<Option<Duration>> {
+async fn supply(state: &AzureState, owner: &impl KnownOwner, cluster: &Key) -> Result<Option<Duration>> {
     let hub = &state.context.hub;
     let identity_key = owner.identity().ok_or_else(|| Problem::waiting("it has no spec.identityRef"))?;
     let namespace_key = Key::global(&cluster.namespace);
@@ -64,10 +64,10 @@ async fn supply(state: &State, owner: &impl KnownOwner, cluster: &Key) -> Result
 
     let method = secret::method(&identity)?;
     let fetched = fetch(state, &method).await?;
-    let occasion = occasion(&identity, &fetched);
+    let input_versions = input_versions(&identity, &fetched);
     let proof = secret::proof(&method, fetched, stored.as_ref())?;
     let secret = secret::wanted(owner, cluster, &identity, state.settings.subscription_id.as_deref(), proof)?;
-    let wanted = Wanted::exactly(secret).of_any_type().because_of(occasion);
+    let wanted = Wanted::exactly(secret).of_any_type().because_of(input_versions);
     let is_ours = |stored: &Secret| secret::is_owned(stored, cluster);
     state.context.secret_writer.write(&state.context.writer, &wanted, stored.map(Arc::new), is_ours).await?;
     Ok(matches!(method, Method::CertificateFile(_)).then_some(READ_FILE_EVERY))
@@ -82,7 +82,7 @@ fn check_not_paused(owner: &impl KnownOwner, parent: &Cluster) -> Result<(), Pro
 
 /// The Cluster's Secret may be the user's, or another owner's to give.
 fn check_not_taken(
-    state: &State,
+    state: &AzureState,
     owner: &impl KnownOwner,
     cluster: &Key,
     stored: Option<&Secret>,
@@ -101,7 +101,7 @@ fn check_not_taken(
     Ok(())
 }
 
-async fn fetch(state: &State, method: &Method<'_>) -> Result<Fetched> {
+async fn fetch(state: &AzureState, method: &Method<'_>) -> Result<Fetched> {
     let mut fetched = Fetched::default();
     match method {
         Method::Mode(_) => {}
@@ -115,8 +115,8 @@ async fn fetch(state: &State, method: &Method<'_>) -> Result<Fetched> {
     Ok(fetched)
 }
 
-/// Changes with the identity and with its Secret.
-fn occasion(identity: &Identity, fetched: &Fetched) -> String {
+/// The versions of the identity and of its Secret.
+fn input_versions(identity: &Identity, fetched: &Fetched) -> String {
     let source_revision = fetched.secret.as_ref().map(|source| source.metadata.revision());
     format!("{} {source_revision:?}", identity.metadata.resource_version)
 }

@@ -51,7 +51,7 @@ fn is_empty(selector: &LabelSelector) -> bool {
         && selector.match_expressions.as_ref().is_none_or(|expressions| expressions.is_empty())
 }
 
-/// By its text alone; whoever opens it checks again after following links.
+/// Checks by its text alone that a path leads into `folder`. Whoever opens it checks again after following links.
 pub fn check_certificate_path(path: &Path, folder: Option<&Path>) -> Result<(), Problem> {
     let Some(folder) = folder else {
         let message = "spec.certPath would copy one of hubgate's own files; \

@@ -14,7 +14,7 @@ use crate::runtime::cache::{Cache, Caches, Index};
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub watch_filter: Option<String>,
-    /// For owners that name none.
+    /// The subscription for owners that name none.
     pub subscription_id: Option<String>,
     /// The one folder that a `certPath` may lead into.
     pub certificate_dir: Option<PathBuf>,
@@ -36,7 +36,7 @@ impl OwnerKind {
     }
 }
 
-/// By kind too: an AzureCluster and an AzureManagedControlPlane may have the same name.
+/// An owner's kind and key: an AzureCluster and an AzureManagedControlPlane may have the same name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct OwnerId {
     pub kind: OwnerKind,
@@ -87,7 +87,7 @@ impl By {
 
 pub const BY_SECRET: Index<Identity> = Index { name: "secret", value: |identity| Some(identity.secret()?.to_string()) };
 
-pub struct State {
+pub struct AzureState {
     pub context: Context,
     pub settings: Settings,
     pub azure_clusters: Arc<Cache<AzureCluster>>,
@@ -96,7 +96,7 @@ pub struct State {
     pub clusters: Arc<Cache<Cluster>>,
 }
 
-impl State {
+impl AzureState {
     pub fn new(context: &Context, settings: Settings, caches: &mut Caches) -> Self {
         Self {
             context: context.clone(),

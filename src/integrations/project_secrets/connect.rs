@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::copy;
 use super::listing::member_name;
-use super::state::{BY_CLUSTER, BY_CLUSTER_ID, CONSUMER, State};
+use super::state::{BY_CLUSTER, BY_CLUSTER_ID, CONSUMER, ProjectSecretState};
 use super::watching::watching;
 use crate::credentials::context::BY_NAMESPACE;
 use crate::credentials::copier::{Connection, Job, PROBE_EVERY};
@@ -22,7 +22,7 @@ use crate::kinds::{Head, Key, Kind};
 use crate::names::NAMESPACE;
 
 /// A cluster with no source is visited once, for copies that are left over, and then let go.
-pub async fn keep_connected(state: &State, cluster: &str) -> Result<Option<Duration>> {
+pub async fn keep_connected(state: &ProjectSecretState, cluster: &str) -> Result<Option<Duration>> {
     let projects = state.projects.find(&BY_CLUSTER, cluster);
     let any_source = projects.iter().find_map(|project| state.sources_of(project).into_iter().next());
     let result = connect(state, cluster, any_source.is_some()).await;
@@ -50,7 +50,7 @@ pub async fn keep_connected(state: &State, cluster: &str) -> Result<Option<Durat
     }
 }
 
-async fn connect(state: &State, cluster: &str, has_source: bool) -> Result<Arc<Connection>> {
+async fn connect(state: &ProjectSecretState, cluster: &str, has_source: bool) -> Result<Arc<Connection>> {
     let Some(kubeconfig) = kubeconfig_of(state, cluster)? else {
         if cluster != LOCAL {
             return Err(no_route(cluster).into());
@@ -65,7 +65,7 @@ async fn connect(state: &State, cluster: &str, has_source: bool) -> Result<Arc<C
     state.copier.connect(cluster, Some(member), watching(state.mode)).await
 }
 
-async fn write_ledger(state: &State, cluster: &str, kubeconfig: Key) -> Result<()> {
+async fn write_ledger(state: &ProjectSecretState, cluster: &str, kubeconfig: Key) -> Result<()> {
     let id = SourceId { kind: SourceKind::Rancher, key: Key::global(cluster) };
     let route = Route::Kubeconfig { namespace: kubeconfig.namespace, name: kubeconfig.name };
     state
@@ -75,8 +75,9 @@ async fn write_ledger(state: &State, cluster: &str, kubeconfig: Key) -> Result<(
         .context("cannot write its cluster's ledger")
 }
 
-/// Comes before a new copy. The hub itself needs no ledger, as it is always looked at.
-pub async fn ensure_ledger(state: &State, cluster: &str) -> Result<()> {
+/// Writes the cluster's ledger, which must come before a new copy. The hub itself needs none, as it is always looked
+/// at.
+pub async fn ensure_ledger(state: &ProjectSecretState, cluster: &str) -> Result<()> {
     if state.ledgers.get(&ledger_key(cluster)).is_some() {
         return Ok(());
     }
@@ -99,9 +100,9 @@ fn ledger_key(cluster: &str) -> Key {
     ledger::key(CONSUMER.id, &fingerprint(cluster))
 }
 
-/// For a cluster with no source. The ledger goes once the member itself has shown that it has no copy, or once the
-/// hub has no way to it any more.
-async fn settle_ledger(state: &State, cluster: &str, visit: &Result<Arc<Connection>>) -> Result<()> {
+/// Removes or marks the ledger of a cluster with no source. It goes once the member itself has shown that it has no
+/// copy, or once the hub has no way to it any more.
+async fn settle_ledger(state: &ProjectSecretState, cluster: &str, visit: &Result<Arc<Connection>>) -> Result<()> {
     let key = ledger_key(cluster);
     let Some(stored) = state.ledgers.get(&key) else { return Ok(()) };
     let is_over = match (visit, stored.ledger.route.kubeconfig()) {
@@ -124,7 +125,7 @@ async fn settle_ledger(state: &State, cluster: &str, visit: &Result<Arc<Connecti
 }
 
 /// An operator's own Secret comes first, so that it can stand in for Rancher's.
-fn kubeconfig_of(state: &State, cluster: &str) -> Result<Option<Key>, Problem> {
+fn kubeconfig_of(state: &ProjectSecretState, cluster: &str) -> Result<Option<Key>, Problem> {
     let candidates = state.context.secrets.find(&BY_NAMESPACE, NAMESPACE);
     if let Some(own) = candidates.iter().find(|secret| secret.metadata.label(copy::MEMBER) == Some(cluster)) {
         return Ok(Some(own.key()));

@@ -6,7 +6,7 @@ use super::connect::keep_connected;
 use super::copy::{self, Mode};
 use super::listing;
 use super::reconcile::NamespacePass;
-use super::state::{BY_BACKING_NAMESPACE, BY_KUBECONFIG, State};
+use super::state::{BY_BACKING_NAMESPACE, BY_KUBECONFIG, ProjectSecretState};
 use super::watching::BY_PROJECT_ID;
 use crate::credentials::Context;
 use crate::credentials::copier::Job;
@@ -19,12 +19,12 @@ use crate::runtime::cache::{self, Caches, Change};
 use crate::runtime::queue::{Pass, Priority};
 
 pub struct ProjectSecrets {
-    state: State,
+    state: ProjectSecretState,
 }
 
 impl ProjectSecrets {
     pub fn new(context: &Context, mode: Mode, caches: &mut Caches) -> Arc<Self> {
-        let secrets = Arc::new(Self { state: State::new(context, mode, caches) });
+        let secrets = Arc::new(Self { state: ProjectSecretState::new(context, mode, caches) });
         if !context.settings.observe {
             secrets.listen();
         }
@@ -100,7 +100,7 @@ impl ProjectSecrets {
         }
     }
 
-    /// It may be a source, or an operator's kubeconfig for a member.
+    /// A cached Secret may be a source, or an operator's kubeconfig for a member.
     fn cached_secret_changed(&self, change: &Change<Head<Secret>>) {
         for secret in change.both() {
             self.wake_backed_by(&secret.metadata.namespace, priority_of(change));
@@ -110,7 +110,8 @@ impl ProjectSecrets {
         }
     }
 
-    /// It may be Rancher's kubeconfig for a member, or the original of a spared copy. `None` stands for any Secret.
+    /// Any Secret may be Rancher's kubeconfig for a member, or the original of a spared copy. `None` stands for all of
+    /// them.
     fn secret_touched(&self, key: Option<&Key>) {
         if self.state.mode.is_standalone() {
             self.wake_spared_copies(key);

@@ -72,7 +72,8 @@ pub fn trim_candidate(secret: &mut Head<Secret>) -> bool {
     is_candidate && trim_any_secret(secret)
 }
 
-/// The same where a Secret needs no label to be a source, so that every one but a copy is remembered.
+/// Like [`trim_candidate`], for a hub where a Secret needs no label to be a source, so that every one but a copy is
+/// remembered.
 pub fn trim_any_secret(secret: &mut Head<Secret>) -> bool {
     let meta = &mut secret.metadata;
     if is_copy(meta, true) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::state::State;
+use super::state::ProjectSecretState;
 use crate::credentials::listing::{Credential, CredentialSpec};
 use crate::credentials::problem::{Problems, Reason, status_with};
 use crate::kinds::rancher::Project;
@@ -14,12 +14,13 @@ pub fn credential_name(source: &Key) -> String {
     format!("project-secret.{}.{}", source.namespace, source.name)
 }
 
-/// Its problem is shown on each of the cluster's rows. It has a row of its own only as a leftover.
+/// The name for a cluster's own problem, which is shown on each of its rows. It has a row of its own only as a
+/// leftover.
 pub fn member_name(cluster: &str) -> String {
     format!("member.{cluster}")
 }
 
-pub fn credentials(state: &State, problems: &Problems) -> Vec<Credential> {
+pub fn credentials(state: &ProjectSecretState, problems: &Problems) -> Vec<Credential> {
     // By name, as several projects may claim one Secret.
     let mut rows = BTreeMap::new();
     for project in state.projects.all() {
@@ -33,7 +34,7 @@ pub fn credentials(state: &State, problems: &Problems) -> Vec<Credential> {
     rows.into_values().chain(leftovers).collect()
 }
 
-fn rows_of(state: &State, project: &Project, problems: &Problems) -> Vec<Credential> {
+fn rows_of(state: &ProjectSecretState, project: &Project, problems: &Problems) -> Vec<Credential> {
     let spec = CredentialSpec {
         kind: KIND,
         cluster: project.cluster().into(),

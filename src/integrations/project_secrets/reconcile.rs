@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::connect::ensure_ledger;
 use super::copy;
 use super::listing::credential_name;
-use super::state::{BY_BACKING_NAMESPACE, State};
+use super::state::{BY_BACKING_NAMESPACE, ProjectSecretState};
 use super::watching::project_id;
 use crate::credentials::copier::{Connection, CopyOutcome, Outcomes, problem_at};
 use crate::credentials::error::Result;
@@ -28,7 +28,7 @@ enum Pruning {
 }
 
 pub struct NamespacePass<'a> {
-    pub state: &'a State,
+    pub state: &'a ProjectSecretState,
     pub connection: &'a Connection,
     pub cluster: &'a str,
     pub namespace: &'a str,
@@ -104,7 +104,7 @@ impl NamespacePass<'_> {
 
     /// Asks the API servers themselves whether the copy is really unwanted, and deletes it if so.
     async fn prune(&self, key: &Key) -> Result<Pruning> {
-        let State { context, mode, .. } = self.state;
+        let ProjectSecretState { context, mode, .. } = self.state;
         let stored = self.connection.member.get::<Head<Secret>>(key).await?;
         let Some(stored) = stored.filter(|stored| copy::is_copy(&stored.metadata, mode.is_standalone())) else {
             return Ok(Pruning::Done);
@@ -125,7 +125,7 @@ impl NamespacePass<'_> {
 
     /// How `copy` stays on account of `original`, the Secret of its name in the backing namespace, if it does.
     async fn keep_for(&self, copy: &Meta, original: Secret, project: &Project) -> Result<Option<Pruning>> {
-        let State { context, mode, .. } = self.state;
+        let ProjectSecretState { context, mode, .. } = self.state;
         let backing = context.namespaces.read(&Key::global(project.backing_namespace()), Read::Live).await?;
         let backing = backing.as_ref().map(|namespace| &namespace.metadata);
         if copy::is_source(&original.metadata, project, backing, *mode) {

@@ -26,12 +26,12 @@ pub const BY_KUBECONFIG: Index<ProvisioningCluster> = Index {
     value: |cluster| Some(Key::new(&cluster.metadata.namespace, &cluster.status.client_secret_name).to_string()),
 };
 
-pub struct State {
+pub struct ProjectSecretState {
     pub context: Context,
     pub mode: Mode,
     pub projects: Arc<Cache<Project>>,
     pub provisioned: Arc<Cache<ProvisioningCluster>>,
-    /// It knows a cluster by its ID in Rancher.
+    /// The copier, which knows a cluster by its ID in Rancher.
     pub copier: Copier,
     pub ledgers: Ledgers,
 }
@@ -42,7 +42,7 @@ fn keep_route(cluster: &mut ProvisioningCluster) -> bool {
     trim::without_labels(cluster)
 }
 
-impl State {
+impl ProjectSecretState {
     pub fn new(context: &Context, mode: Mode, caches: &mut Caches) -> Self {
         context.keep_secrets(match mode {
             Mode::BesideRancher | Mode::Standalone => copy::trim_candidate,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::copy::mark;
-use super::state::{Login, State};
+use super::state::{Login, SecretExportState};
 use crate::client::kubeconfig;
 use crate::credentials::error::{Error, Result};
 use crate::credentials::issuers::Issuer;
@@ -19,7 +19,7 @@ const TOKEN_LIFE: Duration = Duration::from_secs(4 * 3600);
 const SHORTEST_USE: Duration = Duration::from_secs(180);
 
 /// The member as its administrator.
-pub async fn obtain(state: &State, cluster: &SourceId, ledger: &Ledger) -> Result<Member> {
+pub async fn obtain(state: &SecretExportState, cluster: &SourceId, ledger: &Ledger) -> Result<Member> {
     // OCM may be cleaning up after the cluster, and nothing is to be made anew then.
     if ledger.standing != Standing::Leftover {
         state.issuers.obtain_access(&ledger.route).await?;
@@ -40,7 +40,7 @@ pub async fn obtain(state: &State, cluster: &SourceId, ledger: &Ledger) -> Resul
     Ok(Member { fingerprint: fingerprint(format!("{address:?} {}", login.token)), address, config })
 }
 
-async fn log_in(state: &State, cluster: &SourceId, ledger: &Ledger, issuer: &Issuer) -> Result<Login> {
+async fn log_in(state: &SecretExportState, cluster: &SourceId, ledger: &Ledger, issuer: &Issuer) -> Result<Login> {
     let grant = Grant { role: cluster.kind.administrator_role().into(), ..Grant::default() };
     let recorded = Rights { binding: ledger.binding.clone(), ..Rights::default() };
     issuer.probe().await?;
@@ -60,13 +60,13 @@ async fn log_in(state: &State, cluster: &SourceId, ledger: &Ledger, issuer: &Iss
 }
 
 /// The cluster has refused us, so a token from Rancher is replaced soon.
-pub fn doubt(state: &State, cluster: &SourceId) {
+pub fn renew_login_soon(state: &SecretExportState, cluster: &SourceId) {
     if let Some(login) = state.logins.lock().get_mut(cluster) {
         login.due = login.due.min(clock::after(login.issued, SHORTEST_USE));
     }
 }
 
-pub async fn give_up(state: &State, cluster: &SourceId, ledger: &Ledger) -> Result<()> {
+pub async fn give_up(state: &SecretExportState, cluster: &SourceId, ledger: &Ledger) -> Result<()> {
     if cluster.kind.is_behind_rancher() {
         state.logins.lock().remove(cluster);
         let issuer = state.issuers.find(&ledger.route, ledger.rancher.as_ref(), mark(cluster)).await?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::export::SecretExport;
-use super::state::{Login, State};
+use super::state::{Login, SecretExportState};
 use super::{access, copy, status};
 use crate::client::ErrorKind;
 use crate::credentials::copier::{Connection, Job, PROBE_EVERY};
@@ -24,8 +24,9 @@ enum Outcome {
     Idle,
 }
 
-/// Returns how soon it wants to run again, if at all. It calls `tell` if a status may have changed.
-pub async fn keep_connected(state: &State, id: &SourceId, tell: impl FnOnce()) -> Result<Option<Duration>> {
+/// Keeps a cluster's ledger and connection, and calls `tell` if a status may have changed. Returns how soon to run
+/// again, if at all.
+pub async fn keep_connected(state: &SecretExportState, id: &SourceId, tell: impl FnOnce()) -> Result<Option<Duration>> {
     let mut source = state.sources.read(id, Read::Cached).await?;
     let has_anything = state.stored_ledger(id).is_some() || state.issuers.has_access(id, &state.sources);
     if has_anything && state.exports_of(source.as_ref()).is_empty() {
@@ -39,7 +40,7 @@ pub async fn keep_connected(state: &State, id: &SourceId, tell: impl FnOnce()) -
     }
     let error = result.as_ref().err();
     if error.is_some_and(|error| matches!(error.kind(), ErrorKind::Unauthorized | ErrorKind::Forbidden)) {
-        access::doubt(state, id);
+        access::renew_login_soon(state, id);
     }
     let about = source.map(|source| source.reference).or_else(|| Some(state.stored_ledger(id)?.map.reference()));
     // A lost race is over in a moment, and nothing to tell anyone.
@@ -51,7 +52,7 @@ pub async fn keep_connected(state: &State, id: &SourceId, tell: impl FnOnce()) -
     result.map(|_| is_connected.then_some(PROBE_EVERY))
 }
 
-async fn visit(state: &State, id: &SourceId, source: Option<&Source>) -> Result<Outcome> {
+async fn visit(state: &SecretExportState, id: &SourceId, source: Option<&Source>) -> Result<Outcome> {
     let was_settled = !state.settled.lock().insert(id.clone());
     let is_login_due = state.logins.lock().get(id).is_some_and(Login::is_due);
     let mut exports = state.exports_of(source);
@@ -66,24 +67,28 @@ async fn visit(state: &State, id: &SourceId, source: Option<&Source>) -> Result<
     let serving = keeps_deliveries.then(|| exports.iter().map(|export| export.name().to_owned()).collect());
     // One that was not admitted holds on to the copies that it has, and opens no way to a cluster.
     exports.retain(|export| state.check_admitted(export).is_ok());
-    match next_step(id, source, is_wanted, exports.first().map(Arc::as_ref), state.ledger(id)) {
-        Step::Nothing if is_wanted || !state.issuers.has_access(id, &state.sources) => {}
-        Step::Nothing => state.issuers.give_up_access(id).await?,
-        Step::Forget => forget(state, id).await?,
-        Step::Record(ledger) => state.write_ledger(id, &ledger).await?,
-        Step::Connect(ledger) => match serve(state, id, &Ledger { exports: serving, ..ledger.clone() }).await {
-            // A restore may still bring the cluster back.
-            Err(error) if source.is_none() && shows_member_destroyed(id, &error) && state.sweep_wait(id).is_zero() => {
-                forget(state, id).await?;
+    match next_action(id, source, is_wanted, exports.first().map(Arc::as_ref), state.ledger(id)) {
+        ClusterAction::Nothing if is_wanted || !state.issuers.has_access(id, &state.sources) => {}
+        ClusterAction::Nothing => state.issuers.give_up_access(id).await?,
+        ClusterAction::Forget => forget(state, id).await?,
+        ClusterAction::Record(ledger) => state.write_ledger(id, &ledger).await?,
+        ClusterAction::Connect(ledger) => {
+            match serve(state, id, &Ledger { exports: serving, ..ledger.clone() }).await {
+                // A restore may still bring the cluster back.
+                Err(error)
+                    if source.is_none() && shows_member_destroyed(id, &error) && state.sweep_wait(id).is_zero() =>
+                {
+                    forget(state, id).await?;
+                }
+                outcome => return outcome,
             }
-            outcome => return outcome,
-        },
+        }
     }
     Ok(Outcome::Idle)
 }
 
 /// Connects, and has every namespace looked at.
-async fn serve(state: &State, id: &SourceId, ledger: &Ledger) -> Result<Outcome> {
+async fn serve(state: &SecretExportState, id: &SourceId, ledger: &Ledger) -> Result<Outcome> {
     let cluster = id.to_string();
     let is_leftover = ledger.standing == Standing::Leftover;
     if let Some(stored) = state.ledger(id) {
@@ -113,7 +118,7 @@ async fn serve(state: &State, id: &SourceId, ledger: &Ledger) -> Result<Outcome>
 }
 
 #[derive(Debug, PartialEq)]
-enum Step {
+enum ClusterAction {
     Nothing,
     /// Delete the ledger, and leave the member alone.
     Forget,
@@ -122,36 +127,38 @@ enum Step {
     Connect(Ledger),
 }
 
-/// `admitted` is the oldest admitted export among those that make the cluster `is_wanted`.
-fn next_step(
+/// What to do about a cluster. `admitted` is the oldest admitted export among those that want it.
+fn next_action(
     id: &SourceId,
     source: Option<&Source>,
     is_wanted: bool,
     admitted: Option<&SecretExport>,
     stored: Option<Ledger>,
-) -> Step {
+) -> ClusterAction {
     let route = source.and_then(|source| source.route.clone().ok());
     match (stored, admitted, route) {
         (Some(stored), ..) if source.is_some_and(Source::is_paused) => {
-            Step::Record(Ledger { standing: Standing::Paused, ..stored })
+            ClusterAction::Record(Ledger { standing: Standing::Paused, ..stored })
         }
-        (Some(stored), ..) if source.is_none() && stored.standing == Standing::Paused => Step::Forget,
-        (stored, Some(export), Some(route)) => Step::Connect(Ledger {
+        (Some(stored), ..) if source.is_none() && stored.standing == Standing::Paused => ClusterAction::Forget,
+        (stored, Some(export), Some(route)) => ClusterAction::Connect(Ledger {
             rancher: export.spec.rancher.clone(),
             binding: stored.and_then(|stored| stored.binding),
             ..Ledger::new(id, route)
         }),
         (Some(stored), None, Some(route)) if is_wanted => {
-            Step::Connect(Ledger { standing: Standing::Exported, route, ..stored })
+            ClusterAction::Connect(Ledger { standing: Standing::Exported, route, ..stored })
         }
-        (Some(stored), _, route) if !is_wanted => {
-            Step::Connect(Ledger { standing: Standing::Leftover, route: route.unwrap_or(stored.route), ..stored })
-        }
-        _ => Step::Nothing,
+        (Some(stored), _, route) if !is_wanted => ClusterAction::Connect(Ledger {
+            standing: Standing::Leftover,
+            route: route.unwrap_or(stored.route),
+            ..stored
+        }),
+        _ => ClusterAction::Nothing,
     }
 }
 
-async fn release(state: &State, id: &SourceId, connection: &Connection) -> Result<()> {
+async fn release(state: &SecretExportState, id: &SourceId, connection: &Connection) -> Result<()> {
     connection.close().await;
     if !connection.member.list::<Head<Secret>>(&copy::scope(id)).await?.is_empty() {
         // A write was still under way. The next connection finds its copy.
@@ -164,7 +171,7 @@ async fn release(state: &State, id: &SourceId, connection: &Connection) -> Resul
     forget(state, id).await
 }
 
-async fn forget(state: &State, id: &SourceId) -> Result<()> {
+async fn forget(state: &SecretExportState, id: &SourceId) -> Result<()> {
     state.ledgers.remove(&copy::ledger_key(id)).await?;
     state.copier.forget_problems_of_copies(&id.to_string());
     Ok(())
@@ -202,23 +209,23 @@ mod tests {
         let export = export("e", json!({}));
         let (admitted, unadmitted, unwanted) = ((true, Some(&export)), (true, None), (false, None));
         for (row, (source, (is_wanted, export), stored, expected)) in [
-            (Some(&ready), admitted, None, Step::Connect(ledger(Exported))),
-            (Some(&ready), admitted, Some(Paused), Step::Connect(ledger(Exported))),
-            (Some(&ready), unadmitted, None, Step::Nothing),
-            (Some(&ready), unadmitted, Some(Leftover), Step::Connect(ledger(Exported))),
-            (Some(&ready), unwanted, None, Step::Nothing),
-            (Some(&ready), unwanted, Some(Exported), Step::Connect(ledger(Leftover))),
-            (Some(&waiting), admitted, Some(Exported), Step::Nothing),
-            (Some(&waiting), unwanted, Some(Exported), Step::Connect(ledger(Leftover))),
-            (Some(&paused), admitted, None, Step::Nothing),
-            (Some(&paused), unwanted, Some(Exported), Step::Record(ledger(Paused))),
-            (None, unwanted, Some(Exported), Step::Connect(ledger(Leftover))),
-            (None, unwanted, Some(Paused), Step::Forget),
+            (Some(&ready), admitted, None, ClusterAction::Connect(ledger(Exported))),
+            (Some(&ready), admitted, Some(Paused), ClusterAction::Connect(ledger(Exported))),
+            (Some(&ready), unadmitted, None, ClusterAction::Nothing),
+            (Some(&ready), unadmitted, Some(Leftover), ClusterAction::Connect(ledger(Exported))),
+            (Some(&ready), unwanted, None, ClusterAction::Nothing),
+            (Some(&ready), unwanted, Some(Exported), ClusterAction::Connect(ledger(Leftover))),
+            (Some(&waiting), admitted, Some(Exported), ClusterAction::Nothing),
+            (Some(&waiting), unwanted, Some(Exported), ClusterAction::Connect(ledger(Leftover))),
+            (Some(&paused), admitted, None, ClusterAction::Nothing),
+            (Some(&paused), unwanted, Some(Exported), ClusterAction::Record(ledger(Paused))),
+            (None, unwanted, Some(Exported), ClusterAction::Connect(ledger(Leftover))),
+            (None, unwanted, Some(Paused), ClusterAction::Forget),
         ]
         .into_iter()
         .enumerate()
         {
-            assert_eq!(next_step(&id, source, is_wanted, export, stored.map(ledger)), expected, "row {row}");
+            assert_eq!(next_action(&id, source, is_wanted, export, stored.map(ledger)), expected, "row {row}");
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::connect::keep_connected;
 use super::export::{INTEGRATION, OBJECTION, SEAL, SecretExport};
 use super::reconcile::NamespacePass;
-use super::state::State;
+use super::state::SecretExportState;
 use super::status;
 use crate::client::access::Action;
 use crate::client::{Edit, Error};
@@ -28,7 +28,7 @@ use crate::runtime::seal::Seal;
 const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_millis(2);
 const LOOK_FOR_WEBHOOKS_EVERY: Duration = Duration::from_secs(5);
 
-/// Of the export with this name.
+/// Writes the status of the export with this name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct StatusJob(String);
 
@@ -39,7 +39,7 @@ impl Work for StatusJob {
 }
 
 pub struct SecretExports {
-    state: State,
+    state: SecretExportState,
     guard: Guard,
     first_install: FirstInstall,
     statuses: Queue<StatusJob>,
@@ -48,7 +48,7 @@ pub struct SecretExports {
 impl SecretExports {
     pub fn new(context: &Context, seal: &Seal, guard: Guard, caches: &mut Caches) -> Arc<Self> {
         let exports = Arc::new(Self {
-            state: State::new(context, seal, caches),
+            state: SecretExportState::new(context, seal, caches),
             guard,
             first_install: FirstInstall::of::<SecretExport>(&context.hub),
             statuses: Queue::new("secret-export-status"),
@@ -98,7 +98,7 @@ impl SecretExports {
     }
 
     async fn write_status(&self, StatusJob(name): StatusJob) -> Pass {
-        let State { context, exports, copier, issuers, .. } = &self.state;
+        let SecretExportState { context, exports, copier, issuers, .. } = &self.state;
         let secrets: Vec<_> = exports.all().iter().map(|export| export.secret()).collect();
         copier.contents.retain(|key| secrets.contains(key)).await;
         issuers.log_out().await;
@@ -143,7 +143,7 @@ impl SecretExports {
     }
 
     async fn admit(&self, export: Arc<SecretExport>) -> Result<Arc<SecretExport>, Error> {
-        let State { context, exports, .. } = &self.state;
+        let SecretExportState { context, exports, .. } = &self.state;
         let Some(seal) = self.seal_due_to(&export).await? else { return Ok(export) };
         let edit = Edit::if_unchanged(&export.metadata).annotation(SEAL, Some(&seal));
         Ok(exports.wrote(context.writer.edit(&*export, &edit).await?))

@@ -87,7 +87,8 @@ pub struct Claim<'a> {
 /// `exports` are those that select the namespace's cluster, the oldest first.
 pub fn claims<'a>(exports: &'a [Arc<SecretExport>], namespace: &Meta) -> Vec<Claim<'a>> {
     let mut claims: Vec<Claim> = Vec::new();
-    for export in exports.iter().filter(|export| !namespace.is_deleting() && export.spec.namespaces.picks(namespace)) {
+    for export in exports.iter().filter(|export| !namespace.is_deleting() && export.spec.namespaces.selects(namespace))
+    {
         let beaten_by = claims.iter().map(|claim| claim.export).find(|older| older.copy_name() == export.copy_name());
         claims.push(Claim { export, beaten_by });
     }
@@ -102,7 +103,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_oldest_export_that_picks_a_namespace_gets_the_name() {
+    fn the_oldest_export_that_selects_a_namespace_gets_the_name() {
         let exports = [
             export("elsewhere", json!({ "namespaces": { "names": ["web"] } })),
             export("first", json!({})),

@@ -18,7 +18,7 @@ pub const CRD: &str = export_crd!("selector.yaml");
 /// The webhook writes a [`Provisional`] seal, which anyone who reaches hubgate's port can get too. The leader replaces
 /// that with a lasting one if the webhooks have been in force since.
 pub const SEAL: &str = "hubgate.dev/spec-seal";
-/// Starts what stands in the seal's place on an export that came with the install and was not admitted.
+/// The start of the note that an export has instead of a seal, if it came with the install and was not admitted.
 pub const OBJECTION: &str = "none: ";
 pub const INTEGRATION: &str = "secret-exports";
 
@@ -61,7 +61,7 @@ impl Namespaces {
         self.selector.as_ref().is_none_or(syntax::is_selector)
     }
 
-    pub fn picks(&self, namespace: &Meta) -> bool {
+    pub fn selects(&self, namespace: &Meta) -> bool {
         self.names.contains(&namespace.name)
             || self.selector.as_ref().is_some_and(|selector| namespace.is_selected_by(selector))
     }
@@ -72,8 +72,8 @@ impl SecretExport {
         Key::new(&self.spec.secret_ref.namespace, &self.spec.secret_ref.name)
     }
 
-    /// Those that its author must be allowed to read, with their fields. The author also chooses the address that
-    /// Rancher's credentials are sent to.
+    /// The Secrets that the export's author must be allowed to read, with their fields. The author also chooses the
+    /// address that Rancher's credentials are sent to.
     pub fn secrets_in_use(&self) -> impl Iterator<Item = (&'static str, Key)> + use<> {
         let of_rancher = self.spec.rancher.as_ref().map(RancherSpec::credentials_secret);
         [("spec.secretRef", self.secret())]
@@ -139,7 +139,7 @@ pub mod tests {
     }
 
     #[test]
-    fn a_name_or_the_selector_picks_a_namespace() {
+    fn a_name_or_the_selector_selects_a_namespace() {
         let team = json!({ "matchLabels": { "team": "shop" } });
         let labelled = Meta::named("", "web").labelled("team", "shop");
         for (namespaces, namespace, expected) in [
@@ -153,7 +153,7 @@ pub mod tests {
             (json!({ "selector": { "matchExpressions": [{ "key": "team", "operator": "Like" }] } }), &labelled, false),
         ] {
             let export = export("e", json!({ "namespaces": namespaces }));
-            assert_eq!(export.spec.namespaces.picks(namespace), expected, "{namespaces}");
+            assert_eq!(export.spec.namespaces.selects(namespace), expected, "{namespaces}");
         }
     }
 

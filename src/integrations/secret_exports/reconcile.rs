@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::copy::{self, Claim};
 use super::export::SecretExport;
-use super::state::State;
+use super::state::SecretExportState;
 use super::status::credential_name;
 use crate::credentials::copier::{Connection, CopyOutcome, Job, Outcomes, is_copyable, problem_at};
 use crate::credentials::error::Result;
@@ -20,7 +20,7 @@ use crate::runtime::cache::Read;
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(300);
 
 pub struct NamespacePass<'a> {
-    pub state: &'a State,
+    pub state: &'a SecretExportState,
     pub connection: &'a Connection,
     pub cluster: &'a SourceId,
     pub namespace: &'a str,
@@ -29,7 +29,7 @@ pub struct NamespacePass<'a> {
 impl NamespacePass<'_> {
     /// Returns how soon it wants to run again, if at all.
     pub async fn reconcile(&self) -> Result<Option<Duration>> {
-        let State { context, sources, .. } = self.state;
+        let SecretExportState { context, sources, .. } = self.state;
         let source = sources.read(self.cluster, Read::Cached).await?;
         let Some(Stored { map, ledger, .. }) = self.state.stored_ledger(self.cluster) else { return Ok(None) };
         if source.as_ref().is_some_and(Source::is_paused) {
@@ -121,7 +121,7 @@ impl NamespacePass<'_> {
         })
     }
 
-    /// For a copy that `export` wants but had no Secret for. Returns when to look again, unless the copy is to go.
+    /// When to look again at a copy that `export` wants but had no Secret for. `None` if the copy is to go.
     async fn wait_for_secret(&self, export: &SecretExport, copy: &Key) -> Result<Option<Duration>> {
         let secret = self.state.context.hub.get::<Secret>(&export.secret()).await?;
         Ok(match secret.filter(|secret| !secret.metadata.is_deleting()) {

@@ -31,7 +31,7 @@ pub const CONSUMER: Consumer = Consumer { id: "secret-export", title: "SecretExp
 #[derive(Clone)]
 pub struct Login {
     pub token: String,
-    /// It is sent to no other.
+    /// The Rancher that issued the token, which is sent to no other.
     pub rancher: Option<RancherSpec>,
     pub issued: Timestamp,
     pub due: Timestamp,
@@ -43,24 +43,24 @@ impl Login {
     }
 }
 
-pub struct State {
+pub struct SecretExportState {
     pub context: Context,
     pub exports: Arc<Cache<SecretExport>>,
     pub sources: Arc<Sources>,
     pub ledgers: Ledgers,
     pub issuers: Issuers,
-    /// It knows a cluster by its [`SourceId`] as text.
+    /// The copier, which knows a cluster by its [`SourceId`] as text.
     pub copier: Copier,
     /// The clusters for which nothing has changed on the hub since they were connected, so that a probe will do.
     pub settled: Mutex<HashSet<SourceId>>,
     /// hubgate's own tokens for the clusters behind Rancher.
     pub logins: Mutex<HashMap<SourceId, Login>>,
     pub seal: Seal,
-    /// Grows whenever an exported Secret may have changed.
-    edition: AtomicU64,
+    /// A counter that grows whenever an exported Secret may have changed.
+    revision: AtomicU64,
 }
 
-impl State {
+impl SecretExportState {
     pub fn new(context: &Context, seal: &Seal, caches: &mut Caches) -> Self {
         Self {
             context: context.clone(),
@@ -72,11 +72,11 @@ impl State {
             settled: Mutex::default(),
             logins: Mutex::default(),
             seal: seal.clone(),
-            edition: AtomicU64::default(),
+            revision: AtomicU64::default(),
         }
     }
 
-    /// Those that select `source`, the oldest first.
+    /// The exports that select `source`, the oldest first.
     pub fn exports_of(&self, source: Option<&Source>) -> Vec<Arc<SecretExport>> {
         let Some(source) = source.filter(|source| !source.is_leaving()) else { return Vec::new() };
         let mut exports = self.exports.all();
@@ -90,7 +90,7 @@ impl State {
         self.sources.confirmed(id, &self.exports).await
     }
 
-    /// Some of them may be leaving.
+    /// The clusters that `export` selects, including those that are leaving.
     pub fn selected_by(&self, export: &SecretExport) -> Vec<Source> {
         let mut sources = self.sources.all(export.spec.source.kind);
         sources.retain(|source| self.selects(export, source));
@@ -119,14 +119,14 @@ impl State {
     }
 
     pub fn secrets_changed(&self) {
-        self.edition.fetch_add(1, Ordering::Relaxed);
+        self.revision.fetch_add(1, Ordering::Relaxed);
     }
 
     /// The Secret to copy, or why there is none.
     pub async fn content(&self, export: &SecretExport) -> Result<Result<Arc<Secret>, Problem>, client::Error> {
         let key = export.secret();
-        let edition = self.edition.load(Ordering::Relaxed);
-        Ok(match self.copier.contents.get(&self.context.hub, &key, edition).await? {
+        let revision = self.revision.load(Ordering::Relaxed);
+        Ok(match self.copier.contents.get(&self.context.hub, &key, revision).await? {
             Some(secret) if !is_copyable(&secret) => Err(Problem::failing(
                 Reason::AccountToken,
                 format!("Secret {key} is the token of an account, and those are never copied"),

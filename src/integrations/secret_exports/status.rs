@@ -2,7 +2,7 @@
 
 use super::copy;
 use super::export::SecretExport;
-use super::state::{CONSUMER, State};
+use super::state::{CONSUMER, SecretExportState};
 use crate::client::Error;
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus};
 use crate::credentials::problem::{Problem, Problems, Reason, status_with};
@@ -22,23 +22,24 @@ pub fn credential_name(export: &SecretExport, cluster: &SourceId) -> String {
     format!("{}.{}.{}", CONSUMER.id, export.name(), dotted(cluster))
 }
 
-/// Its problem is shown on each of the cluster's rows. It has a row of its own only as a leftover.
+/// The name for a cluster's own problem, which is shown on each of its rows. It has a row of its own only as a
+/// leftover.
 pub fn member_name(cluster: &SourceId) -> String {
     format!("secret-copies.{}", dotted(cluster))
 }
 
-/// Not a row: its problem is shown on each of the export's.
+/// The name for an export's own problem. That has no row, and is shown on each of the export's.
 pub fn export_name(export: &str) -> String {
     format!("secret-export-source.{export}")
 }
 
-fn staying(state: &State, export: &SecretExport) -> Vec<Source> {
+fn staying(state: &SecretExportState, export: &SecretExport) -> Vec<Source> {
     let mut sources = state.selected_by(export);
     sources.retain(|source| !source.is_leaving());
     sources
 }
 
-pub fn credentials(state: &State, problems: &Problems) -> Vec<Credential> {
+pub fn credentials(state: &SecretExportState, problems: &Problems) -> Vec<Credential> {
     let mut rows = Vec::new();
     for export in state.exports.all() {
         for source in staying(state, &export) {
@@ -67,17 +68,17 @@ fn row(export: &SecretExport, source: &Source, problems: &Problems, is_served: b
 }
 
 /// How many copies the export asks for in a cluster, if all of them are known to be right. Only the leader can tell.
-fn copies_in(state: &State, export: &SecretExport, secret: &Secret, cluster: &SourceId) -> Option<usize> {
+fn copies_in(state: &SecretExportState, export: &SecretExport, secret: &Secret, cluster: &SourceId) -> Option<usize> {
     let connection = state.copier.connection(&cluster.to_string())?;
     let terms = copy::terms(export, &state.stored_ledger(cluster)?.map.metadata);
     let mut picked = connection.namespaces.all();
-    picked.retain(|namespace| !namespace.metadata.is_deleting() && export.spec.namespaces.picks(&namespace.metadata));
+    picked.retain(|namespace| !namespace.metadata.is_deleting() && export.spec.namespaces.selects(&namespace.metadata));
     let has_copy = |namespace: &str| connection.has_copy(&Key::new(namespace, export.copy_name()), secret, &terms);
     picked.iter().all(|namespace| has_copy(namespace.name())).then_some(picked.len())
 }
 
-/// Also reports what is wrong with the export as a whole.
-pub async fn status_of(state: &State, export: &SecretExport) -> Result<ExportStatus, Error> {
+/// Works out an export's status, and reports what is wrong with the export as a whole.
+pub async fn status_of(state: &SecretExportState, export: &SecretExport) -> Result<ExportStatus, Error> {
     let secret = match state.check_admitted(export) {
         Ok(()) => state.content(export).await?,
         Err(problem) => Err(problem),

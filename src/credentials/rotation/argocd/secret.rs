@@ -21,7 +21,7 @@ pub const NAME: &str = "name";
 pub const SERVER: &str = "server";
 pub const CONFIG: &str = "config";
 
-/// Each of these would win over our token, or go along with it.
+/// The fields of `config` that would win over our token, or go along with it.
 const OTHER_CREDENTIALS: [&str; 4] = ["username", "password", "awsAuthConfig", "execProviderConfig"];
 
 /// An export's `spec.argoCD`.
@@ -46,7 +46,7 @@ pub fn name(cluster: &str, mark: &str) -> String {
     format!("cluster-{first_label}-{mark:.10}")
 }
 
-/// As Argo CD compares it.
+/// A Secret's server, in the form in which Argo CD compares it.
 pub fn server_of(secret: &Secret) -> Option<&str> {
     secret.text(SERVER).map(|server| server.trim().trim_end_matches('/'))
 }

@@ -42,7 +42,7 @@ fn registration_status(problem: Option<&Problem>) -> Option<(&'static str, &str)
     }
 }
 
-/// Writes only what is news.
+/// Writes how a managed cluster's registration went into its status, unless that says so already.
 pub async fn write_status(
     writer: &Client,
     clusters: &Cache<ManagedCluster>,

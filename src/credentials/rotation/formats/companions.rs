@@ -56,7 +56,8 @@ async fn write_kueue_cluster(writer: &Client, secret: &Meta) -> Result<()> {
     Ok(())
 }
 
-/// `labels` are those of the cluster's that the export copies, by which a reader picks among profiles.
+/// Writes a Secret's ClusterProfile. `labels` are the keys of the cluster's labels that the export copies, by which a
+/// reader selects profiles.
 async fn write_profile(writer: &Client, secret: &Meta, delivery: &Delivery<'_>, labels: &[String]) -> Result<()> {
     let owner = Secret { metadata: secret.clone(), ..Secret::default() }.as_owner();
     let metadata = meta(&secret.namespace, secret).labelled(CLUSTER_MANAGER, NAME).owned_by(owner);
@@ -89,7 +90,8 @@ async fn write_profile(writer: &Client, secret: &Meta, delivery: &Delivery<'_>, 
     Ok(())
 }
 
-/// The garbage collector takes a ClusterProfile with its Secret. Nothing in a namespace can own a MultiKueueCluster.
+/// Removes a Secret's MultiKueueCluster, which nothing in a namespace can own. The garbage collector takes a
+/// ClusterProfile with its Secret.
 pub async fn remove(writer: &Client, secret: &Key) -> Result<()> {
     Ok(writer.remove::<MultiKueueCluster>(&Key::global(&secret.name), belongs_to(secret)).await?)
 }

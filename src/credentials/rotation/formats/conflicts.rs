@@ -38,7 +38,7 @@ pub fn check(
     Ok(())
 }
 
-/// istiod ignores a second Secret with the same cluster ID, whatever its name is. The oldest counts.
+/// The oldest Secret that gives Istio this cluster's ID. istiod ignores a second one, whatever its name is.
 fn holder_of_mesh_id(target: &Target, cluster: &SourceId, labelled: &Cache<Secret>) -> Option<Arc<Secret>> {
     if target.format != Format::Istio {
         return None;

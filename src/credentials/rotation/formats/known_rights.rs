@@ -7,7 +7,7 @@ use crate::kinds::rbac::{PolicyRule, rule};
 
 const READ: &str = "get list watch";
 
-/// Empty for a format whose consumer could be doing anything.
+/// The rules that a format's consumer is known to need. There are none if it could be doing anything.
 pub fn of(format: Format) -> &'static [PolicyRule] {
     static KUEUE: LazyLock<Vec<PolicyRule>> = LazyLock::new(kueue);
     static ISTIO: LazyLock<Vec<PolicyRule>> = LazyLock::new(istio);

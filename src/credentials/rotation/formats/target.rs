@@ -39,7 +39,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// The CRD demands one where the format has no usual one.
+    /// The namespace that the Secrets go into. The CRD demands one where the format has no usual one.
     pub fn namespace(&self) -> &str {
         self.namespace.as_deref().unwrap_or(match self.format {
             Format::Flux => "flux-system",
@@ -82,7 +82,8 @@ impl Target {
         Ok(())
     }
 
-    /// The same token and address give the same bytes, as other bytes make a consumer connect and list anew.
+    /// Renders the Secret. The same token and address give the same bytes, as other bytes make a consumer connect and
+    /// list anew.
     pub fn render(&self, delivery: &Delivery) -> Result<Secret> {
         let Delivery { source, address, token, .. } = *delivery;
         let cluster = source.id.key.name.as_str();
@@ -127,7 +128,7 @@ mod tests {
     use crate::runtime::clock::Timestamp;
 
     #[test]
-    fn each_format_has_its_consumers_place_and_keys_and_gives_its_token_back() {
+    fn each_format_has_its_consumers_location_and_keys_and_gives_its_token_back() {
         let source = Source {
             asserted: Default::default(),
             id: SourceId::parse("clusterapi/team/prod").unwrap(),
@@ -148,7 +149,7 @@ mod tests {
             expires: time,
             stored: None,
         };
-        for (mut target, place, keys) in [
+        for (mut target, location, keys) in [
             (json!({ "format": "Kubeconfig", "namespace": "apps" }), "apps/e-prod", "kubeconfig"),
             (
                 json!({ "format": "Kubeconfig", "namespace": "a", "name": "{namespace}.{cluster}", "key": "k" }),
@@ -163,7 +164,7 @@ mod tests {
         ] {
             target["copyLabels"] = json!(["env", "hubgate.dev/export"]);
             let target: Target = serde_json::from_value(target).unwrap();
-            assert_eq!(format!("{}/{}", target.namespace(), target.secret_name("e", &source.id)), place);
+            assert_eq!(format!("{}/{}", target.namespace(), target.secret_name("e", &source.id)), location);
             let mut secret = target.render(&delivery).unwrap();
             assert_eq!(secret.data.keys().cloned().collect::<Vec<_>>().join(" "), keys);
             assert_eq!(
@@ -171,12 +172,12 @@ mod tests {
                 [Some("prod"), None, None]
             );
             secret.metadata = secret.metadata.annotated(SOURCE, &source.id.to_string());
-            assert_eq!(target.token_in(&secret).as_deref(), Some("t0ken"), "{place}");
+            assert_eq!(target.token_in(&secret).as_deref(), Some("t0ken"), "{location}");
 
             let unverified = &Address { is_insecure: true, ..address.clone() };
             let refusal = target.check_address(unverified).err();
             let is_refused = refusal.is_some_and(|error| error.has_reason(Reason::KubeconfigRefused));
-            assert_eq!(is_refused, target.format == Format::Kueue, "{place}");
+            assert_eq!(is_refused, target.format == Format::Kueue, "{location}");
         }
     }
 }
