@@ -11,7 +11,7 @@ use crate::kinds::ocm::{
 use crate::kinds::rbac::{self, Binding, ClusterRoleBinding, PolicyRule, RoleBinding, rule, rule_on};
 use crate::names::NAMESPACE;
 
-pub(super) const CERTIFICATES: &str = "certificates.k8s.io";
+pub const CERTIFICATES: &str = "certificates.k8s.io";
 
 pub fn hooks() -> Vec<Hook> {
     vec![csr_hook(), cluster_hook(), binding_hook::<RoleBinding>(), binding_hook::<ClusterRoleBinding>()]
@@ -53,14 +53,14 @@ fn cluster_hook() -> Hook {
     Hook { subresource: Some(("status", &[Phase::Validate])), ..Hook::new::<ManagedCluster>("true", on_update) }
 }
 
-pub(super) const CEL_SWITCHES_ON: &str =
+pub const CEL_SWITCHES_ON: &str =
     "object.?spec.?hubAcceptsClient.orValue(false) && !oldObject.?spec.?hubAcceptsClient.orValue(false)";
 
 /// CEL: OCM's controller marks an accepted cluster as not accepted, because hubgate kept it from writing a binding.
 ///
 /// It tries that write on each pass for a cluster that was replaced. While hubgate is down the write fails, and the
 /// mark would stop the agent. The webhook fails closed, so the mark then fails too.
-pub(super) fn cel_drops_acceptance_over_hubgate() -> String {
+pub fn cel_drops_acceptance_over_hubgate() -> String {
     let has = |object, rest| {
         format!("{object}.?status.?conditions.orValue([]).exists(c, c.type == '{HUB_ACCEPTED}' && {rest})")
     };

@@ -3,14 +3,15 @@
 use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
+use super::install;
 use super::protocol::OcmProtocol;
 use super::state::Ocm;
-use super::{checks, install, uninstall};
 use crate::admission::hook::Hook;
 use crate::client::Client;
 use crate::integrations::check::{Check, Probe};
 use crate::integrations::config::Config;
 use crate::integrations::integration::Integration;
+use crate::integrations::ocm::commands::{doctor, uninstall};
 use crate::integrations::rights::Rights;
 #[cfg(feature = "sandbox")]
 use crate::integrations::sandbox::SandboxHub;
@@ -74,7 +75,7 @@ impl Integration for Row {
     }
 
     fn upstream(&self, _config: &Config) -> anyhow::Result<Option<Upstream>> {
-        Ok(Some(checks::upstream()))
+        Ok(Some(doctor::upstream()))
     }
 
     /// The name `work` is reserved.
@@ -84,8 +85,8 @@ impl Integration for Row {
 
     fn checks<'a>(&self, hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
         vec![
-            Check::new("ocm-auto-approval", checks::ocm_approves_nothing_itself(hub, config)),
-            Check::new("ocm-signer", checks::approved_csrs_are_signed(hub, config)),
+            Check::new("ocm-auto-approval", doctor::ocm_approves_nothing_itself(hub, config)),
+            Check::new("ocm-signer", doctor::approved_csrs_are_signed(hub, config)),
         ]
     }
 

@@ -5,11 +5,13 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use super::decision;
 use super::indexes::BY_CLUSTER;
 use super::install::CERTIFICATES;
 use super::state::Ocm;
-use super::{clusteradm, decision, memberships, vetting};
 use crate::client::access::Action;
+use crate::integrations::ocm::commands::{clusteradm, memberships};
+use crate::integrations::ocm::decision::vetting;
 use crate::join::invitation::{Host, Invitation, Progress};
 use crate::join::invitee::Invitee;
 use crate::join::membership::Membership;
@@ -25,7 +27,7 @@ use crate::runtime::clock;
 /// A running agent has fetched its certificate by then, even if the renewal that follows is a former agent's.
 const FETCHED_WITHIN: Duration = Duration::from_secs(5);
 
-pub(super) fn faults(invitation: &Invitation) -> Vec<Fault> {
+pub fn faults(invitation: &Invitation) -> Vec<Fault> {
     match vetting::check_name("the name", invitation.name()) {
         Err(refusal) if syntax::is_dns_label(invitation.name()) => vec![Fault::new("", refusal.message)],
         _ => Vec::new(),

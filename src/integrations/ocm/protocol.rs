@@ -5,11 +5,13 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::inbox::{OcmInbox, requests_in};
+use super::invitations;
 use super::state::Ocm;
 use super::view;
-use super::{clusteradm, invitations, members, memberships, trial};
 use crate::client::{Client, Edit};
+use crate::integrations::ocm::commands::inbox::{OcmInbox, requests_in};
+use crate::integrations::ocm::commands::{clusteradm, members, memberships};
+use crate::integrations::ocm::view::trial;
 use crate::join::invitation::Invitation;
 use crate::join::lister::Lister;
 use crate::join::membership::Membership;

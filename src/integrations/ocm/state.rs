@@ -16,14 +16,14 @@ use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::queue::Queue;
 
 pub struct Ocm {
-    pub(super) context: Context,
+    pub context: Context,
     /// Whether the hub has no OCM controller, so that hubgate also does its share of a registration.
-    pub(super) standalone: bool,
+    pub standalone: bool,
     pub csrs: Arc<Cache<Csr>>,
     pub clusters: Arc<Cache<ManagedCluster>>,
-    pub(super) records: Arc<Cache<ClusterRecord>>,
+    pub records: Arc<Cache<ClusterRecord>>,
     /// How often the bindings are looked at while any right is withheld.
-    pub(super) sweep_after: Duration,
+    pub sweep_after: Duration,
     pub queue: Queue<Job>,
 }
 
@@ -37,15 +37,11 @@ impl Ocm {
     }
 
     /// Waits until the caches know of CRDs that were installed a moment ago.
-    pub(super) async fn wait_for_caches(&self) {
+    pub async fn wait_for_caches(&self) {
         tokio::join!(self.clusters.wait_for_sync(), self.context.policies.cache.wait_for_sync());
     }
 
-    pub(super) async fn edit_cluster(
-        &self,
-        cluster: &ManagedCluster,
-        edit: Edit,
-    ) -> Result<Arc<ManagedCluster>, Error> {
+    pub async fn edit_cluster(&self, cluster: &ManagedCluster, edit: Edit) -> Result<Arc<ManagedCluster>, Error> {
         Ok(self.clusters.wrote(self.context.writer.edit(cluster, &edit).await?))
     }
 }

@@ -1,7 +1,7 @@
 //! What the caches keep of each of OCM's kinds. Each function returns whether to keep the object at all.
 
-use super::vetting;
 use crate::admission::guarded_keys::is_ours;
+use crate::integrations::ocm::decision::vetting;
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
 use crate::kinds::ocm::{
@@ -16,7 +16,7 @@ const ARN_BYTES: usize = 2048;
 const CONDITIONS: usize = 16;
 const CONDITION_BYTES: usize = 1024;
 
-pub(super) fn csr(csr: &mut Csr) -> bool {
+pub fn csr(csr: &mut Csr) -> bool {
     let annotations = csr.metadata.annotations.len();
     csr.metadata.annotations.retain(|key, _| is_ours(key) || key.as_ref() == GRPC_CALLER);
     // An approval replaces the metadata, so it needs them all.
@@ -27,7 +27,7 @@ pub(super) fn csr(csr: &mut Csr) -> bool {
     true
 }
 
-pub(super) fn cluster(cluster: &mut ManagedCluster) -> bool {
+pub fn cluster(cluster: &mut ManagedCluster) -> bool {
     cluster.metadata.trim(|annotation| is_ours(annotation) || annotation == AWS_ARN);
     if let Some(arn) = cluster.metadata.annotations.get_mut(AWS_ARN) {
         *arn = clipped(arn, ARN_BYTES);

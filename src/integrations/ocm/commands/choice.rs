@@ -1,0 +1,138 @@
+//! Which of a cluster's CSRs an operator's `accept` means. Pure, like every decision.
+
+use crate::integrations::ocm::decision::restarts;
+use crate::integrations::ocm::decision::vetting::{self, Agent};
+use crate::integrations::ocm::former_holders::known_agents;
+use crate::integrations::ocm::{decision, identity};
+use crate::join::cluster_record::RecordedAgent;
+use crate::join::options::Picks;
+use crate::join::records::{Holder, revoked_at};
+use crate::join::verdict::Ruling;
+use crate::kinds::Kind;
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::{self, ManagedCluster};
+
+#[derive(Debug)]
+pub struct Candidate<'a> {
+    pub csr: &'a Csr,
+    pub agent: Agent,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Exclusion {
+    Denied,
+    Refused(Ruling),
+    UnknownCaller,
+    NotPicked,
+}
+
+#[derive(Debug, Default)]
+pub struct Choice<'a> {
+    /// Oldest first.
+    pub candidates: Vec<Candidate<'a>>,
+    pub excluded: Vec<(&'a Csr, Exclusion)>,
+    /// Whether the candidates leave doubt about which key should get the name.
+    pub is_contested: bool,
+}
+
+/// `known` are the agents that have had the name.
+pub fn choose<'a>(cluster: &ManagedCluster, known: &[RecordedAgent], csrs: &'a [Csr], picks: &Picks) -> Choice<'a> {
+    let mut choice = Choice::default();
+    for csr in csrs.iter().filter(|csr| identity::is_first_time(csr)) {
+        match consider(cluster, known, csr, picks) {
+            Ok(agent) => choice.candidates.push(Candidate { csr, agent }),
+            Err(exclusion) => choice.excluded.push((csr, exclusion)),
+        }
+    }
+    choice.candidates.sort_by_cached_key(|candidate| restarts::arrival(candidate.csr));
+    choice.is_contested = is_contested(cluster, known, &choice.candidates, picks);
+    choice
+}
+
+fn consider(cluster: &ManagedCluster, known: &[RecordedAgent], csr: &Csr, picks: &Picks) -> Result<Agent, Exclusion> {
+    if csr.rejection().is_some() {
+        return Err(Exclusion::Denied);
+    }
+    let agent = vetting::vet(csr).map_err(Exclusion::Refused)?;
+    if known_agents::is_barred(known, &agent.common_name) {
+        return Err(Exclusion::Refused(decision::revoked_identity(&agent.common_name)));
+    }
+    if !picks.covers(&agent.common_name, &agent.key) {
+        return Err(Exclusion::NotPicked);
+    }
+    if csr.is_pending() && !picks.any_caller && !identity::is_bootstrap(&identity::sender(csr), cluster.name()) {
+        return Err(Exclusion::UnknownCaller);
+    }
+    Ok(agent)
+}
+
+fn is_contested(cluster: &ManagedCluster, known: &[RecordedAgent], candidates: &[Candidate], picks: &Picks) -> bool {
+    let Some(first) = candidates.iter().find(|candidate| candidate.csr.is_pending()) else { return false };
+    let key = &first.agent.key;
+    // The record still says so when `accept --force` has lifted the revocation, and has to try again.
+    let is_vacant = revoked_at(&cluster.metadata).is_some() || (!known.is_empty() && known.iter().all(|it| it.revoked));
+    let is_taken = match Holder::of(&cluster.metadata) {
+        _ if is_vacant => false,
+        Some(holder) => holder.key.as_ref() != Some(key),
+        None => cluster.condition(ocm::JOINED).is_some(),
+    };
+    let has_rival = candidates.iter().any(|other| other.agent.key != *key);
+    has_rival || (is_taken && !picks.is_narrowed())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::integrations::ocm::decision::vetting::tests::csr_of;
+    use crate::join::records::{HOLDER, Record};
+    use crate::kinds::core::Condition;
+
+    fn concluded(mut csr: Csr, type_: &str) -> Csr {
+        csr.status.conditions.push(Condition { type_: type_.into(), ..Default::default() });
+        csr
+    }
+
+    #[test]
+    fn only_an_unambiguous_key_is_chosen() {
+        let a = csr_of("a");
+        let twin = csr_of("a");
+        let b = csr_of("b");
+        let mut stranger = csr_of("b");
+        stranger.spec.username = format!("{}-x", identity::BOOTSTRAP_ACCOUNT);
+        let mut malformed = csr_of("b");
+        malformed.spec.usages.push("server auth".into());
+        let agent = vetting::vet(&a).unwrap();
+        let by_name = Picks { requesters: vec![agent.common_name.clone()], ..Default::default() };
+        let by_key = Picks { key: Some(agent.key[7..23].into()), ..Default::default() };
+        let none = Picks::default();
+        let anyone = Picks { any_caller: true, ..Default::default() };
+        let free = ManagedCluster::default();
+        let mut taken = free.clone();
+        taken
+            .metadata
+            .annotations
+            .insert(HOLDER.into(), Holder { key: Some("other".into()), ..Default::default() }.text());
+        for (case, cluster, csrs, picks, candidates, is_contested) in [
+            ("one request", &free, vec![a.clone()], &none, 1, false),
+            ("the same key twice", &free, vec![a.clone(), a.clone()], &none, 2, false),
+            ("rivals", &free, vec![a.clone(), b.clone()], &none, 2, true),
+            ("rivals with checks skipped", &free, vec![a.clone(), b.clone()], &anyone, 2, true),
+            ("a rival picked by name", &free, vec![a.clone(), b.clone()], &by_name, 1, false),
+            ("two keys under one name", &free, vec![a.clone(), twin.clone()], &by_name, 2, true),
+            ("one of them picked by key", &free, vec![a.clone(), twin], &by_key, 1, false),
+            ("a name that nobody asked for", &free, vec![b.clone()], &by_name, 0, false),
+            ("a denied rival", &free, vec![a.clone(), concluded(b.clone(), "Denied")], &none, 1, false),
+            ("an approved rival", &free, vec![a.clone(), concluded(b, "Approved")], &none, 2, true),
+            ("a name whose CSR is long gone", &taken, vec![a.clone()], &none, 1, true),
+            ("its replacement, picked", &taken, vec![a], &by_key, 1, false),
+            ("a look-alike of the bootstrap account", &free, vec![stranger.clone()], &none, 0, false),
+            ("the same with checks skipped", &free, vec![stranger], &anyone, 1, false),
+            ("a malformed one with checks skipped", &free, vec![malformed], &anyone, 0, false),
+        ] {
+            let choice = choose(cluster, &[], &csrs, picks);
+            assert_eq!((choice.candidates.len(), choice.is_contested), (candidates, is_contested), "{case}");
+        }
+        let revoked = [RecordedAgent { revoked: true, ..Default::default() }];
+        assert!(!choose(&taken, &revoked, &[csr_of("c")], &none).is_contested);
+    }
+}

@@ -1,0 +1,26 @@
+//! The clusteradm command that installs OCM's agent with an invitation.
+
+use anyhow::Context;
+
+use crate::join::options::{Directions, HubAddress, JoinCommand};
+use crate::kinds::Kind;
+use crate::kinds::core::Secret;
+use crate::text::{here_document, shell_word};
+
+/// The key of an invitation's Secret.
+pub const TOKEN: &str = "token";
+
+/// Without `--ca-file`, and with `--wait`, clusteradm would send the token to a server that it has not verified.
+pub fn command(cluster: &str, secret: &Secret, directions: &Directions) -> anyhow::Result<JoinCommand> {
+    let token = secret.text(TOKEN).with_context(|| format!("Secret {} has no token", secret.key()))?;
+    let hub = directions.address(HubAddress::default());
+    let server = hub.server.context("the hub's address is not known; give it with --server")?;
+    let authority = hub.authority.context("your kubeconfig has no CA for the hub; give it with --ca-file")?;
+    let text = format!(
+        "clusteradm join --cluster-name {cluster} --hub-apiserver {} \\\n  --hub-token {} \\\n  --ca-file /dev/stdin {}",
+        shell_word(&server),
+        shell_word(token),
+        here_document(&authority)?
+    );
+    Ok(JoinCommand { text, server, authority, trusts_system: false, token: token.into() })
+}

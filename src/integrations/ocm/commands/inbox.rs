@@ -1,0 +1,111 @@
+//! The stored CSRs and ManagedClusters, as an operator's command reads them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::FutureExt;
+
+use super::target::OcmTarget;
+use super::{accept, deny};
+use crate::client::{Client, Scope};
+use crate::integrations::ocm::identity::agent_csrs;
+use crate::integrations::ocm::view;
+use crate::join::lister::{Listed, Lister, Watcher};
+use crate::join::options::{AcceptOptions, DenyOptions, Filters};
+use crate::join::protocol::{Inbox, Lines, NameMatch, Presence, Step, Target};
+use crate::join::request::JoinRequest;
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::{Kind, syntax};
+use crate::runtime::cache::Cache;
+
+pub fn requests_in(csrs: &[Arc<Csr>], clusters: &[Arc<ManagedCluster>]) -> Vec<JoinRequest> {
+    let mut requests: Vec<_> = csrs.iter().filter_map(|csr| view::of_csr(csr)).collect();
+    requests.extend(clusters.iter().filter_map(|cluster| view::of_aws_cluster(cluster)));
+    requests
+}
+
+/// `None` is a kind that is absent or forbidden.
+pub struct OcmInbox {
+    csrs: Option<Vec<Arc<Csr>>>,
+    clusters: Option<Vec<Arc<ManagedCluster>>>,
+    /// Whether the filters can tell one CSR of a cluster from another.
+    is_filtered: bool,
+}
+
+impl OcmInbox {
+    pub async fn read(lister: &mut Lister, filters: &Filters) -> anyhow::Result<Box<dyn Inbox>> {
+        let clusters = lister.list(&Scope::all()).await?;
+        // Every server has CSRs, but only one with ManagedClusters is an OCM hub.
+        let csrs = match clusters {
+            Listed::Absent => None,
+            Listed::Objects(_) | Listed::Forbidden => lister.list(&agent_csrs()).await?.objects(),
+        };
+        Ok(Box::new(Self { csrs, clusters: clusters.objects(), is_filtered: filters.picks_requests() }))
+    }
+
+    /// By cluster, and by CSR if one was named.
+    fn group(&self, matched: &NameMatch) -> BTreeMap<(String, Option<String>), OcmTarget> {
+        let NameMatch { name, is_bulk, .. } = *matched;
+        let mut targets = BTreeMap::new();
+        if matched.requests.is_empty() {
+            targets.insert((name.into(), None), OcmTarget { cluster: name.into(), ..Default::default() });
+        }
+        for &request in &matched.requests {
+            let cluster = request.spec.cluster.clone();
+            let names_csr = !name.contains('*') && cluster != name && !request.spec.key_fingerprint.is_empty();
+            let csr = names_csr.then(|| request.spec.request.clone());
+            let key = (cluster.clone(), csr.clone());
+            let target = targets.entry(key).or_insert(OcmTarget { cluster, csr, only: None, is_bulk });
+            if is_bulk || self.is_filtered {
+                target.only.get_or_insert_default().push(request.clone());
+            }
+        }
+        targets
+    }
+}
+
+impl Inbox for OcmInbox {
+    fn requests(&self) -> Vec<JoinRequest> {
+        requests_in(self.csrs.as_deref().unwrap_or_default(), self.clusters.as_deref().unwrap_or_default())
+    }
+
+    fn watch(&self, watcher: &mut Watcher) -> Box<dyn Fn() -> Vec<JoinRequest>> {
+        let csrs = if self.csrs.is_some() { Some(watcher.watch(agent_csrs())) } else { None };
+        let clusters = if self.clusters.is_some() { Some(watcher.watch(Scope::all())) } else { None };
+        Box::new(move || {
+            let csrs = csrs.as_deref().map(Cache::all).unwrap_or_default();
+            let clusters = clusters.as_deref().map(Cache::all).unwrap_or_default();
+            requests_in(&csrs, &clusters)
+        })
+    }
+
+    /// A cluster's CSR may be yet to arrive, or long gone.
+    fn presence(&self, name: &str) -> Presence {
+        if self.csrs.is_none() || self.is_filtered || !syntax::is_dns_label(name) {
+            Presence::Impossible
+        } else if self.clusters.iter().flatten().any(|cluster| cluster.name() == name) {
+            Presence::Known
+        } else {
+            Presence::Possible
+        }
+    }
+
+    fn targets(&self, matches: &[NameMatch]) -> Vec<Arc<dyn Target>> {
+        let mut targets = BTreeMap::new();
+        for matched in matches {
+            targets.extend(self.group(matched));
+        }
+        targets.into_values().map(|target| Arc::new(target) as Arc<dyn Target>).collect()
+    }
+}
+
+impl Target for OcmTarget {
+    fn accept<'a>(&'a self, hub: &'a Client, options: &'a AcceptOptions, lines: &'a mut Lines) -> Step<'a> {
+        accept::accept(hub, self, options, lines).boxed_local()
+    }
+
+    fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, lines: &'a mut Lines) -> Step<'a> {
+        deny::deny(hub, self, options, lines).boxed_local()
+    }
+}

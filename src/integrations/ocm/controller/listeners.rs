@@ -1,0 +1,146 @@
+//! Which changes in the caches queue which jobs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::credentials::priority::priority_of;
+use crate::integrations::ocm::former_holders::access::Access;
+use crate::integrations::ocm::former_holders::recorder::{agents_in, record_key};
+use crate::integrations::ocm::job::Job;
+use crate::integrations::ocm::state::Ocm;
+use crate::integrations::ocm::{decision, identity};
+use crate::join::cluster_record::ClusterRecord;
+use crate::join::records::{Holder, Stamp};
+use crate::join::revocation_check::RevocationCheck;
+use crate::join::verdict::Verdict;
+use crate::kinds::certificates::Csr;
+use crate::kinds::core::Namespace;
+use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
+use crate::kinds::protocol::Protocol;
+use crate::kinds::{Key, Kind};
+use crate::runtime::cache::Change;
+use crate::runtime::clock;
+
+/// Keeps a write that nobody waits for out of a burst of joins.
+const RECORD_CERTIFICATE_AFTER: Duration = Duration::from_secs(15);
+/// A binding that the webhook passed before a change may be stored after the sweep for that change.
+const ADMITTED_WRITES_LAND_WITHIN: Duration = Duration::from_secs(15);
+
+impl Ocm {
+    pub fn listen(self: &Arc<Self>) {
+        let ocm = self.clone();
+        self.csrs.on_change(move |change| ocm.csr_changed(change));
+        let ocm = self.clone();
+        self.clusters.on_change(move |change| ocm.cluster_changed(change));
+        let ocm = self.clone();
+        self.records.on_change(move |change| ocm.record_changed(change));
+        let ocm = self.clone();
+        self.context.namespaces.on_change(move |change| ocm.namespace_changed(change));
+        let ocm = self.clone();
+        self.context.policies.on_change(move || ocm.judge_again());
+        let ocm = self.clone();
+        self.context.invitations.on_end(move |invitation| {
+            if invitation.spec.protocol == Protocol::Ocm {
+                ocm.queue.add(Job::Requests(invitation.name().into()));
+            }
+        });
+    }
+
+    fn csr_changed(&self, change: &Change<Csr>) {
+        for name in change.both().filter_map(|csr| csr.metadata.label(CLUSTER_NAME)) {
+            self.queue.add(Job::Requests(name.into()));
+        }
+        if let Some(csr) = change.new {
+            self.context.invitations.notice(&csr.spec.username);
+        }
+        if let Some(csr) = change.new
+            && csr.status.certificate.is_some()
+            && let Some(name) = identity::cluster_of(csr)
+        {
+            self.queue.add_after(Job::Certificate(name.into()), RECORD_CERTIFICATE_AFTER);
+        }
+        // Webhooks write nothing, so the Event about a Hold has waited for the CSR to be stored.
+        if let Some(csr) = change.created()
+            && identity::is_first_time(csr)
+            && let Some(stamp) = Stamp::of(&csr.metadata)
+            && stamp.verdict == Verdict::Hold
+        {
+            self.context.announce(csr, &stamp);
+        }
+    }
+
+    pub fn cluster_changed(&self, change: &Change<ManagedCluster>) {
+        let Some(cluster) = change.new.or(change.old) else { return };
+        // A first pass over thousands of clusters, which may each need a record, must not keep a join waiting.
+        self.queue.add_as(Job::Requests(cluster.name().into()), priority_of(change));
+        let record = self.records.get(&record_key(cluster.name()));
+        let now = clock::now();
+        let access = |cluster| Access::of(agents_in(record.as_deref()), cluster, now);
+        if access(change.old) != access(change.new) {
+            self.access_changed(cluster.name());
+        }
+        if change.new.is_some_and(is_unchecked) && !change.old.is_some_and(is_unchecked) {
+            self.queue.add(Job::Sweep);
+        }
+        if let Some(holder) = Holder::of(&cluster.metadata) {
+            self.context.invitations.notice(&holder.requester);
+        }
+        let standing = |cluster: &ManagedCluster| {
+            (cluster.metadata.uid.clone(), cluster.spec.hub_accepts_client, cluster.metadata.is_deleting())
+        };
+        if self.standalone
+            && change.alters(standing)
+            && (cluster.metadata.is_deleting() || change.both().any(decision::was_accepted))
+        {
+            self.queue.add(Job::Rights(cluster.name().into()));
+        }
+    }
+
+    fn record_changed(&self, change: &Change<ClusterRecord>) {
+        let Some(name) = change.both().next().map(Kind::name) else { return };
+        let cluster = self.clusters.get(&Key::global(name));
+        let now = clock::now();
+        let access = |record| Access::of(agents_in(record), cluster.as_deref(), now);
+        if access(change.old) != access(change.new) {
+            self.access_changed(name);
+        }
+        if change.gone().is_some() {
+            self.queue.add(Job::Requests(name.into()));
+        }
+    }
+
+    fn access_changed(&self, name: &str) {
+        self.queue.add(Job::Sweep);
+        self.queue.add_after(Job::Sweep, ADMITTED_WRITES_LAND_WITHIN);
+        if self.standalone && self.clusters.get(&Key::global(name)).is_some_and(|it| decision::was_accepted(&it)) {
+            self.queue.add(Job::Rights(name.into()));
+        }
+    }
+
+    fn namespace_changed(&self, change: &Change<Namespace>) {
+        for namespace in change.both() {
+            if self.clusters.get(&namespace.key()).is_none() {
+                continue;
+            }
+            self.queue.add(Job::Requests(namespace.name().into()));
+            if self.standalone && change.new.is_none() {
+                self.queue.add(Job::Rights(namespace.name().into()));
+            }
+        }
+    }
+
+    pub fn judge_again(&self) {
+        for csr in self.csrs.all() {
+            if csr.is_pending()
+                && let Some(name) = identity::cluster_of(&csr)
+            {
+                self.queue.add_background(Job::Requests(name.into()));
+            }
+        }
+    }
+}
+
+/// Whether it is revoked, and `hubgate revoke` may be waiting for the check of that.
+fn is_unchecked(cluster: &ManagedCluster) -> bool {
+    RevocationCheck::is_due(&cluster.metadata) && RevocationCheck::of(&cluster.metadata).is_none()
+}

@@ -1,0 +1,197 @@
+//! One pass over the CSRs and the ManagedCluster of one name: judge each that waits, and approve it or record why not.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use crate::client::{Edit, Error};
+use crate::integrations::ocm::decision::restarts::{self, REPLACED};
+use crate::integrations::ocm::decision::vetting;
+use crate::integrations::ocm::decision::{self, Plan};
+use crate::integrations::ocm::facts::{Judgement, granted_cluster};
+use crate::integrations::ocm::grant::claim::{accept_once, claim, is_ours_to_accept, of_agent, stamp_of};
+use crate::integrations::ocm::grant::edits::conclude;
+use crate::integrations::ocm::identity;
+use crate::integrations::ocm::indexes::BY_CLUSTER;
+use crate::integrations::ocm::state::Ocm;
+use crate::join::audit::Entry;
+use crate::join::invitation::Invited;
+use crate::join::records::{self, Holder, Record, Signature, Stamp};
+use crate::join::verdict::{Decision, Verdict};
+use crate::join::{delay, judgement};
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::{Key, Kind};
+use crate::runtime::cache::Read;
+use crate::runtime::clock;
+use crate::runtime::queue::Pass;
+
+const DELETE_AGAIN_AFTER: Duration = Duration::from_secs(30);
+
+impl Ocm {
+    pub async fn reconcile_requests(&self, name: &str) -> Pass {
+        let mut waits = Vec::new();
+        let mut csrs = self.clear_restarts(name, &mut waits).await?;
+        restarts::sort_by_turn(&mut csrs);
+        let (first_time, renewals): (Vec<_>, Vec<_>) = csrs.into_iter().partition(|csr| identity::is_first_time(csr));
+        if let Some(cluster) = self.clusters.read(&Key::global(name), Read::Cached).await? {
+            self.note_asserted_labels(&cluster).await?;
+        }
+        let known = self.remember(name).await?;
+        let cluster = self.clusters.read(&Key::global(name), Read::Cached).await?;
+        if let Some(cluster) = cluster.filter(|cluster| !cluster.metadata.is_deleting()) {
+            self.follow_operators(&cluster, &known).await?;
+        }
+        for csr in first_time.iter().filter(|csr| csr.is_pending()) {
+            let result = self.reconcile_request(csr).await;
+            if let Err(error) = &result {
+                delay::note(&self.context.writer, &**csr, error, &format!("{error:#}")).await;
+            }
+            waits.extend(result?);
+        }
+        if self.standalone {
+            for csr in renewals.iter().filter(|csr| csr.is_pending()) {
+                self.renew(csr).await?;
+            }
+        }
+        self.adopt(name).await?;
+        Ok(waits.into_iter().min())
+    }
+
+    /// Deletes the CSRs that an agent left behind when it restarted, and returns the cluster's others.
+    async fn clear_restarts(&self, name: &str, waits: &mut Vec<Duration>) -> anyhow::Result<Vec<Arc<Csr>>> {
+        let writer = &self.context.writer;
+        let csrs = self.csrs.find(&BY_CLUSTER, name);
+        let mut deleted = Vec::new();
+        for replacement in restarts::replacements(csrs.iter().map(Arc::as_ref)) {
+            let now = clock::now();
+            if replacement.due > now {
+                waits.push(clock::between(now, replacement.due));
+                continue;
+            }
+            let record = replacement.record(now).text();
+            let edit = Edit::if_unchanged(&replacement.newest.metadata).annotation(REPLACED, Some(&record));
+            self.csrs.wrote(writer.edit(replacement.newest, &edit).await?);
+            for older in replacement.older {
+                // One that cannot go must not keep its successor waiting.
+                if let Err(error) = writer.delete_unchanged(older).await {
+                    tracing::warn!(csr = older.name(), %error, "cannot delete a request that was replaced");
+                    waits.push(DELETE_AGAIN_AFTER);
+                }
+                deleted.push(older.name());
+            }
+        }
+        let mut others = self.csrs.find(&BY_CLUSTER, name);
+        others.retain(|csr| !deleted.contains(&csr.name()));
+        Ok(others)
+    }
+
+    async fn reconcile_request(&self, csr: &Csr) -> Pass {
+        let (judgement, quota_lock) = judgement::before_writing(
+            &self.context.policies,
+            &self.context.writer,
+            || self.judge_stored(csr),
+            |judgement| granted_cluster(judgement).is_some(),
+            |facts| self.confirm_facts(facts),
+        )
+        .await?;
+        let stamp = stamp_of(csr).showing(&judgement.decision);
+        let (Some(plan), Some(cluster)) = (judgement.decision.plan(), granted_cluster(&judgement)) else {
+            drop(quota_lock);
+            return self.withhold(csr, &judgement, &stamp).await;
+        };
+        let invited = judgement.facts.invited.as_ref();
+        let cluster = self.claim_for(csr, cluster, plan, &stamp, invited).await?;
+        // The claim is what a quota counts, so the rest of the grant need not hold others up.
+        drop(quota_lock);
+        // Before there is a certificate, as the ManagedCluster can be deleted while no replica runs.
+        self.remember(cluster.name()).await?;
+        self.approve(csr, &stamp, author_of(invited)).await?;
+        self.accept_if_ours(&cluster).await?;
+        Ok(None)
+    }
+
+    /// A Hold or a refusal that the stamp does not show yet is confirmed by live reads, as it is about to be written.
+    async fn judge_stored(&self, csr: &Csr) -> anyhow::Result<Judgement> {
+        let needs_proof = |cached: &Decision<Plan>| cached.verdict() != Verdict::Grant && is_news(csr, cached);
+        self.judge_and_confirm(csr, &identity::sender(csr), needs_proof).await
+    }
+
+    /// Records a Hold, a refusal, or a grant that waits for its ManagedCluster. Says when time alone could change it.
+    async fn withhold(&self, csr: &Csr, judgement: &Judgement, stamp: &Stamp) -> Pass {
+        let Judgement { facts, decision } = judgement;
+        if is_news(csr, decision) {
+            let edit = Edit::if_unchanged(&csr.metadata).annotation(records::GRANT, Some(&stamp.text()));
+            self.csrs.wrote(self.context.writer.edit(csr, &edit).await?);
+            if decision.verdict() != Verdict::Grant {
+                self.report(csr, stamp, None);
+            }
+        }
+        let silent_from = decision::quiet_since(facts).map(|since| clock::after(since, facts.silent_after));
+        Ok(self.context.next_change(silent_from))
+    }
+
+    /// Records the CSR's key as the holder, with a precondition, so that only one key wins.
+    async fn claim_for(
+        &self,
+        csr: &Csr,
+        cluster: &Arc<ManagedCluster>,
+        plan: &Plan,
+        stamp: &Stamp,
+        invited: Option<&Invited>,
+    ) -> anyhow::Result<Arc<ManagedCluster>> {
+        let agent = vetting::describe(csr).context("a granted CSR cannot be read")?;
+        if Holder::of(&cluster.metadata).is_some_and(|holder| holder.key.as_ref() == Some(&agent.key)) {
+            return Ok(cluster.clone());
+        }
+        let known = self.remember(cluster.name()).await?;
+        let holder = of_agent(Holder::new(&csr.metadata, stamp, author_of(invited), clock::now()), agent, &known);
+        Ok(self.edit_cluster(cluster, claim(cluster, holder, &plan.labels, invited)).await?)
+    }
+
+    async fn approve(&self, csr: &Csr, stamp: &Stamp, author: Option<&Signature>) -> Result<(), Error> {
+        let mut stamped = csr.clone();
+        stamped.metadata.annotations.insert(records::GRANT.into(), stamp.text());
+        self.csrs.wrote(conclude(&self.context.writer, &stamped, "Approved", "HubgateApprove", &stamp.message).await?);
+        self.report(csr, stamp, author);
+        Ok(())
+    }
+
+    pub async fn accept_if_ours(&self, cluster: &ManagedCluster) -> Result<(), Error> {
+        if is_ours_to_accept(cluster) {
+            self.edit_cluster(cluster, accept_once(cluster, Edit::if_unchanged(&cluster.metadata), None)).await?;
+        }
+        Ok(())
+    }
+
+    pub fn report(&self, csr: &Csr, stamp: &Stamp, signature: Option<&Signature>) {
+        self.context.report(csr, &Entry::of_controller(csr, stamp, signature));
+    }
+
+    /// Gives an owner to the CSRs that arrived before their ManagedCluster.
+    async fn adopt(&self, name: &str) -> anyhow::Result<()> {
+        let is_orphan = |csr: &&Arc<Csr>| {
+            csr.metadata.owner_references.is_empty()
+                && identity::is_first_time(csr)
+                && Stamp::of(&csr.metadata).is_some_and(|stamp| !stamp.observed)
+        };
+        for csr in self.csrs.find(&BY_CLUSTER, name).iter().filter(is_orphan) {
+            let Some(cached) = self.clusters.get(&Key::global(name)) else { break };
+            if let Some(owner) = self.clusters.read(&cached.key(), Read::Live).await? {
+                let edit = Edit::if_unchanged(&csr.metadata).owners(vec![owner.as_owner()]);
+                self.csrs.wrote(self.context.writer.edit(&**csr, &edit).await?);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn author_of(invited: Option<&Invited>) -> Option<&Signature> {
+    invited?.terms.author.as_ref()
+}
+
+/// A CSR from before hubgate was installed has no stamp, and gets none just for waiting.
+fn is_news(csr: &Csr, decision: &Decision<Plan>) -> bool {
+    Stamp::of(&csr.metadata).is_some_and(|stamp| !stamp.shows(decision))
+}

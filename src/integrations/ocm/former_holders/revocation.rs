@@ -1,0 +1,100 @@
+//! Asks the API server whether a revoked cluster's agents have any right left.
+
+use std::collections::BTreeMap;
+
+use super::access::Access;
+use super::known_agents;
+use crate::client::access::{Action, User};
+use crate::integrations::ocm::identity::{self, ALL_AGENTS};
+use crate::integrations::ocm::state::Ocm;
+use crate::join::records::revoked_at;
+use crate::join::revocation_check::Findings;
+use crate::kinds::core::{Lease, Secret};
+use crate::kinds::ocm::{GROUP, LEASE, ManagedCluster, REGISTER_GROUP};
+use crate::kinds::ocm_addons::ManifestWork;
+use crate::kinds::protocol::Protocol;
+use crate::kinds::{Key, Kind};
+use crate::runtime::clock;
+
+/// What a pass over all bindings has left.
+#[derive(Default)]
+pub struct Swept {
+    /// By cluster.
+    failures: BTreeMap<String, Vec<String>>,
+    /// By add-on, one binding that gives rights to its group for all clusters.
+    shared: BTreeMap<String, String>,
+}
+
+impl Swept {
+    pub fn add_failure(&mut self, cluster: &str, failure: String) {
+        self.failures.entry(cluster.into()).or_default().push(failure);
+    }
+
+    pub fn has_failed(&self, cluster: &str) -> bool {
+        self.failures.contains_key(cluster)
+    }
+
+    pub fn add_shared(&mut self, add_on: &str, binding: String) {
+        self.shared.entry(add_on.into()).or_insert(binding);
+    }
+
+    pub fn into_result(self) -> anyhow::Result<()> {
+        match self.failures.first_key_value() {
+            Some((cluster, failures)) => anyhow::bail!("cluster {cluster}: {}", failures.join("; ")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Ocm {
+    /// `cluster` was revoked before `swept` began.
+    pub async fn check_revocation(&self, cluster: &ManagedCluster, swept: &Swept) -> anyhow::Result<()> {
+        let Some(revoked_at) = revoked_at(&cluster.metadata) else { return Ok(()) };
+        let (name, writer) = (cluster.name(), &self.context.writer);
+        let mut findings = Findings::default();
+        for failure in swept.failures.get(name).into_iter().flatten() {
+            findings.add_problem(failure.clone());
+        }
+        let agents = findings.attempt("write its ClusterRecord", self.remember(name).await).unwrap_or_default();
+        let ended = self.context.invitations.end_for_revoked(writer, Protocol::Ocm, &cluster.key(), revoked_at).await;
+        findings.note_ended_invitations(ended);
+
+        let newest = agents.iter().rfind(|agent| !agent.common_name.is_empty());
+        let username = newest.map_or(format!("{}:agent", identity::group_of(name)), |agent| agent.common_name.clone());
+        let groups = [identity::group_of(name), identity::aws_group_of(name), ALL_AGENTS.into()];
+        findings.check_rights(&self.context.hub, &User::new(&username, &groups), &agents_rights(name)).await;
+
+        if known_agents::has_unbarred_agent(&agents, clock::now()) {
+            findings.notes.push(
+                "hubgate never saw its agent's identity, so it cannot tell that box from a replacement. Admit only one that you are sure of."
+                    .into(),
+            );
+        }
+        let closed = Access::of(&agents, Some(cluster), clock::now()).add_ons;
+        findings.notes.extend(closed.sentences());
+        for (add_on, binding) in swept.shared.iter().filter(|(add_on, _)| closed.has(add_on)) {
+            findings.notes.push(format!(
+                "Its certificate for add-on {add_on} keeps what every cluster's has, such as through {binding}."
+            ));
+        }
+        findings.record(writer, cluster).await
+    }
+}
+
+/// One from each of OCM's bindings, and the worst that an add-on's or an operator's could give.
+fn agents_rights(cluster: &str) -> [Action<'static>; 6] {
+    let in_namespace = Key::new(cluster, "");
+    [
+        Action::on::<ManifestWork>("list", in_namespace.clone()),
+        Action::on::<Lease>("update", Key::new(cluster, LEASE)),
+        Action { verb: "patch", group: GROUP, resource: "managedclusters/status", object: Key::global(cluster) },
+        Action {
+            verb: "renew",
+            group: REGISTER_GROUP,
+            resource: "managedclusters/clientcertificates",
+            object: Key::default(),
+        },
+        Action::on::<ManagedCluster>("get", Key::global(cluster)),
+        Action::on::<Secret>("get", in_namespace),
+    ]
+}

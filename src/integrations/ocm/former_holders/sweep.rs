@@ -1,0 +1,137 @@
+//! Brings every binding on the hub into line with who holds each name, and then checks the revocations.
+//!
+//! Bindings are not watched, as a hub has many. The webhook guards new ones, so a pass is due only when access changes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::StreamExt;
+
+use super::access::Access;
+use super::recorder::record_key;
+use super::revocation::Swept;
+use super::subjects::{self, Closures};
+use crate::client::{Error, Scope};
+use crate::integrations::ocm::state::Ocm;
+use crate::join::cluster_record::RecordedAgent;
+use crate::join::revocation_check::RevocationCheck;
+use crate::kinds::core::ServiceAccount;
+use crate::kinds::ocm::TOKEN_INFRASTRUCTURE;
+use crate::kinds::rbac::{Binding, ClusterRoleBinding, RoleBinding};
+use crate::kinds::{Head, Key, Kind};
+use crate::runtime::cache::{Read, State};
+use crate::runtime::clock;
+use crate::runtime::queue::Pass;
+
+const AT_ONCE: usize = 16;
+
+impl Ocm {
+    pub async fn sweep(&self) -> Pass {
+        // Without the CRD every cluster looks deleted.
+        if self.clusters.state() != State::Synced {
+            return Ok(None);
+        }
+        let mut due = self.clusters.all();
+        due.retain(|cluster| RevocationCheck::is_due(&cluster.metadata));
+        let mut closures = self.all_closures().await?;
+        // Rights and accounts are about to go, and not on the word of a cache.
+        if !closures.clusters.is_empty() {
+            tokio::try_join!(self.clusters.confirm_all(), self.records.confirm_all())?;
+            self.clusters.require_kind()?;
+            closures = self.all_closures().await?;
+        }
+
+        let mut swept = Swept::default();
+        self.confine_all::<ClusterRoleBinding>(&closures, &mut swept).await?;
+        self.confine_all::<RoleBinding>(&closures, &mut swept).await?;
+        // Only now, or a former agent could mint new ones.
+        for (name, access) in &closures.clusters {
+            if let Err(error) = self.end_add_on_tokens(name, access, &swept).await {
+                swept.add_failure(name, format!("cannot end the tokens of its add-ons: {error}"));
+            }
+        }
+        let checks: Vec<_> = due.iter().map(|cluster| self.check_revocation(cluster, &swept)).collect();
+        let checked: Vec<_> = futures::stream::iter(checks).buffer_unordered(AT_ONCE).collect().await;
+        checked.into_iter().collect::<anyhow::Result<()>>()?;
+        swept.into_result()?;
+        Ok(self.next_sweep(&closures.clusters))
+    }
+
+    /// While anything is closed it looks again, for a binding that was written while no webhook was in force.
+    fn next_sweep(&self, closed: &BTreeMap<String, Access>) -> Option<Duration> {
+        let openings = closed.values().filter_map(|access| access.add_ons.next_opening());
+        let waits = openings.map(|opening| clock::between(clock::now(), opening));
+        waits.chain((!closed.is_empty()).then_some(self.sweep_after)).min()
+    }
+
+    async fn confine_all<K: Binding>(&self, closures: &Closures, swept: &mut Swept) -> Result<(), Error> {
+        let is_wrong = |binding: &K| {
+            let confined = closures.confine(&binding.meta().namespace, &subjects::as_written(binding.subjects()));
+            for add_on in subjects::shared_add_ons_in(&confined) {
+                swept.add_shared(add_on, title(binding));
+            }
+            confined != binding.subjects()
+        };
+        let wrong = self.context.hub.list_where(&Scope::all(), is_wrong).await?;
+        let writes: Vec<_> =
+            wrong.iter().map(|binding| async move { (binding, self.rewrite(binding, closures).await) }).collect();
+        let mut results = futures::stream::iter(writes).buffer_unordered(AT_ONCE);
+        while let Some((binding, result)) = results.next().await {
+            let Err(error) = result else { continue };
+            for name in subjects::clusters_in(&subjects::as_written(binding.subjects())) {
+                swept.add_failure(name, format!("cannot change {}: {error}", title(binding)));
+            }
+        }
+        Ok(())
+    }
+
+    async fn rewrite<K: Binding>(&self, listed: &K, closures: &Closures) -> Result<(), Error> {
+        // One add-on that is closed can mean a binding in every cluster's namespace, so those get a single call.
+        let confined = closures.confine(&listed.meta().namespace, &subjects::as_written(listed.subjects()));
+        if subjects::only_withholds(listed.subjects(), &confined)
+            && self.context.writer.replace(&listed.clone().with_subjects(confined)).await.is_ok()
+        {
+            return Ok(());
+        }
+        // A cache that is behind could give a former agent its rights back.
+        let Some(binding) = self.context.hub.get::<K>(&listed.key()).await? else { return Ok(()) };
+        let confined = self.confine(&binding.meta().namespace, binding.subjects(), Read::Live).await?;
+        if confined == binding.subjects() {
+            return Ok(());
+        }
+        match self.context.writer.replace(&binding.with_subjects(confined)).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Deletes the accounts that a former agent could mint tokens for. OCM makes them again.
+    async fn end_add_on_tokens(&self, name: &str, access: &Access, swept: &Swept) -> Result<(), Error> {
+        let mut agents = self.remember(name).await?;
+        let Some(record) = self.records.get(&record_key(name)) else { return Ok(()) };
+        let cluster = self.clusters.get(&Key::global(name));
+        let may_have_tokens =
+            |agent: &RecordedAgent| !agent.tokens_ended && access.shuts_out(agent, cluster.as_deref());
+        if !agents.iter().any(may_have_tokens) {
+            return Ok(());
+        }
+        let mut deleted = Ok(());
+        let accounts = Scope::namespace(name).labelled(format!("{TOKEN_INFRASTRUCTURE}=true"));
+        for account in self.context.hub.list::<Head<ServiceAccount>>(&accounts).await? {
+            deleted = deleted.and(self.context.writer.delete(&account).await);
+        }
+        deleted?;
+        // A binding that is left may let it mint new ones.
+        if swept.has_failed(name) {
+            return Ok(());
+        }
+        for agent in &mut agents {
+            agent.tokens_ended |= may_have_tokens(agent);
+        }
+        self.write_record(name, Some(record), agents).await
+    }
+}
+
+fn title<K: Kind>(binding: &K) -> String {
+    format!("{} {}", K::RESOURCE.kind, binding.key())
+}

@@ -1,0 +1,112 @@
+//! OCM's requests as operators see them.
+
+pub mod trial;
+
+use super::{decision, identity};
+use crate::integrations::ocm::api::credentials;
+use crate::integrations::ocm::decision::vetting;
+use crate::join::audit::Audited;
+use crate::join::records::{self, Record, Signature, Stamp};
+use crate::join::request::{JoinRequest, State};
+use crate::join::verdict::Reason;
+use crate::kinds::Kind;
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
+use crate::kinds::protocol::Protocol;
+use crate::runtime::clock;
+
+/// How the names of the requests start.
+pub const CSR_PREFIX: &str = "ocm";
+pub const AWS_PREFIX: &str = "aws";
+
+impl Audited for Csr {
+    fn protocol(&self) -> Protocol {
+        Protocol::Ocm
+    }
+}
+
+impl Audited for ManagedCluster {
+    fn protocol(&self) -> Protocol {
+        Protocol::Ocm
+    }
+}
+
+fn concluded(stamp: Stamp, reason: Reason, message: &str) -> Stamp {
+    Stamp { reason: reason.into(), message: message.into(), ..stamp }
+}
+
+/// `None` for a renewal, and for a CSR that is not an agent's.
+pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
+    if let Some(cluster) = identity::grpc_cluster_of(csr) {
+        return Some(of_grpc_csr(csr, cluster));
+    }
+    if !identity::is_first_time(csr) {
+        return None;
+    }
+    let cluster = identity::cluster_of(csr)?;
+    let decided = Signature::read(&csr.metadata, records::DECIDED);
+    let stored = Stamp::of(&csr.metadata).unwrap_or_else(|| {
+        concluded(Stamp::default(), Reason::AwaitingApproval, "it was sent before hubgate was installed")
+    });
+    let stamp = Stamp {
+        requester: csr.spec.username.clone(),
+        groups: csr.spec.groups.clone(),
+        cluster: cluster.into(),
+        ..stored
+    };
+    let (state, stamp) = match (csr.approval(), csr.rejection()) {
+        _ if stamp.observed => (State::of(&stamp), stamp),
+        (_, Some(rejection)) => (State::Denied, concluded(stamp, Reason::Denied, &rejection.message)),
+        (Some(_), _) if decided.is_none() && State::of(&stamp) == State::Pending => (State::Granted, stamp),
+        (Some(_), _) => (State::Granted, concluded(stamp, Reason::Accepted, "the request was approved")),
+        (None, None) => (State::of(&stamp), stamp),
+    };
+    let mut view = JoinRequest::new(Protocol::Ocm, CSR_PREFIX, &csr.metadata, state, stamp, decided);
+    if state == State::Granted && credentials::is_unsigned(csr, clock::now()) {
+        view.status.message = format!("it is approved and has no certificate; {}", credentials::UNSIGNED_REMEDY);
+    }
+    if let Some(agent) = vetting::describe(csr) {
+        view.spec.subject = agent.common_name;
+        view.spec.key_fingerprint = agent.key;
+    }
+    Some(view)
+}
+
+pub fn grpc_advice(cluster: &str) -> String {
+    format!(
+        "it registers through gRPC, which hubgate does not judge; `clusteradm accept --clusters {cluster}` admits it"
+    )
+}
+
+/// No webhook has seen it, so none of its annotations counts.
+fn of_grpc_csr(csr: &Csr, cluster: &str) -> JoinRequest {
+    let stamp = Stamp {
+        requester: csr.spec.username.clone(),
+        cluster: cluster.into(),
+        message: grpc_advice(cluster),
+        ..Default::default()
+    };
+    JoinRequest::new(Protocol::Ocm, CSR_PREFIX, &csr.metadata, State::Unmanaged, stamp, None)
+}
+
+/// A cluster that joins with an AWS identity sends no CSR, so its ManagedCluster is the request.
+pub fn of_aws_cluster(cluster: &ManagedCluster) -> Option<JoinRequest> {
+    let arn = cluster.metadata.annotation(AWS_ARN)?;
+    let stamp = Stamp { cluster: cluster.name().into(), ..Stamp::of(&cluster.metadata).unwrap_or_default() };
+    let mut decided = Signature::read(&cluster.metadata, records::ACCEPTED);
+    let (state, stamp) = if stamp.observed {
+        (State::of(&stamp), stamp)
+    } else if records::revoked_at(&cluster.metadata).is_some() {
+        decided = Signature::read(&cluster.metadata, records::REVOKED_BY);
+        (State::Denied, concluded(stamp, Reason::Revoked, "the cluster was denied or revoked"))
+    } else if cluster.spec.hub_accepts_client {
+        (State::Granted, concluded(stamp, Reason::Accepted, "the cluster was accepted"))
+    } else if decision::is_switched_off(cluster) {
+        (State::Held, concluded(stamp, Reason::SwitchedOff, "spec.hubAcceptsClient was switched off"))
+    } else {
+        (State::Held, concluded(stamp, Reason::AwsIdentity, "check the AWS identity, then run `hubgate accept`"))
+    };
+    let mut view = JoinRequest::new(Protocol::Ocm, AWS_PREFIX, &cluster.metadata, state, stamp, decided);
+    view.spec.subject = arn.into();
+    Some(view)
+}

@@ -1,0 +1,14 @@
+//! The webhook of bindings. OCM's controllers keep writing their groups back, and this turns that into no change.
+
+use crate::admission::review::{Admit, AdmitError, Admitted, Review};
+use crate::integrations::ocm::state::Ocm;
+use crate::kinds::rbac::Binding;
+use crate::runtime::cache::Read;
+
+impl<K: Binding> Admit<K> for Ocm {
+    async fn mutate(&self, review: &Review<K>) -> Result<Admitted, AdmitError> {
+        let sent = review.object.subjects();
+        let confined = self.confine(&review.namespace, sent, Read::Live).await?;
+        Ok(Admitted { subjects: (confined != sent).then_some(confined), ..Admitted::default() })
+    }
+}
