@@ -1,23 +1,33 @@
 //! OCM's row of the table.
 
-use futures::FutureExt;
-use futures::future::{BoxFuture, LocalBoxFuture};
+use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+
+use super::api::RunningOcm;
+use super::api::credentials::CredentialListing;
+use super::caches::OcmCaches;
+use super::commands::{doctor, uninstall};
+use super::controller::OcmController;
+use super::former_holders::reader::AccessReader;
 use super::install;
+use super::invitations::OcmHost;
 use super::protocol::OcmProtocol;
-use super::state::Ocm;
+use super::webhooks::binding::BindingWebhook;
+use super::webhooks::cluster::ClusterWebhook;
+use super::webhooks::csr::CsrWebhook;
 use crate::admission::hook::Hook;
 use crate::client::Client;
 use crate::integrations::check::{Check, Probe};
 use crate::integrations::config::Config;
 use crate::integrations::integration::Integration;
-use crate::integrations::ocm::commands::{doctor, uninstall};
 use crate::integrations::rights::Rights;
 #[cfg(feature = "sandbox")]
 use crate::integrations::sandbox::SandboxHub;
 use crate::integrations::uninstall::Uninstall;
 use crate::integrations::upstream::Upstream;
-use crate::integrations::wiring::{Controller, Wiring};
+use crate::integrations::wiring::Wiring;
 use crate::join::protocol::JoinProtocol;
 use crate::kinds::Meta;
 use crate::kinds::certificates::Csr;
@@ -59,18 +69,23 @@ impl Integration for Row {
 
     fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
         let group = &mut wiring.joining;
-        let ocm = Ocm::new(group.context.clone(), config.standalone, wiring.sweep_after, &mut group.caches);
+        let context = &group.context;
+        let caches = OcmCaches::watch(&mut group.caches);
+        context.policies.count_in(&caches.clusters);
+        let controller = OcmController::new(context, &caches, config.standalone, wiring.sweep_after);
         if !config.observe {
-            ocm.listen();
+            controller.listen();
         }
-        wiring.webhooks.serve::<Csr>(&ocm);
-        wiring.webhooks.serve::<ManagedCluster>(&ocm);
-        wiring.webhooks.serve::<RoleBinding>(&ocm);
-        wiring.webhooks.serve::<ClusterRoleBinding>(&ocm);
-        wiring.joins.add(ocm.clone());
-        group.context.invitations.add_host(ocm.clone());
-        group.controllers.push(ocm.clone());
-        group.listings.push(Box::new(move |now, page| ocm.list_credentials(now, page)));
+        let bindings = Arc::new(BindingWebhook { access: AccessReader::new(&caches) });
+        wiring.webhooks.serve::<Csr>(&Arc::new(CsrWebhook::new(context, &caches)));
+        wiring.webhooks.serve::<ManagedCluster>(&Arc::new(ClusterWebhook::new(context, &caches)));
+        wiring.webhooks.serve::<RoleBinding>(&bindings);
+        wiring.webhooks.serve::<ClusterRoleBinding>(&bindings);
+        wiring.joins.add(Arc::new(RunningOcm::new(context, &caches)));
+        context.invitations.add_host(Arc::new(OcmHost::new(context, &caches)));
+        group.controllers.push(Arc::new(controller));
+        let credentials = CredentialListing::new(&caches);
+        group.listings.push(Box::new(move |now, page| credentials.list(now, page)));
         Ok(())
     }
 
@@ -107,15 +122,5 @@ impl Integration for Row {
     #[cfg(feature = "sandbox")]
     fn sandbox_hints(&self, hub: &dyn SandboxHub, _config: &Config) -> anyhow::Result<Vec<String>> {
         super::sandbox::hints(hub)
-    }
-}
-
-impl Controller for Ocm {
-    fn run(&self) -> BoxFuture<'_, ()> {
-        Self::run(self).boxed()
-    }
-
-    fn stand_by(&self) -> BoxFuture<'_, ()> {
-        self.queue.stand_by().boxed()
     }
 }

@@ -1,29 +1,33 @@
 //! What is particular to an OCM invitation: its limits, its rights, its Secret, and when it is spent.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::decision;
-use super::indexes::BY_CLUSTER;
+use super::caches::{BY_CLUSTER, OcmCaches};
+use super::decision::{self, vetting};
 use super::install::CERTIFICATES;
-use super::state::Ocm;
+use super::view::membership;
+use crate::client::Client;
 use crate::client::access::Action;
-use crate::integrations::ocm::commands::{clusteradm, memberships};
-use crate::integrations::ocm::decision::vetting;
+use crate::join::Context;
 use crate::join::invitation::{Host, Invitation, Progress};
 use crate::join::invitee::Invitee;
 use crate::join::membership::Membership;
 use crate::join::policy::Fault;
 use crate::join::records::Holder;
-use crate::kinds::certificates::CLIENT_SIGNER;
-use crate::kinds::ocm::{CLUSTER_SET, GROUP, Heartbeat, LEASE, REGISTER_GROUP};
+use crate::kinds::certificates::{CLIENT_SIGNER, Csr};
+use crate::kinds::ocm::{CLUSTER_SET, GROUP, Heartbeat, LEASE, ManagedCluster, REGISTER_GROUP};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{PolicyRule, rule, rule_on};
 use crate::kinds::{Key, Kind, syntax};
+use crate::runtime::cache::Cache;
 use crate::runtime::clock;
 
+/// The key of an invitation's Secret.
+pub const TOKEN: &str = "token";
 /// A running agent has fetched its certificate by then, even if the renewal that follows is a former agent's.
 const FETCHED_WITHIN: Duration = Duration::from_secs(5);
 
@@ -34,7 +38,13 @@ pub fn faults(invitation: &Invitation) -> Vec<Fault> {
     }
 }
 
-impl Host for Ocm {
+pub struct OcmHost {
+    hub: Client,
+    csrs: Arc<Cache<Csr>>,
+    clusters: Arc<Cache<ManagedCluster>>,
+}
+
+impl Host for OcmHost {
     fn protocol(&self) -> Protocol {
         Protocol::Ocm
     }
@@ -69,13 +79,11 @@ impl Host for Ocm {
     }
 
     fn namesakes(&self, invitation: &Invitation) -> Vec<Membership> {
-        Vec::from_iter(
-            self.clusters.get(&Key::global(invitation.name())).map(|cluster| memberships::of(&cluster, None)),
-        )
+        Vec::from_iter(self.clusters.get(&Key::global(invitation.name())).map(|cluster| membership::of(&cluster, None)))
     }
 
     fn secret(&self, _invitation: &Invitation, token: String) -> anyhow::Result<Vec<(&'static str, String)>> {
-        Ok(vec![(clusteradm::TOKEN, token)])
+        Ok(vec![(TOKEN, token)])
     }
 
     fn progress<'a>(&'a self, invitation: &'a Invitation) -> BoxFuture<'a, anyhow::Result<Progress>> {
@@ -83,7 +91,11 @@ impl Host for Ocm {
     }
 }
 
-impl Ocm {
+impl OcmHost {
+    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
+        Self { hub: context.hub.clone(), csrs: caches.csrs.clone(), clusters: caches.clusters.clone() }
+    }
+
     async fn progress_of(&self, invitation: &Invitation) -> anyhow::Result<Progress> {
         let name = invitation.name();
         let username = Invitee::of(&invitation.metadata).username();
@@ -103,7 +115,7 @@ impl Ocm {
             return Ok(Progress::Asked);
         }
         // The joined condition is the former agent's, so the sign is the next renewal of the Lease.
-        let renewed = self.context.hub.get::<Heartbeat>(&Key::new(name, LEASE)).await?.and_then(|lease| lease.renewed);
+        let renewed = self.hub.get::<Heartbeat>(&Key::new(name, LEASE)).await?.and_then(|lease| lease.renewed);
         Ok(if renewed > Some(clock::after(holder.at, FETCHED_WITHIN)) { Progress::Joined } else { Progress::Unwatched })
     }
 }

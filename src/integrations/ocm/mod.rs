@@ -14,6 +14,7 @@
 //! makes of the stored objects. `integration` starts the server's parts, and `install` lists their webhooks and rights.
 
 mod api;
+mod caches;
 mod certificate;
 mod commands;
 mod controller;
@@ -22,7 +23,6 @@ mod facts;
 mod former_holders;
 mod grant;
 pub mod identity;
-mod indexes;
 mod install;
 pub mod integration;
 mod invitations;
@@ -31,7 +31,5 @@ mod protocol;
 #[cfg(feature = "sandbox")]
 pub mod sandbox;
 mod standalone;
-mod state;
-mod trim;
 pub mod view;
 mod webhooks;

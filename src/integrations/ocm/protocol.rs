@@ -1,24 +1,20 @@
-//! OCM as a join protocol: what the commands, the API and the policy trial ask of it.
+//! OCM as a join protocol: what the commands and the policy trial ask of it.
 
 use std::sync::Arc;
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
 
+use super::commands::inbox::OcmInbox;
+use super::commands::{clusteradm, members};
 use super::invitations;
-use super::state::Ocm;
-use super::view;
+use super::view::trial;
 use crate::client::{Client, Edit};
-use crate::integrations::ocm::commands::inbox::{OcmInbox, requests_in};
-use crate::integrations::ocm::commands::{clusteradm, members, memberships};
-use crate::integrations::ocm::view::trial;
 use crate::join::invitation::Invitation;
 use crate::join::lister::Lister;
 use crate::join::membership::Membership;
 use crate::join::options::{Directions, Filters, JoinCommand};
 use crate::join::policy::{Fault, Rulebook};
-use crate::join::protocol::{Inbox, JoinProtocol, Lines, Member, RunningProtocol, Step};
-use crate::join::request::JoinRequest;
+use crate::join::protocol::{Inbox, JoinProtocol, Lines, Member, Step};
 use crate::join::review::{ReviewStatus, Trial};
 use crate::kinds::core::Secret;
 use crate::kinds::ocm::ManagedCluster;
@@ -26,7 +22,6 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, Meta};
 use crate::names::NAMESPACE;
 use crate::runtime::clock::Timestamp;
-use crate::runtime::page::Page;
 
 pub struct OcmProtocol;
 
@@ -48,7 +43,7 @@ impl JoinProtocol for OcmProtocol {
     }
 
     fn list_memberships<'a>(&self, lister: &'a mut Lister, _filters: &'a Filters) -> Step<'a, Vec<Membership>> {
-        memberships::list(lister).boxed_local()
+        members::list_memberships(lister).boxed_local()
     }
 
     fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a> {
@@ -84,35 +79,5 @@ impl JoinProtocol for OcmProtocol {
 
     fn try_imagined(&self, trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
         trial::imagined(trial, rulebook, now)
-    }
-}
-
-impl RunningProtocol for Ocm {
-    fn id(&self) -> Protocol {
-        Protocol::Ocm
-    }
-
-    fn list_requests(&self, page: &mut Page<JoinRequest>) {
-        for csr in self.csrs.snapshot().iter() {
-            page.offer(&JoinRequest::name_for(view::CSR_PREFIX, &csr.metadata), || view::of_csr(csr));
-        }
-        for cluster in self.clusters.snapshot().iter() {
-            page.offer(&JoinRequest::name_for(view::AWS_PREFIX, &cluster.metadata), || view::of_aws_cluster(cluster));
-        }
-    }
-
-    fn waiting_requests(&self) -> Vec<JoinRequest> {
-        let mut csrs = self.csrs.all();
-        csrs.retain(|csr| csr.is_pending());
-        requests_in(&csrs, &self.clusters.all())
-    }
-
-    fn try_on_hub<'a>(
-        &'a self,
-        trial: &'a Trial,
-        rulebook: &'a Rulebook,
-        now: Timestamp,
-    ) -> BoxFuture<'a, anyhow::Result<ReviewStatus>> {
-        trial::on_hub(self, trial, rulebook, now).boxed()
     }
 }

@@ -1,56 +1,34 @@
 //! The certificates of OCM's agents, as operators see them.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use crate::client::Edit;
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
-use crate::integrations::ocm::certificate::{CERTIFICATE, Issued};
-use crate::integrations::ocm::indexes::BY_CLUSTER;
-use crate::integrations::ocm::state::Ocm;
-use crate::integrations::ocm::{decision, identity};
-use crate::join::records::{self, Holder, Record};
+use crate::integrations::ocm::caches::{BY_CLUSTER, OcmCaches};
+use crate::integrations::ocm::certificate::{Issued, UNSIGNED_REMEDY, is_unsigned};
+use crate::integrations::ocm::decision;
+use crate::join::records;
+use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{self, ManagedCluster};
-use crate::kinds::{Key, Kind};
+use crate::runtime::cache::Cache;
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::page::Page;
-use crate::runtime::queue::Pass;
-
-/// A signer that works takes a moment.
-const SIGNED_WITHIN: Duration = Duration::from_secs(60);
-pub const UNSIGNED_REMEDY: &str = "see that the hub's signer issues client certificates; an EKS hub's does not, so join there with OCM's awsirsa or grpc driver";
-
-/// Whether an agent's CSR was approved, and the hub's signer has failed on it or is overdue.
-pub fn is_unsigned(csr: &Csr, now: Timestamp) -> bool {
-    let Some(approved) = csr.condition("Approved") else { return false };
-    let since = approved.last_transition_time.as_ref().and_then(|time| time.parse().ok());
-    let is_overdue = clock::between(since.unwrap_or(csr.metadata.created()), now) >= SIGNED_WITHIN;
-    identity::cluster_of(csr).is_some() && csr.status.certificate.is_none() && (is_overdue || csr.rejection().is_some())
-}
 
 fn listed_name(cluster: &ManagedCluster) -> String {
     format!("ocm.{}", cluster.name())
 }
 
-impl Ocm {
-    fn newest_certificate(&self, cluster: &ManagedCluster) -> Option<Issued> {
-        let csrs = self.csrs.find(&BY_CLUSTER, cluster.name());
-        csrs.iter().filter_map(|csr| Issued::for_csr(csr)).chain(Issued::read(&cluster.metadata, CERTIFICATE)).max()
+pub struct CredentialListing {
+    csrs: Arc<Cache<Csr>>,
+    clusters: Arc<Cache<ManagedCluster>>,
+}
+
+impl CredentialListing {
+    pub fn new(caches: &OcmCaches) -> Self {
+        Self { csrs: caches.csrs.clone(), clusters: caches.clusters.clone() }
     }
 
-    pub async fn record_certificate(&self, name: &str) -> Pass {
-        let Some(cluster) = self.clusters.get(&Key::global(name)) else { return Ok(None) };
-        if Holder::of(&cluster.metadata).is_some()
-            && let Some(newest) = self.newest_certificate(&cluster)
-            && Issued::read(&cluster.metadata, CERTIFICATE).as_ref() != Some(&newest)
-        {
-            let edit = Edit::of(&cluster.metadata).annotation(CERTIFICATE, Some(&newest.text()));
-            self.edit_cluster(&cluster, edit).await?;
-        }
-        Ok(None)
-    }
-
-    pub fn list_credentials(&self, now: Timestamp, page: &mut Page<Credential>) {
+    pub fn list(&self, now: Timestamp, page: &mut Page<Credential>) {
         for cluster in self.clusters.snapshot().iter() {
             // A cluster with an AWS identity has no certificate.
             let has_one = || decision::was_accepted(cluster) && cluster.metadata.annotation(ocm::AWS_ARN).is_none();
@@ -59,7 +37,7 @@ impl Ocm {
     }
 
     fn credential(&self, cluster: &ManagedCluster, now: Timestamp) -> Credential {
-        let certificate = self.newest_certificate(cluster);
+        let certificate = Issued::newest(cluster, &self.csrs.find(&BY_CLUSTER, cluster.name()));
         let issued = certificate.as_ref().map(|certificate| certificate.issued);
         let expires = certificate.as_ref().map(|certificate| certificate.expires);
         let (health, message) = self.health(cluster, expires, now);

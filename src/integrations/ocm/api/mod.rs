@@ -1,3 +1,69 @@
 //! What the aggregated API shows of OCM, from the server's caches.
 
 pub mod credentials;
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::caches::OcmCaches;
+use super::facts::FactReader;
+use super::view::{self, requests_in, trial};
+use crate::join::Context;
+use crate::join::policy::Rulebook;
+use crate::join::protocol::RunningProtocol;
+use crate::join::request::JoinRequest;
+use crate::join::review::{ReviewStatus, Trial};
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::protocol::Protocol;
+use crate::runtime::cache::{Cache, Read};
+use crate::runtime::clock::Timestamp;
+use crate::runtime::page::Page;
+
+pub struct RunningOcm {
+    csrs: Arc<Cache<Csr>>,
+    clusters: Arc<Cache<ManagedCluster>>,
+    facts: FactReader,
+}
+
+impl RunningOcm {
+    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
+        Self { csrs: caches.csrs.clone(), clusters: caches.clusters.clone(), facts: FactReader::new(context, caches) }
+    }
+}
+
+impl RunningProtocol for RunningOcm {
+    fn id(&self) -> Protocol {
+        Protocol::Ocm
+    }
+
+    fn list_requests(&self, page: &mut Page<JoinRequest>) {
+        for csr in self.csrs.snapshot().iter() {
+            page.offer(&JoinRequest::name_for(view::CSR_PREFIX, &csr.metadata), || view::of_csr(csr));
+        }
+        for cluster in self.clusters.snapshot().iter() {
+            page.offer(&JoinRequest::name_for(view::AWS_PREFIX, &cluster.metadata), || view::of_aws_cluster(cluster));
+        }
+    }
+
+    fn waiting_requests(&self) -> Vec<JoinRequest> {
+        let mut csrs = self.csrs.all();
+        csrs.retain(|csr| csr.is_pending());
+        requests_in(&csrs, &self.clusters.all())
+    }
+
+    fn try_on_hub<'a>(
+        &'a self,
+        trial: &'a Trial,
+        rulebook: &'a Rulebook,
+        now: Timestamp,
+    ) -> BoxFuture<'a, anyhow::Result<ReviewStatus>> {
+        async move {
+            let facts = self.facts.gather(&trial.cluster, Read::Cached).await?;
+            Ok(trial::decide(trial, facts, rulebook, now))
+        }
+        .boxed()
+    }
+}

@@ -10,11 +10,11 @@ use crate::client::{self, Client, Edit};
 use crate::integrations::ocm::decision::restarts::{self, AGENT_STOPS_AT, Replaced};
 use crate::integrations::ocm::decision::vetting;
 use crate::integrations::ocm::former_holders::access::{Access, Agents};
-use crate::integrations::ocm::former_holders::{known_agents, recorder};
+use crate::integrations::ocm::former_holders::known_agents::{self, agents_in, record_key};
 use crate::integrations::ocm::grant::claim;
 use crate::integrations::ocm::grant::edits::{accepting, conclude};
 use crate::integrations::ocm::{identity, view};
-use crate::join::cluster_record::RecordedAgent;
+use crate::join::cluster_record::{ClusterRecord, RecordedAgent};
 use crate::join::options::{AcceptOptions, Picks};
 use crate::join::protocol::Lines;
 use crate::join::records::{self, Holder, Record, Stamp};
@@ -94,7 +94,8 @@ impl Acceptance<'_> {
         if target.csr.is_some() && !picks.is_narrowed() {
             picks.requesters = csrs.iter().filter_map(vetting::describe).map(|agent| agent.common_name).collect();
         }
-        let known = known_agents::merge(&recorder::read_agents(hub, name).await?, Some(&cluster), &[], clock::now());
+        let record = hub.get::<ClusterRecord>(&record_key(name)).await?;
+        let known = known_agents::merge(agents_in(record.as_ref()), Some(&cluster), &[], clock::now());
         let mut choice = choice::choose(&cluster, &known, &csrs, &picks);
         show(&cluster, &choice, &picks, lines);
         if csrs.len() + 2 >= AGENT_STOPS_AT {

@@ -1,9 +1,9 @@
 //! Which of a cluster's CSRs an operator's `accept` means. Pure, like every decision.
 
-use crate::integrations::ocm::decision::restarts;
 use crate::integrations::ocm::decision::vetting::{self, Agent};
+use crate::integrations::ocm::decision::{self, restarts};
 use crate::integrations::ocm::former_holders::known_agents;
-use crate::integrations::ocm::{decision, identity};
+use crate::integrations::ocm::identity;
 use crate::join::cluster_record::RecordedAgent;
 use crate::join::options::Picks;
 use crate::join::records::{Holder, revoked_at};

@@ -2,13 +2,11 @@
 
 use anyhow::Context;
 
+use crate::integrations::ocm::invitations::TOKEN;
 use crate::join::options::{Directions, HubAddress, JoinCommand};
 use crate::kinds::Kind;
 use crate::kinds::core::Secret;
 use crate::text::{here_document, shell_word};
-
-/// The key of an invitation's Secret.
-pub const TOKEN: &str = "token";
 
 /// Without `--ca-file`, and with `--wait`, clusteradm would send the token to a server that it has not verified.
 pub fn command(cluster: &str, secret: &Secret, directions: &Directions) -> anyhow::Result<JoinCommand> {

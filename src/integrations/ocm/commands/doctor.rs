@@ -3,7 +3,7 @@
 use crate::client::{Client, Scope};
 use crate::integrations::check::{Outcome, problem};
 use crate::integrations::config::Config;
-use crate::integrations::ocm::api::credentials::{UNSIGNED_REMEDY, is_unsigned};
+use crate::integrations::ocm::certificate::{UNSIGNED_REMEDY, is_unsigned};
 use crate::integrations::ocm::identity::{IMPORT_CONTROLLER, agent_csrs};
 use crate::integrations::upstream::{self, AnyKind, Upstream};
 use crate::kinds::certificates::Csr;

@@ -9,7 +9,7 @@ use super::target::OcmTarget;
 use super::{accept, deny};
 use crate::client::{Client, Scope};
 use crate::integrations::ocm::identity::agent_csrs;
-use crate::integrations::ocm::view;
+use crate::integrations::ocm::view::requests_in;
 use crate::join::lister::{Listed, Lister, Watcher};
 use crate::join::options::{AcceptOptions, DenyOptions, Filters};
 use crate::join::protocol::{Inbox, Lines, NameMatch, Presence, Step, Target};
@@ -18,12 +18,6 @@ use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Kind, syntax};
 use crate::runtime::cache::Cache;
-
-pub fn requests_in(csrs: &[Arc<Csr>], clusters: &[Arc<ManagedCluster>]) -> Vec<JoinRequest> {
-    let mut requests: Vec<_> = csrs.iter().filter_map(|csr| view::of_csr(csr)).collect();
-    requests.extend(clusters.iter().filter_map(|cluster| view::of_aws_cluster(cluster)));
-    requests
-}
 
 /// `None` is a kind that is absent or forbidden.
 pub struct OcmInbox {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::client::{Client, Scope};
 use crate::integrations::ocm::former_holders::access::{Access, Agents};
-use crate::integrations::ocm::former_holders::recorder::agents_in;
+use crate::integrations::ocm::former_holders::known_agents::agents_in;
 use crate::integrations::ocm::former_holders::subjects::WITHHELD;
 use crate::integrations::ocm::identity::{self, PREFIX};
 use crate::integrations::ocm::install::{CEL_SWITCHES_ON, cel_drops_acceptance_over_hubgate};

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::credentials::priority::priority_of;
+use crate::integrations::ocm::caches::OcmCaches;
 use crate::integrations::ocm::former_holders::access::Access;
-use crate::integrations::ocm::former_holders::recorder::{agents_in, record_key};
+use crate::integrations::ocm::former_holders::known_agents::{agents_in, record_key};
 use crate::integrations::ocm::job::Job;
-use crate::integrations::ocm::state::Ocm;
 use crate::integrations::ocm::{decision, identity};
+use crate::join::Context;
 use crate::join::cluster_record::ClusterRecord;
 use crate::join::records::{Holder, Stamp};
 use crate::join::revocation_check::RevocationCheck;
@@ -18,32 +19,63 @@ use crate::kinds::core::Namespace;
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
-use crate::runtime::cache::Change;
+use crate::runtime::cache::{Cache, Change};
 use crate::runtime::clock;
+use crate::runtime::queue::Queue;
 
 /// Keeps a write that nobody waits for out of a burst of joins.
 const RECORD_CERTIFICATE_AFTER: Duration = Duration::from_secs(15);
 /// A binding that the webhook passed before a change may be stored after the sweep for that change.
 const ADMITTED_WRITES_LAND_WITHIN: Duration = Duration::from_secs(15);
 
-impl Ocm {
+pub struct Listeners {
+    context: Context,
+    csrs: Arc<Cache<Csr>>,
+    clusters: Arc<Cache<ManagedCluster>>,
+    records: Arc<Cache<ClusterRecord>>,
+    queue: Arc<Queue<Job>>,
+    is_standalone: bool,
+}
+
+impl Listeners {
+    pub fn new(context: &Context, caches: &OcmCaches, queue: &Arc<Queue<Job>>, is_standalone: bool) -> Self {
+        Self {
+            context: context.clone(),
+            csrs: caches.csrs.clone(),
+            clusters: caches.clusters.clone(),
+            records: caches.records.clone(),
+            queue: queue.clone(),
+            is_standalone,
+        }
+    }
+
     pub fn listen(self: &Arc<Self>) {
-        let ocm = self.clone();
-        self.csrs.on_change(move |change| ocm.csr_changed(change));
-        let ocm = self.clone();
-        self.clusters.on_change(move |change| ocm.cluster_changed(change));
-        let ocm = self.clone();
-        self.records.on_change(move |change| ocm.record_changed(change));
-        let ocm = self.clone();
-        self.context.namespaces.on_change(move |change| ocm.namespace_changed(change));
-        let ocm = self.clone();
-        self.context.policies.on_change(move || ocm.judge_again());
-        let ocm = self.clone();
+        let listeners = self.clone();
+        self.csrs.on_change(move |change| listeners.csr_changed(change));
+        let listeners = self.clone();
+        self.clusters.on_change(move |change| listeners.cluster_changed(change));
+        let listeners = self.clone();
+        self.records.on_change(move |change| listeners.record_changed(change));
+        let listeners = self.clone();
+        self.context.namespaces.on_change(move |change| listeners.namespace_changed(change));
+        let listeners = self.clone();
+        self.context.policies.on_change(move || listeners.judge_again());
+        let listeners = self.clone();
         self.context.invitations.on_end(move |invitation| {
             if invitation.spec.protocol == Protocol::Ocm {
-                ocm.queue.add(Job::Requests(invitation.name().into()));
+                listeners.queue.add(Job::Requests(invitation.name().into()));
             }
         });
+    }
+
+    /// Queues all work that may be outstanding, for a replica that has just begun to lead.
+    pub fn queue_all(&self) {
+        self.judge_again();
+        self.queue.add(Job::Sweep);
+        for cluster in self.clusters.all() {
+            self.queue.add(Job::Certificate(cluster.name().into()));
+            self.cluster_changed(&Change { old: None, new: Some(&cluster), listed: true });
+        }
     }
 
     fn csr_changed(&self, change: &Change<Csr>) {
@@ -69,7 +101,7 @@ impl Ocm {
         }
     }
 
-    pub fn cluster_changed(&self, change: &Change<ManagedCluster>) {
+    fn cluster_changed(&self, change: &Change<ManagedCluster>) {
         let Some(cluster) = change.new.or(change.old) else { return };
         // A first pass over thousands of clusters, which may each need a record, must not keep a join waiting.
         self.queue.add_as(Job::Requests(cluster.name().into()), priority_of(change));
@@ -88,7 +120,7 @@ impl Ocm {
         let standing = |cluster: &ManagedCluster| {
             (cluster.metadata.uid.clone(), cluster.spec.hub_accepts_client, cluster.metadata.is_deleting())
         };
-        if self.standalone
+        if self.is_standalone
             && change.alters(standing)
             && (cluster.metadata.is_deleting() || change.both().any(decision::was_accepted))
         {
@@ -112,7 +144,7 @@ impl Ocm {
     fn access_changed(&self, name: &str) {
         self.queue.add(Job::Sweep);
         self.queue.add_after(Job::Sweep, ADMITTED_WRITES_LAND_WITHIN);
-        if self.standalone && self.clusters.get(&Key::global(name)).is_some_and(|it| decision::was_accepted(&it)) {
+        if self.is_standalone && self.clusters.get(&Key::global(name)).is_some_and(|it| decision::was_accepted(&it)) {
             self.queue.add(Job::Rights(name.into()));
         }
     }
@@ -123,13 +155,13 @@ impl Ocm {
                 continue;
             }
             self.queue.add(Job::Requests(namespace.name().into()));
-            if self.standalone && change.new.is_none() {
+            if self.is_standalone && change.new.is_none() {
                 self.queue.add(Job::Rights(namespace.name().into()));
             }
         }
     }
 
-    pub fn judge_again(&self) {
+    fn judge_again(&self) {
         for csr in self.csrs.all() {
             if csr.is_pending()
                 && let Some(name) = identity::cluster_of(&csr)

@@ -1,37 +1,102 @@
 //! OCM's controller, which runs on the leader: it queues all that may be outstanding, and hands each job to its file.
 
-pub mod labels;
-pub mod listeners;
-pub mod operators;
-pub mod requests;
+mod labels;
+mod listeners;
+mod operators;
+mod requests;
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use self::listeners::Listeners;
+use self::requests::Requests;
+use super::caches::{BY_CLUSTER, OcmCaches};
+use super::certificate::{CERTIFICATE, Issued};
+use super::former_holders::recorder::Recorder;
+use super::former_holders::sweep::Sweeper;
+use super::grant::GrantWriter;
 use super::job::Job;
-use super::state::Ocm;
-use crate::kinds::Kind;
-use crate::runtime::cache::Change;
-use crate::runtime::queue::{Concurrency, Pass};
+use super::standalone::resources::Resources;
+use crate::client::Edit;
+use crate::integrations::wiring::Controller;
+use crate::join::Context;
+use crate::join::records::{Holder, Record};
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::{Key, Kind};
+use crate::runtime::cache::Cache;
+use crate::runtime::queue::{Concurrency, Pass, Queue};
 
 /// The more approvals run at once, the more share each confirmation of the policies. No lane waits for another.
 const CONCURRENCY: Concurrency = Concurrency { total: 144, per_lane: 48 };
 
-impl Ocm {
-    /// Runs until leadership ends and the future is dropped.
-    pub async fn run(&self) {
-        self.judge_again();
-        self.queue.add(Job::Sweep);
-        for cluster in self.clusters.all() {
-            self.queue.add(Job::Certificate(cluster.name().into()));
-            self.cluster_changed(&Change { old: None, new: Some(&cluster), listed: true });
+pub struct OcmController {
+    csrs: Arc<Cache<Csr>>,
+    clusters: Arc<Cache<ManagedCluster>>,
+    grants: GrantWriter,
+    queue: Arc<Queue<Job>>,
+    listeners: Arc<Listeners>,
+    requests: Requests,
+    resources: Resources,
+    sweeper: Sweeper,
+}
+
+impl OcmController {
+    pub fn new(context: &Context, caches: &OcmCaches, is_standalone: bool, sweep_after: Duration) -> Self {
+        let queue = Arc::new(Queue::new("ocm"));
+        let recorder = Arc::new(Recorder::new(context, caches, &queue, sweep_after));
+        Self {
+            csrs: caches.csrs.clone(),
+            clusters: caches.clusters.clone(),
+            grants: GrantWriter::new(context, caches),
+            listeners: Arc::new(Listeners::new(context, caches, &queue, is_standalone)),
+            requests: Requests::new(context, caches, &recorder, is_standalone),
+            resources: Resources::new(context, caches),
+            sweeper: Sweeper::new(context, caches, &recorder, sweep_after),
+            queue,
         }
-        self.queue.run(CONCURRENCY, |job| self.reconcile(job)).await;
+    }
+
+    /// From now on, changes in the caches queue jobs.
+    pub fn listen(&self) {
+        self.listeners.listen();
     }
 
     async fn reconcile(&self, job: Job) -> Pass {
         match job {
-            Job::Requests(name) => self.reconcile_requests(&name).await,
-            Job::Rights(name) => self.reconcile_rights(&name).await,
+            Job::Requests(name) => self.requests.reconcile(&name).await,
+            Job::Rights(name) => self.resources.reconcile(&name).await,
             Job::Certificate(name) => self.record_certificate(&name).await,
-            Job::Sweep => self.sweep().await,
+            Job::Sweep => self.sweeper.sweep().await,
         }
+    }
+
+    async fn record_certificate(&self, name: &str) -> Pass {
+        let Some(cluster) = self.clusters.get(&Key::global(name)) else { return Ok(None) };
+        if Holder::of(&cluster.metadata).is_some()
+            && let Some(newest) = Issued::newest(&cluster, &self.csrs.find(&BY_CLUSTER, cluster.name()))
+            && Issued::read(&cluster.metadata, CERTIFICATE).as_ref() != Some(&newest)
+        {
+            let edit = Edit::of(&cluster.metadata).annotation(CERTIFICATE, Some(&newest.text()));
+            self.grants.edit_cluster(&cluster, edit).await?;
+        }
+        Ok(None)
+    }
+}
+
+impl Controller for OcmController {
+    fn run(&self) -> BoxFuture<'_, ()> {
+        async {
+            self.listeners.queue_all();
+            self.queue.run(CONCURRENCY, |job| self.reconcile(job)).await;
+        }
+        .boxed()
+    }
+
+    fn stand_by(&self) -> BoxFuture<'_, ()> {
+        self.queue.stand_by().boxed()
     }
 }

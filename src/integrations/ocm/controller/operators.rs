@@ -4,20 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::client::Edit;
-use crate::integrations::ocm::decision::vetting;
-use crate::integrations::ocm::decision::{self, Plan};
+use crate::integrations::ocm::caches::{BY_LABEL, OcmCaches};
+use crate::integrations::ocm::decision::{self, Plan, vetting};
+use crate::integrations::ocm::facts::FactReader;
 use crate::integrations::ocm::former_holders::known_agents;
+use crate::integrations::ocm::grant::GrantWriter;
 use crate::integrations::ocm::grant::claim::{accept_once, claim, of_agent, stamp_of};
 use crate::integrations::ocm::grant::edits::accepting;
 use crate::integrations::ocm::identity;
-use crate::integrations::ocm::indexes::BY_LABEL;
-use crate::integrations::ocm::state::Ocm;
+use crate::join::Context;
 use crate::join::cluster_record::RecordedAgent;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Reason, Verdict};
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
+use crate::runtime::cache::Cache;
 use crate::runtime::clock::{self, Timestamp};
 
 /// An agent sends its CSR and its ManagedCluster together, in either order.
@@ -30,12 +32,30 @@ struct Approval<'a> {
     signature: Option<Signature>,
 }
 
-impl Ocm {
+pub struct Operators {
+    context: Context,
+    csrs: Arc<Cache<Csr>>,
+    facts: FactReader,
+    grants: GrantWriter,
+}
+
+impl Operators {
+    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
+        Self {
+            context: context.clone(),
+            csrs: caches.csrs.clone(),
+            facts: FactReader::new(context, caches),
+            grants: GrantWriter::new(context, caches),
+        }
+    }
+
     /// Also finishes a grant that was cut short. `known` are the agents in the cluster's record.
-    pub async fn follow_operators(&self, cluster: &ManagedCluster, known: &[RecordedAgent]) -> anyhow::Result<()> {
+    pub async fn follow(&self, cluster: &ManagedCluster, known: &[RecordedAgent]) -> anyhow::Result<()> {
         if records::revoked_at(&cluster.metadata).is_some() {
             if cluster.spec.hub_accepts_client {
-                self.edit_cluster(cluster, Edit::if_unchanged(&cluster.metadata).spec(&accepting(false))).await?;
+                self.grants
+                    .edit_cluster(cluster, Edit::if_unchanged(&cluster.metadata).spec(&accepting(false)))
+                    .await?;
             }
             return Ok(());
         }
@@ -56,7 +76,7 @@ impl Ocm {
                 holder.is_from(&csr.metadata.uid) && Stamp::of(&csr.metadata).is_some() && identity::is_first_time(csr)
             })
         {
-            self.accept_if_ours(cluster).await?;
+            self.grants.accept_if_ours(cluster).await?;
         }
         Ok(())
     }
@@ -71,7 +91,7 @@ impl Ocm {
         let (csr, signature) = (approval.csr, approval.signature.as_ref());
         let Some(agent) = vetting::describe(csr) else { return Ok(()) };
         let sender = identity::sender(csr);
-        let invited = self.invited(&sender).await?;
+        let invited = self.facts.invited(&sender).await?;
         let applicant = decision::applicant(cluster.name(), &sender, invited.as_ref());
         let policies = &self.context.policies;
         let mut policy =
@@ -87,8 +107,8 @@ impl Ocm {
         if signature.is_some() {
             edit = accept_once(cluster, edit, signature);
         }
-        self.edit_cluster(cluster, edit).await?;
-        self.report(csr, &stamp, signature);
+        self.grants.edit_cluster(cluster, edit).await?;
+        self.grants.report(csr, &stamp, signature);
         Ok(())
     }
 }

@@ -3,45 +3,72 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::Context as _;
 
-use crate::client::{Edit, Error};
+use super::labels;
+use super::operators::Operators;
+use crate::client::Edit;
+use crate::integrations::ocm::caches::{BY_CLUSTER, OcmCaches};
 use crate::integrations::ocm::decision::restarts::{self, REPLACED};
-use crate::integrations::ocm::decision::vetting;
-use crate::integrations::ocm::decision::{self, Plan};
-use crate::integrations::ocm::facts::{Judgement, granted_cluster};
-use crate::integrations::ocm::grant::claim::{accept_once, claim, is_ours_to_accept, of_agent, stamp_of};
-use crate::integrations::ocm::grant::edits::conclude;
+use crate::integrations::ocm::decision::{self, Plan, vetting};
+use crate::integrations::ocm::facts::FactReader;
+use crate::integrations::ocm::facts::judge::{Judgement, granted_cluster};
+use crate::integrations::ocm::former_holders::recorder::Recorder;
+use crate::integrations::ocm::grant::GrantWriter;
+use crate::integrations::ocm::grant::claim::{claim, of_agent, stamp_of};
 use crate::integrations::ocm::identity;
-use crate::integrations::ocm::indexes::BY_CLUSTER;
-use crate::integrations::ocm::state::Ocm;
-use crate::join::audit::Entry;
+use crate::integrations::ocm::standalone::renewal::Renewer;
 use crate::join::invitation::Invited;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Verdict};
-use crate::join::{delay, judgement};
+use crate::join::{Context, delay, judgement};
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Key, Kind};
-use crate::runtime::cache::Read;
+use crate::runtime::cache::{Cache, Read};
 use crate::runtime::clock;
 use crate::runtime::queue::Pass;
 
 const DELETE_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
-impl Ocm {
-    pub async fn reconcile_requests(&self, name: &str) -> Pass {
+pub struct Requests {
+    context: Context,
+    csrs: Arc<Cache<Csr>>,
+    clusters: Arc<Cache<ManagedCluster>>,
+    facts: FactReader,
+    grants: GrantWriter,
+    recorder: Arc<Recorder>,
+    operators: Operators,
+    /// `None` where OCM's own controller renews certificates.
+    renewer: Option<Renewer>,
+}
+
+impl Requests {
+    pub fn new(context: &Context, caches: &OcmCaches, recorder: &Arc<Recorder>, is_standalone: bool) -> Self {
+        Self {
+            context: context.clone(),
+            csrs: caches.csrs.clone(),
+            clusters: caches.clusters.clone(),
+            facts: FactReader::new(context, caches),
+            grants: GrantWriter::new(context, caches),
+            recorder: recorder.clone(),
+            operators: Operators::new(context, caches),
+            renewer: is_standalone.then(|| Renewer::new(context, caches)),
+        }
+    }
+
+    pub async fn reconcile(&self, name: &str) -> Pass {
         let mut waits = Vec::new();
         let mut csrs = self.clear_restarts(name, &mut waits).await?;
         restarts::sort_by_turn(&mut csrs);
         let (first_time, renewals): (Vec<_>, Vec<_>) = csrs.into_iter().partition(|csr| identity::is_first_time(csr));
         if let Some(cluster) = self.clusters.read(&Key::global(name), Read::Cached).await? {
-            self.note_asserted_labels(&cluster).await?;
+            labels::note_asserted(&self.context.policies, &self.grants, &cluster).await?;
         }
-        let known = self.remember(name).await?;
+        let known = self.recorder.update(name).await?;
         let cluster = self.clusters.read(&Key::global(name), Read::Cached).await?;
         if let Some(cluster) = cluster.filter(|cluster| !cluster.metadata.is_deleting()) {
-            self.follow_operators(&cluster, &known).await?;
+            self.operators.follow(&cluster, &known).await?;
         }
         for csr in first_time.iter().filter(|csr| csr.is_pending()) {
             let result = self.reconcile_request(csr).await;
@@ -50,9 +77,9 @@ impl Ocm {
             }
             waits.extend(result?);
         }
-        if self.standalone {
+        if let Some(renewer) = &self.renewer {
             for csr in renewals.iter().filter(|csr| csr.is_pending()) {
-                self.renew(csr).await?;
+                renewer.renew(csr).await?;
             }
         }
         self.adopt(name).await?;
@@ -93,7 +120,7 @@ impl Ocm {
             &self.context.writer,
             || self.judge_stored(csr),
             |judgement| granted_cluster(judgement).is_some(),
-            |facts| self.confirm_facts(facts),
+            |facts| self.facts.confirm(facts),
         )
         .await?;
         let stamp = stamp_of(csr).showing(&judgement.decision);
@@ -106,16 +133,16 @@ impl Ocm {
         // The claim is what a quota counts, so the rest of the grant need not hold others up.
         drop(quota_lock);
         // Before there is a certificate, as the ManagedCluster can be deleted while no replica runs.
-        self.remember(cluster.name()).await?;
-        self.approve(csr, &stamp, author_of(invited)).await?;
-        self.accept_if_ours(&cluster).await?;
+        self.recorder.update(cluster.name()).await?;
+        self.grants.approve(csr, &stamp, author_of(invited)).await?;
+        self.grants.accept_if_ours(&cluster).await?;
         Ok(None)
     }
 
     /// A Hold or a refusal that the stamp does not show yet is confirmed by live reads, as it is about to be written.
     async fn judge_stored(&self, csr: &Csr) -> anyhow::Result<Judgement> {
         let needs_proof = |cached: &Decision<Plan>| cached.verdict() != Verdict::Grant && is_news(csr, cached);
-        self.judge_and_confirm(csr, &identity::sender(csr), needs_proof).await
+        self.facts.judge_and_confirm(csr, &identity::sender(csr), needs_proof).await
     }
 
     /// Records a Hold, a refusal, or a grant that waits for its ManagedCluster. Says when time alone could change it.
@@ -125,7 +152,7 @@ impl Ocm {
             let edit = Edit::if_unchanged(&csr.metadata).annotation(records::GRANT, Some(&stamp.text()));
             self.csrs.wrote(self.context.writer.edit(csr, &edit).await?);
             if decision.verdict() != Verdict::Grant {
-                self.report(csr, stamp, None);
+                self.grants.report(csr, stamp, None);
             }
         }
         let silent_from = decision::quiet_since(facts).map(|since| clock::after(since, facts.silent_after));
@@ -145,28 +172,9 @@ impl Ocm {
         if Holder::of(&cluster.metadata).is_some_and(|holder| holder.key.as_ref() == Some(&agent.key)) {
             return Ok(cluster.clone());
         }
-        let known = self.remember(cluster.name()).await?;
+        let known = self.recorder.update(cluster.name()).await?;
         let holder = of_agent(Holder::new(&csr.metadata, stamp, author_of(invited), clock::now()), agent, &known);
-        Ok(self.edit_cluster(cluster, claim(cluster, holder, &plan.labels, invited)).await?)
-    }
-
-    async fn approve(&self, csr: &Csr, stamp: &Stamp, author: Option<&Signature>) -> Result<(), Error> {
-        let mut stamped = csr.clone();
-        stamped.metadata.annotations.insert(records::GRANT.into(), stamp.text());
-        self.csrs.wrote(conclude(&self.context.writer, &stamped, "Approved", "HubgateApprove", &stamp.message).await?);
-        self.report(csr, stamp, author);
-        Ok(())
-    }
-
-    pub async fn accept_if_ours(&self, cluster: &ManagedCluster) -> Result<(), Error> {
-        if is_ours_to_accept(cluster) {
-            self.edit_cluster(cluster, accept_once(cluster, Edit::if_unchanged(&cluster.metadata), None)).await?;
-        }
-        Ok(())
-    }
-
-    pub fn report(&self, csr: &Csr, stamp: &Stamp, signature: Option<&Signature>) {
-        self.context.report(csr, &Entry::of_controller(csr, stamp, signature));
+        Ok(self.grants.edit_cluster(cluster, claim(cluster, holder, &plan.labels, invited)).await?)
     }
 
     /// Gives an owner to the CSRs that arrived before their ManagedCluster.

@@ -8,14 +8,15 @@ use std::time::Duration;
 
 use super::identity;
 use crate::client::access::User;
+use crate::credentials::sources::AssertedLabels;
 use crate::join::invitation::Invited;
 use crate::join::policy::{Applicant, LabelRules, Occupancy, Policy, Rulebook};
 use crate::join::records::{self, Holder};
 use crate::join::verdict::{Decision, Reason, Ruling};
-use crate::kinds::Kind;
 use crate::kinds::core::Namespace;
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::protocol::Protocol;
+use crate::kinds::{Kind, Meta};
 use crate::runtime::clock::{self, Timestamp};
 
 pub struct Request<'a> {
@@ -276,6 +277,13 @@ pub fn may_assert(rules: &LabelRules, key: &str, value: Option<&str>) -> bool {
     rules.leaves_open(key)
         || (value.is_some() && rules.set.get(key).map(String::as_str) == value)
         || (key == ocm::CLUSTER_SET && value == Some("default") && !rules.set.contains_key(key))
+}
+
+/// Those of `keys` that `cluster` has. OCM's own webhook puts every new cluster in the default set.
+pub fn asserted_labels(cluster: &Meta, keys: &[String]) -> AssertedLabels {
+    let mut labels = cluster.label_map();
+    labels.retain(|key, value| keys.contains(key) && !(key == ocm::CLUSTER_SET && value == "default"));
+    AssertedLabels { labels, keeps_deliveries: false }
 }
 
 #[cfg(test)]

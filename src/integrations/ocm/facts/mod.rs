@@ -1,37 +1,50 @@
-//! Gathers what a decision needs to know, from caches or from the API server, and runs it.
+//! Gathers what a decision needs to know, from caches or from the API server.
+
+pub mod judge;
 
 use std::sync::Arc;
 
-use super::decision::{self, Facts, Plan};
+use super::caches::{BY_CLUSTER, OcmCaches};
+use super::decision::{self, Facts, vetting};
+use super::former_holders::known_agents::{self, agents_in, record_key};
 use super::identity;
-use super::indexes::BY_CLUSTER;
-use super::state::Ocm;
 use crate::client::Error;
 use crate::client::access::User;
-use crate::integrations::ocm::decision::vetting;
-use crate::integrations::ocm::former_holders::known_agents;
-use crate::integrations::ocm::former_holders::recorder::{agents_in, record_key};
+use crate::join::Context;
+use crate::join::cluster_record::ClusterRecord;
 use crate::join::invitation::Invited;
-use crate::join::judgement;
 use crate::join::policy::Rejoin;
 use crate::join::records::Holder;
-use crate::join::verdict::Decision;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{Heartbeat, LEASE, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, syntax};
-use crate::runtime::cache::Read;
+use crate::runtime::cache::{Cache, Read};
 use crate::runtime::clock;
 
-pub type Judgement = judgement::Judgement<Facts, Plan>;
-
-/// The ManagedCluster that a grant is to be written on. `None` if this is no grant, or the cluster has yet to come.
-pub fn granted_cluster(judgement: &Judgement) -> Option<&Arc<ManagedCluster>> {
-    judgement.facts.cluster.as_ref().filter(|_| judgement.is_grant())
+pub struct FactReader {
+    context: Context,
+    csrs: Arc<Cache<Csr>>,
+    clusters: Arc<Cache<ManagedCluster>>,
+    records: Arc<Cache<ClusterRecord>>,
 }
 
-impl Ocm {
-    pub async fn facts(&self, name: &str, read: Read) -> anyhow::Result<Facts> {
+impl FactReader {
+    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
+        Self {
+            context: context.clone(),
+            csrs: caches.csrs.clone(),
+            clusters: caches.clusters.clone(),
+            records: caches.records.clone(),
+        }
+    }
+
+    /// Waits until the caches know of CRDs that were installed a moment ago.
+    pub async fn wait_for_caches(&self) {
+        tokio::join!(self.clusters.wait_for_sync(), self.context.policies.cache.wait_for_sync());
+    }
+
+    pub async fn gather(&self, name: &str, read: Read) -> anyhow::Result<Facts> {
         let mut facts = Facts { silent_after: self.context.silent_after, ..Default::default() };
         if !syntax::is_dns_label(name) {
             return Ok(facts);
@@ -72,41 +85,8 @@ impl Ocm {
         self.context.policies.cache.snapshot().iter().any(|policy| policy.spec.rejoin == Some(Rejoin::WhenSilent))
     }
 
-    pub async fn judge(&self, csr: &Csr, caller: &User, read: Read) -> anyhow::Result<Judgement> {
-        let name = identity::cluster_of(csr).unwrap_or_default();
-        let agent = match vetting::vet(csr) {
-            Ok(agent) => agent,
-            Err(refusal) => {
-                return Ok(Judgement { facts: Facts::default(), decision: Decision::refused(refusal, name) });
-            }
-        };
-        let policies = &self.context.policies;
-        let facts = Facts { invited: self.invited(caller).await?, ..self.facts(name, read).await? };
-        let in_force = policies.cache.snapshot();
-        let request = decision::Request {
-            cluster: name,
-            key: Some(&agent.key),
-            common_name: Some(&agent.common_name),
-            uid: &csr.metadata.uid,
-            caller,
-        };
-        let decision = policies.with_rulebook(&in_force, |book| decision::decide(&request, &facts, book, clock::now()));
-        Ok(Judgement { facts, decision })
-    }
-
-    /// Judges on caches, and again on live reads if the first decision `needs_proof`.
-    pub async fn judge_and_confirm(
-        &self,
-        csr: &Csr,
-        caller: &User,
-        needs_proof: impl Fn(&Decision<Plan>) -> bool,
-    ) -> anyhow::Result<Judgement> {
-        let judge = |read| self.judge(csr, caller, read);
-        judgement::with_proof(&self.context.policies, judge, |cached| needs_proof(&cached.decision)).await
-    }
-
     /// Waits until the caches have all that was stored before now, as far as a grant on these `facts` rests on it.
-    pub async fn confirm_facts(&self, facts: Facts) -> Result<(), Error> {
+    pub async fn confirm(&self, facts: Facts) -> Result<(), Error> {
         let Some(cluster) = &facts.cluster else { return Ok(()) };
         let key = cluster.key();
         // A first claim needs no such read: it fails if the cluster has changed.

@@ -7,18 +7,28 @@ use std::time::Duration;
 
 use super::principal::Principal;
 use crate::integrations::ocm::certificate::{CERTIFICATE, Issued};
-use crate::integrations::ocm::decision::vetting;
-use crate::integrations::ocm::{decision, identity};
-use crate::join::cluster_record::RecordedAgent;
+use crate::integrations::ocm::decision::{self, vetting};
+use crate::integrations::ocm::identity;
+use crate::join::cluster_record::{ClusterRecord, RecordedAgent};
 use crate::join::records::{self, Holder, Record, Signature};
+use crate::kinds::Key;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, JOINED, ManagedCluster};
+use crate::names::NAMESPACE;
 use crate::runtime::clock::{self, DAY, Timestamp};
 
 /// What Kubernetes' signer gives unless it is told otherwise.
 const USUAL_CERTIFICATE_LIFE: Duration = DAY.saturating_mul(365);
 /// Beyond so many, the oldest that nothing depends on are forgotten.
 const MOST_AGENTS: usize = 32;
+
+pub fn record_key(cluster: &str) -> Key {
+    Key::new(NAMESPACE, cluster)
+}
+
+pub fn agents_in(record: Option<&ClusterRecord>) -> &[RecordedAgent] {
+    record.map_or(&[], |record| &record.spec.agents)
+}
 
 /// `csrs` are those with the cluster's label, its add-ons' included.
 pub fn merge(

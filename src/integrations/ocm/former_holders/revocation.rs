@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::access::Access;
 use super::known_agents;
+use super::recorder::Recorder;
 use crate::client::access::{Action, User};
 use crate::integrations::ocm::identity::{self, ALL_AGENTS};
-use crate::integrations::ocm::state::Ocm;
+use crate::join::Context;
 use crate::join::records::revoked_at;
 use crate::join::revocation_check::Findings;
 use crate::kinds::core::{Lease, Secret};
@@ -46,39 +47,42 @@ impl Swept {
     }
 }
 
-impl Ocm {
-    /// `cluster` was revoked before `swept` began.
-    pub async fn check_revocation(&self, cluster: &ManagedCluster, swept: &Swept) -> anyhow::Result<()> {
-        let Some(revoked_at) = revoked_at(&cluster.metadata) else { return Ok(()) };
-        let (name, writer) = (cluster.name(), &self.context.writer);
-        let mut findings = Findings::default();
-        for failure in swept.failures.get(name).into_iter().flatten() {
-            findings.add_problem(failure.clone());
-        }
-        let agents = findings.attempt("write its ClusterRecord", self.remember(name).await).unwrap_or_default();
-        let ended = self.context.invitations.end_for_revoked(writer, Protocol::Ocm, &cluster.key(), revoked_at).await;
-        findings.note_ended_invitations(ended);
+/// `cluster` was revoked before `swept` began.
+pub async fn check(
+    context: &Context,
+    recorder: &Recorder,
+    cluster: &ManagedCluster,
+    swept: &Swept,
+) -> anyhow::Result<()> {
+    let Some(revoked_at) = revoked_at(&cluster.metadata) else { return Ok(()) };
+    let (name, writer) = (cluster.name(), &context.writer);
+    let mut findings = Findings::default();
+    for failure in swept.failures.get(name).into_iter().flatten() {
+        findings.add_problem(failure.clone());
+    }
+    let agents = findings.attempt("write its ClusterRecord", recorder.update(name).await).unwrap_or_default();
+    let ended = context.invitations.end_for_revoked(writer, Protocol::Ocm, &cluster.key(), revoked_at).await;
+    findings.note_ended_invitations(ended);
 
-        let newest = agents.iter().rfind(|agent| !agent.common_name.is_empty());
-        let username = newest.map_or(format!("{}:agent", identity::group_of(name)), |agent| agent.common_name.clone());
-        let groups = [identity::group_of(name), identity::aws_group_of(name), ALL_AGENTS.into()];
-        findings.check_rights(&self.context.hub, &User::new(&username, &groups), &agents_rights(name)).await;
+    let newest = agents.iter().rfind(|agent| !agent.common_name.is_empty());
+    let username = newest.map_or(format!("{}:agent", identity::group_of(name)), |agent| agent.common_name.clone());
+    let groups = [identity::group_of(name), identity::aws_group_of(name), ALL_AGENTS.into()];
+    findings.check_rights(&context.hub, &User::new(&username, &groups), &agents_rights(name)).await;
 
-        if known_agents::has_unbarred_agent(&agents, clock::now()) {
-            findings.notes.push(
+    if known_agents::has_unbarred_agent(&agents, clock::now()) {
+        findings.notes.push(
                 "hubgate never saw its agent's identity, so it cannot tell that box from a replacement. Admit only one that you are sure of."
                     .into(),
             );
-        }
-        let closed = Access::of(&agents, Some(cluster), clock::now()).add_ons;
-        findings.notes.extend(closed.sentences());
-        for (add_on, binding) in swept.shared.iter().filter(|(add_on, _)| closed.has(add_on)) {
-            findings.notes.push(format!(
-                "Its certificate for add-on {add_on} keeps what every cluster's has, such as through {binding}."
-            ));
-        }
-        findings.record(writer, cluster).await
     }
+    let closed = Access::of(&agents, Some(cluster), clock::now()).add_ons;
+    findings.notes.extend(closed.sentences());
+    for (add_on, binding) in swept.shared.iter().filter(|(add_on, _)| closed.has(add_on)) {
+        findings.notes.push(format!(
+            "Its certificate for add-on {add_on} keeps what every cluster's has, such as through {binding}."
+        ));
+    }
+    findings.record(writer, cluster).await
 }
 
 /// One from each of OCM's bindings, and the worst that an add-on's or an operator's could give.

@@ -3,29 +3,54 @@
 //! Bindings are not watched, as a hub has many. The webhook guards new ones, so a pass is due only when access changes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
 
 use super::access::Access;
-use super::recorder::record_key;
-use super::revocation::Swept;
+use super::known_agents::record_key;
+use super::reader::AccessReader;
+use super::recorder::Recorder;
+use super::revocation::{self, Swept};
 use super::subjects::{self, Closures};
 use crate::client::{Error, Scope};
-use crate::integrations::ocm::state::Ocm;
-use crate::join::cluster_record::RecordedAgent;
+use crate::integrations::ocm::caches::OcmCaches;
+use crate::join::Context;
+use crate::join::cluster_record::{ClusterRecord, RecordedAgent};
 use crate::join::revocation_check::RevocationCheck;
 use crate::kinds::core::ServiceAccount;
-use crate::kinds::ocm::TOKEN_INFRASTRUCTURE;
+use crate::kinds::ocm::{ManagedCluster, TOKEN_INFRASTRUCTURE};
 use crate::kinds::rbac::{Binding, ClusterRoleBinding, RoleBinding};
 use crate::kinds::{Head, Key, Kind};
-use crate::runtime::cache::{Read, State};
+use crate::runtime::cache::{Cache, Read, State};
 use crate::runtime::clock;
 use crate::runtime::queue::Pass;
 
 const AT_ONCE: usize = 16;
 
-impl Ocm {
+pub struct Sweeper {
+    context: Context,
+    clusters: Arc<Cache<ManagedCluster>>,
+    records: Arc<Cache<ClusterRecord>>,
+    access: AccessReader,
+    recorder: Arc<Recorder>,
+    /// How often the bindings are swept while any right is withheld.
+    interval: Duration,
+}
+
+impl Sweeper {
+    pub fn new(context: &Context, caches: &OcmCaches, recorder: &Arc<Recorder>, interval: Duration) -> Self {
+        Self {
+            context: context.clone(),
+            clusters: caches.clusters.clone(),
+            records: caches.records.clone(),
+            access: AccessReader::new(caches),
+            recorder: recorder.clone(),
+            interval,
+        }
+    }
+
     pub async fn sweep(&self) -> Pass {
         // Without the CRD every cluster looks deleted.
         if self.clusters.state() != State::Synced {
@@ -33,12 +58,12 @@ impl Ocm {
         }
         let mut due = self.clusters.all();
         due.retain(|cluster| RevocationCheck::is_due(&cluster.metadata));
-        let mut closures = self.all_closures().await?;
+        let mut closures = self.access.all_closures().await?;
         // Rights and accounts are about to go, and not on the word of a cache.
         if !closures.clusters.is_empty() {
             tokio::try_join!(self.clusters.confirm_all(), self.records.confirm_all())?;
             self.clusters.require_kind()?;
-            closures = self.all_closures().await?;
+            closures = self.access.all_closures().await?;
         }
 
         let mut swept = Swept::default();
@@ -50,7 +75,8 @@ impl Ocm {
                 swept.add_failure(name, format!("cannot end the tokens of its add-ons: {error}"));
             }
         }
-        let checks: Vec<_> = due.iter().map(|cluster| self.check_revocation(cluster, &swept)).collect();
+        let checks: Vec<_> =
+            due.iter().map(|cluster| revocation::check(&self.context, &self.recorder, cluster, &swept)).collect();
         let checked: Vec<_> = futures::stream::iter(checks).buffer_unordered(AT_ONCE).collect().await;
         checked.into_iter().collect::<anyhow::Result<()>>()?;
         swept.into_result()?;
@@ -61,7 +87,7 @@ impl Ocm {
     fn next_sweep(&self, closed: &BTreeMap<String, Access>) -> Option<Duration> {
         let openings = closed.values().filter_map(|access| access.add_ons.next_opening());
         let waits = openings.map(|opening| clock::between(clock::now(), opening));
-        waits.chain((!closed.is_empty()).then_some(self.sweep_after)).min()
+        waits.chain((!closed.is_empty()).then_some(self.interval)).min()
     }
 
     async fn confine_all<K: Binding>(&self, closures: &Closures, swept: &mut Swept) -> Result<(), Error> {
@@ -95,7 +121,7 @@ impl Ocm {
         }
         // A cache that is behind could give a former agent its rights back.
         let Some(binding) = self.context.hub.get::<K>(&listed.key()).await? else { return Ok(()) };
-        let confined = self.confine(&binding.meta().namespace, binding.subjects(), Read::Live).await?;
+        let confined = self.access.confine(&binding.meta().namespace, binding.subjects(), Read::Live).await?;
         if confined == binding.subjects() {
             return Ok(());
         }
@@ -107,7 +133,7 @@ impl Ocm {
 
     /// Deletes the accounts that a former agent could mint tokens for. OCM makes them again.
     async fn end_add_on_tokens(&self, name: &str, access: &Access, swept: &Swept) -> Result<(), Error> {
-        let mut agents = self.remember(name).await?;
+        let mut agents = self.recorder.update(name).await?;
         let Some(record) = self.records.get(&record_key(name)) else { return Ok(()) };
         let cluster = self.clusters.get(&Key::global(name));
         let may_have_tokens =
@@ -128,7 +154,7 @@ impl Ocm {
         for agent in &mut agents {
             agent.tokens_ended |= may_have_tokens(agent);
         }
-        self.write_record(name, Some(record), agents).await
+        self.recorder.write(name, Some(record), agents).await
     }
 }
 

@@ -3,3 +3,52 @@
 pub mod claim;
 pub mod edits;
 pub mod rights;
+
+use std::sync::Arc;
+
+use self::claim::{accept_once, is_ours_to_accept};
+use self::edits::conclude;
+use super::caches::OcmCaches;
+use crate::client::{Edit, Error};
+use crate::join::Context;
+use crate::join::audit::Entry;
+use crate::join::records::{self, Record, Signature, Stamp};
+use crate::kinds::certificates::Csr;
+use crate::kinds::ocm::ManagedCluster;
+use crate::runtime::cache::Cache;
+
+/// Makes the leader's writes to CSRs and ManagedClusters, and tells the caches of each.
+pub struct GrantWriter {
+    context: Context,
+    csrs: Arc<Cache<Csr>>,
+    clusters: Arc<Cache<ManagedCluster>>,
+}
+
+impl GrantWriter {
+    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
+        Self { context: context.clone(), csrs: caches.csrs.clone(), clusters: caches.clusters.clone() }
+    }
+
+    pub async fn edit_cluster(&self, cluster: &ManagedCluster, edit: Edit) -> Result<Arc<ManagedCluster>, Error> {
+        Ok(self.clusters.wrote(self.context.writer.edit(cluster, &edit).await?))
+    }
+
+    pub async fn approve(&self, csr: &Csr, stamp: &Stamp, author: Option<&Signature>) -> Result<(), Error> {
+        let mut stamped = csr.clone();
+        stamped.metadata.annotations.insert(records::GRANT.into(), stamp.text());
+        self.csrs.wrote(conclude(&self.context.writer, &stamped, "Approved", "HubgateApprove", &stamp.message).await?);
+        self.report(csr, stamp, author);
+        Ok(())
+    }
+
+    pub async fn accept_if_ours(&self, cluster: &ManagedCluster) -> Result<(), Error> {
+        if is_ours_to_accept(cluster) {
+            self.edit_cluster(cluster, accept_once(cluster, Edit::if_unchanged(&cluster.metadata), None)).await?;
+        }
+        Ok(())
+    }
+
+    pub fn report(&self, csr: &Csr, stamp: &Stamp, signature: Option<&Signature>) {
+        self.context.report(csr, &Entry::of_controller(csr, stamp, signature));
+    }
+}

@@ -1,18 +1,41 @@
 //! Stand-alone: renews agents' certificates, as OCM's hub controller otherwise would.
 
+use std::sync::Arc;
+
 use crate::client::access::Action;
-use crate::integrations::ocm::decision::Plan;
-use crate::integrations::ocm::decision::vetting;
+use crate::integrations::ocm::caches::OcmCaches;
+use crate::integrations::ocm::decision::{Plan, vetting};
+use crate::integrations::ocm::former_holders::reader::AccessReader;
+use crate::integrations::ocm::grant::GrantWriter;
 use crate::integrations::ocm::grant::claim::stamp_of;
 use crate::integrations::ocm::grant::edits::conclude;
 use crate::integrations::ocm::identity;
-use crate::integrations::ocm::state::Ocm;
+use crate::join::Context;
 use crate::join::verdict::{Decision, Reason};
+use crate::kinds::Key;
 use crate::kinds::certificates::Csr;
-use crate::kinds::{Key, ocm};
-use crate::runtime::cache::Read;
+use crate::kinds::ocm::{self, ManagedCluster};
+use crate::runtime::cache::{Cache, Read};
 
-impl Ocm {
+pub struct Renewer {
+    context: Context,
+    csrs: Arc<Cache<Csr>>,
+    clusters: Arc<Cache<ManagedCluster>>,
+    access: AccessReader,
+    grants: GrantWriter,
+}
+
+impl Renewer {
+    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
+        Self {
+            context: context.clone(),
+            csrs: caches.csrs.clone(),
+            clusters: caches.clusters.clone(),
+            access: AccessReader::new(caches),
+            grants: GrantWriter::new(context, caches),
+        }
+    }
+
     /// Approves an accepted agent's request for its own name. Anything else stays pending.
     pub async fn renew(&self, csr: &Csr) -> anyhow::Result<()> {
         let name = identity::cluster_of(csr).unwrap_or_default();
@@ -21,7 +44,7 @@ impl Ocm {
             return Ok(());
         }
         let Some(cluster) = self.clusters.read(&Key::global(name), Read::Live).await? else { return Ok(()) };
-        if !cluster.spec.hub_accepts_client || !self.access(name, Read::Live).await?.admits(&sender.username) {
+        if !cluster.spec.hub_accepts_client || !self.access.of(name, Read::Live).await?.admits(&sender.username) {
             return Ok(());
         }
         let renew = Action {
@@ -36,7 +59,7 @@ impl Ocm {
         let ruling = Reason::Renewal.because("an accepted agent renewed its own certificate");
         let stamp = stamp_of(csr).showing(&Decision::new(ruling, name, None, || Plan::new(name, None, None)));
         self.csrs.wrote(conclude(&self.context.writer, csr, "Approved", "HubgateRenew", &stamp.message).await?);
-        self.report(csr, &stamp, None);
+        self.grants.report(csr, &stamp, None);
         Ok(())
     }
 }

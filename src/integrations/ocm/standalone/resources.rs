@@ -7,16 +7,18 @@ use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use crate::client::{Edit, Error};
-use crate::integrations::ocm::decision;
-use crate::integrations::ocm::decision::vetting;
+use crate::integrations::ocm::caches::OcmCaches;
+use crate::integrations::ocm::decision::{self, vetting};
+use crate::integrations::ocm::former_holders::reader::AccessReader;
+use crate::integrations::ocm::grant::GrantWriter;
 use crate::integrations::ocm::grant::rights::{self, role_name};
-use crate::integrations::ocm::state::Ocm;
+use crate::join::Context;
 use crate::kinds::core::{Condition, Lease, Namespace};
 use crate::kinds::ocm::{self, CLUSTER_NAME, ManagedCluster, ManagedClusterStatus};
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, PolicyRule, RoleBinding, Subject};
 use crate::kinds::{Head, Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME};
-use crate::runtime::cache::Read;
+use crate::runtime::cache::{Cache, Read};
 use crate::runtime::clock;
 use crate::runtime::queue::Pass;
 
@@ -35,8 +37,24 @@ fn hub_accepted(status: bool, reason: &str, message: &str) -> Condition {
     Condition::new(ocm::HUB_ACCEPTED, status, reason, message, clock::now())
 }
 
-impl Ocm {
-    pub async fn reconcile_rights(&self, name: &str) -> Pass {
+pub struct Resources {
+    context: Context,
+    clusters: Arc<Cache<ManagedCluster>>,
+    access: AccessReader,
+    grants: GrantWriter,
+}
+
+impl Resources {
+    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
+        Self {
+            context: context.clone(),
+            clusters: caches.clusters.clone(),
+            access: AccessReader::new(caches),
+            grants: GrantWriter::new(context, caches),
+        }
+    }
+
+    pub async fn reconcile(&self, name: &str) -> Pass {
         // Another cluster's name would be that of a shared role. Without the CRD every cluster looks deleted.
         if vetting::check_name("", name).is_err() || self.clusters.require_kind().is_err() {
             return Ok(None);
@@ -90,7 +108,7 @@ impl Ocm {
             return Ok(());
         }
         let status = ManagedClusterStatus { conditions: condition.set_in(&cluster.status.conditions) };
-        self.edit_cluster(&cluster, Edit::if_unchanged(&cluster.metadata).status(&status)).await?;
+        self.grants.edit_cluster(&cluster, Edit::if_unchanged(&cluster.metadata).status(&status)).await?;
         Ok(())
     }
 
@@ -125,7 +143,7 @@ impl Ocm {
 
     /// No webhook sees hubgate's own writes.
     async fn agents_of(&self, cluster: &str) -> Result<Vec<Subject>, Error> {
-        self.confine(cluster, &rights::agents_of(cluster), Read::Cached).await
+        self.access.confine(cluster, &rights::agents_of(cluster), Read::Cached).await
     }
 
     async fn bind_cluster_role(&self, cluster: &ManagedCluster, rules: Vec<PolicyRule>) -> Result<(), Error> {

@@ -1,10 +1,12 @@
 //! OCM's requests as operators see them.
 
+pub mod membership;
 pub mod trial;
 
-use super::{decision, identity};
-use crate::integrations::ocm::api::credentials;
-use crate::integrations::ocm::decision::vetting;
+use std::sync::Arc;
+
+use super::decision::{self, vetting};
+use super::{certificate, identity};
 use crate::join::audit::Audited;
 use crate::join::records::{self, Record, Signature, Stamp};
 use crate::join::request::{JoinRequest, State};
@@ -29,6 +31,12 @@ impl Audited for ManagedCluster {
     fn protocol(&self) -> Protocol {
         Protocol::Ocm
     }
+}
+
+pub fn requests_in(csrs: &[Arc<Csr>], clusters: &[Arc<ManagedCluster>]) -> Vec<JoinRequest> {
+    let mut requests: Vec<_> = csrs.iter().filter_map(|csr| of_csr(csr)).collect();
+    requests.extend(clusters.iter().filter_map(|cluster| of_aws_cluster(cluster)));
+    requests
 }
 
 fn concluded(stamp: Stamp, reason: Reason, message: &str) -> Stamp {
@@ -62,8 +70,8 @@ pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
         (None, None) => (State::of(&stamp), stamp),
     };
     let mut view = JoinRequest::new(Protocol::Ocm, CSR_PREFIX, &csr.metadata, state, stamp, decided);
-    if state == State::Granted && credentials::is_unsigned(csr, clock::now()) {
-        view.status.message = format!("it is approved and has no certificate; {}", credentials::UNSIGNED_REMEDY);
+    if state == State::Granted && certificate::is_unsigned(csr, clock::now()) {
+        view.status.message = format!("it is approved and has no certificate; {}", certificate::UNSIGNED_REMEDY);
     }
     if let Some(agent) = vetting::describe(csr) {
         view.spec.subject = agent.common_name;

@@ -1,10 +1,8 @@
 //! A JoinReview for OCM: the real decision, on an imagined request with a key that is new.
 
-use crate::integrations::ocm::decision::vetting;
-use crate::integrations::ocm::decision::{self, Facts, Plan, Request};
+use crate::integrations::ocm::decision::{self, Facts, Plan, Request, vetting};
 use crate::integrations::ocm::grant::edits::accepting;
 use crate::integrations::ocm::identity::BOOTSTRAP_ACCOUNT;
-use crate::integrations::ocm::state::Ocm;
 use crate::join::DEFAULT_SILENT_AFTER;
 use crate::join::policy::Rulebook;
 use crate::join::review::{ReviewStatus, Trial};
@@ -12,7 +10,6 @@ use crate::join::verdict::Decision;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Key, Map};
 use crate::names::NAMESPACE;
-use crate::runtime::cache::Read;
 use crate::runtime::clock::Timestamp;
 
 pub fn imagined(trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
@@ -25,12 +22,7 @@ pub fn imagined(trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewSta
     decide(trial, facts, rulebook, now)
 }
 
-pub async fn on_hub(ocm: &Ocm, trial: &Trial, rulebook: &Rulebook<'_>, now: Timestamp) -> anyhow::Result<ReviewStatus> {
-    let facts = ocm.facts(&trial.cluster, Read::Cached).await?;
-    Ok(decide(trial, facts, rulebook, now))
-}
-
-fn decide(trial: &Trial, facts: Facts, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
+pub fn decide(trial: &Trial, facts: Facts, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
     let invited = trial.invitation(Key::new(NAMESPACE, &trial.cluster));
     let caller = trial.caller(&invited.as_ref().map_or(BOOTSTRAP_ACCOUNT.into(), |invited| invited.account.username()));
     let facts = &Facts { invited, ..facts };

@@ -4,38 +4,41 @@ use crate::admission::review::{AdmitError, Refusal};
 use crate::client::access::User;
 use crate::integrations::ocm::decision::vetting;
 use crate::integrations::ocm::former_holders::access::Access;
+use crate::integrations::ocm::former_holders::known_agents::{agents_in, record_key};
 use crate::integrations::ocm::former_holders::principal::Principal;
-use crate::integrations::ocm::former_holders::recorder;
 use crate::integrations::ocm::former_holders::subjects::WITHHELD;
 use crate::integrations::ocm::identity::{self, AWS_PREFIX, PREFIX};
-use crate::integrations::ocm::state::Ocm;
+use crate::join::cluster_record::ClusterRecord;
 use crate::join::records::Holder;
 use crate::join::verdict::{Reason, Ruling};
 use crate::kinds::Key;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
-use crate::runtime::cache::Read;
+use crate::runtime::cache::{Cache, Read};
 use crate::runtime::clock;
 use crate::text::quoted;
 
-impl Ocm {
-    pub async fn validate_add_on(&self, csr: &Csr, caller: &User) -> Result<(), AdmitError> {
-        let name = csr.metadata.label(CLUSTER_NAME).unwrap_or_default();
-        vetting::check_name("label open-cluster-management.io/cluster-name", name).map_err(Refusal::from)?;
-        check_subject(csr, name).map_err(Refusal::from)?;
-        let cluster = self.clusters.read(&Key::global(name), Read::Live).await?;
-        let record = self.records.read(&recorder::record_key(name), Read::Live).await?;
-        let access = Access::of(recorder::agents_in(record.as_deref()), cluster.as_deref(), clock::now());
-        let sender = identity::on_behalf_of(caller, csr);
-        if cluster.is_some_and(|cluster| is_holder(&sender, name, &cluster, &access)) {
-            return Ok(());
-        }
-        let message = format!(
-            "only the present agent of cluster {name} may ask for its add-ons' certificates, and {} is not that",
-            quoted(&sender.username)
-        );
-        Err(Refusal::new("NotTheHolder", message).into())
+pub async fn validate(
+    clusters: &Cache<ManagedCluster>,
+    records: &Cache<ClusterRecord>,
+    csr: &Csr,
+    caller: &User,
+) -> Result<(), AdmitError> {
+    let name = csr.metadata.label(CLUSTER_NAME).unwrap_or_default();
+    vetting::check_name("label open-cluster-management.io/cluster-name", name).map_err(Refusal::from)?;
+    check_subject(csr, name).map_err(Refusal::from)?;
+    let cluster = clusters.read(&Key::global(name), Read::Live).await?;
+    let record = records.read(&record_key(name), Read::Live).await?;
+    let access = Access::of(agents_in(record.as_deref()), cluster.as_deref(), clock::now());
+    let sender = identity::on_behalf_of(caller, csr);
+    if cluster.is_some_and(|cluster| is_holder(&sender, name, &cluster, &access)) {
+        return Ok(());
     }
+    let message = format!(
+        "only the present agent of cluster {name} may ask for its add-ons' certificates, and {} is not that",
+        quoted(&sender.username)
+    );
+    Err(Refusal::new("NotTheHolder", message).into())
 }
 
 fn is_holder(sender: &User, name: &str, cluster: &ManagedCluster, access: &Access) -> bool {

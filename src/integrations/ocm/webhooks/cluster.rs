@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
+use super::{member_update, stamp};
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::admission::{guarded_keys, mutation};
 use crate::client::access::Action;
-use crate::integrations::ocm::controller::labels;
-use crate::integrations::ocm::decision::vetting;
-use crate::integrations::ocm::decision::{self, Facts, Plan, Request};
+use crate::integrations::ocm::caches::OcmCaches;
+use crate::integrations::ocm::decision::{self, Facts, Plan, Request, vetting};
+use crate::integrations::ocm::facts::FactReader;
 use crate::integrations::ocm::identity;
-use crate::integrations::ocm::state::Ocm;
 use crate::join::audit::{self, OperatorAction};
 use crate::join::policy::{LabelRules, dropped_labels_warning};
 use crate::join::records::{
     ACCEPTED, ASSERTED_LABELS, GRANT, Holder, REASON, REVOKED, REVOKED_BY, Record, Signature, Stamp,
 };
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
-use crate::join::{adoption, approvers};
+use crate::join::{Context, adoption, approvers};
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::{CompactMap, Key, Kind, Meta};
 use crate::runtime::cache::Read;
@@ -65,7 +65,12 @@ fn check_status(cluster: &ManagedCluster) -> Result<(), Refusal> {
     }
 }
 
-impl Admit<ManagedCluster> for Ocm {
+pub struct ClusterWebhook {
+    context: Context,
+    facts: FactReader,
+}
+
+impl Admit<ManagedCluster> for ClusterWebhook {
     async fn mutate(&self, review: &Review<ManagedCluster>) -> Result<Admitted, AdmitError> {
         let cluster = &review.object;
         if let Some(old) = review.old() {
@@ -81,7 +86,7 @@ impl Admit<ManagedCluster> for Ocm {
             return Ok(Admitted::default());
         }
         sign_acceptance(review, &mut metadata);
-        self.wait_for_caches().await;
+        self.facts.wait_for_caches().await;
         let (decision, rules) = self.judge_cluster(review).await?;
         // The access review costs a call, so it is made only where its answer changes something.
         let caller_matters =
@@ -92,10 +97,10 @@ impl Admit<ManagedCluster> for Ocm {
         }
         let dropped = drop_labels(&mut metadata, &rules);
         let asserted_labels: Vec<_> = metadata.labels.keys().map(ToString::to_string).collect();
-        let noted = labels::asserted(&metadata, &asserted_labels).annotation();
+        let noted = decision::asserted_labels(&metadata, &asserted_labels).annotation();
         // An observer writes the stamp alone.
         let labels_noted = !self.context.observe && !asserted_labels.is_empty();
-        let stamp = Stamp { asserted_labels, labels_noted, ..self.stamp(review, &decision) };
+        let stamp = Stamp { asserted_labels, labels_noted, ..stamp(&self.context, review, &decision) };
         mutation::set_annotation(&mut metadata, ASSERTED_LABELS, noted);
         let mut warnings = Vec::new();
         // The CSR's warning says that the join is held; a cluster that sends none needs its own.
@@ -111,8 +116,8 @@ impl Admit<ManagedCluster> for Ocm {
     async fn validate(&self, review: &Review<ManagedCluster>) -> Result<Admitted, AdmitError> {
         match review.old() {
             Some(_) if review.sub_resource == "status" => check_status(&review.object)?,
-            Some(old) => self.validate_cluster_update(review, old).await?,
-            None => self.validate_cluster_create(review).await?,
+            Some(old) => self.validate_update(review, old).await?,
+            None => self.validate_create(review).await?,
         }
         if switches_on(review) {
             self.validate_acceptance(review).await?;
@@ -121,7 +126,11 @@ impl Admit<ManagedCluster> for Ocm {
     }
 }
 
-impl Ocm {
+impl ClusterWebhook {
+    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
+        Self { context: context.clone(), facts: FactReader::new(context, caches) }
+    }
+
     async fn validate_acceptance(&self, review: &Review<ManagedCluster>) -> Result<(), AdmitError> {
         let new = &review.object;
         if !self.may_accept(review).await? {
@@ -163,7 +172,7 @@ impl Ocm {
         let as_stored =
             ManagedCluster { metadata: guarded_keys::without_our_keys(&cluster.metadata), ..Default::default() };
         let namespace = self.context.namespaces.get(&cluster.key());
-        let invited = self.invited(&review.user_info).await?;
+        let invited = self.facts.invited(&review.user_info).await?;
         let facts = Facts { cluster: Some(Arc::new(as_stored)), namespace, invited, ..Default::default() };
         let request =
             Request { cluster: cluster.name(), key: None, common_name: None, uid: "", caller: &review.user_info };
@@ -173,14 +182,14 @@ impl Ocm {
         Ok((decision, Plan::new(cluster.name(), policy.map(Arc::as_ref), facts.invited.as_ref()).labels))
     }
 
-    async fn validate_cluster_create(&self, review: &Review<ManagedCluster>) -> Result<(), AdmitError> {
+    async fn validate_create(&self, review: &Review<ManagedCluster>) -> Result<(), AdmitError> {
         let meta = &review.object.metadata;
         if let Err(refusal) = guarded_keys::keep_our_keys(&Meta::default(), meta, &[GRANT, ACCEPTED, ASSERTED_LABELS])
             && !approvers::is_approver(&self.context.hub, review).await?
         {
             return Err(refusal.into());
         }
-        self.wait_for_caches().await;
+        self.facts.wait_for_caches().await;
         let (mut decision, _) = self.judge_cluster(review).await?;
         if decision.verdict() == Verdict::Refuse && !decision.is_self_evident() {
             // Policies govern agents. An operator, or a restore, may create any cluster.
@@ -191,16 +200,12 @@ impl Ocm {
             (decision, _) = self.judge_cluster(review).await?;
         }
         if decision.verdict() == Verdict::Refuse || decision.ruling.reason == Reason::AwsIdentity {
-            self.context.report_review(review, &self.stamp(review, &decision));
+            self.context.report_review(review, &stamp(&self.context, review, &decision));
         }
         Ok(decision.refusal()?)
     }
 
-    async fn validate_cluster_update(
-        &self,
-        review: &Review<ManagedCluster>,
-        old: &ManagedCluster,
-    ) -> Result<(), AdmitError> {
+    async fn validate_update(&self, review: &Review<ManagedCluster>, old: &ManagedCluster) -> Result<(), AdmitError> {
         let new = &review.object;
         let mut open = adoption::validate(&self.context.hub, review, old).await?;
         open.extend(approvers::validate_removals(&self.context.hub, review, old).await?);
@@ -214,7 +219,7 @@ impl Ocm {
             audit::log_revocation(review);
         }
         if identity::is_member(&review.user_info, old.name()) {
-            self.check_members_update(review, &old.metadata).await?;
+            member_update::check(&self.context, review, &old.metadata).await?;
         }
         Ok(())
     }

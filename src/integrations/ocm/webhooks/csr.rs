@@ -1,18 +1,24 @@
 //! The webhooks of an agent's first CSR, and of its approval.
 
+use std::sync::Arc;
+
+use super::{add_on, stamp};
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::admission::{guarded_keys, mutation};
-use crate::integrations::ocm::facts::Judgement;
-use crate::integrations::ocm::state::Ocm;
+use crate::integrations::ocm::caches::OcmCaches;
+use crate::integrations::ocm::facts::FactReader;
+use crate::integrations::ocm::facts::judge::Judgement;
 use crate::integrations::ocm::{decision, identity};
-use crate::join::approvers;
 use crate::join::audit::{self, OperatorAction};
-use crate::join::records::{self, DECIDED, DECISION, Record, Signature, Stamp};
+use crate::join::cluster_record::ClusterRecord;
+use crate::join::records::{self, DECIDED, DECISION, Record, Signature};
 use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
+use crate::join::{Context, approvers};
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
+use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Key, Meta};
-use crate::runtime::cache::Read;
+use crate::runtime::cache::{Cache, Read};
 use crate::runtime::clock;
 
 /// What kubectl writes into a condition says nothing that the signature does not.
@@ -41,7 +47,14 @@ fn is_not_ours(review: &Review<Csr>) -> bool {
         .is_none_or(|cluster| identity::is_agent_of(&review.user_info.username, cluster))
 }
 
-impl Admit<Csr> for Ocm {
+pub struct CsrWebhook {
+    context: Context,
+    clusters: Arc<Cache<ManagedCluster>>,
+    records: Arc<Cache<ClusterRecord>>,
+    facts: FactReader,
+}
+
+impl Admit<Csr> for CsrWebhook {
     async fn mutate(&self, review: &Review<Csr>) -> Result<Admitted, AdmitError> {
         let csr = &review.object;
         if let Some(old) = review.old().filter(|old| !identity::is_for_add_on(old)) {
@@ -50,10 +63,10 @@ impl Admit<Csr> for Ocm {
         if is_not_ours(review) {
             return Ok(Admitted::default());
         }
-        self.wait_for_caches().await;
+        self.facts.wait_for_caches().await;
         let judgement =
-            self.judge_and_confirm(csr, &review.user_info, |cached| cached.verdict() == Verdict::Hold).await?;
-        let stamp = self.stamp(review, &judgement.decision).planned(&judgement.decision);
+            self.facts.judge_and_confirm(csr, &review.user_info, |cached| cached.verdict() == Verdict::Hold).await?;
+        let stamp = stamp(&self.context, review, &judgement.decision).planned(&judgement.decision);
         let mut metadata = guarded_keys::without_our_keys(&csr.metadata).annotated(records::GRANT, &stamp.text());
         let owner = match stamp.verdict {
             Verdict::Grant => self.clusters.read(&Key::global(&stamp.cluster), Read::Live).await?,
@@ -69,31 +82,33 @@ impl Admit<Csr> for Ocm {
             Some(old) if !identity::is_for_add_on(old) => return self.validate_update(review, old).await,
             // Its sender may have lost the name since it asked.
             Some(old) if review.object.approval().is_some() => {
-                self.validate_add_on(old, &identity::sender(old)).await?
+                add_on::validate(&self.clusters, &self.records, old, &identity::sender(old)).await?
             }
             None if identity::is_for_add_on(&review.object) => {
-                self.validate_add_on(&review.object, &review.user_info).await?
+                add_on::validate(&self.clusters, &self.records, &review.object, &review.user_info).await?
             }
             _ => {}
         }
         if is_not_ours(review) {
             return Ok(Admitted::default());
         }
-        self.wait_for_caches().await;
+        self.facts.wait_for_caches().await;
         let is_refusal = |cached: &Decision<_>| cached.verdict() == Verdict::Refuse;
-        let decision = self.judge_and_confirm(&review.object, &review.user_info, is_refusal).await?.decision;
-        self.context.report_review(review, &self.stamp(review, &decision));
+        let decision = self.facts.judge_and_confirm(&review.object, &review.user_info, is_refusal).await?.decision;
+        self.context.report_review(review, &stamp(&self.context, review, &decision));
         decision.refusal()?;
         guarded_keys::keep_our_keys(&Meta::default(), &review.object.metadata, &[records::GRANT])?;
         Ok(Admitted::default())
     }
 }
 
-impl Ocm {
-    pub fn stamp<K>(&self, review: &Review<K>, decision: &Decision<decision::Plan>) -> Stamp {
-        Stamp {
-            observed: self.context.observe,
-            ..Stamp::sent_by(&review.user_info, &review.uid, clock::now()).ruled(decision)
+impl CsrWebhook {
+    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
+        Self {
+            context: context.clone(),
+            clusters: caches.clusters.clone(),
+            records: caches.records.clone(),
+            facts: FactReader::new(context, caches),
         }
     }
 
@@ -122,7 +137,7 @@ impl Ocm {
     async fn validate_approval(&self, review: &Review<Csr>, old: &Csr, cluster: &str) -> Result<Admitted, AdmitError> {
         self.context.policies.cache.confirm_all().await?;
         // The stored spec: the API server discards whatever spec an approval carries.
-        let Judgement { decision, facts } = self.judge(old, &identity::sender(old), Read::Live).await?;
+        let Judgement { decision, facts } = self.facts.judge(old, &identity::sender(old), Read::Live).await?;
         decision.refusal()?;
         decision::check_namespace(cluster, facts.namespace.as_deref()).map_err(Refusal::from)?;
         if decision.ruling.reason == Reason::Revoked {

@@ -2,8 +2,10 @@
 
 use crate::admission::guarded_keys::{altered, is_ours};
 use crate::admission::review::{AdmitError, Refusal, Review};
+use crate::client::Client;
 use crate::client::access::Action;
-use crate::integrations::ocm::state::Ocm;
+use crate::join::Context;
+use crate::join::policies::Policies;
 use crate::join::policy::Policy;
 use crate::join::records::Holder;
 use crate::kinds::ocm::{self, AGENT_PREFIX, AWS_ARN, ManagedCluster};
@@ -11,51 +13,45 @@ use crate::kinds::{Key, Meta};
 use crate::runtime::cache::Read;
 use crate::text::quoted;
 
-impl Ocm {
-    pub async fn check_members_update(&self, review: &Review<ManagedCluster>, old: &Meta) -> Result<(), AdmitError> {
-        let new = &review.object.metadata;
-        check_all_but_labels(old, new)?;
-        if old.labels != new.labels {
-            self.check_labels(old, new).await?;
-            self.check_cluster_set(review, old).await?;
-        }
-        Ok(())
+pub async fn check(context: &Context, review: &Review<ManagedCluster>, old: &Meta) -> Result<(), AdmitError> {
+    let new = &review.object.metadata;
+    check_all_but_labels(old, new)?;
+    if old.labels != new.labels {
+        check_labels(&context.policies, old, new).await?;
+        check_cluster_set(&context.hub, review, old).await?;
     }
+    Ok(())
+}
 
-    async fn check_labels(&self, old: &Meta, new: &Meta) -> Result<(), AdmitError> {
-        let holder = Holder::of(old).unwrap_or_default();
-        let policy = match &holder.policy {
-            Some(name) => self.context.policies.cache.read(&Key::global(name), Read::Live).await?,
-            None => None,
-        };
-        for key in altered(&old.labels, &new.labels) {
-            if let Some(why) = why_not_its_own(key, &holder, policy.as_deref()) {
-                return Err(label_not_allowed(key, &why).into());
-            }
+async fn check_labels(policies: &Policies, old: &Meta, new: &Meta) -> Result<(), AdmitError> {
+    let holder = Holder::of(old).unwrap_or_default();
+    let policy = match &holder.policy {
+        Some(name) => policies.cache.read(&Key::global(name), Read::Live).await?,
+        None => None,
+    };
+    for key in altered(&old.labels, &new.labels) {
+        if let Some(why) = why_not_its_own(key, &holder, policy.as_deref()) {
+            return Err(label_not_allowed(key, &why).into());
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    async fn check_cluster_set(&self, review: &Review<ManagedCluster>, old: &Meta) -> Result<(), AdmitError> {
-        let old_set = old.label(ocm::CLUSTER_SET);
-        let new_set = review.object.metadata.label(ocm::CLUSTER_SET);
-        if old_set == new_set {
-            return Ok(());
-        }
-        for set in [old_set, new_set].into_iter().flatten() {
-            let join = Action {
-                verb: "create",
-                group: ocm::GROUP,
-                resource: "managedclustersets/join",
-                object: Key::global(set),
-            };
-            if !self.context.hub.allows(&review.user_info, &join).await? {
-                let why = "needs the right to join both the old and the new set";
-                return Err(label_not_allowed(ocm::CLUSTER_SET, why).into());
-            }
-        }
-        Ok(())
+async fn check_cluster_set(hub: &Client, review: &Review<ManagedCluster>, old: &Meta) -> Result<(), AdmitError> {
+    let old_set = old.label(ocm::CLUSTER_SET);
+    let new_set = review.object.metadata.label(ocm::CLUSTER_SET);
+    if old_set == new_set {
+        return Ok(());
     }
+    for set in [old_set, new_set].into_iter().flatten() {
+        let join =
+            Action { verb: "create", group: ocm::GROUP, resource: "managedclustersets/join", object: Key::global(set) };
+        if !hub.allows(&review.user_info, &join).await? {
+            let why = "needs the right to join both the old and the new set";
+            return Err(label_not_allowed(ocm::CLUSTER_SET, why).into());
+        }
+    }
+    Ok(())
 }
 
 /// The spec has the taints that placements go by, and the address that exports send a token to.

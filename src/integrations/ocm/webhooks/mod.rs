@@ -1,7 +1,19 @@
 //! OCM's admission webhooks. They run on every replica, and write nothing.
 
-pub mod add_on;
+mod add_on;
 pub mod binding;
 pub mod cluster;
 pub mod csr;
-pub mod member_update;
+mod member_update;
+
+use super::decision::Plan;
+use crate::admission::review::Review;
+use crate::join::Context;
+use crate::join::records::Stamp;
+use crate::join::verdict::Decision;
+use crate::runtime::clock;
+
+/// The stamp that records `decision` on the object under review.
+fn stamp<K>(context: &Context, review: &Review<K>, decision: &Decision<Plan>) -> Stamp {
+    Stamp { observed: context.observe, ..Stamp::sent_by(&review.user_info, &review.uid, clock::now()).ruled(decision) }
+}

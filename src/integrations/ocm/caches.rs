@@ -1,13 +1,25 @@
-//! What the caches keep of each of OCM's kinds. Each function returns whether to keep the object at all.
+//! The caches that OCM's webhooks and controller read: their indexes, and what they keep of each object.
 
+use std::sync::Arc;
+
+use super::decision::vetting;
+use super::identity;
 use crate::admission::guarded_keys::is_ours;
-use crate::integrations::ocm::decision::vetting;
+use crate::client::Scope;
+use crate::join::cluster_record::ClusterRecord;
+use crate::join::policies;
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
 use crate::kinds::ocm::{
     ADDON_NAME, AVAILABLE, AWS_ARN, CLUSTER_NAME, GRPC_CALLER, HUB_ACCEPTED, JOINED, ManagedCluster,
 };
+use crate::names::NAMESPACE;
+use crate::runtime::cache::{Cache, Caches, Index};
 use crate::text::clipped;
+
+pub const BY_CLUSTER: Index<Csr> = Index { name: "cluster", value: |csr| identity::cluster_of(csr).map(Into::into) };
+/// The same with those of add-ons, and those that come through gRPC.
+pub const BY_LABEL: Index<Csr> = Index { name: "label", value: |csr| csr.metadata.label(CLUSTER_NAME).map(Into::into) };
 
 /// Larger than any that [`vetting`] passes, so that one which is cut down to this is still refused.
 const REQUEST_BYTES: usize = vetting::MAX_REQUEST_BYTES + 1;
@@ -16,7 +28,23 @@ const ARN_BYTES: usize = 2048;
 const CONDITIONS: usize = 16;
 const CONDITION_BYTES: usize = 1024;
 
-pub fn csr(csr: &mut Csr) -> bool {
+pub struct OcmCaches {
+    pub csrs: Arc<Cache<Csr>>,
+    pub clusters: Arc<Cache<ManagedCluster>>,
+    pub records: Arc<Cache<ClusterRecord>>,
+}
+
+impl OcmCaches {
+    pub fn watch(caches: &mut Caches) -> Self {
+        Self {
+            csrs: caches.watch_some(Scope::all().labelled(CLUSTER_NAME), [BY_CLUSTER, BY_LABEL], trim_csr),
+            clusters: caches.watch_some(Scope::all(), [policies::by_policy()], trim_cluster),
+            records: caches.watch(Scope::namespace(NAMESPACE), []),
+        }
+    }
+}
+
+fn trim_csr(csr: &mut Csr) -> bool {
     let annotations = csr.metadata.annotations.len();
     csr.metadata.annotations.retain(|key, _| is_ours(key) || key.as_ref() == GRPC_CALLER);
     // An approval replaces the metadata, so it needs them all.
@@ -27,7 +55,7 @@ pub fn csr(csr: &mut Csr) -> bool {
     true
 }
 
-pub fn cluster(cluster: &mut ManagedCluster) -> bool {
+fn trim_cluster(cluster: &mut ManagedCluster) -> bool {
     cluster.metadata.trim(|annotation| is_ours(annotation) || annotation == AWS_ARN);
     if let Some(arn) = cluster.metadata.annotations.get_mut(AWS_ARN) {
         *arn = clipped(arn, ARN_BYTES);

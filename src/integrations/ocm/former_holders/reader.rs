@@ -1,0 +1,85 @@
+//! Reads who has the rights of a name, and so which subjects a binding may have.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+
+use super::access::{Access, ClosedAddOns};
+use super::known_agents::{agents_in, record_key};
+use super::subjects::{self, Closures};
+use crate::client::Error;
+use crate::integrations::ocm::caches::OcmCaches;
+use crate::join::cluster_record::ClusterRecord;
+use crate::kinds::ocm::ManagedCluster;
+use crate::kinds::rbac::Subject;
+use crate::kinds::{Key, Kind};
+use crate::runtime::cache::{Cache, Read};
+use crate::runtime::clock;
+
+/// A binding that names more clusters than this is judged on the caches, or its review would not end in time.
+const MOST_LIVE_READS: usize = 16;
+
+pub struct AccessReader {
+    clusters: Arc<Cache<ManagedCluster>>,
+    records: Arc<Cache<ClusterRecord>>,
+}
+
+impl AccessReader {
+    pub fn new(caches: &OcmCaches) -> Self {
+        Self { clusters: caches.clusters.clone(), records: caches.records.clone() }
+    }
+
+    pub async fn of(&self, name: &str, read: Read) -> Result<Access, Error> {
+        let (record_key, cluster_key) = (record_key(name), Key::global(name));
+        let (record, cluster) =
+            tokio::try_join!(self.records.read(&record_key, read), self.clusters.read(&cluster_key, read))?;
+        Ok(Access::of(agents_in(record.as_deref()), cluster.as_deref(), clock::now()))
+    }
+
+    /// Those of every name, by the caches.
+    pub async fn all_closures(&self) -> Result<Closures, Error> {
+        let (records, clusters) = (self.records.snapshot(), self.clusters.snapshot());
+        let recorded = records.iter().map(|record| record.name());
+        let names: BTreeSet<_> = recorded.chain(clusters.iter().map(|cluster| cluster.name())).collect();
+        let mut closures = Closures::default();
+        for name in names {
+            let access = self.of(name, Read::Cached).await?;
+            if !access.is_open() {
+                closures.add_ons.merge(&access.add_ons);
+                closures.clusters.insert(name.into(), access);
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(closures)
+    }
+
+    /// The same for add-ons alone. It passes quickly over the names that have had one agent, as nearly all have.
+    async fn add_ons_closed_anywhere(&self) -> Result<ClosedAddOns, Error> {
+        let mut closed = ClosedAddOns::default();
+        for record in self.records.snapshot().iter() {
+            let has_one_agent = matches!(&record.spec.agents[..], [only] if !only.revoked && !only.tokens_ended);
+            if !has_one_agent || self.clusters.get(&Key::global(record.name())).is_none() {
+                closed.merge(&self.of(record.name(), Read::Cached).await?.add_ons);
+            }
+        }
+        Ok(closed)
+    }
+
+    /// The subjects that a binding in `namespace` is to have in place of `sent`.
+    pub async fn confine(&self, namespace: &str, sent: &[Subject], read: Read) -> Result<Vec<Subject>, Error> {
+        let written = subjects::as_written(sent);
+        let names = subjects::clusters_in(&written);
+        let read = if names.len() > MOST_LIVE_READS { Read::Cached } else { read };
+        let accesses = try_join_all(names.iter().map(|name| self.of(name, read))).await?;
+        let mut closures = Closures::default();
+        if subjects::shared_add_ons_in(&written).next().is_some() {
+            closures.add_ons = self.add_ons_closed_anywhere().await?;
+        }
+        for (name, access) in names.into_iter().zip(accesses) {
+            closures.add_ons.merge(&access.add_ons);
+            closures.clusters.insert(name.into(), access);
+        }
+        Ok(closures.confine(namespace, &written))
+    }
+}
