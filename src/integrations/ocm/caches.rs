@@ -18,13 +18,13 @@ use crate::runtime::cache::{Cache, Caches, Index};
 use crate::text::clipped;
 
 pub const BY_CLUSTER: Index<Csr> = Index { name: "cluster", value: |csr| identity::cluster_of(csr).map(Into::into) };
-/// The same with those of add-ons, and those that come through gRPC.
+/// Indexes every CSR by its cluster's label, those of add-ons and those that come through gRPC included.
 pub const BY_LABEL: Index<Csr> = Index { name: "label", value: |csr| csr.metadata.label(CLUSTER_NAME).map(Into::into) };
 
-/// Larger than any that [`vetting`] passes, so that one which is cut down to this is still refused.
+/// How much of a CSR's request is kept. It is more than [`vetting`] passes, so a truncated request is still refused.
 const REQUEST_BYTES: usize = vetting::MAX_REQUEST_BYTES + 1;
 const ARN_BYTES: usize = 2048;
-/// An agent reports about half as many.
+/// How many of a cluster's conditions are kept. An agent reports about half as many.
 const CONDITIONS: usize = 16;
 const CONDITION_BYTES: usize = 1024;
 

@@ -11,9 +11,10 @@ use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
 use crate::runtime::clock::{self, Timestamp};
 
-/// An [`Issued`]. Kubernetes deletes a CSR an hour after its approval, and the certificate with it.
+/// The annotation that holds a cluster's newest [`Issued`]. Kubernetes deletes a CSR an hour after its approval, and
+/// the certificate with it.
 pub const CERTIFICATE: &str = "hubgate.dev/certificate";
-/// A signer that works takes a moment.
+/// How long an approved CSR may lack its certificate. A signer that works takes only a moment.
 const SIGNED_WITHIN: Duration = Duration::from_secs(60);
 pub const UNSIGNED_REMEDY: &str = "see that the hub's signer issues client certificates; an EKS hub's does not, so join there with OCM's awsirsa or grpc driver";
 

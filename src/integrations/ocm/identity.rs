@@ -9,14 +9,14 @@ use crate::kinds::{Key, rbac};
 
 pub const PREFIX: &str = "system:open-cluster-management:";
 pub const ALL_AGENTS: &str = "system:open-cluster-management:managed-clusters";
-/// Starts the group of an agent that has an AWS identity.
+/// The prefix of the group of an agent that has an AWS identity.
 pub const AWS_PREFIX: &str = "open-cluster-management:";
-/// It sends the CSRs of the agents that reach the hub through gRPC.
+/// The account that sends the CSRs of the agents that reach the hub through gRPC.
 const GRPC_SERVER: &str = "system:serviceaccount:open-cluster-management-hub:grpc-server-sa";
 pub const BOOTSTRAP_ACCOUNT: &str = "system:serviceaccount:open-cluster-management:agent-registration-bootstrap";
 pub const BOOTSTRAP_TOKEN_PREFIX: &str = "system:bootstrap:";
 pub const BOOTSTRAP_GROUP: &str = "system:bootstrappers:managedcluster";
-/// Starts the names of the Deployment and the account of the import controller in Red Hat's ACM and MCE.
+/// The prefix of the names of the Deployment and the account of the import controller in Red Hat's ACM and MCE.
 pub const IMPORT_CONTROLLER: &str = "managedcluster-import-controller";
 
 /// The CSRs that may be an agent's.
@@ -67,7 +67,8 @@ fn import_account(cluster: &str) -> Key {
     Key::new(cluster, &(kept + SUFFIX))
 }
 
-/// It approves every CSR from an import account by itself, so its approval is no operator's decision.
+/// Whether this is ACM's import controller. It approves every CSR from an import account by itself, so its approval is
+/// no operator's decision.
 pub fn is_import_controller(username: &str) -> bool {
     rbac::account_of(username).is_some_and(|account| account.name.starts_with(IMPORT_CONTROLLER))
 }

@@ -93,7 +93,7 @@ impl Integration for Row {
         Ok(Some(doctor::upstream()))
     }
 
-    /// The name `work` is reserved.
+    /// Probes with a ManagedCluster named `work`, which the webhook refuses as a reserved name.
     fn probe<'a>(&self, hub: &'a Client) -> Option<Probe<'a>> {
         Some(Probe::new(hub, ManagedCluster { metadata: Meta::named("", "work"), ..Default::default() }))
     }

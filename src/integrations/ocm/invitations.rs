@@ -28,7 +28,8 @@ use crate::runtime::clock;
 
 /// The key of an invitation's Secret.
 pub const TOKEN: &str = "token";
-/// A running agent has fetched its certificate by then, even if the renewal that follows is a former agent's.
+/// How long a running agent takes to fetch its certificate. A later renewal of the Lease counts as its join, even if a
+/// former agent made it.
 const FETCHED_WITHIN: Duration = Duration::from_secs(5);
 
 pub fn faults(invitation: &Invitation) -> Vec<Fault> {
@@ -67,7 +68,8 @@ impl Host for OcmHost {
         rights
     }
 
-    /// RBAC cannot tie a create, or a watch by label, to one name. Admission ties the first.
+    /// The rights of an invitation's account. RBAC cannot limit a create, or a watch by label, to one name, so
+    /// admission limits the create.
     fn agents_rights(&self, invitation: &Invitation) -> Vec<PolicyRule> {
         vec![
             rule(CERTIFICATES, "certificatesigningrequests", "create get list watch"),

@@ -4,13 +4,13 @@ use crate::runtime::queue::Work;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Job {
-    /// Its CSRs and its ManagedCluster.
+    /// Reconciles a cluster's CSRs and its ManagedCluster.
     Requests(String),
-    /// Stand-alone: a cluster's namespace, rights, Lease and condition.
+    /// Stand-alone: writes a cluster's namespace, rights, Lease and condition.
     Rights(String),
-    /// The record of its newest certificate.
+    /// Notes a cluster's newest certificate on its ManagedCluster.
     Certificate(String),
-    /// The bindings of all clusters, and the revocations that are yet to be checked.
+    /// Corrects the bindings of all clusters, and checks the revocations that are due.
     Sweep,
 }
 

@@ -51,7 +51,8 @@ impl JoinProtocol for OcmProtocol {
         async move { Ok(hub.edit(&cluster, edit).await.map(drop)?) }.boxed_local()
     }
 
-    /// Whoever can read Secrets there can use an invitation, and only administrators can in this one.
+    /// Invitations lie in hubgate's own namespace. Whoever can read their Secrets can use them, and there only
+    /// administrators can.
     fn invitation_namespace(&self) -> &'static str {
         NAMESPACE
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 
 use super::choice::{self, Candidate, Choice, Exclusion};
-use super::target::{AttemptError, OcmTarget, despite_conflicts};
+use super::target::{AttemptError, OcmTarget, retry_on_conflict};
 use crate::client::{self, Client, Edit};
 use crate::integrations::ocm::decision::restarts::{self, AGENT_STOPS_AT, Replaced};
 use crate::integrations::ocm::decision::vetting;
@@ -25,9 +25,10 @@ use crate::kinds::{Key, Kind};
 use crate::runtime::clock::{self, Timestamp};
 use crate::text::shell_word;
 
-/// Longer than the controller takes to tell a restart from a rival.
+/// How long `accept` waits for a cluster's CSRs to settle: longer than the controller takes to tell a restart from a
+/// rival.
 const STABLE_WITHIN: Duration = Duration::from_secs(40);
-/// The operator's clock may be so far ahead of the hub's.
+/// How far the operator's clock may be ahead of the hub's.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 pub async fn accept(
@@ -45,7 +46,7 @@ pub async fn accept(
     let started = Instant::now();
     let mut acceptance = Acceptance { hub, target, options, lifted: None };
     loop {
-        let Err(error) = despite_conflicts(lines, async |lines| acceptance.attempt(lines).await).await else {
+        let Err(error) = retry_on_conflict(lines, async |lines| acceptance.attempt(lines).await).await else {
             return Ok(());
         };
         if let Some(cluster) = &acceptance.lifted {
@@ -58,7 +59,7 @@ pub async fn accept(
     }
 }
 
-/// An `accept --force` that fails must not leave the name open.
+/// Puts a lifted revocation back, because an `accept --force` that fails must not leave the name open.
 async fn revoke_again(hub: &Client, cluster: &ManagedCluster, lines: &mut Lines) -> anyhow::Result<()> {
     let why = cluster.metadata.annotation(records::REVOKED);
     hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(records::REVOKED, why).spec(&accepting(false))).await?;
@@ -220,7 +221,7 @@ fn consequences(cluster: &ManagedCluster, known: &[RecordedAgent], Candidate { c
     let mut replaced = ManagedCluster::default();
     replaced.metadata = replaced.metadata.annotated(records::HOLDER, &holder.text());
     let mut lines = Access::of(known, Some(&replaced), clock::now()).add_ons.sentences();
-    if !cluster.spec.managed_cluster_client_configs.is_empty() && claim::has_anothers_address(cluster, &holder) {
+    if !cluster.spec.managed_cluster_client_configs.is_empty() && claim::has_foreign_address(cluster, &holder) {
         let name = cluster.name();
         lines.push(format!(
             "The former agent's address is removed; give the new one with `kubectl edit managedcluster {name}`."

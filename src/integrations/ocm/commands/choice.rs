@@ -28,14 +28,14 @@ pub enum Exclusion {
 
 #[derive(Debug, Default)]
 pub struct Choice<'a> {
-    /// Oldest first.
+    /// The CSRs that may be approved, oldest first.
     pub candidates: Vec<Candidate<'a>>,
     pub excluded: Vec<(&'a Csr, Exclusion)>,
     /// Whether the candidates leave doubt about which key should get the name.
     pub is_contested: bool,
 }
 
-/// `known` are the agents that have had the name.
+/// Sorts a cluster's first-time CSRs into candidates and excluded ones. `known` are the agents that have had the name.
 pub fn choose<'a>(cluster: &ManagedCluster, known: &[RecordedAgent], csrs: &'a [Csr], picks: &Picks) -> Choice<'a> {
     let mut choice = Choice::default();
     for csr in csrs.iter().filter(|csr| identity::is_first_time(csr)) {

@@ -8,7 +8,8 @@ use crate::kinds::Kind;
 use crate::kinds::core::Secret;
 use crate::text::{here_document, shell_word};
 
-/// Without `--ca-file`, and with `--wait`, clusteradm would send the token to a server that it has not verified.
+/// The command for a member to run. Without `--ca-file`, and with `--wait`, clusteradm would send the token to a server
+/// that it has not verified.
 pub fn command(cluster: &str, secret: &Secret, directions: &Directions) -> anyhow::Result<JoinCommand> {
     let token = secret.text(TOKEN).with_context(|| format!("Secret {} has no token", secret.key()))?;
     let hub = directions.address(HubAddress::default());

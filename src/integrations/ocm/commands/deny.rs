@@ -1,6 +1,6 @@
 //! `deny` for an OCM cluster: denies its agent's CSRs.
 
-use super::target::{AttemptError, OcmTarget, despite_conflicts};
+use super::target::{AttemptError, OcmTarget, retry_on_conflict};
 use crate::client::{Client, Edit};
 use crate::integrations::ocm::decision::vetting;
 use crate::integrations::ocm::grant::edits::conclude;
@@ -13,7 +13,7 @@ use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
 use crate::kinds::{Key, Kind};
 
 pub async fn deny(hub: &Client, target: &OcmTarget, options: &DenyOptions, lines: &mut Lines) -> anyhow::Result<()> {
-    Ok(despite_conflicts(lines, async |lines| attempt(hub, target, options, lines).await).await?)
+    Ok(retry_on_conflict(lines, async |lines| attempt(hub, target, options, lines).await).await?)
 }
 
 async fn attempt(
@@ -66,7 +66,7 @@ fn is_picked(csr: &Csr, picks: &Picks) -> bool {
     }
 }
 
-/// A cluster with an AWS identity has no CSR to carry the denial.
+/// Whether the cluster waits with an AWS identity, and so has no CSR to carry the denial.
 fn waits_without_csr(cluster: &ManagedCluster) -> bool {
     cluster.metadata.annotation(AWS_ARN).is_some() && !cluster.spec.hub_accepts_client
 }

@@ -19,7 +19,7 @@ use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Kind, syntax};
 use crate::runtime::cache::Cache;
 
-/// `None` is a kind that is absent or forbidden.
+/// The CSRs and ManagedClusters that a command has read. `None` is a kind that is absent or forbidden.
 pub struct OcmInbox {
     csrs: Option<Vec<Arc<Csr>>>,
     clusters: Option<Vec<Arc<ManagedCluster>>>,
@@ -38,7 +38,7 @@ impl OcmInbox {
         Ok(Box::new(Self { csrs, clusters: clusters.objects(), is_filtered: filters.picks_requests() }))
     }
 
-    /// By cluster, and by CSR if one was named.
+    /// The targets of one matched name, by cluster, and by CSR if one was named.
     fn group(&self, matched: &NameMatch) -> BTreeMap<(String, Option<String>), OcmTarget> {
         let NameMatch { name, is_bulk, .. } = *matched;
         let mut targets = BTreeMap::new();
@@ -74,7 +74,7 @@ impl Inbox for OcmInbox {
         })
     }
 
-    /// A cluster's CSR may be yet to arrive, or long gone.
+    /// Whether `name` can be an OCM cluster. It needs no CSR for that, which may be yet to arrive, or long gone.
     fn presence(&self, name: &str) -> Presence {
         if self.csrs.is_none() || self.is_filtered || !syntax::is_dns_label(name) {
             Presence::Impossible

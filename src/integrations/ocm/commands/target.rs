@@ -22,7 +22,7 @@ pub struct OcmTarget {
 }
 
 impl OcmTarget {
-    /// As they are now.
+    /// Reads the target's CSRs as they are now.
     pub async fn csrs(&self, hub: &Client) -> Result<Vec<Csr>, client::Error> {
         let selector = format!("{},{CLUSTER_NAME}={}", agent_csrs().labels.unwrap_or_default(), self.cluster);
         let is_named = |csr: &Csr| self.csr.as_ref().is_none_or(|name| name == csr.name());
@@ -47,9 +47,9 @@ pub enum AttemptError {
     Final(String),
 }
 
-/// Other controllers write to the same objects, so a conflict only means: read again. Only the last attempt's lines
+/// Repeats `attempt` after a conflict, as other controllers write to the same objects. Only the last attempt's lines
 /// are kept.
-pub async fn despite_conflicts(
+pub async fn retry_on_conflict(
     lines: &mut Lines,
     mut attempt: impl AsyncFnMut(&mut Lines) -> Result<(), AttemptError>,
 ) -> Result<(), AttemptError> {

@@ -9,7 +9,8 @@ use crate::join::records::{ASSERTED_LABELS, GRANT, Holder, Record, Stamp};
 use crate::kinds::Key;
 use crate::kinds::ocm::ManagedCluster;
 
-/// For a cluster that an earlier release or an observer stamped.
+/// Notes the asserted labels of a cluster whose stamp is from an earlier release or an observer, whose webhooks did not
+/// note them.
 pub async fn note_asserted(policies: &Policies, grants: &GrantWriter, cluster: &ManagedCluster) -> Result<(), Error> {
     let meta = &cluster.metadata;
     let Some(stamp) = Stamp::of(meta).filter(|stamp| !stamp.labels_noted) else { return Ok(()) };

@@ -23,9 +23,10 @@ use crate::runtime::cache::{Cache, Change};
 use crate::runtime::clock;
 use crate::runtime::queue::Queue;
 
-/// Keeps a write that nobody waits for out of a burst of joins.
+/// The delay before a certificate is noted, which keeps that write out of a burst of joins.
 const RECORD_CERTIFICATE_AFTER: Duration = Duration::from_secs(15);
-/// A binding that the webhook passed before a change may be stored after the sweep for that change.
+/// The delay before a second sweep. A binding that the webhook passed before a change may be stored after the sweep for
+/// that change.
 const ADMITTED_WRITES_LAND_WITHIN: Duration = Duration::from_secs(15);
 
 pub struct Listeners {
@@ -59,7 +60,7 @@ impl Listeners {
         let listeners = self.clone();
         self.context.namespaces.on_change(move |change| listeners.namespace_changed(change));
         let listeners = self.clone();
-        self.context.policies.on_change(move || listeners.judge_again());
+        self.context.policies.on_change(move || listeners.requeue_pending());
         let listeners = self.clone();
         self.context.invitations.on_end(move |invitation| {
             if invitation.spec.protocol == Protocol::Ocm {
@@ -70,7 +71,7 @@ impl Listeners {
 
     /// Queues all work that may be outstanding, for a replica that has just begun to lead.
     pub fn queue_all(&self) {
-        self.judge_again();
+        self.requeue_pending();
         self.queue.add(Job::Sweep);
         for cluster in self.clusters.all() {
             self.queue.add(Job::Certificate(cluster.name().into()));
@@ -161,7 +162,7 @@ impl Listeners {
         }
     }
 
-    fn judge_again(&self) {
+    fn requeue_pending(&self) {
         for csr in self.csrs.all() {
             if csr.is_pending()
                 && let Some(name) = identity::cluster_of(&csr)
@@ -172,7 +173,7 @@ impl Listeners {
     }
 }
 
-/// Whether it is revoked, and `hubgate revoke` may be waiting for the check of that.
+/// Whether the cluster is revoked, and `hubgate revoke` may be waiting for the check of that.
 fn is_unchecked(cluster: &ManagedCluster) -> bool {
     RevocationCheck::is_due(&cluster.metadata) && RevocationCheck::of(&cluster.metadata).is_none()
 }

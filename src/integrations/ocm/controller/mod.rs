@@ -1,4 +1,4 @@
-//! OCM's controller, which runs on the leader: it queues all that may be outstanding, and hands each job to its file.
+//! OCM's controller, which runs on the leader: it queues all that may be outstanding, and dispatches each job.
 
 mod labels;
 mod listeners;
@@ -30,7 +30,8 @@ use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Cache;
 use crate::runtime::queue::{Concurrency, Pass, Queue};
 
-/// The more approvals run at once, the more share each confirmation of the policies. No lane waits for another.
+/// How many jobs run at once. It is high because concurrent approvals share one confirmation of the policies, and so
+/// that no lane waits for another.
 const CONCURRENCY: Concurrency = Concurrency { total: 144, per_lane: 48 };
 
 pub struct OcmController {

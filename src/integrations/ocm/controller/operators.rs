@@ -22,7 +22,7 @@ use crate::kinds::ocm::ManagedCluster;
 use crate::runtime::cache::Cache;
 use crate::runtime::clock::{self, Timestamp};
 
-/// An agent sends its CSR and its ManagedCluster together, in either order.
+/// How much older than its ManagedCluster a CSR may be. An agent sends the two together, in either order.
 const SENT_TOGETHER: Duration = Duration::from_secs(5);
 
 struct Approval<'a> {
@@ -49,7 +49,8 @@ impl Operators {
         }
     }
 
-    /// Also finishes a grant that was cut short. `known` are the agents in the cluster's record.
+    /// Carries out a revocation or an approval by hand, or finishes a grant that was cut short. `known` are the agents
+    /// in the cluster's record.
     pub async fn follow(&self, cluster: &ManagedCluster, known: &[RecordedAgent]) -> anyhow::Result<()> {
         if records::revoked_at(&cluster.metadata).is_some() {
             if cluster.spec.hub_accepts_client {

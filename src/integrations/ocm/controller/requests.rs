@@ -1,4 +1,4 @@
-//! One pass over the CSRs and the ManagedCluster of one name: judge each that waits, and approve it or record why not.
+//! Reconciles the CSRs and the ManagedCluster of one name: judges each pending CSR, and approves it or records why not.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -82,7 +82,7 @@ impl Requests {
                 renewer.renew(csr).await?;
             }
         }
-        self.adopt(name).await?;
+        self.set_missing_owners(name).await?;
         Ok(waits.into_iter().min())
     }
 
@@ -101,7 +101,7 @@ impl Requests {
             let edit = Edit::if_unchanged(&replacement.newest.metadata).annotation(REPLACED, Some(&record));
             self.csrs.wrote(writer.edit(replacement.newest, &edit).await?);
             for older in replacement.older {
-                // One that cannot go must not keep its successor waiting.
+                // A CSR that cannot be deleted must not keep its successor waiting.
                 if let Err(error) = writer.delete_unchanged(older).await {
                     tracing::warn!(csr = older.name(), %error, "cannot delete a request that was replaced");
                     waits.push(DELETE_AGAIN_AFTER);
@@ -139,16 +139,17 @@ impl Requests {
         Ok(None)
     }
 
-    /// A Hold or a refusal that the stamp does not show yet is confirmed by live reads, as it is about to be written.
+    /// Judges a stored CSR. A Hold or a refusal that its stamp does not show yet is confirmed by live reads, as it is
+    /// about to be written.
     async fn judge_stored(&self, csr: &Csr) -> anyhow::Result<Judgement> {
-        let needs_proof = |cached: &Decision<Plan>| cached.verdict() != Verdict::Grant && is_news(csr, cached);
+        let needs_proof = |cached: &Decision<Plan>| cached.verdict() != Verdict::Grant && changes_stamp(csr, cached);
         self.facts.judge_and_confirm(csr, &identity::sender(csr), needs_proof).await
     }
 
     /// Records a Hold, a refusal, or a grant that waits for its ManagedCluster. Says when time alone could change it.
     async fn withhold(&self, csr: &Csr, judgement: &Judgement, stamp: &Stamp) -> Pass {
         let Judgement { facts, decision } = judgement;
-        if is_news(csr, decision) {
+        if changes_stamp(csr, decision) {
             let edit = Edit::if_unchanged(&csr.metadata).annotation(records::GRANT, Some(&stamp.text()));
             self.csrs.wrote(self.context.writer.edit(csr, &edit).await?);
             if decision.verdict() != Verdict::Grant {
@@ -178,7 +179,7 @@ impl Requests {
     }
 
     /// Gives an owner to the CSRs that arrived before their ManagedCluster.
-    async fn adopt(&self, name: &str) -> anyhow::Result<()> {
+    async fn set_missing_owners(&self, name: &str) -> anyhow::Result<()> {
         let is_orphan = |csr: &&Arc<Csr>| {
             csr.metadata.owner_references.is_empty()
                 && identity::is_first_time(csr)
@@ -199,7 +200,8 @@ fn author_of(invited: Option<&Invited>) -> Option<&Signature> {
     invited?.terms.author.as_ref()
 }
 
-/// A CSR from before hubgate was installed has no stamp, and gets none just for waiting.
-fn is_news(csr: &Csr, decision: &Decision<Plan>) -> bool {
+/// Whether the CSR's stamp must be rewritten to show `decision`. A CSR from before hubgate was installed has no stamp,
+/// and gets none just for waiting.
+fn changes_stamp(csr: &Csr, decision: &Decision<Plan>) -> bool {
     Stamp::of(&csr.metadata).is_some_and(|stamp| !stamp.shows(decision))
 }

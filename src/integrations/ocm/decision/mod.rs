@@ -33,11 +33,11 @@ pub struct Facts {
     pub cluster: Option<Arc<ManagedCluster>>,
     /// The namespace that has the cluster's name.
     pub namespace: Option<Arc<Namespace>>,
-    /// Whether its label may be that of someone who is no administrator of the hub.
+    /// Whether the namespace's label may have been set by someone who is no administrator of the hub.
     pub has_unproven_namespace: bool,
     /// The common names of the agents that were revoked under this name.
     pub barred: Vec<String>,
-    /// Whether one more was revoked, whose common name is unknown.
+    /// Whether an agent whose common name is unknown was revoked under this name.
     pub has_unbarred_agent: bool,
     /// The keys of this cluster's first-time CSRs that were approved.
     pub approved_keys: Vec<String>,
@@ -98,7 +98,8 @@ pub fn decide(request: &Request, facts: &Facts, rulebook: &Rulebook, now: Timest
     Decision::new(ruling, request.cluster, policy.map(Kind::name), || Plan::new(request.cluster, policy, invited))
 }
 
-/// Rights go by the common name, so a new key under a revoked one would give the old certificate its rights back.
+/// Refuses a revoked common name. Rights go by that name, so a new key under it would give the old certificate its
+/// rights back.
 fn check_identity(request: &Request, facts: &Facts) -> Result<(), Ruling> {
     match request.common_name {
         Some(name) if facts.barred.iter().any(|barred| barred == name) => Err(revoked_identity(name)),
@@ -112,7 +113,8 @@ pub fn revoked_identity(common_name: &str) -> Ruling {
     ))
 }
 
-/// An agent gets rights in the namespace of its cluster's name, and whoever has rights there can read its work.
+/// Checks that the namespace of a cluster's name is absent or its own. Its agent gets rights there, and whoever has
+/// rights there can read its work.
 pub fn check_namespace(name: &str, namespace: Option<&Namespace>) -> Result<(), Ruling> {
     if namespace.is_none_or(|namespace| namespace.metadata.label(ocm::CLUSTER_NAME) == Some(name)) {
         return Ok(());
@@ -123,7 +125,7 @@ pub fn check_namespace(name: &str, namespace: Option<&Namespace>) -> Result<(), 
     )))
 }
 
-/// An invitation is good for its own name alone, until an agent has joined by it.
+/// Checks the caller's invitation, which is good for its own name alone, and only until an agent has joined by it.
 fn check_invitation(request: &Request, facts: &Facts) -> Result<(), Ruling> {
     let Some(invited) = &facts.invited else { return Ok(()) };
     if invited.name() != request.cluster {
@@ -138,12 +140,13 @@ fn check_invitation(request: &Request, facts: &Facts) -> Result<(), Ruling> {
     }
 }
 
-/// Whether the joined condition is that of `holder`'s own agent. One that replaces another finds it there already.
+/// Whether the joined condition is that of `holder`'s own agent. An agent that replaces another finds the condition
+/// there already.
 pub fn has_joined_first(cluster: &ManagedCluster, holder: &Holder) -> bool {
     cluster.condition(ocm::JOINED).is_some() && holder.former_check_in.is_none()
 }
 
-/// The first rule that applies decides.
+/// The ruling on a request whose identity and invitation are in order. The first rule that applies decides.
 fn rule(request: &Request, facts: &Facts, rulebook: &Rulebook, policy: Option<&Policy>, now: Timestamp) -> Ruling {
     let name = request.cluster;
     let holder = facts.cluster.as_ref().and_then(|cluster| Holder::of(&cluster.metadata));
@@ -187,7 +190,7 @@ fn rule(request: &Request, facts: &Facts, rulebook: &Rulebook, policy: Option<&P
     rulebook.amend(policy, built_in, occupancy, counted, now)
 }
 
-/// What no policy can grant past.
+/// The reason to hold a request that no policy can override, if there is one.
 fn obstacle(name: &str, facts: &Facts) -> Option<Ruling> {
     let accept = format!("hubgate accept -c {name}");
     if let Some(cluster) = &facts.cluster {
@@ -257,7 +260,8 @@ fn occupancy(request: &Request, facts: &Facts, holder: Option<&Holder>, now: Tim
     }
 }
 
-/// The `configured` time, but at least two of the agent's renewals. It can set their interval itself, hence the limit.
+/// How long an agent must be quiet to count as silent: the `configured` time, but at least two renewals of its Lease.
+/// The agent can set their interval itself, so that is capped.
 pub fn silent_after(configured: Duration, cluster: Option<&ManagedCluster>) -> Duration {
     let seconds = cluster.map_or(0, |cluster| cluster.spec.lease_duration_seconds.clamp(0, 3600));
     configured.max(Duration::from_secs(seconds.unsigned_abs()) * 2)
@@ -279,7 +283,8 @@ pub fn may_assert(rules: &LabelRules, key: &str, value: Option<&str>) -> bool {
         || (key == ocm::CLUSTER_SET && value == Some("default") && !rules.set.contains_key(key))
 }
 
-/// Those of `keys` that `cluster` has. OCM's own webhook puts every new cluster in the default set.
+/// The labels among `keys` that `cluster` has, apart from the default set. OCM's own webhook puts every new cluster in
+/// the default set.
 pub fn asserted_labels(cluster: &Meta, keys: &[String]) -> AssertedLabels {
     let mut labels = cluster.label_map();
     labels.retain(|key, value| keys.contains(key) && !(key == ocm::CLUSTER_SET && value == "default"));

@@ -17,22 +17,22 @@ use crate::join::records::{Record, Stamp};
 use crate::kinds::certificates::Csr;
 use crate::runtime::clock::{self, Timestamp};
 
-/// A [`Replaced`].
+/// The annotation that holds a CSR's [`Replaced`].
 pub const REPLACED: &str = "hubgate.dev/replaced";
 /// An agent sends no more CSRs while its cluster has this many, whoever sent them.
 pub const AGENT_STOPS_AT: usize = 10;
 /// A CSR that arrives this soon after a deletion may be the answer to it.
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);
-/// It may also be one more restart, so the older ones are deleted once more, after this long.
+/// The delay before older CSRs are deleted a second time. What looked like an answer may have been one more restart.
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(10);
-/// Without `--agent-id`, each start makes up an id of five of these.
+/// The letters of a generated agent id. Without `--agent-id`, each start makes up an id of five.
 const MADE_UP_ID: &str = "bcdfghjklmnpqrstvwxz2456789";
 
-/// On the CSR that took the place of older ones.
+/// The record on a CSR that has replaced older ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Replaced {
-    /// Those that they had replaced included.
+    /// How many CSRs it has replaced, including those that they had replaced.
     pub count: usize,
     pub at: Timestamp,
     pub is_second_try: bool,
@@ -65,7 +65,7 @@ impl Replacement<'_> {
     }
 }
 
-/// Creation times alone have whole seconds.
+/// When a CSR arrived. The stamp is preferred, because a creation time has only whole seconds.
 pub fn arrival(csr: &Csr) -> Timestamp {
     Stamp::of(&csr.metadata).map_or(csr.metadata.created(), |stamp| stamp.at)
 }
@@ -83,7 +83,7 @@ fn is_waiting(csr: &Csr) -> bool {
     csr.is_pending() && identity::is_first_time(csr)
 }
 
-/// One for each agent that has several waiting among `csrs`, which are all for one cluster.
+/// One replacement for each agent that has several CSRs waiting among `csrs`, which are all for one cluster.
 pub fn replacements<'a>(csrs: impl IntoIterator<Item = &'a Csr>) -> Vec<Replacement<'a>> {
     let mut waiting: Vec<_> = csrs.into_iter().filter(|csr| is_waiting(csr)).collect();
     if waiting.len() < 2 {
@@ -116,7 +116,8 @@ fn replacement(mut oldest_first: Vec<&Csr>) -> Option<Replacement<'_>> {
     Some(Replacement { newest, older: oldest_first, due, is_second_try: answered.is_some() && !is_halted })
 }
 
-/// Agents in the order in which they came. Of one agent's waiting CSRs the newest is first, as it has no other key.
+/// Sorts CSRs by the order in which their agents came. Of one agent's waiting CSRs the newest is first, as it has no
+/// other key.
 pub fn sort_by_turn(csrs: &mut [Arc<Csr>]) {
     csrs.sort_by_cached_key(|csr| arrival(csr));
     let mut first_arrivals = BTreeMap::new();
@@ -137,7 +138,7 @@ pub fn latest_time(csrs: &[Csr]) -> Timestamp {
     csrs.iter().map(arrival).chain(replacements).max().unwrap_or_default()
 }
 
-/// Until then, a CSR that is waiting may be about to go, or a rival's about to come back.
+/// The time until which a waiting CSR may be about to be deleted, or a rival's about to come back.
 pub fn unsettled_until(csrs: &[Csr]) -> Option<Timestamp> {
     let to_come = replacements(csrs).into_iter().map(|replacement| replacement.due);
     let past = csrs.iter().filter(|csr| is_waiting(csr)).filter_map(Replaced::on).map(|replaced| replaced.at);

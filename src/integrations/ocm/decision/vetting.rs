@@ -13,7 +13,7 @@ use crate::kinds::syntax;
 use crate::text::quoted;
 
 pub const USAGES: [&str; 3] = ["digital signature", "key encipherment", "client auth"];
-/// These would give a cluster the group of all agents, or the name of a shared ClusterRole.
+/// Names that would give a cluster the group of all agents, or the name of a shared ClusterRole.
 const RESERVED_NAMES: [&str; 3] = ["managed-clusters", "registration", "work"];
 pub const MAX_REQUEST_BYTES: usize = 16 * 1024;
 const MIN_RSA_BITS: usize = 2048;
@@ -79,7 +79,7 @@ pub fn vet(csr: &Csr) -> Result<Agent, Ruling> {
     })
 }
 
-/// For display: what the CSR says, without judging it.
+/// What a CSR asks to be known as, without judging it.
 pub fn describe(csr: &Csr) -> Option<Agent> {
     with_parsed(csr, read_agent).ok()
 }

@@ -80,7 +80,7 @@ impl FactReader {
         self.context.invitations.of_caller(&caller.username, Protocol::Ocm).await
     }
 
-    /// Leases are not watched, so one is read only if some policy could act on it.
+    /// Whether some policy could act on an agent's silence. Leases are not watched, so one is read only then.
     fn silence_matters(&self) -> bool {
         self.context.policies.cache.snapshot().iter().any(|policy| policy.spec.rejoin == Some(Rejoin::WhenSilent))
     }

@@ -24,13 +24,13 @@ pub enum Agents {
     /// The name has had one agent at most, so OCM's group can stand.
     #[default]
     Everyone,
-    /// Those with this common name.
+    /// Only the certificates with this common name count.
     Only(String),
     Nobody,
 }
 
-/// An add-on's certificate does not say which box has it. So its rights are closed to the holder too, for as long as a
-/// former agent has one.
+/// The add-ons that have no rights under a name, and until when. An add-on's certificate does not say which member has
+/// it, so the holder too loses those rights for as long as a former agent has one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ClosedAddOns {
     all_until: Option<Timestamp>,
@@ -38,7 +38,7 @@ pub struct ClosedAddOns {
 }
 
 impl Access {
-    /// `stored` are the agents in the cluster's record, which may be behind.
+    /// Who has the rights of a name now. `stored` are the agents in the cluster's record, which may be behind.
     pub fn of(stored: &[RecordedAgent], cluster: Option<&ManagedCluster>, now: Timestamp) -> Self {
         let known = known_agents::merge(stored, cluster, &[], now);
         let is_revoked = cluster.is_some_and(|cluster| revoked_at(&cluster.metadata).is_some());
@@ -92,7 +92,7 @@ fn admitted(known: &[RecordedAgent], cluster: Option<&ManagedCluster>) -> Agents
     }
 }
 
-/// Whether it was made under hubgate's webhooks, and no agent has joined as it.
+/// Whether the cluster was made under hubgate's webhooks, and no agent has joined as it.
 fn is_new(cluster: &ManagedCluster) -> bool {
     Stamp::of(&cluster.metadata).is_some_and(|stamp| !stamp.observed)
         && Holder::of(&cluster.metadata).is_none()
@@ -116,7 +116,7 @@ impl ClosedAddOns {
         self.all_until.is_some() || self.until.contains_key(add_on)
     }
 
-    /// Their names, or `None` if every add-on is closed.
+    /// The names of the closed add-ons, or `None` if every add-on is closed.
     pub fn if_only_some(&self) -> Option<impl Iterator<Item = &String>> {
         self.all_until.is_none().then(|| self.until.keys())
     }
@@ -125,7 +125,7 @@ impl ClosedAddOns {
         self.until.values().copied().chain(self.all_until).min()
     }
 
-    /// For an operator.
+    /// Tells an operator which add-ons are closed, and until when.
     pub fn sentences(&self) -> Vec<String> {
         let of_all = self.all_until.map(|until| {
             format!(

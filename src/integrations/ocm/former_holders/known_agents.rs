@@ -17,10 +17,10 @@ use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, JOINED, ManagedCluster};
 use crate::names::NAMESPACE;
 use crate::runtime::clock::{self, DAY, Timestamp};
 
-/// What Kubernetes' signer gives unless it is told otherwise.
+/// The lifetime that Kubernetes' signer gives a certificate unless it is told otherwise.
 const USUAL_CERTIFICATE_LIFE: Duration = DAY.saturating_mul(365);
-/// Beyond so many, the oldest that nothing depends on are forgotten.
-const MOST_AGENTS: usize = 32;
+/// How many agents a record lists before the oldest that nothing depends on are forgotten.
+const MAX_AGENTS: usize = 32;
 
 pub fn record_key(cluster: &str) -> Key {
     Key::new(NAMESPACE, cluster)
@@ -30,7 +30,8 @@ pub fn agents_in(record: Option<&ClusterRecord>) -> &[RecordedAgent] {
     record.map_or(&[], |record| &record.spec.agents)
 }
 
-/// `csrs` are those with the cluster's label, its add-ons' included.
+/// The `stored` agents, with what `cluster` and `csrs` add. `csrs` are those with the cluster's label, its add-ons'
+/// included.
 pub fn merge(
     stored: &[RecordedAgent],
     cluster: Option<&ManagedCluster>,
@@ -40,24 +41,24 @@ pub fn merge(
     let certificate = cluster.and_then(|cluster| Issued::read(&cluster.metadata, CERTIFICATE));
     let life = certificate.as_ref().map(|known| clock::between(known.issued, known.expires)).unwrap_or_default();
     let unrecorded_until = Timestamp::from_second(clock::after(now, life.max(USUAL_CERTIFICATE_LIFE)).as_second()).ok();
-    let mut memory = Memory { agents: stored.to_vec(), unrecorded_until };
+    let mut known = KnownAgents { agents: stored.to_vec(), unrecorded_until };
     let holder = cluster.and_then(|cluster| Holder::of(&cluster.metadata));
 
     if let Some(Holder { common_name: Some(name), has_predecessor, .. }) = &holder {
-        memory.note_holder(name, *has_predecessor);
+        known.note_holder(name, *has_predecessor);
     } else if stored.is_empty() && (holder.is_some() || cluster.is_some_and(|it| it.condition(JOINED).is_some())) {
         let earlier = csrs.iter().filter(|csr| !is_approved_since(csr, holder.as_ref()));
         let names = certificate.map(|known| known.subject).into_iter().chain(earlier.filter_map(|csr| agent_of(csr)));
-        memory.note_agents_from_before(names.collect());
+        known.note_agents_from_before(names.collect());
     }
     for csr in csrs {
-        memory.note_certificate(csr, now);
+        known.note_certificate(csr, now);
     }
     if let Some(cluster) = cluster.filter(|cluster| records::revoked_at(&cluster.metadata).is_some()) {
-        memory.note_revocation(decision::was_accepted(cluster));
+        known.note_revocation(decision::was_accepted(cluster));
     }
-    memory.forget_the_spent(holder.and_then(|holder| holder.common_name), now);
-    memory.agents
+    known.prune(holder.and_then(|holder| holder.common_name), now);
+    known.agents
 }
 
 /// Whether the agent with this common name was revoked.
@@ -81,28 +82,29 @@ pub fn agent_of(csr: &Csr) -> Option<String> {
     Some(vetting::describe(csr)?.common_name).filter(|name| identity::is_agent_of(name, cluster))
 }
 
-/// Whether an operator has approved it in place of `holder`.
+/// Whether an operator has approved `csr` in place of `holder`.
 fn is_approved_since(csr: &Csr, holder: Option<&Holder>) -> bool {
     let signature = Signature::read(&csr.metadata, records::DECIDED);
     signature.is_some_and(|signature| holder.is_none_or(|holder| signature.at > holder.at))
 }
 
-struct Memory {
+struct KnownAgents {
     agents: Vec<RecordedAgent>,
     /// When a certificate that was issued before now has surely expired.
     unrecorded_until: Option<Timestamp>,
 }
 
-impl Memory {
-    /// Adds the agent if it is new. The unknown one that was revoked is another than one that comes later.
+impl KnownAgents {
+    /// The agent's entry, which is added if it is new. An unknown agent that was revoked never shares its entry with a
+    /// later one.
     fn entry(&mut self, common_name: &str) -> &mut RecordedAgent {
         let is_it =
             |agent: &RecordedAgent| agent.common_name == common_name && !(common_name.is_empty() && agent.revoked);
-        let place = self.agents.iter().position(is_it).unwrap_or_else(|| {
+        let index = self.agents.iter().position(is_it).unwrap_or_else(|| {
             self.agents.push(RecordedAgent { common_name: common_name.into(), ..Default::default() });
             self.agents.len() - 1
         });
-        &mut self.agents[place]
+        &mut self.agents[index]
     }
 
     fn note_holder(&mut self, common_name: &str, has_predecessor: bool) {
@@ -111,13 +113,13 @@ impl Memory {
             self.note_agents_from_before(Vec::new());
         }
         if !std::mem::replace(&mut self.entry(common_name).has_held, true) {
-            self.doubt_that_tokens_ended();
+            self.reset_tokens_ended();
         }
         let holder = self.entry(common_name);
         holder.tokens_ended &= holder.revoked;
     }
 
-    /// With no name at all, it notes an agent that is unknown.
+    /// Notes agents whose certificates hubgate did not see issued. With no name at all, it notes one unknown agent.
     fn note_agents_from_before(&mut self, mut common_names: Vec<String>) {
         if common_names.is_empty() {
             common_names.push(String::new());
@@ -151,7 +153,7 @@ impl Memory {
         }
     }
 
-    /// An agent that uses a certificate which hubgate did not see it get.
+    /// Notes an agent that uses a certificate which hubgate did not see it get.
     fn note_running_agent(&mut self, common_name: &str) {
         if self.agents.iter().any(|agent| agent.common_name == common_name) {
             return;
@@ -167,22 +169,23 @@ impl Memory {
             self.note_agents_from_before(Vec::new());
         }
         if self.agents.iter().any(|agent| !agent.revoked) {
-            self.doubt_that_tokens_ended();
+            self.reset_tokens_ended();
         }
         for agent in &mut self.agents {
             agent.revoked = true;
         }
     }
 
-    /// An agent that was shut out for a while, as during a restore, may have minted tokens since.
-    fn doubt_that_tokens_ended(&mut self) {
+    /// Has the sweep end tokens again. An agent that was shut out for a while, as during a restore, may have minted
+    /// tokens since.
+    fn reset_tokens_ended(&mut self) {
         for agent in &mut self.agents {
             agent.tokens_ended &= agent.revoked || agent.has_held;
         }
     }
 
-    fn forget_the_spent(&mut self, holder: Option<String>, now: Timestamp) {
-        let mut surplus = self.agents.len().saturating_sub(MOST_AGENTS);
+    fn prune(&mut self, holder: Option<String>, now: Timestamp) {
+        let mut surplus = self.agents.len().saturating_sub(MAX_AGENTS);
         self.agents.retain_mut(|agent| {
             agent.add_ons.retain(|_, expires| *expires > now);
             let has_nothing = agent.tokens_ended && agent.add_ons.is_empty() && agent.unrecorded_until < Some(now);

@@ -12,7 +12,7 @@ pub enum Principal<'a> {
     Agent(&'a str),
     /// The group of this cluster's AWS identity.
     Aws(&'a str),
-    /// The user or group of an add-on's certificates. Neither says which box has them.
+    /// The user or group of an add-on's certificates. Neither says which member has them.
     AddOn { cluster: &'a str, add_on: &'a str },
     /// The group that this add-on has in every cluster.
     AddOnEverywhere(&'a str),
@@ -60,7 +60,7 @@ impl<'a> Principal<'a> {
         }
     }
 
-    /// For a value in a certificate's subject: the add-on that it gives `cluster` the identity of, if it does no more.
+    /// The add-on of `cluster` that `value`, from a certificate's subject, names. `None` if it names anything else.
     pub fn add_on_named_by(value: &'a str, cluster: &str) -> Option<&'a str> {
         match Self::of_group(value).or_else(|| Self::of_user(value))? {
             Self::AddOn { cluster: named, add_on } if named == cluster => Some(add_on),

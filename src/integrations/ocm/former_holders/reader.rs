@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 
 use super::access::{Access, ClosedAddOns};
 use super::known_agents::{agents_in, record_key};
-use super::subjects::{self, Closures};
+use super::subjects::{self, Restrictions};
 use crate::client::Error;
 use crate::integrations::ocm::caches::OcmCaches;
 use crate::join::cluster_record::ClusterRecord;
@@ -18,7 +18,7 @@ use crate::runtime::cache::{Cache, Read};
 use crate::runtime::clock;
 
 /// A binding that names more clusters than this is judged on the caches, or its review would not end in time.
-const MOST_LIVE_READS: usize = 16;
+const MAX_LIVE_READS: usize = 16;
 
 pub struct AccessReader {
     clusters: Arc<Cache<ManagedCluster>>,
@@ -37,24 +37,25 @@ impl AccessReader {
         Ok(Access::of(agents_in(record.as_deref()), cluster.as_deref(), clock::now()))
     }
 
-    /// Those of every name, by the caches.
-    pub async fn all_closures(&self) -> Result<Closures, Error> {
+    /// The restrictions on every name, by the caches.
+    pub async fn all_restrictions(&self) -> Result<Restrictions, Error> {
         let (records, clusters) = (self.records.snapshot(), self.clusters.snapshot());
         let recorded = records.iter().map(|record| record.name());
         let names: BTreeSet<_> = recorded.chain(clusters.iter().map(|cluster| cluster.name())).collect();
-        let mut closures = Closures::default();
+        let mut restrictions = Restrictions::default();
         for name in names {
             let access = self.of(name, Read::Cached).await?;
             if !access.is_open() {
-                closures.add_ons.merge(&access.add_ons);
-                closures.clusters.insert(name.into(), access);
+                restrictions.add_ons.merge(&access.add_ons);
+                restrictions.clusters.insert(name.into(), access);
             }
             tokio::task::coop::consume_budget().await;
         }
-        Ok(closures)
+        Ok(restrictions)
     }
 
-    /// The same for add-ons alone. It passes quickly over the names that have had one agent, as nearly all have.
+    /// The add-ons that are closed under any name, by the caches. It skips the names that have had one agent, as nearly
+    /// all have.
     async fn add_ons_closed_anywhere(&self) -> Result<ClosedAddOns, Error> {
         let mut closed = ClosedAddOns::default();
         for record in self.records.snapshot().iter() {
@@ -70,16 +71,16 @@ impl AccessReader {
     pub async fn confine(&self, namespace: &str, sent: &[Subject], read: Read) -> Result<Vec<Subject>, Error> {
         let written = subjects::as_written(sent);
         let names = subjects::clusters_in(&written);
-        let read = if names.len() > MOST_LIVE_READS { Read::Cached } else { read };
+        let read = if names.len() > MAX_LIVE_READS { Read::Cached } else { read };
         let accesses = try_join_all(names.iter().map(|name| self.of(name, read))).await?;
-        let mut closures = Closures::default();
+        let mut restrictions = Restrictions::default();
         if subjects::shared_add_ons_in(&written).next().is_some() {
-            closures.add_ons = self.add_ons_closed_anywhere().await?;
+            restrictions.add_ons = self.add_ons_closed_anywhere().await?;
         }
         for (name, access) in names.into_iter().zip(accesses) {
-            closures.add_ons.merge(&access.add_ons);
-            closures.clusters.insert(name.into(), access);
+            restrictions.add_ons.merge(&access.add_ons);
+            restrictions.clusters.insert(name.into(), access);
         }
-        Ok(closures.confine(namespace, &written))
+        Ok(restrictions.confine(namespace, &written))
     }
 }

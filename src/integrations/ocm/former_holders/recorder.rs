@@ -69,7 +69,8 @@ impl Recorder {
         Ok(agents)
     }
 
-    /// A restore may bring a cluster's record after it, and would not replace one that hubgate has made meanwhile.
+    /// How long to wait before making a restored cluster's record. The restore may bring that record later, and would
+    /// not replace one that hubgate has made meanwhile.
     fn wait_for_restored_record(&self, cluster: &ManagedCluster) -> Option<Duration> {
         let meta = &cluster.metadata;
         let wait = clock::between(clock::now(), clock::after(meta.created(), self.restore_wait));

@@ -17,16 +17,16 @@ use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 use crate::runtime::clock;
 
-/// What a pass over all bindings has left.
+/// What a sweep of all bindings could not take away.
 #[derive(Default)]
-pub struct Swept {
-    /// By cluster.
+pub struct SweepOutcome {
+    /// The writes that failed, by cluster.
     failures: BTreeMap<String, Vec<String>>,
     /// By add-on, one binding that gives rights to its group for all clusters.
     shared: BTreeMap<String, String>,
 }
 
-impl Swept {
+impl SweepOutcome {
     pub fn add_failure(&mut self, cluster: &str, failure: String) {
         self.failures.entry(cluster.into()).or_default().push(failure);
     }
@@ -47,17 +47,17 @@ impl Swept {
     }
 }
 
-/// `cluster` was revoked before `swept` began.
+/// Checks a revocation, and notes the findings on `cluster`. It must have been revoked before the sweep began.
 pub async fn check(
     context: &Context,
     recorder: &Recorder,
     cluster: &ManagedCluster,
-    swept: &Swept,
+    outcome: &SweepOutcome,
 ) -> anyhow::Result<()> {
     let Some(revoked_at) = revoked_at(&cluster.metadata) else { return Ok(()) };
     let (name, writer) = (cluster.name(), &context.writer);
     let mut findings = Findings::default();
-    for failure in swept.failures.get(name).into_iter().flatten() {
+    for failure in outcome.failures.get(name).into_iter().flatten() {
         findings.add_problem(failure.clone());
     }
     let agents = findings.attempt("write its ClusterRecord", recorder.update(name).await).unwrap_or_default();
@@ -77,7 +77,7 @@ pub async fn check(
     }
     let closed = Access::of(&agents, Some(cluster), clock::now()).add_ons;
     findings.notes.extend(closed.sentences());
-    for (add_on, binding) in swept.shared.iter().filter(|(add_on, _)| closed.has(add_on)) {
+    for (add_on, binding) in outcome.shared.iter().filter(|(add_on, _)| closed.has(add_on)) {
         findings.notes.push(format!(
             "Its certificate for add-on {add_on} keeps what every cluster's has, such as through {binding}."
         ));
@@ -85,7 +85,7 @@ pub async fn check(
     findings.record(writer, cluster).await
 }
 
-/// One from each of OCM's bindings, and the worst that an add-on's or an operator's could give.
+/// The rights to check: one from each of OCM's bindings, and the worst that an add-on's or an operator's could give.
 fn agents_rights(cluster: &str) -> [Action<'static>; 6] {
     let in_namespace = Key::new(cluster, "");
     [

@@ -8,13 +8,13 @@ use super::access::{Access, Agents, ClosedAddOns};
 use super::principal::Principal;
 use crate::kinds::rbac::{self, Subject};
 
-/// Starts the name of such a subject. No certificate has it.
+/// The prefix that takes all rights from a subject, as no certificate has such a name.
 pub const WITHHELD: &str = "system:hubgate:withheld:";
 
-/// All that is closed, as far as some bindings bear on it.
+/// Who must have no rights, for the clusters that some bindings name.
 #[derive(Default)]
-pub struct Closures {
-    /// By cluster. One that is left out is open.
+pub struct Restrictions {
+    /// The access of each cluster. A cluster that is left out is unrestricted.
     pub clusters: BTreeMap<String, Access>,
     /// The add-ons that a former agent of any cluster has a certificate for.
     pub add_ons: ClosedAddOns,
@@ -56,8 +56,9 @@ pub fn shared_add_ons_in(subjects: &[Subject]) -> impl Iterator<Item = &str> {
     })
 }
 
-impl Closures {
-    /// `namespace` is the binding's, and is empty for a ClusterRoleBinding.
+impl Restrictions {
+    /// The subjects that a binding may have in place of `written`. `namespace` is the binding's, and is empty for a
+    /// ClusterRoleBinding.
     pub fn confine(&self, namespace: &str, written: &[Subject]) -> Vec<Subject> {
         let mut confined = Vec::new();
         for subject in written {
@@ -118,7 +119,8 @@ mod tests {
         let replaced =
             Access { is_revoked: false, agents: Agents::Only(format!("{PREFIX}new:b")), add_ons: add_ons.clone() };
         let revoked = Access { is_revoked: true, agents: Agents::Nobody, ..Default::default() };
-        let closures = Closures { clusters: [("new".into(), replaced), ("out".into(), revoked)].into(), add_ons };
+        let restrictions =
+            Restrictions { clusters: [("new".into(), replaced), ("out".into(), revoked)].into(), add_ons };
         for (namespace, written, expected) in [
             ("", "g:~open g:open-cluster-management:open u:~open:a", None),
             ("", "g:~managed-clusters g:admins u:alice u:~new u:system:serviceaccount:out:a", None),
@@ -137,7 +139,7 @@ mod tests {
             ),
             ("shared", "g:~addon:metrics", None),
         ] {
-            let confined = closures.confine(namespace, &subjects(written));
+            let confined = restrictions.confine(namespace, &subjects(written));
             assert_eq!(confined, subjects(expected.unwrap_or(written)), "{written}");
             assert_eq!(as_written(&confined), subjects(written), "{written}");
         }

@@ -1,6 +1,7 @@
 //! Brings every binding on the hub into line with who holds each name, and then checks the revocations.
 //!
-//! Bindings are not watched, as a hub has many. The webhook guards new ones, so a pass is due only when access changes.
+//! Bindings are not watched, as a hub has many. The webhook guards new ones, so a sweep is due only when access
+//! changes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,8 +13,8 @@ use super::access::Access;
 use super::known_agents::record_key;
 use super::reader::AccessReader;
 use super::recorder::Recorder;
-use super::revocation::{self, Swept};
-use super::subjects::{self, Closures};
+use super::revocation::{self, SweepOutcome};
+use super::subjects::{self, Restrictions};
 use crate::client::{Error, Scope};
 use crate::integrations::ocm::caches::OcmCaches;
 use crate::join::Context;
@@ -27,7 +28,7 @@ use crate::runtime::cache::{Cache, Read, State};
 use crate::runtime::clock;
 use crate::runtime::queue::Pass;
 
-const AT_ONCE: usize = 16;
+const CONCURRENCY: usize = 16;
 
 pub struct Sweeper {
     context: Context,
@@ -58,62 +59,67 @@ impl Sweeper {
         }
         let mut due = self.clusters.all();
         due.retain(|cluster| RevocationCheck::is_due(&cluster.metadata));
-        let mut closures = self.access.all_closures().await?;
+        let mut restrictions = self.access.all_restrictions().await?;
         // Rights and accounts are about to go, and not on the word of a cache.
-        if !closures.clusters.is_empty() {
+        if !restrictions.clusters.is_empty() {
             tokio::try_join!(self.clusters.confirm_all(), self.records.confirm_all())?;
             self.clusters.require_kind()?;
-            closures = self.access.all_closures().await?;
+            restrictions = self.access.all_restrictions().await?;
         }
 
-        let mut swept = Swept::default();
-        self.confine_all::<ClusterRoleBinding>(&closures, &mut swept).await?;
-        self.confine_all::<RoleBinding>(&closures, &mut swept).await?;
+        let mut outcome = SweepOutcome::default();
+        self.confine_all::<ClusterRoleBinding>(&restrictions, &mut outcome).await?;
+        self.confine_all::<RoleBinding>(&restrictions, &mut outcome).await?;
         // Only now, or a former agent could mint new ones.
-        for (name, access) in &closures.clusters {
-            if let Err(error) = self.end_add_on_tokens(name, access, &swept).await {
-                swept.add_failure(name, format!("cannot end the tokens of its add-ons: {error}"));
+        for (name, access) in &restrictions.clusters {
+            if let Err(error) = self.end_add_on_tokens(name, access, &outcome).await {
+                outcome.add_failure(name, format!("cannot end the tokens of its add-ons: {error}"));
             }
         }
         let checks: Vec<_> =
-            due.iter().map(|cluster| revocation::check(&self.context, &self.recorder, cluster, &swept)).collect();
-        let checked: Vec<_> = futures::stream::iter(checks).buffer_unordered(AT_ONCE).collect().await;
+            due.iter().map(|cluster| revocation::check(&self.context, &self.recorder, cluster, &outcome)).collect();
+        let checked: Vec<_> = futures::stream::iter(checks).buffer_unordered(CONCURRENCY).collect().await;
         checked.into_iter().collect::<anyhow::Result<()>>()?;
-        swept.into_result()?;
-        Ok(self.next_sweep(&closures.clusters))
+        outcome.into_result()?;
+        Ok(self.next_sweep(&restrictions.clusters))
     }
 
-    /// While anything is closed it looks again, for a binding that was written while no webhook was in force.
+    /// When to sweep again. Sweeps repeat while any right is withheld, to find a binding that was written while no
+    /// webhook was in force.
     fn next_sweep(&self, closed: &BTreeMap<String, Access>) -> Option<Duration> {
         let openings = closed.values().filter_map(|access| access.add_ons.next_opening());
         let waits = openings.map(|opening| clock::between(clock::now(), opening));
         waits.chain((!closed.is_empty()).then_some(self.interval)).min()
     }
 
-    async fn confine_all<K: Binding>(&self, closures: &Closures, swept: &mut Swept) -> Result<(), Error> {
+    async fn confine_all<K: Binding>(
+        &self,
+        restrictions: &Restrictions,
+        outcome: &mut SweepOutcome,
+    ) -> Result<(), Error> {
         let is_wrong = |binding: &K| {
-            let confined = closures.confine(&binding.meta().namespace, &subjects::as_written(binding.subjects()));
+            let confined = restrictions.confine(&binding.meta().namespace, &subjects::as_written(binding.subjects()));
             for add_on in subjects::shared_add_ons_in(&confined) {
-                swept.add_shared(add_on, title(binding));
+                outcome.add_shared(add_on, title(binding));
             }
             confined != binding.subjects()
         };
         let wrong = self.context.hub.list_where(&Scope::all(), is_wrong).await?;
         let writes: Vec<_> =
-            wrong.iter().map(|binding| async move { (binding, self.rewrite(binding, closures).await) }).collect();
-        let mut results = futures::stream::iter(writes).buffer_unordered(AT_ONCE);
+            wrong.iter().map(|binding| async move { (binding, self.rewrite(binding, restrictions).await) }).collect();
+        let mut results = futures::stream::iter(writes).buffer_unordered(CONCURRENCY);
         while let Some((binding, result)) = results.next().await {
             let Err(error) = result else { continue };
             for name in subjects::clusters_in(&subjects::as_written(binding.subjects())) {
-                swept.add_failure(name, format!("cannot change {}: {error}", title(binding)));
+                outcome.add_failure(name, format!("cannot change {}: {error}", title(binding)));
             }
         }
         Ok(())
     }
 
-    async fn rewrite<K: Binding>(&self, listed: &K, closures: &Closures) -> Result<(), Error> {
+    async fn rewrite<K: Binding>(&self, listed: &K, restrictions: &Restrictions) -> Result<(), Error> {
         // One add-on that is closed can mean a binding in every cluster's namespace, so those get a single call.
-        let confined = closures.confine(&listed.meta().namespace, &subjects::as_written(listed.subjects()));
+        let confined = restrictions.confine(&listed.meta().namespace, &subjects::as_written(listed.subjects()));
         if subjects::only_withholds(listed.subjects(), &confined)
             && self.context.writer.replace(&listed.clone().with_subjects(confined)).await.is_ok()
         {
@@ -132,7 +138,7 @@ impl Sweeper {
     }
 
     /// Deletes the accounts that a former agent could mint tokens for. OCM makes them again.
-    async fn end_add_on_tokens(&self, name: &str, access: &Access, swept: &Swept) -> Result<(), Error> {
+    async fn end_add_on_tokens(&self, name: &str, access: &Access, outcome: &SweepOutcome) -> Result<(), Error> {
         let mut agents = self.recorder.update(name).await?;
         let Some(record) = self.records.get(&record_key(name)) else { return Ok(()) };
         let cluster = self.clusters.get(&Key::global(name));
@@ -148,7 +154,7 @@ impl Sweeper {
         }
         deleted?;
         // A binding that is left may let it mint new ones.
-        if swept.has_failed(name) {
+        if outcome.has_failed(name) {
             return Ok(());
         }
         for agent in &mut agents {

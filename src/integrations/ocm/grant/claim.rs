@@ -20,10 +20,11 @@ use crate::names::USERNAME;
 use crate::runtime::clock;
 use crate::text::clipped;
 
-/// An agent writes the times of its conditions.
+/// How much of a condition's time is kept. An agent writes it, so it can be of any length.
 const TIME_BYTES: usize = 64;
 
-/// The stored stamp lends its admission's UID and time. Who sent the CSR comes from its spec.
+/// A new stamp for a stored CSR, with the UID and time of its admission from the stored stamp, and the sender from its
+/// spec.
 pub fn stamp_of(csr: &Csr) -> Stamp {
     let stored = Stamp::of(&csr.metadata).unwrap_or(Stamp { at: csr.metadata.created(), ..Default::default() });
     Stamp::sent_by(&identity::sender(csr), &stored.admission_uid, stored.at)
@@ -35,7 +36,7 @@ pub fn of_agent(holder: Holder, agent: Agent, known: &[RecordedAgent]) -> Holder
     Holder { key: Some(agent.key), common_name: Some(agent.common_name), has_predecessor, ..holder }
 }
 
-/// Records the holder. The first one also removes the labels that the agent gave its cluster and may not keep.
+/// Records the holder. The first claim also removes the labels that the agent gave its cluster and may not keep.
 pub fn claim(cluster: &ManagedCluster, mut holder: Holder, rules: &LabelRules, invited: Option<&Invited>) -> Edit {
     if let Some(invited) = invited {
         let joined = cluster.condition(JOINED).map(|joined| joined.last_transition_time.as_deref().unwrap_or_default());
@@ -57,7 +58,7 @@ pub fn claim(cluster: &ManagedCluster, mut holder: Holder, rules: &LabelRules, i
         }
     }
     edit = edit.annotation(records::ASSERTED_LABELS, asserted.annotation().as_deref());
-    if has_anothers_address(cluster, &holder) {
+    if has_foreign_address(cluster, &holder) {
         edit = edit.spec(&json!({ "managedClusterClientConfigs": null }));
     }
     for (key, value) in &rules.set {
@@ -66,8 +67,9 @@ pub fn claim(cluster: &ManagedCluster, mut holder: Holder, rules: &LabelRules, i
     edit
 }
 
-/// Exports send the holder's token to the cluster's address, and a stock agent never removes one.
-pub fn has_anothers_address(cluster: &ManagedCluster, holder: &Holder) -> bool {
+/// Whether the cluster's address may be from another agent than `holder`. Exports send the holder's token there, and a
+/// stock agent never removes one.
+pub fn has_foreign_address(cluster: &ManagedCluster, holder: &Holder) -> bool {
     match Holder::of(&cluster.metadata) {
         Some(former) => holder.has_predecessor && former.common_name != holder.common_name,
         None if cluster.condition(JOINED).is_some() => holder.has_predecessor,
@@ -80,7 +82,8 @@ pub fn has_anothers_address(cluster: &ManagedCluster, holder: &Holder) -> bool {
     }
 }
 
-/// Once a cluster has been accepted, a `false` is an operator's decision. Approving a CSR says nothing of an AWS identity.
+/// Whether hubgate may switch the cluster on. Once a cluster has been accepted, a `false` is an operator's decision.
+/// Approving a CSR says nothing of an AWS identity.
 pub fn is_ours_to_accept(cluster: &ManagedCluster) -> bool {
     !decision::was_accepted(cluster) && cluster.metadata.annotation(AWS_ARN).is_none()
 }

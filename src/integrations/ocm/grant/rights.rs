@@ -27,7 +27,7 @@ pub fn accepted_rules(cluster: &str) -> Vec<PolicyRule> {
     ]
 }
 
-/// Enough for a switched-off agent to notice when it is switched on again.
+/// The rights of a switched-off agent: enough to notice when it is switched on again.
 pub fn switched_off_rules(cluster: &str) -> Vec<PolicyRule> {
     vec![rule_on(GROUP, "managedclusters", &[cluster], "get list watch")]
 }

@@ -22,7 +22,8 @@ use crate::runtime::cache::{Cache, Read};
 use crate::runtime::clock;
 use crate::runtime::queue::Pass;
 
-/// Roles and bindings are not watched, so one that someone removes comes back this late.
+/// How often roles and bindings are written again. They are not watched, so one that someone removes comes back this
+/// late.
 const REPAIR_EVERY: Duration = Duration::from_secs(3600);
 
 fn binding_key(cluster: &str, role: &str) -> Key {
@@ -141,7 +142,7 @@ impl Resources {
         Ok(())
     }
 
-    /// No webhook sees hubgate's own writes.
+    /// The subjects of a cluster's bindings. They are confined here, because no webhook sees hubgate's own writes.
     async fn agents_of(&self, cluster: &str) -> Result<Vec<Subject>, Error> {
         self.access.confine(cluster, &rights::agents_of(cluster), Read::Cached).await
     }

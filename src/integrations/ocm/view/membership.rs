@@ -8,7 +8,7 @@ use crate::kinds::ocm::{JOINED, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::Timestamp;
 
-/// `renewed` is the last renewal of its Lease, if that is known.
+/// A cluster's membership. `renewed` is the last renewal of its Lease, if that is known.
 pub fn of(cluster: &ManagedCluster, renewed: Option<Timestamp>) -> Membership {
     let holder = Holder::of(&cluster.metadata);
     let has_joined = cluster.condition(JOINED).is_some();

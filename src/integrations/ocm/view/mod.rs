@@ -17,7 +17,7 @@ use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock;
 
-/// How the names of the requests start.
+/// The prefixes of the names of JoinRequests, for a CSR and for a cluster with an AWS identity.
 pub const CSR_PREFIX: &str = "ocm";
 pub const AWS_PREFIX: &str = "aws";
 
@@ -43,7 +43,7 @@ fn concluded(stamp: Stamp, reason: Reason, message: &str) -> Stamp {
     Stamp { reason: reason.into(), message: message.into(), ..stamp }
 }
 
-/// `None` for a renewal, and for a CSR that is not an agent's.
+/// The request that a CSR stands for. `None` for a renewal, and for a CSR that is not an agent's.
 pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
     if let Some(cluster) = identity::grpc_cluster_of(csr) {
         return Some(of_grpc_csr(csr, cluster));
@@ -86,7 +86,7 @@ pub fn grpc_advice(cluster: &str) -> String {
     )
 }
 
-/// No webhook has seen it, so none of its annotations counts.
+/// The request of a CSR that came through gRPC. No webhook has seen it, so none of its annotations counts.
 fn of_grpc_csr(csr: &Csr, cluster: &str) -> JoinRequest {
     let stamp = Stamp {
         requester: csr.spec.username.clone(),

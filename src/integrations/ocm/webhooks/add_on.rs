@@ -49,7 +49,8 @@ fn is_holder(sender: &User, name: &str, cluster: &ManagedCluster, access: &Acces
     access.admits(&sender.username) && named.is_none_or(|holder| holder == sender.username)
 }
 
-/// An add-on may choose a subject of its own, but none of OCM's names apart from those of this cluster's add-ons.
+/// Checks the subject of an add-on's CSR. An add-on may choose a subject of its own, but none of OCM's names apart from
+/// those of this cluster's add-ons.
 fn check_subject(csr: &Csr, cluster: &str) -> Result<(), Ruling> {
     for value in vetting::subject_values(csr)? {
         let is_ocms = [PREFIX, AWS_PREFIX, WITHHELD].iter().any(|prefix| value.starts_with(prefix));

@@ -53,7 +53,8 @@ fn check_form(cluster: &ManagedCluster) -> Result<(), Ruling> {
     }
 }
 
-/// A binding that hubgate could not review stays as it was, so the cluster keeps its rights and must keep its agent.
+/// Refuses to mark a cluster as not accepted because hubgate could not review a binding. That binding stays as it was,
+/// so the cluster keeps its rights and must keep its agent.
 fn check_status(cluster: &ManagedCluster) -> Result<(), Refusal> {
     match cluster.condition(ocm::HUB_ACCEPTED) {
         Some(accepted) if !accepted.is_true() && accepted.message.contains(".hubgate.dev") => {

@@ -21,7 +21,7 @@ use crate::kinds::{Key, Meta};
 use crate::runtime::cache::{Cache, Read};
 use crate::runtime::clock;
 
-/// What kubectl writes into a condition says nothing that the signature does not.
+/// The reasons that kubectl gives a condition. Its message says nothing that the signature does not.
 const KUBECTL_REASONS: [&str; 2] = ["KubectlApprove", "KubectlDeny"];
 
 /// The approval or denial that this update adds.
@@ -41,7 +41,8 @@ fn sign_verdict(review: &Review<Csr>, old: &Csr) -> Admitted {
     Admitted::with(review.object.metadata.clone().annotated(DECIDED, &signature.text()))
 }
 
-/// The webhook configuration passes these by already; this holds even if someone widens it.
+/// Whether the CSR is no agent's first. The webhook configuration skips those already; this holds even if someone
+/// widens it.
 fn is_not_ours(review: &Review<Csr>) -> bool {
     identity::cluster_of(&review.object)
         .is_none_or(|cluster| identity::is_agent_of(&review.user_info.username, cluster))

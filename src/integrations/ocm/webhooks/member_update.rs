@@ -54,7 +54,8 @@ async fn check_cluster_set(hub: &Client, review: &Review<ManagedCluster>, old: &
     Ok(())
 }
 
-/// The spec has the taints that placements go by, and the address that exports send a token to.
+/// Refuses changes outside the labels, the status and the annotations that are left to agents. The spec has the taints
+/// that placements go by, and the address that exports send a token to.
 fn check_all_but_labels(old: &Meta, new: &Meta) -> Result<(), Refusal> {
     let is_left_to_agents = |key: &str| is_ours(key) || (key.starts_with(AGENT_PREFIX) && key != AWS_ARN);
     let annotation = altered(&old.annotations, &new.annotations).find(|key| !is_left_to_agents(key));
@@ -72,7 +73,8 @@ fn check_all_but_labels(old: &Meta, new: &Meta) -> Result<(), Refusal> {
     }
 }
 
-/// `policy` is the one that `holder` names, if it still exists.
+/// Why the cluster may not change label `key`, or `None` if it may. `policy` is the one that `holder` names, if it
+/// still exists.
 fn why_not_its_own(key: &str, holder: &Holder, policy: Option<&Policy>) -> Option<String> {
     if let Some(invitation) = &holder.invitation
         && holder.invited_labels.iter().any(|invited| invited == key)
