@@ -28,6 +28,7 @@ const ARN_BYTES: usize = 2048;
 const CONDITIONS: usize = 16;
 const CONDITION_BYTES: usize = 1024;
 
+#[derive(Clone)]
 pub struct OcmCaches {
     pub csrs: Arc<Cache<Csr>>,
     pub clusters: Arc<Cache<ManagedCluster>>,

@@ -6,7 +6,6 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use super::api::RunningOcm;
-use super::api::credentials::CredentialListing;
 use super::caches::OcmCaches;
 use super::commands::{doctor, uninstall};
 use super::controller::OcmController;
@@ -81,11 +80,11 @@ impl Integration for Row {
         wiring.webhooks.serve::<ManagedCluster>(&Arc::new(ClusterWebhook::new(context, &caches)));
         wiring.webhooks.serve::<RoleBinding>(&bindings);
         wiring.webhooks.serve::<ClusterRoleBinding>(&bindings);
-        wiring.joins.add(Arc::new(RunningOcm::new(context, &caches)));
+        let running = Arc::new(RunningOcm::new(context, &caches));
+        wiring.joins.add(running.clone());
         context.invitations.add_host(Arc::new(OcmHost::new(context, &caches)));
         group.controllers.push(Arc::new(controller));
-        let credentials = CredentialListing::new(&caches);
-        group.listings.push(Box::new(move |now, page| credentials.list(now, page)));
+        group.listings.push(Box::new(move |now, page| running.list_credentials(now, page)));
         Ok(())
     }
 

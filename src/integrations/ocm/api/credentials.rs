@@ -1,16 +1,13 @@
 //! The certificates of OCM's agents, as operators see them.
 
-use std::sync::Arc;
-
+use super::RunningOcm;
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
-use crate::integrations::ocm::caches::{BY_CLUSTER, OcmCaches};
+use crate::integrations::ocm::caches::BY_CLUSTER;
 use crate::integrations::ocm::certificate::{Issued, UNSIGNED_REMEDY, is_unsigned};
 use crate::integrations::ocm::decision;
 use crate::join::records;
 use crate::kinds::Kind;
-use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{self, ManagedCluster};
-use crate::runtime::cache::Cache;
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::page::Page;
 
@@ -18,17 +15,8 @@ fn listed_name(cluster: &ManagedCluster) -> String {
     format!("ocm.{}", cluster.name())
 }
 
-pub struct CredentialListing {
-    csrs: Arc<Cache<Csr>>,
-    clusters: Arc<Cache<ManagedCluster>>,
-}
-
-impl CredentialListing {
-    pub fn new(caches: &OcmCaches) -> Self {
-        Self { csrs: caches.csrs.clone(), clusters: caches.clusters.clone() }
-    }
-
-    pub fn list(&self, now: Timestamp, page: &mut Page<Credential>) {
+impl RunningOcm {
+    pub fn list_credentials(&self, now: Timestamp, page: &mut Page<Credential>) {
         for cluster in self.clusters.snapshot().iter() {
             // A cluster with an AWS identity has no certificate.
             let has_one = || decision::was_accepted(cluster) && cluster.metadata.annotation(ocm::AWS_ARN).is_none();

@@ -1,6 +1,6 @@
 //! What the aggregated API shows of OCM, from the server's caches.
 
-pub mod credentials;
+mod credentials;
 
 use std::sync::Arc;
 

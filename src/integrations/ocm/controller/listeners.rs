@@ -19,7 +19,7 @@ use crate::kinds::core::Namespace;
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
-use crate::runtime::cache::{Cache, Change};
+use crate::runtime::cache::Change;
 use crate::runtime::clock;
 use crate::runtime::queue::Queue;
 
@@ -31,32 +31,23 @@ const ADMITTED_WRITES_LAND_WITHIN: Duration = Duration::from_secs(15);
 
 pub struct Listeners {
     context: Context,
-    csrs: Arc<Cache<Csr>>,
-    clusters: Arc<Cache<ManagedCluster>>,
-    records: Arc<Cache<ClusterRecord>>,
+    caches: OcmCaches,
     queue: Arc<Queue<Job>>,
     is_standalone: bool,
 }
 
 impl Listeners {
     pub fn new(context: &Context, caches: &OcmCaches, queue: &Arc<Queue<Job>>, is_standalone: bool) -> Self {
-        Self {
-            context: context.clone(),
-            csrs: caches.csrs.clone(),
-            clusters: caches.clusters.clone(),
-            records: caches.records.clone(),
-            queue: queue.clone(),
-            is_standalone,
-        }
+        Self { context: context.clone(), caches: caches.clone(), queue: queue.clone(), is_standalone }
     }
 
     pub fn listen(self: &Arc<Self>) {
         let listeners = self.clone();
-        self.csrs.on_change(move |change| listeners.csr_changed(change));
+        self.caches.csrs.on_change(move |change| listeners.csr_changed(change));
         let listeners = self.clone();
-        self.clusters.on_change(move |change| listeners.cluster_changed(change));
+        self.caches.clusters.on_change(move |change| listeners.cluster_changed(change));
         let listeners = self.clone();
-        self.records.on_change(move |change| listeners.record_changed(change));
+        self.caches.records.on_change(move |change| listeners.record_changed(change));
         let listeners = self.clone();
         self.context.namespaces.on_change(move |change| listeners.namespace_changed(change));
         let listeners = self.clone();
@@ -73,7 +64,7 @@ impl Listeners {
     pub fn queue_all(&self) {
         self.requeue_pending();
         self.queue.add(Job::Sweep);
-        for cluster in self.clusters.all() {
+        for cluster in self.caches.clusters.all() {
             self.queue.add(Job::Certificate(cluster.name().into()));
             self.cluster_changed(&Change { old: None, new: Some(&cluster), listed: true });
         }
@@ -106,7 +97,7 @@ impl Listeners {
         let Some(cluster) = change.new.or(change.old) else { return };
         // A first pass over thousands of clusters, which may each need a record, must not keep a join waiting.
         self.queue.add_as(Job::Requests(cluster.name().into()), priority_of(change));
-        let record = self.records.get(&record_key(cluster.name()));
+        let record = self.caches.records.get(&record_key(cluster.name()));
         let now = clock::now();
         let access = |cluster| Access::of(agents_in(record.as_deref()), cluster, now);
         if access(change.old) != access(change.new) {
@@ -131,7 +122,7 @@ impl Listeners {
 
     fn record_changed(&self, change: &Change<ClusterRecord>) {
         let Some(name) = change.both().next().map(Kind::name) else { return };
-        let cluster = self.clusters.get(&Key::global(name));
+        let cluster = self.caches.clusters.get(&Key::global(name));
         let now = clock::now();
         let access = |record| Access::of(agents_in(record), cluster.as_deref(), now);
         if access(change.old) != access(change.new) {
@@ -145,14 +136,16 @@ impl Listeners {
     fn access_changed(&self, name: &str) {
         self.queue.add(Job::Sweep);
         self.queue.add_after(Job::Sweep, ADMITTED_WRITES_LAND_WITHIN);
-        if self.is_standalone && self.clusters.get(&Key::global(name)).is_some_and(|it| decision::was_accepted(&it)) {
+        if self.is_standalone
+            && self.caches.clusters.get(&Key::global(name)).is_some_and(|it| decision::was_accepted(&it))
+        {
             self.queue.add(Job::Rights(name.into()));
         }
     }
 
     fn namespace_changed(&self, change: &Change<Namespace>) {
         for namespace in change.both() {
-            if self.clusters.get(&namespace.key()).is_none() {
+            if self.caches.clusters.get(&namespace.key()).is_none() {
                 continue;
             }
             self.queue.add(Job::Requests(namespace.name().into()));
@@ -163,7 +156,7 @@ impl Listeners {
     }
 
     fn requeue_pending(&self) {
-        for csr in self.csrs.all() {
+        for csr in self.caches.csrs.all() {
             if csr.is_pending()
                 && let Some(name) = identity::cluster_of(&csr)
             {

@@ -8,18 +8,18 @@ mod requests;
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::listeners::Listeners;
+use self::requests::Requests;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use self::listeners::Listeners;
-use self::requests::Requests;
 use super::caches::{BY_CLUSTER, OcmCaches};
 use super::certificate::{CERTIFICATE, Issued};
 use super::former_holders::recorder::Recorder;
 use super::former_holders::sweep::Sweeper;
 use super::grant::GrantWriter;
 use super::job::Job;
-use super::standalone::resources::Resources;
+use super::standalone::Standalone;
 use crate::client::Edit;
 use crate::integrations::wiring::Controller;
 use crate::join::Context;
@@ -41,7 +41,7 @@ pub struct OcmController {
     queue: Arc<Queue<Job>>,
     listeners: Arc<Listeners>,
     requests: Requests,
-    resources: Resources,
+    standalone: Standalone,
     sweeper: Sweeper,
 }
 
@@ -55,7 +55,7 @@ impl OcmController {
             grants: GrantWriter::new(context, caches),
             listeners: Arc::new(Listeners::new(context, caches, &queue, is_standalone)),
             requests: Requests::new(context, caches, &recorder, is_standalone),
-            resources: Resources::new(context, caches),
+            standalone: Standalone::new(context, caches),
             sweeper: Sweeper::new(context, caches, &recorder, sweep_after),
             queue,
         }
@@ -69,7 +69,7 @@ impl OcmController {
     async fn reconcile(&self, job: Job) -> Pass {
         match job {
             Job::Requests(name) => self.requests.reconcile(&name).await,
-            Job::Rights(name) => self.resources.reconcile(&name).await,
+            Job::Rights(name) => self.standalone.reconcile_rights(&name).await,
             Job::Certificate(name) => self.record_certificate(&name).await,
             Job::Sweep => self.sweeper.sweep().await,
         }

@@ -17,7 +17,7 @@ use crate::integrations::ocm::former_holders::recorder::Recorder;
 use crate::integrations::ocm::grant::GrantWriter;
 use crate::integrations::ocm::grant::claim::{claim, of_agent, stamp_of};
 use crate::integrations::ocm::identity;
-use crate::integrations::ocm::standalone::renewal::Renewer;
+use crate::integrations::ocm::standalone::Standalone;
 use crate::join::invitation::Invited;
 use crate::join::records::{self, Holder, Record, Signature, Stamp};
 use crate::join::verdict::{Decision, Verdict};
@@ -40,7 +40,7 @@ pub struct Requests {
     recorder: Arc<Recorder>,
     operators: Operators,
     /// `None` where OCM's own controller renews certificates.
-    renewer: Option<Renewer>,
+    standalone: Option<Standalone>,
 }
 
 impl Requests {
@@ -53,7 +53,7 @@ impl Requests {
             grants: GrantWriter::new(context, caches),
             recorder: recorder.clone(),
             operators: Operators::new(context, caches),
-            renewer: is_standalone.then(|| Renewer::new(context, caches)),
+            standalone: is_standalone.then(|| Standalone::new(context, caches)),
         }
     }
 
@@ -77,9 +77,9 @@ impl Requests {
             }
             waits.extend(result?);
         }
-        if let Some(renewer) = &self.renewer {
+        if let Some(standalone) = &self.standalone {
             for csr in renewals.iter().filter(|csr| csr.is_pending()) {
-                renewer.renew(csr).await?;
+                standalone.renew(csr).await?;
             }
         }
         self.set_missing_owners(name).await?;

@@ -2,8 +2,6 @@
 
 pub mod judge;
 
-use std::sync::Arc;
-
 use super::caches::{BY_CLUSTER, OcmCaches};
 use super::decision::{self, Facts, vetting};
 use super::former_holders::known_agents::{self, agents_in, record_key};
@@ -11,37 +9,28 @@ use super::identity;
 use crate::client::Error;
 use crate::client::access::User;
 use crate::join::Context;
-use crate::join::cluster_record::ClusterRecord;
 use crate::join::invitation::Invited;
 use crate::join::policy::Rejoin;
 use crate::join::records::Holder;
-use crate::kinds::certificates::Csr;
-use crate::kinds::ocm::{Heartbeat, LEASE, ManagedCluster};
+use crate::kinds::ocm::{Heartbeat, LEASE};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, syntax};
-use crate::runtime::cache::{Cache, Read};
+use crate::runtime::cache::Read;
 use crate::runtime::clock;
 
 pub struct FactReader {
     context: Context,
-    csrs: Arc<Cache<Csr>>,
-    clusters: Arc<Cache<ManagedCluster>>,
-    records: Arc<Cache<ClusterRecord>>,
+    caches: OcmCaches,
 }
 
 impl FactReader {
     pub fn new(context: &Context, caches: &OcmCaches) -> Self {
-        Self {
-            context: context.clone(),
-            csrs: caches.csrs.clone(),
-            clusters: caches.clusters.clone(),
-            records: caches.records.clone(),
-        }
+        Self { context: context.clone(), caches: caches.clone() }
     }
 
     /// Waits until the caches know of CRDs that were installed a moment ago.
     pub async fn wait_for_caches(&self) {
-        tokio::join!(self.clusters.wait_for_sync(), self.context.policies.cache.wait_for_sync());
+        tokio::join!(self.caches.clusters.wait_for_sync(), self.context.policies.cache.wait_for_sync());
     }
 
     pub async fn gather(&self, name: &str, read: Read) -> anyhow::Result<Facts> {
@@ -50,21 +39,21 @@ impl FactReader {
             return Ok(facts);
         }
         let key = Key::global(name);
-        facts.cluster = self.clusters.read(&key, read).await?;
+        facts.cluster = self.caches.clusters.read(&key, read).await?;
         facts.silent_after = decision::silent_after(self.context.silent_after, facts.cluster.as_deref());
         if self.context.namespaces.get(&key).is_some() {
             facts.namespace = self.context.namespaces.read(&key, read).await?;
         }
         facts.has_unproven_namespace =
             facts.namespace.as_ref().is_some_and(|found| !self.context.namespace_marks.are_proven_on(found));
-        let record = self.records.read(&record_key(name), read).await?;
+        let record = self.caches.records.read(&record_key(name), read).await?;
         let agents = known_agents::merge(agents_in(record.as_deref()), facts.cluster.as_deref(), &[], clock::now());
         facts.has_unbarred_agent = known_agents::has_unbarred_agent(&agents, clock::now());
         facts.barred = agents.into_iter().filter(|agent| agent.revoked).map(|agent| agent.common_name).collect();
-        for csr in self.csrs.find(&BY_CLUSTER, name) {
+        for csr in self.caches.csrs.find(&BY_CLUSTER, name) {
             if csr.approval().is_some()
                 && identity::is_first_time(&csr)
-                && let Some(csr) = self.csrs.read(&csr.key(), read).await?
+                && let Some(csr) = self.caches.csrs.read(&csr.key(), read).await?
             {
                 facts.approved_keys.extend(vetting::describe(&csr).map(|agent| agent.key));
             }
@@ -90,8 +79,9 @@ impl FactReader {
         let Some(cluster) = &facts.cluster else { return Ok(()) };
         let key = cluster.key();
         // A first claim needs no such read: it fails if the cluster has changed.
-        let itself =
-            async { if Holder::of(&cluster.metadata).is_some() { self.clusters.confirm(&key).await } else { Ok(()) } };
+        let itself = async {
+            if Holder::of(&cluster.metadata).is_some() { self.caches.clusters.confirm(&key).await } else { Ok(()) }
+        };
         tokio::try_join!(
             self.context.namespaces.confirm(&key),
             self.context.invitations.confirm(facts.invited.as_ref()),

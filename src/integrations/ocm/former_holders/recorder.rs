@@ -11,20 +11,17 @@ use crate::join::Context;
 use crate::join::cluster_record::{ClusterRecord, RecordSpec, RecordedAgent};
 use crate::join::records::{Holder, revoked_at};
 use crate::join::revocation_check::RevocationCheck;
-use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Meta, syntax};
 use crate::names::NAMESPACE;
-use crate::runtime::cache::{Cache, Read};
+use crate::runtime::cache::Read;
 use crate::runtime::clock;
 use crate::runtime::queue::Queue;
 
 pub struct Recorder {
     writer: Client,
-    csrs: Arc<Cache<Csr>>,
-    clusters: Arc<Cache<ManagedCluster>>,
-    records: Arc<Cache<ClusterRecord>>,
+    caches: OcmCaches,
     queue: Arc<Queue<Job>>,
     /// How long the ClusterRecord of a restored cluster may take to follow it.
     restore_wait: Duration,
@@ -32,14 +29,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(context: &Context, caches: &OcmCaches, queue: &Arc<Queue<Job>>, restore_wait: Duration) -> Self {
-        Self {
-            writer: context.writer.clone(),
-            csrs: caches.csrs.clone(),
-            clusters: caches.clusters.clone(),
-            records: caches.records.clone(),
-            queue: queue.clone(),
-            restore_wait,
-        }
+        Self { writer: context.writer.clone(), caches: caches.clone(), queue: queue.clone(), restore_wait }
     }
 
     /// Brings the record of `name` up to date, and returns its agents.
@@ -47,10 +37,10 @@ impl Recorder {
         if !syntax::is_dns_label(name) {
             return Ok(Vec::new());
         }
-        let csrs = self.csrs.find(&BY_LABEL, name);
-        let record = self.records.get(&record_key(name));
+        let csrs = self.caches.csrs.find(&BY_LABEL, name);
+        let record = self.caches.records.get(&record_key(name));
         let stored = agents_in(record.as_deref());
-        let cluster = self.clusters.read(&Key::global(name), Read::Cached).await?;
+        let cluster = self.caches.clusters.read(&Key::global(name), Read::Cached).await?;
         let mut agents = known_agents::merge(stored, cluster.as_deref(), &csrs, clock::now());
         if record.is_none()
             && let Some(wait) = cluster.as_deref().and_then(|cluster| self.wait_for_restored_record(cluster))
@@ -60,7 +50,7 @@ impl Recorder {
         }
         // A revocation that was lifted a moment ago must not bar the replacement, whose CSR is approved only after that.
         if agents != stored && cluster.is_some_and(|cluster| revoked_at(&cluster.metadata).is_some()) {
-            let live = self.clusters.read(&Key::global(name), Read::Live).await?;
+            let live = self.caches.clusters.read(&Key::global(name), Read::Live).await?;
             agents = known_agents::merge(stored, live.as_deref(), &csrs, clock::now());
         }
         if agents != stored {
@@ -85,7 +75,7 @@ impl Recorder {
     ) -> Result<(), Error> {
         let writer = &self.writer;
         let spec = RecordSpec { protocol: Protocol::Ocm, agents };
-        self.records.wrote(match stored {
+        self.caches.records.wrote(match stored {
             Some(stored) => writer.edit(&*stored, &Edit::if_unchanged(&stored.metadata).spec(&spec)).await?,
             None => writer.create(&ClusterRecord { metadata: Meta::named(NAMESPACE, name), spec }).await?,
         });

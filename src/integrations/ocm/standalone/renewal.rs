@@ -1,41 +1,17 @@
 //! Stand-alone: renews agents' certificates, as OCM's hub controller otherwise would.
 
-use std::sync::Arc;
-
+use super::Standalone;
 use crate::client::access::Action;
-use crate::integrations::ocm::caches::OcmCaches;
 use crate::integrations::ocm::decision::{Plan, vetting};
-use crate::integrations::ocm::former_holders::reader::AccessReader;
-use crate::integrations::ocm::grant::GrantWriter;
 use crate::integrations::ocm::grant::claim::stamp_of;
 use crate::integrations::ocm::grant::edits::conclude;
 use crate::integrations::ocm::identity;
-use crate::join::Context;
 use crate::join::verdict::{Decision, Reason};
-use crate::kinds::Key;
 use crate::kinds::certificates::Csr;
-use crate::kinds::ocm::{self, ManagedCluster};
-use crate::runtime::cache::{Cache, Read};
+use crate::kinds::{Key, ocm};
+use crate::runtime::cache::Read;
 
-pub struct Renewer {
-    context: Context,
-    csrs: Arc<Cache<Csr>>,
-    clusters: Arc<Cache<ManagedCluster>>,
-    access: AccessReader,
-    grants: GrantWriter,
-}
-
-impl Renewer {
-    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
-        Self {
-            context: context.clone(),
-            csrs: caches.csrs.clone(),
-            clusters: caches.clusters.clone(),
-            access: AccessReader::new(caches),
-            grants: GrantWriter::new(context, caches),
-        }
-    }
-
+impl Standalone {
     /// Approves an accepted agent's request for its own name. Anything else stays pending.
     pub async fn renew(&self, csr: &Csr) -> anyhow::Result<()> {
         let name = identity::cluster_of(csr).unwrap_or_default();

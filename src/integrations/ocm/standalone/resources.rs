@@ -6,19 +6,16 @@ use std::time::Duration;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
+use super::Standalone;
 use crate::client::{Edit, Error};
-use crate::integrations::ocm::caches::OcmCaches;
 use crate::integrations::ocm::decision::{self, vetting};
-use crate::integrations::ocm::former_holders::reader::AccessReader;
-use crate::integrations::ocm::grant::GrantWriter;
 use crate::integrations::ocm::grant::rights::{self, role_name};
-use crate::join::Context;
 use crate::kinds::core::{Condition, Lease, Namespace};
 use crate::kinds::ocm::{self, CLUSTER_NAME, ManagedCluster, ManagedClusterStatus};
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, PolicyRule, RoleBinding, Subject};
 use crate::kinds::{Head, Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME};
-use crate::runtime::cache::{Cache, Read};
+use crate::runtime::cache::Read;
 use crate::runtime::clock;
 use crate::runtime::queue::Pass;
 
@@ -38,24 +35,8 @@ fn hub_accepted(status: bool, reason: &str, message: &str) -> Condition {
     Condition::new(ocm::HUB_ACCEPTED, status, reason, message, clock::now())
 }
 
-pub struct Resources {
-    context: Context,
-    clusters: Arc<Cache<ManagedCluster>>,
-    access: AccessReader,
-    grants: GrantWriter,
-}
-
-impl Resources {
-    pub fn new(context: &Context, caches: &OcmCaches) -> Self {
-        Self {
-            context: context.clone(),
-            clusters: caches.clusters.clone(),
-            access: AccessReader::new(caches),
-            grants: GrantWriter::new(context, caches),
-        }
-    }
-
-    pub async fn reconcile(&self, name: &str) -> Pass {
+impl Standalone {
+    pub async fn reconcile_rights(&self, name: &str) -> Pass {
         // Another cluster's name would be that of a shared role. Without the CRD every cluster looks deleted.
         if vetting::check_name("", name).is_err() || self.clusters.require_kind().is_err() {
             return Ok(None);
