@@ -1,22 +1,11 @@
-//! Tells why an agent's credential is dead, and notices when its ServiceAccount is gone.
-
-use std::collections::HashSet;
+//! Which ServiceAccount a granted registration's agent has, and why its credential may be dead.
 
 use super::agent::TO_REGISTER_AGAIN;
-use super::indexes::IN_USE_BY_CLUSTER;
-use super::job::Job;
-use super::names;
-use super::registration;
-use super::state::Fleet;
-use crate::client::Edit;
-use crate::hash::{Digest, digest};
-use crate::join::records::{self, ACCOUNT_LOST, Holder};
-use crate::kinds::core::ServiceAccount;
+use super::{names, registration};
+use crate::join::records::Holder;
+use crate::kinds::Key;
 use crate::kinds::fleet::{Cluster, Registration};
-use crate::kinds::{Head, Key, Kind};
-use crate::runtime::clock::{self, Timestamp};
-use crate::runtime::events::Severity;
-use crate::runtime::queue::Pass;
+use crate::runtime::clock::Timestamp;
 
 pub(super) fn cluster_key(granted: &Registration) -> Key {
     Key::new(&granted.metadata.namespace, &registration::cluster_of(granted))
@@ -84,58 +73,10 @@ impl Loss {
     }
 }
 
-impl Fleet {
-    /// A revoked cluster's credential is meant to be dead, and is not counted.
-    pub(super) fn count_dead_credentials(&self) -> usize {
-        let is_dead = |granted: &Registration| {
-            let cluster = self.clusters.get(&cluster_key(granted));
-            cluster.is_some_and(|cluster| {
-                records::revoked_at(&cluster.metadata).is_none() && Loss::of(granted, Some(&cluster)).is_some()
-            })
-        };
-        self.registrations
-            .snapshot()
-            .iter()
-            .filter(|granted| registration::has_a_credential(granted) && is_dead(granted))
-            .count()
-    }
-
-    /// `listed` has the digests of the accounts' keys. It may be older than a grant, so this only asks for a closer look.
-    pub(super) fn look_for_lost_accounts(&self, listed: &HashSet<Digest>) {
-        for granted in self.registrations.all() {
-            if expected_account(&granted).is_some_and(|account| !listed.contains(&digest(account.to_string()))) {
-                self.queue.add(Job::CheckAccount(cluster_key(&granted)));
-            }
-        }
-    }
-
-    pub(super) async fn check_account(&self, cluster: &Key) -> Pass {
-        // A deleted Cluster's account is meant to go.
-        let Some(cluster) = self.clusters.get(cluster).filter(|cluster| !cluster.metadata.is_deleting()) else {
-            return Ok(None);
-        };
-        for granted in self.registrations.find(&IN_USE_BY_CLUSTER, &cluster.key().to_string()) {
-            let Some(account) = expected_account(&granted) else { continue };
-            if self.context.hub.get::<Head<ServiceAccount>>(&account).await?.is_some() {
-                continue;
-            }
-            let mark = Edit::if_unchanged(&granted.metadata).annotation(ACCOUNT_LOST, Some(&clock::now().to_string()));
-            self.registrations.wrote(self.context.writer.edit(&*granted, &mark).await?);
-            self.context.events.publish(
-                cluster.reference(),
-                Severity::Warning,
-                "AccountLost",
-                &Loss::AccountDeleted.message(),
-            );
-        }
-        Ok(None)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::join::records::{HOLDER, RESTORED, Record, TOKEN_REJECTED};
+    use crate::join::records::{ACCOUNT_LOST, HOLDER, RESTORED, Record, TOKEN_REJECTED};
     use crate::kinds::Meta;
 
     #[test]

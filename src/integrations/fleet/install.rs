@@ -1,8 +1,8 @@
 //! What Fleet's integration needs of the API server: webhooks and rights.
 
 use super::objects;
+use super::objects::shard::CONTENT_ROLE;
 use super::settings::CONFIG_MAP;
-use super::shard::CONTENT_ROLE;
 use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
 use crate::integrations::rights::Rights;

@@ -2,13 +2,11 @@
 
 use clap::Arg;
 use futures::FutureExt;
-use futures::future::{BoxFuture, LocalBoxFuture};
+use futures::future::LocalBoxFuture;
 
-use super::flags::{InstallFlags, ServeFlags};
-use super::protocol::FleetProtocol;
-use super::settings::Settings;
-use super::state::Fleet;
-use super::{checks, install, uninstall};
+use super::commands::{FleetProtocol, doctor, uninstall};
+use super::settings::{InstallFlags, ServeFlags, Settings};
+use super::{install, names, server};
 use crate::admission::hook::Hook;
 use crate::client::Client;
 use crate::integrations::check::{Check, Probe};
@@ -19,13 +17,12 @@ use crate::integrations::rights::Rights;
 use crate::integrations::sandbox::SandboxHub;
 use crate::integrations::uninstall::Uninstall;
 use crate::integrations::upstream::Upstream;
-use crate::integrations::wiring::{Controller, Wiring};
+use crate::integrations::wiring::Wiring;
 use crate::join::protocol::JoinProtocol;
 use crate::kinds::Meta;
-use crate::kinds::fleet::{CLUSTER, CLUSTER_NAMESPACE, Cluster, Registration};
+use crate::kinds::fleet::{CLUSTER, CLUSTER_NAMESPACE, Registration};
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
-use crate::runtime::metrics;
 
 pub struct Row;
 
@@ -76,30 +73,22 @@ impl Integration for Row {
 
     fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
         let flags: ServeFlags = config.flags.read()?;
+        let system_namespace = config.flags.read::<InstallFlags>()?.fleet_namespace;
         let settings = Settings {
             standalone: config.standalone,
-            system_namespace: config.flags.read::<InstallFlags>()?.fleet_namespace,
+            credential_namespace: names::credential_namespace(&system_namespace),
+            system_namespace,
             max_held: flags.max_held.get(),
             held_ttl: flags.held_ttl,
             credential_ttl: flags.credential_ttl,
             sweep_after: wiring.sweep_after,
         };
-        let group = &mut wiring.joining;
-        let fleet = Fleet::new(group.context.clone(), settings, &mut group.caches);
-        if !config.observe {
-            fleet.listen();
-        }
-        wiring.webhooks.serve::<Registration>(&fleet);
-        wiring.webhooks.serve::<Cluster>(&fleet);
-        wiring.joins.add(fleet.clone());
-        group.context.invitations.add_host(fleet.clone());
-        group.controllers.push(fleet.clone());
-        group.listings.push(Box::new(move |now, page| fleet.list_credentials(now, page)));
+        server::start(settings.into(), wiring);
         Ok(())
     }
 
     fn upstream(&self, config: &Config) -> anyhow::Result<Option<Upstream>> {
-        checks::upstream(config).map(Some)
+        doctor::upstream(config).map(Some)
     }
 
     /// A registration must have a clientID.
@@ -109,8 +98,8 @@ impl Integration for Row {
 
     fn checks<'a>(&self, hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
         vec![
-            Check::new("fleet-version", checks::fleet_is_recent(hub, config)),
-            Check::new("fleet-accounts", checks::agents_have_accounts(hub, config)),
+            Check::new("fleet-version", doctor::fleet_is_recent(hub, config)),
+            Check::new("fleet-accounts", doctor::agents_have_accounts(hub, config)),
         ]
     }
 
@@ -143,19 +132,5 @@ impl Integration for Row {
     #[cfg(feature = "sandbox")]
     fn sandbox_hints(&self, hub: &dyn SandboxHub, config: &Config) -> anyhow::Result<Vec<String>> {
         super::sandbox::hints(hub, config)
-    }
-}
-
-impl Controller for Fleet {
-    fn run(&self) -> BoxFuture<'_, ()> {
-        Self::run(self).boxed()
-    }
-
-    fn stand_by(&self) -> BoxFuture<'_, ()> {
-        self.queue.stand_by().boxed()
-    }
-
-    fn measure(&self) {
-        metrics::DEAD_AGENT_CREDENTIALS.set(self.count_dead_credentials().try_into().unwrap_or(i64::MAX));
     }
 }

@@ -1,9 +1,9 @@
 //! The work that Fleet's controller queues.
 
-use super::footprint::Footprint;
+use super::grant_keys::GrantKeys;
 use super::names;
-use super::reader_role::{Credentials, ReaderRole};
-use super::shard::Shard;
+use super::objects::shard::Shard;
+use super::shared_readers::role::{Credentials, ReaderRole};
 use crate::kinds::Key;
 use crate::kinds::fleet::Registration;
 use crate::runtime::queue::Work;
@@ -15,7 +15,7 @@ pub enum Job {
         workspace: String,
         client_id: String,
     },
-    Revoke(Box<Footprint>),
+    Revoke(Box<GrantKeys>),
     /// Whether a Cluster's agent still has its ServiceAccount.
     CheckAccount(Key),
     /// Whether the hub still accepts the tokens that it has issued.
@@ -70,7 +70,7 @@ mod tests {
     fn the_log_shows_no_credentials_name() {
         let registration = Registration::default();
         let name = names::credential(&registration.spec);
-        let job = Job::Revoke(Footprint::new(&registration, "shop").into());
+        let job = Job::Revoke(GrantKeys::new(&registration, "shop").into());
         let described = Job::redact(format!("{job:?}"));
         assert!(described.contains("shop") && !described.contains(&name), "{described}");
         let refusal = format!("secrets {name:?} is forbidden, as is {name}");

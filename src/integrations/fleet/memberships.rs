@@ -1,31 +1,14 @@
-//! Fleet's Clusters as `clusters`, `why`, `adopt` and `policy diff` see them.
+//! Describes a Fleet Cluster in the form that all protocols share: whether it has joined, and who holds it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::accounts::Loss;
-use super::{decision, names, registration};
-use crate::join::lister::Lister;
+use super::{decision, names};
 use crate::join::membership::{Membership, Standing};
-use crate::join::options::Filters;
 use crate::join::records::{Holder, Stamp};
+use crate::kinds::Kind;
 use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration};
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Key, Kind};
-
-pub(super) async fn list(lister: &mut Lister, filters: &Filters) -> anyhow::Result<Vec<Membership>> {
-    let Some(clusters) = lister.list::<Cluster>(&filters.workspaces()).await?.objects() else { return Ok(Vec::new()) };
-    let mut grants = lister.list::<Registration>(&filters.workspaces()).await?.objects().unwrap_or_default();
-    let withheld = grants.iter().filter(|request| registration::held_caller(request).is_some());
-    let withheld: HashSet<_> = withheld.map(|request| request.metadata.uid.clone()).collect();
-    grants.retain(|granted| registration::has_a_credential(granted));
-    // So that each Cluster keeps its newest.
-    grants.sort_by_key(|granted| granted.metadata.created());
-    let grants: HashMap<_, _> = grants
-        .iter()
-        .map(|granted| (Key::new(&granted.metadata.namespace, &registration::cluster_of(granted)), &**granted))
-        .collect();
-    Ok(clusters.iter().map(|cluster| of(cluster, grants.get(&cluster.key()).copied(), &withheld)).collect())
-}
 
 /// `grant` is the registration that its agent has, and `withheld` the UIDs of those that are held or refused, as far
 /// as they are known.

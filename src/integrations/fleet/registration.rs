@@ -92,6 +92,10 @@ pub fn held_caller(registration: &Registration) -> Option<String> {
     (stamp.verdict != Verdict::Grant && !stamp.observed).then_some(stamp.requester)
 }
 
+pub fn is_held_for(request: &Registration, username: &str) -> bool {
+    held_caller(request).as_deref() == Some(username)
+}
+
 /// A total order by age. Creation times alone have whole seconds.
 pub fn age_order(registration: &Registration) -> (Timestamp, Option<Timestamp>, String) {
     let meta = &registration.metadata;

@@ -1,19 +1,14 @@
 //! A JoinReview for Fleet: the real decision, on an imagined registration.
 
 use super::decision::{self, Caller, CallerToken, Facts};
-use super::indexes::{CLUSTER_BY_CLIENT_ID, identity_of};
+use super::names;
 use super::settings::{DEFAULT_SYSTEM_NAMESPACE, DEFAULT_WORKSPACE};
-use super::state::Fleet;
-use super::{names, tokens};
 use crate::join::DEFAULT_SILENT_AFTER;
 use crate::join::policy::{Fault, Rulebook};
 use crate::join::review::{IMAGINED_UID, ReviewStatus, Trial};
-use crate::join::verdict::Reason;
 use crate::kinds::fleet::{CLUSTER, ClientRandom, Cluster, ClusterSpec, Registration, RegistrationSpec};
-use crate::kinds::{Key, Meta, rbac, syntax};
-use crate::runtime::cache::Read;
+use crate::kinds::{Key, Meta, rbac};
 use crate::runtime::clock::Timestamp;
-use crate::text::quoted;
 
 pub(super) fn faults(trial: &Trial) -> Vec<Fault> {
     if trial.token.is_some() || trial.user.is_some() || trial.invited {
@@ -35,38 +30,12 @@ pub(super) fn imagined(trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> Re
     decide(trial, &facts, rulebook, now)
 }
 
-pub(super) async fn on_hub(
-    fleet: &Fleet,
-    trial: &Trial,
-    rulebook: &Rulebook<'_>,
-    now: Timestamp,
-) -> anyhow::Result<ReviewStatus> {
-    let request = registration(trial);
-    let known = fleet.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(&request)).pop();
-    let mut caller = caller(trial, known.as_ref().map_or(&trial.cluster, |cluster| &cluster.metadata.name));
-    if let Some(token) = &mut caller.token {
-        let key = Key::new(workspace(trial), &token.name);
-        let stored =
-            if syntax::is_dns_subdomain(&key.name) { fleet.tokens.read(&key, Read::Live).await? } else { None };
-        token.exposed_by = stored.as_deref().and_then(tokens::exposed_by).map(Into::into);
-        token.is_deleted = stored.is_none_or(|stored| stored.metadata.is_deleting());
-    }
-    let facts = fleet.facts_for(&request, Some(caller), Read::Cached).await?;
-    let mut answer = decide(trial, &facts, rulebook, now);
-    if answer.reason == Some(Reason::TokenDeleted) {
-        let token = quoted(trial.token.as_deref().unwrap_or_default());
-        answer.message =
-            format!("workspace {} has no token {token}; give a state to imagine the hub", workspace(trial));
-    }
-    Ok(answer)
-}
-
-fn decide(trial: &Trial, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
+pub fn decide(trial: &Trial, facts: &Facts, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
     let decision = decision::decide(&registration(trial), facts, rulebook, now);
     ReviewStatus::new(&decision, |plan| plan.labels.clone().into_iter().filter(|(key, _)| key != CLUSTER).collect())
 }
 
-fn workspace(trial: &Trial) -> &str {
+pub fn workspace(trial: &Trial) -> &str {
     trial.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE)
 }
 
@@ -82,7 +51,7 @@ fn imagined_name(trial: &Trial) -> String {
 }
 
 /// `cluster` is the name that an invitation would have.
-fn caller(trial: &Trial, cluster: &str) -> Caller {
+pub fn caller(trial: &Trial, cluster: &str) -> Caller {
     if let Some(invited) = trial.invitation(Key::new(workspace(trial), cluster)) {
         let user = trial.caller(&invited.account.username());
         return Caller { username: user.username, groups: user.groups, token: None, invited: Some(invited) };
@@ -95,7 +64,7 @@ fn caller(trial: &Trial, cluster: &str) -> Caller {
     Caller { username: user.username, groups: user.groups, token, invited: None }
 }
 
-fn registration(trial: &Trial) -> Registration {
+pub fn registration(trial: &Trial) -> Registration {
     let spec = RegistrationSpec {
         client_id: trial.cluster.clone(),
         client_random: ClientRandom("imagined".into()),

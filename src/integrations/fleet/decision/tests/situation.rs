@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::integrations::fleet::decision::{Caller, CallerToken, Facts};
 use crate::integrations::fleet::names;
-use crate::integrations::fleet::namespaces::namespace_of;
+use crate::integrations::fleet::objects::namespace::namespace_of;
 use crate::integrations::fleet::registration::{Answer, OperatorDecision};
 use crate::join::invitation::{Invited, Terms};
 use crate::join::invitee::Invitee;

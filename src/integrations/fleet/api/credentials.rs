@@ -1,0 +1,90 @@
+//! The credentials of Fleet's agents and its registration tokens, as operators see them.
+
+use super::FleetApi;
+use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, Health};
+use crate::integrations::fleet::accounts::Loss;
+use crate::integrations::fleet::caches::indexes::{CLUSTER_BY_CLIENT_ID, identity_of};
+use crate::integrations::fleet::grant::issuance::TOKEN_LIFETIME;
+use crate::integrations::fleet::registration::{self, Manager};
+use crate::integrations::fleet::{names, tokens};
+use crate::join::records::{self, Holder};
+use crate::kinds::fleet::{Cluster, Registration, Token};
+use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::page::Page;
+
+impl FleetApi {
+    pub fn list_credentials(&self, now: Timestamp, page: &mut Page<Credential>) {
+        for granted in self.registrations.snapshot().iter().filter(|stored| registration::has_a_credential(stored)) {
+            page.offer(&registration::listed_name(granted), || Some(self.credential(granted, now)));
+        }
+        for token in self.tokens.snapshot().iter() {
+            page.offer(&listed_name(token), || Some(of_token(token, now)));
+        }
+    }
+
+    fn credential(&self, granted: &Registration, now: Timestamp) -> Credential {
+        let meta = &granted.metadata;
+        let view = registration::view(granted);
+        let cluster = self.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(granted)).pop();
+        let holder = cluster.as_ref().and_then(|cluster| Holder::of(&cluster.metadata));
+        let issued = holder.filter(|holder| holder.request == meta.name).map_or(meta.created(), |holder| holder.at);
+        let (health, message) = self.health(granted, cluster.as_deref(), now);
+        // Fleet's own grants use token Secrets, which never expire.
+        let expires =
+            (registration::manager(granted) == Manager::Hubgate).then(|| clock::after(issued, TOKEN_LIFETIME));
+        let spec = CredentialSpec { kind: "FleetAgent", cluster: view.spec.cluster, holder: view.spec.requester };
+        Credential::new(
+            &view.metadata.name,
+            meta,
+            spec,
+            CredentialStatus { health, message, issued: Some(issued), expires, next_rotation: None },
+        )
+    }
+
+    fn health(&self, granted: &Registration, cluster: Option<&Cluster>, now: Timestamp) -> (Health, String) {
+        if cluster.is_some_and(|cluster| records::revoked_at(&cluster.metadata).is_some()) {
+            return (Health::Revoked, String::new());
+        }
+        if let Some(loss) = Loss::of(granted, cluster) {
+            return (Health::Failing, loss.message());
+        }
+        match cluster.and_then(Cluster::last_seen) {
+            None => (Health::Pending, "the agent has not checked in yet".into()),
+            Some(seen) if clock::between(seen, now) >= self.config.silent_after() => {
+                (Health::Silent, format!("last check-in at {seen}"))
+            }
+            Some(_) => (Health::Healthy, String::new()),
+        }
+    }
+}
+
+fn listed_name(token: &Token) -> String {
+    format!("token.{}.{}", token.metadata.namespace, token.metadata.name)
+}
+
+fn of_token(token: &Token, now: Timestamp) -> Credential {
+    let meta = &token.metadata;
+    let expires = tokens::deletion_time(token);
+    let (health, message) = if meta.is_deleting() || expires.is_some_and(|expires| expires <= now) {
+        (Health::Expired, "")
+    } else if tokens::exposed_by(token).is_some() {
+        (Health::Failing, "a revoked cluster may still have it, so its requests are held; create it again")
+    } else if token.status.secret_name.is_empty() {
+        (Health::Pending, "it has no Secret yet")
+    } else {
+        (Health::Healthy, "")
+    };
+    let spec = CredentialSpec {
+        kind: "FleetToken",
+        cluster: meta.name.strip_prefix(names::IMPORT_TOKEN_PREFIX).unwrap_or_default().into(),
+        holder: tokens::username_of(token),
+    };
+    let status = CredentialStatus {
+        health,
+        message: message.into(),
+        issued: meta.creation_timestamp,
+        expires,
+        next_rotation: None,
+    };
+    Credential::new(&listed_name(token), meta, spec, status)
+}

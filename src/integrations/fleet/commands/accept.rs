@@ -1,0 +1,194 @@
+//! `accept` and `deny` for a Fleet cluster. Both annotate a registration, and the controller does the rest.
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use futures::FutureExt;
+
+use crate::client::{Client, Edit};
+use crate::integrations::fleet::agent::ABANDONED_AFTER;
+use crate::integrations::fleet::registration::{self, Answer};
+use crate::join::options::{AcceptOptions, DenyOptions, WriteOptions};
+use crate::join::protocol::{Lines, Step, Target};
+use crate::join::records::{self, DECIDED, DECISION, Holder, REASON};
+use crate::join::request::{JoinRequest, State};
+use crate::join::verdict::Reason;
+use crate::kinds::Key;
+use crate::kinds::fleet::{Cluster, Registration};
+use crate::runtime::clock;
+use crate::text::quoted;
+
+pub(super) struct FleetRequest {
+    pub stored: Arc<Registration>,
+    pub view: JoinRequest,
+    /// Picked by a glob or `--all`, not by name.
+    pub is_bulk: bool,
+}
+
+impl fmt::Display for FleetRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let JoinRequest { metadata, spec, .. } = &self.view;
+        write!(f, "{} (clientID {}, from {})", metadata.name, quoted(&spec.client_id), quoted(&spec.requester))
+    }
+}
+
+impl FleetRequest {
+    fn state(&self) -> State {
+        self.view.status.state
+    }
+
+    /// For an operator who wanted to accept or deny it.
+    fn why_not_waiting(&self) -> &str {
+        match self.state() {
+            State::Granted | State::Pending | State::Restored => "`hubgate revoke` ends a cluster's rights",
+            State::WouldGrant | State::WouldHold | State::WouldRefuse => {
+                "it came while hubgate only observed, so Fleet decides it"
+            }
+            State::Unmanaged => "hubgate did not see it arrive, so Fleet or another controller decides it",
+            State::Held | State::Denied | State::Refused => &self.view.status.message,
+        }
+    }
+
+    fn why_skipped(&self, options: &AcceptOptions, has_joined: bool) -> Option<String> {
+        if self.is_bulk { options.why_glob_skips(&self.view, has_joined) } else { None }
+    }
+
+    async fn answer(&self, hub: &Client, answer: Answer, options: &WriteOptions) -> anyhow::Result<()> {
+        // The webhook puts its signature in place of this, even if the answer is the same as before.
+        const UNSIGNED: Option<&str> = Some("unsigned");
+        let request = &*self.stored;
+        let edit = |answer, reason, signature| {
+            let answered = Edit::of(&request.metadata).annotation(DECISION, answer).annotation(REASON, reason);
+            answered.annotation(DECIDED, signature)
+        };
+        let stored = hub.edit(request, &edit(Some(answer.text()), options.reason.as_deref(), UNSIGNED)).await?;
+        if stored.metadata.annotation(DECIDED) == UNSIGNED {
+            let before = |key| request.metadata.annotation(key);
+            hub.edit(request, &edit(before(DECISION), before(REASON), before(DECIDED))).await?;
+            bail!("hubgate's webhooks did not sign the decision, so it would not count; run `hubgate doctor`");
+        }
+        Ok(())
+    }
+
+    async fn accept(&self, hub: &Client, options: &AcceptOptions, lines: &mut Lines) -> anyhow::Result<()> {
+        let JoinRequest { metadata, spec, status } = &self.view;
+        if matches!(status.reason.known(), Some(Reason::ManagedElsewhere | Reason::PossiblyRefused)) {
+            bail!("{self} cannot be accepted: {}", status.message);
+        }
+        let key = Key::new(&spec.workspace, &spec.cluster);
+        let cluster = hub.get::<Cluster>(&key).await?;
+        let is_deleting = status.reason == Reason::ClusterDeleting;
+        let is_revoked = cluster.as_ref().is_some_and(|cluster| records::revoked_at(&cluster.metadata).is_some());
+        let has_joined =
+            cluster.is_some_and(|cluster| Holder::of(&cluster.metadata).is_some() || cluster.last_seen().is_some());
+        if let Some(why) = self.why_skipped(options, has_joined) {
+            lines.push(why);
+            return Ok(());
+        }
+        ensure!(
+            options.force || !is_revoked,
+            "Cluster {key} was revoked, and this may be the same device again; --force admits it"
+        );
+        self.answer(hub, Answer::Accept, &options.write).await?;
+        let replacing = if has_joined && !is_revoked && !is_deleting { ", in place of its present agent" } else { "" };
+        lines.push(options.write.done(format!("{self} accepted as Cluster {key}{replacing}")));
+        if is_deleting {
+            lines.push("  It is granted only once the old Cluster and its namespace have finished deleting.".into());
+        }
+        if clock::between(metadata.created(), clock::now()) >= ABANDONED_AFTER {
+            let next = if status.reason == Reason::Unsealed { "is judged afresh" } else { "is granted instead" };
+            lines.push(format!("  Its agent has stopped waiting for this request. Its next one {next}."));
+        }
+        Ok(())
+    }
+}
+
+/// The requests for one clientID in one workspace.
+pub(super) struct FleetTarget {
+    /// Oldest first.
+    requests: Vec<FleetRequest>,
+}
+
+impl Target for FleetTarget {
+    fn accept<'a>(&'a self, hub: &'a Client, options: &'a AcceptOptions, lines: &'a mut Lines) -> Step<'a> {
+        self.accept_newest(hub, options, lines).boxed_local()
+    }
+
+    fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, lines: &'a mut Lines) -> Step<'a> {
+        self.deny_all(hub, options, lines).boxed_local()
+    }
+}
+
+impl FleetTarget {
+    pub fn new(mut requests: Vec<FleetRequest>) -> Self {
+        requests.sort_by_cached_key(|request| registration::age_order(&request.stored));
+        Self { requests }
+    }
+
+    async fn accept_newest(&self, hub: &Client, options: &AcceptOptions, lines: &mut Lines) -> anyhow::Result<()> {
+        if self.requests.iter().all(|request| request.why_skipped(options, false).is_some()) {
+            lines.extend(self.requests.last().and_then(|newest| newest.why_skipped(options, false)));
+            return Ok(());
+        }
+        let held = self.in_state(&[State::Held]);
+        let admitted = self.in_state(&[State::Granted, State::Pending, State::Restored]);
+        // A denial is reversed only where nothing else can be meant.
+        let waiting = if held.is_empty() && admitted.is_empty() { self.in_state(&[State::Denied]) } else { held };
+        let Some(newest) = waiting.last() else { return self.explain_none_waiting(&admitted, lines) };
+        if waiting.iter().any(|request| request.view.spec.requester != newest.view.spec.requester) {
+            let cluster = &newest.view.spec.cluster;
+            lines.push(format!("Several callers ask to be {cluster}. To pick one:"));
+            for request in &waiting {
+                lines.push(format!("  {request}"));
+                lines.push(format!("    hubgate accept {}", request.view.metadata.name));
+            }
+            bail!("rival requests for {cluster}; nothing was changed");
+        }
+        newest.accept(hub, options, lines).await
+    }
+
+    /// Leaves out those whose token was deleted, as their agents cannot fetch a credential.
+    fn in_state(&self, states: &[State]) -> Vec<&FleetRequest> {
+        let in_state = self.requests.iter().filter(|request| states.contains(&request.state()));
+        in_state.filter(|request| request.view.status.reason != Reason::TokenDeleted).collect()
+    }
+
+    /// That is no failure if the cluster is in already, and nothing newer asks to replace it.
+    fn explain_none_waiting(&self, admitted: &[&FleetRequest], lines: &mut Lines) -> anyhow::Result<()> {
+        let Some(newest) = self.requests.last() else { return Ok(()) };
+        if newest.state() == State::Denied {
+            let name = &newest.view.metadata.name;
+            bail!("{newest} was denied; to let it replace the agent that has joined: hubgate accept {name}");
+        }
+        for request in admitted {
+            let is_unwritten = request.state() == State::Pending;
+            let rest =
+                if is_unwritten { ", and waits for the leader; if that lasts, run `hubgate doctor`" } else { "" };
+            lines.push(format!("{request} is already granted{rest}"));
+        }
+        if admitted.is_empty() || matches!(newest.state(), State::Held | State::Refused) {
+            bail!("{newest} is {} and cannot be accepted: {}", newest.state(), newest.why_not_waiting());
+        }
+        Ok(())
+    }
+
+    async fn deny_all(&self, hub: &Client, options: &DenyOptions, lines: &mut Lines) -> anyhow::Result<()> {
+        let mut is_any_denied = false;
+        for request in &self.requests {
+            match request.state() {
+                State::Held | State::Refused => {
+                    request.answer(hub, Answer::Deny, &options.write).await?;
+                    lines.push(options.write.done(format!("{request} denied")));
+                }
+                State::Denied => lines.push(format!("{request} is already denied")),
+                _ => continue,
+            }
+            is_any_denied = true;
+        }
+        if !is_any_denied && let Some(newest) = self.requests.last() {
+            bail!("{newest} is {}, not held; {}", newest.state(), newest.why_not_waiting());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! What runs in the CLI, with the user's own client. [`FleetProtocol`] is how the commands reach it.
+
+mod accept;
+mod clusters;
+pub mod doctor;
+mod inbox;
+mod invite;
+mod revoke;
+pub mod uninstall;
+mod unshare;
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+
+use super::agent::TO_REGISTER_AGAIN;
+use super::settings::DEFAULT_WORKSPACE;
+use super::{invitations, trial};
+use crate::client::{Client, Edit};
+use crate::join::invitation::Invitation;
+use crate::join::lister::Lister;
+use crate::join::membership::Membership;
+use crate::join::options::{Directions, Filters, JoinCommand, Leak, WriteOptions};
+use crate::join::policy::{Fault, Rulebook};
+use crate::join::protocol::{Found, Inbox, JoinProtocol, Lines, Member, Step};
+use crate::join::review::{ReviewStatus, Trial};
+use crate::kinds::Meta;
+use crate::kinds::core::Secret;
+use crate::kinds::fleet::Cluster;
+use crate::kinds::protocol::Protocol;
+use crate::runtime::clock::Timestamp;
+use inbox::FleetInbox;
+
+pub struct FleetProtocol;
+
+impl JoinProtocol for FleetProtocol {
+    fn id(&self) -> Protocol {
+        Protocol::Fleet
+    }
+
+    fn has_tokens(&self) -> bool {
+        true
+    }
+
+    fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Box<dyn Inbox>> {
+        FleetInbox::read(lister, filters).boxed_local()
+    }
+
+    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>> {
+        revoke::list(lister, filters).boxed_local()
+    }
+
+    fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Membership>> {
+        clusters::list(lister, filters).boxed_local()
+    }
+
+    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a> {
+        let cluster = Cluster { metadata: cluster.clone(), ..Default::default() };
+        async move { Ok(hub.edit(&cluster, edit).await.map(drop)?) }.boxed_local()
+    }
+
+    fn invitation_namespace(&self) -> &'static str {
+        DEFAULT_WORKSPACE
+    }
+
+    fn invitation_faults(&self, invitation: &Invitation) -> Vec<Fault> {
+        invitations::faults(invitation)
+    }
+
+    fn join_command(&self, _: &Invitation, secret: &Secret, directions: &Directions) -> anyhow::Result<JoinCommand> {
+        invite::command(secret, directions)
+    }
+
+    fn withdraw_token<'a>(
+        &self,
+        hub: &'a Client,
+        filters: &'a Filters,
+        leak: &'a Leak,
+        options: &'a WriteOptions,
+        lines: &'a mut Lines,
+    ) -> Step<'a, Option<Vec<Found<dyn Member>>>> {
+        revoke::withdraw_token(hub, filters, leak, options, lines).boxed_local()
+    }
+
+    fn way_back(&self) -> Lines {
+        vec![
+            format!("A revoked Fleet agent does not ask again by itself: {TO_REGISTER_AGAIN}."),
+            "Then `hubgate accept NAME --force` admits it.".into(),
+        ]
+    }
+
+    fn trial_faults(&self, trial: &Trial) -> Vec<Fault> {
+        trial::faults(trial)
+    }
+
+    fn try_imagined(&self, trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus {
+        trial::imagined(trial, rulebook, now)
+    }
+}

@@ -1,0 +1,117 @@
+//! `revoke` for Fleet's Clusters, by name or by the token that they joined with. It marks a Cluster, and the controller
+//! takes back its grants.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use anyhow::bail;
+use futures::FutureExt;
+
+use crate::client::{Client, Edit, Scope};
+use crate::integrations::fleet::registration;
+use crate::join::lister::Lister;
+use crate::join::options::{Filters, Leak, WriteOptions};
+use crate::join::protocol::{Found, Lines, Member, Step, Unclear};
+use crate::join::records::{Holder, Stamp};
+use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration, Token};
+use crate::kinds::protocol::Protocol;
+use crate::kinds::{Head, Kind, Meta};
+use crate::text::quoted;
+
+impl Member for Cluster {
+    fn protocol(&self) -> Protocol {
+        Protocol::Fleet
+    }
+
+    fn metadata(&self) -> &Meta {
+        &self.metadata
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        self.name() == name || self.spec.client_id == name || self.key().to_string() == name
+    }
+
+    fn title(&self) -> String {
+        format!("Cluster {} (clientID {})", self.key(), quoted(&self.spec.client_id))
+    }
+
+    fn mark<'a>(&'a self, hub: &'a Client, edit: Edit) -> Step<'a> {
+        async move { Ok(hub.edit(self, &edit).await.map(drop)?) }.boxed_local()
+    }
+
+    fn read_again<'a>(&'a self, hub: &'a Client) -> Step<'a, Option<Meta>> {
+        async { Ok(hub.get::<Head<Self>>(&self.key()).await?.map(|stored| stored.metadata)) }.boxed_local()
+    }
+}
+
+pub async fn list(lister: &mut Lister, filters: &Filters) -> anyhow::Result<Vec<Arc<dyn Member>>> {
+    let clusters = lister.list::<Cluster>(&filters.workspaces()).await?.objects().unwrap_or_default();
+    Ok(clusters.into_iter().map(|cluster| cluster as Arc<dyn Member>).collect())
+}
+
+fn token_of(cluster: &Cluster) -> Option<String> {
+    Holder::of(&cluster.metadata)?.token
+}
+
+/// The token goes first, so that no cluster can join behind the list.
+pub(super) async fn withdraw_token(
+    hub: &Client,
+    filters: &Filters,
+    leak: &Leak,
+    options: &WriteOptions,
+    lines: &mut Lines,
+) -> anyhow::Result<Option<Vec<Found<dyn Member>>>> {
+    let name = leak.token.as_str();
+    let scope = filters.workspaces();
+    let tokens = hub.list_where(&scope, |token: &Token| token.name() == name).await?;
+    let users = hub.list_where(&scope, |cluster: &Cluster| token_of(cluster).as_deref() == Some(name)).await?;
+    let mut workspaces = BTreeSet::new();
+    workspaces.extend(tokens.iter().map(|token| token.metadata.namespace.as_str()));
+    workspaces.extend(users.iter().map(|cluster| cluster.metadata.namespace.as_str()));
+    let workspace = match Vec::from_iter(workspaces)[..] {
+        [] => return Ok(None),
+        [workspace] => workspace,
+        ref several => bail!("there is a token {name} in {}; pick one with --workspace", several.join(" and ")),
+    };
+    for token in &tokens {
+        hub.delete(token).await?;
+        lines.push(options.done(format!("deleted token {}; create it again for a new secret", token.key())));
+    }
+    Ok(Some(suspects(hub, &Scope::namespace(workspace), leak).await?))
+}
+
+async fn suspects(hub: &Client, workspace: &Scope, leak: &Leak) -> anyhow::Result<Vec<Found<dyn Member>>> {
+    let is_recent =
+        |granted: &Registration| registration::is_in_use(granted) && granted.metadata.created() >= leak.since;
+    let mut recent_grants = HashMap::new();
+    for granted in hub.list_where(workspace, is_recent).await? {
+        recent_grants.insert(registration::cluster_of(&granted), granted.metadata);
+    }
+    let mut suspects: Vec<Found<dyn Member>> = Vec::new();
+    for cluster in hub.list::<Cluster>(workspace).await? {
+        match used_leaked_token(&cluster, recent_grants.get(cluster.name()), leak) {
+            Ok(true) => suspects.push(Ok(Arc::new(cluster))),
+            Ok(false) => {}
+            Err(unclear) => suspects.push(Err(unclear)),
+        }
+    }
+    Ok(suspects)
+}
+
+/// `recent_grant` is the cluster's registration, if that is from after the leak.
+fn used_leaked_token(cluster: &Cluster, recent_grant: Option<&Meta>, leak: &Leak) -> Result<bool, Unclear> {
+    let leaked = Some(leak.token.as_str());
+    if let Some(holder) = Holder::of(&cluster.metadata) {
+        return Ok(holder.token.as_deref() == leaked && holder.at >= leak.since);
+    }
+    // Fleet admitted it. Only a stamp proves the token; the label is the agent's own claim.
+    let Some(granted) = recent_grant else { return Ok(false) };
+    match Stamp::of(granted) {
+        Some(stamp) => Ok(stamp.token.as_deref() == leaked),
+        None if granted.label(REGISTRATION_TOKEN) == leaked => Ok(true),
+        None => Err(Unclear(format!(
+            "Fleet admitted Cluster {} in that time, with a token that cannot be told; check it yourself",
+            cluster.key()
+        ))),
+    }
+}

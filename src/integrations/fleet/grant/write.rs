@@ -1,0 +1,207 @@
+//! Writes a grant: the claim first, the credential last, and what lies between in parallel.
+
+use std::sync::Arc;
+
+use super::Granter;
+use super::error::WriteError;
+use super::issuance::{Issuance, TOKEN_LIFETIME, has_full_lifetime};
+use super::token_secret::{lasting_token, poll};
+use crate::client::access::{Action, User};
+use crate::client::{Edit, Error};
+use crate::integrations::fleet::caches::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIENT_ID, identity_of};
+use crate::integrations::fleet::decision::{Facts, Plan};
+use crate::integrations::fleet::job::Job;
+use crate::integrations::fleet::objects::Objects;
+use crate::integrations::fleet::objects::bindings::{bind, bind_first_free};
+use crate::integrations::fleet::registration::{self, Manager, age_order};
+use crate::integrations::fleet::shared_readers::Awaited;
+use crate::integrations::fleet::shared_readers::role::{ReaderRole, marked_credential};
+use crate::join::records::{self, Holder, Record, Stamp};
+use crate::kinds::fleet::{BundleDeployment, Cluster, ClusterSpec, Registration, RegistrationStatus};
+use crate::kinds::{Key, Kind, Meta, rbac};
+use crate::runtime::clock;
+
+impl Granter {
+    /// Records the holder on the Cluster, by create or with a precondition, so that only one request wins.
+    pub async fn claim(
+        &self,
+        request: &Registration,
+        facts: &Facts,
+        plan: &Plan,
+        stamp: &Stamp,
+    ) -> Result<Arc<Cluster>, Error> {
+        let mut holder = Holder::new(&request.metadata, stamp, facts.signature(), clock::now());
+        if let Some(invited) = facts.invited() {
+            holder = invited.recorded_in(holder);
+        }
+        let Some(cluster) = facts.clusters.first() else {
+            return self.create_cluster(request, plan, &holder).await;
+        };
+        let has_claimed = Holder::of(&cluster.metadata).is_some_and(|stored| stored.is_from(&request.metadata.uid));
+        if has_claimed && records::revoked_at(&cluster.metadata).is_none() {
+            return Ok(cluster.clone());
+        }
+        let last_seen = &cluster.status.agent.last_seen;
+        let is_taken = facts.has_grant || Holder::of(&cluster.metadata).is_some();
+        if !last_seen.is_empty() || (is_taken && facts.invited().is_some()) {
+            holder.former_check_in = Some(last_seen.clone());
+        }
+        let mut edit = Edit::if_unchanged(&cluster.metadata)
+            .annotation(records::HOLDER, Some(&holder.text()))
+            .annotation(records::REVOKED, None)
+            .annotation(records::REVOKED_BY, None)
+            .annotation(records::REVOCATION_CHECK, None);
+        for (key, value) in &plan.labels {
+            edit = edit.label(key, Some(value));
+        }
+        Ok(self.clusters.wrote(self.writer.edit(&**cluster, &edit).await?))
+    }
+
+    async fn create_cluster(
+        &self,
+        request: &Registration,
+        plan: &Plan,
+        holder: &Holder,
+    ) -> Result<Arc<Cluster>, Error> {
+        // Fleet makes a labelled namespace for any Cluster that it sees without one.
+        if !self.settings.standalone {
+            self.cluster_namespaces.establish(&plan.cluster).await?;
+        }
+        let mut metadata =
+            Meta::named(&plan.cluster.namespace, &plan.cluster.name).annotated(records::HOLDER, &holder.text());
+        if let Some(invitation) = &holder.invitation {
+            metadata = metadata.annotated(records::MADE_FOR, invitation);
+        }
+        if let Some(asserted) = plan.asserted.annotation() {
+            metadata = metadata.annotated(records::ASSERTED_LABELS, &asserted);
+        }
+        metadata = metadata.with_labels(plan.labels.clone());
+        let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };
+        let created = self.writer.create(&Cluster { metadata, spec, ..Default::default() }).await?;
+        Ok(self.clusters.wrote(created))
+    }
+
+    /// Fails with [`Error::Foreign`] if someone else has one of the names.
+    pub async fn grant(
+        &self,
+        request: &Registration,
+        cluster: &Cluster,
+        plan: &Plan,
+        stamp: &Stamp,
+    ) -> Result<(), WriteError> {
+        let writer = &self.writer;
+        let objects = Objects::new(request, plan);
+        let is_ours = |stored: &Meta| objects.is_ours(stored);
+        // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
+        let (token, stamped, check_in, reader) = tokio::join!(
+            self.working_token(request, &objects, cluster),
+            self.own_and_stamp(request, cluster, stamp),
+            bind(writer, objects.check_in(), is_ours),
+            self.bind_reader(&objects, plan),
+        );
+        let stamped = stamped?;
+        let token = token?;
+        check_in?;
+        let awaited = reader?;
+        // The claim comes back through the watch after any Cluster that was stored before it.
+        self.clusters.reach(cluster.metadata.revision()).await?;
+        let identity = identity_of(request);
+        if self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) > 1 {
+            return Err(anyhow::anyhow!("another Cluster has this clientID").into());
+        }
+        // By now Fleet has usually done this. Any sooner, its controllers' own writes of the status would conflict.
+        let latest = self.clusters.get(&cluster.key()).filter(|latest| latest.metadata.uid == cluster.metadata.uid);
+        self.cluster_namespaces.publish(latest.as_deref().unwrap_or(cluster)).await?;
+        let shared_role = awaited.as_ref().map(|awaited| &awaited.role);
+        let mut credential = objects.credential(&self.settings.system_namespace, &token);
+        credential.metadata = marked_credential(credential.metadata, shared_role);
+        // An earlier request of the same name may have left the Secret, with another reader.
+        let mark = |metadata| marked_credential(metadata, shared_role);
+        writer.create_or_update_marked(&credential, mark, is_ours).await?;
+        self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
+        self.supersede(request).await?;
+        let granted = RegistrationStatus { cluster_name: plan.cluster.name.clone(), granted: true };
+        self.registrations.wrote(writer.edit(request, &Edit::if_unchanged(&stamped).status(&granted)).await?);
+        Ok(())
+    }
+
+    /// Returns the registration's metadata as it is afterwards.
+    async fn own_and_stamp(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
+        let meta = &request.metadata;
+        let is_stamped = Stamp::of(meta).as_ref() == Some(stamp);
+        if meta.is_owned_by(&cluster.metadata.uid) && is_stamped {
+            return Ok(meta.clone());
+        }
+        let mut edit = Edit::if_unchanged(meta).owners(vec![cluster.as_owner()]);
+        if !is_stamped {
+            edit = edit.annotation(records::GRANT, Some(&stamp.text()));
+        }
+        Ok(self.registrations.wrote(self.writer.edit(request, &edit).await?).metadata.clone())
+    }
+
+    /// Returns `None` unless the credential is in a shared Role.
+    async fn bind_reader(&self, objects: &Objects<'_>, plan: &Plan) -> Result<Option<Awaited<'_>>, Error> {
+        if let Some(shared) = ReaderRole::of_plan(plan)
+            && let Some(awaited) = self.shared_readers.add_credential(&shared, &plan.credential.name).await?
+        {
+            return Ok(Some(awaited));
+        }
+        bind_first_free(&self.writer, objects.readers(), |stored| objects.is_ours(stored)).await?;
+        Ok(None)
+    }
+
+    /// A token with which the agent's one attempt will succeed.
+    async fn working_token(
+        &self,
+        request: &Registration,
+        objects: &Objects<'_>,
+        cluster: &Cluster,
+    ) -> Result<String, WriteError> {
+        let writer = &self.writer;
+        let key = objects.account_key();
+        let is_ours = |stored: &Meta| objects.is_ours(stored);
+        self.cluster_namespaces.establish(&cluster.key()).await?;
+        if self.settings.standalone {
+            // In between on purpose: the API server sleeps for 50 ms on a create in a namespace that its cache lacks.
+            self.cluster_namespaces.publish(cluster).await?;
+        }
+        let minting = async {
+            let account = writer.create_or_update(&objects.account(), is_ours).await?;
+            let sharing = self.shared_bindings.share_with(objects.shard(), rbac::account(&key));
+            let (minted, shared) = tokio::join!(writer.mint(&key, TOKEN_LIFETIME, None), sharing);
+            shared?;
+            Ok::<_, Error>((account, minted?))
+        };
+        let binding = objects.bundle_binding();
+        let (minted, bound) = tokio::join!(minting, writer.create_or_update(&binding, is_ours));
+        bound?;
+        let (account, minted) = minted?;
+        if self.issuances.note(Issuance::of(&minted), request.metadata.created()) {
+            self.queue.add_background(Job::CheckWitnesses);
+        }
+        // Asked last, when the first answer is nearly always yes.
+        let agent = User::new(&rbac::username_of(&key), &[]);
+        let first_call = Action::on::<BundleDeployment>("list", Key::new(&key.namespace, ""));
+        let what = "the agent's rights to take effect; does ClusterRole fleet-bundle-deployment exist?";
+        poll(what, || async { Ok(self.hub.allows(&agent, &first_call).await?.then_some(())) }).await?;
+        if has_full_lifetime(&minted) {
+            return Ok(minted.token);
+        }
+        // The account may read its own namespace's Secrets, so hubgate needs no such right.
+        let as_agent = self.hub.as_bearer(&minted.token)?;
+        Ok(lasting_token(writer, &account, &as_agent).await?)
+    }
+
+    /// Deletes the older registrations of this identity, which ends their tokens.
+    async fn supersede(&self, request: &Registration) -> anyhow::Result<()> {
+        for other in self.registrations.find(&BY_CLIENT_ID, &identity_of(request)) {
+            if other.key() != request.key()
+                && registration::manager(&other) != Manager::Other
+                && age_order(&other) < age_order(request)
+            {
+                self.writer.delete(&*other).await?;
+            }
+        }
+        Ok(())
+    }
+}

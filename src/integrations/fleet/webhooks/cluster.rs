@@ -1,0 +1,72 @@
+//! The webhooks of Fleet Clusters and their status.
+
+use crate::admission::guarded_keys;
+use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
+use crate::client::Client;
+use crate::integrations::fleet::names;
+use crate::join::records::{REVOKED, REVOKED_BY};
+use crate::join::{adoption, approvers, audit};
+use crate::kinds::fleet::Cluster;
+use crate::kinds::{Kind, rbac};
+
+/// Guards hubgate's records on a Cluster, and signs an operator's revocation or adoption.
+pub struct ClusterWebhook {
+    pub hub: Client,
+}
+
+impl Admit<Cluster> for ClusterWebhook {
+    async fn mutate(&self, review: &Review<Cluster>) -> Result<Admitted, AdmitError> {
+        let mut metadata = review.object.metadata.clone();
+        match review.old() {
+            Some(old) => {
+                let mut open = adoption::open_keys(&old.metadata, &metadata);
+                open.extend(approvers::removable_keys_missing_from(&metadata));
+                if !approvers::predates(&old.metadata, &metadata, REVOKED, REVOKED_BY) {
+                    open.extend(approvers::REVOCATION);
+                }
+                if let Some(undone) = approvers::undo_restore(&self.hub, review, old, &open).await? {
+                    return Ok(undone);
+                }
+                approvers::sign_revocation(&review.user_info.username, &old.metadata, &mut metadata);
+                adoption::sign(&review.user_info.username, &old.metadata, &mut metadata);
+            }
+            None if approvers::is_approver(&self.hub, review).await? => {}
+            None => metadata = guarded_keys::without_our_keys(&metadata),
+        }
+        Ok(Admitted::with(metadata))
+    }
+
+    async fn validate(&self, review: &Review<Cluster>) -> Result<Admitted, AdmitError> {
+        let new = &review.object;
+        match review.old() {
+            Some(old) if review.sub_resource == "status" => guard_status(&review.user_info.username, old, new)?,
+            Some(old) => {
+                let mut open = adoption::validate(&self.hub, review, old).await?;
+                open.extend(approvers::validate_removals(&self.hub, review, old).await?);
+                open.extend(approvers::REVOCATION);
+                guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &open)?;
+                approvers::keep_approver_to_deciding(&self.hub, review, old).await?;
+                if guarded_keys::alters_any(&old.metadata, &new.metadata, &approvers::REVOCATION) {
+                    approvers::demand_signed(&self.hub, review, REVOKED, REVOKED_BY).await?;
+                    audit::log_revocation(review);
+                }
+            }
+            None if approvers::is_approver(&self.hub, review).await? => {}
+            None => guarded_keys::keep_our_keys(&Default::default(), &new.metadata, &[])?,
+        }
+        Ok(Admitted::default())
+    }
+}
+
+/// Fleet binds rights in the namespace that the status names, and deletes it with the Cluster.
+fn guard_status(caller: &str, old: &Cluster, new: &Cluster) -> Result<(), Refusal> {
+    let own_namespaces = [&names::cluster_namespace(&old.metadata.namespace, old.name()), &old.status.namespace];
+    let is_agent = rbac::account_of(caller).is_some_and(|account| own_namespaces.contains(&&account.namespace));
+    if is_agent && old.status.namespace != new.status.namespace {
+        return Err(Refusal::new(
+            "GuardedField",
+            "status.namespace is not an agent's to change; patch status.agent alone",
+        ));
+    }
+    Ok(())
+}

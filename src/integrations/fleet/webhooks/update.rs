@@ -1,0 +1,95 @@
+//! The webhooks of an update to a ClusterRegistration, which is how an operator accepts or denies it.
+
+use super::RegistrationWebhook;
+use crate::admission::review::{AdmitError, Admitted, Refusal, Review};
+use crate::admission::{guarded_keys, mutation};
+use crate::integrations::fleet::registration::{self, Answer, Manager, OperatorDecision};
+use crate::join::approvers;
+use crate::join::audit::{self, OperatorAction};
+use crate::join::records::{DECIDED, DECISION, REASON, Record, Signature};
+use crate::kinds::Meta;
+use crate::kinds::fleet::{MANAGEMENT, Registration};
+use crate::runtime::clock;
+
+const DECISION_KEYS: [&str; 3] = [DECISION, REASON, DECIDED];
+
+impl RegistrationWebhook {
+    pub(super) async fn mutate_update(
+        &self,
+        review: &Review<Registration>,
+        old: &Registration,
+    ) -> Result<Admitted, AdmitError> {
+        let is_older = approvers::predates(&old.metadata, &review.object.metadata, DECISION, DECIDED);
+        let open = if is_older { &[][..] } else { &DECISION_KEYS };
+        let undone = approvers::undo_restore(&self.context.hub, review, old, open).await?;
+        Ok(undone.unwrap_or_else(|| self.sign_decision(review, old)))
+    }
+
+    fn sign_decision(&self, review: &Review<Registration>, old: &Registration) -> Admitted {
+        let mut metadata = review.object.metadata.clone();
+        if guarded_keys::alters_any(&old.metadata, &metadata, &DECISION_KEYS) {
+            let signature = Signature::new(&review.user_info.username, clock::now(), metadata.annotation(REASON));
+            let decision = Answer::of(&review.object).map(|answer| OperatorDecision { answer, signature });
+            // The stored UID and spec: a replace may leave the first out, and may not change the second.
+            let sealed = decision.map(|decision| decision.sealed_for(&self.context.seal, old).text());
+            mutation::set_annotation(&mut metadata, DECIDED, sealed);
+        }
+        Admitted::with(metadata)
+    }
+
+    pub(super) async fn validate_update(
+        &self,
+        review: &Review<Registration>,
+        old: &Registration,
+    ) -> Result<Admitted, AdmitError> {
+        let new = &review.object;
+        guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &DECISION_KEYS)?;
+        if [old, new].into_iter().any(|version| registration::manager(version) == Manager::Hubgate) {
+            check_guarded(old, new)?;
+        }
+        approvers::keep_approver_to_deciding(&self.context.hub, review, old).await?;
+        if guarded_keys::alters_any(&old.metadata, &new.metadata, &DECISION_KEYS) {
+            self.check_decidable(old, &new.metadata)?;
+            approvers::demand_signed(&self.context.hub, review, DECISION, DECIDED).await?;
+            let action = match Answer::of(new) {
+                Some(Answer::Accept) => OperatorAction::Accepted,
+                Some(Answer::Deny) => OperatorAction::Denied,
+                None => return Ok(Admitted::default()),
+            };
+            audit::log_operator_action(review, &registration::cluster_of(new), action, DECIDED);
+        }
+        Ok(Admitted::default())
+    }
+
+    fn check_decidable(&self, old: &Registration, new: &Meta) -> Result<(), Refusal> {
+        let field = format!("metadata.annotations[{DECISION}]");
+        if new.annotation(DECISION).is_some_and(|text| Answer::parse(text).is_none()) {
+            return Err(Refusal::new("InvalidDecision", format!("{field} must be accept or deny")));
+        }
+        if !registration::is_pending(old) {
+            let message = format!(
+                "{field} comes too late, as the registration is no longer waiting; `hubgate revoke` ends its rights"
+            );
+            return Err(Refusal::new("NotPending", message));
+        }
+        if !self.settings.manages(old) {
+            return Err(Refusal::new(
+                "NotPending",
+                format!("{field} has no effect, as another controller manages this registration"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn check_guarded(old: &Registration, new: &Registration) -> Result<(), Refusal> {
+    if old.spec != new.spec {
+        return Err(Refusal::new("GuardedField", "spec cannot change once it is judged; create a new registration"));
+    }
+    if old.metadata.label(MANAGEMENT) != new.metadata.label(MANAGEMENT) {
+        let message =
+            format!("metadata.labels[{MANAGEMENT}] decides who grants this registration; leave it as it is stored");
+        return Err(Refusal::new("GuardedField", message));
+    }
+    Ok(())
+}
