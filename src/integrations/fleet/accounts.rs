@@ -22,7 +22,8 @@ pub(super) fn expected_account(granted: &Registration) -> Option<Key> {
     Some(Key::new(&namespace, &names::account(&granted.metadata)))
 }
 
-/// Shows a restore that hubgate's webhooks did not see, as when hubgate was installed after it.
+/// Whether the Cluster is newer than its holder record, which shows a restore that hubgate's webhooks did not see, as
+/// when hubgate was installed after it.
 fn is_newer_than_its_holder(cluster: &Cluster) -> bool {
     Holder::of(&cluster.metadata).is_some_and(|holder| holder.predates(&cluster.metadata))
 }

@@ -31,7 +31,7 @@ impl GrantKeys {
         }
     }
 
-    /// `None` if nothing can have been written for it.
+    /// The keys of a registration's grant, or `None` if nothing can have been written for it.
     pub(super) fn of(registration: &Registration) -> Option<Self> {
         let was_begun = Stamp::of(&registration.metadata).is_some_and(|stamp| stamp.verdict == Verdict::Grant);
         if !was_begun && !registration::was_granted(registration) {

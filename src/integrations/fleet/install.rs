@@ -92,7 +92,8 @@ fn writing_rules() -> Vec<PolicyRule> {
     ]
 }
 
-/// Kubernetes lets hubgate define the two ClusterRoles only if it has their rights itself.
+/// The further rights that `--standalone` needs. Kubernetes lets hubgate define the agents' two ClusterRoles only if it
+/// has their rights itself.
 fn standalone_rules() -> Vec<PolicyRule> {
     let own = vec![
         rule(GROUP, "clusterregistrationtokens", "delete"),

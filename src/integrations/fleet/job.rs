@@ -16,20 +16,20 @@ pub enum Job {
         client_id: String,
     },
     Revoke(Box<GrantKeys>),
-    /// Whether a Cluster's agent still has its ServiceAccount.
+    /// Checks that a Cluster's agent still has its ServiceAccount.
     CheckAccount(Key),
-    /// Whether the hub still accepts the tokens that it has issued.
+    /// Checks that the hub still accepts the tokens that it has issued.
     CheckWitnesses,
-    /// One of the bindings that agents share.
+    /// Reconciles one of the bindings that agents share.
     Share(Shard),
-    /// One of the Roles that credentials share, and the credentials that it has lost or gained.
+    /// Reconciles one of the Roles that credentials share, given the credentials that it has lost or gained.
     Reader(Box<ReaderRole>, Credentials),
     /// Stand-alone: a Cluster's namespace.
     Cluster(Key),
     /// Stand-alone: a token's objects and its expiry.
     Token(Key),
     Prepare,
-    /// The Secrets in the credential namespace, and the rights to read them.
+    /// Deletes the expired Secrets in the credential namespace, and the rights to read them.
     ExpireCredentials,
     Sweep,
 }

@@ -10,8 +10,8 @@ use crate::kinds::Kind;
 use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration};
 use crate::kinds::protocol::Protocol;
 
-/// `grant` is the registration that its agent has, and `withheld` the UIDs of those that are held or refused, as far
-/// as they are known.
+/// Describes one Cluster. `grant` is the registration that its agent has, and `withheld` the UIDs of the registrations
+/// that are held or refused, as far as they are known.
 pub(super) fn of(cluster: &Cluster, grant: Option<&Registration>, withheld: &HashSet<String>) -> Membership {
     let holder = Holder::of(&cluster.metadata);
     let standing = match &holder {
@@ -35,8 +35,8 @@ pub(super) fn of(cluster: &Cluster, grant: Option<&Registration>, withheld: &Has
     }
 }
 
-/// An observer's stamp shows the caller. Failing that, Fleet let only the token that the label names fetch the
-/// credential. Agents set that label from 0.16 on.
+/// Who probably holds a Cluster that Fleet admitted. An observer's stamp shows the caller. Failing that, Fleet let only
+/// the token that the label names fetch the credential. Agents set that label from 0.16 on.
 fn presumed_holder(cluster: &Cluster, grant: Option<&Registration>) -> Holder {
     let imported = (!cluster.spec.kube_config_secret.is_empty()).then(|| names::import_token(cluster.name()));
     let Some(grant) = grant.map(|grant| &grant.metadata) else {

@@ -32,7 +32,8 @@ pub fn credential(spec: &RegistrationSpec) -> String {
     format!("c-{}", &sha256([spec.client_id.as_str(), &spec.client_random.0].concat().as_bytes())[..61])
 }
 
-/// Beside Fleet 0.13 to 0.15, any token can read a credential whose name it knows.
+/// Masks the names of credentials in `text`. Beside Fleet 0.13 to 0.15, any token can read a credential whose name it
+/// knows.
 pub fn hide_credentials(text: &str) -> String {
     static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new("c-[0-9a-f]{61}").expect("a valid pattern"));
     NAME.replace_all(text, "c-<hidden>").into()

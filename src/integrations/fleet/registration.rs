@@ -34,7 +34,7 @@ pub fn is_restored(registration: &Registration) -> bool {
     registration.metadata.annotation(records::RESTORED).is_some()
 }
 
-/// Whether a working credential may depend on it. A restore drops the status, but not the credential.
+/// Whether a working credential may depend on the registration. A restore drops the status, but not the credential.
 pub fn was_granted(registration: &Registration) -> bool {
     registration.status.granted || is_restored(registration)
 }
@@ -47,12 +47,13 @@ pub fn token_rejected_at(registration: &Registration) -> Option<Timestamp> {
     registration.metadata.annotation(records::TOKEN_REJECTED)?.parse().ok()
 }
 
-/// A registration that someone's finalizer keeps is as good as deleted.
+/// Whether the registration was granted and is not being deleted. One that someone's finalizer keeps is as good as
+/// deleted.
 pub fn is_in_use(registration: &Registration) -> bool {
     was_granted(registration) && !registration.metadata.is_deleting()
 }
 
-/// Whether its agent was given a credential. A restore also brings back requests that were only waiting.
+/// Whether the registration's agent was given a credential. A restore also brings back requests that were only waiting.
 pub fn has_a_credential(registration: &Registration) -> bool {
     let is_withheld = |stamp: Stamp| stamp.verdict != Verdict::Grant && !stamp.observed;
     let was_waiting = !registration.status.granted && Stamp::of(&registration.metadata).is_some_and(is_withheld);
@@ -67,7 +68,7 @@ pub fn is_pending(registration: &Registration) -> bool {
     !was_granted(registration) && !registration.metadata.is_deleting()
 }
 
-/// The Cluster that it is for, even if that one's clientID has been edited since.
+/// The Cluster that the registration is for, even if that Cluster's clientID has been edited since.
 pub fn cluster_of(registration: &Registration) -> String {
     if !registration.status.cluster_name.is_empty() {
         return registration.status.cluster_name.clone();
@@ -83,7 +84,7 @@ pub fn cluster_of(registration: &Registration) -> String {
     if recorded.is_empty() { names::cluster(&registration.spec.client_id) } else { recorded }
 }
 
-/// Who sent it, if it is waiting with a verdict other than Grant.
+/// Who sent the registration, if it is waiting with a verdict other than Grant.
 pub fn held_caller(registration: &Registration) -> Option<String> {
     if !is_pending(registration) {
         return None;
@@ -195,7 +196,7 @@ fn listed_prefix(registration: &Registration) -> String {
     ["fleet", &registration.metadata.namespace].join(".")
 }
 
-/// Of its row among the requests, and among the credentials.
+/// The name of the registration's row among the join requests, and among the credentials.
 pub fn listed_name(registration: &Registration) -> String {
     JoinRequest::name_for(&listed_prefix(registration), &registration.metadata)
 }

@@ -67,7 +67,8 @@ impl Settings {
         Key::new(&self.system_namespace, CONFIG_MAP)
     }
 
-    /// Stand-alone, what Fleet's controller left behind is ours too.
+    /// Whether hubgate grants and revokes this registration. Stand-alone, that includes what Fleet's controller left
+    /// behind.
     pub(super) fn manages(&self, registration: &Registration) -> bool {
         match registration::manager(registration) {
             Manager::Hubgate => true,
@@ -76,7 +77,7 @@ impl Settings {
         }
     }
 
-    /// A restore may bring an object before its registration or Cluster.
+    /// Whether an object is old enough to be swept. A restore may bring an object before its registration or Cluster.
     pub(super) fn is_old_enough(&self, object: &Meta) -> bool {
         clock::between(object.created(), clock::now()) >= self.sweep_after
     }

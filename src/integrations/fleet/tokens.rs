@@ -8,13 +8,13 @@ use crate::runtime::clock;
 /// An annotation on a token, with the name of a revoked Cluster that joined with it.
 pub(super) const EXPOSED: &str = "hubgate.dev/exposed";
 
-/// When its `ttl` has the token deleted. None, or a zero one, means never.
+/// When a token's `ttl` has it deleted. No `ttl`, or a zero one, means never.
 pub(super) fn deletion_time(token: &Token) -> Option<clock::Timestamp> {
     let ttl = clock::parse_go_duration(token.spec.ttl.as_deref()?).ok().filter(|ttl| !ttl.is_zero())?;
     Some(clock::after(token.metadata.created(), ttl))
 }
 
-/// Who its holders are to the API server.
+/// The username under which a token's holders call the API server.
 pub(super) fn username_of(token: &Token) -> String {
     rbac::username_of(&Key::new(&token.metadata.namespace, &names::account(&token.metadata)))
 }

@@ -50,7 +50,7 @@ fn imagined_name(trial: &Trial) -> String {
     imported_cluster(trial).or(trial.cluster_name.clone()).unwrap_or_else(usual)
 }
 
-/// `cluster` is the name that an invitation would have.
+/// The trial's imagined caller. `cluster` is the name that an invitation would have.
 pub fn caller(trial: &Trial, cluster: &str) -> Caller {
     if let Some(invited) = trial.invitation(Key::new(workspace(trial), cluster)) {
         let user = trial.caller(&invited.account.username());

@@ -31,7 +31,7 @@ impl FleetConfig {
         decision::silent_after(self.min_silent_after, interval.as_deref())
     }
 
-    /// `token` is the registration token or the invitation that `bearer` belongs to.
+    /// The Helm values for an agent. `token` is the registration token or the invitation that `bearer` belongs to.
     pub fn agent_values(&self, token: &Key, bearer: String) -> anyhow::Result<AgentValues> {
         let config = self.get()?;
         let system_namespace =

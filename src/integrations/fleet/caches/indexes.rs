@@ -36,7 +36,7 @@ pub const HELD_BY_CALLER: Index<Registration> = Index {
     name: "held",
     value: |request| Some(within(&request.metadata.namespace, &registration::held_caller(request)?)),
 };
-/// Has them all under the empty value.
+/// Indexes every registration that is not granted yet, all under the empty string.
 pub const UNGRANTED: Index<Registration> =
     Index { name: "ungranted", value: |request| (!request.status.granted).then(String::new) };
 

@@ -22,7 +22,7 @@ use crate::text::quoted;
 pub(super) struct FleetRequest {
     pub stored: Arc<Registration>,
     pub view: JoinRequest,
-    /// Picked by a glob or `--all`, not by name.
+    /// Whether the request was picked by a glob or `--all`, and not by name.
     pub is_bulk: bool,
 }
 
@@ -38,7 +38,7 @@ impl FleetRequest {
         self.view.status.state
     }
 
-    /// For an operator who wanted to accept or deny it.
+    /// Explains to an operator why this request cannot be accepted or denied.
     fn why_not_waiting(&self) -> &str {
         match self.state() {
             State::Granted | State::Pending | State::Restored => "`hubgate revoke` ends a cluster's rights",
@@ -148,13 +148,15 @@ impl FleetTarget {
         newest.accept(hub, options, lines).await
     }
 
-    /// Leaves out those whose token was deleted, as their agents cannot fetch a credential.
+    /// The requests in one of `states`, without those whose token was deleted, as their agents cannot fetch a
+    /// credential.
     fn in_state(&self, states: &[State]) -> Vec<&FleetRequest> {
         let in_state = self.requests.iter().filter(|request| states.contains(&request.state()));
         in_state.filter(|request| request.view.status.reason != Reason::TokenDeleted).collect()
     }
 
-    /// That is no failure if the cluster is in already, and nothing newer asks to replace it.
+    /// Says why there is nothing to accept. It fails unless the cluster is admitted already, and no newer request asks
+    /// to replace it.
     fn explain_none_waiting(&self, admitted: &[&FleetRequest], lines: &mut Lines) -> anyhow::Result<()> {
         let Some(newest) = self.requests.last() else { return Ok(()) };
         if newest.state() == State::Denied {

@@ -55,7 +55,7 @@ pub async fn fleet_is_recent(hub: &Client, config: &Config) -> Outcome {
     }
 }
 
-/// A grant can stand while its credential does not work.
+/// Reports agents whose registration is granted while their credential no longer works.
 pub async fn agents_have_accounts(hub: &Client, config: &Config) -> Outcome {
     if !config.enabled {
         return Ok("fleet is not enabled".into());

@@ -40,7 +40,7 @@ impl Inbox for FleetInbox {
         Box::new(move || cache.all().iter().map(|stored| registration::view(stored)).collect())
     }
 
-    /// One for each clientID in each workspace.
+    /// Makes one target for each clientID in each workspace.
     fn targets(&self, matches: &[NameMatch]) -> Vec<Arc<dyn Target>> {
         // Several names may match one registration, so each is kept by its own name.
         let mut by_identity = BTreeMap::<_, BTreeMap<_, _>>::new();

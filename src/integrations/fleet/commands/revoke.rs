@@ -53,7 +53,8 @@ fn token_of(cluster: &Cluster) -> Option<String> {
     Holder::of(&cluster.metadata)?.token
 }
 
-/// The token goes first, so that no cluster can join behind the list.
+/// Deletes a leaked token, and returns the Clusters that may have joined with it. The token goes first, so that no
+/// cluster can join after they are listed.
 pub(super) async fn withdraw_token(
     hub: &Client,
     filters: &Filters,
@@ -98,7 +99,8 @@ async fn suspects(hub: &Client, workspace: &Scope, leak: &Leak) -> anyhow::Resul
     Ok(suspects)
 }
 
-/// `recent_grant` is the cluster's registration, if that is from after the leak.
+/// Whether the Cluster joined with the leaked token. `recent_grant` is its registration, if that is from after the
+/// leak.
 fn used_leaked_token(cluster: &Cluster, recent_grant: Option<&Meta>, leak: &Leak) -> Result<bool, Unclear> {
     let leaked = Some(leak.token.as_str());
     if let Some(holder) = Holder::of(&cluster.metadata) {

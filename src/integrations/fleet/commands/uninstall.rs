@@ -43,9 +43,9 @@ enum Held {
 }
 
 struct Revocations {
-    /// By workspace and clientID.
+    /// The revoked Clusters, by workspace and clientID.
     clusters: BTreeMap<String, Cluster>,
-    /// The exposed ones, by the username of their account.
+    /// The exposed tokens, by the username of their account.
     tokens: BTreeMap<String, Token>,
 }
 
@@ -61,7 +61,7 @@ impl Revocations {
         })
     }
 
-    /// Whatever it is held for, it may come from a revoked box.
+    /// Whether the request may come from a revoked cluster, whatever reason it is held for.
     fn cover(&self, request: &Registration) -> bool {
         self.clusters.contains_key(&within(&request.metadata.namespace, &request.spec.client_id))
             || Stamp::of(&request.metadata).is_some_and(|stamp| self.tokens.contains_key(&stamp.requester))
@@ -73,7 +73,8 @@ impl Revocations {
 struct Waiting {
     grantable: Vec<Registration>,
     held: Vec<Registration>,
-    /// With those that a revocation covers. Fleet would grant these too, so they are never handed over.
+    /// The requests that were denied, or that a revocation covers. Fleet would grant these too, so they are never
+    /// handed over.
     denied: Vec<Registration>,
 }
 
@@ -112,7 +113,8 @@ pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Fleet would grant a revoked agent's next request, and any that it sends with the token that it has kept.
+/// Leaves a safeguard that refuses revoked clusters once hubgate is gone. Fleet would otherwise grant a revoked agent's
+/// next request, and any that it sends with the token that it has kept.
 pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
     let hub = &uninstall.hub;
     let revocations = Revocations::read(hub).await?;
@@ -158,12 +160,14 @@ pub async fn hand_back(uninstall: &Uninstall) -> anyhow::Result<()> {
     unshare::shards(uninstall).await
 }
 
-/// It can be in any namespace, so it is known by what it grants and to whom.
+/// Whether this is hubgate's own binding in the credential namespace. That can be any namespace, so the binding is
+/// known by what it grants and to whom.
 fn is_our_credentials_binding(binding: &RoleBinding) -> bool {
     binding.role_ref.name == CREDENTIALS_ROLE && binding.subjects.contains(&rbac::user(USERNAME))
 }
 
-/// Reads them again, as more may have come. One that was held only since is deleted, unless told otherwise.
+/// Releases or deletes the waiting registrations. They are listed again, as more may have come. One that has been held
+/// only since the first list is deleted, unless `--held` says otherwise.
 async fn hand_back_registrations(uninstall: &Uninstall) -> anyhow::Result<()> {
     let hub = &uninstall.hub;
     let flags: UninstallFlags = uninstall.flags.read()?;

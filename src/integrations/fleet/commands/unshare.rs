@@ -34,7 +34,8 @@ pub async fn shards(uninstall: &Uninstall) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Returns whether the account is that of a grant.
+/// Gives one agent's account a ClusterRoleBinding of its own. Returns false, and writes nothing, if no grant made the
+/// account.
 async fn bind_alone(hub: &Client, account: Key) -> Result<bool, Error> {
     let Some(stored) = hub.get::<Head<ServiceAccount>>(&account).await? else { return Ok(false) };
     let Some(registration) = objects::granted_for(&stored.metadata) else { return Ok(false) };

@@ -156,7 +156,8 @@ impl Listeners {
         }
     }
 
-    /// Most Clusters are, and so neither a start nor a check-in fills the queue with them.
+    /// Whether a Cluster needs no reconcile: it is not revoked, and all its registrations are granted and not restored.
+    /// Most Clusters are settled, so neither a start nor a check-in fills the queue.
     fn is_settled(&self, cluster: &Cluster) -> bool {
         let identity = within(&cluster.metadata.namespace, &cluster.spec.client_id);
         let registrations = self.registrations.find(&BY_CLIENT_ID, &identity);
@@ -164,7 +165,8 @@ impl Listeners {
             && registrations.iter().all(|stored| stored.status.granted && !is_restored(stored))
     }
 
-    /// A subject that was only added waits for the sweep, or each join would cost a pass over its whole shard.
+    /// Queues the shard of a changed binding, unless a subject was only added. That waits for the sweep, or each join
+    /// would cost a reconcile of its whole shard.
     fn shared_binding_changed(&self, change: &Change<SharedBinding>) {
         let has_grown = change.old.zip(change.new).is_some_and(|(old, new)| new.extends(old));
         let has_its_first = change.created().is_some_and(|new| new.subjects.len() == 1);

@@ -24,10 +24,10 @@ use reconcile::Reconciler;
 use sweep::Sweeper;
 use witnesses::Witnesses;
 
-/// A grant has up to five calls in flight, and a join in another workspace waits behind them at the API server.
-/// A workspace that is alone gets `SOLE_WORKSPACE_LIMIT` instead. `docs/performance.md` has the measurement.
+/// How many jobs may run at once. A grant has up to five calls in flight, and a join in another workspace waits behind
+/// them at the API server. `docs/performance.md` has the measurement.
 const CONCURRENCY: Concurrency = Concurrency { total: 64, per_lane: 4 };
-/// The grants at once of a workspace that nobody waits behind. The more there are, the more share each live read.
+/// How many grants may run at once when only one workspace has work. The more there are, the more share each live read.
 pub const SOLE_WORKSPACE_LIMIT: usize = 48;
 
 /// Runs Fleet's queue, and hands each job to the part that does it.

@@ -25,7 +25,7 @@ use crate::runtime::queue::Pass;
 const DATA_KEY: &str = "witnesses.json";
 const CHECK_EVERY: Duration = Duration::from_secs(60);
 
-/// Stands for the tokens of the agents that asked from `since` on, until the next witness.
+/// A token that stands for those of the agents that asked from `since` on, until the next witness.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Witness {
     since: Timestamp,
@@ -128,7 +128,7 @@ impl Witnesses {
         Ok(witnesses)
     }
 
-    /// hubgate's own account owns the witnesses' account, so that it goes with an uninstall.
+    /// Gets or creates the witnesses' account. hubgate's own account owns it, so that it goes with an uninstall.
     async fn witness_account(&self) -> anyhow::Result<ServiceAccount> {
         let hub = &self.hub;
         if let Some(stored) = hub.get(&Key::new(NAMESPACE, WITNESS)).await? {

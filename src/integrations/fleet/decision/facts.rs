@@ -17,7 +17,7 @@ pub struct Caller {
     pub groups: Vec<String>,
     /// The registration token that `username` is the account of.
     pub token: Option<CallerToken>,
-    /// Or the invitation.
+    /// The invitation that `username` is the account of.
     pub invited: Option<Invited>,
 }
 
@@ -44,7 +44,7 @@ pub struct CallerToken {
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    /// `None` for a stored registration with no valid seal.
+    /// Who sent the request. `None` for a stored registration with no valid seal.
     pub caller: Option<Caller>,
     /// An accept or a denial whose seal counts.
     pub operator_decision: Option<OperatorDecision>,
@@ -56,11 +56,12 @@ pub struct Facts {
     pub namesake: Option<Arc<Cluster>>,
     /// The derived cluster namespace.
     pub namespace: Option<Arc<Namespace>>,
-    /// Whether its annotations may be those of someone who is no administrator of the hub.
+    /// Whether the cluster namespace's annotations may be those of someone who is no administrator of the hub.
     pub has_unproven_namespace: bool,
     /// Whether another registration for this clientID has been granted.
     pub has_grant: bool,
-    /// Whether such a registration came from a backup, which may have dropped the Cluster's last check-in.
+    /// Whether a granted registration for this clientID came from a backup, which may have dropped the Cluster's last
+    /// check-in.
     pub has_restored_grant: bool,
     /// An object of someone else's that has a name which this grant needs.
     pub clash: Option<String>,

@@ -14,7 +14,7 @@ pub struct Plan {
     pub cluster_namespace: String,
     /// All labels of a new Cluster, or those to add to an existing one.
     pub labels: Map,
-    /// Those of them that rest on the agent's word alone.
+    /// The labels that rest on the agent's word alone.
     pub asserted: AssertedLabels,
     /// The keys of the asserted labels that the Cluster will not get.
     pub dropped_labels: Vec<String>,
@@ -86,7 +86,8 @@ impl Case<'_> {
         asked.filter(|(key, value)| given.get(*key) != Some(value)).map(|(key, _)| key.clone()).collect()
     }
 
-    /// The calling token or invitation. Failing that, the account that Fleet would pick, and last the caller.
+    /// Who may fetch the credential: the calling token or invitation. Failing that, the account that Fleet would pick,
+    /// and last the caller.
     fn reader(&self) -> Option<Reader> {
         let caller = self.facts.caller.as_ref().map(|caller| rbac::user(&caller.username));
         if let Some(token) = self.facts.token() {

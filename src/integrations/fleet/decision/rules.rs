@@ -66,14 +66,14 @@ impl Case<'_> {
             Some(invited) => invited.rule(policy, occupancy != Occupancy::Free, self.now),
             None => self.under_policy(caller, rulebook, policy),
         };
-        match self.doubt() {
+        match self.security_hold() {
             Some(hold) if ruling.verdict() == Verdict::Grant => hold,
             _ => ruling,
         }
     }
 
-    /// What only an operator can grant past.
-    fn doubt(&self) -> Option<Ruling> {
+    /// The Hold for an exposed token, or for a namespace of unknown origin. Only an operator's accept overrides it.
+    fn security_hold(&self) -> Option<Ruling> {
         if let Some(CallerToken { name, exposed_by: Some(revoked), .. }) = self.facts.token() {
             return Some(Reason::TokenExposed.because(format!(
                 "the revoked Cluster {} may still have token {name}; register with a new token, or {ASK_AN_OPERATOR}",
@@ -126,7 +126,8 @@ impl Case<'_> {
         }
     }
 
-    /// What makes a grant useless, whoever wants it.
+    /// The ruling if a grant would be useless, whoever wants it: its token is gone, or its Cluster is another manager's
+    /// or being deleted.
     fn obstacle(&self) -> Option<Ruling> {
         if let Some(token) = self.facts.token().filter(|token| token.is_deleted) {
             let is_import = token.name.starts_with(names::IMPORT_TOKEN_PREFIX);

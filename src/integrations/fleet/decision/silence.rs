@@ -1,4 +1,4 @@
-//! When a Cluster's agent counts as silent, so that another may take its place.
+//! When a Cluster's agent counts as silent, so that another may replace it.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use crate::kinds::fleet::Cluster;
 use crate::runtime::clock::{self, Timestamp};
 
 const DEFAULT_CHECK_IN_INTERVAL: Duration = Duration::from_secs(15 * 60);
-/// An agent that is replaced can check in until its rights are gone. A new one's first check-in takes 15 s.
+/// How long a replaced agent may still check in, until its rights are gone. A new agent's first check-in takes 15 s.
 const PREDECESSOR_LINGERS: Duration = Duration::from_secs(10);
 
 /// The time from which a Cluster's agent has not been heard. A new holder has had no time to check in yet, and

@@ -45,7 +45,8 @@ impl Judge {
         Ok(caller)
     }
 
-    /// A token's account can outlive it, for good after `--cascade=orphan`. It does not become an ordinary caller.
+    /// The deleted token that `account` was made for, if any. A token's account can outlive it, for good after
+    /// `--cascade=orphan`, and must not become an ordinary caller.
     async fn deleted_token_of(&self, account: &Key) -> Result<Option<CallerToken>, Error> {
         let stored = self.context.hub.get::<Head<ServiceAccount>>(account).await?;
         // The API server takes a deleted account's token for some seconds more.
@@ -71,7 +72,8 @@ impl Judge {
         Ok(is_believed.then_some(caller))
     }
 
-    /// Fleet names an import token after the Cluster that owns it. The name alone binds it, whether or not that exists.
+    /// The Cluster that this is the import token of. Fleet names such a token after its Cluster, and the name alone
+    /// binds it, whether or not that Cluster exists.
     fn imported_by(&self, token: &Token) -> Option<String> {
         let suffix = token.name().strip_prefix(names::IMPORT_TOKEN_PREFIX)?;
         let is_its_cluster = |cluster: &str| names::import_token(cluster) == token.name();
@@ -104,7 +106,8 @@ impl Judge {
         decisions.max_by_key(|decision| decision.signature.at).is_some_and(|latest| latest.answer == Answer::Deny)
     }
 
-    /// An operator's decision. A denial opens nothing, so it outlasts a break.
+    /// The operator's decision on a request, if its seal counts. A denial opens nothing, so it counts even after a
+    /// break in enforcement.
     pub fn trusted_decision(&self, request: &Registration) -> Option<OperatorDecision> {
         OperatorDecision::proven(&self.context.seal, request)
             .filter(|decision| decision.answer == Answer::Deny || self.guard.was_in_force_at(decision.signature.at))

@@ -21,9 +21,9 @@ use crate::runtime::clock;
 
 #[derive(Default)]
 struct FoundClusters {
-    /// Those that have the request's clientID.
+    /// The Clusters that have the request's clientID.
     clusters: Vec<Arc<Cluster>>,
-    /// One that has another clientID, and the name that a new Cluster would get.
+    /// A Cluster that has another clientID, and the name that a new Cluster would get.
     namesake: Option<Arc<Cluster>>,
 }
 
@@ -101,7 +101,7 @@ impl Judge {
         })
     }
 
-    /// Reads each name under which the request's Cluster could be: no API call can select by clientID.
+    /// Finds the request's Cluster by reading each name that it could have, as no API call can select by clientID.
     async fn find_clusters(
         &self,
         request: &Registration,
@@ -124,7 +124,8 @@ impl Judge {
         Ok(found)
     }
 
-    /// The cache is believed unless it shows a namespace that would stop the grant.
+    /// The Cluster's namespace, if it exists. The cache is believed unless it shows a namespace that would stop the
+    /// grant.
     async fn cluster_namespace(&self, cluster: &Key, read: Read) -> anyhow::Result<Option<Arc<Namespace>>> {
         let key = Key::global(&names::cluster_namespace(&cluster.namespace, &cluster.name));
         let Some(cached) = self.context.namespaces.get(&key) else { return Ok(None) };
@@ -134,7 +135,8 @@ impl Judge {
         Ok(Some(cached))
     }
 
-    /// The cache is believed when it has the token; a token that it lacks may be a moment old.
+    /// The name of a token's account. The cache is believed when it has the token; a token that it lacks may be a
+    /// moment old.
     async fn account_of_token(&self, workspace: &str, name: &str) -> anyhow::Result<Option<String>> {
         let key = Key::new(workspace, name);
         let token = match self.tokens.get(&key) {
@@ -144,7 +146,8 @@ impl Judge {
         Ok(token.map(|token| names::account(&token.metadata)))
     }
 
-    /// Another registration whose credential, or whose own cluster-wide binding after an `uninstall`, has the name that this one's would.
+    /// Another registration whose credential, or whose own cluster-wide binding after an `uninstall`, has the name
+    /// that this one's would.
     async fn clash(&self, request: &Registration, read: Read) -> anyhow::Result<Option<String>> {
         let mut rivals = self.registrations.find(&BY_CREDENTIAL, &names::credential(&request.spec));
         rivals.retain(|rival| registration::is_in_use(rival) || age_order(rival) < age_order(request));

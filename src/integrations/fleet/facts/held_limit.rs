@@ -11,11 +11,12 @@ use crate::integrations::fleet::registration;
 use crate::kinds::fleet::Registration;
 use crate::runtime::cache::Read;
 
-/// A flood would otherwise cost one list of its workspace for each refused request.
+/// How long a live count of held requests is reused. A flood would otherwise cost one list of its workspace for each
+/// refused request.
 const HELD_COUNT_LASTS: Duration = Duration::from_secs(2);
 
 impl Judge {
-    /// The limit, if this caller has reached it.
+    /// The value of `--max-held`, if this caller has that many requests held.
     pub(super) async fn at_held_limit(
         &self,
         request: &Registration,
@@ -38,7 +39,7 @@ impl Judge {
         Ok(Some(limit))
     }
 
-    /// Only a count that is at the limit is used again.
+    /// Counts a caller's held requests on the API server. A recent count is reused only if it is at the limit.
     async fn count_held_live(&self, workspace: &str, username: &str) -> anyhow::Result<usize> {
         let caller = within(workspace, username);
         let mut counts = self.held_counts.lock().await;

@@ -44,8 +44,8 @@ pub(super) struct HeldCount {
 /// How a registration's sender is known.
 #[derive(Clone, Copy)]
 pub(super) enum Sender<'a> {
-    /// It is calling now.
+    /// The sender is the caller of the admission review in hand.
     Admitting(&'a User),
-    /// From the sealed stamp.
+    /// The sender is read from the stored registration's sealed stamp.
     Stored,
 }

@@ -2,7 +2,8 @@
 
 use crate::client;
 
-/// It is no `std::error::Error`: `?` hands on the error inside, by which the queue chooses when to try again.
+/// A failed write. This is no `std::error::Error`, so that `?` hands on the error inside, by which the queue chooses
+/// when to try again.
 pub enum WriteError {
     /// A call failed. [`client::Error::Foreign`] says that one of the names is someone else's, which no retry mends.
     Call(client::Error),

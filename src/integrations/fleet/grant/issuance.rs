@@ -10,7 +10,7 @@ use crate::credentials::token::claims_of;
 use crate::hash::fingerprint;
 use crate::runtime::clock::{self, Timestamp};
 
-/// The agent never renews its token.
+/// The lifetime that hubgate asks for an agent's token, which the agent never renews.
 pub const TOKEN_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// A token that is this much shorter than we asked for was shortened by the server, not by clock skew.
 const SKEW: Duration = Duration::from_secs(24 * 3600);
@@ -19,7 +19,8 @@ pub fn has_full_lifetime(minted: &Minted) -> bool {
     clock::between(clock::now(), minted.expires) + SKEW >= TOKEN_LIFETIME
 }
 
-/// The same for all tokens that a change to the API server's settings would end together.
+/// A fingerprint of how a token was issued. It is the same for all tokens that a change to the API server's settings
+/// would end together.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Issuance(String);
 
@@ -45,14 +46,14 @@ impl Issuance {
 pub struct LatestIssuance(Mutex<Option<(Issuance, Timestamp)>>);
 
 impl LatestIssuance {
-    /// Returns whether `issuance` is news.
+    /// Records the issuance of a grant's token, and returns whether it differs from the one before.
     pub fn note(&self, issuance: Issuance, asked: Timestamp) -> bool {
         let mut latest = self.0.lock();
-        let is_news = latest.as_ref().is_none_or(|(known, _)| *known != issuance);
-        if is_news {
+        let has_changed = latest.as_ref().is_none_or(|(known, _)| *known != issuance);
+        if has_changed {
             *latest = Some((issuance, asked));
         }
-        is_news
+        has_changed
     }
 
     /// Since when grants have had another issuance than `known`, if they have.

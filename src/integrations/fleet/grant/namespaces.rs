@@ -1,4 +1,4 @@
-//! Creates each Cluster's [namespace](crate::integrations::fleet::objects::namespace), and later hands it to Fleet's clean-up.
+//! Creates each Cluster's namespace, and later hands it to Fleet's clean-up.
 
 use std::sync::Arc;
 
@@ -42,7 +42,8 @@ impl ClusterNamespaces {
         Ok(())
     }
 
-    /// Also gives the Cluster a status at all, without which the agent's check-in fails.
+    /// Writes the namespace's name into the Cluster's status. That also gives the Cluster a status at all, without
+    /// which the agent's check-in fails.
     pub async fn publish(&self, cluster: &Cluster) -> anyhow::Result<()> {
         let namespace = names::cluster_namespace(&cluster.metadata.namespace, cluster.name());
         if cluster.status.namespace != namespace {
@@ -52,7 +53,8 @@ impl ClusterNamespaces {
         Ok(())
     }
 
-    /// A namespace whose Cluster is gone is handed over too, which is what removes it.
+    /// Hands each namespace that is old enough to Fleet's clean-up. One whose Cluster is gone is handed over too, which
+    /// is what removes it.
     pub async fn hand_over_all(&self) -> Result<(), Error> {
         let mut result = Ok(());
         for namespace in self.namespaces.all().iter().filter(|namespace| awaits_hand_over(namespace)) {

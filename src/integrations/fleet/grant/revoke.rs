@@ -33,7 +33,8 @@ impl Granter {
         Ok(self.review_reader(keys).await?)
     }
 
-    /// Every deletion is by hash label, so an object of someone else's under one of the names is safe.
+    /// Deletes all that a registration was granted. Every deletion is by hash label, so an object of someone else's
+    /// under one of the names is safe.
     pub async fn revoke(&self, keys: &GrantKeys) -> Result<(), Error> {
         let writer = &self.writer;
         let registration = &keys.registration;

@@ -69,7 +69,8 @@ impl SharedBindings {
         }
     }
 
-    /// Adds an account that exists. A patch that appends cannot conflict with that of another grant.
+    /// Adds an existing account to its shard's binding, by a patch that appends and so cannot conflict with that of
+    /// another grant.
     pub(super) async fn share_with(&self, shard: Shard, account: Subject) -> Result<(), Error> {
         let Some(cached) = self.cache.get(&shard.key()) else {
             return self.create_shard(shard, account).await;
@@ -115,7 +116,8 @@ impl SharedBindings {
         Ok(due)
     }
 
-    /// A later request may have taken the holder record, and then failed. The account itself is the proof then.
+    /// The account of a grant whose holder record a later request took, and then failed. The account itself is the
+    /// proof of the grant then.
     async fn displaced_account(&self, shard: Shard, granted: &Registration) -> Result<Option<Subject>, Error> {
         let cluster = self.clusters.get(&accounts::cluster_key(granted));
         if cluster.is_none_or(|cluster| Holder::of(&cluster.metadata).is_none()) {
@@ -125,7 +127,7 @@ impl SharedBindings {
         Ok(self.is_granted_account(shard, &account).await?.then_some(account))
     }
 
-    /// Writes nothing if the binding is right.
+    /// Makes a shard's binding list the accounts that are due. It writes nothing if the binding is right.
     pub async fn reconcile_shard(&self, shard: Shard) -> Pass {
         let due = self.due_accounts(shard).await?;
         let is_right = match self.cache.get(&shard.key()) {
@@ -138,7 +140,7 @@ impl SharedBindings {
         Ok(None)
     }
 
-    /// Writes the binding whole, with those that are due and the one that is `joining`.
+    /// Writes a shard's binding whole, with the accounts that are due and the one that is `joining`.
     async fn rewrite_shard(&self, shard: Shard, joining: Option<Subject>) -> Result<(), Error> {
         let writer = &self.writer;
         let stored = writer.get::<ClusterRoleBinding>(&shard.key()).await?;
@@ -178,7 +180,7 @@ impl SharedBindings {
         Ok(())
     }
 
-    /// Whether it is an account that was granted for a registration of this shard, and both are still in use.
+    /// Whether `subject` is an account that was granted for a registration of this shard, and both are still in use.
     async fn is_granted_account(&self, shard: Shard, subject: &Subject) -> Result<bool, Error> {
         let Some(key) = rbac::account_in(subject) else { return Ok(false) };
         let account = self.hub.get::<Head<ServiceAccount>>(&key).await?;

@@ -23,7 +23,7 @@ pub async fn lasting_token(writer: &Client, account: &ServiceAccount, reader: &C
     .await
 }
 
-/// Asks at once, and then for about two seconds at growing intervals.
+/// Calls `ask` until it has an answer: at once, and then for about two seconds at growing intervals.
 pub(super) async fn poll<T, F: Future<Output = anyhow::Result<Option<T>>>>(
     what: &str,
     ask: impl Fn() -> F,

@@ -81,7 +81,8 @@ impl Granter {
         Ok(self.clusters.wrote(created))
     }
 
-    /// Fails with [`Error::Foreign`] if someone else has one of the names.
+    /// Writes all objects of a grant whose Cluster is claimed, and marks the registration as granted. Fails with
+    /// [`Error::Foreign`] if someone else has one of the names.
     pub async fn grant(
         &self,
         request: &Registration,
@@ -125,7 +126,7 @@ impl Granter {
         Ok(())
     }
 
-    /// Returns the registration's metadata as it is afterwards.
+    /// Gives the registration its Cluster as owner and its final stamp, and returns its metadata as it is afterwards.
     async fn own_and_stamp(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
         let meta = &request.metadata;
         let is_stamped = Stamp::of(meta).as_ref() == Some(stamp);
@@ -139,7 +140,7 @@ impl Granter {
         Ok(self.registrations.wrote(self.writer.edit(request, &edit).await?).metadata.clone())
     }
 
-    /// Returns `None` unless the credential is in a shared Role.
+    /// Lets the planned reader fetch the credential. Returns `None` unless that is through a shared Role.
     async fn bind_reader(&self, objects: &Objects<'_>, plan: &Plan) -> Result<Option<Awaited<'_>>, Error> {
         if let Some(shared) = ReaderRole::of_plan(plan)
             && let Some(awaited) = self.shared_readers.add_credential(&shared, &plan.credential.name).await?
@@ -150,7 +151,8 @@ impl Granter {
         Ok(None)
     }
 
-    /// A token with which the agent's one attempt will succeed.
+    /// Creates the agent's account, and returns a token once its rights have taken effect, as the agent tries it only
+    /// once.
     async fn working_token(
         &self,
         request: &Registration,

@@ -45,7 +45,7 @@ impl Host for FleetHost {
         ["approve", "patch"].map(|verb| Action::on::<Registration>(verb, workspace.clone())).into()
     }
 
-    /// A grant adds the right to read its one credential.
+    /// Lets the invited agent create a registration. A grant adds the right to read its one credential.
     fn agents_rights(&self, _invitation: &Invitation) -> Vec<PolicyRule> {
         vec![rule(GROUP, "clusterregistrations", "create")]
     }

@@ -8,8 +8,9 @@ use crate::join::policy::Fault;
 use crate::names::KEY_PREFIX;
 use crate::text::{is_invisible, quoted};
 
-/// The keys of an invitation's Secret. The second is there if the hub's Fleet has a known version.
+/// The key of the agent's Helm values in an invitation's Secret.
 pub(super) const VALUES: &str = "values";
+/// The key of the agent's chart version in an invitation's Secret. It is there if the hub's Fleet has a known version.
 pub(super) const CHART_VERSION: &str = "chartVersion";
 
 pub(super) fn faults(invitation: &Invitation) -> Vec<Fault> {

@@ -11,7 +11,7 @@ use crate::kinds::{Head, Key, Kind, Meta};
 /// How many bindings `uninstall` writes at once.
 pub const BINDINGS_AT_ONCE: usize = 16;
 
-/// The Role comes first: were it someone else's, the binding would hand out its rights.
+/// Writes a Role and its binding. The Role comes first: were it someone else's, the binding would hand out its rights.
 pub async fn bind(
     writer: &Client,
     (role, binding): (Role, RoleBinding),
@@ -32,9 +32,11 @@ pub async fn bind_first_free(
     under_first_free_name(writes).await
 }
 
-/// A registration that was restored with neither status nor owner looks held while its agent is at work.
+/// Whether the hub has a binding that was granted for this registration. One that was restored with neither status nor
+/// owner looks held while its agent is at work.
 pub async fn carries_a_grant(hub: &Client, registration: &Registration) -> Result<bool, Error> {
-    // Fleet, release 0.1 and `uninstall` write the first. Every grant has the second, but its Cluster may be unknown.
+    // Fleet and `uninstall` write the agent's own binding, as release 0.1 did. Every grant has the bundle binding,
+    // but that is found only if its Cluster is known.
     let own_binding = Key::global(&names::content_binding(registration.name()));
     let namespace = names::cluster_namespace(&registration.metadata.namespace, &registration::cluster_of(registration));
     let bundle_binding = Key::new(&namespace, registration.name());

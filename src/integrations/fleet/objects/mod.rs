@@ -1,4 +1,4 @@
-//! The objects of a grant, under Fleet's names. Both the controller and `uninstall` write them.
+//! The objects of a grant, under Fleet's names. `uninstall` needs some of them too.
 
 pub mod bindings;
 pub mod namespace;
@@ -63,7 +63,8 @@ pub fn grant_hash(registration: &Key) -> String {
     names::object_set_hash("cluster-registration", Registration::RESOURCE, registration)
 }
 
-/// Fleet's owner annotations are left out: its orphan sweep would act on them from a cache that is behind ours.
+/// The metadata of a granted object. Fleet's owner annotations are left out: its orphan sweep would act on them from a
+/// cache that is behind ours.
 fn granted_meta(registration: &Key, namespace: &str, name: &str) -> Meta {
     Meta::named(namespace, name)
         .labelled(fleet::MANAGED, "true")
@@ -78,8 +79,8 @@ pub fn granted_for(object: &Meta) -> Option<Key> {
     (object.label(fleet::HASH) == Some(&grant_hash(&registration))).then_some(registration)
 }
 
-/// A binding for one agent alone, in place of its share of a [`Shard`]. Fleet removes it with its registration.
-/// The second is for when Fleet's name is someone else's, as nothing has kept that free.
+/// The binding that gives one agent its share of a [`Shard`] alone, and that Fleet removes with its registration. It
+/// comes under two names: Fleet's, and one for when someone else has taken that.
 pub fn own_content_bindings(registration: &Key, account: &Key) -> [ClusterRoleBinding; 2] {
     [&registration.name, &grant_hash(registration)].map(|after| {
         let metadata = granted_meta(registration, "", &names::content_binding(after));

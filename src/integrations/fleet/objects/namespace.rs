@@ -9,7 +9,7 @@ use crate::kinds::core::Namespace;
 use crate::kinds::{Key, Meta, fleet};
 use crate::names::{MANAGED_BY, NAME};
 
-/// With no label yet.
+/// A Cluster's namespace, with its annotations and no labels.
 pub fn namespace_of(cluster: &Key) -> Namespace {
     let metadata = Meta::named("", &names::cluster_namespace(&cluster.namespace, &cluster.name))
         .annotated(fleet::CLUSTER_NAMESPACE, &cluster.namespace)
@@ -32,7 +32,7 @@ pub fn awaits_hand_over(namespace: &Namespace) -> bool {
         && cluster_of(meta).is_some()
 }
 
-/// From now on the namespace goes with its Cluster.
+/// Gives a namespace Fleet's label, after which it is deleted with its Cluster.
 pub async fn hand_over(hub: &Client, namespace: &Namespace) -> Result<(), Error> {
     let edit = Edit::of(&namespace.metadata).label(fleet::MANAGED, Some("true"));
     match hub.edit(namespace, &edit).await {

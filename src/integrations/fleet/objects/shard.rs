@@ -11,7 +11,8 @@ use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, Subject};
 use crate::kinds::{Key, Meta, fleet, kind, nullable};
 use crate::names::{MANAGED_BY, NAME};
 
-/// Stored bindings depend on it. More would slow every call to the hub, and fewer every write of one.
+/// How many bindings the agents share. Stored bindings depend on this number. More would slow every call to the hub,
+/// and fewer every write of a binding.
 const SHARDS: u8 = 128;
 pub const CONTENT_ROLE: &str = "fleet-content";
 pub const SHARED_LABEL: &str = "hubgate.dev/shared-binding";
@@ -42,7 +43,8 @@ impl Shard {
         Key::global(&self.name())
     }
 
-    /// Fleet's label is for backups that select by it. Without an owner's annotations, Fleet leaves the binding alone.
+    /// This shard's binding. Fleet's label is for backups that select by it. Without an owner's annotations, Fleet
+    /// leaves the binding alone.
     pub fn binding(self, subjects: Vec<Subject>) -> ClusterRoleBinding {
         let metadata = Meta::named("", &self.name())
             .labelled(SHARED_LABEL, CONTENT_ROLE)
@@ -80,7 +82,7 @@ impl SharedBinding {
         self.subjects.contains(&digest_of(subject))
     }
 
-    /// Whether it has each of `subjects` once, and no other.
+    /// Whether the binding has each of `subjects` once, and no other.
     pub fn has_exactly(&self, subjects: &[Subject]) -> bool {
         let mut stored = self.subjects.clone();
         let mut wanted: Vec<_> = subjects.iter().map(digest_of).collect();
@@ -89,7 +91,7 @@ impl SharedBinding {
         stored == wanted
     }
 
-    /// Whether it is `earlier` with nobody taken out, as after a join.
+    /// Whether the binding is `earlier` with no subject taken out, as after a join.
     pub fn extends(&self, earlier: &Self) -> bool {
         self.metadata.uid == earlier.metadata.uid && self.subjects.starts_with(&earlier.subjects)
     }

@@ -61,8 +61,8 @@ impl<'a> Awaited<'a> {
 impl Drop for Awaited<'_> {
     fn drop(&mut self) {
         let mut awaited = self.readers.awaited.lock();
-        if let Some(place) = awaited.iter().position(|(role, name)| *role == self.role && *name == self.credential) {
-            awaited.swap_remove(place);
+        if let Some(index) = awaited.iter().position(|(role, name)| *role == self.role && *name == self.credential) {
+            awaited.swap_remove(index);
         }
     }
 }
@@ -97,8 +97,8 @@ impl SharedReaders {
             if change.new.is_some_and(|new| role.has_only_grown(change.old, new)) {
                 return;
             }
-            let doubtful = &role.credentials_in(change.old) ^ &role.credentials_in(change.new);
-            review_role(role, doubtful);
+            let to_verify = &role.credentials_in(change.old) ^ &role.credentials_in(change.new);
+            review_role(role, to_verify);
         });
         self.bindings.on_change(move |change| {
             let Some(role) = change.both().find_map(|stored| ReaderRole::of_stored(&stored.metadata)) else { return };
@@ -108,7 +108,8 @@ impl SharedReaders {
         });
     }
 
-    /// Returns `None` if the Role is full. Fails with [`Error::Foreign`] if someone else has its name.
+    /// Adds a credential to its Role, or returns `None` if the Role is full. Fails with [`Error::Foreign`] if someone
+    /// else has the Role's name.
     pub(super) async fn add_credential(
         &self,
         role: &ReaderRole,
@@ -143,20 +144,20 @@ impl SharedReaders {
         let mut result = Ok(());
         for (role, listed) in found {
             let cached = self.roles.get(&role.key(&self.namespace));
-            let doubtful = &listed ^ &role.credentials_in(cached.as_deref());
+            let to_verify = &listed ^ &role.credentials_in(cached.as_deref());
             let is_intact = cached.is_some_and(|cached| role.is_well_formed(&cached)) && self.is_bound(&role);
-            if !doubtful.is_empty() || !is_intact {
+            if !to_verify.is_empty() || !is_intact {
                 // One Role that cannot be written must not keep the others as they are.
-                result = result.and(self.review_reader_role(&role, doubtful).await);
+                result = result.and(self.review_reader_role(&role, to_verify).await);
             }
         }
         result
     }
 
-    /// Repairs the Role and its binding, and decides by live reads whether each `doubtful` credential is in it.
-    pub(super) async fn review_reader_role(&self, role: &ReaderRole, doubtful: Credentials) -> Result<(), Error> {
+    /// Repairs the Role and its binding, and decides by live reads whether each credential of `to_verify` belongs in it.
+    pub(super) async fn review_reader_role(&self, role: &ReaderRole, to_verify: Credentials) -> Result<(), Error> {
         let _lock = self.lock_reader_role(role).await;
-        match self.rewrite_reader_role(role, doubtful).await {
+        match self.rewrite_reader_role(role, to_verify).await {
             Err(Error::Foreign { kind, key }) => {
                 tracing::warn!(kind, object = %key, token = %role.account, "not hubgate's, so some of this token's joins are refused; delete it");
                 // Our binding must not hand out the rights of someone else's Role.
@@ -166,11 +167,11 @@ impl SharedReaders {
         }
     }
 
-    async fn rewrite_reader_role(&self, role: &ReaderRole, doubtful: Credentials) -> Result<(), Error> {
+    async fn rewrite_reader_role(&self, role: &ReaderRole, to_verify: Credentials) -> Result<(), Error> {
         let stored = self.stored_role(role, Read::Live).await?;
         let stored = stored.as_deref();
-        let mut credentials = &role.credentials_in(stored) - &doubtful;
-        let checks = futures::stream::iter(doubtful).map(|credential| async move {
+        let mut credentials = &role.credentials_in(stored) - &to_verify;
+        let checks = futures::stream::iter(to_verify).map(|credential| async move {
             Ok::<_, Error>(self.belongs_in(role, &credential).await?.then_some(credential))
         });
         let belonging: Vec<_> = checks.buffer_unordered(READS_AT_ONCE).try_collect().await?;
@@ -214,7 +215,8 @@ impl SharedReaders {
         cached.is_some_and(|binding| role.is_bound_by(&binding))
     }
 
-    /// The Role comes first: were it someone else's, the binding would hand out its rights.
+    /// Writes a Role and its binding, or deletes both if there are no credentials. The Role comes first: were it
+    /// someone else's, the binding would hand out its rights.
     async fn write_reader_role(
         &self,
         role: &ReaderRole,

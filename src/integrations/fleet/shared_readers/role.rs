@@ -16,9 +16,11 @@ use crate::kinds::rbac::{self, PolicyRule, Role, RoleBinding, rule_on};
 use crate::kinds::{Key, Meta};
 use crate::names::{MANAGED_BY, NAME};
 
-/// Stored Roles depend on it. More would slow every fetch of a credential, and fewer every write of a Role.
+/// How many Roles a token's credentials are spread over. Stored Roles depend on this number. More would slow every
+/// fetch of a credential, and fewer every write of a Role.
 pub const ROLES_FOR_EACH_TOKEN: u8 = 64;
-/// Each grant writes its Role whole, and a sender can aim all its credentials at one. Any more get a Role each.
+/// The most credentials in one Role; any more get a Role each. Each grant writes its Role whole, and a sender can aim
+/// all its credentials at one.
 pub const MOST_CREDENTIALS: usize = 256;
 const SHARED_FOR: &str = "fleet-credentials";
 /// Names a token's account as `workspace/name`, on its Roles, their bindings and the credentials in them.
@@ -55,7 +57,7 @@ impl ReaderRole {
         Self::new(Key::parse(secret.annotation(READER)?), &secret.name)
     }
 
-    /// `None` unless it has the name and the annotation of a Role or a binding of ours.
+    /// Which Role a stored Role or binding stands for. `None` unless it has the name and the annotation of one of ours.
     pub fn of_stored(stored: &Meta) -> Option<Self> {
         let (_, number) = stored.name.rsplit_once('-')?;
         let role =
@@ -71,7 +73,8 @@ impl ReaderRole {
         Key::new(namespace, &self.name())
     }
 
-    /// Either mark will do, so that one which is lost can be put back.
+    /// Whether a stored Role or binding is this one. Its label or its annotation will do, so that whichever is lost can
+    /// be put back.
     pub fn owns(&self, stored: &Meta) -> bool {
         let is_labelled = stored.name == self.name() && stored.label(SHARED_LABEL) == Some(SHARED_FOR);
         is_labelled || Self::of_stored(stored).as_ref() == Some(self)
@@ -88,7 +91,8 @@ impl ReaderRole {
             .annotated(READER, &self.account.to_string())
     }
 
-    /// `None` for no credentials, as a rule without names would be for every Secret.
+    /// The Role to write for `credentials`. `None` if there are none, as a rule without names would be for every
+    /// Secret.
     pub fn role(&self, namespace: &str, stored: Option<&Role>, credentials: &Credentials) -> Option<Role> {
         if credentials.is_empty() {
             return None;
@@ -139,7 +143,8 @@ pub fn marked_credential(mut metadata: Meta, shared: Option<&ReaderRole>) -> Met
     }
 }
 
-/// A credential is named after a hash, so its first byte spreads them evenly. `None` for any other name.
+/// The number of a credential's Role, or `None` for a name that is no credential's. Credentials are named after a hash,
+/// so its first byte spreads them evenly.
 fn number_of(credential: &str) -> Option<u8> {
     let first_byte = u8::from_str_radix(credential.strip_prefix("c-")?.get(..2)?, 16).ok()?;
     Some(first_byte % ROLES_FOR_EACH_TOKEN)
@@ -154,7 +159,7 @@ fn rule_for<'a>(credentials: impl IntoIterator<Item = &'a String>) -> PolicyRule
     rule_on("", "secrets", &names, "get")
 }
 
-/// An empty `namespace` stands for all.
+/// Selects the shared Roles or bindings of `namespace`, or of all namespaces if it is empty.
 pub fn scope(namespace: &str) -> Scope {
     Scope::namespace(namespace).labelled(format!("{SHARED_LABEL}={SHARED_FOR}"))
 }

@@ -52,7 +52,7 @@ async fn granted_requests(hub: &Client) -> Result<Requests, Error> {
     Ok(granted.filter_map(entry).collect())
 }
 
-/// Returns how many credentials it had.
+/// Gives each credential of one shared Role a Role of its own, and returns how many there were.
 async fn replace_reader_role(
     hub: &Client,
     role: &ReaderRole,
@@ -71,7 +71,8 @@ async fn replace_reader_role(
     Ok(count)
 }
 
-/// The second name is for when Fleet's is someone else's, as nothing has kept that free.
+/// Writes the Role and binding for one credential: under Fleet's name, or under a second one if someone else has taken
+/// that.
 async fn read_alone(hub: &Client, registration: &Key, credential: Key, reader: &Key) -> Result<(), Error> {
     let hash = objects::grant_hash(registration);
     let pairs = [&registration.name, &hash]

@@ -32,7 +32,8 @@ pub struct Standalone {
 }
 
 impl Standalone {
-    /// Existing ones stay as they are: another version of Fleet may have given its agents other rights.
+    /// Creates Fleet's two namespaces and the agents' ClusterRoles. Existing ones stay as they are: another version of
+    /// Fleet may have given its agents other rights.
     pub(super) async fn supply_shared_objects(&self) -> anyhow::Result<()> {
         let writer = &self.context.writer;
         let namespaces = &self.context.namespaces;

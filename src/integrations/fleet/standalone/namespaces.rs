@@ -14,7 +14,8 @@ use crate::runtime::clock;
 use crate::runtime::events::Severity;
 use crate::runtime::queue::Pass;
 
-/// A grant makes its Cluster's namespace itself; doing so here as well would only cost calls.
+/// How long a Cluster's namespace is left to its grant, which makes it itself. Making it here as well would only cost
+/// calls.
 const LEAVE_TO_GRANT: Duration = Duration::from_secs(30);
 
 impl Standalone {

@@ -58,7 +58,8 @@ impl Admit<Cluster> for ClusterWebhook {
     }
 }
 
-/// Fleet binds rights in the namespace that the status names, and deletes it with the Cluster.
+/// Keeps an agent from changing `status.namespace`. Fleet binds rights in the namespace that the status names, and
+/// deletes it with the Cluster.
 fn guard_status(caller: &str, old: &Cluster, new: &Cluster) -> Result<(), Refusal> {
     let own_namespaces = [&names::cluster_namespace(&old.metadata.namespace, old.name()), &old.status.namespace];
     let is_agent = rbac::account_of(caller).is_some_and(|account| own_namespaces.contains(&&account.namespace));

@@ -34,7 +34,7 @@ impl RegistrationWebhook {
             |cached: &Judgement| cached.decision.verdict() == Verdict::Hold || !cached.facts.clusters.is_empty();
         let judgement =
             self.judge.judge_and_confirm(&review.object, Sender::Admitting(&review.user_info), needs_proof).await?;
-        let decision = self.as_it_will_stand(review, &judgement);
+        let decision = self.with_inherited_denial(review, &judgement);
         let mut stamp = self.stamp(review, &judgement, &decision).planned(&decision);
         let mut warnings = Vec::from_iter(stamp.warning());
         // An observer drops no labels. And its webhooks fail open, so nothing would keep its seals off a registration.
@@ -66,12 +66,14 @@ impl RegistrationWebhook {
             judgement.decision =
                 Decision::refused(Reason::NameCollision.because(clash_message(&clash)), &judgement.decision.cluster);
         }
-        self.context.report_review(review, &self.stamp(review, &judgement, &self.as_it_will_stand(review, &judgement)));
+        let shown = self.with_inherited_denial(review, &judgement);
+        self.context.report_review(review, &self.stamp(review, &judgement, &shown));
         judgement.decision.refusal()?;
         Ok(self.check_stamp(review)?)
     }
 
-    /// Other mutating webhooks may have run after ours.
+    /// Checks that the label and the stamp are still as hubgate set them, as other mutating webhooks may have run after
+    /// ours.
     fn check_stamp(&self, review: &Review<Registration>) -> Result<Admitted, Refusal> {
         let request = &review.object;
         let is_ours = |stamp: &Stamp| {
@@ -97,8 +99,9 @@ impl RegistrationWebhook {
         Stamp { token, observed: self.context.observe, ..stamp }
     }
 
-    /// A denied agent's next request is stored and inherits the denial, so its stamp and warning say so at once.
-    fn as_it_will_stand(&self, review: &Review<Registration>, judgement: &Judgement) -> Decision<Plan> {
+    /// The decision to show. A denied agent's next request is stored and inherits the denial, so its stamp and warning
+    /// say so at once.
+    fn with_inherited_denial(&self, review: &Review<Registration>, judgement: &Judgement) -> Decision<Plan> {
         let decision = &judgement.decision;
         if decision.verdict() == Verdict::Refuse
             || !self.judge.inherits_a_denial(&review.object, &review.user_info.username)
@@ -110,8 +113,8 @@ impl RegistrationWebhook {
         denied
     }
 
-    /// A registration from a backup shows its past: our stamp, the status or owner that Fleet gave it, or its place in a
-    /// holder record.
+    /// Whether an approver is restoring the registration from a backup. Such a one shows its past: our stamp, the
+    /// status or owner that Fleet gave it, or its name in a holder record.
     async fn is_restore(&self, review: &Review<Registration>) -> anyhow::Result<bool> {
         let Registration { metadata, status, .. } = &review.object;
         let clusters = self.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(&review.object));
@@ -136,7 +139,8 @@ impl RegistrationWebhook {
         Ok(Admitted::with(metadata))
     }
 
-    /// A caller that picks the registration's name also picks the names of its RBAC objects.
+    /// Names someone else's RBAC object that the grant would collide with. A caller that picks the registration's name
+    /// also picks the names of its RBAC objects.
     async fn chosen_name_clash(&self, request: &Registration) -> anyhow::Result<Option<String>> {
         let meta = &request.metadata;
         // The API server adds five random characters.

@@ -1,4 +1,4 @@
-//! One pass over the registrations of one cluster identity: judge each that waits, then grant it or record why not.
+//! Reconciles the registrations of one cluster identity: judge each that waits, then grant it or record why not.
 
 mod held;
 mod revocation;
@@ -86,7 +86,8 @@ impl Reconciler {
         adopted.map(|()| waits.into_iter().min())
     }
 
-    /// A restore may bring a registration before its Cluster.
+    /// Makes the Cluster the owner of its restored registrations, as a restore may bring a registration before its
+    /// Cluster.
     async fn adopt_restored(&self, cluster: &Cluster, registrations: &[Arc<Registration>]) -> anyhow::Result<()> {
         for restored in registrations {
             let is_orphan = registration::is_restored(restored) && restored.metadata.owner_references.is_empty();
@@ -140,10 +141,11 @@ impl Reconciler {
         Ok(None)
     }
 
-    /// A Hold or a refusal that `stamp` does not show yet is confirmed by live reads, as it is about to be written.
+    /// Judges a stored request. A Hold or a refusal that `stamp` does not show yet is confirmed by live reads, as it is
+    /// about to be written.
     async fn judge_stored(&self, request: &Registration, stamp: &Stamp) -> anyhow::Result<Judgement> {
-        let is_news = |cached: &Judgement| !cached.is_grant() && !stamp.shows(&cached.decision);
-        self.judge.judge_and_confirm(request, Sender::Stored, is_news).await
+        let is_unrecorded = |cached: &Judgement| !cached.is_grant() && !stamp.shows(&cached.decision);
+        self.judge.judge_and_confirm(request, Sender::Stored, is_unrecorded).await
     }
 
     /// Whether the cache has a newer version of `request`, or none.
@@ -152,7 +154,8 @@ impl Reconciler {
         cached.is_none_or(|cached| cached.metadata.revision() > request.metadata.revision())
     }
 
-    /// The garbage collector is about to delete such a request. Granting it would only bring the Cluster back.
+    /// Whether the Cluster that owns the request is gone. The garbage collector is about to delete such a request, and
+    /// granting it would only bring the Cluster back.
     fn has_outlived_its_cluster(&self, request: &Registration) -> bool {
         let mut owners = request.metadata.owner_references.iter().filter(|owner| Cluster::RESOURCE.is_kind_of(owner));
         owners.any(|owner| {
@@ -201,7 +204,8 @@ impl Reconciler {
         self.record(&current, &Decision::refused(refusal, cluster.name()), Some(cluster)).await
     }
 
-    /// Stamps a Hold or a refusal that is news, and takes back whatever a grant had begun to write.
+    /// Stamps a Hold or a refusal that the request does not show yet, and takes back whatever a grant had begun to
+    /// write.
     async fn record(
         &self,
         request: &Registration,

@@ -92,7 +92,8 @@ impl Reconciler {
         accounts.iter().map(Kind::key).collect()
     }
 
-    /// A box can keep the token that it joined with, and ask again under any clientID. Returns what to tell the operator.
+    /// Marks the token that a revoked Cluster joined with, as the cluster can keep it and ask again under any clientID.
+    /// Returns what to tell the operator.
     async fn mark_token_exposed(&self, cluster: &Cluster) -> Result<Option<String>, Error> {
         let Some(Holder { token: Some(name), requester, at, .. }) = Holder::of(&cluster.metadata) else {
             return Ok(None);
@@ -124,7 +125,7 @@ fn holders_account(cluster: &Cluster, holder: &Holder) -> Option<Key> {
         .then(|| Key::new(&namespace, &names::safe(&[&holder.request, &holder.request_uid])))
 }
 
-/// One from each of the bindings that a grant makes.
+/// The rights to test after a revocation: one from each of the bindings that a grant makes.
 fn agents_rights(cluster: &Key, namespace: &str) -> [Action<'static>; 4] {
     [
         Action::on::<BundleDeployment>("list", Key::new(namespace, "")),

@@ -18,14 +18,14 @@ use crate::runtime::clock;
 use crate::runtime::queue::Pass;
 
 const CHECK_ACCESS_EVERY: Duration = Duration::from_secs(60);
-/// Without Fleet's CRDs a pass makes no call, so it can be frequent.
+/// How often to look whether Fleet's CRDs have been installed. Looking makes no call, so it can be frequent.
 const LOOK_FOR_FLEET_EVERY: Duration = Duration::from_millis(500);
 
 /// What a pass over the credential namespace has found so far.
 struct Expiry {
     /// The time left to the oldest object that stays.
     soonest: Duration,
-    /// One deletion that fails stops no other.
+    /// The last deletion that failed, if any. One failure stops no other deletion.
     result: Result<(), Error>,
 }
 
@@ -74,7 +74,8 @@ impl Sweeper {
         Ok(None)
     }
 
-    /// Fails only if it cannot list. `visit` sees each object that stays.
+    /// Deletes the expired objects of one kind, and fails only if it cannot list them. `visit` sees each object that
+    /// stays.
     async fn expire<K: Kind>(&self, expiry: &mut Expiry, mut visit: impl FnMut(&Meta)) -> Result<(), Error> {
         let is_due = |object: &Head<K>| {
             let left = self.time_left(&object.metadata);

@@ -18,7 +18,7 @@ use crate::runtime::events::Severity;
 use crate::runtime::queue::Pass;
 
 impl Sweeper {
-    /// A revoked cluster's credential is meant to be dead, and is not counted.
+    /// Counts the agents whose credential is dead. A revoked cluster's is meant to be, and is not counted.
     pub fn count_dead_credentials(&self) -> usize {
         let is_dead = |granted: &Registration| {
             let cluster = self.clusters.get(&cluster_key(granted));
@@ -33,7 +33,8 @@ impl Sweeper {
             .count()
     }
 
-    /// `listed` has the digests of the accounts' keys. It may be older than a grant, so this only asks for a closer look.
+    /// Queues a check of each Cluster whose agent's account is not in `listed`, the digests of the accounts' keys. The
+    /// list may be older than a grant, so it proves no loss.
     pub(super) fn look_for_lost_accounts(&self, listed: &HashSet<Digest>) {
         for granted in self.registrations.all() {
             if expected_account(&granted).is_some_and(|account| !listed.contains(&digest(account.to_string()))) {

@@ -93,7 +93,8 @@ impl Sweeper {
         Ok(Some(self.settings.sweep_after))
     }
 
-    /// Release 0.1 gave each agent a binding of its own, and so does `uninstall`. It goes once a shard has the agent.
+    /// Deletes agents' own ClusterRoleBindings that are orphaned, or needless now that a shard has the agent.
+    /// `uninstall` leaves such bindings, and release 0.1 stored them.
     async fn sweep_cluster_role_bindings(&self) -> Result<(), Error> {
         let mut needless = Vec::new();
         let note_if_needless = |binding: &Head<ClusterRoleBinding>| {
@@ -125,7 +126,8 @@ impl Sweeper {
         self.delete_orphans(self.list_orphans::<K>(|_| {}).await?).await
     }
 
-    /// Those whose registration is not in the cache. `visit` sees every granted object of the kind.
+    /// Lists the granted objects of a kind whose registration is not in the cache. `visit` sees every granted object of
+    /// the kind.
     async fn list_orphans<K: Kind>(&self, mut visit: impl FnMut(&Head<K>)) -> Result<Vec<Head<K>>, Error> {
         let looks_orphaned = |object: &Head<K>| {
             visit(object);
@@ -137,7 +139,7 @@ impl Sweeper {
         self.context.hub.list_where(&self.granted_objects(""), looks_orphaned).await
     }
 
-    /// Deletes each whose registration the API server does not have either.
+    /// Deletes each of `orphans` whose registration the API server does not have either.
     async fn delete_orphans<K: Kind>(&self, orphans: Vec<Head<K>>) -> Result<(), Error> {
         let mut result = Ok(());
         for object in orphans {
