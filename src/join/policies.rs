@@ -136,11 +136,14 @@ impl Policies {
     pub async fn confirm(&self, writer: &Client) -> Result<(), Error> {
         let echo = async {
             let Some(policy) = self.cache.snapshot().first().cloned() else { return self.cache.confirm_all().await };
-            let edit = Edit::of(&policy.metadata).status(&Checked { checked_at: Timestamp::now() });
+            let checked_at = Timestamp::now();
+            let edit = Edit::of(&policy.metadata).status(&Checked { checked_at });
             match writer.edit(&*policy, &edit).await {
-                Ok(marked) => self.cache.reach(marked.metadata.revision()).await,
-                // The policy is gone, or something refuses the write.
-                Err(Error::Api { .. }) => self.cache.confirm_all().await,
+                Ok(marked) if marked.status.checked_at == Some(checked_at) => {
+                    self.cache.reach(marked.metadata.revision()).await
+                }
+                // The policy is gone, or something refuses or undoes the write, which then proves nothing.
+                Ok(_) | Err(Error::Api { .. }) => self.cache.confirm_all().await,
                 Err(error) => Err(error),
             }
         };
