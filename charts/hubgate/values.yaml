@@ -6,7 +6,6 @@ fleetNamespace: cattle-fleet-system
 # HOST:PORT of a hubgate that runs outside the cluster. There is then no Deployment.
 outside: ""
 
-# One string, such as registry.example.com/hubgate:0.2.0, also works in place of these fields.
 image:
   repository: hubgate
   # The default is the chart's appVersion. Quote one that has only digits.

@@ -9,7 +9,7 @@ use crate::support::fleet::Workspace;
 use crate::support::*;
 
 const ALL: &str = "fleet,ocm,argocd,exports,secret-exports,azure,project-secrets,api";
-const RELEASED_CHART: &str = "tests/data/chart-0.1.0.tgz";
+const RELEASED_CHART: &str = "tests/data/chart-0.2.0.tgz";
 
 fn helm(arguments: &str) -> Command {
     let mut helm = Command::new(tool("helm"));
@@ -55,8 +55,10 @@ fn the_chart_renders_what_the_binary_prints() {
         (String::new(), String::new()),
         (format!("{{enable: [{ALL}], standalone: [{alone}]}}"), format!("--enable {ALL} --standalone {alone}")),
         (
-            format!("{{enable: [{ALL}], standalone: [fleet], observe: true, image: other, fleetNamespace: f}}"),
-            format!("--enable {ALL} --standalone fleet --observe --image other --fleet-namespace f"),
+            format!(
+                "{{enable: [{ALL}], standalone: [fleet], observe: true, image: {{repository: other, tag: v1}}, fleetNamespace: f}}"
+            ),
+            format!("--enable {ALL} --standalone fleet --observe --image other:v1 --fleet-namespace f"),
         ),
         ("observe: true".into(), "--observe".into()),
         ("outside: localhost:9443".into(), "--outside localhost:9443".into()),
@@ -126,6 +128,7 @@ fn each_value_arrives_and_a_mistaken_one_is_refused() {
     for (values, expected) in [
         ("toleration: []", "toleration"),
         ("image: {repo: x}", "repo"),
+        ("image: example.com/hubgate:1", "{repository: NAME, tag: TAG}"),
         ("serviceMonitor: {enable: true}", "enable"),
         ("enable: [flet]", "enable"),
         ("{enable: [ocm], standalone: [fleet]}", "fleet is not in enable"),
@@ -159,16 +162,12 @@ fn a_null_takes_a_default_resource_away() {
 #[test]
 fn the_values_of_the_released_chart_give_the_same_pod() {
     let values = "
-        image: registry.example.com/hubgate:0.1.0
+        image: {repository: registry.example.com/hubgate, tag: v1}
         extraArgs: [--silent-after=2h]
         resources: {limits: {memory: 1Gi}}
         podSpec: {priorityClassName: high, volumes: [{name: own, emptyDir: {}}], securityContext: {fsGroup: 1}}
         tlsSecret: tls";
-    let no_user = json!({ "spec": { "securityContext": { "runAsUser": null, "runAsGroup": null } } });
-    assert_eq!(
-        pod_of(&template("charts/hubgate", values).ok()),
-        with(pod_of(&template(RELEASED_CHART, values).ok()), no_user)
-    );
+    assert_eq!(pod_of(&template("charts/hubgate", values).ok()), pod_of(&template(RELEASED_CHART, values).ok()));
 }
 
 fn is_kubernetes_1_30(hub: &Hub) -> bool {

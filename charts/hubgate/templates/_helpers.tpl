@@ -1,5 +1,3 @@
-{{- /* Values are read as (.Values.a).b, since `helm upgrade --reuse-values` brings no defaults for new ones. */}}
-
 {{- /* `hubgate uninstall` and the selectors find objects by this label. */}}
 {{- define "hubgate.labels" -}}
 app.kubernetes.io/name: hubgate
@@ -14,15 +12,7 @@ labels:
 {{- end }}
 
 {{- define "hubgate.image" -}}
-{{- if kindIs "string" .Values.image }}
-  {{- .Values.image }}
-{{- else }}
-  {{- required "set image.repository too" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
-{{- end }}
-{{- end }}
-
-{{- define "hubgate.pullPolicy" -}}
-{{- if kindIs "map" .Values.image }}{{ .Values.image.pullPolicy }}{{ end }}
+{{- required "set image.repository too" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}
 
 {{- /* The flags that the install is made for, with spaces between them. */}}
@@ -44,7 +34,7 @@ labels:
 {{- end }}
 
 {{- define "hubgate.tlsSecret" -}}
-{{ .Values.tlsSecret | default (ternary "hubgate-tls" "" (eq (.Values.certManager).enabled true)) }}
+{{ .Values.tlsSecret | default (ternary "hubgate-tls" "" .Values.certManager.enabled) }}
 {{- end }}
 
 {{- /* What the server's pod and those of the Jobs have in common. */}}
@@ -63,7 +53,7 @@ securityContext:
 
 {{- define "hubgate.containerSettings" -}}
 image: {{ include "hubgate.image" . | quote }}
-{{- with include "hubgate.pullPolicy" . }}
+{{- with .Values.image.pullPolicy }}
 imagePullPolicy: {{ . }}
 {{- end }}
 {{- $resources := dict "requests" (dict "cpu" "50m" "memory" "128Mi") "limits" (dict "memory" "512Mi") }}

@@ -2,7 +2,7 @@
 {{- define "hubgate.hasUninstallJob" -}}
 {{- /* Empty under `helm template`, whose output may go to a tool that knows no hooks and would run the Job at once. */}}
 {{- $isHelmInstalling := lookup "v1" "Namespace" "" "kube-system" }}
-{{- if and $isHelmInstalling (not .Values.outside) (ne (.Values.uninstallJob).enabled false) }}true{{ end }}
+{{- if and $isHelmInstalling (not .Values.outside) .Values.uninstallJob.enabled }}true{{ end }}
 {{- end }}
 
 {{- /* It takes a list of the object's name, its hook and its weight. */}}

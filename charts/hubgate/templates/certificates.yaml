@@ -1,4 +1,4 @@
-{{- if (.Values.certManager).enabled }}
+{{- if .Values.certManager.enabled }}
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:

@@ -1,6 +1,6 @@
 {{- define "hubgate.podSpec" }}
-{{- $https := (.Values.ports).https | default 10250 | int }}
-{{- $metrics := (.Values.ports).metrics | default 8080 | int }}
+{{- $https := .Values.ports.https | int }}
+{{- $metrics := .Values.ports.metrics | int }}
 {{- $tlsSecret := include "hubgate.tlsSecret" . }}
 serviceAccountName: hubgate
 {{ include "hubgate.podSettings" . }}

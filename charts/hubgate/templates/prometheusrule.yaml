@@ -1,4 +1,4 @@
-{{- if (.Values.prometheusRule).enabled }}
+{{- if .Values.prometheusRule.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -7,6 +7,6 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- $docs := .Values.prometheusRule.docsURL | default "docs" | trimSuffix "/" }}
+  {{- $docs := .Values.prometheusRule.docsURL | trimSuffix "/" }}
   {{- .Files.Get "files/alerts.yaml" | replace "runbook_url: docs/" (print "runbook_url: " $docs "/") | nindent 2 }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if (.Values.serviceMonitor).enabled }}
+{{- if .Values.serviceMonitor.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -11,5 +11,5 @@ spec:
     matchLabels:
       {{- include "hubgate.labels" . | nindent 6 }}
   endpoints:
-  - {port: metrics, interval: {{ .Values.serviceMonitor.interval | default "30s" }}}
+  - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
 {{- end }}

@@ -25,6 +25,6 @@ metadata:
   {{- include "hubgate.hookMetadata" (list "hubgate-uninstall" "post-delete" 2) | nindent 2 }}
   namespace: hubgate-system
 spec:
-  {{- $held := (.Values.uninstallJob).held | default "delete" }}
+  {{- $held := .Values.uninstallJob.held }}
   {{- include "hubgate.jobSpec" (dict "root" . "account" "hubgate-uninstall" "args" (list "uninstall" (print "--held=" $held))) | nindent 2 }}
 {{- end }}
