@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Context;
 use rcgen::{DnType, ExtendedKeyUsagePurpose};
 
+use super::http;
 use super::process::{Process, Workdir, free_port, run};
 use crate::client::kubeconfig;
 use crate::runtime::clock;
@@ -47,6 +48,7 @@ pub struct ControlPlane {
     etcd: Process,
     api_server_flags: Vec<String>,
     programs: Programs,
+    port: u16,
     pub url: String,
     /// The cluster's CA, in PEM.
     pub authority: String,
@@ -82,6 +84,7 @@ impl ControlPlane {
             etcd,
             api_server_flags: flags.split_whitespace().map(String::from).chain(extra_flags.iter().cloned()).collect(),
             programs,
+            port,
             url: format!("https://127.0.0.1:{port}"),
             authority: authority.certificate,
             kubeconfig: PathBuf::new(),
@@ -105,7 +108,7 @@ impl ControlPlane {
         let mut process = self
             .workdir
             .spawn("kube-apiserver", Command::new(&self.programs.api_server).args(&self.api_server_flags))?;
-        process.wait_until(|| self.run_kubectl("get --raw /readyz", "").map(drop))?;
+        process.wait_until(|| http::get_over_tls(self.port, &self.authority, "/readyz").map(drop))?;
         self.api_server = Some(process);
         Ok(())
     }

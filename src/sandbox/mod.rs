@@ -3,6 +3,7 @@
 mod agents;
 mod control_plane;
 mod crds;
+mod http;
 mod hub;
 mod process;
 mod replica;

@@ -1,10 +1,6 @@
 //! One `hubgate serve` of the sandbox.
 
-use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
-
-use anyhow::Context;
-
+use super::http::get;
 use super::process::Process;
 
 pub struct Replica {
@@ -22,14 +18,4 @@ impl Replica {
     pub fn wait_until_ready(&mut self) -> anyhow::Result<()> {
         self.process.wait_until(|| get(self.metrics_port, "/readyz").map(drop))
     }
-}
-
-fn get(port: u16, path: &str) -> anyhow::Result<String> {
-    let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
-    let mut response = String::new();
-    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
-    stream.read_to_string(&mut response)?;
-    let (head, body) = response.split_once("\r\n\r\n").context("not an HTTP response")?;
-    anyhow::ensure!(head.split(' ').nth(1) == Some("200"), "{}", body.trim());
-    Ok(body.into())
 }
