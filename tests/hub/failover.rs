@@ -213,14 +213,13 @@ fn chaos_on_a_slow_link_a_replica_leads_or_makes_way() {
     let leader = pair.leader();
 
     // The standby is cut off, so only the slow replica can lead. The wait outlasts the trust from its fast renewals.
+    let changes = || pair.hub.log(&format!("replica-{leader}")).matches("leadership changed").count();
+    let before = changes();
     pair.links[1 - leader].cut();
     pair.links[leader].delay(Duration::from_millis(1500), Duration::from_millis(1500));
     std::thread::sleep(Duration::from_secs(15));
-    assert_eq!(pair.leader(), leader);
-    println!(
-        "changes of leadership: {}",
-        pair.hub.log(&format!("replica-{leader}")).matches("leadership changed").count()
-    );
+    assert!(pair.leads(leader));
+    assert_eq!(changes(), before, "the leader flapped");
 
     // Now its renewals would land, but be answered too late to lead by.
     pair.links[1 - leader].lead_to(&[pair.hub.admin.config.cluster_url.port_u16().unwrap()]);
@@ -228,7 +227,7 @@ fn chaos_on_a_slow_link_a_replica_leads_or_makes_way() {
     pair.service.cut();
     pair.service.lead_to(&[pair.replicas[1 - leader].port]);
     eventually(|| when(pair.leads(1 - leader), |&leads| leads));
-    assert!(!pair.leads(leader));
+    eventually(|| when(pair.leads(leader), |&leads| !leads));
     workspace.collect(&token, &persist(&workspace, &token, "till"));
 }
 

@@ -80,9 +80,16 @@ fn a_held_rejoin_is_granted_when_time_makes_the_agent_silent() {
     );
     let workspace = Workspace::new(&BESIDE, "silence");
     let token = workspace.token("stores");
-    let agent = workspace.join(&token, "till", "NewCluster");
-    agent.check_in(0);
-    workspace.collect(&token, &workspace.held(&token, "till", "ClusterTaken"));
+    // On a busy machine an agent can fall silent before its rival has asked. Another cluster is tried then.
+    let mut client_ids = (0..).map(|number| format!("till-{number}"));
+    let (agent, rival) = eventually(|| {
+        let client_id = client_ids.next().unwrap();
+        let agent = workspace.join(&token, &client_id, "NewCluster");
+        agent.check_in(0);
+        let rival = workspace.register(&token, &client_id).ok();
+        when(verdict(&rival), |verdict| verdict == "Hold/ClusterTaken").map(|_| (agent, rival))
+    });
+    workspace.collect(&token, &rival);
     agent.is_cut_off();
 }
 

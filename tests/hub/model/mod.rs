@@ -11,13 +11,15 @@ mod steps;
 mod tables;
 mod world;
 
+use std::process::Command;
+
 use dice::Dice;
 use driver::Driver;
 use picture::Picture;
 use steps::{Restart, Step};
 use world::{RequestId, World};
 
-use crate::support::{eventually, in_parallel};
+use crate::support::{Ran, eventually, in_parallel};
 
 #[test]
 fn random_steps_end_as_the_manual_says() {
@@ -31,8 +33,11 @@ fn chaos_many_random_steps_end_as_the_manual_says() {
     in_parallel(3, |index| run(&format!("{}/{index}", seed()), 300));
 }
 
+/// By default each version of the code takes other steps, and each run of one version the same.
 fn seed() -> String {
-    std::env::var("HUBGATE_TEST_SEED").unwrap_or_default()
+    let of_sources =
+        || Ran::of(Command::new("sh").args(["-c", "find src -type f | LC_ALL=C sort | xargs cat | cksum"]), "").ok();
+    std::env::var("HUBGATE_TEST_SEED").unwrap_or_else(|_| of_sources().split(' ').next().unwrap().into())
 }
 
 /// Takes so many steps on a hub of its own.

@@ -320,8 +320,9 @@ proptest! {
             let (mut request, facts) = situation(&[]);
             request.metadata = Meta { uid: format!("uid-{index}"), ..Meta::named(&workspace, &format!("request-{index}")) };
             request.spec = RegistrationSpec { client_id, client_random: ClientRandom(format!("nonce-{index}")), ..request.spec };
-            let decision = decide(&request, &facts, &rulebook(&in_force), NOW);
-            let Some(plan) = decision.plan() else { return Ok(()) };
+            // Where the policies grant nothing, the built-in ruling does, so every case has a plan to check.
+            let decisions = [&in_force[..], &[]].map(|policies| decide(&request, &facts, &rulebook(policies), NOW));
+            let plan = decisions.iter().find_map(|decision| decision.plan()).unwrap();
             for granted in plan.rules() {
                 let is_own = granted.namespace == plan.cluster_namespace
                     || (granted.namespace == workspace && granted.rule.resource_names == Some(vec![names::cluster(&request.spec.client_id)]));
