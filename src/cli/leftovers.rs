@@ -87,7 +87,7 @@ impl Args {
             LAYOUT.print(self.output, &rows, &rows)?;
         }
         for integration in integrations::ALL {
-            integration.leftovers(&hub).await?.iter().for_each(note);
+            (integration.leftovers)(&hub).await?.iter().for_each(note);
         }
         ensure!(
             failures == 0,

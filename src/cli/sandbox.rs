@@ -65,7 +65,7 @@ fn start(options: Options, features: &Features) -> anyhow::Result<(Sandbox, Opti
     let sandbox = Sandbox::start(options)?;
     let mut hints = vec![format!("{} get joinpolicies", sandbox.hub.kubectl_path().display())];
     for integration in features.enabled() {
-        hints.extend(integration.sandbox_hints(&sandbox.hub, &features.config(integration))?);
+        hints.extend((integration.sandbox_hints)(&sandbox.hub, &features.config(integration))?);
     }
     let member = features.delivers().then(ControlPlane::start_member).transpose()?;
     if let Some(member) = &member {

@@ -134,7 +134,7 @@ impl<'a> Suite<'a> {
 }
 
 fn is_another_kind_of_ours(kind: &str) -> bool {
-    let mut crds = integrations::ALL.iter().flat_map(|integration| integration.crds());
+    let mut crds = integrations::ALL.iter().flat_map(|integration| integration.crds);
     kind == Invitation::RESOURCE.kind || crds.any(|crd| crd.resource.kind == kind)
 }
 

@@ -13,7 +13,6 @@ use crate::credentials::rotation::{ExportKind, live};
 use crate::integrations;
 use crate::integrations::config::Flags;
 use crate::integrations::features::flags_of_all;
-use crate::integrations::integration::Integration;
 use crate::integrations::uninstall::Uninstall;
 use crate::join::invitation::{self, Invitation};
 use crate::join::invitee::Invitee;
@@ -27,7 +26,7 @@ use crate::names::{APP_LABEL, NAME, NAMESPACE};
 /// Remove hubgate from a hub, and leave working credentials alone
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  hubgate uninstall --dry-run\n  hubgate uninstall --held delete")]
-#[command(args = flags_of_all(Integration::uninstall_flags))]
+#[command(args = flags_of_all(|integration| integration.uninstall_flags))]
 pub struct Args {
     /// Also delete policies, exports, cluster records, their CRDs, and the namespace with hubgate's keys
     #[arg(long)]
@@ -48,7 +47,7 @@ impl Args {
         let uninstall = &Uninstall { hub, dry_run: self.dry_run, flags: self.flags, say };
         let mut warnings = Vec::new();
         for integration in integrations::ALL {
-            warnings.extend(integration.prepare_uninstall(uninstall).await?);
+            warnings.extend((integration.prepare_uninstall)(uninstall).await?);
         }
         for export_kind in integrations::export_kinds() {
             warnings.extend(expiry_warning(&uninstall.hub, export_kind).await);
@@ -62,7 +61,7 @@ impl Args {
             revocations = close_doors(uninstall).await?;
         }
         for integration in integrations::ALL {
-            integration.hand_back(uninstall).await?;
+            (integration.hand_back)(uninstall).await?;
         }
         remove_the_rest(uninstall).await?;
         if self.purge {
@@ -103,9 +102,9 @@ async fn close_doors(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
     end_invitations(uninstall).await?;
     let mut revocations = Vec::new();
     for integration in integrations::ALL {
-        let kept = integration.keep_revocations(uninstall).await;
+        let kept = (integration.keep_revocations)(uninstall).await;
         revocations
-            .extend(kept.with_context(|| format!("cannot keep the revocations of {} in force", integration.name()))?);
+            .extend(kept.with_context(|| format!("cannot keep the revocations of {} in force", integration.name))?);
     }
     Ok(revocations)
 }
@@ -132,7 +131,7 @@ async fn end_invitations(uninstall: &Uninstall) -> anyhow::Result<()> {
 
 async fn remove_the_rest(uninstall: &Uninstall) -> anyhow::Result<()> {
     // Only where the install puts roles. Elsewhere, anyone with a namespace can put our label on something.
-    let of_integrations = integrations::ALL.iter().flat_map(|integration| integration.rights().namespaced);
+    let of_integrations = integrations::ALL.iter().flat_map(|integration| (integration.rights)().namespaced);
     for namespace in BTreeSet::from_iter(of_integrations.map(|(namespace, _)| namespace).chain([NAMESPACE])) {
         remove::<RoleBinding>(uninstall, installed_in(namespace)).await?;
         remove::<Role>(uninstall, installed_in(namespace)).await?;

@@ -39,11 +39,11 @@ impl Install<'_> {
     pub fn files(&self) -> anyhow::Result<Vec<File>> {
         let mut crds = Documents(OWN_CRDS.map(String::from).into());
         for integration in self.features.enabled() {
-            crds.0.extend(integration.crds().iter().map(|crd| crd.yaml.to_owned()));
+            crds.0.extend(integration.crds.iter().map(|crd| crd.yaml.to_owned()));
         }
         let mut files = vec![("base".to_owned(), self.base()?), ("crds".into(), crds)];
         for integration in self.features.enabled() {
-            files.push((format!("rbac-{}", integration.name()), roles::of_integration(integration, self.features)?));
+            files.push((format!("rbac-{}", integration.name), roles::of_integration(integration, self.features)?));
         }
         files.push(("rbac-operators".into(), roles::for_operators()?));
         if self.outside.is_none() {

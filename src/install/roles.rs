@@ -38,10 +38,10 @@ pub fn of_server(features: &Features) -> anyhow::Result<Documents> {
     granted(NAME, server_rules(features))
 }
 
-pub fn of_integration(integration: &dyn Integration, features: &Features) -> anyhow::Result<Documents> {
-    let mut documents = granted(&format!("{NAME}:{}", integration.name()), integration_rules(integration, features))?;
+pub fn of_integration(integration: &Integration, features: &Features) -> anyhow::Result<Documents> {
+    let mut documents = granted(&format!("{NAME}:{}", integration.name), integration_rules(integration, features))?;
     if !features.observe {
-        for (name, rules) in integration.rights().unbound_roles {
+        for (name, rules) in (integration.rights)().unbound_roles {
             documents.push_object(&ClusterRole { metadata: meta("", name), rules })?;
         }
     }
@@ -79,13 +79,13 @@ fn server_rules(features: &Features) -> Rules {
     vec![("", everywhere), (NAMESPACE, at_home)]
 }
 
-fn integration_rules(integration: &dyn Integration, features: &Features) -> Rules {
-    let rights = integration.rights();
+fn integration_rules(integration: &Integration, features: &Features) -> Rules {
+    let rights = (integration.rights)();
     let config = features.config(integration);
     let mut everywhere = rights.reading;
     if !config.observe {
         everywhere.extend(rights.writing);
-        if let Some(protocol) = integration.protocol() {
+        if let Some(protocol) = integration.protocol {
             everywhere.extend(invitation::install::writing_rules(protocol.id()));
             everywhere.push(safeguard::writing_rule(protocol.id()));
         }
@@ -111,10 +111,10 @@ pub fn for_operators() -> anyhow::Result<Documents> {
     ];
     let mut deciding = vec![rule("hubgate.dev", "joininvitations", "create patch delete")];
     for integration in integrations::ALL {
-        for crd in integration.crds() {
+        for crd in integration.crds {
             viewer.push(rule(crd.resource.group(), crd.resource.plural, "get list watch"));
         }
-        let rights = integration.rights();
+        let rights = (integration.rights)();
         viewer.extend(rights.viewer);
         deciding.extend(rights.approver);
     }

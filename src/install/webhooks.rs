@@ -5,7 +5,6 @@ use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use super::documents::{Documents, object_meta};
 use crate::admission::hook::{Hook, Phase};
 use crate::integrations::features::Features;
-use crate::integrations::integration::Integration;
 use crate::join::{invitation, namespace_marks};
 use crate::kinds::Kind;
 use crate::kinds::admission::{Mutating, Validating};
@@ -17,10 +16,10 @@ pub const FLAGS: &str = "hubgate.dev/flags";
 /// The hooks that the webhook configuration for `phase` has.
 pub fn hooks(features: &Features, phase: Phase) -> Vec<Hook> {
     let mut hooks = Vec::new();
-    if features.enabled().any(|integration| integration.protocol().is_some()) {
+    if features.enabled().any(|integration| integration.protocol.is_some()) {
         hooks.extend([invitation::install::hook(), namespace_marks::hook()]);
     }
-    hooks.extend(features.enabled().flat_map(Integration::hooks));
+    hooks.extend(features.enabled().flat_map(|integration| (integration.hooks)()));
     hooks.retain(|hook| hook.phases.contains(&phase) && (hook.is_observed || !features.observe));
     hooks
 }

@@ -10,21 +10,21 @@ use super::integration::Integration;
 use super::table::ALL;
 
 static ENABLED_BY_DEFAULT: LazyLock<String> = LazyLock::new(|| {
-    let defaults = ALL.iter().filter(|integration| integration.is_enabled_by_default());
-    defaults.map(|integration| integration.name()).collect::<Vec<_>>().join(",")
+    let defaults = ALL.iter().filter(|integration| integration.is_enabled_by_default);
+    defaults.map(|integration| integration.name).collect::<Vec<_>>().join(",")
 });
 
 fn names() -> PossibleValuesParser {
-    ALL.iter().map(|integration| PossibleValue::new(integration.name()).help(integration.about())).into()
+    ALL.iter().map(|integration| PossibleValue::new(integration.name).help(integration.about)).into()
 }
 
 /// The flags of one sort that the integrations declare.
-pub fn flags_of_all(declared: fn(&'static dyn Integration) -> Vec<Arg>) -> Vec<Arg> {
-    ALL.iter().copied().flat_map(declared).collect()
+pub fn flags_of_all(declared: fn(&Integration) -> fn() -> Vec<Arg>) -> Vec<Arg> {
+    ALL.iter().flat_map(|integration| declared(integration)()).collect()
 }
 
 #[derive(Clone, Args)]
-#[command(args = flags_of_all(Integration::install_flags))]
+#[command(args = flags_of_all(|integration| integration.install_flags))]
 pub struct Features {
     /// The integrations to run
     #[arg(long, env = "HUBGATE_ENABLE", value_delimiter = ',', value_name = "LIST")]
@@ -48,23 +48,23 @@ impl Features {
     }
 
     pub fn check(&self) -> anyhow::Result<()> {
-        for &integration in ALL {
-            let name = integration.name();
+        for integration in ALL {
+            let name = integration.name;
             let config = self.config(integration);
             if config.standalone {
                 anyhow::ensure!(
-                    integration.can_stand_alone(),
+                    integration.can_stand_alone,
                     "--standalone {name}: it has no upstream controller to stand in for"
                 );
                 anyhow::ensure!(config.enabled, "--standalone {name} needs {name} in --enable");
             }
-            integration.check_install_flags(&config)?;
+            (integration.check_install_flags)(&config)?;
         }
         Ok(())
     }
 
-    pub fn config(&self, integration: &dyn Integration) -> Config {
-        let is_in = |names: &[String]| names.iter().any(|name| name == integration.name());
+    pub fn config(&self, integration: &Integration) -> Config {
+        let is_in = |names: &[String]| names.iter().any(|name| name == integration.name);
         Config {
             enabled: is_in(&self.enable),
             standalone: is_in(&self.standalone),
@@ -74,25 +74,25 @@ impl Features {
     }
 
     /// Each once, in the table's order.
-    pub fn enabled(&self) -> impl Iterator<Item = &'static dyn Integration> {
-        ALL.iter().copied().filter(|&integration| self.config(integration).enabled)
+    pub fn enabled(&self) -> impl Iterator<Item = &'static Integration> {
+        ALL.iter().filter(|integration| self.config(integration).enabled)
     }
 
     /// Whether any credential leaves the hub.
     pub fn delivers(&self) -> bool {
-        self.enabled().any(Integration::delivers)
+        self.enabled().any(|integration| integration.delivers)
     }
 
     pub fn serves_api(&self) -> bool {
-        self.enabled().any(Integration::serves_api)
+        self.enabled().any(|integration| integration.serves_api)
     }
 
     /// Lets every enabled integration stand alone that can, unless some were named.
     #[cfg(feature = "sandbox")]
     pub fn stand_alone_by_default(&mut self) {
         if self.standalone.is_empty() {
-            let able = self.enabled().filter(|integration| integration.can_stand_alone());
-            self.standalone = able.map(|integration| integration.name().into()).collect();
+            let able = self.enabled().filter(|integration| integration.can_stand_alone);
+            self.standalone = able.map(|integration| integration.name.into()).collect();
         }
     }
 
@@ -105,7 +105,7 @@ impl Features {
         if self.observe {
             flags.push("--observe".into());
         }
-        for flag in flags_of_all(Integration::install_flags) {
+        for flag in flags_of_all(|integration| integration.install_flags) {
             flags.extend(self.flags.to_argument(&flag));
         }
         flags

@@ -1,8 +1,8 @@
-//! What an integration tells the rest of hubgate. Only `name`, `about`, `rights` and `start` have no default.
+//! What an integration tells the rest of hubgate. Each takes what it does not set from [`Integration::NONE`].
 
 use clap::Arg;
 use futures::FutureExt;
-use futures::future::{LocalBoxFuture, ready};
+use futures::future::ready;
 
 use super::check::{Check, Probe};
 use super::config::Config;
@@ -15,7 +15,7 @@ use super::wiring::Wiring;
 use crate::admission::hook::Hook;
 use crate::client::Client;
 use crate::credentials::rotation::ExportKind;
-use crate::join::protocol::JoinProtocol;
+use crate::join::protocol::{JoinProtocol, Step};
 use crate::kinds::Resource;
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
@@ -26,129 +26,103 @@ pub struct Crd {
     pub yaml: &'static str,
 }
 
-pub trait Integration: Sync {
-    /// As `--enable` takes it.
-    fn name(&self) -> &'static str;
-
+pub struct Integration {
+    /// The name that `--enable` takes.
+    pub name: &'static str,
     /// One line for `--help`.
-    fn about(&self) -> &'static str;
-
-    fn is_enabled_by_default(&self) -> bool {
-        false
-    }
-
+    pub about: &'static str,
+    pub is_enabled_by_default: bool,
     /// Whether it has an upstream controller whose part it can take.
-    fn can_stand_alone(&self) -> bool {
-        false
-    }
-
+    pub can_stand_alone: bool,
     /// Whether it hands out credentials. Its `start` then calls [`Wiring::delivering`].
-    fn delivers(&self) -> bool {
-        false
-    }
-
+    pub delivers: bool,
     /// Whether it switches on the aggregated API, which shows all the others and so is served from above them.
-    fn serves_api(&self) -> bool {
-        false
-    }
-
+    pub serves_api: bool,
     /// The join protocol that it speaks, if any. Its `start` then adds the running half to [`Wiring::joins`].
-    fn protocol(&self) -> Option<&'static dyn JoinProtocol> {
-        None
-    }
-
+    pub protocol: Option<&'static dyn JoinProtocol>,
     /// Its kind of export, if that has rotated tokens. It is how `rotate`, `leftovers` and `uninstall` find them.
-    fn export_kind(&self) -> Option<ExportKind> {
-        None
-    }
+    pub export_kind: Option<ExportKind>,
 
+    // For the install.
     /// Its flags for `serve`, `manifests` and `sandbox`. The install records them for `doctor`.
-    fn install_flags(&self) -> Vec<Arg> {
-        Vec::new()
-    }
-
-    /// Its flags for `serve` alone.
-    fn serve_flags(&self) -> Vec<Arg> {
-        Vec::new()
-    }
-
-    fn check_install_flags(&self, _config: &Config) -> anyhow::Result<()> {
-        Ok(())
-    }
-
-    fn rights(&self) -> Rights;
-
+    pub install_flags: fn() -> Vec<Arg>,
+    pub check_install_flags: fn(&Config) -> anyhow::Result<()>,
+    pub rights: fn() -> Rights,
     /// Which requests its webhooks get. `start` must serve each.
-    fn hooks(&self) -> Vec<Hook> {
-        Vec::new()
-    }
+    pub hooks: fn() -> Vec<Hook>,
+    pub crds: &'static [Crd],
 
-    fn crds(&self) -> Vec<Crd> {
-        Vec::new()
-    }
-
+    // For the server.
+    /// Its flags for `serve` alone.
+    pub serve_flags: fn() -> Vec<Arg>,
     /// The annotations that it reads from the shared cache of namespaces, which drops all others.
-    fn namespace_annotations(&self) -> &'static [&'static str] {
-        &[]
-    }
-
+    pub namespace_annotations: &'static [&'static str],
     /// Makes its caches and its controller, and plugs them into a server that is starting.
-    fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()>;
+    pub start: fn(&Config, &mut Wiring) -> anyhow::Result<()>,
 
-    /// For `doctor`: the controller that it runs beside, or instead of.
-    fn upstream(&self, _config: &Config) -> anyhow::Result<Option<Upstream>> {
-        Ok(None)
-    }
+    // For `doctor`.
+    /// The controller that it runs beside, or instead of.
+    pub upstream: fn(&Config) -> anyhow::Result<Option<Upstream>>,
+    /// A dry run that its webhooks must refuse.
+    pub probe: fn(&Client) -> Option<Probe<'_>>,
+    /// Its checks. `doctor` asks disabled integrations too, so that it always lists the same checks.
+    pub checks: for<'a> fn(&'a Client, &'a Config) -> Vec<Check<'a>>,
 
-    /// For `doctor`: a dry run that its webhooks must refuse.
-    fn probe<'a>(&self, _hub: &'a Client) -> Option<Probe<'a>> {
-        None
-    }
-
-    /// For `doctor`, which asks disabled integrations too, so that it always lists the same checks.
-    fn checks<'a>(&self, _hub: &'a Client, _config: &'a Config) -> Vec<Check<'a>> {
-        Vec::new()
-    }
-
-    /// For `leftovers`: a sentence on each thing that it has still to remove, beyond what its exports have left.
-    fn leftovers<'a>(&self, _hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
-        ready(Ok(Vec::new())).boxed()
-    }
-
-    fn uninstall_flags(&self) -> Vec<Arg> {
-        Vec::new()
-    }
-
+    // For `leftovers` and `uninstall`.
+    /// A sentence on each thing that it has still to remove, beyond what its exports have left.
+    pub leftovers: fn(&Client) -> Step<'_, Vec<String>>,
+    pub uninstall_flags: fn() -> Vec<Arg>,
     /// Runs before `uninstall` changes anything, and may stop it. Returns what to tell the operator at the end.
-    fn prepare_uninstall<'a>(&self, _uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<Option<String>>> {
-        ready(Ok(None)).boxed()
-    }
-
+    pub prepare_uninstall: fn(&Uninstall) -> Step<'_, Option<String>>,
     /// Leaves its revocations to the API server. Returns a sentence on each, for the operator.
-    fn keep_revocations<'a>(&self, _uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
-        ready(Ok(Vec::new())).boxed()
-    }
-
+    pub keep_revocations: fn(&Uninstall) -> Step<'_, Vec<String>>,
     /// Runs once hubgate can no longer admit or write, and leaves its work to upstream.
-    fn hand_back<'a>(&self, _uninstall: &'a Uninstall) -> LocalBoxFuture<'a, anyhow::Result<()>> {
-        ready(Ok(())).boxed()
-    }
+    pub hand_back: fn(&Uninstall) -> Step<'_>,
 
-    /// Whose CRDs the sandbox installs for it.
+    // For the sandbox.
+    /// The projects whose CRDs the sandbox installs for it.
     #[cfg(feature = "sandbox")]
-    fn projects(&self) -> &'static [Project] {
-        &[]
-    }
-
+    pub projects: fn() -> Vec<Project>,
     /// Sets up what a hub's operator would have before hubgate is installed.
     #[cfg(feature = "sandbox")]
-    fn seed_sandbox(&self, _hub: &dyn SandboxHub) -> anyhow::Result<()> {
-        Ok(())
-    }
-
+    pub seed_sandbox: fn(&dyn SandboxHub) -> anyhow::Result<()>,
     /// Prepares commands for the user of a running sandbox to try, and returns them.
     #[cfg(feature = "sandbox")]
-    fn sandbox_hints(&self, _hub: &dyn SandboxHub, _config: &Config) -> anyhow::Result<Vec<String>> {
-        Ok(Vec::new())
-    }
+    pub sandbox_hints: fn(&dyn SandboxHub, &Config) -> anyhow::Result<Vec<String>>,
+}
+
+impl Integration {
+    /// An integration that needs nothing and does nothing.
+    pub const NONE: Self = Self {
+        name: "",
+        about: "",
+        is_enabled_by_default: false,
+        can_stand_alone: false,
+        delivers: false,
+        serves_api: false,
+        protocol: None,
+        export_kind: None,
+        install_flags: Vec::new,
+        check_install_flags: |_| Ok(()),
+        rights: Rights::default,
+        hooks: Vec::new,
+        crds: &[],
+        serve_flags: Vec::new,
+        namespace_annotations: &[],
+        start: |_, _| Ok(()),
+        upstream: |_| Ok(None),
+        probe: |_| None,
+        checks: |_, _| Vec::new(),
+        leftovers: |_| ready(Ok(Vec::new())).boxed(),
+        uninstall_flags: Vec::new,
+        prepare_uninstall: |_| ready(Ok(None)).boxed(),
+        keep_revocations: |_| ready(Ok(Vec::new())).boxed(),
+        hand_back: |_| ready(Ok(())).boxed(),
+        #[cfg(feature = "sandbox")]
+        projects: Vec::new,
+        #[cfg(feature = "sandbox")]
+        seed_sandbox: |_| Ok(()),
+        #[cfg(feature = "sandbox")]
+        sandbox_hints: |_, _| Ok(Vec::new()),
+    };
 }

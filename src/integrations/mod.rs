@@ -1,6 +1,6 @@
 //! The table of integrations, and a folder for each. `docs/architecture.md` says how to add one.
 //!
-//! `integration.rs` has the trait that a folder fills, and `table.rs` lists those that do.
+//! `integration.rs` has the struct that each folder fills in, and `table.rs` lists them.
 
 pub mod api;
 pub mod argocd;

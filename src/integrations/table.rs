@@ -6,25 +6,25 @@ use crate::credentials::rotation::ExportKind;
 use crate::join::protocol::Protocols;
 
 /// In the order in which help, manifests and `doctor` show them.
-pub const ALL: &[&dyn Integration] = &[
-    &fleet::integration::Row,
-    &ocm::integration::Row,
-    &argocd::integration::Row,
-    &exports::integration::Row,
-    &secret_exports::integration::Row,
-    &azure::integration::Row,
-    &project_secrets::integration::Row,
-    &api::integration::Row,
+pub const ALL: &[Integration] = &[
+    fleet::integration::INTEGRATION,
+    ocm::integration::INTEGRATION,
+    argocd::integration::INTEGRATION,
+    exports::integration::INTEGRATION,
+    secret_exports::integration::INTEGRATION,
+    azure::integration::INTEGRATION,
+    project_secrets::integration::INTEGRATION,
+    api::integration::INTEGRATION,
 ];
 
 /// The join protocols among them.
 pub fn protocols() -> Protocols {
-    ALL.iter().filter_map(|integration| integration.protocol()).collect()
+    ALL.iter().filter_map(|integration| integration.protocol).collect()
 }
 
 /// The kinds of export with rotated tokens.
 pub fn export_kinds() -> impl Iterator<Item = ExportKind> {
-    ALL.iter().filter_map(|integration| integration.export_kind())
+    ALL.iter().filter_map(|integration| integration.export_kind)
 }
 
 #[cfg(test)]

@@ -3,39 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
-
 use crate::admission::routes::Routes;
 use crate::credentials::listing::Credential;
-use crate::credentials::rotation;
+use crate::credentials::rotation::{self, ExportKind};
 use crate::join::overview::Joins;
 use crate::runtime::cache::Caches;
 use crate::runtime::clock::Timestamp;
+use crate::runtime::controller::Controller;
 use crate::runtime::page::Page;
 use crate::{credentials, join};
-
-/// The background work of an integration.
-pub trait Controller: Send + Sync {
-    /// Runs while this replica leads.
-    fn run(&self) -> BoxFuture<'_, ()>;
-
-    /// Runs while it does not.
-    fn stand_by(&self) -> BoxFuture<'_, ()>;
-
-    /// Brings its own gauges up to date.
-    fn measure(&self) {}
-}
-
-impl Controller for rotation::Controller {
-    fn run(&self) -> BoxFuture<'_, ()> {
-        rotation::Controller::run(self).boxed()
-    }
-
-    fn stand_by(&self) -> BoxFuture<'_, ()> {
-        rotation::Controller::stand_by(self).boxed()
-    }
-}
 
 /// Gives an integration's rows of `kubectl get credentials`.
 pub type Listing = Box<dyn Fn(Timestamp, &mut Page<Credential>) + Send + Sync>;
@@ -68,5 +44,15 @@ pub struct Wiring {
 impl Wiring {
     pub fn delivering(&mut self) -> anyhow::Result<&mut Group<credentials::Context>> {
         self.delivering.as_mut().ok_or_else(|| anyhow::anyhow!("its row of the table does not say that it delivers"))
+    }
+
+    /// Adds the controller that rotates the tokens of one kind of export, and tries each `check_every`.
+    pub fn start_rotation(&mut self, kind: ExportKind, check_every: Duration) -> anyhow::Result<()> {
+        let seal = self.joining.context.seal.clone();
+        let group = self.delivering()?;
+        let controller = rotation::Controller::new(kind, &group.context, check_every, &seal, &mut group.caches);
+        group.controllers.push(controller.clone());
+        group.listings.push(Box::new(move |now, page| page.offer_all(controller.credentials(now))));
+        Ok(())
     }
 }

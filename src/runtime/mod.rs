@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod clock;
+pub mod controller;
 pub mod events;
 pub mod leader;
 pub mod metrics;

@@ -16,13 +16,13 @@ const NAMESPACED: &str = "Namespaced";
 const GLOBAL: &str = "Cluster";
 
 /// The projects that these integrations work with, each once.
-pub fn projects_of(integrations: impl IntoIterator<Item = &'static dyn Integration>) -> Vec<Project> {
-    let projects: BTreeSet<_> = integrations.into_iter().flat_map(Integration::projects).copied().collect();
+pub fn projects_of(integrations: impl IntoIterator<Item = &'static Integration>) -> Vec<Project> {
+    let projects: BTreeSet<_> = integrations.into_iter().flat_map(|integration| (integration.projects)()).collect();
     projects.into_iter().collect()
 }
 
 pub fn all_projects() -> Vec<Project> {
-    projects_of(integrations::ALL.iter().copied())
+    projects_of(integrations::ALL.iter())
 }
 
 fn stand_in(resource: Resource, scope: &str) -> String {

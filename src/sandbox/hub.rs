@@ -33,7 +33,7 @@ pub struct Options {
 
 impl Options {
     pub fn new(program: PathBuf, features: Vec<String>) -> Self {
-        let projects = projects_of(integrations::ALL.iter().copied().filter(|row| row.is_enabled_by_default()));
+        let projects = projects_of(integrations::ALL.iter().filter(|integration| integration.is_enabled_by_default));
         Self { program, features, serve_flags: Vec::new(), api_server_flags: Vec::new(), projects, real_crds: None }
     }
 }
@@ -59,7 +59,7 @@ impl Sandbox {
         hub.install_crds(&options.projects, options.real_crds.as_deref())?;
         hub.start_controllers()?;
         for integration in integrations::ALL {
-            integration.seed_sandbox(&hub)?;
+            (integration.seed_sandbox)(&hub)?;
         }
         Ok(Self { server: None, hub, options, port: free_port()? })
     }

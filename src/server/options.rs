@@ -10,11 +10,10 @@ use crate::client::DEFAULT_BUDGET_MIB;
 use crate::credentials::sources::verrazzano;
 use crate::integrations::config::at_least;
 use crate::integrations::features::{Features, flags_of_all};
-use crate::integrations::integration::Integration;
 use crate::kinds::syntax;
 
 #[derive(Clone, Args)]
-#[command(args = flags_of_all(Integration::serve_flags))]
+#[command(args = flags_of_all(|integration| integration.serve_flags))]
 pub struct Options {
     #[command(flatten)]
     pub features: Features,

@@ -15,7 +15,7 @@ use crate::admission::routes::Routes;
 use crate::api::{Api, Authenticator};
 use crate::client::{Client, Scope};
 use crate::credentials::listing::Credential;
-use crate::integrations::wiring::{Controller, Group, Listing, Wiring};
+use crate::integrations::wiring::{Group, Listing, Wiring};
 use crate::join::enforcement::Enforcement;
 use crate::join::invitation::{Invitation, Invitations};
 use crate::join::namespace_marks::NamespaceMarks;
@@ -24,6 +24,7 @@ use crate::join::policies::Policies;
 use crate::join::refusals::Recorder;
 use crate::kinds::core::Namespace;
 use crate::runtime::cache::{Caches, Silence, Watches};
+use crate::runtime::controller::Controller;
 use crate::runtime::events::Events;
 use crate::runtime::leader::Leadership;
 use crate::runtime::page::Page;
@@ -81,8 +82,8 @@ impl Parts {
         let features = &options.features;
         let mut wiring = wiring(options, hub, leadership, seal, caches)?;
         for integration in features.enabled() {
-            let started = integration.start(&features.config(integration), &mut wiring);
-            started.with_context(|| format!("cannot start the integration {}", integration.name()))?;
+            let started = (integration.start)(&features.config(integration), &mut wiring);
+            started.with_context(|| format!("cannot start the integration {}", integration.name))?;
         }
         let (joining, mut caches) = Started::new(wiring.joining);
         let delivering = wiring.delivering.map(Started::new).map(|(group, caches)| (group, caches.start()));
@@ -252,7 +253,7 @@ fn trim_namespace(namespace: &mut Namespace) -> bool {
     meta.annotations.retain(|_, value| value.len() <= 253);
     meta.finalizers.clear();
     meta.owner_references.clear();
-    meta.trim(|key| integrations::ALL.iter().any(|integration| integration.namespace_annotations().contains(&key)));
+    meta.trim(|key| integrations::ALL.iter().any(|integration| integration.namespace_annotations.contains(&key)));
     true
 }
 

@@ -55,7 +55,7 @@ pub async fn webhooks_answer(hub: &Client, features: &Features, validating: &Val
         }
     }
     let mut is_any_answered = false;
-    for probe in features.enabled().filter_map(|integration| integration.probe(hub)) {
+    for probe in features.enabled().filter_map(|integration| (integration.probe)(hub)) {
         is_any_answered |= is_answered(probe, features).await?;
     }
     Ok(if is_any_answered { "the API server reaches them" } else { "not tried, as no join protocol is live" }.into())

@@ -65,7 +65,7 @@ impl Args {
         let webhooks = hub.get::<Validating>(&Key::global(NAME)).await?.context(missing)?;
         let flags = webhooks.metadata.annotation(FLAGS).unwrap_or_default().split_whitespace();
         let features = &Features::parse(flags).with_context(|| format!("annotation {FLAGS} is unreadable"))?;
-        let configs: Vec<_> = integrations::ALL.iter().map(|&integration| features.config(integration)).collect();
+        let configs: Vec<_> = integrations::ALL.iter().map(|integration| features.config(integration)).collect();
 
         let mut checks = vec![
             Check::new("webhooks", hubgate::webhooks_answer(hub, features, &webhooks)),
@@ -77,7 +77,7 @@ impl Args {
             Check::new("mode", upstream::mode_fits(hub, features)),
         ];
         for (integration, config) in integrations::ALL.iter().zip(&configs) {
-            checks.extend(integration.checks(hub, config));
+            checks.extend((integration.checks)(hub, config));
         }
         checks.push(Check::new("finalizers", upstream::no_finalizer_is_orphaned(hub, features)));
 

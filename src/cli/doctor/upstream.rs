@@ -9,11 +9,11 @@ use crate::kinds::{Key, Kind};
 pub async fn mode_fits(hub: &Client, features: &Features) -> Outcome {
     for integration in features.enabled() {
         let config = features.config(integration);
-        let Some(upstream) = integration.upstream(&config)? else { continue };
+        let Some(upstream) = (integration.upstream)(&config)? else { continue };
         if (upstream.installed_kind.list)(hub).await?.is_none() {
             continue;
         }
-        let name = integration.name();
+        let name = integration.name;
         match upstream::running(hub, &upstream.deployment).await? {
             Some(controller) if config.standalone => {
                 return problem(
@@ -37,7 +37,7 @@ pub async fn no_finalizer_is_orphaned(hub: &Client, features: &Features) -> Outc
     let mut orphaned = Vec::new();
     for integration in features.enabled() {
         let config = features.config(integration);
-        let Some(upstream) = integration.upstream(&config)? else { continue };
+        let Some(upstream) = (integration.upstream)(&config)? else { continue };
         let hubgate_finalizes = config.standalone && upstream.removed_when_standalone;
         if !hubgate_finalizes && upstream::running(hub, &upstream.deployment).await?.is_none() {
             orphaned.extend(finalizers_of(hub, &upstream).await?);

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::export::Export;
@@ -24,6 +26,7 @@ use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Caches, Change};
 use crate::runtime::clock::{self, Timestamp};
+use crate::runtime::controller;
 use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
 use crate::runtime::seal::Seal;
 
@@ -85,20 +88,6 @@ impl Controller {
             controller.listen();
         }
         controller
-    }
-
-    /// Runs until leadership ends and the future is dropped.
-    pub async fn run(&self) {
-        // The last term as leader may have ended in the middle of a pass.
-        self.state.reservations.release_all();
-        self.state.published.lock().clear();
-        self.wake_all();
-        self.queue.run(CONCURRENCY, |job| self.work(job)).await;
-    }
-
-    /// Runs while another replica leads.
-    pub async fn stand_by(&self) {
-        self.queue.stand_by().await;
     }
 
     pub fn credentials(&self, now: Timestamp) -> Vec<Credential> {
@@ -252,6 +241,23 @@ impl Controller {
 
     fn wake(&self, id: &SourceId, priority: Priority) {
         self.queue.add_as(Job::Cluster(id.to_string()), priority);
+    }
+}
+
+impl controller::Controller for Controller {
+    fn run(&self) -> BoxFuture<'_, ()> {
+        async {
+            // The last term as leader may have ended in the middle of a pass.
+            self.state.reservations.release_all();
+            self.state.published.lock().clear();
+            self.wake_all();
+            self.queue.run(CONCURRENCY, |job| self.work(job)).await;
+        }
+        .boxed()
+    }
+
+    fn stand_by(&self) -> BoxFuture<'_, ()> {
+        self.queue.stand_by().boxed()
     }
 }
 

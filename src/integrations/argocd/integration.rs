@@ -1,73 +1,59 @@
-//! Argo CD's row of the table.
+//! The Argo CD integration: its flag, rights and checks.
 
-use clap::Arg;
+use std::time::Duration;
 
+use super::checks;
 use super::export::CRD;
-use super::flags::ServeFlags;
-use super::{checks, install};
 use crate::client::Client;
+use crate::credentials::rotation::ExportKind;
 use crate::credentials::rotation::argocd::ArgoCdExport;
-use crate::credentials::rotation::{Controller, ExportKind};
+use crate::credentials::{secret_rule, sources};
 use crate::integrations::check::{Check, exports_are_well};
-use crate::integrations::config::{Config, Flags};
+use crate::integrations::config::{Config, Flags, at_least};
 use crate::integrations::integration::{Crd, Integration};
 use crate::integrations::rights::Rights;
-use crate::integrations::wiring::Wiring;
 use crate::kinds::Kind;
-#[cfg(feature = "sandbox")]
-use crate::kinds::projects::Project;
+use crate::kinds::rbac::rule;
 
-pub struct Row;
+#[derive(clap::Args)]
+struct ServeFlags {
+    /// How often each Argo CD token is tried, to find one that has died
+    #[arg(long, env = "HUBGATE_ARGOCD_CHECK_EVERY", default_value = "3m", value_parser = at_least::<1>, value_name = "DURATION")]
+    argocd_check_every: Duration,
+}
 
-impl Integration for Row {
-    fn name(&self) -> &'static str {
-        "argocd"
-    }
-
-    fn about(&self) -> &'static str {
-        "Registers clusters in Argo CD, with tokens that rotate"
-    }
-
-    fn delivers(&self) -> bool {
-        true
-    }
-
-    fn serve_flags(&self) -> Vec<Arg> {
-        Flags::declare::<ServeFlags>()
-    }
-
-    fn rights(&self) -> Rights {
-        install::rights()
-    }
-
-    fn crds(&self) -> Vec<Crd> {
-        vec![Crd { resource: ArgoCdExport::RESOURCE, yaml: CRD }]
-    }
-
-    fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
-        let flags: ServeFlags = config.flags.read()?;
-        let seal = wiring.joining.context.seal.clone();
-        let group = wiring.delivering()?;
-        let argocd =
-            Controller::new(ExportKind::ArgoCd, &group.context, flags.argocd_check_every, &seal, &mut group.caches);
-        group.controllers.push(argocd.clone());
-        group.listings.push(Box::new(move |now, page| page.offer_all(argocd.credentials(now))));
-        Ok(())
-    }
-
-    fn checks<'a>(&self, hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
-        vec![
-            Check::new("argocd-exports", exports_are_well(hub, config, |export: &ArgoCdExport| &export.status)),
-            Check::new("verrazzano-operator", checks::verrazzanos_operator_is_off(hub, config)),
-        ]
-    }
-
-    fn export_kind(&self) -> Option<ExportKind> {
-        Some(ExportKind::ArgoCd)
-    }
-
+pub const INTEGRATION: Integration = Integration {
+    name: "argocd",
+    about: "Registers clusters in Argo CD, with tokens that rotate",
+    delivers: true,
+    export_kind: Some(ExportKind::ArgoCd),
+    rights,
+    crds: &[Crd { resource: ArgoCdExport::RESOURCE, yaml: CRD }],
+    serve_flags: Flags::declare::<ServeFlags>,
+    start: |config, wiring| {
+        wiring.start_rotation(ExportKind::ArgoCd, config.flags.read::<ServeFlags>()?.argocd_check_every)
+    },
+    checks,
     #[cfg(feature = "sandbox")]
-    fn projects(&self) -> &'static [Project] {
-        crate::credentials::sources::PROJECTS
-    }
+    projects: || sources::PROJECTS.to_vec(),
+    ..Integration::NONE
+};
+
+fn rights() -> Rights {
+    let mut reading = vec![rule("hubgate.dev", "argocdexports", "get list watch")];
+    reading.extend(sources::reading_rules());
+    reading.push(secret_rule("get list watch"));
+    let writing = vec![
+        rule("hubgate.dev", "argocdexports/status", "patch"),
+        rule("clusters.verrazzano.io", "verrazzanomanagedclusters/status", "patch"),
+        secret_rule("create update patch delete"),
+    ];
+    Rights { reading, writing: [writing, sources::writing_rules()].concat(), ..Rights::for_ledgers() }
+}
+
+fn checks<'a>(hub: &'a Client, config: &'a Config) -> Vec<Check<'a>> {
+    vec![
+        Check::new("argocd-exports", exports_are_well(hub, config, |export: &ArgoCdExport| &export.status)),
+        Check::new("verrazzano-operator", checks::verrazzanos_operator_is_off(hub, config)),
+    ]
 }

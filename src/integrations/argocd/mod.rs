@@ -4,8 +4,6 @@ mod checks;
 #[cfg(test)]
 mod crd_tests;
 mod export;
-mod flags;
-pub mod install;
 pub mod integration;
 
 pub use crate::credentials::rotation::argocd::secret;

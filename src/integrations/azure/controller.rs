@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
 use super::reconcile::reconcile;
 use super::secret;
 use super::state::{AzureState, BY_SECRET, By, KnownOwner, OwnerId, OwnerKind, Settings};
@@ -10,6 +13,7 @@ use crate::credentials::listing::{Credential, CredentialSpec};
 use crate::credentials::problem::{Problems, status_with};
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Cache, Caches, Change};
+use crate::runtime::controller::Controller;
 use crate::runtime::events::Severity;
 use crate::runtime::queue::{Concurrency, Pass, Queue, Work};
 
@@ -33,17 +37,6 @@ impl Azure {
             azure.listen();
         }
         azure
-    }
-
-    /// Runs until leadership ends and the future is dropped.
-    pub async fn run(&self) {
-        self.wake_all();
-        self.queue.run(CONCURRENCY, |id| self.work(id)).await;
-    }
-
-    /// Runs while another replica leads.
-    pub async fn stand_by(&self) {
-        self.queue.stand_by().await;
     }
 
     async fn work(&self, id: OwnerId) -> Pass {
@@ -152,6 +145,20 @@ impl Azure {
         for owner in self.state.control_planes.all() {
             self.queue.add_background(owner.id());
         }
+    }
+}
+
+impl Controller for Azure {
+    fn run(&self) -> BoxFuture<'_, ()> {
+        async {
+            self.wake_all();
+            self.queue.run(CONCURRENCY, |id| self.work(id)).await;
+        }
+        .boxed()
+    }
+
+    fn stand_by(&self) -> BoxFuture<'_, ()> {
+        self.queue.stand_by().boxed()
     }
 }
 

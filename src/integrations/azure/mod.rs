@@ -5,8 +5,6 @@
 mod admission;
 mod cached;
 mod controller;
-mod flags;
-pub mod install;
 pub mod integration;
 mod reconcile;
 mod secret;

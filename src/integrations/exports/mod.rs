@@ -1,5 +1,4 @@
 //! Rotated tokens for any program on the hub. `credentials::rotation` does the work; here are the CRD, flags and rights.
 
 mod export;
-mod flags;
 pub mod integration;

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
 use super::connect::keep_connected;
 use super::copy::{self, Mode};
 use super::listing;
@@ -16,6 +19,7 @@ use crate::kinds::core::Secret;
 use crate::kinds::rancher::{LOCAL, Project, ProvisioningCluster};
 use crate::kinds::{Head, Key, Kind};
 use crate::runtime::cache::{self, Caches, Change};
+use crate::runtime::controller::Controller;
 use crate::runtime::queue::{Pass, Priority};
 
 pub struct ProjectSecrets {
@@ -29,17 +33,6 @@ impl ProjectSecrets {
             secrets.listen();
         }
         secrets
-    }
-
-    /// Runs until leadership ends and the future is dropped.
-    pub async fn run(&self) {
-        self.wake_all_clusters();
-        self.state.copier.run(|job| self.work(job)).await;
-    }
-
-    /// Runs while another replica leads.
-    pub async fn stand_by(&self) {
-        self.state.copier.queue.stand_by().await;
     }
 
     pub fn credentials(&self) -> Vec<Credential> {
@@ -176,6 +169,20 @@ impl ProjectSecrets {
         for namespace in connection.namespaces.find(&BY_PROJECT_ID, &format!("{cluster}:{}", project.name())) {
             self.state.copier.queue.add_as(Job::namespace(cluster, namespace.name()), priority);
         }
+    }
+}
+
+impl Controller for ProjectSecrets {
+    fn run(&self) -> BoxFuture<'_, ()> {
+        async {
+            self.wake_all_clusters();
+            self.state.copier.run(|job| self.work(job)).await;
+        }
+        .boxed()
+    }
+
+    fn stand_by(&self) -> BoxFuture<'_, ()> {
+        self.state.copier.queue.stand_by().boxed()
     }
 }
 

@@ -1,25 +1,22 @@
-//! The row of the table for project secrets.
+//! The integration of project secrets: its flag and rights, and how it starts.
 
-use clap::Arg;
 use futures::FutureExt;
-use futures::future::{BoxFuture, LocalBoxFuture};
 
 use super::controller::ProjectSecrets;
 use super::copy::{Mode, SYSTEM_NAMESPACE};
-use super::flags::ServeFlags;
-use super::install;
 use super::state::CONSUMER;
-use crate::client::Client;
-use crate::credentials::ledger;
+use crate::credentials::{ledger, secret_rule};
 use crate::integrations::config::{Config, Flags};
 use crate::integrations::integration::Integration;
 use crate::integrations::rights::Rights;
 use crate::integrations::upstream::{AnyKind, Upstream};
-use crate::integrations::wiring::{Controller, Wiring};
+use crate::integrations::wiring::Wiring;
 use crate::kinds::core::Secret;
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
-use crate::kinds::{Key, rancher};
+use crate::kinds::rancher::{self, ProvisioningCluster};
+use crate::kinds::rbac::rule;
+use crate::kinds::{Key, Kind};
 
 const RANCHERS_FINALIZER: &str = "clusterscoped.controller.cattle.io/secretsController_";
 
@@ -36,72 +33,56 @@ fn mode(config: &Config) -> anyhow::Result<Mode> {
     })
 }
 
-pub struct Row;
+#[derive(clap::Args)]
+struct ServeFlags {
+    /// With --standalone project-secrets, also copy the Secrets of a project's backing namespace that have no label
+    #[arg(long, env = "HUBGATE_COPY_UNMARKED_SECRETS", value_parser = clap::builder::BoolishValueParser::new())]
+    copy_unmarked_secrets: bool,
+}
 
-impl Integration for Row {
-    fn name(&self) -> &'static str {
-        "project-secrets"
-    }
-
-    fn about(&self) -> &'static str {
-        "Copies a Rancher project's Secrets into its namespaces"
-    }
-
-    fn can_stand_alone(&self) -> bool {
-        true
-    }
-
-    fn delivers(&self) -> bool {
-        true
-    }
-
-    fn serve_flags(&self) -> Vec<Arg> {
-        Flags::declare::<ServeFlags>()
-    }
-
-    fn rights(&self) -> Rights {
-        install::rights()
-    }
-
-    fn namespace_annotations(&self) -> &'static [&'static str] {
-        &[SYSTEM_NAMESPACE]
-    }
-
-    fn start(&self, config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
-        let group = wiring.delivering()?;
-        let secrets = ProjectSecrets::new(&group.context, mode(config)?, &mut group.caches);
-        group.controllers.push(secrets.clone());
-        group.listings.push(Box::new(move |_, page| page.offer_all(secrets.credentials())));
-        Ok(())
-    }
-
-    fn upstream(&self, _config: &Config) -> anyhow::Result<Option<Upstream>> {
-        Ok(Some(Upstream {
-            deployment: Key::new("cattle-system", "rancher"),
-            installed_kind: AnyKind::of::<rancher::Project>(),
-            is_needed: false,
-            finalized: AnyKind::of::<Secret>(),
-            is_its_finalizer: |name| name.starts_with(RANCHERS_FINALIZER),
-            removed_when_standalone: false,
-        }))
-    }
-
-    fn leftovers<'a>(&self, hub: &'a Client) -> LocalBoxFuture<'a, anyhow::Result<Vec<String>>> {
-        async move { Ok(ledger::leftover_copies(hub, CONSUMER).await?) }.boxed_local()
-    }
-
+pub const INTEGRATION: Integration = Integration {
+    name: "project-secrets",
+    about: "Copies a Rancher project's Secrets into its namespaces",
+    can_stand_alone: true,
+    delivers: true,
+    rights,
+    serve_flags: Flags::declare::<ServeFlags>,
+    namespace_annotations: &[SYSTEM_NAMESPACE],
+    start,
+    upstream: |_| Ok(Some(upstream())),
+    leftovers: |hub| async move { Ok(ledger::leftover_copies(hub, CONSUMER).await?) }.boxed_local(),
     #[cfg(feature = "sandbox")]
-    fn projects(&self) -> &'static [Project] {
-        &[Project::Rancher, Project::RancherClusters]
+    projects: || vec![Project::Rancher, Project::RancherClusters],
+    ..Integration::NONE
+};
+
+fn rights() -> Rights {
+    Rights {
+        reading: vec![
+            rule(rancher::GROUP, "projects", "get list watch"),
+            rule(ProvisioningCluster::RESOURCE.group(), "clusters", "list watch"),
+            secret_rule("get list watch"),
+        ],
+        writing: vec![secret_rule("create update delete")],
+        ..Rights::for_ledgers()
     }
 }
 
-impl Controller for ProjectSecrets {
-    fn run(&self) -> BoxFuture<'_, ()> {
-        ProjectSecrets::run(self).boxed()
-    }
+fn start(config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
+    let group = wiring.delivering()?;
+    let secrets = ProjectSecrets::new(&group.context, mode(config)?, &mut group.caches);
+    group.controllers.push(secrets.clone());
+    group.listings.push(Box::new(move |_, page| page.offer_all(secrets.credentials())));
+    Ok(())
+}
 
-    fn stand_by(&self) -> BoxFuture<'_, ()> {
-        ProjectSecrets::stand_by(self).boxed()
+fn upstream() -> Upstream {
+    Upstream {
+        deployment: Key::new("cattle-system", "rancher"),
+        installed_kind: AnyKind::of::<rancher::Project>(),
+        is_needed: false,
+        finalized: AnyKind::of::<Secret>(),
+        is_its_finalizer: |name| name.starts_with(RANCHERS_FINALIZER),
+        removed_when_standalone: false,
     }
 }

@@ -5,8 +5,6 @@
 mod connect;
 mod controller;
 mod copy;
-mod flags;
-mod install;
 pub mod integration;
 mod listing;
 mod reconcile;

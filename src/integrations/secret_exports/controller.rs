@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
 use super::connect::keep_connected;
 use super::export::{INTEGRATION, OBJECTION, SEAL, SecretExport};
 use super::reconcile::NamespacePass;
@@ -22,6 +25,7 @@ use crate::join::first_install::{Arrival, FirstInstall};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{self, Caches, Change};
+use crate::runtime::controller::Controller;
 use crate::runtime::queue::{Concurrency, Pass, Priority, Queue, Work};
 use crate::runtime::seal::Seal;
 
@@ -57,21 +61,6 @@ impl SecretExports {
             exports.listen();
         }
         exports
-    }
-
-    /// Runs until leadership ends and the future is dropped.
-    pub async fn run(&self) {
-        // Another leader may have revoked them meanwhile.
-        self.state.logins.lock().clear();
-        self.wake_all();
-        let copying = self.state.copier.run(|job| self.work(job));
-        let reporting = self.statuses.run(Concurrency { total: 4, per_lane: 1 }, |job| self.write_status(job));
-        tokio::join!(copying, reporting);
-    }
-
-    /// Runs while another replica leads.
-    pub async fn stand_by(&self) {
-        tokio::join!(self.state.copier.queue.stand_by(), self.statuses.stand_by());
     }
 
     pub fn credentials(&self) -> Vec<Credential> {
@@ -250,5 +239,26 @@ impl SecretExports {
         for export in self.state.exports.snapshot().iter() {
             self.statuses.add_after(StatusJob(export.name().into()), delay);
         }
+    }
+}
+
+impl Controller for SecretExports {
+    fn run(&self) -> BoxFuture<'_, ()> {
+        async {
+            // Another leader may have revoked them meanwhile.
+            self.state.logins.lock().clear();
+            self.wake_all();
+            let copying = self.state.copier.run(|job| self.work(job));
+            let reporting = self.statuses.run(Concurrency { total: 4, per_lane: 1 }, |job| self.write_status(job));
+            tokio::join!(copying, reporting);
+        }
+        .boxed()
+    }
+
+    fn stand_by(&self) -> BoxFuture<'_, ()> {
+        async {
+            tokio::join!(self.state.copier.queue.stand_by(), self.statuses.stand_by());
+        }
+        .boxed()
     }
 }

@@ -16,7 +16,7 @@ use super::grant::shared_bindings::SharedBindings;
 use super::job::Job;
 use super::shared_readers::SharedReaders;
 use super::standalone::Standalone;
-use crate::integrations::wiring::Controller;
+use crate::runtime::controller::Controller;
 use crate::runtime::metrics;
 use crate::runtime::queue::{Concurrency, Pass, Queue};
 use listeners::Listeners;

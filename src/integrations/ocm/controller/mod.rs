@@ -21,13 +21,13 @@ use super::grant::GrantWriter;
 use super::job::Job;
 use super::standalone::Standalone;
 use crate::client::Edit;
-use crate::integrations::wiring::Controller;
 use crate::join::Context;
 use crate::join::records::{Holder, Record};
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::Cache;
+use crate::runtime::controller::Controller;
 use crate::runtime::queue::{Concurrency, Pass, Queue};
 
 /// How many jobs run at once. It is high because concurrent approvals share one confirmation of the policies, and so
