@@ -16,9 +16,9 @@ use crate::credentials::member::Member;
 use crate::integrations::fleet::{decision, registration};
 use crate::integrations::ocm::decision::vetting;
 use crate::integrations::ocm::view;
+use crate::join::decision::verdict::Verdict;
 use crate::join::policy::Rulebook;
-use crate::join::request::JoinRequest;
-use crate::join::verdict::Verdict;
+use crate::join::view::request::JoinRequest;
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr, CsrSpec};
 use crate::kinds::fleet::Registration;
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
@@ -85,7 +85,7 @@ mod tests {
     use aws_lc_rs::digest::{SHA512, digest};
 
     use super::*;
-    use crate::join::verdict::Reason::{self, *};
+    use crate::join::decision::verdict::Reason::{self, *};
 
     #[test]
     fn every_seed_is_accepted_so_that_fuzzing_starts_deep() {

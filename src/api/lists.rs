@@ -21,7 +21,7 @@ use super::table;
 use crate::admission::failure::Failure;
 use crate::client::access::User;
 use crate::credentials::listing::Credential;
-use crate::join::request::JoinRequest;
+use crate::join::view::request::JoinRequest;
 use crate::runtime::clock;
 use crate::runtime::page::{Named, Page};
 use crate::text::quoted;

@@ -145,7 +145,7 @@ mod tests {
     use super::*;
     use crate::api::rows::Row;
     use crate::credentials::listing::Credential;
-    use crate::join::request::JoinRequest;
+    use crate::join::view::request::JoinRequest;
 
     #[test]
     fn every_selectable_field_is_documented() {

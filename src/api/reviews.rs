@@ -12,8 +12,8 @@ use crate::admission::body::Body;
 use crate::admission::failure::Failure;
 use crate::client::access::User;
 use crate::join::policy::Fault;
-use crate::join::review::{JoinReview, KIND};
-use crate::join::trial::CheckedTrial;
+use crate::join::protocol::join_review::{JoinReview, KIND};
+use crate::join::review::trial::CheckedTrial;
 use crate::text::clipped;
 
 pub async fn create(

@@ -17,8 +17,8 @@ use super::{discovery, openapi, reviews};
 use crate::admission::failure::Failure;
 use crate::client::Client;
 use crate::credentials::listing::Credential;
-use crate::join::overview::Joins;
-use crate::join::request::JoinRequest;
+use crate::join::review::running::Joins;
+use crate::join::view::request::JoinRequest;
 
 impl Api {
     pub fn router(hub: &Client, authenticator: Authenticator, joins: Joins, credentials: Credentials) -> Router {

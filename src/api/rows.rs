@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::credentials::listing::Credential;
-use crate::join::request::{JoinRequest, MIN_KEY_DIGITS};
+use crate::join::view::request::{JoinRequest, MIN_KEY_DIGITS};
 use crate::kinds::Meta;
 use crate::runtime::clock::{self, Timestamp};
 

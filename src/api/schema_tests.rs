@@ -1,7 +1,7 @@
 use super::openapi::SCHEMAS;
 use crate::credentials::listing::{CredentialSpec, CredentialStatus};
-use crate::join::request::{RequestSpec, RequestStatus};
-use crate::join::review::{ReviewStatus, Trial};
+use crate::join::protocol::join_review::{ReviewStatus, Trial};
+use crate::join::view::request::{RequestSpec, RequestStatus};
 use crate::kinds::schema_check::differences;
 
 #[test]

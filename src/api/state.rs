@@ -3,7 +3,7 @@
 use super::authentication::Authenticator;
 use super::authorization::Authorizer;
 use crate::credentials::listing::Credential;
-use crate::join::overview::Joins;
+use crate::join::review::running::Joins;
 use crate::runtime::page::Page;
 
 /// Lists the credentials of all integrations.

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::verbs::{self, FilterFlags, NameFlags, PickFlags, WriteFlags};
-use crate::join::inboxes::Inboxes;
-use crate::join::options::AcceptOptions;
+use crate::join::commands::inboxes::Inboxes;
+use crate::join::protocol::options::AcceptOptions;
 
 /// Admit held clusters; takes the flags of `clusteradm accept`
 #[derive(clap::Args)]

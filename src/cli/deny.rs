@@ -1,8 +1,8 @@
 //! `hubgate deny`.
 
 use super::verbs::{self, FilterFlags, NameFlags, PickFlags, WriteFlags};
-use crate::join::inboxes::Inboxes;
-use crate::join::options::DenyOptions;
+use crate::join::commands::inboxes::Inboxes;
+use crate::join::protocol::options::DenyOptions;
 
 /// Turn held requests down
 #[derive(clap::Args)]

@@ -9,8 +9,8 @@ use super::verbs::FilterFlags;
 use crate::api::rows::Row;
 use crate::api::{Item, List};
 use crate::integrations;
-use crate::join::inboxes::{Inboxes, LiveRequests};
-use crate::join::request::{JoinRequest, State};
+use crate::join::commands::inboxes::{Inboxes, LiveRequests};
+use crate::join::view::request::{JoinRequest, State};
 use crate::runtime::clock;
 
 /// The pause after a change, which folds a burst of them into one instalment of the table.

@@ -7,7 +7,7 @@ use tracing_subscriber::prelude::*;
 
 use super::connection::Connection;
 use super::signals;
-use crate::join::audit;
+use crate::join::record::audit;
 use crate::server;
 
 /// Run the webhooks, the aggregated API and, while leading, the writer

@@ -9,8 +9,8 @@ use super::documents::Document;
 use crate::integrations;
 use crate::join::invitation::Invitation;
 use crate::join::policy::{Fault, Policy, PolicySpec, lint};
-use crate::join::review::{self, JoinReview, ReviewStatus};
-use crate::join::trial::CheckedTrial;
+use crate::join::protocol::join_review::{self, JoinReview, ReviewStatus};
+use crate::join::review::trial::CheckedTrial;
 use crate::kinds::{Kind, Meta, syntax};
 use crate::runtime::clock;
 use crate::text::quoted;
@@ -85,7 +85,7 @@ impl<'a> Suite<'a> {
         if kind == Policy::RESOURCE.kind {
             return self.add_policy(document);
         }
-        if kind == review::KIND {
+        if kind == join_review::KIND {
             return self.add_case(document);
         }
         let is_misspelt = api_version.contains("hubgate") && !is_another_kind_of_ours(kind);
@@ -112,7 +112,7 @@ impl<'a> Suite<'a> {
     }
 
     fn add_case(&mut self, document: &'a Document) -> Result<(), String> {
-        check_api_version(document, review::API_VERSION)?;
+        check_api_version(document, join_review::API_VERSION)?;
         let JoinReview { metadata, spec, status: expected, .. } = document.parse()?;
         let expects_a_verdict = expected.verdict.is_some();
         let name = if metadata.name.is_empty() { document.location("spec") } else { metadata.name };

@@ -6,11 +6,11 @@ use super::connection::Connection;
 use super::output::{note, progress_bar, say_all};
 use crate::client::Client;
 use crate::integrations;
-use crate::join::inboxes::{Inboxes, RequestSelection};
-use crate::join::options::{Filters, Picks, WriteOptions};
+use crate::join::commands::inboxes::{Inboxes, RequestSelection};
+use crate::join::decision::verdict::Reason;
+use crate::join::protocol::options::{Filters, Picks, WriteOptions};
 use crate::join::protocol::{Found, Lines, Protocols, Target};
-use crate::join::request::{MIN_KEY_DIGITS, State};
-use crate::join::verdict::Reason;
+use crate::join::view::request::{MIN_KEY_DIGITS, State};
 use crate::kinds::protocol::Protocol;
 use crate::text::counted;
 

@@ -7,10 +7,10 @@ use super::output::{Format, note_left_out, print_data, say};
 use super::verbs::ScopeFlags;
 use crate::client::{Client, Error, ErrorKind, Scope};
 use crate::integrations;
-use crate::join::explanation::{Evidence, Explanation, explain};
-use crate::join::inboxes::Inboxes;
-use crate::join::options::Filters;
-use crate::join::refusals;
+use crate::join::commands::explanation::{Evidence, Explanation, explain};
+use crate::join::commands::inboxes::Inboxes;
+use crate::join::protocol::options::Filters;
+use crate::join::record::refusals;
 use crate::text::quoted;
 
 /// Say why a cluster is or is not in, and which command would change that

@@ -8,9 +8,9 @@ use super::policies::{Policies, rules_out};
 use crate::integrations::fleet::decision::{self, Caller, CallerToken, Facts, Plan};
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::registration::{Answer, OperatorDecision};
+use crate::join::decision::verdict::{Decision, Reason};
 use crate::join::invitation::Invited;
-use crate::join::records::{self, Holder, Record, Signature};
-use crate::join::verdict::{Decision, Reason};
+use crate::join::record::annotations::{self, Holder, Record, Signature};
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::{self, ClientRandom, Cluster, Registration};
 use crate::kinds::{Key, Kind, Meta};
@@ -64,7 +64,7 @@ impl Case<'_> {
         let Some(cluster) = self.cluster() else { return };
         assert_eq!(plan.cluster, cluster.key());
         assert!(!cluster.metadata.is_deleting(), "granted a Cluster that is being deleted");
-        if let Some(revoked) = records::revoked_at(&cluster.metadata) {
+        if let Some(revoked) = annotations::revoked_at(&cluster.metadata) {
             assert!(self.acceptance().is_some_and(|accepted| accepted.at > revoked), "granted a revoked Cluster");
         }
     }
@@ -189,7 +189,7 @@ fn request(choices: &mut Choices) -> Registration {
     let mut request = Registration { metadata, ..Default::default() };
     request.spec.client_id = choices.text(&["store-1", "store-2", "lab"]);
     request.spec.client_random = ClientRandom(choices.text(&["random"]));
-    for key in choices.texts(&["region", "tier", fleet::MANAGEMENT, fleet::AGENT_POD, records::HOLDER]) {
+    for key in choices.texts(&["region", "tier", fleet::MANAGEMENT, fleet::AGENT_POD, annotations::HOLDER]) {
         request.spec.cluster_labels.insert(key, choices.text(&["north", "edge"]));
     }
     request
@@ -249,10 +249,10 @@ fn cluster(choices: &mut Choices, request: &Registration) -> Cluster {
     }
     if choices.rarely() {
         let signature = Signature::new("operator", choices.time(), None);
-        metadata = metadata.annotated(records::REVOKED, "").annotated(records::REVOKED_BY, &signature.text());
+        metadata = metadata.annotated(annotations::REVOKED, "").annotated(annotations::REVOKED_BY, &signature.text());
     }
     if choices.flag() {
-        metadata = metadata.annotated(records::HOLDER, &holder(choices));
+        metadata = metadata.annotated(annotations::HOLDER, &holder(choices));
     }
     metadata.deletion_timestamp = choices.rarely().then_some(NOW);
     let mut cluster = Cluster { metadata, ..Default::default() };

@@ -1,9 +1,9 @@
 //! Invitations for the two decisions.
 
 use super::choices::Choices;
+use crate::join::decision::invitee::Invitee;
 use crate::join::invitation::{Invited, Terms};
-use crate::join::invitee::Invitee;
-use crate::join::review::IMAGINED_UID;
+use crate::join::protocol::join_review::IMAGINED_UID;
 use crate::kinds::Key;
 
 pub const NAMESPACE: &str = "shops";

@@ -8,9 +8,9 @@ use super::policies::Policies;
 use crate::client::access::User;
 use crate::integrations::ocm::decision::{self, Facts, Request};
 use crate::integrations::ocm::identity::BOOTSTRAP_ACCOUNT;
+use crate::join::decision::verdict::{Reason, Verdict};
 use crate::join::invitation::Invited;
-use crate::join::records::{self, Holder, Record};
-use crate::join::verdict::{Reason, Verdict};
+use crate::join::record::annotations::{self, Holder, Record};
 use crate::kinds::Meta;
 use crate::kinds::core::{Condition, Namespace};
 use crate::kinds::ocm::{self, ManagedCluster};
@@ -76,9 +76,9 @@ fn assert_no_obstacle(name: &str, facts: &Facts) {
     let Some(cluster) = &facts.cluster else { return };
     let has = |annotation| cluster.metadata.annotation(annotation).is_some();
     assert!(!cluster.metadata.is_deleting(), "granted a cluster that is being deleted");
-    assert!(!has(records::REVOKED), "granted a revoked cluster");
+    assert!(!has(annotations::REVOKED), "granted a revoked cluster");
     assert!(!has(ocm::AWS_ARN), "granted an AWS identity");
-    assert!(cluster.spec.hub_accepts_client || !has(records::ACCEPTED), "granted a cluster that was switched off");
+    assert!(cluster.spec.hub_accepts_client || !has(annotations::ACCEPTED), "granted a cluster that was switched off");
 }
 
 fn assert_is_meant_for(policy: &Value, caller: &User) {
@@ -116,13 +116,13 @@ fn facts(choices: &mut Choices, name: &str) -> Facts {
 
 fn cluster(choices: &mut Choices, name: &str) -> ManagedCluster {
     let mut metadata = Meta::named("", name);
-    for annotation in [records::ACCEPTED, records::REVOKED, ocm::AWS_ARN] {
+    for annotation in [annotations::ACCEPTED, annotations::REVOKED, ocm::AWS_ARN] {
         if choices.rarely() {
             metadata = metadata.annotated(annotation, "");
         }
     }
     if choices.flag() {
-        metadata = metadata.annotated(records::HOLDER, &holder(choices));
+        metadata = metadata.annotated(annotations::HOLDER, &holder(choices));
     }
     metadata.deletion_timestamp = choices.rarely().then_some(NOW);
     let mut cluster = ManagedCluster { metadata, ..Default::default() };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::choices::{Choices, NOW};
+use crate::join::decision::verdict::{Decision, Verdict};
 use crate::join::policy::{Policy, Rulebook};
-use crate::join::verdict::{Decision, Verdict};
 use crate::runtime::clock::Timestamp;
 
 const NAMES: [&str; 3] = ["p", "q", "r"];

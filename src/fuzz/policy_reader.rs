@@ -8,10 +8,10 @@ use super::choices::NOW;
 use crate::cli::documents;
 use crate::cli::suite::Suite;
 use crate::integrations;
+use crate::join::decision::verdict::Verdict;
 use crate::join::policy::Policy;
-use crate::join::review::ReviewStatus;
-use crate::join::trial::CheckedTrial;
-use crate::join::verdict::Verdict;
+use crate::join::protocol::join_review::ReviewStatus;
+use crate::join::review::trial::CheckedTrial;
 
 const FILE: &str = "input.yaml";
 

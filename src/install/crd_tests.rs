@@ -1,7 +1,7 @@
 use super::files::{CLUSTER_RECORD_CRD, JOIN_INVITATION_CRD, JOIN_POLICY_CRD};
-use crate::join::cluster_record::RecordSpec;
 use crate::join::invitation::{InvitationSpec, InvitationStatus};
 use crate::join::policy::{PolicySpec, PolicyStatus};
+use crate::join::record::cluster_record::RecordSpec;
 use crate::kinds::schema_check::{differences, differences_in, schema_of_crd};
 
 #[test]

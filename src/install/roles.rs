@@ -5,7 +5,9 @@ use crate::credentials::problem_store;
 use crate::integrations;
 use crate::integrations::features::Features;
 use crate::integrations::integration::Integration;
-use crate::join::{invitation, refusals, safeguard};
+use crate::join::guards::safeguard;
+use crate::join::invitation;
+use crate::join::record::refusals;
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, rule, rule_on};
 use crate::names::{NAME, NAMESPACE, USERNAME};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::admission::routes::Routes;
 use crate::credentials::listing::Credential;
 use crate::credentials::rotation::{self, ExportKind};
-use crate::join::overview::Joins;
+use crate::join::review::running::Joins;
 use crate::runtime::cache::Caches;
 use crate::runtime::clock::Timestamp;
 use crate::runtime::controller::Controller;

@@ -2,8 +2,8 @@
 
 use tokio::sync::MutexGuard;
 
-use super::policies::Policies;
-use super::verdict::{Decision, Verdict};
+use super::decision::verdict::{Decision, Verdict};
+use super::policy::policies::Policies;
 use crate::client::{Client, Error};
 use crate::runtime::cache::Read;
 

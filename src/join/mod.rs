@@ -1,37 +1,19 @@
 //! Who may join. Each protocol has one pure decision, which its two webhooks and its controller all run.
 //!
-//! This folder has what the protocols share. `protocol.rs` has the traits that each fills in `integrations/`.
+//! This folder has what the protocols share. Each of these uses only those before it: `decision`, `record`, `policy`,
+//! `view`, `guards`, `invitation`, `protocol`, and then `review` and `commands`. `judgement` has the order in which a
+//! request is judged and confirmed.
 
-pub mod adoption;
-pub mod approvers;
-pub mod audit;
-pub mod cluster_record;
-pub mod comparison;
-pub mod delay;
-pub mod enforcement;
-pub mod explanation;
-pub mod first_install;
-pub mod inboxes;
+pub mod commands;
+pub mod decision;
+pub mod guards;
 pub mod invitation;
-pub mod invitee;
 pub mod judgement;
-pub mod lister;
-pub mod membership;
-pub mod namespace_marks;
-pub mod options;
-pub mod overview;
-pub mod policies;
 pub mod policy;
 pub mod protocol;
-pub mod records;
-pub mod refusals;
-pub mod request;
+pub mod record;
 pub mod review;
-pub mod revocation;
-pub mod revocation_check;
-pub mod safeguard;
-pub mod trial;
-pub mod verdict;
+pub mod view;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -43,6 +25,12 @@ use crate::runtime::cache::Cache;
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::events::{Events, Severity};
 use crate::text::quoted;
+use decision::verdict::{Reason, Verdict};
+use guards::enforcement::Enforcement;
+use guards::namespace_marks::NamespaceMarks;
+use policy::policies::Policies;
+use record::annotations::Stamp;
+use record::{audit, refusals};
 
 pub const DEFAULT_SILENT_AFTER: Duration = Duration::from_secs(3600);
 
@@ -54,12 +42,12 @@ pub struct Context {
     /// The client for writes, which it refuses unless this replica leads.
     pub writer: Client,
     pub events: Events,
-    pub enforcement: Arc<enforcement::Enforcement>,
-    pub policies: Arc<policies::Policies>,
+    pub enforcement: Arc<Enforcement>,
+    pub policies: Arc<Policies>,
     pub invitations: Arc<invitation::Invitations>,
     pub refusals: Arc<refusals::Recorder>,
     pub namespaces: Arc<Cache<Namespace>>,
-    pub namespace_marks: Arc<namespace_marks::NamespaceMarks>,
+    pub namespace_marks: Arc<NamespaceMarks>,
     pub seal: crate::runtime::seal::Seal,
     pub observe: bool,
     pub silent_after: Duration,
@@ -82,11 +70,11 @@ impl Context {
         self.announce(about, entry.stamp);
     }
 
-    pub fn announce(&self, about: &impl audit::Audited, stamp: &records::Stamp) {
+    pub fn announce(&self, about: &impl audit::Audited, stamp: &Stamp) {
         let (severity, reason) = match stamp.verdict {
-            verdict::Verdict::Grant => (Severity::Normal, "Granted"),
-            verdict::Verdict::Hold => (Severity::Warning, "Held"),
-            verdict::Verdict::Refuse => (Severity::Warning, "Refused"),
+            Verdict::Grant => (Severity::Normal, "Granted"),
+            Verdict::Hold => (Severity::Warning, "Held"),
+            Verdict::Refuse => (Severity::Warning, "Refused"),
         };
         let mut note = format!("{}: {}", stamp.reason, stamp.message);
         if !about.client_id().is_empty() {
@@ -96,10 +84,10 @@ impl Context {
     }
 
     /// Records what a validating webhook decided: one audit line, and a refusal for `hubgate why`.
-    pub fn report_review<K: audit::Audited>(&self, review: &Review<K>, stamp: &records::Stamp) {
+    pub fn report_review<K: audit::Audited>(&self, review: &Review<K>, stamp: &Stamp) {
         audit::Entry::of_admission(review, stamp).log();
         // A denied agent's request is stored, and so speaks for itself.
-        let is_turned_away = stamp.verdict == verdict::Verdict::Refuse && stamp.reason != verdict::Reason::Denied;
+        let is_turned_away = stamp.verdict == Verdict::Refuse && stamp.reason != Reason::Denied;
         if is_turned_away && !self.observe && review.dry_run != Some(true) {
             self.refusals.note(refusals::Refused::new(&review.object, stamp));
         }

@@ -16,12 +16,13 @@ use crate::api::{Api, Authenticator};
 use crate::client::{Client, Scope};
 use crate::credentials::listing::Credential;
 use crate::integrations::wiring::{Group, Listing, Wiring};
-use crate::join::enforcement::Enforcement;
+use crate::join::guards::enforcement::Enforcement;
+use crate::join::guards::namespace_marks::NamespaceMarks;
+use crate::join::guards::safeguard;
 use crate::join::invitation::{Invitation, Invitations};
-use crate::join::namespace_marks::NamespaceMarks;
-use crate::join::overview::Joins;
-use crate::join::policies::Policies;
-use crate::join::refusals::Recorder;
+use crate::join::policy::policies::Policies;
+use crate::join::record::refusals::Recorder;
+use crate::join::review::running::Joins;
 use crate::kinds::core::Namespace;
 use crate::runtime::cache::{Caches, Silence, Watches};
 use crate::runtime::controller::Controller;
@@ -148,7 +149,7 @@ impl Parts {
         };
         let protocols = context.invitations.hosted_protocols();
         tokio::join!(
-            join::safeguard::remove_when_replaced(context, &protocols),
+            safeguard::remove_when_replaced(&context.writer, &context.namespace_marks, &protocols),
             context.enforcement.run(&context.writer),
             context.policies.run(&context.writer),
             context.invitations.run(&context.writer),

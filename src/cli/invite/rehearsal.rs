@@ -4,7 +4,7 @@ use crate::cli::output::note;
 use crate::client::{Client, ErrorKind, Server, kubeconfig};
 use crate::credentials::error::Error;
 use crate::credentials::member::Address;
-use crate::join::options::JoinCommand;
+use crate::join::protocol::options::JoinCommand;
 
 /// No command with this address and CA can work.
 #[derive(Debug, thiserror::Error)]

@@ -8,7 +8,7 @@ use crate::cli::output::{note, say};
 use crate::cli::verbs;
 use crate::client::kubeconfig::{self, PrivateFile};
 use crate::client::{Client, Error, ErrorKind};
-use crate::join::records::Stamp;
+use crate::join::record::annotations::Stamp;
 use crate::kinds::{Map, Meta};
 use crate::runtime::clock::parse_duration;
 

@@ -10,7 +10,7 @@ use super::files::FileFlags;
 use crate::cli::output::{Format, note, print_data, say};
 use crate::cli::suite::Case;
 use crate::join::policy::Policy;
-use crate::join::review::ReviewStatus;
+use crate::join::protocol::join_review::ReviewStatus;
 use crate::text::counted;
 
 /// Check policies, and run their cases, with no hub; exits 1 on a mistake or a wrong verdict

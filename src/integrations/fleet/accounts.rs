@@ -2,7 +2,7 @@
 
 use super::agent::TO_REGISTER_AGAIN;
 use super::{names, registration};
-use crate::join::records::Holder;
+use crate::join::record::annotations::Holder;
 use crate::kinds::Key;
 use crate::kinds::fleet::{Cluster, Registration};
 use crate::runtime::clock::Timestamp;
@@ -77,7 +77,7 @@ impl Loss {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::join::records::{ACCOUNT_LOST, HOLDER, RESTORED, Record, TOKEN_REJECTED};
+    use crate::join::record::annotations::{ACCOUNT_LOST, HOLDER, RESTORED, Record, TOKEN_REJECTED};
     use crate::kinds::Meta;
 
     #[test]

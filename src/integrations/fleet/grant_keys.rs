@@ -3,8 +3,8 @@
 use super::shared_readers::role::ReaderRole;
 use super::{names, objects, registration};
 use crate::client::Scope;
-use crate::join::records::Stamp;
-use crate::join::verdict::Verdict;
+use crate::join::decision::verdict::Verdict;
+use crate::join::record::annotations::Stamp;
 use crate::kinds::fleet::{HASH, Registration};
 use crate::kinds::{Key, Kind};
 

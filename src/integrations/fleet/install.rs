@@ -6,7 +6,7 @@ use super::settings::CONFIG_MAP;
 use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
 use crate::integrations::rights::Rights;
-use crate::join::approvers;
+use crate::join::guards::approvers;
 use crate::kinds::fleet::{Cluster, GROUP, MANAGEMENT, Registration};
 use crate::kinds::rbac::{self, PolicyRule, rule, rule_on};
 use crate::names::NAME;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::accounts::Loss;
 use super::{decision, names};
-use crate::join::membership::{Membership, Standing};
-use crate::join::records::{Holder, Stamp};
+use crate::join::record::annotations::{Holder, Stamp};
+use crate::join::view::membership::{Membership, Standing};
 use crate::kinds::Kind;
 use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration};
 use crate::kinds::protocol::Protocol;

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::names;
-use crate::join::audit::Audited;
-use crate::join::records::{self, Record, Signature, Stamp};
-use crate::join::request::{JoinRequest, State};
-use crate::join::verdict::Verdict;
+use crate::join::decision::verdict::Verdict;
+use crate::join::record::annotations::{self, Record, Signature, Stamp};
+use crate::join::record::audit::Audited;
+use crate::join::view::request::{JoinRequest, State};
 use crate::kinds::Kind;
 use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration};
 use crate::kinds::protocol::Protocol;
@@ -31,7 +31,7 @@ pub fn manager(registration: &Registration) -> Manager {
 }
 
 pub fn is_restored(registration: &Registration) -> bool {
-    registration.metadata.annotation(records::RESTORED).is_some()
+    registration.metadata.annotation(annotations::RESTORED).is_some()
 }
 
 /// Whether a working credential may depend on the registration. A restore drops the status, but not the credential.
@@ -40,11 +40,11 @@ pub fn was_granted(registration: &Registration) -> bool {
 }
 
 pub fn has_lost_its_account(registration: &Registration) -> bool {
-    registration.metadata.annotation(records::ACCOUNT_LOST).is_some()
+    registration.metadata.annotation(annotations::ACCOUNT_LOST).is_some()
 }
 
 pub fn token_rejected_at(registration: &Registration) -> Option<Timestamp> {
-    registration.metadata.annotation(records::TOKEN_REJECTED)?.parse().ok()
+    registration.metadata.annotation(annotations::TOKEN_REJECTED)?.parse().ok()
 }
 
 /// Whether the registration was granted and is not being deleted. One that someone's finalizer keeps is as good as
@@ -137,7 +137,7 @@ impl Answer {
     }
 
     pub fn of(registration: &Registration) -> Option<Self> {
-        Self::parse(registration.metadata.annotation(records::DECISION)?)
+        Self::parse(registration.metadata.annotation(annotations::DECISION)?)
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {
@@ -160,7 +160,7 @@ impl OperatorDecision {
     }
 
     pub fn proven(seal: &Seal, registration: &Registration) -> Option<Self> {
-        let signature = Signature::read(&registration.metadata, records::DECIDED)?;
+        let signature = Signature::read(&registration.metadata, annotations::DECIDED)?;
         let decision = Self { answer: Answer::of(registration)?, signature };
         let holds = seal.holds(decision.signature.seal.as_deref(), &decision.content(registration));
         holds.then_some(decision)
@@ -213,7 +213,7 @@ pub fn view(registration: &Registration) -> JoinRequest {
         None => State::Unmanaged,
     };
     let prefix = listed_prefix(registration);
-    let decided = Signature::read(meta, records::DECIDED);
+    let decided = Signature::read(meta, annotations::DECIDED);
     let mut view = JoinRequest::new(Protocol::Fleet, &prefix, meta, state, stamp.unwrap_or_default(), decided);
     view.spec.client_id.clone_from(&registration.spec.client_id);
     view.spec.cluster = cluster_of(registration);
@@ -236,9 +236,9 @@ pub(super) mod tests {
             signature: Signature::new("operator", Timestamp::UNIX_EPOCH, None),
         };
         let signature = decision.sealed_for(&seal, &request);
-        request.metadata = (request.metadata.annotated(records::GRANT, &stamp.text()))
-            .annotated(records::DECISION, "accept")
-            .annotated(records::DECIDED, &signature.text());
+        request.metadata = (request.metadata.annotated(annotations::GRANT, &stamp.text()))
+            .annotated(annotations::DECISION, "accept")
+            .annotated(annotations::DECIDED, &signature.text());
         (seal, request)
     }
 

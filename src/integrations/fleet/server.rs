@@ -29,7 +29,7 @@ use super::webhooks::cluster::ClusterWebhook;
 use super::{install, objects};
 use crate::client::Scope;
 use crate::integrations::wiring::{Group, Wiring};
-use crate::join::policies;
+use crate::join::policy::policies;
 use crate::kinds::Head;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::{Cluster, Registration};

@@ -5,7 +5,7 @@ use super::names;
 use super::settings::{DEFAULT_SYSTEM_NAMESPACE, DEFAULT_WORKSPACE};
 use crate::join::DEFAULT_SILENT_AFTER;
 use crate::join::policy::{Fault, Rulebook};
-use crate::join::review::{IMAGINED_UID, ReviewStatus, Trial};
+use crate::join::protocol::join_review::{IMAGINED_UID, ReviewStatus, Trial};
 use crate::kinds::fleet::{CLUSTER, ClientRandom, Cluster, ClusterSpec, Registration, RegistrationSpec};
 use crate::kinds::{Key, Meta, rbac};
 use crate::runtime::clock::Timestamp;

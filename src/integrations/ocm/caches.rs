@@ -6,8 +6,8 @@ use super::decision::vetting;
 use super::identity;
 use crate::admission::guarded_keys::is_ours;
 use crate::client::Scope;
-use crate::join::cluster_record::ClusterRecord;
-use crate::join::policies;
+use crate::join::policy::policies;
+use crate::join::record::cluster_record::ClusterRecord;
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
 use crate::kinds::ocm::{

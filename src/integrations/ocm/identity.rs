@@ -2,7 +2,7 @@
 
 use crate::client::Scope;
 use crate::client::access::User;
-use crate::join::invitee::Invitee;
+use crate::join::decision::invitee::Invitee;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, GRPC_CALLER, GRPC_SIGNER};
 use crate::kinds::{Key, rbac};

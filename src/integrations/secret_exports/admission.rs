@@ -9,7 +9,7 @@ use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::client::access::Action;
 use crate::client::{Client, Error};
 use crate::credentials::copier::is_copyable;
-use crate::join::enforcement::Guard;
+use crate::join::guards::enforcement::Guard;
 use crate::kinds::Key;
 use crate::kinds::core::Secret;
 use crate::runtime::clock;

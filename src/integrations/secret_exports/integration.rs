@@ -15,7 +15,7 @@ use crate::integrations::integration::{Crd, Integration};
 use crate::integrations::rights::Rights;
 use crate::integrations::uninstall::Uninstall;
 use crate::integrations::wiring::Wiring;
-use crate::join::first_install;
+use crate::join::guards::first_install;
 use crate::kinds::Kind;
 use crate::kinds::rbac::rule;
 use crate::text::counted;

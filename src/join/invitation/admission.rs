@@ -12,9 +12,9 @@ use super::store::Invitations;
 use crate::admission::guarded_keys;
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::client::access::Action;
-use crate::join::approvers;
-use crate::join::audit::{self, OperatorAction};
-use crate::join::records::{INVITED_BY, REASON, Record, Signature};
+use crate::join::guards::approvers;
+use crate::join::record::annotations::{INVITED_BY, REASON, Record, Signature};
+use crate::join::record::audit::{self, OperatorAction};
 use crate::kinds::{Kind, Meta};
 use crate::runtime::clock;
 

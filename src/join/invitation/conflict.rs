@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::object::Invitation;
-use crate::join::membership::{Membership, Standing};
+use crate::join::view::membership::{Membership, Standing};
 use crate::kinds::Kind;
 use crate::text::quoted;
 

@@ -1,4 +1,4 @@
-//! Does the webhooks' work for an invitation that [came with the install](crate::join::first_install).
+//! Does the webhooks' work for an invitation that [came with the install](crate::join::guards::first_install).
 
 use std::sync::Arc;
 
@@ -8,9 +8,9 @@ use super::object::Invitation;
 use super::seals;
 use super::store::Invitations;
 use crate::client::{Client, Edit, Error};
-use crate::join::audit;
-use crate::join::first_install::Arrival;
-use crate::join::records::{INVITED_BY, REASON, Record, Signature};
+use crate::join::guards::first_install::Arrival;
+use crate::join::record::annotations::{INVITED_BY, REASON, Record, Signature};
+use crate::join::record::audit;
 use crate::names::{NAMESPACE, USERNAME};
 use crate::runtime::clock::{self, CLOCK_SKEW};
 use crate::runtime::seal::Seal;

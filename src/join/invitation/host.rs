@@ -4,8 +4,8 @@ use futures::future::BoxFuture;
 
 use super::object::Invitation;
 use crate::client::access::Action;
-use crate::join::membership::Membership;
 use crate::join::policy::Fault;
+use crate::join::view::membership::Membership;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::PolicyRule;
 

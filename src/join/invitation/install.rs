@@ -3,7 +3,7 @@
 use super::object::Invitation;
 use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
-use crate::join::first_install;
+use crate::join::guards::first_install;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{self, PolicyRule, rule};
 

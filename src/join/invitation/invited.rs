@@ -1,9 +1,9 @@
 //! What a decision knows of a caller that has an invitation, and the rules that every protocol applies to one.
 
-use crate::join::invitee::Invitee;
+use crate::join::decision::invitee::Invitee;
+use crate::join::decision::verdict::{Reason, Ruling};
 use crate::join::policy::{LabelRules, Policy};
-use crate::join::records::{Holder, Signature};
-use crate::join::verdict::{Reason, Ruling};
+use crate::join::record::annotations::{Holder, Signature};
 use crate::kinds::Map;
 use crate::runtime::clock::Timestamp;
 

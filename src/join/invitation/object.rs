@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::join::audit::Audited;
 use crate::join::policy::{Fault, problem_with_label};
-use crate::join::records::{INVITED_BY, Record, Signature, Stamp};
+use crate::join::record::annotations::{INVITED_BY, Record, Signature, Stamp};
+use crate::join::record::audit::Audited;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, Map, Meta, is_default, kind, nullable, syntax};
 use crate::runtime::clock::{self, DAY, Span, Timestamp};

@@ -7,7 +7,7 @@
 use serde::Serialize;
 
 use super::object::{Invitation, InvitationStatus};
-use crate::join::records::Signature;
+use crate::join::record::annotations::Signature;
 use crate::runtime::seal::Seal;
 
 /// The parts of an invitation that cannot change. Stored seals depend on this very form, and on those below.

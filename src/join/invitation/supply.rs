@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::host::Host;
 use super::object::{Invitation, MAX_TTL};
 use crate::client::{Client, Error};
-use crate::join::invitee::Invitee;
+use crate::join::decision::invitee::Invitee;
 use crate::kinds::core::{OPAQUE, Secret, ServiceAccount};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, Subject, rule_on};

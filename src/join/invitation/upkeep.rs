@@ -6,7 +6,7 @@ use super::object::{Invitation, InvitationState, InvitationStatus};
 use super::store::Invitations;
 use super::{seals, supply};
 use crate::client::{Client, Error, ErrorKind, Scope};
-use crate::join::invitee::Invitee;
+use crate::join::decision::invitee::Invitee;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::ClusterRole;
 use crate::kinds::{Head, Key, Kind};

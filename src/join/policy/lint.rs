@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::object::Policy;
 use super::rulebook::outranks;
-use crate::join::verdict::Verdict;
+use crate::join::decision::verdict::Verdict;
 use crate::kinds::Kind;
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::Timestamp;

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::applicant::{Applicant, Occupancy};
 use super::spec::{Fault, PolicySpec, Rejoin};
 use super::stored;
-use crate::join::verdict::{Reason, Ruling, Verdict};
+use crate::join::decision::verdict::{Reason, Ruling, Verdict};
 use crate::kinds::core::Condition;
 use crate::kinds::{Kind, Meta, is_default, kind};
 use crate::runtime::clock::Timestamp;

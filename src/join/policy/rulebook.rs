@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::applicant::{Applicant, Occupancy};
 use super::object::{ASK_AN_OPERATOR, Policy};
 use super::spec::Rejoin;
-use crate::join::verdict::{Reason, Ruling, Verdict};
+use crate::join::decision::verdict::{Reason, Ruling, Verdict};
 use crate::kinds::Kind;
 use crate::runtime::clock::Timestamp;
 

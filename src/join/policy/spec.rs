@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::matching::Match;
 use super::patterns::{any_glob, problem_with};
-use crate::join::verdict::Verdict;
+use crate::join::decision::verdict::Verdict;
 use crate::kinds::{Map, nullable, syntax};
 use crate::names::KEY_PREFIX;
 use crate::runtime::clock::{Timestamp, parse_moment};

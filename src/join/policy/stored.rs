@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::matching::Match;
 use super::spec::{Fault, LabelRules, PolicySpec, Rejoin};
-use crate::join::verdict::Verdict;
+use crate::join::decision::verdict::Verdict;
 use crate::kinds::{LAST_APPLIED, Meta};
 use crate::text::clipped;
 

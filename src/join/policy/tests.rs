@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 
 use super::matching::Match;
 use super::*;
-use crate::join::verdict::{Reason, Verdict};
+use crate::join::decision::verdict::{Reason, Verdict};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, Map, Meta};
 use crate::runtime::clock::Timestamp;

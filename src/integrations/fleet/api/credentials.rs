@@ -7,7 +7,7 @@ use crate::integrations::fleet::caches::indexes::{CLUSTER_BY_CLIENT_ID, identity
 use crate::integrations::fleet::grant::issuance::TOKEN_LIFETIME;
 use crate::integrations::fleet::registration::{self, Manager};
 use crate::integrations::fleet::{names, tokens};
-use crate::join::records::{self, Holder};
+use crate::join::record::annotations::{self, Holder};
 use crate::kinds::fleet::{Cluster, Registration, Token};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::page::Page;
@@ -42,7 +42,7 @@ impl FleetApi {
     }
 
     fn health(&self, granted: &Registration, cluster: Option<&Cluster>, now: Timestamp) -> (Health, String) {
-        if cluster.is_some_and(|cluster| records::revoked_at(&cluster.metadata).is_some()) {
+        if cluster.is_some_and(|cluster| annotations::revoked_at(&cluster.metadata).is_some()) {
             return (Health::Revoked, String::new());
         }
         if let Some(loss) = Loss::of(granted, cluster) {

@@ -1,7 +1,7 @@
 //! What the caches keep of each of Fleet's kinds. Each function returns whether to keep the object at all.
 
 use crate::admission::guarded_keys;
-use crate::join::records::{self, Record, Stamp};
+use crate::join::record::annotations::{self, Record, Stamp};
 use crate::kinds::fleet::{self, Cluster, Registration, Token};
 use crate::text::clipped;
 
@@ -29,13 +29,13 @@ pub fn registration(registration: &mut Registration) -> bool {
 /// A granted registration is never judged again, so its plan, seal, owner and asserted labels can go.
 fn drop_what_only_judging_needs(granted: &mut Registration) {
     granted.spec.cluster_labels = Default::default();
-    if granted.metadata.annotation(records::RESTORED).is_none() && !granted.status.cluster_name.is_empty() {
+    if granted.metadata.annotation(annotations::RESTORED).is_none() && !granted.status.cluster_name.is_empty() {
         granted.metadata.owner_references.clear();
     }
     let Some(stamp) = Stamp::of(&granted.metadata) else { return };
     let shown =
         Stamp { rules: None, credential: None, groups: Vec::new(), admission_uid: String::new(), seal: None, ..stamp };
-    granted.metadata.annotations.insert(records::GRANT.into(), shown.text());
+    granted.metadata.annotations.insert(annotations::GRANT.into(), shown.text());
 }
 
 pub fn cluster(cluster: &mut Cluster) -> bool {

@@ -9,11 +9,11 @@ use futures::FutureExt;
 use crate::client::{Client, Edit};
 use crate::integrations::fleet::agent::ABANDONED_AFTER;
 use crate::integrations::fleet::registration::{self, Answer};
-use crate::join::options::{AcceptOptions, DenyOptions, WriteOptions};
+use crate::join::decision::verdict::Reason;
+use crate::join::protocol::options::{AcceptOptions, DenyOptions, WriteOptions};
 use crate::join::protocol::{Lines, Step, Target};
-use crate::join::records::{self, DECIDED, DECISION, Holder, REASON};
-use crate::join::request::{JoinRequest, State};
-use crate::join::verdict::Reason;
+use crate::join::record::annotations::{self, DECIDED, DECISION, Holder, REASON};
+use crate::join::view::request::{JoinRequest, State};
 use crate::kinds::Key;
 use crate::kinds::fleet::{Cluster, Registration};
 use crate::runtime::clock;
@@ -79,7 +79,7 @@ impl FleetRequest {
         let key = Key::new(&spec.workspace, &spec.cluster);
         let cluster = hub.get::<Cluster>(&key).await?;
         let is_deleting = status.reason == Reason::ClusterDeleting;
-        let is_revoked = cluster.as_ref().is_some_and(|cluster| records::revoked_at(&cluster.metadata).is_some());
+        let is_revoked = cluster.as_ref().is_some_and(|cluster| annotations::revoked_at(&cluster.metadata).is_some());
         let has_joined =
             cluster.is_some_and(|cluster| Holder::of(&cluster.metadata).is_some() || cluster.last_seen().is_some());
         if let Some(why) = self.why_skipped(options, has_joined) {

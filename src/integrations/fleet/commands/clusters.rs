@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::integrations::fleet::{memberships, registration};
-use crate::join::lister::Lister;
-use crate::join::membership::Membership;
-use crate::join::options::Filters;
+use crate::join::protocol::lister::Lister;
+use crate::join::protocol::options::Filters;
+use crate::join::view::membership::Membership;
 use crate::kinds::fleet::{Cluster, Registration};
 use crate::kinds::{Key, Kind};
 

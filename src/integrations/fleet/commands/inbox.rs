@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::accept::{FleetRequest, FleetTarget};
 use crate::client::Scope;
 use crate::integrations::fleet::registration;
-use crate::join::lister::{Lister, Watcher};
-use crate::join::options::Filters;
+use crate::join::protocol::lister::{Lister, Watcher};
+use crate::join::protocol::options::Filters;
 use crate::join::protocol::{Inbox, NameMatch, Target};
-use crate::join::request::JoinRequest;
+use crate::join::view::request::JoinRequest;
 use crate::kinds::fleet::Registration;
 use crate::kinds::{Key, Kind};
 

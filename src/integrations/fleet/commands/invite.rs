@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use crate::integrations::fleet::invitations::{CHART_VERSION, VALUES};
 use crate::integrations::fleet::settings::DEFAULT_SYSTEM_NAMESPACE;
-use crate::join::options::{Directions, HubAddress, JoinCommand};
+use crate::join::protocol::options::{Directions, HubAddress, JoinCommand};
 use crate::kinds::Kind;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::AgentValues;

@@ -9,10 +9,10 @@ use futures::FutureExt;
 
 use crate::client::{Client, Edit, Scope};
 use crate::integrations::fleet::registration;
-use crate::join::lister::Lister;
-use crate::join::options::{Filters, Leak, WriteOptions};
+use crate::join::protocol::lister::Lister;
+use crate::join::protocol::options::{Filters, Leak, WriteOptions};
 use crate::join::protocol::{Found, Lines, Member, Step, Unclear};
-use crate::join::records::{Holder, Stamp};
+use crate::join::record::annotations::{Holder, Stamp};
 use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration, Token};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Head, Kind, Meta};

@@ -16,9 +16,9 @@ use crate::integrations::fleet::settings::Settings;
 use crate::integrations::fleet::shared_readers::SharedReaders;
 use crate::integrations::fleet::{decision, tokens};
 use crate::join::Context;
+use crate::join::decision::verdict::Verdict;
 use crate::join::invitation::Invitation;
-use crate::join::records::{self, Holder, Stamp};
-use crate::join::verdict::Verdict;
+use crate::join::record::annotations::{self, Holder, Stamp};
 use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::fleet::{Cluster, Registration, Token};
 use crate::kinds::{Head, Key, Kind};
@@ -161,7 +161,7 @@ impl Listeners {
     fn is_settled(&self, cluster: &Cluster) -> bool {
         let identity = within(&cluster.metadata.namespace, &cluster.spec.client_id);
         let registrations = self.registrations.find(&BY_CLIENT_ID, &identity);
-        records::revoked_at(&cluster.metadata).is_none()
+        annotations::revoked_at(&cluster.metadata).is_none()
             && registrations.iter().all(|stored| stored.status.granted && !is_restored(stored))
     }
 

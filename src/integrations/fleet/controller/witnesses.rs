@@ -13,7 +13,7 @@ use crate::integrations::fleet::grant::issuance::{Issuance, LatestIssuance, TOKE
 use crate::integrations::fleet::install::WITNESS;
 use crate::integrations::fleet::registration;
 use crate::integrations::fleet::settings::Settings;
-use crate::join::records::TOKEN_REJECTED;
+use crate::join::record::annotations::TOKEN_REJECTED;
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::Registration;
 use crate::kinds::{Key, Kind, Meta};

@@ -5,7 +5,7 @@ use super::silence::quiet_since;
 use crate::integrations::fleet::names;
 use crate::join::invitation::Invited;
 use crate::join::policy::{Applicant, Occupancy, Origin};
-use crate::join::records::{Holder, MADE_FOR};
+use crate::join::record::annotations::{Holder, MADE_FOR};
 use crate::kinds::Kind;
 use crate::kinds::fleet::{self, Cluster, Registration};
 use crate::kinds::protocol::Protocol;

@@ -4,7 +4,7 @@ use super::case::Case;
 use super::silence::has_arrived;
 use crate::integrations::fleet::agent::REDEPLOY;
 use crate::integrations::fleet::names;
-use crate::join::verdict::{Reason, Ruling};
+use crate::join::decision::verdict::{Reason, Ruling};
 use crate::kinds::fleet::{self, RegistrationSpec};
 use crate::kinds::{Key, Kind, Meta, rbac, syntax};
 use crate::text::quoted;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::registration::OperatorDecision;
 use crate::join::invitation::Invited;
-use crate::join::records::Signature;
+use crate::join::record::annotations::Signature;
 use crate::kinds::core::Namespace;
 use crate::kinds::fleet::Cluster;
 use crate::runtime::clock::Timestamp;

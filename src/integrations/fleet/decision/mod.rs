@@ -9,8 +9,8 @@ mod plan;
 mod rules;
 mod silence;
 
+use crate::join::decision::verdict::Decision;
 use crate::join::policy::Rulebook;
-use crate::join::verdict::Decision;
 use crate::kinds::Kind;
 use crate::kinds::fleet::Registration;
 use crate::runtime::clock::Timestamp;

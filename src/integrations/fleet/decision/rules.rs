@@ -6,9 +6,9 @@ use super::silence::may_have_had_an_agent;
 use crate::integrations::fleet::agent::REDEPLOY;
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::registration::Answer;
+use crate::join::decision::verdict::{Reason, Ruling, Verdict};
 use crate::join::policy::{ASK_AN_OPERATOR, Occupancy, Policy, Rejoin, Rulebook};
-use crate::join::records::{self, Holder};
-use crate::join::verdict::{Reason, Ruling, Verdict};
+use crate::join::record::annotations::{self, Holder};
 use crate::kinds::Kind;
 use crate::kinds::fleet;
 use crate::names::NAME;
@@ -19,7 +19,7 @@ impl Case<'_> {
         let holder = self.holder();
         let occupancy = self.occupancy();
         let operator = self.facts.operator_decision.as_ref();
-        let revoked = self.cluster.and_then(|cluster| records::revoked_at(&cluster.metadata));
+        let revoked = self.cluster.and_then(|cluster| annotations::revoked_at(&cluster.metadata));
         let obstacle = self.obstacle();
         if obstacle.is_none()
             && revoked.is_none()

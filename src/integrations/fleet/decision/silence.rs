@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::join::records::Holder;
+use crate::join::record::annotations::Holder;
 use crate::kinds::fleet::Cluster;
 use crate::runtime::clock::{self, Timestamp};
 

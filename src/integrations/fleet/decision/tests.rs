@@ -9,10 +9,10 @@ use proptest::sample::subsequence;
 use super::*;
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::objects::{self, Objects};
+use crate::join::decision::verdict::{Reason, Verdict};
 use crate::join::policy::Policy;
 use crate::join::policy::tests::{NOW, any_policies, minutes_ago, policies, rulebook, seeded, shuffled_policies};
-use crate::join::records::{self, Holder, Record, Stamped};
-use crate::join::verdict::{Reason, Verdict};
+use crate::join::record::annotations::{self, Holder, Record, Stamped};
 use crate::kinds::fleet::{self, ClientRandom, RegistrationSpec};
 use crate::kinds::{Key, Meta};
 use situation::Twist::{self, *};
@@ -188,7 +188,7 @@ fn a_check_in_that_may_be_a_predecessors_spends_no_invitation() {
             former_check_in: former_check_in.map(Into::into),
             ..Default::default()
         };
-        annotate(&mut facts, records::HOLDER, holder.text());
+        annotate(&mut facts, annotations::HOLDER, holder.text());
         let reason = decide(&request, &facts, &rulebook(&[]), NOW).ruling.reason;
         assert_eq!(reason, if is_spent { Reason::InvitationEnded } else { Reason::Invited }, "{holder:?}");
     }
@@ -214,7 +214,7 @@ fn an_invited_agent_keeps_only_the_labels_that_a_policy_names() {
 #[test]
 fn a_new_holder_is_not_silent_before_its_first_check_in() {
     let (request, mut facts) = situation(&[Silent]);
-    annotate(&mut facts, records::HOLDER, Holder { at: minutes_ago(1), ..Default::default() }.text());
+    annotate(&mut facts, annotations::HOLDER, Holder { at: minutes_ago(1), ..Default::default() }.text());
     let in_force = policies(&["action: Grant, rejoin: WhenSilent"]);
     assert_eq!(decide(&request, &facts, &rulebook(&in_force), NOW).ruling.reason, Reason::ClusterTaken);
 }

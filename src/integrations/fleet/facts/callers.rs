@@ -9,7 +9,7 @@ use crate::integrations::fleet::caches::indexes::{BY_CLIENT_ID, TOKEN_BY_ACCOUNT
 use crate::integrations::fleet::decision::{Caller, CallerToken};
 use crate::integrations::fleet::registration::{self, Answer, OperatorDecision};
 use crate::integrations::fleet::{names, tokens};
-use crate::join::records::Stamp;
+use crate::join::record::annotations::Stamp;
 use crate::kinds::core::ServiceAccount;
 use crate::kinds::fleet::{self, Cluster, Registration, Token};
 use crate::kinds::protocol::Protocol;

@@ -11,8 +11,8 @@ use crate::integrations::fleet::caches::indexes::{
 use crate::integrations::fleet::decision::{self, Caller, CallerToken, Facts};
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::registration::{self, age_order};
-use crate::join::records::Stamp;
-use crate::join::verdict::Verdict;
+use crate::join::decision::verdict::Verdict;
+use crate::join::record::annotations::Stamp;
 use crate::kinds::core::{Namespace, Secret};
 use crate::kinds::fleet::{self, Cluster, Registration};
 use crate::kinds::{Head, Key, Kind, syntax};

@@ -15,7 +15,7 @@ use super::caches::config::FleetConfig;
 use super::decision::{Facts, Plan};
 use super::settings::Settings;
 use crate::client::access::User;
-use crate::join::enforcement::Guard;
+use crate::join::guards::enforcement::Guard;
 use crate::join::{Context, judgement};
 use crate::kinds::fleet::{Cluster, Registration, Token};
 use crate::runtime::cache::Cache;

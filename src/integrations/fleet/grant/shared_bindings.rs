@@ -10,7 +10,7 @@ use crate::integrations::fleet::caches::indexes::IN_USE_BY_SHARD;
 use crate::integrations::fleet::job::Job;
 use crate::integrations::fleet::objects::shard::{CONTENT_ROLE, Shard, SharedBinding};
 use crate::integrations::fleet::{accounts, names, objects, registration};
-use crate::join::records::{Holder, revoked_at};
+use crate::join::record::annotations::{Holder, revoked_at};
 use crate::kinds::core::ServiceAccount;
 use crate::kinds::fleet::{Cluster, Registration};
 use crate::kinds::rbac::{self, ClusterRoleBinding, Subject};

@@ -16,7 +16,7 @@ use crate::integrations::fleet::objects::bindings::{bind, bind_first_free};
 use crate::integrations::fleet::registration::{self, Manager, age_order};
 use crate::integrations::fleet::shared_readers::Awaited;
 use crate::integrations::fleet::shared_readers::role::{ReaderRole, marked_credential};
-use crate::join::records::{self, Holder, Record, Stamp};
+use crate::join::record::annotations::{self, Holder, Record, Stamp};
 use crate::kinds::fleet::{BundleDeployment, Cluster, ClusterSpec, Registration, RegistrationStatus};
 use crate::kinds::{Key, Kind, Meta, rbac};
 use crate::runtime::clock;
@@ -38,7 +38,7 @@ impl Granter {
             return self.create_cluster(request, plan, &holder).await;
         };
         let has_claimed = Holder::of(&cluster.metadata).is_some_and(|stored| stored.is_from(&request.metadata.uid));
-        if has_claimed && records::revoked_at(&cluster.metadata).is_none() {
+        if has_claimed && annotations::revoked_at(&cluster.metadata).is_none() {
             return Ok(cluster.clone());
         }
         let last_seen = &cluster.status.agent.last_seen;
@@ -47,10 +47,10 @@ impl Granter {
             holder.former_check_in = Some(last_seen.clone());
         }
         let mut edit = Edit::if_unchanged(&cluster.metadata)
-            .annotation(records::HOLDER, Some(&holder.text()))
-            .annotation(records::REVOKED, None)
-            .annotation(records::REVOKED_BY, None)
-            .annotation(records::REVOCATION_CHECK, None);
+            .annotation(annotations::HOLDER, Some(&holder.text()))
+            .annotation(annotations::REVOKED, None)
+            .annotation(annotations::REVOKED_BY, None)
+            .annotation(annotations::REVOCATION_CHECK, None);
         for (key, value) in &plan.labels {
             edit = edit.label(key, Some(value));
         }
@@ -68,12 +68,12 @@ impl Granter {
             self.cluster_namespaces.establish(&plan.cluster).await?;
         }
         let mut metadata =
-            Meta::named(&plan.cluster.namespace, &plan.cluster.name).annotated(records::HOLDER, &holder.text());
+            Meta::named(&plan.cluster.namespace, &plan.cluster.name).annotated(annotations::HOLDER, &holder.text());
         if let Some(invitation) = &holder.invitation {
-            metadata = metadata.annotated(records::MADE_FOR, invitation);
+            metadata = metadata.annotated(annotations::MADE_FOR, invitation);
         }
         if let Some(asserted) = plan.asserted.annotation() {
-            metadata = metadata.annotated(records::ASSERTED_LABELS, &asserted);
+            metadata = metadata.annotated(annotations::ASSERTED_LABELS, &asserted);
         }
         metadata = metadata.with_labels(plan.labels.clone());
         let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };
@@ -135,7 +135,7 @@ impl Granter {
         }
         let mut edit = Edit::if_unchanged(meta).owners(vec![cluster.as_owner()]);
         if !is_stamped {
-            edit = edit.annotation(records::GRANT, Some(&stamp.text()));
+            edit = edit.annotation(annotations::GRANT, Some(&stamp.text()));
         }
         Ok(self.registrations.wrote(self.writer.edit(request, &edit).await?).metadata.clone())
     }

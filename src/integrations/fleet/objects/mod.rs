@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use super::decision::{Plan, ReaderKind};
 use super::names;
-use crate::join::records::{Credential, GrantedRule, Stamped};
+use crate::join::record::annotations::{Credential, GrantedRule, Stamped};
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{self, GROUP, Registration};
 use crate::kinds::rbac::{

@@ -10,7 +10,7 @@ use crate::hash::sha256;
 use crate::integrations::fleet::decision::{Plan, ReaderKind};
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::objects::shard::SHARED_LABEL;
-use crate::join::records::Stamp;
+use crate::join::record::annotations::Stamp;
 use crate::kinds::fleet::Registration;
 use crate::kinds::rbac::{self, PolicyRule, Role, RoleBinding, rule_on};
 use crate::kinds::{Key, Meta};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Standalone;
 use crate::client::Error;
 use crate::integrations::fleet::objects::namespace;
-use crate::join::records::Holder;
+use crate::join::record::annotations::Holder;
 use crate::kinds::fleet::{self, Cluster};
 use crate::kinds::{Key, Kind, Meta, syntax};
 use crate::names::NAME;

@@ -4,8 +4,9 @@ use crate::admission::guarded_keys;
 use crate::admission::review::{Admit, AdmitError, Admitted, Refusal, Review};
 use crate::client::Client;
 use crate::integrations::fleet::names;
-use crate::join::records::{REVOKED, REVOKED_BY};
-use crate::join::{adoption, approvers, audit};
+use crate::join::guards::{adoption, approvers};
+use crate::join::record::annotations::{REVOKED, REVOKED_BY};
+use crate::join::record::audit;
 use crate::kinds::fleet::Cluster;
 use crate::kinds::{Kind, rbac};
 

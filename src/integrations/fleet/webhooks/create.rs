@@ -8,10 +8,10 @@ use crate::integrations::fleet::decision::{self, Plan, clash_message};
 use crate::integrations::fleet::facts::{Judgement, Sender};
 use crate::integrations::fleet::registration::{self, Manager};
 use crate::integrations::fleet::{names, objects};
-use crate::join::approvers;
+use crate::join::decision::verdict::{Decision, Reason, Verdict};
+use crate::join::guards::approvers;
 use crate::join::policy::dropped_labels_warning;
-use crate::join::records::{self, Holder, Record, Stamp};
-use crate::join::verdict::{Decision, Reason, Verdict};
+use crate::join::record::annotations::{self, Holder, Record, Stamp};
 use crate::kinds::fleet::{self, Cluster, MANAGEMENT, Registration};
 use crate::kinds::rbac::{ClusterRoleBinding, Role, RoleBinding};
 use crate::kinds::{Head, Key, Kind};
@@ -45,7 +45,7 @@ impl RegistrationWebhook {
             }
         }
         mutation::set_owner(&mut metadata, judgement.facts.cluster());
-        let metadata = metadata.labelled(MANAGEMENT, NAME).annotated(records::GRANT, &stamp.text());
+        let metadata = metadata.labelled(MANAGEMENT, NAME).annotated(annotations::GRANT, &stamp.text());
         Ok(Admitted { warnings, ..Admitted::with(metadata) })
     }
 
@@ -121,7 +121,7 @@ impl RegistrationWebhook {
         let mut holders = clusters.iter().filter_map(|cluster| Holder::of(&cluster.metadata));
         let has_past = holders.any(|holder| {
             holder.reason == Reason::Adopted && holder.request == metadata.name && !metadata.name.is_empty()
-        }) || metadata.annotation(records::GRANT).is_some()
+        }) || metadata.annotation(annotations::GRANT).is_some()
             || registration::is_restored(&review.object)
             || status.granted
             || metadata.owner_references.iter().any(|owner| Cluster::RESOURCE.is_kind_of(owner));
@@ -129,7 +129,7 @@ impl RegistrationWebhook {
     }
 
     async fn keep_restored(&self, request: &Registration) -> Result<Admitted, AdmitError> {
-        let mut metadata = request.metadata.clone().annotated(records::RESTORED, &clock::now().to_string());
+        let mut metadata = request.metadata.clone().annotated(annotations::RESTORED, &clock::now().to_string());
         let known = self.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(request));
         let owner = match &known[..] {
             [cluster] => self.clusters.read(&cluster.key(), Read::Live).await?,

@@ -5,7 +5,7 @@ use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus, 
 use crate::integrations::ocm::caches::BY_CLUSTER;
 use crate::integrations::ocm::certificate::{Issued, UNSIGNED_REMEDY, is_unsigned};
 use crate::integrations::ocm::decision;
-use crate::join::records;
+use crate::join::record::annotations;
 use crate::kinds::Kind;
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::runtime::clock::{self, Timestamp};
@@ -43,7 +43,7 @@ impl RunningOcm {
     }
 
     fn health(&self, cluster: &ManagedCluster, expires: Option<Timestamp>, now: Timestamp) -> (Health, String) {
-        if records::revoked_at(&cluster.metadata).is_some() {
+        if annotations::revoked_at(&cluster.metadata).is_some() {
             return (Health::Revoked, String::new());
         }
         if !cluster.spec.hub_accepts_client {

@@ -14,11 +14,11 @@ use crate::integrations::ocm::former_holders::known_agents::{self, agents_in, re
 use crate::integrations::ocm::grant::claim;
 use crate::integrations::ocm::grant::edits::{accepting, conclude};
 use crate::integrations::ocm::{identity, view};
-use crate::join::cluster_record::{ClusterRecord, RecordedAgent};
-use crate::join::options::{AcceptOptions, Picks};
+use crate::join::decision::verdict::Reason;
 use crate::join::protocol::Lines;
-use crate::join::records::{self, Holder, Record, Stamp};
-use crate::join::verdict::Reason;
+use crate::join::protocol::options::{AcceptOptions, Picks};
+use crate::join::record::annotations::{self, Holder, Record, Stamp};
+use crate::join::record::cluster_record::{ClusterRecord, RecordedAgent};
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::{Key, Kind};
@@ -61,8 +61,9 @@ pub async fn accept(
 
 /// Puts a lifted revocation back, because an `accept --force` that fails must not leave the name open.
 async fn revoke_again(hub: &Client, cluster: &ManagedCluster, lines: &mut Lines) -> anyhow::Result<()> {
-    let why = cluster.metadata.annotation(records::REVOKED);
-    hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(records::REVOKED, why).spec(&accepting(false))).await?;
+    let why = cluster.metadata.annotation(annotations::REVOKED);
+    hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(annotations::REVOKED, why).spec(&accepting(false)))
+        .await?;
     lines.push(format!("revoked managed cluster {} again, as it could not be admitted", cluster.name()));
     Ok(())
 }
@@ -113,7 +114,7 @@ impl Acceptance<'_> {
             check_has_an_agent(&cluster, &known)?;
             check_needs_no_csr(&cluster, &csrs, &picks, lines)?;
         }
-        if records::revoked_at(&cluster.metadata).is_some() {
+        if annotations::revoked_at(&cluster.metadata).is_some() {
             self.lift_revocation(&cluster, lines).await?;
             // The hub would refuse to try the rest, as it still sees the revocation.
             if options.write.dry_run {
@@ -134,7 +135,7 @@ impl Acceptance<'_> {
                 "cluster {name} was revoked, and this may be the same device again; --force admits it"
             )));
         }
-        self.hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(records::REVOKED, None)).await?;
+        self.hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(annotations::REVOKED, None)).await?;
         if self.lifted.is_none() {
             self.lifted = Some(cluster.clone());
         }
@@ -166,7 +167,7 @@ impl Acceptance<'_> {
         // With a CSR the reason is on record already, and hubgate may have switched the cluster on by now.
         let has_approved = choice.candidates.iter().any(|candidate| candidate.csr.is_pending());
         let reason = if has_approved { None } else { reason };
-        let edit = Edit::of(&cluster.metadata).annotation(records::REASON, reason).spec(&accepting(true));
+        let edit = Edit::of(&cluster.metadata).annotation(annotations::REASON, reason).spec(&accepting(true));
         self.hub.edit(cluster, &edit).await?;
         lines.push(write.done(format!("set hubAcceptsClient to true for managed cluster {name}")));
         Ok(())
@@ -219,7 +220,7 @@ fn consequences(cluster: &ManagedCluster, known: &[RecordedAgent], Candidate { c
         return Lines::new();
     }
     let mut replaced = ManagedCluster::default();
-    replaced.metadata = replaced.metadata.annotated(records::HOLDER, &holder.text());
+    replaced.metadata = replaced.metadata.annotated(annotations::HOLDER, &holder.text());
     let mut lines = Access::of(known, Some(&replaced), clock::now()).add_ons.sentences();
     if !cluster.spec.managed_cluster_client_configs.is_empty() && claim::has_foreign_address(cluster, &holder) {
         let name = cluster.name();

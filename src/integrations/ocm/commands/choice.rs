@@ -4,10 +4,10 @@ use crate::integrations::ocm::decision::vetting::{self, Agent};
 use crate::integrations::ocm::decision::{self, restarts};
 use crate::integrations::ocm::former_holders::known_agents;
 use crate::integrations::ocm::identity;
-use crate::join::cluster_record::RecordedAgent;
-use crate::join::options::Picks;
-use crate::join::records::{Holder, revoked_at};
-use crate::join::verdict::Ruling;
+use crate::join::decision::verdict::Ruling;
+use crate::join::protocol::options::Picks;
+use crate::join::record::annotations::{Holder, revoked_at};
+use crate::join::record::cluster_record::RecordedAgent;
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{self, ManagedCluster};
@@ -84,7 +84,7 @@ fn is_contested(cluster: &ManagedCluster, known: &[RecordedAgent], candidates: &
 mod tests {
     use super::*;
     use crate::integrations::ocm::decision::vetting::tests::csr_of;
-    use crate::join::records::{HOLDER, Record};
+    use crate::join::record::annotations::{HOLDER, Record};
     use crate::kinds::core::Condition;
 
     fn concluded(mut csr: Csr, type_: &str) -> Csr {

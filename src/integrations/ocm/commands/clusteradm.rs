@@ -3,7 +3,7 @@
 use anyhow::Context;
 
 use crate::integrations::ocm::invitations::TOKEN;
-use crate::join::options::{Directions, HubAddress, JoinCommand};
+use crate::join::protocol::options::{Directions, HubAddress, JoinCommand};
 use crate::kinds::Kind;
 use crate::kinds::core::Secret;
 use crate::text::{here_document, shell_word};

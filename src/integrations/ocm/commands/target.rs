@@ -3,7 +3,7 @@
 use crate::client::{self, Client, Scope};
 use crate::integrations::ocm::identity::agent_csrs;
 use crate::join::protocol::Lines;
-use crate::join::request::JoinRequest;
+use crate::join::view::request::JoinRequest;
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::CLUSTER_NAME;

@@ -4,8 +4,8 @@ use crate::client::{Edit, Error};
 use crate::credentials::sources::AssertedLabels;
 use crate::integrations::ocm::decision;
 use crate::integrations::ocm::grant::GrantWriter;
-use crate::join::policies::Policies;
-use crate::join::records::{ASSERTED_LABELS, GRANT, Holder, Record, Stamp};
+use crate::join::policy::policies::Policies;
+use crate::join::record::annotations::{ASSERTED_LABELS, GRANT, Holder, Record, Stamp};
 use crate::kinds::Key;
 use crate::kinds::ocm::ManagedCluster;
 

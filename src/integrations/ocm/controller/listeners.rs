@@ -10,10 +10,10 @@ use crate::integrations::ocm::former_holders::known_agents::{agents_in, record_k
 use crate::integrations::ocm::job::Job;
 use crate::integrations::ocm::{decision, identity};
 use crate::join::Context;
-use crate::join::cluster_record::ClusterRecord;
-use crate::join::records::{Holder, Stamp};
-use crate::join::revocation_check::RevocationCheck;
-use crate::join::verdict::Verdict;
+use crate::join::decision::verdict::Verdict;
+use crate::join::record::annotations::{Holder, Stamp};
+use crate::join::record::cluster_record::ClusterRecord;
+use crate::join::record::revocation_check::RevocationCheck;
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Namespace;
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};

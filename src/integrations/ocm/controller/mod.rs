@@ -22,7 +22,7 @@ use super::job::Job;
 use super::standalone::Standalone;
 use crate::client::Edit;
 use crate::join::Context;
-use crate::join::records::{Holder, Record};
+use crate::join::record::annotations::{Holder, Record};
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Key, Kind};

@@ -13,9 +13,9 @@ use crate::integrations::ocm::grant::claim::{accept_once, claim, of_agent, stamp
 use crate::integrations::ocm::grant::edits::accepting;
 use crate::integrations::ocm::identity;
 use crate::join::Context;
-use crate::join::cluster_record::RecordedAgent;
-use crate::join::records::{self, Holder, Record, Signature, Stamp};
-use crate::join::verdict::{Decision, Reason, Verdict};
+use crate::join::decision::verdict::{Decision, Reason, Verdict};
+use crate::join::record::annotations::{self, Holder, Record, Signature, Stamp};
+use crate::join::record::cluster_record::RecordedAgent;
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
@@ -52,7 +52,7 @@ impl Operators {
     /// Carries out a revocation or an approval by hand, or finishes a grant that was cut short. `known` are the agents
     /// in the cluster's record.
     pub async fn follow(&self, cluster: &ManagedCluster, known: &[RecordedAgent]) -> anyhow::Result<()> {
-        if records::revoked_at(&cluster.metadata).is_some() {
+        if annotations::revoked_at(&cluster.metadata).is_some() {
             if cluster.spec.hub_accepts_client {
                 self.grants
                     .edit_cluster(cluster, Edit::if_unchanged(&cluster.metadata).spec(&accepting(false)))
@@ -126,7 +126,7 @@ fn latest_approval<'a>(
     let approval_of = |csr: &'a Arc<Csr>| {
         let common_name = known_agents::agent_of(csr).filter(|name| !known_agents::is_barred(known, name))?;
         let is_relayed = identity::grpc_cluster_of(csr).is_some();
-        if !is_relayed && let Some(signature) = Signature::read(&csr.metadata, records::DECIDED) {
+        if !is_relayed && let Some(signature) = Signature::read(&csr.metadata, annotations::DECIDED) {
             return vetting::vet(csr).is_ok().then_some(Approval { csr, at: signature.at, signature: Some(signature) });
         }
         let is_our_grant =

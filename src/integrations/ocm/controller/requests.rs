@@ -18,10 +18,11 @@ use crate::integrations::ocm::grant::GrantWriter;
 use crate::integrations::ocm::grant::claim::{claim, of_agent, stamp_of};
 use crate::integrations::ocm::identity;
 use crate::integrations::ocm::standalone::Standalone;
+use crate::join::decision::verdict::{Decision, Verdict};
 use crate::join::invitation::Invited;
-use crate::join::records::{self, Holder, Record, Signature, Stamp};
-use crate::join::verdict::{Decision, Verdict};
-use crate::join::{Context, delay, judgement};
+use crate::join::record::annotations::{self, Holder, Record, Signature, Stamp};
+use crate::join::record::delay;
+use crate::join::{Context, judgement};
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::{Key, Kind};
@@ -150,7 +151,7 @@ impl Requests {
     async fn withhold(&self, csr: &Csr, judgement: &Judgement, stamp: &Stamp) -> Pass {
         let Judgement { facts, decision } = judgement;
         if changes_stamp(csr, decision) {
-            let edit = Edit::if_unchanged(&csr.metadata).annotation(records::GRANT, Some(&stamp.text()));
+            let edit = Edit::if_unchanged(&csr.metadata).annotation(annotations::GRANT, Some(&stamp.text()));
             self.csrs.wrote(self.context.writer.edit(csr, &edit).await?);
             if decision.verdict() != Verdict::Grant {
                 self.grants.report(csr, stamp, None);

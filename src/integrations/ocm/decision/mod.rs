@@ -9,10 +9,10 @@ use std::time::Duration;
 use super::identity;
 use crate::client::access::User;
 use crate::credentials::sources::AssertedLabels;
+use crate::join::decision::verdict::{Decision, Reason, Ruling};
 use crate::join::invitation::Invited;
 use crate::join::policy::{Applicant, LabelRules, Occupancy, Policy, Rulebook};
-use crate::join::records::{self, Holder};
-use crate::join::verdict::{Decision, Reason, Ruling};
+use crate::join::record::annotations::{self, Holder};
 use crate::kinds::core::Namespace;
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::protocol::Protocol;
@@ -67,7 +67,7 @@ impl Plan {
 /// Whether `hubAcceptsClient` has ever been true.
 pub fn was_accepted(cluster: &ManagedCluster) -> bool {
     cluster.spec.hub_accepts_client
-        || cluster.metadata.annotation(records::ACCEPTED).is_some()
+        || cluster.metadata.annotation(annotations::ACCEPTED).is_some()
         || cluster.condition(ocm::HUB_ACCEPTED).or(cluster.condition(ocm::JOINED)).is_some()
 }
 
@@ -200,7 +200,7 @@ fn obstacle(name: &str, facts: &Facts) -> Option<Ruling> {
                     .because("the ManagedCluster is being deleted; the request is judged again once that is done"),
             );
         }
-        if records::revoked_at(&cluster.metadata).is_some() {
+        if annotations::revoked_at(&cluster.metadata).is_some() {
             return Some(
                 Reason::Revoked.because(format!(
                     "{name} was revoked; `{accept} --force` admits this agent in place of the former"

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::vetting;
 use crate::integrations::ocm::identity;
-use crate::join::records::{Record, Stamp};
+use crate::join::record::annotations::{Record, Stamp};
 use crate::kinds::certificates::Csr;
 use crate::runtime::clock::{self, Timestamp};
 

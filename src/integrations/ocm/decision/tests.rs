@@ -2,11 +2,11 @@ use proptest::prelude::*;
 use proptest::sample::subsequence;
 
 use super::*;
-use crate::join::invitee::Invitee;
+use crate::join::decision::invitee::Invitee;
+use crate::join::decision::verdict::Verdict;
 use crate::join::policy::tests::{NOW, any_policies, minutes_ago, policies, rulebook, seeded, shuffled_policies};
-use crate::join::records::{Record, Stamped};
-use crate::join::review::IMAGINED_UID;
-use crate::join::verdict::Verdict;
+use crate::join::protocol::join_review::IMAGINED_UID;
+use crate::join::record::annotations::{Record, Stamped};
 use crate::kinds::core::Condition;
 use crate::kinds::{Key, Meta};
 use Twist::*;
@@ -74,13 +74,13 @@ fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
         match twist {
             Stranger => caller.username = "system:bootstrap:abcdef".into(),
             Accepting => cluster.spec.hub_accepts_client = true,
-            AcceptedOnce => annotate(records::ACCEPTED, String::new()),
+            AcceptedOnce => annotate(annotations::ACCEPTED, String::new()),
             JoinedBeforeHubgate => cluster.status.conditions.push(Condition::new(ocm::JOINED, true, "", "", NOW)),
-            HeldByThisKey => annotate(records::HOLDER, holder("key")),
-            HeldByOtherKey => annotate(records::HOLDER, holder("other")),
+            HeldByThisKey => annotate(annotations::HOLDER, holder("key")),
+            HeldByOtherKey => annotate(annotations::HOLDER, holder("other")),
             OtherKeyApproved => facts.approved_keys.push("other".into()),
             Alive => facts.heartbeat = Some(minutes_ago(59)),
-            WasRevoked => annotate(records::REVOKED, String::new()),
+            WasRevoked => annotate(annotations::REVOKED, String::new()),
             Aws => annotate(ocm::AWS_ARN, String::new()),
             Deleting => cluster.metadata.deletion_timestamp = Some(NOW),
             OwnNamespace => facts.namespace = namespace("store-1"),
@@ -94,10 +94,10 @@ fn decided(twists: &[Twist], in_force: &[Arc<Policy>]) -> Decision<Plan> {
             ForOtherName => invited.account.invitation.name = "other".into(),
             Ended => invited.ended = Some("has expired".into()),
             HeldByInvitation => {
-                annotate(records::HOLDER, Holder { key: Some("other".into()), ..by_invitation.clone() }.text())
+                annotate(annotations::HOLDER, Holder { key: Some("other".into()), ..by_invitation.clone() }.text())
             }
             ClaimedByInvitation => {
-                annotate(records::HOLDER, Holder { request_uid: "uid".into(), ..by_invitation.clone() }.text())
+                annotate(annotations::HOLDER, Holder { request_uid: "uid".into(), ..by_invitation.clone() }.text())
             }
         }
     }

@@ -7,7 +7,7 @@ use x509_parser::public_key::PublicKey;
 
 use crate::hash::sha256;
 use crate::integrations::ocm::identity::{self, ALL_AGENTS, PREFIX};
-use crate::join::verdict::{Reason, Ruling};
+use crate::join::decision::verdict::{Reason, Ruling};
 use crate::kinds::certificates::{CLIENT_SIGNER, Csr};
 use crate::kinds::syntax;
 use crate::text::quoted;

@@ -11,7 +11,7 @@ use crate::client::access::User;
 use crate::join::Context;
 use crate::join::invitation::Invited;
 use crate::join::policy::Rejoin;
-use crate::join::records::Holder;
+use crate::join::record::annotations::Holder;
 use crate::kinds::ocm::{Heartbeat, LEASE};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, syntax};

@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use super::known_agents::{self, is_barred, knows_another};
-use crate::join::cluster_record::RecordedAgent;
-use crate::join::records::{Holder, Stamp, revoked_at};
+use crate::join::record::annotations::{Holder, Stamp, revoked_at};
+use crate::join::record::cluster_record::RecordedAgent;
 use crate::kinds::ocm::{AWS_ARN, JOINED, ManagedCluster};
 use crate::runtime::clock::Timestamp;
 

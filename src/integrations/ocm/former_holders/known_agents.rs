@@ -9,8 +9,8 @@ use super::principal::Principal;
 use crate::integrations::ocm::certificate::{CERTIFICATE, Issued};
 use crate::integrations::ocm::decision::{self, vetting};
 use crate::integrations::ocm::identity;
-use crate::join::cluster_record::{ClusterRecord, RecordedAgent};
-use crate::join::records::{self, Holder, Record, Signature};
+use crate::join::record::annotations::{self, Holder, Record, Signature};
+use crate::join::record::cluster_record::{ClusterRecord, RecordedAgent};
 use crate::kinds::Key;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{ADDON_NAME, CLUSTER_NAME, JOINED, ManagedCluster};
@@ -54,7 +54,7 @@ pub fn merge(
     for csr in csrs {
         known.note_certificate(csr, now);
     }
-    if let Some(cluster) = cluster.filter(|cluster| records::revoked_at(&cluster.metadata).is_some()) {
+    if let Some(cluster) = cluster.filter(|cluster| annotations::revoked_at(&cluster.metadata).is_some()) {
         known.note_revocation(decision::was_accepted(cluster));
     }
     known.prune(holder.and_then(|holder| holder.common_name), now);
@@ -84,7 +84,7 @@ pub fn agent_of(csr: &Csr) -> Option<String> {
 
 /// Whether an operator has approved `csr` in place of `holder`.
 fn is_approved_since(csr: &Csr, holder: Option<&Holder>) -> bool {
-    let signature = Signature::read(&csr.metadata, records::DECIDED);
+    let signature = Signature::read(&csr.metadata, annotations::DECIDED);
     signature.is_some_and(|signature| holder.is_none_or(|holder| signature.at > holder.at))
 }
 

@@ -10,7 +10,7 @@ use super::known_agents::{agents_in, record_key};
 use super::subjects::{self, Restrictions};
 use crate::client::Error;
 use crate::integrations::ocm::caches::OcmCaches;
-use crate::join::cluster_record::ClusterRecord;
+use crate::join::record::cluster_record::ClusterRecord;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::rbac::Subject;
 use crate::kinds::{Key, Kind};

@@ -98,8 +98,8 @@ impl Restrictions {
 mod tests {
     use super::*;
     use crate::integrations::ocm::identity::PREFIX;
-    use crate::join::cluster_record::RecordedAgent;
     use crate::join::policy::tests::NOW;
+    use crate::join::record::cluster_record::RecordedAgent;
     use crate::runtime::clock::DAY;
 
     /// `g:` starts a group and `u:` a user. `~` stands for OCM's prefix, and `!` for that of a withheld subject.

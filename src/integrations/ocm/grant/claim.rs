@@ -9,10 +9,10 @@ use crate::credentials::sources::AssertedLabels;
 use crate::integrations::ocm::decision::vetting::Agent;
 use crate::integrations::ocm::former_holders::known_agents;
 use crate::integrations::ocm::{decision, identity};
-use crate::join::cluster_record::RecordedAgent;
 use crate::join::invitation::Invited;
 use crate::join::policy::LabelRules;
-use crate::join::records::{self, Holder, Record, Signature, Stamp};
+use crate::join::record::annotations::{self, Holder, Record, Signature, Stamp};
+use crate::join::record::cluster_record::RecordedAgent;
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{AWS_ARN, JOINED, ManagedCluster};
@@ -44,7 +44,7 @@ pub fn claim(cluster: &ManagedCluster, mut holder: Holder, rules: &LabelRules, i
             Holder { former_check_in: joined.map(|time| clipped(time, TIME_BYTES)), ..invited.recorded_in(holder) };
     }
     let meta = &cluster.metadata;
-    let mut edit = Edit::if_unchanged(meta).annotation(records::HOLDER, Some(&holder.text()));
+    let mut edit = Edit::if_unchanged(meta).annotation(annotations::HOLDER, Some(&holder.text()));
     let mut asserted = AssertedLabels::of(meta);
     asserted.labels.retain(|key, _| !rules.vouches_for(key));
     if Holder::of(meta).is_none()
@@ -57,7 +57,7 @@ pub fn claim(cluster: &ManagedCluster, mut holder: Holder, rules: &LabelRules, i
             }
         }
     }
-    edit = edit.annotation(records::ASSERTED_LABELS, asserted.annotation().as_deref());
+    edit = edit.annotation(annotations::ASSERTED_LABELS, asserted.annotation().as_deref());
     if has_foreign_address(cluster, &holder) {
         edit = edit.spec(&json!({ "managedClusterClientConfigs": null }));
     }
@@ -94,5 +94,5 @@ pub fn accept_once(cluster: &ManagedCluster, edit: Edit, signature: Option<&Sign
         return edit;
     }
     let signature = signature.cloned().unwrap_or_else(|| Signature::new(USERNAME, clock::now(), None));
-    edit.annotation(records::ACCEPTED, Some(&signature.text())).spec(&accepting(true))
+    edit.annotation(annotations::ACCEPTED, Some(&signature.text())).spec(&accepting(true))
 }

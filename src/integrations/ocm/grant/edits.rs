@@ -1,7 +1,7 @@
 //! The writes that decide on a CSR or a ManagedCluster, whether the controller makes them or an operator's command.
 
 use crate::client::{Client, Error};
-use crate::join::records::{self, Record, Stamp};
+use crate::join::record::annotations::{self, Record, Stamp};
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
 use crate::kinds::ocm::ManagedClusterSpec;
@@ -16,7 +16,7 @@ pub async fn conclude(hub: &Client, csr: &Csr, type_: &str, reason: &str, messag
         let mut whole = hub.get::<Head<Csr>>(&csr.key()).await?.ok_or_else(gone)?.metadata;
         whole.resource_version = csr.metadata.resource_version.clone();
         if let Some(stamp) = Stamp::of(&csr.metadata) {
-            whole.annotations.insert(records::GRANT.into(), stamp.text());
+            whole.annotations.insert(annotations::GRANT.into(), stamp.text());
         }
         csr.metadata = whole;
     }

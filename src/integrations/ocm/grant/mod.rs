@@ -11,8 +11,8 @@ use self::edits::conclude;
 use super::caches::OcmCaches;
 use crate::client::{Edit, Error};
 use crate::join::Context;
-use crate::join::audit::Entry;
-use crate::join::records::{self, Record, Signature, Stamp};
+use crate::join::record::annotations::{self, Record, Signature, Stamp};
+use crate::join::record::audit::Entry;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
 use crate::runtime::cache::Cache;
@@ -35,7 +35,7 @@ impl GrantWriter {
 
     pub async fn approve(&self, csr: &Csr, stamp: &Stamp, author: Option<&Signature>) -> Result<(), Error> {
         let mut stamped = csr.clone();
-        stamped.metadata.annotations.insert(records::GRANT.into(), stamp.text());
+        stamped.metadata.annotations.insert(annotations::GRANT.into(), stamp.text());
         self.csrs.wrote(conclude(&self.context.writer, &stamped, "Approved", "HubgateApprove", &stamp.message).await?);
         self.report(csr, stamp, author);
         Ok(())

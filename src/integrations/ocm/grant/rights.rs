@@ -2,7 +2,7 @@
 
 use crate::integrations::ocm::decision::Plan;
 use crate::integrations::ocm::identity;
-use crate::join::records::{GrantedRule, Stamped};
+use crate::join::record::annotations::{GrantedRule, Stamped};
 use crate::kinds::ocm::{GROUP, REGISTER_GROUP};
 use crate::kinds::rbac::{self, PolicyRule, Subject, rule, rule_on};
 

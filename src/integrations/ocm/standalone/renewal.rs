@@ -6,7 +6,7 @@ use crate::integrations::ocm::decision::{Plan, vetting};
 use crate::integrations::ocm::grant::claim::stamp_of;
 use crate::integrations::ocm::grant::edits::conclude;
 use crate::integrations::ocm::identity;
-use crate::join::verdict::{Decision, Reason};
+use crate::join::decision::verdict::{Decision, Reason};
 use crate::kinds::certificates::Csr;
 use crate::kinds::{Key, ocm};
 use crate::runtime::cache::Read;

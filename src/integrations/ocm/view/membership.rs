@@ -2,8 +2,8 @@
 
 use crate::integrations::ocm::decision;
 use crate::integrations::ocm::identity::{BOOTSTRAP_GROUP, BOOTSTRAP_TOKEN_PREFIX};
-use crate::join::membership::{Membership, Standing};
-use crate::join::records::{Holder, Stamp};
+use crate::join::record::annotations::{Holder, Stamp};
+use crate::join::view::membership::{Membership, Standing};
 use crate::kinds::ocm::{JOINED, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::Timestamp;

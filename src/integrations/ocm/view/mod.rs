@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use super::decision::{self, vetting};
 use super::{certificate, identity};
-use crate::join::audit::Audited;
-use crate::join::records::{self, Record, Signature, Stamp};
-use crate::join::request::{JoinRequest, State};
-use crate::join::verdict::Reason;
+use crate::join::decision::verdict::Reason;
+use crate::join::record::annotations::{self, Record, Signature, Stamp};
+use crate::join::record::audit::Audited;
+use crate::join::view::request::{JoinRequest, State};
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
@@ -52,7 +52,7 @@ pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
         return None;
     }
     let cluster = identity::cluster_of(csr)?;
-    let decided = Signature::read(&csr.metadata, records::DECIDED);
+    let decided = Signature::read(&csr.metadata, annotations::DECIDED);
     let stored = Stamp::of(&csr.metadata).unwrap_or_else(|| {
         concluded(Stamp::default(), Reason::AwaitingApproval, "it was sent before hubgate was installed")
     });
@@ -101,11 +101,11 @@ fn of_grpc_csr(csr: &Csr, cluster: &str) -> JoinRequest {
 pub fn of_aws_cluster(cluster: &ManagedCluster) -> Option<JoinRequest> {
     let arn = cluster.metadata.annotation(AWS_ARN)?;
     let stamp = Stamp { cluster: cluster.name().into(), ..Stamp::of(&cluster.metadata).unwrap_or_default() };
-    let mut decided = Signature::read(&cluster.metadata, records::ACCEPTED);
+    let mut decided = Signature::read(&cluster.metadata, annotations::ACCEPTED);
     let (state, stamp) = if stamp.observed {
         (State::of(&stamp), stamp)
-    } else if records::revoked_at(&cluster.metadata).is_some() {
-        decided = Signature::read(&cluster.metadata, records::REVOKED_BY);
+    } else if annotations::revoked_at(&cluster.metadata).is_some() {
+        decided = Signature::read(&cluster.metadata, annotations::REVOKED_BY);
         (State::Denied, concluded(stamp, Reason::Revoked, "the cluster was denied or revoked"))
     } else if cluster.spec.hub_accepts_client {
         (State::Granted, concluded(stamp, Reason::Accepted, "the cluster was accepted"))

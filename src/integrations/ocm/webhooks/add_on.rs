@@ -8,9 +8,9 @@ use crate::integrations::ocm::former_holders::known_agents::{agents_in, record_k
 use crate::integrations::ocm::former_holders::principal::Principal;
 use crate::integrations::ocm::former_holders::subjects::WITHHELD;
 use crate::integrations::ocm::identity::{self, AWS_PREFIX, PREFIX};
-use crate::join::cluster_record::ClusterRecord;
-use crate::join::records::Holder;
-use crate::join::verdict::{Reason, Ruling};
+use crate::join::decision::verdict::{Reason, Ruling};
+use crate::join::record::annotations::Holder;
+use crate::join::record::cluster_record::ClusterRecord;
 use crate::kinds::Key;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};

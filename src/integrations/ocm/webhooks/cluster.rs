@@ -10,13 +10,14 @@ use crate::integrations::ocm::caches::OcmCaches;
 use crate::integrations::ocm::decision::{self, Facts, Plan, Request, vetting};
 use crate::integrations::ocm::facts::FactReader;
 use crate::integrations::ocm::identity;
-use crate::join::audit::{self, OperatorAction};
+use crate::join::Context;
+use crate::join::decision::verdict::{Decision, Reason, Ruling, Verdict};
+use crate::join::guards::{adoption, approvers};
 use crate::join::policy::{LabelRules, dropped_labels_warning};
-use crate::join::records::{
+use crate::join::record::annotations::{
     ACCEPTED, ASSERTED_LABELS, GRANT, Holder, REASON, REVOKED, REVOKED_BY, Record, Signature, Stamp,
 };
-use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
-use crate::join::{Context, adoption, approvers};
+use crate::join::record::audit::{self, OperatorAction};
 use crate::kinds::ocm::{self, ManagedCluster};
 use crate::kinds::{CompactMap, Key, Kind, Meta};
 use crate::runtime::cache::Read;

@@ -9,11 +9,12 @@ use crate::integrations::ocm::caches::OcmCaches;
 use crate::integrations::ocm::facts::FactReader;
 use crate::integrations::ocm::facts::judge::Judgement;
 use crate::integrations::ocm::{decision, identity};
-use crate::join::audit::{self, OperatorAction};
-use crate::join::cluster_record::ClusterRecord;
-use crate::join::records::{self, DECIDED, DECISION, Record, Signature};
-use crate::join::verdict::{Decision, Reason, Ruling, Verdict};
-use crate::join::{Context, approvers};
+use crate::join::Context;
+use crate::join::decision::verdict::{Decision, Reason, Ruling, Verdict};
+use crate::join::guards::approvers;
+use crate::join::record::annotations::{self, DECIDED, DECISION, Record, Signature};
+use crate::join::record::audit::{self, OperatorAction};
+use crate::join::record::cluster_record::ClusterRecord;
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
 use crate::kinds::ocm::ManagedCluster;
@@ -68,7 +69,7 @@ impl Admit<Csr> for CsrWebhook {
         let judgement =
             self.facts.judge_and_confirm(csr, &review.user_info, |cached| cached.verdict() == Verdict::Hold).await?;
         let stamp = stamp(&self.context, review, &judgement.decision).planned(&judgement.decision);
-        let mut metadata = guarded_keys::without_our_keys(&csr.metadata).annotated(records::GRANT, &stamp.text());
+        let mut metadata = guarded_keys::without_our_keys(&csr.metadata).annotated(annotations::GRANT, &stamp.text());
         let owner = match stamp.verdict {
             Verdict::Grant => self.clusters.read(&Key::global(&stamp.cluster), Read::Live).await?,
             Verdict::Hold => judgement.facts.cluster,
@@ -98,7 +99,7 @@ impl Admit<Csr> for CsrWebhook {
         let decision = self.facts.judge_and_confirm(&review.object, &review.user_info, is_refusal).await?.decision;
         self.context.report_review(review, &stamp(&self.context, review, &decision));
         decision.refusal()?;
-        guarded_keys::keep_our_keys(&Meta::default(), &review.object.metadata, &[records::GRANT])?;
+        guarded_keys::keep_our_keys(&Meta::default(), &review.object.metadata, &[annotations::GRANT])?;
         Ok(Admitted::default())
     }
 }

@@ -9,8 +9,8 @@ mod member_update;
 use super::decision::Plan;
 use crate::admission::review::Review;
 use crate::join::Context;
-use crate::join::records::Stamp;
-use crate::join::verdict::Decision;
+use crate::join::decision::verdict::Decision;
+use crate::join::record::annotations::Stamp;
 use crate::runtime::clock;
 
 /// The stamp that records `decision` on the object under review.

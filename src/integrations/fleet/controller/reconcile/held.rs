@@ -9,7 +9,7 @@ use crate::client::Edit;
 use crate::integrations::fleet::job::Job;
 use crate::integrations::fleet::objects::bindings::carries_a_grant;
 use crate::integrations::fleet::registration::{self, age_order};
-use crate::join::records::{self, Record};
+use crate::join::record::annotations::{self, Record};
 use crate::kinds::Kind;
 use crate::kinds::fleet::Registration;
 use crate::runtime::cache::Read;
@@ -71,9 +71,9 @@ impl Reconciler {
         }
         let signature = latest.sealed_for(&self.context.seal, &newest);
         let edit = Edit::if_unchanged(&newest.metadata)
-            .annotation(records::DECISION, Some(latest.answer.text()))
-            .annotation(records::REASON, latest.signature.note.as_deref())
-            .annotation(records::DECIDED, Some(&signature.text()));
+            .annotation(annotations::DECISION, Some(latest.answer.text()))
+            .annotation(annotations::REASON, latest.signature.note.as_deref())
+            .annotation(annotations::DECIDED, Some(&signature.text()));
         Ok(self.registrations.wrote(self.context.writer.edit(&*newest, &edit).await?))
     }
 

@@ -18,10 +18,11 @@ use crate::integrations::fleet::objects::shard::Shard;
 use crate::integrations::fleet::registration::{self, Manager, age_order, is_pending};
 use crate::integrations::fleet::settings::Settings;
 use crate::integrations::fleet::shared_readers::role::ReaderRole;
-use crate::join::audit::Entry;
-use crate::join::records::{self, Holder, Record, Signature, Stamp};
-use crate::join::verdict::{Decision, Reason};
-use crate::join::{Context, delay, judgement};
+use crate::join::decision::verdict::{Decision, Reason};
+use crate::join::record::annotations::{self, Holder, Record, Signature, Stamp};
+use crate::join::record::audit::Entry;
+use crate::join::record::delay;
+use crate::join::{Context, judgement};
 use crate::kinds::fleet::{Cluster, Registration, Token};
 use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Cache, Read};
@@ -220,7 +221,7 @@ impl Reconciler {
             self.granter.revoke(&GrantKeys::new(request, &decision.cluster)).await?;
         }
         let stamp = stamp.showing(decision);
-        let edit = Edit::if_unchanged(&request.metadata).annotation(records::GRANT, Some(&stamp.text()));
+        let edit = Edit::if_unchanged(&request.metadata).annotation(annotations::GRANT, Some(&stamp.text()));
         self.registrations.wrote(self.context.writer.edit(request, &edit).await?);
         let signature = self.judge.trusted_decision(request).map(|operator| operator.signature);
         self.report(request, &stamp, signature.as_ref());

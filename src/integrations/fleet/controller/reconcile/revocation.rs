@@ -9,8 +9,8 @@ use crate::integrations::fleet::caches::indexes::{BY_CLIENT_ID, IN_USE_BY_CLUSTE
 use crate::integrations::fleet::grant_keys::GrantKeys;
 use crate::integrations::fleet::registration::{self, Manager};
 use crate::integrations::fleet::{names, tokens};
-use crate::join::records::{self, Holder};
-use crate::join::revocation_check::{Findings, RevocationCheck};
+use crate::join::record::annotations::{self, Holder};
+use crate::join::record::revocation_check::{Findings, RevocationCheck};
 use crate::kinds::core::{Secret, ServiceAccount};
 use crate::kinds::fleet::{self, BundleDeployment, Cluster, Token};
 use crate::kinds::protocol::Protocol;
@@ -22,13 +22,13 @@ impl Reconciler {
     pub(super) async fn enforce_revocation(&self, cached: &Cluster) -> anyhow::Result<()> {
         let key = cached.key();
         let has_grants = self.registrations.count(&IN_USE_BY_CLUSTER, &key.to_string()) > 0;
-        let is_revoked = records::revoked_at(&cached.metadata).is_some();
+        let is_revoked = annotations::revoked_at(&cached.metadata).is_some();
         let has_work_left = RevocationCheck::is_due(&cached.metadata) || (is_revoked && has_grants);
         if !has_work_left {
             return Ok(());
         }
         let Some(cluster) = self.clusters.read(&key, Read::Live).await? else { return Ok(()) };
-        let Some(revoked_at) = records::revoked_at(&cluster.metadata) else { return Ok(()) };
+        let Some(revoked_at) = annotations::revoked_at(&cluster.metadata) else { return Ok(()) };
         let writer = &self.context.writer;
 
         let mut findings = Findings::default();

@@ -8,7 +8,7 @@ use crate::client::Error;
 use crate::integrations::fleet::job::Job;
 use crate::integrations::fleet::shared_readers::role::{Credentials, ReaderRole};
 use crate::integrations::fleet::{accounts, decision, install, registration};
-use crate::join::records::Holder;
+use crate::join::record::annotations::Holder;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::Registration;
 use crate::kinds::rbac::{self, ClusterRole, Role, RoleBinding};

@@ -9,7 +9,7 @@ use crate::integrations::fleet::accounts::{Loss, cluster_key, expected_account};
 use crate::integrations::fleet::caches::indexes::IN_USE_BY_CLUSTER;
 use crate::integrations::fleet::job::Job;
 use crate::integrations::fleet::registration;
-use crate::join::records::{self, ACCOUNT_LOST};
+use crate::join::record::annotations::{self, ACCOUNT_LOST};
 use crate::kinds::core::ServiceAccount;
 use crate::kinds::fleet::Registration;
 use crate::kinds::{Head, Key, Kind};
@@ -23,7 +23,7 @@ impl Sweeper {
         let is_dead = |granted: &Registration| {
             let cluster = self.clusters.get(&cluster_key(granted));
             cluster.is_some_and(|cluster| {
-                records::revoked_at(&cluster.metadata).is_none() && Loss::of(granted, Some(&cluster)).is_some()
+                annotations::revoked_at(&cluster.metadata).is_none() && Loss::of(granted, Some(&cluster)).is_some()
             })
         };
         self.registrations

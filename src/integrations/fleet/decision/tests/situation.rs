@@ -7,12 +7,12 @@ use crate::integrations::fleet::decision::{Caller, CallerToken, Facts};
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::objects::namespace::namespace_of;
 use crate::integrations::fleet::registration::{Answer, OperatorDecision};
+use crate::join::decision::invitee::Invitee;
+use crate::join::decision::verdict::Reason;
 use crate::join::invitation::{Invited, Terms};
-use crate::join::invitee::Invitee;
 use crate::join::policy::tests::{NOW, minutes_ago};
-use crate::join::records::{self, Holder, Record, Signature};
-use crate::join::review::IMAGINED_UID;
-use crate::join::verdict::Reason;
+use crate::join::protocol::join_review::IMAGINED_UID;
+use crate::join::record::annotations::{self, Holder, Record, Signature};
 use crate::kinds::fleet::{self, ClientRandom, Cluster, ClusterSpec, Registration, RegistrationSpec};
 use crate::kinds::{Key, Kind, Meta};
 use Twist::*;
@@ -172,29 +172,33 @@ pub fn situation(twists: &[Twist]) -> (Registration, Facts) {
             Dotted => cluster(&mut facts).metadata.name = "a.b".into(),
             LongName => cluster(&mut facts).metadata.name = "a".repeat(64),
             HasKubeconfig => cluster(&mut facts).spec.kube_config_secret = "kubeconfig".into(),
-            HeldByCaller => annotate(&mut facts, records::HOLDER, holder("stores").text()),
-            HeldByOther => annotate(&mut facts, records::HOLDER, holder("other").text()),
-            ClaimedByThis => {
-                annotate(&mut facts, records::HOLDER, Holder { request_uid: "uid".into(), ..holder("stores") }.text())
-            }
-            Counted => {
-                annotate(&mut facts, records::HOLDER, Holder { policy: Some("p0".into()), ..holder("stores") }.text())
-            }
+            HeldByCaller => annotate(&mut facts, annotations::HOLDER, holder("stores").text()),
+            HeldByOther => annotate(&mut facts, annotations::HOLDER, holder("other").text()),
+            ClaimedByThis => annotate(
+                &mut facts,
+                annotations::HOLDER,
+                Holder { request_uid: "uid".into(), ..holder("stores") }.text(),
+            ),
+            Counted => annotate(
+                &mut facts,
+                annotations::HOLDER,
+                Holder { policy: Some("p0".into()), ..holder("stores") }.text(),
+            ),
             GrantedByFleet => facts.has_grant = true,
             Alive => cluster(&mut facts).status.agent.last_seen = minutes_ago(59).to_string(),
             Silent => cluster(&mut facts).status.agent.last_seen = minutes_ago(60).to_string(),
             Redeployed => cluster(&mut facts).last_seen_changed = Some(minutes_ago(1)),
             JustClaimed => {
                 let former_check_in = Some(cluster(&mut facts).status.agent.last_seen.clone());
-                annotate(&mut facts, records::HOLDER, Holder { former_check_in, ..holder("stores") }.text())
+                annotate(&mut facts, annotations::HOLDER, Holder { former_check_in, ..holder("stores") }.text())
             }
             RestoredGrant => (facts.has_grant, facts.has_restored_grant) = (true, true),
             Restored => cluster(&mut facts).metadata.creation_timestamp = Some(minutes_ago(1)),
             OtherManager => _ = cluster(&mut facts).metadata.labels.insert(fleet::MANAGEMENT.into(), "other".into()),
             UsualNamespace => cluster(&mut facts).status.namespace = names::cluster_namespace("shops", "till"),
             WasRevoked => {
-                annotate(&mut facts, records::REVOKED, "stolen".into());
-                annotate(&mut facts, records::REVOKED_BY, Signature::new("operator", minutes_ago(5), None).text());
+                annotate(&mut facts, annotations::REVOKED, "stolen".into());
+                annotate(&mut facts, annotations::REVOKED_BY, Signature::new("operator", minutes_ago(5), None).text());
             }
             Deleting => cluster(&mut facts).metadata.deletion_timestamp = Some(NOW),
             Twin => facts.clusters = vec![cluster(&mut facts).clone().into(); 2],
@@ -224,10 +228,10 @@ pub fn situation(twists: &[Twist]) -> (Registration, Facts) {
             ForOtherName => invited.account.invitation.name = "other".into(),
             ForOtherWorkspace => invited.account.invitation.namespace = "other".into(),
             Ended => invited.ended = Some("has expired".into()),
-            HeldByInvitation => annotate(&mut facts, records::HOLDER, by_invitation.text()),
+            HeldByInvitation => annotate(&mut facts, annotations::HOLDER, by_invitation.text()),
             ClaimedByInvitation => annotate(
                 &mut facts,
-                records::HOLDER,
+                annotations::HOLDER,
                 Holder { request_uid: "uid".into(), ..by_invitation.clone() }.text(),
             ),
         }

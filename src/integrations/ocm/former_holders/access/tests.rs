@@ -5,7 +5,7 @@ use crate::integrations::ocm::certificate::CERTIFICATE;
 use crate::integrations::ocm::decision::vetting;
 use crate::integrations::ocm::decision::vetting::tests::csr_of;
 use crate::join::policy::tests::NOW;
-use crate::join::records::{DECIDED, GRANT, HOLDER, REVOKED, Record, Signature};
+use crate::join::record::annotations::{DECIDED, GRANT, HOLDER, REVOKED, Record, Signature};
 use crate::kinds::certificates::Csr;
 use crate::kinds::core::Condition;
 use crate::runtime::clock::DAY;

@@ -1,0 +1,266 @@
+//! The stored requests of several protocols, and which of them the names on a command line mean.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+
+use crate::client::Client;
+use crate::join::policy::glob;
+use crate::join::protocol::lister::{Lister, Watcher};
+use crate::join::protocol::options::Filters;
+use crate::join::protocol::{Found, Inbox, NameMatch, Presence, Protocols, Target, Unclear};
+use crate::join::view::request::{JoinRequest, State};
+use crate::runtime::cache::Watches;
+use crate::text::{quoted, shell_word};
+
+/// What `accept` or `deny` was asked to act on.
+pub enum RequestSelection<'a> {
+    /// Every held request.
+    All,
+    /// Names of clusters or of requests, clientIDs, and globs.
+    Names(BTreeSet<&'a str>),
+}
+
+pub struct Inboxes {
+    inboxes: Vec<Box<dyn Inbox>>,
+    filters: Filters,
+    /// Why a kind that exists could not be listed.
+    pub forbidden: Vec<String>,
+}
+
+/// Requests that are kept up to date.
+pub struct LiveRequests {
+    sources: Vec<Box<dyn Fn() -> Vec<JoinRequest>>>,
+    changed: Arc<Notify>,
+    _watches: Watches,
+}
+
+impl LiveRequests {
+    pub fn requests(&self) -> Vec<JoinRequest> {
+        self.sources.iter().flat_map(|source| source()).collect()
+    }
+
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+}
+
+impl Inboxes {
+    pub async fn read(hub: &Client, protocols: &Protocols, filters: &Filters) -> anyhow::Result<Self> {
+        let mut lister = Lister::new(hub);
+        let mut inboxes = Vec::new();
+        for protocol in protocols.iter() {
+            inboxes.push(protocol.read_inbox(&mut lister, filters).await?);
+        }
+        let forbidden = lister.finish()?;
+        Ok(Self { inboxes, filters: filters.clone(), forbidden })
+    }
+
+    /// Every request that was listed, whether or not the filters keep it.
+    pub fn requests(&self) -> Vec<JoinRequest> {
+        self.inboxes.iter().flat_map(|inbox| inbox.requests()).collect()
+    }
+
+    /// Watches the kinds that could be listed, and waits until they have loaded.
+    pub async fn watch(&self, hub: &Client) -> LiveRequests {
+        let mut watcher = Watcher::new(hub);
+        let sources = self.inboxes.iter().map(|inbox| inbox.watch(&mut watcher)).collect();
+        let watches = watcher.caches.start();
+        watches.loaded().await;
+        LiveRequests { sources, changed: watcher.changed, _watches: watches }
+    }
+
+    /// The clusters that `selection` means. With `may_arrive`, a name may be that of a cluster which has not asked yet.
+    pub fn resolve(&self, selection: &RequestSelection, may_arrive: bool) -> Vec<Found<dyn Target>> {
+        let names = match selection {
+            RequestSelection::All => &BTreeSet::from(["*"]),
+            RequestSelection::Names(names) => names,
+        };
+        let candidates: Vec<_> = self.inboxes.iter().map(|inbox| self.kept_by_filters(&**inbox)).collect();
+        let mut found = Vec::new();
+        let mut matches_by_inbox: Vec<Vec<NameMatch>> = self.inboxes.iter().map(|_| Vec::new()).collect();
+        for name in names {
+            let matches = self.match_name(name, &candidates, may_arrive);
+            let clusters = self.count_clusters(&matches);
+            if clusters == 0 && !matches!(selection, RequestSelection::All) {
+                found.push(Err(Unclear(format!("no request matches {}; `hubgate requests` lists them", quoted(name)))));
+            } else if clusters > 1 && !name.contains('*') {
+                found.push(Err(Unclear(format!(
+                    "{} can mean several clusters; add --protocol or --workspace, or use a request's name from `hubgate requests`",
+                    shell_word(name)
+                ))));
+            } else {
+                for (earlier, matched) in matches_by_inbox.iter_mut().zip(matches) {
+                    earlier.extend(matched);
+                }
+            }
+        }
+        for (inbox, matches) in self.inboxes.iter().zip(&matches_by_inbox) {
+            found.extend(inbox.targets(matches).into_iter().map(Ok));
+        }
+        found
+    }
+
+    fn kept_by_filters(&self, inbox: &dyn Inbox) -> Vec<JoinRequest> {
+        inbox.requests().into_iter().filter(|request| self.filters.keeps(request)).collect()
+    }
+
+    /// What `name` matches in each inbox. `candidates` has one entry for each inbox too.
+    fn match_name<'a>(
+        &self,
+        name: &'a str,
+        candidates: &'a [Vec<JoinRequest>],
+        may_arrive: bool,
+    ) -> Vec<Option<NameMatch<'a>>> {
+        let name_kind = NameKind::of(name, candidates);
+        let matches_a_request = candidates.iter().flatten().any(|request| name_kind.matches(name, request));
+        let mut matches = Vec::new();
+        for (inbox, candidates) in self.inboxes.iter().zip(candidates) {
+            let requests: Vec<_> = candidates.iter().filter(|request| name_kind.matches(name, request)).collect();
+            // A cluster whose request is long gone counts, so that a caller of another protocol cannot borrow its name.
+            let counts = !requests.is_empty()
+                || match inbox.presence(name) {
+                    Presence::Known => true,
+                    Presence::Possible => may_arrive || !matches_a_request,
+                    Presence::Impossible => false,
+                };
+            matches.push(counts.then_some(NameMatch { name, is_bulk: name_kind == NameKind::Glob, requests }));
+        }
+        matches
+    }
+
+    fn count_clusters(&self, matches: &[Option<NameMatch>]) -> usize {
+        self.inboxes.iter().zip(matches).map(|(inbox, matched)| inbox.targets(matched.as_slice()).len()).sum()
+    }
+}
+
+/// How a name on the command line is read.
+#[derive(Clone, Copy, PartialEq)]
+enum NameKind {
+    /// A request's name as `hubgate requests` shows it. That is exact, whatever clientID another caller has chosen.
+    FullName,
+    Glob,
+    /// The name of a cluster or of a stored request, or a clientID.
+    AnyName,
+}
+
+impl NameKind {
+    fn of(name: &str, candidates: &[Vec<JoinRequest>]) -> Self {
+        if candidates.iter().flatten().any(|request| request.metadata.name == name) {
+            Self::FullName
+        } else if name.contains('*') {
+            Self::Glob
+        } else {
+            Self::AnyName
+        }
+    }
+
+    fn matches(self, name: &str, request: &JoinRequest) -> bool {
+        let spec = &request.spec;
+        match self {
+            Self::FullName => request.metadata.name == name,
+            Self::Glob => {
+                let matches_client_id = !spec.client_id.is_empty() && glob(name, &spec.client_id);
+                request.status.state == State::Held && (matches_client_id || glob(name, &spec.cluster))
+            }
+            Self::AnyName => spec.cluster == name || spec.client_id == name || spec.request == name,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use futures::future::ready;
+
+    use super::*;
+    use crate::join::protocol::options::{AcceptOptions, DenyOptions};
+    use crate::join::protocol::{Lines, Step};
+    use crate::join::record::annotations::Stamp;
+    use crate::kinds::Meta;
+    use crate::kinds::protocol::Protocol;
+
+    /// A protocol with one request for each cluster.
+    struct Stub {
+        prefix: &'static str,
+        requests: &'static [(&'static str, State)],
+        presence: fn(&str) -> Presence,
+    }
+
+    impl Inbox for Stub {
+        fn requests(&self) -> Vec<JoinRequest> {
+            let request = |&(cluster, state): &(&str, State)| {
+                let stamp = Stamp { cluster: cluster.into(), ..Default::default() };
+                JoinRequest::new(Protocol::Fleet, self.prefix, &Meta::named("", cluster), state, stamp, None)
+            };
+            self.requests.iter().map(request).collect()
+        }
+
+        fn watch(&self, _: &mut Watcher) -> Box<dyn Fn() -> Vec<JoinRequest>> {
+            Box::new(Vec::new)
+        }
+
+        fn presence(&self, name: &str) -> Presence {
+            (self.presence)(name)
+        }
+
+        fn targets(&self, matches: &[NameMatch]) -> Vec<Arc<dyn Target>> {
+            let clusters: usize = matches.iter().map(|matched| matched.requests.len().max(1)).sum();
+            (0..clusters).map(|_| Arc::new(Inert) as Arc<dyn Target>).collect()
+        }
+    }
+
+    struct Inert;
+
+    impl Target for Inert {
+        fn accept<'a>(&'a self, _: &'a Client, _: &'a AcceptOptions, _: &'a mut Lines) -> Step<'a> {
+            ready(Ok(())).boxed_local()
+        }
+
+        fn deny<'a>(&'a self, _: &'a Client, _: &'a DenyOptions, _: &'a mut Lines) -> Step<'a> {
+            ready(Ok(())).boxed_local()
+        }
+    }
+
+    #[test]
+    fn a_name_must_mean_one_cluster_across_all_protocols() {
+        let first = Stub {
+            prefix: "first",
+            requests: &[("shop", State::Held), ("twin", State::Held), ("old", State::Held), ("in", State::Granted)],
+            presence: |_| Presence::Impossible,
+        };
+        let second = Stub {
+            prefix: "second",
+            requests: &[("twin", State::Held)],
+            presence: |name| match name {
+                "old" => Presence::Known,
+                "shop" | "new" => Presence::Possible,
+                _ => Presence::Impossible,
+            },
+        };
+        let inboxes = Inboxes {
+            inboxes: vec![Box::new(first), Box::new(second)],
+            filters: Filters::default(),
+            forbidden: vec![],
+        };
+        for (name, may_arrive, expected) in [
+            ("shop", false, Ok(1)),
+            ("shop", true, Err("several clusters")),
+            ("new", false, Ok(1)),
+            ("twin", false, Err("several clusters")),
+            ("second.twin", false, Ok(1)),
+            ("old", false, Err("several clusters")),
+            ("*", false, Ok(4)),
+            ("in", false, Ok(1)),
+            ("in*", false, Err("no request matches")),
+        ] {
+            let found = inboxes.resolve(&RequestSelection::Names([name].into()), may_arrive);
+            match (found.into_iter().collect::<Result<Vec<_>, _>>(), expected) {
+                (Ok(targets), Ok(count)) => assert_eq!(targets.len(), count, "{name}"),
+                (Err(Unclear(why)), Err(part)) => assert!(why.contains(part), "{name}: {why}"),
+                _ => panic!("{name}: expected {expected:?}"),
+            }
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! What a join protocol fills in, so that the commands and the policy trial need not know which one it is.
+//!
+//! [`JoinProtocol`] needs no server. With the user's own client it reads an [`Inbox`] of requests, in which a name means
+//! a [`Target`] to accept or deny, and it lists the [`Member`]s that can be revoked. The files here are what it is given.
+//!
+//! A protocol never prints. It adds to [`Lines`], and the command shows them.
+
+pub mod join_review;
+pub mod lister;
+pub mod options;
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, ready};
+
+use crate::client::{Client, Edit};
+use crate::join::invitation::Invitation;
+use crate::join::policy::{Fault, Rulebook};
+use crate::join::view::membership::Membership;
+use crate::join::view::request::JoinRequest;
+use crate::kinds::Meta;
+use crate::kinds::core::Secret;
+use crate::kinds::protocol::Protocol;
+use crate::runtime::clock::Timestamp;
+use join_review::{ReviewStatus, Trial};
+use lister::{Lister, Watcher};
+use options::{AcceptOptions, DenyOptions, Directions, Filters, JoinCommand, Leak, WriteOptions};
+
+/// What a step has to tell the operator, whether or not it succeeds.
+pub type Lines = Vec<String>;
+
+/// A step of a command.
+pub type Step<'a, T = ()> = LocalBoxFuture<'a, anyhow::Result<T>>;
+
+/// Why something that the operator named cannot be acted on: it means nothing, or too much.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unclear(pub String);
+
+/// One thing for a command to act on. One that is unclear fails by itself, and stops no other.
+pub type Found<T> = Result<Arc<T>, Unclear>;
+
+pub trait JoinProtocol: Sync {
+    fn id(&self) -> Protocol;
+
+    /// Whether the protocol's agents ask with a named token. If so, it implements [`Self::withdraw_token`] too.
+    fn has_tokens(&self) -> bool {
+        false
+    }
+
+    /// Whether each request has a subject and a key, by which an operator can pick one.
+    fn has_keys(&self) -> bool {
+        false
+    }
+
+    /// Lists the protocol's stored requests, in the workspace of `filters` if they name one.
+    fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Box<dyn Inbox>>;
+
+    /// Lists the protocol's clusters, in the workspace of `filters` if they name one.
+    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>>;
+
+    /// Like [`Self::list_members`], with all that is known of how each joined and when it was last heard.
+    fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Membership>>;
+
+    /// Changes the metadata of one of the protocol's clusters.
+    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a>;
+
+    /// The namespace of the protocol's invitations, unless an operator names another.
+    fn invitation_namespace(&self) -> &'static str;
+
+    /// An invitation's mistakes beyond those that it would have in any protocol.
+    fn invitation_faults(&self, invitation: &Invitation) -> Vec<Fault>;
+
+    /// The shell command that has a member join by the invitation whose Secret is `secret`.
+    fn join_command(
+        &self,
+        invitation: &Invitation,
+        secret: &Secret,
+        directions: &Directions,
+    ) -> anyhow::Result<JoinCommand>;
+
+    /// Deletes a leaked token, and returns the clusters that may have joined with it since. `None` if neither the token
+    /// nor any trace of it exists.
+    fn withdraw_token<'a>(
+        &self,
+        _hub: &'a Client,
+        _filters: &'a Filters,
+        _leak: &'a Leak,
+        _options: &'a WriteOptions,
+        _lines: &'a mut Lines,
+    ) -> Step<'a, Option<Vec<Found<dyn Member>>>> {
+        ready(Ok(None)).boxed_local()
+    }
+
+    /// Tells the operator how a revoked cluster could come back.
+    fn way_back(&self) -> Lines;
+
+    /// What is wrong with `trial` for this protocol, beyond fields that it does not have.
+    fn trial_faults(&self, _trial: &Trial) -> Vec<Fault> {
+        Vec::new()
+    }
+
+    /// Runs the protocol's decision with no hub: the cluster is as `trial` says.
+    fn try_imagined(&self, trial: &Trial, rulebook: &Rulebook, now: Timestamp) -> ReviewStatus;
+}
+
+/// One protocol's stored requests, as they were when they were listed.
+pub trait Inbox {
+    fn requests(&self) -> Vec<JoinRequest>;
+
+    /// Watches the kinds that could be listed. The returned function gives the current requests.
+    fn watch(&self, watcher: &mut Watcher) -> Box<dyn Fn() -> Vec<JoinRequest>>;
+
+    /// Whether `name`, which matches none of its requests, can mean one of its clusters all the same.
+    fn presence(&self, _name: &str) -> Presence {
+        Presence::Impossible
+    }
+
+    /// Groups the requests of `matches` by the cluster that they are for.
+    fn targets(&self, matches: &[NameMatch]) -> Vec<Arc<dyn Target>>;
+}
+
+pub enum Presence {
+    Impossible,
+    /// A cluster of that name may be yet to arrive.
+    Possible,
+    /// The hub has a cluster of that name.
+    Known,
+}
+
+/// What one name on the command line matches in one inbox.
+pub struct NameMatch<'a> {
+    pub name: &'a str,
+    /// Whether the name is a glob, so that the operator may not know what it matches.
+    pub is_bulk: bool,
+    /// Empty if the name counts by [`Inbox::presence`] alone.
+    pub requests: Vec<&'a JoinRequest>,
+}
+
+/// A cluster that asks to join, with those of its requests that the operator means.
+pub trait Target {
+    fn accept<'a>(&'a self, hub: &'a Client, options: &'a AcceptOptions, lines: &'a mut Lines) -> Step<'a>;
+
+    fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, lines: &'a mut Lines) -> Step<'a>;
+}
+
+/// The object that stands for a cluster on the hub.
+pub trait Member {
+    fn protocol(&self) -> Protocol;
+
+    fn metadata(&self) -> &Meta;
+
+    /// Whether an operator can mean this cluster by `name`.
+    fn is_called(&self, name: &str) -> bool;
+
+    /// The cluster's kind and names, for a sentence.
+    fn title(&self) -> String;
+
+    /// Makes the `edit` that marks the cluster as revoked, with whatever else the protocol needs for that.
+    fn mark<'a>(&'a self, hub: &'a Client, edit: Edit) -> Step<'a>;
+
+    /// Reads the cluster's current metadata.
+    fn read_again<'a>(&'a self, hub: &'a Client) -> Step<'a, Option<Meta>>;
+}
+
+/// Some or all of the protocols of the table, in its order.
+#[derive(Clone)]
+pub struct Protocols(Vec<&'static dyn JoinProtocol>);
+
+impl Protocols {
+    pub fn iter(&self) -> impl Iterator<Item = &'static dyn JoinProtocol> {
+        self.0.iter().copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, id: Protocol) -> Option<&'static dyn JoinProtocol> {
+        self.iter().find(|protocol| protocol.id() == id)
+    }
+
+    /// The clusters of all these protocols, and why some kinds could not be listed.
+    pub async fn memberships(&self, hub: &Client, filters: &Filters) -> anyhow::Result<(Vec<Membership>, Vec<String>)> {
+        let mut lister = Lister::new(hub);
+        let mut clusters = Vec::new();
+        for protocol in self.iter() {
+            clusters.extend(protocol.list_memberships(&mut lister, filters).await?);
+        }
+        Ok((clusters, lister.finish()?))
+    }
+
+    /// The protocols that can have a request or cluster which passes `filters`.
+    pub fn passing(&self, filters: &Filters) -> Self {
+        let passes = |protocol: &&dyn JoinProtocol| {
+            filters.protocol.is_none_or(|wanted| wanted == protocol.id())
+                && (filters.workspace.is_none() || protocol.id().has_workspaces())
+                && (filters.token.is_none() || protocol.has_tokens())
+        };
+        self.iter().filter(passes).collect()
+    }
+}
+
+impl FromIterator<&'static dyn JoinProtocol> for Protocols {
+    fn from_iter<I: IntoIterator<Item = &'static dyn JoinProtocol>>(protocols: I) -> Self {
+        Self(protocols.into_iter().collect())
+    }
+}

@@ -1,0 +1,153 @@
+//! The audit line. Its fields are public interface; `docs/reference/audit.md` lists them.
+
+use super::annotations::{self, Record, Signature, Stamp};
+use crate::admission::review::Review;
+use crate::join::decision::invitee::invitation_of;
+use crate::join::decision::verdict::Verdict;
+use crate::kinds::protocol::Protocol;
+use crate::kinds::{Kind, Meta};
+use crate::runtime::metrics;
+use crate::text::{clipped, printable};
+
+pub const TARGET: &str = "hubgate::audit";
+/// The limit on a clientID. A longer one is refused, and clipped in the audit line.
+pub const CLIENT_ID_BYTES: usize = 128;
+
+/// A kind that decisions are made on.
+pub trait Audited: Kind {
+    fn protocol(&self) -> Protocol;
+
+    fn client_id(&self) -> &str {
+        ""
+    }
+
+    /// The invitation that a line is about, as `namespace/name`, or nothing.
+    fn invitation(&self, stamp: &Stamp) -> String {
+        invitation_of(&stamp.requester)
+    }
+}
+
+pub struct Entry<'a> {
+    protocol: Protocol,
+    stage: &'static str,
+    kind: &'static str,
+    object: &'a Meta,
+    pub stamp: &'a Stamp,
+    /// The request's clientID, which is empty in a protocol that has none.
+    pub client_id: &'a str,
+    invitation: String,
+    admission_uid: &'a str,
+    dry_run: bool,
+    signature: Option<&'a Signature>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn of_controller<K: Audited>(object: &'a K, stamp: &'a Stamp, signature: Option<&'a Signature>) -> Self {
+        Self {
+            protocol: object.protocol(),
+            client_id: object.client_id(),
+            invitation: object.invitation(stamp),
+            stage: "writer",
+            kind: K::RESOURCE.kind,
+            object: object.meta(),
+            stamp,
+            admission_uid: &stamp.admission_uid,
+            dry_run: false,
+            signature,
+        }
+    }
+
+    pub fn of_admission<K: Audited>(review: &'a Review<K>, stamp: &'a Stamp) -> Self {
+        Self {
+            stage: "admission",
+            admission_uid: &review.uid,
+            dry_run: review.dry_run == Some(true),
+            ..Self::of_controller(&review.object, stamp, None)
+        }
+    }
+
+    pub fn log(&self) {
+        let Self { stamp, object, .. } = self;
+        let verdict = stamp.verdict.to_string();
+        if !self.dry_run {
+            metrics::DECISIONS
+                .with_label_values(&[self.protocol.name(), self.stage, &verdict, stamp.reason.as_str()])
+                .inc();
+        }
+        tracing::info!(
+            target: TARGET,
+            audit = 1,
+            stage = self.stage,
+            protocol = self.protocol.name(),
+            kind = self.kind,
+            namespace = object.namespace,
+            name = object.name,
+            uid = object.uid,
+            admissionUID = self.admission_uid,
+            cluster = stamp.cluster,
+            clientID = printable(&clipped(self.client_id, CLIENT_ID_BYTES)),
+            invitation = self.invitation,
+            requester = stamp.requester,
+            token = stamp.token.as_deref().unwrap_or_default(),
+            verdict,
+            reason = stamp.reason.as_str(),
+            policy = stamp.policy.as_deref().unwrap_or_default(),
+            decidedBy = self.signature.map_or("", |signature| &signature.by),
+            note = self.signature.and_then(|signature| signature.note.as_deref()).unwrap_or_default(),
+            dryRun = self.dry_run,
+            observed = stamp.observed,
+            message = stamp.message,
+        );
+    }
+}
+
+/// What an operator can do to a request or a cluster. The names are the audit line's reasons.
+#[derive(Clone, Copy, Debug)]
+pub enum OperatorAction {
+    Accepted,
+    Denied,
+    Revoked,
+    RevocationLifted,
+    Invited,
+    Adopted,
+}
+
+/// Logs the action that `review` takes, with the signature that it stores under `key`.
+pub fn log_operator_action<K: Audited>(review: &Review<K>, cluster: &str, action: OperatorAction, key: &str) {
+    let meta = review.object.meta();
+    let stored = Signature::read(meta, key).filter(|signature| !signature.by.is_empty());
+    let signature = stored.unwrap_or(Signature { by: review.user_info.username.clone(), ..Default::default() });
+    let stamp = Stamp {
+        verdict: match action {
+            OperatorAction::Accepted | OperatorAction::Invited | OperatorAction::Adopted => Verdict::Grant,
+            OperatorAction::Denied | OperatorAction::Revoked => Verdict::Refuse,
+            OperatorAction::RevocationLifted => Verdict::Hold,
+        },
+        reason: format!("{action:?}").into(),
+        message: "an operator's decision".into(),
+        cluster: cluster.into(),
+        ..Stamp::of(meta).unwrap_or_default()
+    };
+    Entry { stage: "operator", signature: Some(&signature), ..Entry::of_admission(review, &stamp) }.log();
+}
+
+/// Logs that the leader has signed an invitation which came with the install.
+pub fn log_invitation_with_install(invitation: &impl Audited, signature: &Signature) {
+    let stamp = Stamp {
+        verdict: Verdict::Grant,
+        reason: format!("{:?}", OperatorAction::Invited).into(),
+        message: "it was applied with hubgate itself".into(),
+        cluster: invitation.name().into(),
+        ..Stamp::default()
+    };
+    Entry::of_controller(invitation, &stamp, Some(signature)).log();
+}
+
+pub fn log_revocation<K: Audited>(review: &Review<K>) {
+    let action = if review.object.meta().annotation(annotations::REVOKED).is_some() {
+        OperatorAction::Revoked
+    } else {
+        OperatorAction::RevocationLifted
+    };
+    log_operator_action(review, review.object.name(), action, annotations::REVOKED_BY);
+}

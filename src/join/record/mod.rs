@@ -1,0 +1,8 @@
+//! What hubgate writes down about joins: annotations, ClusterRecords, recent refusals and the audit line.
+
+pub mod annotations;
+pub mod audit;
+pub mod cluster_record;
+pub mod delay;
+pub mod refusals;
+pub mod revocation_check;
