@@ -76,21 +76,21 @@ impl Args {
             }
         };
         // All are marked before any is waited for.
-        let mark = async |found: Found<dyn Member>| {
-            let marked = revocation::mark(&hub, found?, &options).await;
+        let mark = async |found: Found<Member>| {
+            let marked = revocation::mark(&hub, &protocols, found?, &options).await;
             marked.map(Arc::new).map_err(|error| Unclear(format!("{error:#}")))
         };
         let marked: Vec<_> = futures::stream::iter(members).map(mark).buffered(verbs::AT_ONCE).collect().await;
         let waiter = Waiter::default();
         let confirm = async |marked: &Marked, lines: &mut Lines| {
-            let notes = if options.dry_run { Vec::new() } else { waiter.confirm(&hub, &*marked.member).await? };
+            let notes = if options.dry_run { Vec::new() } else { waiter.confirm(&hub, marked).await? };
             lines.push(options.done(marked.success()));
             lines.extend(notes.iter().map(|note| format!("  {note}")));
             Ok(())
         };
         verbs::act_on_all(&marked, confirm).await?;
         for protocol in protocols.iter().filter(|_| !options.dry_run) {
-            if marked.iter().flatten().any(|marked| marked.member.protocol() == protocol.id()) {
+            if marked.iter().flatten().any(|marked| marked.member.protocol == protocol.id()) {
                 say_all(&protocol.way_back());
             }
         }
@@ -104,9 +104,9 @@ async fn end_invitations(
     hub: &Client,
     filters: &Filters,
     names: &[String],
-    found: Vec<Option<Found<dyn Member>>>,
+    found: Vec<Option<Found<Member>>>,
     options: &WriteOptions,
-) -> anyhow::Result<Vec<Found<dyn Member>>> {
+) -> anyhow::Result<Vec<Found<Member>>> {
     if found.iter().all(Option::is_some) {
         return Ok(found.into_iter().flatten().collect());
     }

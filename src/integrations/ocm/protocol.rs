@@ -6,6 +6,7 @@ use futures::FutureExt;
 
 use super::commands::inbox::OcmInbox;
 use super::commands::{clusteradm, members};
+use super::grant::edits::accepting;
 use super::invitations;
 use super::view::trial;
 use crate::client::{Client, Edit};
@@ -19,7 +20,7 @@ use crate::join::view::membership::Membership;
 use crate::kinds::core::Secret;
 use crate::kinds::ocm::ManagedCluster;
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Kind, Meta};
+use crate::kinds::{Head, Key, Kind, Meta};
 use crate::names::NAMESPACE;
 use crate::runtime::clock::Timestamp;
 
@@ -38,7 +39,7 @@ impl JoinProtocol for OcmProtocol {
         OcmInbox::read(lister, filters).boxed_local()
     }
 
-    fn list_members<'a>(&self, lister: &'a mut Lister, _filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>> {
+    fn list_members<'a>(&self, lister: &'a mut Lister, _filters: &'a Filters) -> Step<'a, Vec<Arc<Member>>> {
         members::list(lister).boxed_local()
     }
 
@@ -49,6 +50,15 @@ impl JoinProtocol for OcmProtocol {
     fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a> {
         let cluster = ManagedCluster { metadata: cluster.clone(), ..Default::default() };
         async move { Ok(hub.edit(&cluster, edit).await.map(drop)?) }.boxed_local()
+    }
+
+    fn read_cluster<'a>(&self, hub: &'a Client, cluster: &'a Key) -> Step<'a, Option<Meta>> {
+        async { Ok(hub.get::<Head<ManagedCluster>>(cluster).await?.map(|stored| stored.metadata)) }.boxed_local()
+    }
+
+    /// Switches the cluster off as well.
+    fn complete_revocation(&self, mark: Edit) -> Edit {
+        mark.spec(&accepting(false))
     }
 
     /// Invitations lie in hubgate's own namespace. Whoever can read their Secrets can use them, and there only

@@ -9,9 +9,10 @@ use anyhow::{Context, bail, ensure};
 use crate::client::{Client, Edit};
 use crate::join::protocol::lister::Lister;
 use crate::join::protocol::options::{Filters, Leak, WriteOptions};
-use crate::join::protocol::{Found, Lines, Member, Protocols, Unclear};
+use crate::join::protocol::{Found, JoinProtocol, Lines, Member, Protocols, Unclear};
 use crate::join::record::annotations::{REVOCATION_CHECK, REVOKED, REVOKED_BY, Record, Signature, revoked_at};
 use crate::join::record::revocation_check::RevocationCheck;
+use crate::kinds::Key;
 use crate::text::quoted;
 
 /// How long to wait for the leader's check: longer than a change of leader takes.
@@ -26,7 +27,7 @@ pub async fn find_named(
     protocols: &Protocols,
     filters: &Filters,
     names: &[String],
-) -> anyhow::Result<Vec<Option<Found<dyn Member>>>> {
+) -> anyhow::Result<Vec<Option<Found<Member>>>> {
     let mut lister = Lister::new(hub);
     let mut members = Vec::new();
     for protocol in protocols.iter() {
@@ -35,7 +36,7 @@ pub async fn find_named(
     lister.finish()?;
     let mut found = Vec::new();
     for name in names {
-        let called: Vec<_> = members.iter().filter(|member| member.is_called(name)).collect();
+        let called: Vec<_> = members.iter().filter(|member| member.names.contains(name)).collect();
         found.push(match called[..] {
             [] => None,
             [member] => Some(Ok(member.clone())),
@@ -56,7 +57,7 @@ pub async fn withdraw_token(
     leak: &Leak,
     options: &WriteOptions,
     lines: &mut Lines,
-) -> anyhow::Result<Vec<Found<dyn Member>>> {
+) -> anyhow::Result<Vec<Found<Member>>> {
     let mut is_known = false;
     let mut suspects = Vec::new();
     for protocol in protocols.iter() {
@@ -76,23 +77,33 @@ pub async fn withdraw_token(
 
 /// A cluster that has the mark of a revocation.
 pub struct Marked {
-    pub member: Arc<dyn Member>,
+    pub member: Arc<Member>,
+    protocol: &'static dyn JoinProtocol,
     /// The signature of the cluster's earlier revocation, if it had one.
     earlier: Option<Signature>,
 }
 
 /// Marks a cluster as revoked, and the webhook adds the signature. One that is revoked already is only checked again,
 /// as a second revocation would sign over the first one's record.
-pub async fn mark(hub: &Client, member: Arc<dyn Member>, options: &WriteOptions) -> anyhow::Result<Marked> {
-    let stored = member.metadata();
+pub async fn mark(
+    hub: &Client,
+    protocols: &Protocols,
+    member: Arc<Member>,
+    options: &WriteOptions,
+) -> anyhow::Result<Marked> {
+    let protocol = protocols.get(member.protocol).context("its protocol is unknown")?;
+    let stored = &member.metadata;
     let earlier = Signature::read(stored, REVOKED_BY).filter(|_| stored.annotation(REVOKED).is_some());
     let mut edit = Edit::of(stored).annotation(REVOCATION_CHECK, None);
     if earlier.is_none() {
         let reason = options.reason.as_deref().unwrap_or("revoked");
         edit = edit.annotation(REVOKED, Some(reason)).annotation(REVOKED_BY, None);
     }
-    member.mark(hub, edit).await.with_context(|| member.title())?;
-    Ok(Marked { member, earlier })
+    protocol
+        .edit_cluster(hub, stored, &protocol.complete_revocation(edit))
+        .await
+        .with_context(|| member.title.clone())?;
+    Ok(Marked { member, protocol, earlier })
 }
 
 impl Marked {
@@ -100,9 +111,9 @@ impl Marked {
     pub fn success(&self) -> String {
         match &self.earlier {
             Some(Signature { by, at, .. }) => {
-                format!("{} was already revoked by {by} at {at:.0}", self.member.metadata().name)
+                format!("{} was already revoked by {by} at {at:.0}", self.member.metadata.name)
             }
-            None => format!("revoked {}", self.member.title()),
+            None => format!("revoked {}", self.member.title),
         }
     }
 }
@@ -119,12 +130,13 @@ impl Default for Waiter {
 }
 
 impl Waiter {
-    /// Returns the leader's notes once the API server has said that `member` has no rights.
-    pub async fn confirm(&self, hub: &Client, member: &dyn Member) -> anyhow::Result<Vec<String>> {
-        let title = member.title();
+    /// Returns the leader's notes once the API server has said that the cluster has no rights.
+    pub async fn confirm(&self, hub: &Client, marked: &Marked) -> anyhow::Result<Vec<String>> {
+        let Member { metadata, title, .. } = &*marked.member;
+        let key = Key::new(&metadata.namespace, &metadata.name);
         let mut failing_since = None;
         loop {
-            let stored = member.read_again(hub).await?.filter(|stored| revoked_at(stored).is_some());
+            let stored = marked.protocol.read_cluster(hub, &key).await?.filter(|stored| revoked_at(stored).is_some());
             let stored =
                 stored.with_context(|| format!("{title} was deleted or admitted again before it was checked"))?;
             match RevocationCheck::of(&stored) {

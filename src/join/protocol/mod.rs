@@ -19,9 +19,9 @@ use crate::join::invitation::Invitation;
 use crate::join::policy::{Fault, Rulebook};
 use crate::join::view::membership::Membership;
 use crate::join::view::request::JoinRequest;
-use crate::kinds::Meta;
 use crate::kinds::core::Secret;
 use crate::kinds::protocol::Protocol;
+use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
 use join_review::{ReviewStatus, Trial};
 use lister::{Lister, Watcher};
@@ -58,13 +58,21 @@ pub trait JoinProtocol: Sync {
     fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Box<dyn Inbox>>;
 
     /// Lists the protocol's clusters, in the workspace of `filters` if they name one.
-    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>>;
+    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<Member>>>;
 
     /// Like [`Self::list_members`], with all that is known of how each joined and when it was last heard.
     fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Membership>>;
 
-    /// Changes the metadata of one of the protocol's clusters.
+    /// Changes one of the protocol's clusters.
     fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a>;
+
+    /// Reads the current metadata of one of the protocol's clusters.
+    fn read_cluster<'a>(&self, hub: &'a Client, cluster: &'a Key) -> Step<'a, Option<Meta>>;
+
+    /// Adds whatever else the protocol needs to the edit that marks a cluster as revoked.
+    fn complete_revocation(&self, mark: Edit) -> Edit {
+        mark
+    }
 
     /// The namespace of the protocol's invitations, unless an operator names another.
     fn invitation_namespace(&self) -> &'static str;
@@ -89,7 +97,7 @@ pub trait JoinProtocol: Sync {
         _leak: &'a Leak,
         _options: &'a WriteOptions,
         _lines: &'a mut Lines,
-    ) -> Step<'a, Option<Vec<Found<dyn Member>>>> {
+    ) -> Step<'a, Option<Vec<Found<Member>>>> {
         ready(Ok(None)).boxed_local()
     }
 
@@ -145,23 +153,14 @@ pub trait Target {
     fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, lines: &'a mut Lines) -> Step<'a>;
 }
 
-/// The object that stands for a cluster on the hub.
-pub trait Member {
-    fn protocol(&self) -> Protocol;
-
-    fn metadata(&self) -> &Meta;
-
-    /// Whether an operator can mean this cluster by `name`.
-    fn is_called(&self, name: &str) -> bool;
-
+/// A cluster on the hub, with only what `revoke` needs to know of it.
+pub struct Member {
+    pub protocol: Protocol,
+    pub metadata: Meta,
+    /// The names by which an operator can mean this cluster.
+    pub names: Vec<String>,
     /// The cluster's kind and names, for a sentence.
-    fn title(&self) -> String;
-
-    /// Makes the `edit` that marks the cluster as revoked, with whatever else the protocol needs for that.
-    fn mark<'a>(&'a self, hub: &'a Client, edit: Edit) -> Step<'a>;
-
-    /// Reads the cluster's current metadata.
-    fn read_again<'a>(&'a self, hub: &'a Client) -> Step<'a, Option<Meta>>;
+    pub title: String,
 }
 
 /// Some or all of the protocols of the table, in its order.

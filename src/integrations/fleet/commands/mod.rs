@@ -24,10 +24,10 @@ use crate::join::protocol::lister::Lister;
 use crate::join::protocol::options::{Directions, Filters, JoinCommand, Leak, WriteOptions};
 use crate::join::protocol::{Found, Inbox, JoinProtocol, Lines, Member, Step};
 use crate::join::view::membership::Membership;
-use crate::kinds::Meta;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::Cluster;
 use crate::kinds::protocol::Protocol;
+use crate::kinds::{Head, Key, Meta};
 use crate::runtime::clock::Timestamp;
 use inbox::FleetInbox;
 
@@ -46,7 +46,7 @@ impl JoinProtocol for FleetProtocol {
         FleetInbox::read(lister, filters).boxed_local()
     }
 
-    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<dyn Member>>> {
+    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<Member>>> {
         revoke::list(lister, filters).boxed_local()
     }
 
@@ -57,6 +57,10 @@ impl JoinProtocol for FleetProtocol {
     fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a> {
         let cluster = Cluster { metadata: cluster.clone(), ..Default::default() };
         async move { Ok(hub.edit(&cluster, edit).await.map(drop)?) }.boxed_local()
+    }
+
+    fn read_cluster<'a>(&self, hub: &'a Client, cluster: &'a Key) -> Step<'a, Option<Meta>> {
+        async { Ok(hub.get::<Head<Cluster>>(cluster).await?.map(|stored| stored.metadata)) }.boxed_local()
     }
 
     fn invitation_namespace(&self) -> &'static str {
@@ -78,7 +82,7 @@ impl JoinProtocol for FleetProtocol {
         leak: &'a Leak,
         options: &'a WriteOptions,
         lines: &'a mut Lines,
-    ) -> Step<'a, Option<Vec<Found<dyn Member>>>> {
+    ) -> Step<'a, Option<Vec<Found<Member>>>> {
         revoke::withdraw_token(hub, filters, leak, options, lines).boxed_local()
     }
 

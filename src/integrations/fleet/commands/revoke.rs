@@ -5,48 +5,34 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::bail;
-use futures::FutureExt;
 
-use crate::client::{Client, Edit, Scope};
+use crate::client::{Client, Scope};
 use crate::integrations::fleet::registration;
 use crate::join::protocol::lister::Lister;
 use crate::join::protocol::options::{Filters, Leak, WriteOptions};
-use crate::join::protocol::{Found, Lines, Member, Step, Unclear};
+use crate::join::protocol::{Found, Lines, Member, Unclear};
 use crate::join::record::annotations::{Holder, Stamp};
 use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration, Token};
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Head, Kind, Meta};
+use crate::kinds::{Kind, Meta};
 use crate::text::quoted;
 
-impl Member for Cluster {
-    fn protocol(&self) -> Protocol {
-        Protocol::Fleet
-    }
-
-    fn metadata(&self) -> &Meta {
-        &self.metadata
-    }
-
-    fn is_called(&self, name: &str) -> bool {
-        self.name() == name || self.spec.client_id == name || self.key().to_string() == name
-    }
-
-    fn title(&self) -> String {
-        format!("Cluster {} (clientID {})", self.key(), quoted(&self.spec.client_id))
-    }
-
-    fn mark<'a>(&'a self, hub: &'a Client, edit: Edit) -> Step<'a> {
-        async move { Ok(hub.edit(self, &edit).await.map(drop)?) }.boxed_local()
-    }
-
-    fn read_again<'a>(&'a self, hub: &'a Client) -> Step<'a, Option<Meta>> {
-        async { Ok(hub.get::<Head<Self>>(&self.key()).await?.map(|stored| stored.metadata)) }.boxed_local()
-    }
+pub(super) fn title(cluster: &Cluster) -> String {
+    format!("Cluster {} (clientID {})", cluster.key(), quoted(&cluster.spec.client_id))
 }
 
-pub async fn list(lister: &mut Lister, filters: &Filters) -> anyhow::Result<Vec<Arc<dyn Member>>> {
+fn member(cluster: &Cluster) -> Arc<Member> {
+    Arc::new(Member {
+        protocol: Protocol::Fleet,
+        metadata: cluster.metadata.clone(),
+        names: vec![cluster.name().into(), cluster.spec.client_id.clone(), cluster.key().to_string()],
+        title: title(cluster),
+    })
+}
+
+pub async fn list(lister: &mut Lister, filters: &Filters) -> anyhow::Result<Vec<Arc<Member>>> {
     let clusters = lister.list::<Cluster>(&filters.workspaces()).await?.objects().unwrap_or_default();
-    Ok(clusters.into_iter().map(|cluster| cluster as Arc<dyn Member>).collect())
+    Ok(clusters.iter().map(|cluster| member(cluster)).collect())
 }
 
 fn token_of(cluster: &Cluster) -> Option<String> {
@@ -61,7 +47,7 @@ pub(super) async fn withdraw_token(
     leak: &Leak,
     options: &WriteOptions,
     lines: &mut Lines,
-) -> anyhow::Result<Option<Vec<Found<dyn Member>>>> {
+) -> anyhow::Result<Option<Vec<Found<Member>>>> {
     let name = leak.token.as_str();
     let scope = filters.workspaces();
     let tokens = hub.list_where(&scope, |token: &Token| token.name() == name).await?;
@@ -81,17 +67,17 @@ pub(super) async fn withdraw_token(
     Ok(Some(suspects(hub, &Scope::namespace(workspace), leak).await?))
 }
 
-async fn suspects(hub: &Client, workspace: &Scope, leak: &Leak) -> anyhow::Result<Vec<Found<dyn Member>>> {
+async fn suspects(hub: &Client, workspace: &Scope, leak: &Leak) -> anyhow::Result<Vec<Found<Member>>> {
     let is_recent =
         |granted: &Registration| registration::is_in_use(granted) && granted.metadata.created() >= leak.since;
     let mut recent_grants = HashMap::new();
     for granted in hub.list_where(workspace, is_recent).await? {
         recent_grants.insert(registration::cluster_of(&granted), granted.metadata);
     }
-    let mut suspects: Vec<Found<dyn Member>> = Vec::new();
+    let mut suspects = Vec::new();
     for cluster in hub.list::<Cluster>(workspace).await? {
         match used_leaked_token(&cluster, recent_grants.get(cluster.name()), leak) {
-            Ok(true) => suspects.push(Ok(Arc::new(cluster))),
+            Ok(true) => suspects.push(Ok(member(&cluster))),
             Ok(false) => {}
             Err(unclear) => suspects.push(Err(unclear)),
         }

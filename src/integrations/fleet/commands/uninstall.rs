@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 
 use super::unshare;
+use super::revoke::title;
 use crate::client::{Client, Edit, Scope};
 use crate::integrations::fleet::caches::indexes::within;
 use crate::integrations::fleet::install::CREDENTIALS_ROLE;
@@ -14,7 +15,6 @@ use crate::integrations::fleet::objects::namespace;
 use crate::integrations::fleet::{registration, shared_readers, tokens};
 use crate::integrations::uninstall::Uninstall;
 use crate::join::guards::safeguard::{self, Safeguard};
-use crate::join::protocol::Member;
 use crate::join::record::annotations::{GRANT, Stamp, revoked_at};
 use crate::join::view::request::State;
 use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration, Token};
@@ -130,7 +130,7 @@ pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<Strin
     let why = "this cluster was revoked, or a revoked one may still have this token";
     safeguard.refuse::<Registration>(&["CREATE"], "", &format!("{is_revoked} || {is_exposed}"), why);
 
-    let mut lines: Vec<_> = clusters.values().map(|it| safeguard::sentence_on(&it.title(), &it.metadata)).collect();
+    let mut lines: Vec<_> = clusters.values().map(|it| safeguard::sentence_on(&title(it), &it.metadata)).collect();
     for token in tokens.values() {
         lines.push(format!("Token {} admits nobody, as a revoked cluster may still have it.", token.key()));
     }

@@ -1,54 +1,38 @@
-//! Lists the ManagedClusters for the commands, and marks and switches off the one that `revoke` names.
+//! Lists the ManagedClusters for the commands.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures::FutureExt;
-
-use crate::client::{Client, Edit, Scope};
+use crate::client::Scope;
 use crate::integrations::ocm::former_holders::access::{Access, Agents};
 use crate::integrations::ocm::former_holders::known_agents::agents_in;
-use crate::integrations::ocm::grant::edits::accepting;
 use crate::integrations::ocm::view::membership;
+use crate::join::protocol::Member;
 use crate::join::protocol::lister::Lister;
-use crate::join::protocol::{Member, Step};
 use crate::join::record::cluster_record::ClusterRecord;
 use crate::join::view::membership::Membership;
 use crate::kinds::ocm::{AWS_ARN, Heartbeat, LEASE, ManagedCluster};
 use crate::kinds::protocol::Protocol;
-use crate::kinds::{Head, Key, Kind, Meta};
+use crate::kinds::{Key, Kind};
 use crate::names::NAMESPACE;
 use crate::runtime::clock;
 
-impl Member for ManagedCluster {
-    fn protocol(&self) -> Protocol {
-        Protocol::Ocm
-    }
-
-    fn metadata(&self) -> &Meta {
-        &self.metadata
-    }
-
-    fn is_called(&self, name: &str) -> bool {
-        self.name() == name
-    }
-
-    fn title(&self) -> String {
-        format!("ManagedCluster {}", self.name())
-    }
-
-    fn mark<'a>(&'a self, hub: &'a Client, edit: Edit) -> Step<'a> {
-        async move { Ok(hub.edit(self, &edit.spec(&accepting(false))).await.map(drop)?) }.boxed_local()
-    }
-
-    fn read_again<'a>(&'a self, hub: &'a Client) -> Step<'a, Option<Meta>> {
-        async { Ok(hub.get::<Head<Self>>(&self.key()).await?.map(|stored| stored.metadata)) }.boxed_local()
-    }
+pub(super) fn title(cluster: &ManagedCluster) -> String {
+    format!("ManagedCluster {}", cluster.name())
 }
 
-pub async fn list(lister: &mut Lister) -> anyhow::Result<Vec<Arc<dyn Member>>> {
+fn member(cluster: &ManagedCluster) -> Arc<Member> {
+    Arc::new(Member {
+        protocol: Protocol::Ocm,
+        metadata: cluster.metadata.clone(),
+        names: vec![cluster.name().into()],
+        title: title(cluster),
+    })
+}
+
+pub async fn list(lister: &mut Lister) -> anyhow::Result<Vec<Arc<Member>>> {
     let clusters = lister.list::<ManagedCluster>(&Scope::all()).await?.objects().unwrap_or_default();
-    Ok(clusters.into_iter().map(|cluster| cluster as Arc<dyn Member>).collect())
+    Ok(clusters.iter().map(|cluster| member(cluster)).collect())
 }
 
 pub async fn list_memberships(lister: &mut Lister) -> anyhow::Result<Vec<Membership>> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::members::title;
 use crate::client::{Client, Scope};
 use crate::integrations::ocm::former_holders::access::{Access, Agents};
 use crate::integrations::ocm::former_holders::known_agents::agents_in;
@@ -9,7 +10,6 @@ use crate::integrations::ocm::former_holders::subjects::WITHHELD;
 use crate::integrations::ocm::identity::{self, PREFIX};
 use crate::integrations::ocm::install::{CEL_SWITCHES_ON, cel_drops_acceptance_over_hubgate};
 use crate::join::guards::safeguard::{self, Safeguard};
-use crate::join::protocol::Member;
 use crate::join::record::cluster_record::ClusterRecord;
 use crate::kinds::admission::AdmissionPolicy;
 use crate::kinds::certificates::Csr;
@@ -37,8 +37,8 @@ pub async fn keep_revocations(hub: &Client) -> anyhow::Result<Vec<String>> {
         let agents = agents_in(records.get(name).copied());
         let access = Access::of(agents, cluster, clock::now());
         lines.push(match (cluster, &access.agents) {
-            (Some(cluster), _) if access.is_revoked => safeguard::sentence_on(&cluster.title(), &cluster.metadata),
-            (Some(cluster), Agents::Only(_)) => format!("{} stays with its present agent alone.", cluster.title()),
+            (Some(cluster), _) if access.is_revoked => safeguard::sentence_on(&title(cluster), &cluster.metadata),
+            (Some(cluster), Agents::Only(_)) => format!("{} stays with its present agent alone.", title(cluster)),
             (_, Agents::Nobody) if agents.iter().any(|agent| agent.revoked) => {
                 format!("The name {name} stays closed, as a revoked agent has a certificate for it.")
             }
