@@ -5,5 +5,3 @@ mod checks;
 mod crd_tests;
 mod export;
 pub mod integration;
-
-pub use crate::credentials::rotation::argocd::secret;
