@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::verbs::{self, FilterFlags, NameFlags, PickFlags, WriteFlags};
+use super::verbs::{self, CsrFilterFlags, FilterFlags, NameFlags, WriteFlags};
 use crate::join::commands::inboxes::Inboxes;
 use crate::join::protocol::options::AcceptOptions;
 
@@ -17,7 +17,7 @@ pub struct Args {
     #[command(flatten)]
     names: NameFlags,
     #[command(flatten)]
-    picks: PickFlags,
+    csr_filter: CsrFilterFlags,
     /// OCM: also consider callers that are not a standard bootstrap identity; a malformed CSR is never approved
     #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", hide_default_value = true, value_name = "BOOL")]
     skip_approve_check: std::primitive::bool,
@@ -41,12 +41,12 @@ impl Args {
         let filters = self.filters.filters();
         let options = AcceptOptions {
             write: self.write.options(),
-            picks: self.picks.picks(self.skip_approve_check),
+            csr_filter: self.csr_filter.csr_filter(self.skip_approve_check),
             force: self.force,
             wait: self.wait.then_some(Duration::from_secs(self.timeout.into())),
             is_chosen_by_reason: filters.held_for.is_some(),
         };
-        let protocols = verbs::protocols_for(&filters, &options.picks)?;
+        let protocols = verbs::protocols_for(&filters, &options.csr_filter)?;
         let hub = self.write.open().await?;
         let inboxes = Inboxes::read(&hub, &protocols, &filters).await?;
         let targets = self.names.resolve(&inboxes, self.wait);

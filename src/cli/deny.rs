@@ -1,6 +1,6 @@
 //! `hubgate deny`.
 
-use super::verbs::{self, FilterFlags, NameFlags, PickFlags, WriteFlags};
+use super::verbs::{self, CsrFilterFlags, FilterFlags, NameFlags, WriteFlags};
 use crate::join::commands::inboxes::Inboxes;
 use crate::join::protocol::options::DenyOptions;
 
@@ -14,7 +14,7 @@ pub struct Args {
     #[command(flatten)]
     names: NameFlags,
     #[command(flatten)]
-    picks: PickFlags,
+    csr_filter: CsrFilterFlags,
     #[command(flatten)]
     write: WriteFlags,
     #[command(flatten)]
@@ -24,8 +24,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let filters = self.filters.filters();
-        let options = DenyOptions { write: self.write.options(), picks: self.picks.picks(true) };
-        let protocols = verbs::protocols_for(&filters, &options.picks)?;
+        let options = DenyOptions { write: self.write.options(), csr_filter: self.csr_filter.csr_filter(true) };
+        let protocols = verbs::protocols_for(&filters, &options.csr_filter)?;
         let hub = self.write.open().await?;
         let inboxes = Inboxes::read(&hub, &protocols, &filters).await?;
         let targets = self.names.resolve(&inboxes, false);

@@ -10,7 +10,7 @@ use crate::api::rows::Row;
 use crate::api::{Item, List};
 use crate::integrations;
 use crate::join::commands::inboxes::{Inboxes, LiveRequests};
-use crate::join::view::request::{JoinRequest, State};
+use crate::join::view::request::{JoinRequest, RequestState};
 use crate::runtime::clock;
 
 /// The pause after a change, which folds a burst of them into one instalment of the table.
@@ -54,7 +54,7 @@ pub struct Args {
     output: Option<ListFormat>,
     /// Only requests in one of these states
     #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "STATE,...")]
-    state: Vec<State>,
+    state: Vec<RequestState>,
     #[command(flatten)]
     filters: FilterFlags,
     #[command(flatten)]

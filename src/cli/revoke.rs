@@ -12,7 +12,7 @@ use crate::join::commands::revocation::{self, Marked, Waiter};
 use crate::join::invitation::Invitation;
 use crate::join::protocol::lister::Lister;
 use crate::join::protocol::options::{Filters, Leak, WriteOptions};
-use crate::join::protocol::{Found, Lines, Member, Unclear};
+use crate::join::protocol::{Found, Member, Messages, TargetError};
 use crate::kinds::Kind;
 use crate::runtime::clock::{self, Timestamp};
 use crate::text::quoted;
@@ -64,10 +64,11 @@ impl Args {
         let options = self.write.options();
         let members = match &leak {
             Some(leak) => {
-                let mut lines = Lines::new();
-                let suspects = revocation::withdraw_token(&hub, &protocols, &filters, leak, &options, &mut lines).await;
+                let mut messages = Messages::new();
+                let suspects =
+                    revocation::withdraw_token(&hub, &protocols, &filters, leak, &options, &mut messages).await;
                 // The token may be gone even if a later step has failed.
-                say_all(&lines);
+                say_all(&messages);
                 suspects?
             }
             None => {
@@ -78,20 +79,20 @@ impl Args {
         // All are marked before any is waited for.
         let mark = async |found: Found<Member>| {
             let marked = revocation::mark(&hub, &protocols, found?, &options).await;
-            marked.map(Arc::new).map_err(|error| Unclear(format!("{error:#}")))
+            marked.map(Arc::new).map_err(|error| TargetError(format!("{error:#}")))
         };
         let marked: Vec<_> = futures::stream::iter(members).map(mark).buffered(verbs::AT_ONCE).collect().await;
         let waiter = Waiter::default();
-        let confirm = async |marked: &Marked, lines: &mut Lines| {
+        let confirm = async |marked: &Marked, messages: &mut Messages| {
             let notes = if options.dry_run { Vec::new() } else { waiter.confirm(&hub, marked).await? };
-            lines.push(options.done(marked.success()));
-            lines.extend(notes.iter().map(|note| format!("  {note}")));
+            messages.push(options.done(marked.success()));
+            messages.extend(notes.iter().map(|note| format!("  {note}")));
             Ok(())
         };
         verbs::act_on_all(&marked, confirm).await?;
         for protocol in protocols.iter().filter(|_| !options.dry_run) {
             if marked.iter().flatten().any(|marked| marked.member.protocol == protocol.id()) {
-                say_all(&protocol.way_back());
+                say_all(&protocol.rejoin_instructions());
             }
         }
         Ok(())
@@ -124,7 +125,7 @@ async fn end_invitations(
                 hub.delete(&***invitation).await?;
                 say(options.done(format!("deleted invitation {}; no cluster has joined by it", invitation.key())));
             }
-            (None, _) => left.push(Err(Unclear(format!(
+            (None, _) => left.push(Err(TargetError(format!(
                 "there is no cluster {}; for a request that is waiting, use `hubgate deny`",
                 quoted(name)
             )))),

@@ -8,9 +8,9 @@ use crate::client::Client;
 use crate::integrations;
 use crate::join::commands::inboxes::{Inboxes, RequestSelection};
 use crate::join::decision::verdict::Reason;
-use crate::join::protocol::options::{Filters, Picks, WriteOptions};
-use crate::join::protocol::{Found, Lines, Protocols, Target};
-use crate::join::view::request::{MIN_KEY_DIGITS, State};
+use crate::join::protocol::options::{CsrFilter, Filters, WriteOptions};
+use crate::join::protocol::{Found, Messages, Protocols, Target};
+use crate::join::view::request::{MIN_KEY_DIGITS, RequestState};
 use crate::kinds::protocol::Protocol;
 use crate::text::counted;
 
@@ -37,7 +37,7 @@ impl NameFlags {
         let selection = if self.all { RequestSelection::All } else { RequestSelection::Names(names) };
         let targets = inboxes.resolve(&selection, may_arrive);
         if targets.is_empty() {
-            match inboxes.requests().iter().filter(|request| request.status.state == State::Held).count() {
+            match inboxes.requests().iter().filter(|request| request.status.state == RequestState::Held).count() {
                 0 => note("No request is held."),
                 held => note(format!("The filters leave out all that is held: {}.", counted(held, "request"))),
             }
@@ -117,7 +117,7 @@ impl WriteFlags {
 
 /// Tells an OCM cluster's CSRs apart.
 #[derive(clap::Args)]
-pub struct PickFlags {
+pub struct CsrFilterFlags {
     /// OCM: only the CSRs with one of these subject common names
     #[arg(long, value_delimiter = ',', value_name = "CN,...")]
     requesters: Vec<String>,
@@ -126,9 +126,9 @@ pub struct PickFlags {
     key: Option<String>,
 }
 
-impl PickFlags {
-    pub fn picks(&self, any_caller: bool) -> Picks {
-        Picks { requesters: self.requesters.clone(), key: self.key.clone(), any_caller }
+impl CsrFilterFlags {
+    pub fn csr_filter(&self, any_caller: bool) -> CsrFilter {
+        CsrFilter { requesters: self.requesters.clone(), key: self.key.clone(), any_caller }
     }
 }
 
@@ -144,10 +144,10 @@ pub fn label(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("it must be KEY=VALUE")
 }
 
-/// The protocols whose requests can pass both `filters` and `picks`.
-pub fn protocols_for(filters: &Filters, picks: &Picks) -> anyhow::Result<Protocols> {
+/// The protocols whose requests can pass both `filters` and `csr_filter`.
+pub fn protocols_for(filters: &Filters, csr_filter: &CsrFilter) -> anyhow::Result<Protocols> {
     let passing = integrations::protocols().passing(filters);
-    if !picks.is_narrowed() {
+    if !csr_filter.is_narrowed() {
         return Ok(passing);
     }
     let with_keys: Protocols = passing.iter().filter(|protocol| protocol.has_keys()).collect();
@@ -155,24 +155,24 @@ pub fn protocols_for(filters: &Filters, picks: &Picks) -> anyhow::Result<Protoco
     Ok(with_keys)
 }
 
-/// Acts on every target, and prints its lines. One failure stops no other, and fails the command at the end.
+/// Acts on every target, and prints its messages. One failure stops no other, and fails the command at the end.
 pub async fn act_on_all<T: ?Sized>(
     targets: &[Found<T>],
-    act: impl AsyncFn(&T, &mut Lines) -> anyhow::Result<()>,
+    act: impl AsyncFn(&T, &mut Messages) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let progress = progress_bar(targets.len())?;
     let turn = async |target: &Found<T>| {
-        let mut lines = Lines::new();
+        let mut messages = Messages::new();
         let result = match target {
-            Ok(target) => act(target, &mut lines).await,
-            Err(unclear) => Err(unclear.clone().into()),
+            Ok(target) => act(target, &mut messages).await,
+            Err(error) => Err(error.clone().into()),
         };
-        (lines, result)
+        (messages, result)
     };
     let mut turns = futures::stream::iter(targets).map(turn).buffer_unordered(AT_ONCE);
     let mut errors = Vec::new();
-    while let Some((lines, result)) = turns.next().await {
-        progress.suspend(|| say_all(&lines));
+    while let Some((messages, result)) = turns.next().await {
+        progress.suspend(|| say_all(&messages));
         progress.inc(1);
         if let Err(error) = result {
             errors.push(error);

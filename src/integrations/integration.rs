@@ -15,7 +15,7 @@ use super::wiring::Wiring;
 use crate::admission::hook::Hook;
 use crate::client::Client;
 use crate::credentials::rotation::ExportKind;
-use crate::join::protocol::{JoinProtocol, Step};
+use crate::join::protocol::{CommandFuture, JoinProtocol};
 use crate::kinds::Resource;
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
@@ -70,14 +70,14 @@ pub struct Integration {
 
     // For `leftovers` and `uninstall`.
     /// A sentence on each thing that it has still to remove, beyond what its exports have left.
-    pub leftovers: fn(&Client) -> Step<'_, Vec<String>>,
+    pub leftovers: fn(&Client) -> CommandFuture<'_, Vec<String>>,
     pub uninstall_flags: fn() -> Vec<Arg>,
     /// Runs before `uninstall` changes anything, and may stop it. Returns what to tell the operator at the end.
-    pub prepare_uninstall: fn(&Uninstall) -> Step<'_, Option<String>>,
+    pub prepare_uninstall: fn(&Uninstall) -> CommandFuture<'_, Option<String>>,
     /// Leaves its revocations to the API server. Returns a sentence on each, for the operator.
-    pub keep_revocations: fn(&Uninstall) -> Step<'_, Vec<String>>,
+    pub keep_revocations: fn(&Uninstall) -> CommandFuture<'_, Vec<String>>,
     /// Runs once hubgate can no longer admit or write, and leaves its work to upstream.
-    pub hand_back: fn(&Uninstall) -> Step<'_>,
+    pub hand_back: fn(&Uninstall) -> CommandFuture<'_>,
 
     // For the sandbox.
     /// The projects whose CRDs the sandbox installs for it.

@@ -14,7 +14,7 @@ use crate::join::decision::invitee::Invitee;
 use crate::join::invitation::{Invitation, conflict};
 use crate::join::policy::Fault;
 use crate::join::protocol::JoinProtocol;
-use crate::join::protocol::options::{Directions, WriteOptions};
+use crate::join::protocol::options::{JoinCommandOptions, WriteOptions};
 use crate::join::view::membership::Membership;
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind};
@@ -28,7 +28,7 @@ const READABLE_WITHIN: Duration = Duration::from_secs(5);
 pub struct Inviter {
     pub hub: Client,
     pub protocol: &'static dyn JoinProtocol,
-    pub directions: Directions,
+    pub command_options: JoinCommandOptions,
     pub options: WriteOptions,
     /// Whether to try the next command before handing it out. Once is enough: a batch shares its address and CA.
     pub is_rehearsal_due: Cell<bool>,
@@ -50,7 +50,7 @@ impl Inviter {
         hub: Client,
         (protocol, memberships): (&'static dyn JoinProtocol, Vec<Membership>),
         scope: &Scope,
-        directions: Directions,
+        command_options: JoinCommandOptions,
         options: WriteOptions,
     ) -> anyhow::Result<Self> {
         let stored = hub.list_if_served::<Invitation>(scope).await?;
@@ -61,7 +61,7 @@ impl Inviter {
             clusters.entry(cluster.identity().to_owned()).or_default().push(cluster.clone());
             clusters.entry(cluster.metadata.name.clone()).or_default().push(cluster);
         }
-        Ok(Self { hub, protocol, directions, options, is_rehearsal_due: true.into(), clusters, stored })
+        Ok(Self { hub, protocol, command_options, options, is_rehearsal_due: true.into(), clusters, stored })
     }
 
     pub fn faults(&self, wanted: &Invitation) -> Vec<Fault> {
@@ -109,7 +109,7 @@ impl Inviter {
         }
         let invitation = self.supplied(invitation, patience).await?;
         let secret = self.secret_of(&invitation).await?;
-        let command = self.protocol.join_command(&invitation, &secret, &self.directions)?;
+        let command = self.protocol.join_command(&invitation, &secret, &self.command_options)?;
         if self.is_rehearsal_due.get() {
             let rehearsed = rehearse(&self.hub, &command, &Invitee::of(&invitation.metadata).username()).await;
             // Nobody has the command of a new one, and it would stand in the way of a second try with other flags.

@@ -22,7 +22,7 @@ use crate::join::invitation::{Conflict, Invitation, InvitationSpec};
 use crate::join::policy::Fault;
 use crate::join::protocol::JoinProtocol;
 use crate::join::protocol::lister::Lister;
-use crate::join::protocol::options::{Directions, Filters, HubAddress};
+use crate::join::protocol::options::{Filters, HubAddress, JoinCommandOptions};
 use crate::join::record::annotations::REASON;
 use crate::join::view::membership::Membership;
 use crate::kinds::Kind;
@@ -99,12 +99,12 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let list = self.from.as_deref().map(batch::read).transpose()?;
         let hub = self.write.open().await?;
-        let directions = self.directions(&hub)?;
+        let command_options = self.command_options(&hub)?;
         let served = self.first_served(&hub).await?;
         let wanted = self.wanted(served.0)?;
         let scope =
             if list.is_some() { Scope::namespace(&wanted.metadata.namespace) } else { Scope::object(&wanted.key()) };
-        let inviter = Inviter::new(hub, served, &scope, directions, self.write.options()).await?;
+        let inviter = Inviter::new(hub, served, &scope, command_options, self.write.options()).await?;
         inviter.is_rehearsal_due.set(!self.no_check);
         let Some(((list, source), folder)) = list.zip(self.from.as_deref()).zip(self.output_dir.as_deref()) else {
             return invite_one(&inviter, &wanted).await;
@@ -153,13 +153,17 @@ impl Args {
         }
     }
 
-    fn directions(&self, hub: &Client) -> anyhow::Result<Directions> {
+    fn command_options(&self, hub: &Client) -> anyhow::Result<JoinCommandOptions> {
         let authority = self.ca_file.as_deref().map(read_authority).transpose()?;
         let own = HubAddress {
             server: Some(kubeconfig::server_of(hub.config())),
             authority: kubeconfig::authority_of(hub.config()),
         };
-        Ok(Directions { given: HubAddress { server: self.server.clone(), authority }, own, chart: self.chart.clone() })
+        Ok(JoinCommandOptions {
+            given: HubAddress { server: self.server.clone(), authority },
+            own,
+            chart: self.chart.clone(),
+        })
     }
 }
 

@@ -18,7 +18,7 @@ use crate::credentials::sources::{Source, SourceId, Sources};
 use crate::credentials::trim;
 use crate::kinds::core::Secret;
 use crate::kinds::{Record, verrazzano};
-use crate::runtime::cache::{Cache, Caches, Index, State};
+use crate::runtime::cache::{Cache, CacheState, Caches, Index};
 use crate::runtime::seal::Seal;
 
 const BY_SOURCE: Index<Secret> =
@@ -77,7 +77,7 @@ impl Inventory {
             ExportCache::ArgoCd(exports) => exports.state(),
             ExportCache::Formatted(exports) => exports.state(),
         };
-        exports == State::Synced && self.sources.is_served(cluster.kind)
+        exports == CacheState::Synced && self.sources.is_served(cluster.kind)
     }
 
     /// The cluster, once the caches of it and of the exports are known to be right. Nothing is deleted without this.

@@ -11,7 +11,7 @@ use crate::credentials::trim;
 use crate::kinds::ocm_addons::ManagedServiceAccount;
 use crate::kinds::{Head, Key, Kind, cluster_api, fleet, ocm, rancher, verrazzano};
 use crate::names::{MANAGED_BY, NAME};
-use crate::runtime::cache::{Cache, Caches, Read, State};
+use crate::runtime::cache::{Cache, CacheState, Caches, Read};
 use crate::runtime::queue::Priority;
 
 pub struct Sources {
@@ -77,7 +77,7 @@ impl Sources {
 
     /// Whether the hub has the kind's CRD, and the cache has its list.
     pub fn is_served(&self, kind: SourceKind) -> bool {
-        with_cache!(self, kind, cache => cache.state() == State::Synced)
+        with_cache!(self, kind, cache => cache.state() == CacheState::Synced)
     }
 
     pub fn all(&self, kind: SourceKind) -> Vec<Source> {

@@ -11,7 +11,7 @@
 //! The server also runs `api`, which answers from the `caches`, and `invitations`. `standalone` does the work of
 //! Fleet's controller on a hub that has none. `server` builds all these parts, and gives each only what it uses.
 //!
-//! `commands` is what runs in the CLI. `integration` is the row of the table that leads to both sides, and the other
+//! `commands` is what runs in the CLI. `integration` leads to both sides, and the other
 //! files hold what both know: Fleet's names, hubgate's settings, and what stored objects say about themselves.
 
 mod accounts;

@@ -6,7 +6,7 @@ use super::names;
 use crate::join::decision::verdict::Verdict;
 use crate::join::record::annotations::{self, Record, Signature, Stamp};
 use crate::join::record::audit::Audited;
-use crate::join::view::request::{JoinRequest, State};
+use crate::join::view::request::{JoinRequest, RequestState};
 use crate::kinds::Kind;
 use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration};
 use crate::kinds::protocol::Protocol;
@@ -205,12 +205,12 @@ pub fn view(registration: &Registration) -> JoinRequest {
     let meta = &registration.metadata;
     let stamp = Stamp::of(meta);
     let state = match &stamp {
-        _ if is_restored(registration) => State::Restored,
-        Some(stamp) if stamp.observed => State::of(stamp),
-        _ if registration.status.granted => State::Granted,
-        Some(stamp) => State::of(stamp),
-        None if manager(registration) == Manager::Hubgate => State::Held,
-        None => State::Unmanaged,
+        _ if is_restored(registration) => RequestState::Restored,
+        Some(stamp) if stamp.observed => RequestState::of(stamp),
+        _ if registration.status.granted => RequestState::Granted,
+        Some(stamp) => RequestState::of(stamp),
+        None if manager(registration) == Manager::Hubgate => RequestState::Held,
+        None => RequestState::Unmanaged,
     };
     let prefix = listed_prefix(registration);
     let decided = Signature::read(meta, annotations::DECIDED);

@@ -14,7 +14,7 @@ use crate::client::Client;
 use crate::client::access::Action;
 use crate::join::Context;
 use crate::join::decision::invitee::Invitee;
-use crate::join::invitation::{Host, Invitation, Progress};
+use crate::join::invitation::{Invitation, InvitationHost, Progress};
 use crate::join::policy::Fault;
 use crate::join::record::annotations::Holder;
 use crate::join::view::membership::Membership;
@@ -45,7 +45,7 @@ pub struct OcmHost {
     clusters: Arc<Cache<ManagedCluster>>,
 }
 
-impl Host for OcmHost {
+impl InvitationHost for OcmHost {
     fn protocol(&self) -> Protocol {
         Protocol::Ocm
     }

@@ -14,8 +14,8 @@ use crate::join::invitation::Invitation;
 use crate::join::policy::{Fault, Rulebook};
 use crate::join::protocol::join_review::{ReviewStatus, Trial};
 use crate::join::protocol::lister::Lister;
-use crate::join::protocol::options::{Directions, Filters, JoinCommand};
-use crate::join::protocol::{Inbox, JoinProtocol, Lines, Member, Step};
+use crate::join::protocol::options::{Filters, JoinCommand, JoinCommandOptions};
+use crate::join::protocol::{CommandFuture, Inbox, JoinProtocol, Member, Messages};
 use crate::join::view::membership::Membership;
 use crate::kinds::core::Secret;
 use crate::kinds::ocm::ManagedCluster;
@@ -35,24 +35,28 @@ impl JoinProtocol for OcmProtocol {
         true
     }
 
-    fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Box<dyn Inbox>> {
+    fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> CommandFuture<'a, Box<dyn Inbox>> {
         OcmInbox::read(lister, filters).boxed_local()
     }
 
-    fn list_members<'a>(&self, lister: &'a mut Lister, _filters: &'a Filters) -> Step<'a, Vec<Arc<Member>>> {
+    fn list_members<'a>(&self, lister: &'a mut Lister, _filters: &'a Filters) -> CommandFuture<'a, Vec<Arc<Member>>> {
         members::list(lister).boxed_local()
     }
 
-    fn list_memberships<'a>(&self, lister: &'a mut Lister, _filters: &'a Filters) -> Step<'a, Vec<Membership>> {
+    fn list_memberships<'a>(
+        &self,
+        lister: &'a mut Lister,
+        _filters: &'a Filters,
+    ) -> CommandFuture<'a, Vec<Membership>> {
         members::list_memberships(lister).boxed_local()
     }
 
-    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a> {
+    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> CommandFuture<'a> {
         let cluster = ManagedCluster { metadata: cluster.clone(), ..Default::default() };
         async move { Ok(hub.edit(&cluster, edit).await.map(drop)?) }.boxed_local()
     }
 
-    fn read_cluster<'a>(&self, hub: &'a Client, cluster: &'a Key) -> Step<'a, Option<Meta>> {
+    fn read_cluster<'a>(&self, hub: &'a Client, cluster: &'a Key) -> CommandFuture<'a, Option<Meta>> {
         async { Ok(hub.get::<Head<ManagedCluster>>(cluster).await?.map(|stored| stored.metadata)) }.boxed_local()
     }
 
@@ -75,12 +79,12 @@ impl JoinProtocol for OcmProtocol {
         &self,
         invitation: &Invitation,
         secret: &Secret,
-        directions: &Directions,
+        command_options: &JoinCommandOptions,
     ) -> anyhow::Result<JoinCommand> {
-        clusteradm::command(invitation.name(), secret, directions)
+        clusteradm::command(invitation.name(), secret, command_options)
     }
 
-    fn way_back(&self) -> Lines {
+    fn rejoin_instructions(&self) -> Messages {
         vec![
             "A revoked OCM certificate gets no rights again. A new member, or this one with a new Klusterlet, can ask for the name."
                 .into(),

@@ -42,7 +42,7 @@ impl ProjectSecrets {
     async fn work(&self, job: Job) -> Pass {
         let state = &self.state;
         // Without the CRD no namespace seems to be in a project, and that must not delete a thing.
-        if state.projects.state() != cache::State::Synced {
+        if state.projects.state() != cache::CacheState::Synced {
             return Ok(None);
         }
         match job {

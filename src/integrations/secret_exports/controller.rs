@@ -71,7 +71,7 @@ impl SecretExports {
         let state = &self.state;
         let Some(id) = SourceId::parse(job.lane()) else { return Ok(None) };
         // Without its CRD no export or cluster seems to exist, and that must not delete a thing.
-        if state.exports.state() != cache::State::Synced || !state.sources.is_served(id.kind) {
+        if state.exports.state() != cache::CacheState::Synced || !state.sources.is_served(id.kind) {
             return Ok(None);
         }
         match &job {

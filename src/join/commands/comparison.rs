@@ -10,7 +10,7 @@ use crate::join::protocol::Protocols;
 use crate::join::protocol::join_review::{ClusterState, ReviewStatus, Trial};
 use crate::join::record::annotations::Holder;
 use crate::join::view::membership::{Membership, Standing};
-use crate::join::view::request::{JoinRequest, State};
+use crate::join::view::request::{JoinRequest, RequestState};
 use crate::kinds::Key;
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::Timestamp;
@@ -115,7 +115,7 @@ impl HubSnapshot<'_> {
 }
 
 fn is_waiting(request: &JoinRequest) -> bool {
-    matches!(request.status.state, State::Held | State::Pending | State::Refused)
+    matches!(request.status.state, RequestState::Held | RequestState::Pending | RequestState::Refused)
 }
 
 /// Whether two answers differ in reason, policy or labels.

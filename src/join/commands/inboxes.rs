@@ -9,8 +9,8 @@ use crate::client::Client;
 use crate::join::policy::glob;
 use crate::join::protocol::lister::{Lister, Watcher};
 use crate::join::protocol::options::Filters;
-use crate::join::protocol::{Found, Inbox, NameMatch, Presence, Protocols, Target, Unclear};
-use crate::join::view::request::{JoinRequest, State};
+use crate::join::protocol::{Found, Inbox, NameMatch, Presence, Protocols, Target, TargetError};
+use crate::join::view::request::{JoinRequest, RequestState};
 use crate::runtime::cache::Watches;
 use crate::text::{quoted, shell_word};
 
@@ -84,9 +84,12 @@ impl Inboxes {
             let matches = self.match_name(name, &candidates, may_arrive);
             let clusters = self.count_clusters(&matches);
             if clusters == 0 && !matches!(selection, RequestSelection::All) {
-                found.push(Err(Unclear(format!("no request matches {}; `hubgate requests` lists them", quoted(name)))));
+                found.push(Err(TargetError(format!(
+                    "no request matches {}; `hubgate requests` lists them",
+                    quoted(name)
+                ))));
             } else if clusters > 1 && !name.contains('*') {
-                found.push(Err(Unclear(format!(
+                found.push(Err(TargetError(format!(
                     "{} can mean several clusters; add --protocol or --workspace, or use a request's name from `hubgate requests`",
                     shell_word(name)
                 ))));
@@ -162,7 +165,7 @@ impl NameKind {
             Self::FullName => request.metadata.name == name,
             Self::Glob => {
                 let matches_client_id = !spec.client_id.is_empty() && glob(name, &spec.client_id);
-                request.status.state == State::Held && (matches_client_id || glob(name, &spec.cluster))
+                request.status.state == RequestState::Held && (matches_client_id || glob(name, &spec.cluster))
             }
             Self::AnyName => spec.cluster == name || spec.client_id == name || spec.request == name,
         }
@@ -176,7 +179,7 @@ mod tests {
 
     use super::*;
     use crate::join::protocol::options::{AcceptOptions, DenyOptions};
-    use crate::join::protocol::{Lines, Step};
+    use crate::join::protocol::{CommandFuture, Messages};
     use crate::join::record::annotations::Stamp;
     use crate::kinds::Meta;
     use crate::kinds::protocol::Protocol;
@@ -184,13 +187,13 @@ mod tests {
     /// A protocol with one request for each cluster.
     struct Stub {
         prefix: &'static str,
-        requests: &'static [(&'static str, State)],
+        requests: &'static [(&'static str, RequestState)],
         presence: fn(&str) -> Presence,
     }
 
     impl Inbox for Stub {
         fn requests(&self) -> Vec<JoinRequest> {
-            let request = |&(cluster, state): &(&str, State)| {
+            let request = |&(cluster, state): &(&str, RequestState)| {
                 let stamp = Stamp { cluster: cluster.into(), ..Default::default() };
                 JoinRequest::new(Protocol::Fleet, self.prefix, &Meta::named("", cluster), state, stamp, None)
             };
@@ -214,11 +217,11 @@ mod tests {
     struct Inert;
 
     impl Target for Inert {
-        fn accept<'a>(&'a self, _: &'a Client, _: &'a AcceptOptions, _: &'a mut Lines) -> Step<'a> {
+        fn accept<'a>(&'a self, _: &'a Client, _: &'a AcceptOptions, _: &'a mut Messages) -> CommandFuture<'a> {
             ready(Ok(())).boxed_local()
         }
 
-        fn deny<'a>(&'a self, _: &'a Client, _: &'a DenyOptions, _: &'a mut Lines) -> Step<'a> {
+        fn deny<'a>(&'a self, _: &'a Client, _: &'a DenyOptions, _: &'a mut Messages) -> CommandFuture<'a> {
             ready(Ok(())).boxed_local()
         }
     }
@@ -227,12 +230,17 @@ mod tests {
     fn a_name_must_mean_one_cluster_across_all_protocols() {
         let first = Stub {
             prefix: "first",
-            requests: &[("shop", State::Held), ("twin", State::Held), ("old", State::Held), ("in", State::Granted)],
+            requests: &[
+                ("shop", RequestState::Held),
+                ("twin", RequestState::Held),
+                ("old", RequestState::Held),
+                ("in", RequestState::Granted),
+            ],
             presence: |_| Presence::Impossible,
         };
         let second = Stub {
             prefix: "second",
-            requests: &[("twin", State::Held)],
+            requests: &[("twin", RequestState::Held)],
             presence: |name| match name {
                 "old" => Presence::Known,
                 "shop" | "new" => Presence::Possible,
@@ -258,7 +266,7 @@ mod tests {
             let found = inboxes.resolve(&RequestSelection::Names([name].into()), may_arrive);
             match (found.into_iter().collect::<Result<Vec<_>, _>>(), expected) {
                 (Ok(targets), Ok(count)) => assert_eq!(targets.len(), count, "{name}"),
-                (Err(Unclear(why)), Err(part)) => assert!(why.contains(part), "{name}: {why}"),
+                (Err(TargetError(why)), Err(part)) => assert!(why.contains(part), "{name}: {why}"),
                 _ => panic!("{name}: expected {expected:?}"),
             }
         }

@@ -9,7 +9,7 @@ use anyhow::{Context, bail, ensure};
 use crate::client::{Client, Edit};
 use crate::join::protocol::lister::Lister;
 use crate::join::protocol::options::{Filters, Leak, WriteOptions};
-use crate::join::protocol::{Found, JoinProtocol, Lines, Member, Protocols, Unclear};
+use crate::join::protocol::{Found, JoinProtocol, Member, Messages, Protocols, TargetError};
 use crate::join::record::annotations::{REVOCATION_CHECK, REVOKED, REVOKED_BY, Record, Signature, revoked_at};
 use crate::join::record::revocation_check::RevocationCheck;
 use crate::kinds::Key;
@@ -40,7 +40,7 @@ pub async fn find_named(
         found.push(match called[..] {
             [] => None,
             [member] => Some(Ok(member.clone())),
-            _ => Some(Err(Unclear(format!(
+            _ => Some(Err(TargetError(format!(
                 "{} names several clusters; add --protocol, or name one as WORKSPACE/NAME",
                 quoted(name)
             )))),
@@ -56,12 +56,12 @@ pub async fn withdraw_token(
     filters: &Filters,
     leak: &Leak,
     options: &WriteOptions,
-    lines: &mut Lines,
+    messages: &mut Messages,
 ) -> anyhow::Result<Vec<Found<Member>>> {
     let mut is_known = false;
     let mut suspects = Vec::new();
     for protocol in protocols.iter() {
-        if let Some(joined) = protocol.withdraw_token(hub, filters, leak, options, lines).await? {
+        if let Some(joined) = protocol.withdraw_token(hub, filters, leak, options, messages).await? {
             is_known = true;
             suspects.extend(joined);
         }
@@ -70,7 +70,7 @@ pub async fn withdraw_token(
         bail!("there is no token {}, and no cluster joined with one of that name", quoted(&leak.token));
     }
     if suspects.is_empty() {
-        lines.push(format!("No cluster has joined with it since {:.0}.", leak.since));
+        messages.push(format!("No cluster has joined with it since {:.0}.", leak.since));
     }
     Ok(suspects)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 
 use super::conflict::conflict;
-use super::host::Host;
+use super::host::InvitationHost;
 use super::object::Invitation;
 use super::seals;
 use super::store::Invitations;
@@ -102,7 +102,7 @@ impl Invitations {
     }
 
     /// Demands that the invitation is sound, and that the caller could accept its cluster by hand.
-    async fn demand_authority(&self, review: &Review<Invitation>) -> Result<Arc<dyn Host>, AdmitError> {
+    async fn demand_authority(&self, review: &Review<Invitation>) -> Result<Arc<dyn InvitationHost>, AdmitError> {
         let invitation = &review.object;
         let Some(host) = self.host(invitation.spec.protocol) else {
             let protocol = invitation.spec.protocol.name();
@@ -124,7 +124,7 @@ impl Invitations {
     }
 }
 
-pub(super) fn check_form(invitation: &Invitation, host: &dyn Host) -> Result<(), Refusal> {
+pub(super) fn check_form(invitation: &Invitation, host: &dyn InvitationHost) -> Result<(), Refusal> {
     let message = match invitation.faults().into_iter().chain(host.faults(invitation)).next() {
         Some(fault) if fault.field.is_empty() => format!("metadata.name: {}", fault.problem),
         Some(fault) => fault.to_string(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::host::{Host, Progress};
+use super::host::{InvitationHost, Progress};
 use super::lifecycle::next_state;
 use super::object::{Invitation, InvitationState, InvitationStatus};
 use super::store::{Invitations, Job};
@@ -101,7 +101,7 @@ impl Invitations {
     }
 
     /// Supplies a new invitation, if its signature counts.
-    async fn open(&self, writer: &Client, host: &dyn Host, invitation: &Invitation) -> Pass {
+    async fn open(&self, writer: &Client, host: &dyn InvitationHost, invitation: &Invitation) -> Pass {
         self.confirm_webhooks(invitation).await?;
         if seals::is_signed(&self.seal, invitation) && self.guard.was_in_force_at(invitation.metadata.created()) {
             return self.open_genuine(writer, host, invitation).await;
@@ -125,7 +125,7 @@ impl Invitations {
         }
     }
 
-    async fn open_genuine(&self, writer: &Client, host: &dyn Host, invitation: &Invitation) -> Pass {
+    async fn open_genuine(&self, writer: &Client, host: &dyn InvitationHost, invitation: &Invitation) -> Pass {
         let status = InvitationStatus {
             state: Some(next_state(None, Progress::None, invitation.expires() <= clock::now())),
             secret_name: Some(Invitee::of(&invitation.metadata).account().name),
@@ -150,7 +150,7 @@ impl Invitations {
         Ok(None)
     }
 
-    async fn follow(&self, writer: &Client, host: &dyn Host, invitation: &Invitation) -> Pass {
+    async fn follow(&self, writer: &Client, host: &dyn InvitationHost, invitation: &Invitation) -> Pass {
         let progress = host.progress(invitation).await?;
         let left = clock::between(clock::now(), invitation.expires());
         let state = next_state(invitation.status.state, progress, left.is_zero());
@@ -238,7 +238,7 @@ impl Invitations {
 }
 
 /// An invitation's clientID: the spec's, else that of the cluster with its name, else its UID, which nobody can guess.
-fn client_id(host: &dyn Host, invitation: &Invitation) -> Option<String> {
+fn client_id(host: &dyn InvitationHost, invitation: &Invitation) -> Option<String> {
     if !invitation.spec.protocol.has_workspaces() {
         return None;
     }

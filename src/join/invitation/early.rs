@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::admission::check_form;
-use super::host::Host;
+use super::host::InvitationHost;
 use super::object::Invitation;
 use super::seals;
 use super::store::Invitations;
@@ -24,7 +24,11 @@ impl Invitations {
     }
 
     /// Why `invitation` cannot be signed, if it cannot.
-    pub(super) async fn objection_to(&self, host: &dyn Host, invitation: &Invitation) -> Result<Option<String>, Error> {
+    pub(super) async fn objection_to(
+        &self,
+        host: &dyn InvitationHost,
+        invitation: &Invitation,
+    ) -> Result<Option<String>, Error> {
         if let Err(refusal) = check_form(invitation, host) {
             return Ok(Some(refusal.message));
         }

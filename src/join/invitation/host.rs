@@ -20,7 +20,7 @@ pub enum Progress {
     Joined,
 }
 
-pub trait Host: Send + Sync {
+pub trait InvitationHost: Send + Sync {
     fn protocol(&self) -> Protocol;
 
     /// The invitation's mistakes that are particular to this protocol.

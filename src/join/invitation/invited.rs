@@ -31,7 +31,7 @@ impl Invited {
     }
 
     /// Whether `holder` joined with this very invitation.
-    pub fn is_behind(&self, holder: &Holder) -> bool {
+    pub fn was_used_by(&self, holder: &Holder) -> bool {
         holder.requester == self.account.username()
     }
 

@@ -26,7 +26,7 @@ mod supply;
 mod upkeep;
 
 pub use conflict::{Conflict, conflict};
-pub use host::{Host, Progress};
+pub use host::{InvitationHost, Progress};
 pub use invited::{Invited, Terms};
 #[cfg(test)]
 pub use object::InvitationStatus;

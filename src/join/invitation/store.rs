@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::RwLock;
 
-use super::host::Host;
+use super::host::InvitationHost;
 use super::invited::{Invited, Terms};
 use super::object::{Invitation, InvitationState};
 use super::{install, seals};
@@ -59,7 +59,7 @@ pub struct Invitations {
     pub(super) cache: Arc<Cache<Invitation>>,
     pub(super) guard: Guard,
     pub queue: Queue<Job>,
-    hosts: RwLock<Vec<Arc<dyn Host>>>,
+    hosts: RwLock<Vec<Arc<dyn InvitationHost>>>,
 }
 
 impl Invitations {
@@ -89,12 +89,12 @@ impl Invitations {
         })
     }
 
-    pub fn add_host(&self, host: Arc<dyn Host>) {
+    pub fn add_host(&self, host: Arc<dyn InvitationHost>) {
         self.hosts.write().push(host);
     }
 
     /// The host of `protocol`, or `None` if it is not enabled.
-    pub(super) fn host(&self, protocol: Protocol) -> Option<Arc<dyn Host>> {
+    pub(super) fn host(&self, protocol: Protocol) -> Option<Arc<dyn InvitationHost>> {
         self.hosts.read().iter().find(|host| host.protocol() == protocol).cloned()
     }
 

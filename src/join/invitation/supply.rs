@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::host::Host;
+use super::host::InvitationHost;
 use super::object::{Invitation, MAX_TTL};
 use crate::client::{Client, Error};
 use crate::join::decision::invitee::Invitee;
@@ -39,7 +39,7 @@ struct AccountWriter<'a> {
 }
 
 /// Makes the account, rights and Secret, and can be run again. `invitation` has the status that is about to be stored.
-pub(super) async fn supply(writer: &Client, host: &dyn Host, invitation: &Invitation) -> anyhow::Result<()> {
+pub(super) async fn supply(writer: &Client, host: &dyn InvitationHost, invitation: &Invitation) -> anyhow::Result<()> {
     let uid = &invitation.metadata.uid;
     let metadata = labelled(&Invitee::of(&invitation.metadata).account(), invitation).owned_by(invitation.as_owner());
     let account = writer.create_or_update(&ServiceAccount { metadata }, |stored| stored.is_owned_by(uid)).await?;
@@ -66,7 +66,7 @@ pub(super) async fn lacks_secret(writer: &Client, invitation: &Invitation) -> Re
 /// Makes whatever is missing of the rights and the Secret that go with `account`.
 pub(super) async fn complete(
     writer: &Client,
-    host: &dyn Host,
+    host: &dyn InvitationHost,
     invitation: &Invitation,
     account: ServiceAccount,
 ) -> anyhow::Result<()> {

@@ -3,7 +3,7 @@
 //! [`JoinProtocol`] needs no server. With the user's own client it reads an [`Inbox`] of requests, in which a name means
 //! a [`Target`] to accept or deny, and it lists the [`Member`]s that can be revoked. The files here are what it is given.
 //!
-//! A protocol never prints. It adds to [`Lines`], and the command shows them.
+//! A protocol never prints. It adds to [`Messages`], and the command shows them.
 
 pub mod join_review;
 pub mod lister;
@@ -25,21 +25,21 @@ use crate::kinds::{Key, Meta};
 use crate::runtime::clock::Timestamp;
 use join_review::{ReviewStatus, Trial};
 use lister::{Lister, Watcher};
-use options::{AcceptOptions, DenyOptions, Directions, Filters, JoinCommand, Leak, WriteOptions};
+use options::{AcceptOptions, DenyOptions, Filters, JoinCommand, JoinCommandOptions, Leak, WriteOptions};
 
 /// What a step has to tell the operator, whether or not it succeeds.
-pub type Lines = Vec<String>;
+pub type Messages = Vec<String>;
 
-/// A step of a command.
-pub type Step<'a, T = ()> = LocalBoxFuture<'a, anyhow::Result<T>>;
+/// The future of one step of a command.
+pub type CommandFuture<'a, T = ()> = LocalBoxFuture<'a, anyhow::Result<T>>;
 
-/// Why something that the operator named cannot be acted on: it means nothing, or too much.
+/// Why a command cannot act on one target, such as a name that means nothing, or too much.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Unclear(pub String);
+pub struct TargetError(pub String);
 
-/// One thing for a command to act on. One that is unclear fails by itself, and stops no other.
-pub type Found<T> = Result<Arc<T>, Unclear>;
+/// One thing for a command to act on. An error fails that one alone, and stops no other.
+pub type Found<T> = Result<Arc<T>, TargetError>;
 
 pub trait JoinProtocol: Sync {
     fn id(&self) -> Protocol;
@@ -55,19 +55,19 @@ pub trait JoinProtocol: Sync {
     }
 
     /// Lists the protocol's stored requests, in the workspace of `filters` if they name one.
-    fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Box<dyn Inbox>>;
+    fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> CommandFuture<'a, Box<dyn Inbox>>;
 
     /// Lists the protocol's clusters, in the workspace of `filters` if they name one.
-    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<Member>>>;
+    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> CommandFuture<'a, Vec<Arc<Member>>>;
 
     /// Like [`Self::list_members`], with all that is known of how each joined and when it was last heard.
-    fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Membership>>;
+    fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> CommandFuture<'a, Vec<Membership>>;
 
     /// Changes one of the protocol's clusters.
-    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a>;
+    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> CommandFuture<'a>;
 
     /// Reads the current metadata of one of the protocol's clusters.
-    fn read_cluster<'a>(&self, hub: &'a Client, cluster: &'a Key) -> Step<'a, Option<Meta>>;
+    fn read_cluster<'a>(&self, hub: &'a Client, cluster: &'a Key) -> CommandFuture<'a, Option<Meta>>;
 
     /// Adds whatever else the protocol needs to the edit that marks a cluster as revoked.
     fn complete_revocation(&self, mark: Edit) -> Edit {
@@ -85,7 +85,7 @@ pub trait JoinProtocol: Sync {
         &self,
         invitation: &Invitation,
         secret: &Secret,
-        directions: &Directions,
+        command_options: &JoinCommandOptions,
     ) -> anyhow::Result<JoinCommand>;
 
     /// Deletes a leaked token, and returns the clusters that may have joined with it since. `None` if neither the token
@@ -96,13 +96,13 @@ pub trait JoinProtocol: Sync {
         _filters: &'a Filters,
         _leak: &'a Leak,
         _options: &'a WriteOptions,
-        _lines: &'a mut Lines,
-    ) -> Step<'a, Option<Vec<Found<Member>>>> {
+        _lines: &'a mut Messages,
+    ) -> CommandFuture<'a, Option<Vec<Found<Member>>>> {
         ready(Ok(None)).boxed_local()
     }
 
     /// Tells the operator how a revoked cluster could come back.
-    fn way_back(&self) -> Lines;
+    fn rejoin_instructions(&self) -> Messages;
 
     /// What is wrong with `trial` for this protocol, beyond fields that it does not have.
     fn trial_faults(&self, _trial: &Trial) -> Vec<Fault> {
@@ -148,9 +148,14 @@ pub struct NameMatch<'a> {
 
 /// A cluster that asks to join, with those of its requests that the operator means.
 pub trait Target {
-    fn accept<'a>(&'a self, hub: &'a Client, options: &'a AcceptOptions, lines: &'a mut Lines) -> Step<'a>;
+    fn accept<'a>(
+        &'a self,
+        hub: &'a Client,
+        options: &'a AcceptOptions,
+        messages: &'a mut Messages,
+    ) -> CommandFuture<'a>;
 
-    fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, lines: &'a mut Lines) -> Step<'a>;
+    fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, messages: &'a mut Messages) -> CommandFuture<'a>;
 }
 
 /// A cluster on the hub, with only what `revoke` needs to know of it.

@@ -39,7 +39,7 @@ impl Filters {
 
 /// Tells a cluster's requests apart, in a protocol whose agents have keys.
 #[derive(Clone, Debug, Default)]
-pub struct Picks {
+pub struct CsrFilter {
     /// Subject common names.
     pub requesters: Vec<String>,
     /// The first hex digits of a key's fingerprint.
@@ -48,7 +48,7 @@ pub struct Picks {
     pub any_caller: bool,
 }
 
-impl Picks {
+impl CsrFilter {
     pub fn is_narrowed(&self) -> bool {
         !self.requesters.is_empty() || self.key.is_some()
     }
@@ -77,7 +77,7 @@ impl WriteOptions {
 
 pub struct AcceptOptions {
     pub write: WriteOptions,
-    pub picks: Picks,
+    pub csr_filter: CsrFilter,
     /// Admit a cluster that was revoked.
     pub force: bool,
     /// How long to wait for a cluster that has not asked yet.
@@ -106,7 +106,7 @@ impl AcceptOptions {
 
 pub struct DenyOptions {
     pub write: WriteOptions,
-    pub picks: Picks,
+    pub csr_filter: CsrFilter,
 }
 
 /// A token that has leaked, and since when.
@@ -117,7 +117,7 @@ pub struct Leak {
 
 /// How a member finds the hub, and its agent's chart.
 #[derive(Default)]
-pub struct Directions {
+pub struct JoinCommandOptions {
     /// The address that the operator gave. It overrides the one that the hub publishes.
     pub given: HubAddress,
     /// The address in the operator's own kubeconfig, which is the last resort.
@@ -143,7 +143,7 @@ pub struct JoinCommand {
     pub token: String,
 }
 
-impl Directions {
+impl JoinCommandOptions {
     /// The address that a member should use. A `published` one with no CA has a public certificate.
     pub fn address(&self, published: HubAddress) -> HubAddress {
         let known = if published.server.is_some() { published } else { self.own.clone() };

@@ -8,7 +8,7 @@ use crate::join::policy::Rulebook;
 use crate::join::policy::policies::Policies;
 use crate::join::protocol::Protocols;
 use crate::join::protocol::join_review::{ReviewStatus, Trial};
-use crate::join::view::request::{JoinRequest, State};
+use crate::join::view::request::{JoinRequest, RequestState};
 use crate::kinds::protocol::Protocol;
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::metrics;
@@ -66,7 +66,7 @@ impl Joins {
         metrics::HELD_FOR.reset();
         for protocol in self.protocols.iter() {
             let mut held = self.running(protocol.id()).map(RunningProtocol::waiting_requests).unwrap_or_default();
-            held.retain(|request| request.status.state == State::Held);
+            held.retain(|request| request.status.state == RequestState::Held);
             let oldest = held.iter().map(|request| clock::between(request.metadata.created(), now)).max();
             for request in &held {
                 let gauge =

@@ -19,7 +19,7 @@ pub const MIN_KEY_DIGITS: usize = 16;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[cfg_attr(test, derive(serde::Deserialize))]
 #[value(rename_all = "PascalCase")]
-pub enum State {
+pub enum RequestState {
     /// Granted, and not yet written.
     Pending,
     Granted,
@@ -35,7 +35,7 @@ pub enum State {
     WouldRefuse,
 }
 
-impl State {
+impl RequestState {
     /// The state of a request that has a stamp and no final outcome.
     pub fn of(stamp: &Stamp) -> Self {
         match (stamp.observed, stamp.verdict) {
@@ -50,7 +50,7 @@ impl State {
     }
 }
 
-impl fmt::Display for State {
+impl fmt::Display for RequestState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
     }
@@ -101,7 +101,7 @@ impl RequestSpec {
 #[cfg_attr(test, derive(serde::Deserialize))]
 #[serde(rename_all = "camelCase")]
 pub struct RequestStatus {
-    pub state: State,
+    pub state: RequestState,
     pub reason: ReasonCode,
     pub message: String,
     #[serde(skip_serializing_if = "is_default")]
@@ -130,7 +130,7 @@ impl JoinRequest {
         protocol: Protocol,
         prefix: &str,
         source: &Meta,
-        state: State,
+        state: RequestState,
         stamp: Stamp,
         decided: Option<Signature>,
     ) -> Self {
@@ -156,7 +156,7 @@ impl JoinRequest {
         };
         let decided_at = decided.as_ref().map(|signature| signature.at);
         let signature = decided.unwrap_or_default();
-        let is_to_be_granted = state == State::Pending || (state == State::Held && decided_at.is_some());
+        let is_to_be_granted = state == RequestState::Pending || (state == RequestState::Held && decided_at.is_some());
         let message = match delay::cause_of(source).filter(|_| is_to_be_granted) {
             Some(cause) => format!("hubgate cannot grant it yet, and keeps trying: {cause}"),
             None => stamp.message,

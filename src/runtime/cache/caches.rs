@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 
 use super::informer::Cache;
 use super::reflector;
-use super::status::{State, Status};
+use super::status::{CacheState, Status};
 use super::store::Index;
 use crate::client::{Client, Scope};
 use crate::kinds::Kind;
@@ -66,7 +66,7 @@ impl Caches {
 impl Watches {
     /// The resources whose first list is still to come.
     pub fn loading(&self) -> Vec<&'static str> {
-        let loading = self.statuses.iter().filter(|status| *status.state.borrow() == State::Loading);
+        let loading = self.statuses.iter().filter(|status| *status.state.borrow() == CacheState::Loading);
         loading.map(|status| status.resource).collect()
     }
 

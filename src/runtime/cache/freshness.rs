@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout};
 
 use super::informer::Cache;
-use super::status::State;
+use super::status::CacheState;
 use super::store::Store;
 use crate::client::{Error, Scope};
 use crate::kinds::{Head, Key, Kind};
@@ -52,7 +52,7 @@ impl<K: Kind> Cache<K> {
 
     /// Fails unless the server has the kind. Without it every object seems gone, though nobody has deleted one.
     pub fn require_kind(&self) -> Result<(), Error> {
-        if self.state() == State::Synced { Ok(()) } else { Err(Error::NotServed(K::RESOURCE.plural)) }
+        if self.state() == CacheState::Synced { Ok(()) } else { Err(Error::NotServed(K::RESOURCE.plural)) }
     }
 
     /// Waits until the watch has delivered the newest object in `scope`, and the deletion of each `held` one that is gone.

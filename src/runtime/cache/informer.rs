@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::change::Change;
-use super::status::{State, Status};
+use super::status::{CacheState, Status};
 use super::store::{Index, Store};
 use crate::client::{Client, Error, Scope};
 use crate::kinds::{Key, Kind};
@@ -74,7 +74,7 @@ impl<K: Kind> Cache<K> {
         }
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> CacheState {
         *self.status.state.borrow()
     }
 
@@ -82,10 +82,10 @@ impl<K: Kind> Cache<K> {
     pub async fn wait_for_sync(&self) {
         let mut state = self.status.state.subscribe();
         let current = *state.borrow_and_update();
-        if current == State::Absent {
+        if current == CacheState::Absent {
             self.status.look_for_kind.notify_one();
         }
-        if current != State::Synced {
+        if current != CacheState::Synced {
             // The sender lives as long as `self`.
             let _ = state.changed().await;
         }

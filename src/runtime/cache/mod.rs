@@ -17,5 +17,5 @@ mod updates;
 pub use caches::{Caches, STALE_AFTER, Silence, Watches};
 pub use change::Change;
 pub use informer::{Cache, Read};
-pub use status::State;
+pub use status::CacheState;
 pub use store::Index;

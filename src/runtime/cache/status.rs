@@ -8,7 +8,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum CacheState {
     Loading,
     Synced,
     /// The server does not have this kind: its CRD is not installed.
@@ -17,7 +17,7 @@ pub enum State {
 
 pub(super) struct Status {
     pub resource: &'static str,
-    pub state: watch::Sender<State>,
+    pub state: watch::Sender<CacheState>,
     /// Changes whenever the watch moves on, or a list ends.
     pub progress: watch::Sender<()>,
     /// Tells the reflector to give its watch up, and to list again.
@@ -32,7 +32,7 @@ impl Status {
     pub fn new(resource: &'static str) -> Self {
         Self {
             resource,
-            state: watch::Sender::new(State::Loading),
+            state: watch::Sender::new(CacheState::Loading),
             progress: watch::Sender::new(()),
             relist: Notify::new(),
             look_for_kind: Notify::new(),
@@ -51,11 +51,11 @@ impl Status {
     }
 
     /// Records that a list has ended, and found the kind in this `state`.
-    pub fn listed(&self, state: State) {
+    pub fn listed(&self, state: CacheState) {
         self.is_invalidated.store(false, Ordering::Relaxed);
         let previous = self.state.send_replace(state);
         // Later lists do not count, or a watch that only ever fails would look healthy.
-        if previous != State::Synced || state == State::Absent {
+        if previous != CacheState::Synced || state == CacheState::Absent {
             self.mark_heard();
         }
         self.progress.send_replace(());

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::change::Change;
 use super::informer::Cache;
-use super::status::State;
+use super::status::CacheState;
 use super::store::Replaced;
 use crate::kinds::{Key, Kind};
 
@@ -87,7 +87,7 @@ impl<K: Kind> Cache<K> {
     /// Replaces the cache's objects with those of a list at `revision`.
     pub(super) fn finish_list(&self, objects: Vec<Arc<K>>, revision: u64) {
         let changes = self.store.write().replace(objects, revision);
-        self.enter(State::Synced);
+        self.enter(CacheState::Synced);
         for Replaced { old, new } in changes {
             self.notify_change(&Change { old: old.as_deref(), new: new.as_deref(), listed: true });
         }
@@ -97,7 +97,7 @@ impl<K: Kind> Cache<K> {
     /// Empties the cache, as the server no longer has the kind. Listeners are not told: nobody deleted these objects.
     pub(super) fn mark_absent(&self) {
         self.clear();
-        self.enter(State::Absent);
+        self.enter(CacheState::Absent);
     }
 
     pub(super) fn clear(&self) {
@@ -106,7 +106,7 @@ impl<K: Kind> Cache<K> {
         store.replace(Vec::new(), 0);
     }
 
-    fn enter(&self, state: State) {
+    fn enter(&self, state: CacheState) {
         if self.state() != state {
             tracing::info!(resource = K::RESOURCE.plural, group = K::RESOURCE.group(), ?state, "cache");
         }

@@ -11,9 +11,9 @@ use crate::integrations::fleet::agent::ABANDONED_AFTER;
 use crate::integrations::fleet::registration::{self, Answer};
 use crate::join::decision::verdict::Reason;
 use crate::join::protocol::options::{AcceptOptions, DenyOptions, WriteOptions};
-use crate::join::protocol::{Lines, Step, Target};
+use crate::join::protocol::{CommandFuture, Messages, Target};
 use crate::join::record::annotations::{self, DECIDED, DECISION, Holder, REASON};
-use crate::join::view::request::{JoinRequest, State};
+use crate::join::view::request::{JoinRequest, RequestState};
 use crate::kinds::Key;
 use crate::kinds::fleet::{Cluster, Registration};
 use crate::runtime::clock;
@@ -34,19 +34,21 @@ impl fmt::Display for FleetRequest {
 }
 
 impl FleetRequest {
-    fn state(&self) -> State {
+    fn state(&self) -> RequestState {
         self.view.status.state
     }
 
     /// Explains to an operator why this request cannot be accepted or denied.
     fn why_not_waiting(&self) -> &str {
         match self.state() {
-            State::Granted | State::Pending | State::Restored => "`hubgate revoke` ends a cluster's rights",
-            State::WouldGrant | State::WouldHold | State::WouldRefuse => {
+            RequestState::Granted | RequestState::Pending | RequestState::Restored => {
+                "`hubgate revoke` ends a cluster's rights"
+            }
+            RequestState::WouldGrant | RequestState::WouldHold | RequestState::WouldRefuse => {
                 "it came while hubgate only observed, so Fleet decides it"
             }
-            State::Unmanaged => "hubgate did not see it arrive, so Fleet or another controller decides it",
-            State::Held | State::Denied | State::Refused => &self.view.status.message,
+            RequestState::Unmanaged => "hubgate did not see it arrive, so Fleet or another controller decides it",
+            RequestState::Held | RequestState::Denied | RequestState::Refused => &self.view.status.message,
         }
     }
 
@@ -71,7 +73,7 @@ impl FleetRequest {
         Ok(())
     }
 
-    async fn accept(&self, hub: &Client, options: &AcceptOptions, lines: &mut Lines) -> anyhow::Result<()> {
+    async fn accept(&self, hub: &Client, options: &AcceptOptions, messages: &mut Messages) -> anyhow::Result<()> {
         let JoinRequest { metadata, spec, status } = &self.view;
         if matches!(status.reason.known(), Some(Reason::ManagedElsewhere | Reason::PossiblyRefused)) {
             bail!("{self} cannot be accepted: {}", status.message);
@@ -83,7 +85,7 @@ impl FleetRequest {
         let has_joined =
             cluster.is_some_and(|cluster| Holder::of(&cluster.metadata).is_some() || cluster.last_seen().is_some());
         if let Some(why) = self.why_skipped(options, has_joined) {
-            lines.push(why);
+            messages.push(why);
             return Ok(());
         }
         ensure!(
@@ -92,13 +94,13 @@ impl FleetRequest {
         );
         self.answer(hub, Answer::Accept, &options.write).await?;
         let replacing = if has_joined && !is_revoked && !is_deleting { ", in place of its present agent" } else { "" };
-        lines.push(options.write.done(format!("{self} accepted as Cluster {key}{replacing}")));
+        messages.push(options.write.done(format!("{self} accepted as Cluster {key}{replacing}")));
         if is_deleting {
-            lines.push("  It is granted only once the old Cluster and its namespace have finished deleting.".into());
+            messages.push("  It is granted only once the old Cluster and its namespace have finished deleting.".into());
         }
         if clock::between(metadata.created(), clock::now()) >= ABANDONED_AFTER {
             let next = if status.reason == Reason::Unsealed { "is judged afresh" } else { "is granted instead" };
-            lines.push(format!("  Its agent has stopped waiting for this request. Its next one {next}."));
+            messages.push(format!("  Its agent has stopped waiting for this request. Its next one {next}."));
         }
         Ok(())
     }
@@ -111,12 +113,17 @@ pub(super) struct FleetTarget {
 }
 
 impl Target for FleetTarget {
-    fn accept<'a>(&'a self, hub: &'a Client, options: &'a AcceptOptions, lines: &'a mut Lines) -> Step<'a> {
-        self.accept_newest(hub, options, lines).boxed_local()
+    fn accept<'a>(
+        &'a self,
+        hub: &'a Client,
+        options: &'a AcceptOptions,
+        messages: &'a mut Messages,
+    ) -> CommandFuture<'a> {
+        self.accept_newest(hub, options, messages).boxed_local()
     }
 
-    fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, lines: &'a mut Lines) -> Step<'a> {
-        self.deny_all(hub, options, lines).boxed_local()
+    fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, messages: &'a mut Messages) -> CommandFuture<'a> {
+        self.deny_all(hub, options, messages).boxed_local()
     }
 }
 
@@ -126,64 +133,70 @@ impl FleetTarget {
         Self { requests }
     }
 
-    async fn accept_newest(&self, hub: &Client, options: &AcceptOptions, lines: &mut Lines) -> anyhow::Result<()> {
+    async fn accept_newest(
+        &self,
+        hub: &Client,
+        options: &AcceptOptions,
+        messages: &mut Messages,
+    ) -> anyhow::Result<()> {
         if self.requests.iter().all(|request| request.why_skipped(options, false).is_some()) {
-            lines.extend(self.requests.last().and_then(|newest| newest.why_skipped(options, false)));
+            messages.extend(self.requests.last().and_then(|newest| newest.why_skipped(options, false)));
             return Ok(());
         }
-        let held = self.in_state(&[State::Held]);
-        let admitted = self.in_state(&[State::Granted, State::Pending, State::Restored]);
+        let held = self.in_state(&[RequestState::Held]);
+        let admitted = self.in_state(&[RequestState::Granted, RequestState::Pending, RequestState::Restored]);
         // A denial is reversed only where nothing else can be meant.
-        let waiting = if held.is_empty() && admitted.is_empty() { self.in_state(&[State::Denied]) } else { held };
-        let Some(newest) = waiting.last() else { return self.explain_none_waiting(&admitted, lines) };
+        let waiting =
+            if held.is_empty() && admitted.is_empty() { self.in_state(&[RequestState::Denied]) } else { held };
+        let Some(newest) = waiting.last() else { return self.explain_none_waiting(&admitted, messages) };
         if waiting.iter().any(|request| request.view.spec.requester != newest.view.spec.requester) {
             let cluster = &newest.view.spec.cluster;
-            lines.push(format!("Several callers ask to be {cluster}. To pick one:"));
+            messages.push(format!("Several callers ask to be {cluster}. To pick one:"));
             for request in &waiting {
-                lines.push(format!("  {request}"));
-                lines.push(format!("    hubgate accept {}", request.view.metadata.name));
+                messages.push(format!("  {request}"));
+                messages.push(format!("    hubgate accept {}", request.view.metadata.name));
             }
             bail!("rival requests for {cluster}; nothing was changed");
         }
-        newest.accept(hub, options, lines).await
+        newest.accept(hub, options, messages).await
     }
 
     /// The requests in one of `states`, without those whose token was deleted, as their agents cannot fetch a
     /// credential.
-    fn in_state(&self, states: &[State]) -> Vec<&FleetRequest> {
+    fn in_state(&self, states: &[RequestState]) -> Vec<&FleetRequest> {
         let in_state = self.requests.iter().filter(|request| states.contains(&request.state()));
         in_state.filter(|request| request.view.status.reason != Reason::TokenDeleted).collect()
     }
 
     /// Says why there is nothing to accept. It fails unless the cluster is admitted already, and no newer request asks
     /// to replace it.
-    fn explain_none_waiting(&self, admitted: &[&FleetRequest], lines: &mut Lines) -> anyhow::Result<()> {
+    fn explain_none_waiting(&self, admitted: &[&FleetRequest], messages: &mut Messages) -> anyhow::Result<()> {
         let Some(newest) = self.requests.last() else { return Ok(()) };
-        if newest.state() == State::Denied {
+        if newest.state() == RequestState::Denied {
             let name = &newest.view.metadata.name;
             bail!("{newest} was denied; to let it replace the agent that has joined: hubgate accept {name}");
         }
         for request in admitted {
-            let is_unwritten = request.state() == State::Pending;
+            let is_unwritten = request.state() == RequestState::Pending;
             let rest =
                 if is_unwritten { ", and waits for the leader; if that lasts, run `hubgate doctor`" } else { "" };
-            lines.push(format!("{request} is already granted{rest}"));
+            messages.push(format!("{request} is already granted{rest}"));
         }
-        if admitted.is_empty() || matches!(newest.state(), State::Held | State::Refused) {
+        if admitted.is_empty() || matches!(newest.state(), RequestState::Held | RequestState::Refused) {
             bail!("{newest} is {} and cannot be accepted: {}", newest.state(), newest.why_not_waiting());
         }
         Ok(())
     }
 
-    async fn deny_all(&self, hub: &Client, options: &DenyOptions, lines: &mut Lines) -> anyhow::Result<()> {
+    async fn deny_all(&self, hub: &Client, options: &DenyOptions, messages: &mut Messages) -> anyhow::Result<()> {
         let mut is_any_denied = false;
         for request in &self.requests {
             match request.state() {
-                State::Held | State::Refused => {
+                RequestState::Held | RequestState::Refused => {
                     request.answer(hub, Answer::Deny, &options.write).await?;
-                    lines.push(options.write.done(format!("{request} denied")));
+                    messages.push(options.write.done(format!("{request} denied")));
                 }
-                State::Denied => lines.push(format!("{request} is already denied")),
+                RequestState::Denied => messages.push(format!("{request} is already denied")),
                 _ => continue,
             }
             is_any_denied = true;

@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use crate::integrations::fleet::invitations::{CHART_VERSION, VALUES};
 use crate::integrations::fleet::settings::DEFAULT_SYSTEM_NAMESPACE;
-use crate::join::protocol::options::{Directions, HubAddress, JoinCommand};
+use crate::join::protocol::options::{HubAddress, JoinCommand, JoinCommandOptions};
 use crate::kinds::Kind;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::AgentValues;
@@ -14,12 +14,12 @@ const REPOSITORY: &str = "https://rancher.github.io/fleet-helm-charts";
 /// A joined agent takes over its own objects. Helm 4 then refuses to apply them on the server, and Helm 3 has no such flag.
 const AS_HELM_3: &str = "$(helm version --short | grep -q ^v3 || echo --server-side=false)";
 
-pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Result<JoinCommand> {
+pub(super) fn command(secret: &Secret, command_options: &JoinCommandOptions) -> anyhow::Result<JoinCommand> {
     // The parser's own message would quote the token.
     let values = secret.text(VALUES).and_then(|yaml| serde_saphyr::from_str::<AgentValues>(yaml).ok());
     let mut values = values.with_context(|| format!("Secret {} has no values for Fleet's agent", secret.key()))?;
     let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-    let hub = directions
+    let hub = command_options
         .address(HubAddress { server: given(&values.api_server_url), authority: given(&values.api_server_ca) });
     values.api_server_url = hub.server.context("the hub's address is not known; give it with --server")?;
     values.api_server_ca = hub.authority.unwrap_or_default();
@@ -29,7 +29,7 @@ pub(super) fn command(secret: &Secret, directions: &Directions) -> anyhow::Resul
         values.agent_tls_mode.clear();
     }
 
-    let chart = match (&directions.chart, secret.text(CHART_VERSION)) {
+    let chart = match (&command_options.chart, secret.text(CHART_VERSION)) {
         (Some(chart), _) => shell_word(chart),
         (None, Some(version)) => format!("fleet-agent --repo {REPOSITORY} --version {}", shell_word(version)),
         (None, None) => format!("fleet-agent --repo {REPOSITORY}"),
@@ -65,7 +65,7 @@ mod tests {
         ] {
             let values = format!("{{apiServerURL: 'https://hub.example.com', {values}}}");
             let secret = Secret::new(Meta::default(), OPAQUE, [(VALUES, values.as_str())]);
-            let command = command(&secret, &Directions::default()).unwrap();
+            let command = command(&secret, &JoinCommandOptions::default()).unwrap();
             assert_eq!((command.text.contains("agentTLSMode: strict"), !command.trusts_system), (is_strict, is_strict));
         }
     }

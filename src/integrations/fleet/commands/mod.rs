@@ -21,8 +21,8 @@ use crate::join::invitation::Invitation;
 use crate::join::policy::{Fault, Rulebook};
 use crate::join::protocol::join_review::{ReviewStatus, Trial};
 use crate::join::protocol::lister::Lister;
-use crate::join::protocol::options::{Directions, Filters, JoinCommand, Leak, WriteOptions};
-use crate::join::protocol::{Found, Inbox, JoinProtocol, Lines, Member, Step};
+use crate::join::protocol::options::{Filters, JoinCommand, JoinCommandOptions, Leak, WriteOptions};
+use crate::join::protocol::{CommandFuture, Found, Inbox, JoinProtocol, Member, Messages};
 use crate::join::view::membership::Membership;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::Cluster;
@@ -42,24 +42,24 @@ impl JoinProtocol for FleetProtocol {
         true
     }
 
-    fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Box<dyn Inbox>> {
+    fn read_inbox<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> CommandFuture<'a, Box<dyn Inbox>> {
         FleetInbox::read(lister, filters).boxed_local()
     }
 
-    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Arc<Member>>> {
+    fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> CommandFuture<'a, Vec<Arc<Member>>> {
         revoke::list(lister, filters).boxed_local()
     }
 
-    fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> Step<'a, Vec<Membership>> {
+    fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> CommandFuture<'a, Vec<Membership>> {
         clusters::list(lister, filters).boxed_local()
     }
 
-    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> Step<'a> {
+    fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> CommandFuture<'a> {
         let cluster = Cluster { metadata: cluster.clone(), ..Default::default() };
         async move { Ok(hub.edit(&cluster, edit).await.map(drop)?) }.boxed_local()
     }
 
-    fn read_cluster<'a>(&self, hub: &'a Client, cluster: &'a Key) -> Step<'a, Option<Meta>> {
+    fn read_cluster<'a>(&self, hub: &'a Client, cluster: &'a Key) -> CommandFuture<'a, Option<Meta>> {
         async { Ok(hub.get::<Head<Cluster>>(cluster).await?.map(|stored| stored.metadata)) }.boxed_local()
     }
 
@@ -71,8 +71,13 @@ impl JoinProtocol for FleetProtocol {
         invitations::faults(invitation)
     }
 
-    fn join_command(&self, _: &Invitation, secret: &Secret, directions: &Directions) -> anyhow::Result<JoinCommand> {
-        invite::command(secret, directions)
+    fn join_command(
+        &self,
+        _: &Invitation,
+        secret: &Secret,
+        command_options: &JoinCommandOptions,
+    ) -> anyhow::Result<JoinCommand> {
+        invite::command(secret, command_options)
     }
 
     fn withdraw_token<'a>(
@@ -81,12 +86,12 @@ impl JoinProtocol for FleetProtocol {
         filters: &'a Filters,
         leak: &'a Leak,
         options: &'a WriteOptions,
-        lines: &'a mut Lines,
-    ) -> Step<'a, Option<Vec<Found<Member>>>> {
-        revoke::withdraw_token(hub, filters, leak, options, lines).boxed_local()
+        messages: &'a mut Messages,
+    ) -> CommandFuture<'a, Option<Vec<Found<Member>>>> {
+        revoke::withdraw_token(hub, filters, leak, options, messages).boxed_local()
     }
 
-    fn way_back(&self) -> Lines {
+    fn rejoin_instructions(&self) -> Messages {
         vec![
             format!("A revoked Fleet agent does not ask again by itself: {TO_REGISTER_AGAIN}."),
             "Then `hubgate accept NAME --force` admits it.".into(),

@@ -10,7 +10,7 @@ use crate::client::{Client, Scope};
 use crate::integrations::fleet::registration;
 use crate::join::protocol::lister::Lister;
 use crate::join::protocol::options::{Filters, Leak, WriteOptions};
-use crate::join::protocol::{Found, Lines, Member, Unclear};
+use crate::join::protocol::{Found, Member, Messages, TargetError};
 use crate::join::record::annotations::{Holder, Stamp};
 use crate::kinds::fleet::{Cluster, REGISTRATION_TOKEN, Registration, Token};
 use crate::kinds::protocol::Protocol;
@@ -46,7 +46,7 @@ pub(super) async fn withdraw_token(
     filters: &Filters,
     leak: &Leak,
     options: &WriteOptions,
-    lines: &mut Lines,
+    messages: &mut Messages,
 ) -> anyhow::Result<Option<Vec<Found<Member>>>> {
     let name = leak.token.as_str();
     let scope = filters.workspaces();
@@ -62,7 +62,7 @@ pub(super) async fn withdraw_token(
     };
     for token in &tokens {
         hub.delete(token).await?;
-        lines.push(options.done(format!("deleted token {}; create it again for a new secret", token.key())));
+        messages.push(options.done(format!("deleted token {}; create it again for a new secret", token.key())));
     }
     Ok(Some(suspects(hub, &Scope::namespace(workspace), leak).await?))
 }
@@ -79,7 +79,7 @@ async fn suspects(hub: &Client, workspace: &Scope, leak: &Leak) -> anyhow::Resul
         match used_leaked_token(&cluster, recent_grants.get(cluster.name()), leak) {
             Ok(true) => suspects.push(Ok(member(&cluster))),
             Ok(false) => {}
-            Err(unclear) => suspects.push(Err(unclear)),
+            Err(error) => suspects.push(Err(error)),
         }
     }
     Ok(suspects)
@@ -87,7 +87,7 @@ async fn suspects(hub: &Client, workspace: &Scope, leak: &Leak) -> anyhow::Resul
 
 /// Whether the Cluster joined with the leaked token. `recent_grant` is its registration, if that is from after the
 /// leak.
-fn used_leaked_token(cluster: &Cluster, recent_grant: Option<&Meta>, leak: &Leak) -> Result<bool, Unclear> {
+fn used_leaked_token(cluster: &Cluster, recent_grant: Option<&Meta>, leak: &Leak) -> Result<bool, TargetError> {
     let leaked = Some(leak.token.as_str());
     if let Some(holder) = Holder::of(&cluster.metadata) {
         return Ok(holder.token.as_deref() == leaked && holder.at >= leak.since);
@@ -97,7 +97,7 @@ fn used_leaked_token(cluster: &Cluster, recent_grant: Option<&Meta>, leak: &Leak
     match Stamp::of(granted) {
         Some(stamp) => Ok(stamp.token.as_deref() == leaked),
         None if granted.label(REGISTRATION_TOKEN) == leaked => Ok(true),
-        None => Err(Unclear(format!(
+        None => Err(TargetError(format!(
             "Fleet admitted Cluster {} in that time, with a token that cannot be told; check it yourself",
             cluster.key()
         ))),

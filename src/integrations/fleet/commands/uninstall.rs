@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 
-use super::unshare;
 use super::revoke::title;
+use super::unshare;
 use crate::client::{Client, Edit, Scope};
 use crate::integrations::fleet::caches::indexes::within;
 use crate::integrations::fleet::install::CREDENTIALS_ROLE;
@@ -16,7 +16,7 @@ use crate::integrations::fleet::{registration, shared_readers, tokens};
 use crate::integrations::uninstall::Uninstall;
 use crate::join::guards::safeguard::{self, Safeguard};
 use crate::join::record::annotations::{GRANT, Stamp, revoked_at};
-use crate::join::view::request::State;
+use crate::join::view::request::RequestState;
 use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration, Token};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{self, RoleBinding};
@@ -85,8 +85,8 @@ impl Waiting {
         for request in ours.into_iter().flatten().filter(registration::is_pending) {
             match registration::view(&request).status.state {
                 _ if revocations.cover(&request) => waiting.denied.push(request),
-                State::Pending => waiting.grantable.push(request),
-                State::Denied => waiting.denied.push(request),
+                RequestState::Pending => waiting.grantable.push(request),
+                RequestState::Denied => waiting.denied.push(request),
                 _ => waiting.held.push(request),
             }
         }

@@ -70,7 +70,7 @@ impl<'a> Case<'a> {
     pub(super) fn occupancy(&self) -> Occupancy {
         let Some(cluster) = self.cluster else { return Occupancy::Free };
         // An invited agent that restarts takes the place of its own earlier request.
-        if self.facts.invited().zip(self.holder()).is_some_and(|(invited, holder)| invited.is_behind(&holder)) {
+        if self.facts.invited().zip(self.holder()).is_some_and(|(invited, holder)| invited.was_used_by(&holder)) {
             return Occupancy::Free;
         }
         let has_joined = self.holder().is_some() || cluster.last_seen().is_some() || self.facts.has_grant;

@@ -61,7 +61,7 @@ impl Case<'_> {
     /// An invitation is good for its own Cluster alone, until an agent has checked in by it.
     fn check_invitation(&self, name: &str) -> Result<(), Ruling> {
         let Some(invited) = self.facts.invited() else { return Ok(()) };
-        let holder = self.holder().filter(|holder| invited.is_behind(holder));
+        let holder = self.holder().filter(|holder| invited.was_used_by(holder));
         // A grant that has claimed its Cluster is finished, as its agent may be at work already.
         if holder.as_ref().is_some_and(|holder| holder.is_from(&self.request.metadata.uid)) {
             return Ok(());

@@ -13,7 +13,7 @@ use crate::integrations::fleet::caches::indexes::{BY_CLIENT_ID, CLUSTER_BY_CLIEN
 use crate::integrations::fleet::version::version_of;
 use crate::integrations::fleet::{decision, memberships};
 use crate::join::decision::invitee::Invitee;
-use crate::join::invitation::{Host, Invitation, Progress};
+use crate::join::invitation::{Invitation, InvitationHost, Progress};
 use crate::join::policy::Fault;
 use crate::join::record::annotations::{Holder, Stamp};
 use crate::join::record::audit::Audited;
@@ -31,7 +31,7 @@ pub struct FleetHost {
     pub config: Arc<FleetConfig>,
 }
 
-impl Host for FleetHost {
+impl InvitationHost for FleetHost {
     fn protocol(&self) -> Protocol {
         Protocol::Fleet
     }

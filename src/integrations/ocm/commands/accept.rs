@@ -15,8 +15,8 @@ use crate::integrations::ocm::grant::claim;
 use crate::integrations::ocm::grant::edits::{accepting, conclude};
 use crate::integrations::ocm::{identity, view};
 use crate::join::decision::verdict::Reason;
-use crate::join::protocol::Lines;
-use crate::join::protocol::options::{AcceptOptions, Picks};
+use crate::join::protocol::Messages;
+use crate::join::protocol::options::{AcceptOptions, CsrFilter};
 use crate::join::record::annotations::{self, Holder, Record, Stamp};
 use crate::join::record::cluster_record::{ClusterRecord, RecordedAgent};
 use crate::kinds::certificates::Csr;
@@ -35,22 +35,22 @@ pub async fn accept(
     hub: &Client,
     target: &OcmTarget,
     options: &AcceptOptions,
-    lines: &mut Lines,
+    messages: &mut Messages,
 ) -> anyhow::Result<()> {
     if target.is_bulk
         && let Some(why) = target.only.iter().flatten().find_map(|request| options.why_glob_skips(request, false))
     {
-        lines.push(why);
+        messages.push(why);
         return Ok(());
     }
     let started = Instant::now();
     let mut acceptance = Acceptance { hub, target, options, lifted: None };
     loop {
-        let Err(error) = retry_on_conflict(lines, async |lines| acceptance.attempt(lines).await).await else {
+        let Err(error) = retry_on_conflict(messages, async |messages| acceptance.attempt(messages).await).await else {
             return Ok(());
         };
         if let Some(cluster) = &acceptance.lifted {
-            revoke_again(hub, cluster, lines).await?;
+            revoke_again(hub, cluster, messages).await?;
             return Err(error.into());
         }
         let (AttemptError::NotYet(_), Some(wait)) = (&error, options.wait) else { return Err(error.into()) };
@@ -60,11 +60,11 @@ pub async fn accept(
 }
 
 /// Puts a lifted revocation back, because an `accept --force` that fails must not leave the name open.
-async fn revoke_again(hub: &Client, cluster: &ManagedCluster, lines: &mut Lines) -> anyhow::Result<()> {
+async fn revoke_again(hub: &Client, cluster: &ManagedCluster, messages: &mut Messages) -> anyhow::Result<()> {
     let why = cluster.metadata.annotation(annotations::REVOKED);
     hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(annotations::REVOKED, why).spec(&accepting(false)))
         .await?;
-    lines.push(format!("revoked managed cluster {} again, as it could not be admitted", cluster.name()));
+    messages.push(format!("revoked managed cluster {} again, as it could not be admitted", cluster.name()));
     Ok(())
 }
 
@@ -77,7 +77,7 @@ struct Acceptance<'a> {
 }
 
 impl Acceptance<'_> {
-    async fn attempt(&mut self, lines: &mut Lines) -> Result<(), AttemptError> {
+    async fn attempt(&mut self, messages: &mut Messages) -> Result<(), AttemptError> {
         let Self { hub, target, options, .. } = *self;
         let name = &target.cluster;
         let Some(cluster) = hub.get::<ManagedCluster>(&Key::global(name)).await? else {
@@ -90,18 +90,18 @@ impl Acceptance<'_> {
                 "ManagedCluster {name} is being deleted; once it is gone, restart its agent, which then asks again"
             )));
         }
-        let mut picks = options.picks.clone();
-        let is_one_key = picks.key.is_some() || target.csr.is_some();
+        let mut csr_filter = options.csr_filter.clone();
+        let is_one_key = csr_filter.key.is_some() || target.csr.is_some();
         let csrs = if is_one_key { target.csrs(hub).await? } else { stable_csrs(hub, target).await? };
-        if target.csr.is_some() && !picks.is_narrowed() {
-            picks.requesters = csrs.iter().filter_map(vetting::describe).map(|agent| agent.common_name).collect();
+        if target.csr.is_some() && !csr_filter.is_narrowed() {
+            csr_filter.requesters = csrs.iter().filter_map(vetting::describe).map(|agent| agent.common_name).collect();
         }
         let record = hub.get::<ClusterRecord>(&record_key(name)).await?;
         let known = known_agents::merge(agents_in(record.as_ref()), Some(&cluster), &[], clock::now());
-        let mut choice = choice::choose(&cluster, &known, &csrs, &picks);
-        show(&cluster, &choice, &picks, lines);
+        let mut choice = choice::choose(&cluster, &known, &csrs, &csr_filter);
+        show(&cluster, &choice, &csr_filter, messages);
         if csrs.len() + 2 >= AGENT_STOPS_AT {
-            lines.push(format!(
+            messages.push(format!(
                 "warning: cluster {name} has {} CSRs, and its agent stops asking at {AGENT_STOPS_AT}; delete those that are not in use",
                 csrs.len()
             ));
@@ -112,23 +112,23 @@ impl Acceptance<'_> {
         choice.candidates.retain(|candidate| target.means(candidate.csr));
         if choice.candidates.is_empty() {
             check_has_an_agent(&cluster, &known)?;
-            check_needs_no_csr(&cluster, &csrs, &picks, lines)?;
+            check_needs_no_csr(&cluster, &csrs, &csr_filter, messages)?;
         }
         if annotations::revoked_at(&cluster.metadata).is_some() {
-            self.lift_revocation(&cluster, lines).await?;
+            self.lift_revocation(&cluster, messages).await?;
             // The hub would refuse to try the rest, as it still sees the revocation.
             if options.write.dry_run {
                 return Ok(());
             }
         }
-        self.admit(&cluster, &choice, lines).await?;
+        self.admit(&cluster, &choice, messages).await?;
         if let Some(admitted) = choice.candidates.iter().find(|candidate| candidate.csr.is_pending()) {
-            lines.extend(consequences(&cluster, &known, admitted));
+            messages.extend(consequences(&cluster, &known, admitted));
         }
         Ok(())
     }
 
-    async fn lift_revocation(&mut self, cluster: &ManagedCluster, lines: &mut Lines) -> Result<(), AttemptError> {
+    async fn lift_revocation(&mut self, cluster: &ManagedCluster, messages: &mut Messages) -> Result<(), AttemptError> {
         let name = cluster.name();
         if !self.options.force {
             return Err(AttemptError::Final(format!(
@@ -139,7 +139,7 @@ impl Acceptance<'_> {
         if self.lifted.is_none() {
             self.lifted = Some(cluster.clone());
         }
-        lines.push(self.options.write.done(format!("lifted the revocation of managed cluster {name}")));
+        messages.push(self.options.write.done(format!("lifted the revocation of managed cluster {name}")));
         Ok(())
     }
 
@@ -147,21 +147,21 @@ impl Acceptance<'_> {
         &self,
         cluster: &ManagedCluster,
         choice: &Choice<'_>,
-        lines: &mut Lines,
+        messages: &mut Messages,
     ) -> Result<(), client::Error> {
         let write = &self.options.write;
         let reason = write.reason.as_deref();
         for Candidate { csr, .. } in &choice.candidates {
             if csr.is_pending() {
                 conclude(self.hub, csr, "Approved", "HubgateAccept", reason.unwrap_or_default()).await?;
-                lines.push(write.done(format!("CSR {} approved", csr.name())));
+                messages.push(write.done(format!("CSR {} approved", csr.name())));
             } else {
-                lines.push(format!("CSR {} already approved", csr.name()));
+                messages.push(format!("CSR {} already approved", csr.name()));
             }
         }
         let name = cluster.name();
         if cluster.spec.hub_accepts_client {
-            lines.push(format!("hubAcceptsClient already set for managed cluster {name}"));
+            messages.push(format!("hubAcceptsClient already set for managed cluster {name}"));
             return Ok(());
         }
         // With a CSR the reason is on record already, and hubgate may have switched the cluster on by now.
@@ -169,7 +169,7 @@ impl Acceptance<'_> {
         let reason = if has_approved { None } else { reason };
         let edit = Edit::of(&cluster.metadata).annotation(annotations::REASON, reason).spec(&accepting(true));
         self.hub.edit(cluster, &edit).await?;
-        lines.push(write.done(format!("set hubAcceptsClient to true for managed cluster {name}")));
+        messages.push(write.done(format!("set hubAcceptsClient to true for managed cluster {name}")));
         Ok(())
     }
 }
@@ -213,30 +213,30 @@ fn check_has_an_agent(cluster: &ManagedCluster, known: &[RecordedAgent]) -> Resu
 }
 
 /// What follows from admitting `agent` in place of the `known` ones.
-fn consequences(cluster: &ManagedCluster, known: &[RecordedAgent], Candidate { csr, agent }: &Candidate) -> Lines {
+fn consequences(cluster: &ManagedCluster, known: &[RecordedAgent], Candidate { csr, agent }: &Candidate) -> Messages {
     let holder =
         claim::of_agent(Holder { requester: csr.spec.username.clone(), ..Default::default() }, agent.clone(), known);
     if !holder.has_predecessor {
-        return Lines::new();
+        return Messages::new();
     }
     let mut replaced = ManagedCluster::default();
     replaced.metadata = replaced.metadata.annotated(annotations::HOLDER, &holder.text());
-    let mut lines = Access::of(known, Some(&replaced), clock::now()).add_ons.sentences();
+    let mut messages = Access::of(known, Some(&replaced), clock::now()).add_ons.sentences();
     if !cluster.spec.managed_cluster_client_configs.is_empty() && claim::has_foreign_address(cluster, &holder) {
         let name = cluster.name();
-        lines.push(format!(
+        messages.push(format!(
             "The former agent's address is removed; give the new one with `kubectl edit managedcluster {name}`."
         ));
     }
-    lines
+    messages
 }
 
 /// With no CSR to approve, only a cluster that has joined before or that has an AWS identity can be switched on.
 fn check_needs_no_csr(
     cluster: &ManagedCluster,
     csrs: &[Csr],
-    picks: &Picks,
-    lines: &mut Lines,
+    csr_filter: &CsrFilter,
+    messages: &mut Messages,
 ) -> Result<(), AttemptError> {
     let name = cluster.name();
     let has_reported = cluster.condition(ocm::JOINED).is_some();
@@ -246,27 +246,31 @@ fn check_needs_no_csr(
         return Err(AttemptError::Final(format!("cluster {name} has no CSR for hubgate to approve: {advice}")));
     }
     let arn = cluster.metadata.annotation(ocm::AWS_ARN);
-    if picks.is_narrowed() || csrs.iter().any(Csr::is_pending) || !(has_joined || arn.is_some()) {
+    if csr_filter.is_narrowed() || csrs.iter().any(Csr::is_pending) || !(has_joined || arn.is_some()) {
         let is_denied = !csrs.is_empty() && csrs.iter().all(|csr| csr.rejection().is_some());
         let advice = if is_denied { "; a denial is final, so restart its agent, which then sends another" } else { "" };
         return Err(AttemptError::NotYet(format!("no CSR to approve for cluster {name}{advice}")));
     }
     if let Some(arn) = arn {
-        lines.push(format!("Cluster {name} sends no CSR; it claims the AWS identity {arn}"));
+        messages.push(format!("Cluster {name} sends no CSR; it claims the AWS identity {arn}"));
     }
     Ok(())
 }
 
 /// Tells the operator which CSRs there are, and how to pick among rivals.
-fn show(cluster: &ManagedCluster, choice: &Choice, picks: &Picks, lines: &mut Lines) {
+fn show(cluster: &ManagedCluster, choice: &Choice, csr_filter: &CsrFilter, messages: &mut Messages) {
     let name = cluster.name();
     for (csr, exclusion) in &choice.excluded {
-        lines.push(why_excluded(csr, exclusion));
+        messages.push(why_excluded(csr, exclusion));
     }
     if choice.is_contested
         && let Some(holder) = Holder::of(&cluster.metadata)
     {
-        lines.push(format!("Cluster {name} is held since {:.0} by key {}", holder.at, holder.key.unwrap_or_default()));
+        messages.push(format!(
+            "Cluster {name} is held since {:.0} by key {}",
+            holder.at,
+            holder.key.unwrap_or_default()
+        ));
     }
     for (position, Candidate { csr, agent }) in choice.candidates.iter().enumerate() {
         let is_newest = position > 0 && position + 1 == choice.candidates.len();
@@ -275,22 +279,22 @@ fn show(cluster: &ManagedCluster, choice: &Choice, picks: &Picks, lines: &mut Li
             (true, true) => " (the newest)",
             (true, false) => "",
         };
-        lines.push(format!("CSR {}{remark}", csr.name()));
-        lines.push(format!("  subject:   {}", agent.subject()));
-        lines.push(format!("  requester: {}", csr.spec.username));
-        lines.push(format!("  key:       {}", agent.key));
+        messages.push(format!("CSR {}{remark}", csr.name()));
+        messages.push(format!("  subject:   {}", agent.subject()));
+        messages.push(format!("  requester: {}", csr.spec.username));
+        messages.push(format!("  key:       {}", agent.key));
         if let Some(Replaced { count, .. }) = Replaced::on(csr) {
-            lines.push(format!(
+            messages.push(format!(
                 "  replaced:  {count} earlier of this requester. A restart does that, and so can anyone with its token"
             ));
         }
         if let Some(stamp) = Stamp::of(&csr.metadata).filter(|stamp| stamp.reason == Reason::NamespaceTaken) {
-            lines.push(format!("  held as:   {}", stamp.message));
+            messages.push(format!("  held as:   {}", stamp.message));
         }
         if choice.is_contested {
             let requester = shell_word(&agent.common_name);
-            let skip = if picks.any_caller { " --skip-approve-check" } else { "" };
-            lines.push(format!(
+            let skip = if csr_filter.any_caller { " --skip-approve-check" } else { "" };
+            messages.push(format!(
                 "  to pick it: hubgate accept -c {name} --requesters {requester} --key {}{skip}",
                 agent.key
             ));

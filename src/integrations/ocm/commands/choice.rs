@@ -5,7 +5,7 @@ use crate::integrations::ocm::decision::{self, restarts};
 use crate::integrations::ocm::former_holders::known_agents;
 use crate::integrations::ocm::identity;
 use crate::join::decision::verdict::Ruling;
-use crate::join::protocol::options::Picks;
+use crate::join::protocol::options::CsrFilter;
 use crate::join::record::annotations::{Holder, revoked_at};
 use crate::join::record::cluster_record::RecordedAgent;
 use crate::kinds::Kind;
@@ -36,20 +36,30 @@ pub struct Choice<'a> {
 }
 
 /// Sorts a cluster's first-time CSRs into candidates and excluded ones. `known` are the agents that have had the name.
-pub fn choose<'a>(cluster: &ManagedCluster, known: &[RecordedAgent], csrs: &'a [Csr], picks: &Picks) -> Choice<'a> {
+pub fn choose<'a>(
+    cluster: &ManagedCluster,
+    known: &[RecordedAgent],
+    csrs: &'a [Csr],
+    csr_filter: &CsrFilter,
+) -> Choice<'a> {
     let mut choice = Choice::default();
     for csr in csrs.iter().filter(|csr| identity::is_first_time(csr)) {
-        match consider(cluster, known, csr, picks) {
+        match consider(cluster, known, csr, csr_filter) {
             Ok(agent) => choice.candidates.push(Candidate { csr, agent }),
             Err(exclusion) => choice.excluded.push((csr, exclusion)),
         }
     }
     choice.candidates.sort_by_cached_key(|candidate| restarts::arrival(candidate.csr));
-    choice.is_contested = is_contested(cluster, known, &choice.candidates, picks);
+    choice.is_contested = is_contested(cluster, known, &choice.candidates, csr_filter);
     choice
 }
 
-fn consider(cluster: &ManagedCluster, known: &[RecordedAgent], csr: &Csr, picks: &Picks) -> Result<Agent, Exclusion> {
+fn consider(
+    cluster: &ManagedCluster,
+    known: &[RecordedAgent],
+    csr: &Csr,
+    csr_filter: &CsrFilter,
+) -> Result<Agent, Exclusion> {
     if csr.rejection().is_some() {
         return Err(Exclusion::Denied);
     }
@@ -57,16 +67,21 @@ fn consider(cluster: &ManagedCluster, known: &[RecordedAgent], csr: &Csr, picks:
     if known_agents::is_barred(known, &agent.common_name) {
         return Err(Exclusion::Refused(decision::revoked_identity(&agent.common_name)));
     }
-    if !picks.covers(&agent.common_name, &agent.key) {
+    if !csr_filter.covers(&agent.common_name, &agent.key) {
         return Err(Exclusion::NotPicked);
     }
-    if csr.is_pending() && !picks.any_caller && !identity::is_bootstrap(&identity::sender(csr), cluster.name()) {
+    if csr.is_pending() && !csr_filter.any_caller && !identity::is_bootstrap(&identity::sender(csr), cluster.name()) {
         return Err(Exclusion::UnknownCaller);
     }
     Ok(agent)
 }
 
-fn is_contested(cluster: &ManagedCluster, known: &[RecordedAgent], candidates: &[Candidate], picks: &Picks) -> bool {
+fn is_contested(
+    cluster: &ManagedCluster,
+    known: &[RecordedAgent],
+    candidates: &[Candidate],
+    csr_filter: &CsrFilter,
+) -> bool {
     let Some(first) = candidates.iter().find(|candidate| candidate.csr.is_pending()) else { return false };
     let key = &first.agent.key;
     // The record still says so when `accept --force` has lifted the revocation, and has to try again.
@@ -77,7 +92,7 @@ fn is_contested(cluster: &ManagedCluster, known: &[RecordedAgent], candidates: &
         None => cluster.condition(ocm::JOINED).is_some(),
     };
     let has_rival = candidates.iter().any(|other| other.agent.key != *key);
-    has_rival || (is_taken && !picks.is_narrowed())
+    has_rival || (is_taken && !csr_filter.is_narrowed())
 }
 
 #[cfg(test)]
@@ -102,17 +117,17 @@ mod tests {
         let mut malformed = csr_of("b");
         malformed.spec.usages.push("server auth".into());
         let agent = vetting::vet(&a).unwrap();
-        let by_name = Picks { requesters: vec![agent.common_name.clone()], ..Default::default() };
-        let by_key = Picks { key: Some(agent.key[7..23].into()), ..Default::default() };
-        let none = Picks::default();
-        let anyone = Picks { any_caller: true, ..Default::default() };
+        let by_name = CsrFilter { requesters: vec![agent.common_name.clone()], ..Default::default() };
+        let by_key = CsrFilter { key: Some(agent.key[7..23].into()), ..Default::default() };
+        let none = CsrFilter::default();
+        let anyone = CsrFilter { any_caller: true, ..Default::default() };
         let free = ManagedCluster::default();
         let mut taken = free.clone();
         taken
             .metadata
             .annotations
             .insert(HOLDER.into(), Holder { key: Some("other".into()), ..Default::default() }.text());
-        for (case, cluster, csrs, picks, candidates, is_contested) in [
+        for (case, cluster, csrs, csr_filter, candidates, is_contested) in [
             ("one request", &free, vec![a.clone()], &none, 1, false),
             ("the same key twice", &free, vec![a.clone(), a.clone()], &none, 2, false),
             ("rivals", &free, vec![a.clone(), b.clone()], &none, 2, true),
@@ -129,7 +144,7 @@ mod tests {
             ("the same with checks skipped", &free, vec![stranger], &anyone, 1, false),
             ("a malformed one with checks skipped", &free, vec![malformed], &anyone, 0, false),
         ] {
-            let choice = choose(cluster, &[], &csrs, picks);
+            let choice = choose(cluster, &[], &csrs, csr_filter);
             assert_eq!((choice.candidates.len(), choice.is_contested), (candidates, is_contested), "{case}");
         }
         let revoked = [RecordedAgent { revoked: true, ..Default::default() }];

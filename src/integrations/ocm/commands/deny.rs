@@ -5,33 +5,38 @@ use crate::client::{Client, Edit};
 use crate::integrations::ocm::decision::vetting;
 use crate::integrations::ocm::grant::edits::conclude;
 use crate::integrations::ocm::identity;
-use crate::join::protocol::Lines;
-use crate::join::protocol::options::{DenyOptions, Picks};
+use crate::join::protocol::Messages;
+use crate::join::protocol::options::{CsrFilter, DenyOptions};
 use crate::join::record::annotations::REVOKED;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
 use crate::kinds::{Key, Kind};
 
-pub async fn deny(hub: &Client, target: &OcmTarget, options: &DenyOptions, lines: &mut Lines) -> anyhow::Result<()> {
-    Ok(retry_on_conflict(lines, async |lines| attempt(hub, target, options, lines).await).await?)
+pub async fn deny(
+    hub: &Client,
+    target: &OcmTarget,
+    options: &DenyOptions,
+    messages: &mut Messages,
+) -> anyhow::Result<()> {
+    Ok(retry_on_conflict(messages, async |messages| attempt(hub, target, options, messages).await).await?)
 }
 
 async fn attempt(
     hub: &Client,
     target: &OcmTarget,
     options: &DenyOptions,
-    lines: &mut Lines,
+    messages: &mut Messages,
 ) -> Result<(), AttemptError> {
     let reason = options.write.reason.as_deref();
     let csrs = target.csrs(hub).await?;
     let mut is_any_denied = false;
-    for csr in csrs.iter().filter(|csr| target.means(csr) && is_picked(csr, &options.picks)) {
+    for csr in csrs.iter().filter(|csr| target.means(csr) && is_picked(csr, &options.csr_filter)) {
         if csr.is_pending() {
             conclude(hub, csr, "Denied", "HubgateDeny", reason.unwrap_or_default()).await?;
-            lines.push(options.write.done(format!("CSR {} denied", csr.name())));
+            messages.push(options.write.done(format!("CSR {} denied", csr.name())));
             is_any_denied = true;
         } else if csr.rejection().is_some() {
-            lines.push(format!("CSR {} already denied", csr.name()));
+            messages.push(format!("CSR {} already denied", csr.name()));
             is_any_denied = true;
         }
     }
@@ -39,11 +44,11 @@ async fn attempt(
         return Ok(());
     }
     let cluster = hub.get::<ManagedCluster>(&Key::global(&target.cluster)).await?;
-    if !options.picks.is_narrowed()
+    if !options.csr_filter.is_narrowed()
         && let Some(cluster) = cluster.as_ref().filter(|cluster| waits_without_csr(cluster))
     {
         hub.edit(cluster, &Edit::of(&cluster.metadata).annotation(REVOKED, Some(reason.unwrap_or("denied")))).await?;
-        lines.push(options.write.done(format!("managed cluster {} denied", cluster.name())));
+        messages.push(options.write.done(format!("managed cluster {} denied", cluster.name())));
         return Ok(());
     }
     let relayed = csrs.iter().find(|csr| csr.is_pending() && identity::grpc_cluster_of(csr).is_some());
@@ -56,13 +61,13 @@ async fn attempt(
     }))
 }
 
-fn is_picked(csr: &Csr, picks: &Picks) -> bool {
+fn is_picked(csr: &Csr, csr_filter: &CsrFilter) -> bool {
     if !identity::is_first_time(csr) {
         return false;
     }
     match vetting::describe(csr) {
-        Some(agent) => picks.covers(&agent.common_name, &agent.key),
-        None => !picks.is_narrowed(),
+        Some(agent) => csr_filter.covers(&agent.common_name, &agent.key),
+        None => !csr_filter.is_narrowed(),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::integrations::ocm::identity::agent_csrs;
 use crate::integrations::ocm::view::requests_in;
 use crate::join::protocol::lister::{Listed, Lister, Watcher};
 use crate::join::protocol::options::{AcceptOptions, DenyOptions, Filters};
-use crate::join::protocol::{Inbox, Lines, NameMatch, Presence, Step, Target};
+use crate::join::protocol::{CommandFuture, Inbox, Messages, NameMatch, Presence, Target};
 use crate::join::view::request::JoinRequest;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::ManagedCluster;
@@ -95,11 +95,16 @@ impl Inbox for OcmInbox {
 }
 
 impl Target for OcmTarget {
-    fn accept<'a>(&'a self, hub: &'a Client, options: &'a AcceptOptions, lines: &'a mut Lines) -> Step<'a> {
-        accept::accept(hub, self, options, lines).boxed_local()
+    fn accept<'a>(
+        &'a self,
+        hub: &'a Client,
+        options: &'a AcceptOptions,
+        messages: &'a mut Messages,
+    ) -> CommandFuture<'a> {
+        accept::accept(hub, self, options, messages).boxed_local()
     }
 
-    fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, lines: &'a mut Lines) -> Step<'a> {
-        deny::deny(hub, self, options, lines).boxed_local()
+    fn deny<'a>(&'a self, hub: &'a Client, options: &'a DenyOptions, messages: &'a mut Messages) -> CommandFuture<'a> {
+        deny::deny(hub, self, options, messages).boxed_local()
     }
 }

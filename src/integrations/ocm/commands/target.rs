@@ -2,7 +2,7 @@
 
 use crate::client::{self, Client, Scope};
 use crate::integrations::ocm::identity::agent_csrs;
-use crate::join::protocol::Lines;
+use crate::join::protocol::Messages;
 use crate::join::view::request::JoinRequest;
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
@@ -47,17 +47,17 @@ pub enum AttemptError {
     Final(String),
 }
 
-/// Repeats `attempt` after a conflict, as other controllers write to the same objects. Only the last attempt's lines
+/// Repeats `attempt` after a conflict, as other controllers write to the same objects. Only the last attempt's messages
 /// are kept.
 pub async fn retry_on_conflict(
-    lines: &mut Lines,
-    mut attempt: impl AsyncFnMut(&mut Lines) -> Result<(), AttemptError>,
+    messages: &mut Messages,
+    mut attempt: impl AsyncFnMut(&mut Messages) -> Result<(), AttemptError>,
 ) -> Result<(), AttemptError> {
     let mut attempts = 0;
     loop {
-        lines.clear();
+        messages.clear();
         attempts += 1;
-        match attempt(lines).await {
+        match attempt(messages).await {
             Err(AttemptError::Call(error)) if error.is_conflict() && attempts < ATTEMPTS => {}
             result => return result,
         }

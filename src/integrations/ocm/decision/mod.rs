@@ -132,7 +132,7 @@ fn check_invitation(request: &Request, facts: &Facts) -> Result<(), Ruling> {
         return Err(invited.is_only_for(&format!("cluster {}", invited.name())));
     }
     let Some(cluster) = &facts.cluster else { return invited.check_in_force(false) };
-    match Holder::of(&cluster.metadata).filter(|holder| invited.is_behind(holder)) {
+    match Holder::of(&cluster.metadata).filter(|holder| invited.was_used_by(holder)) {
         // A grant that has claimed its cluster is finished.
         Some(holder) if holder.is_from(request.uid) => Ok(()),
         Some(holder) => invited.check_in_force(has_joined_first(cluster, &holder)),
@@ -170,7 +170,7 @@ fn rule(request: &Request, facts: &Facts, rulebook: &Rulebook, policy: Option<&P
     }
     let accept = format!("an operator can admit it with `hubgate accept -c {name}`");
     if let Some(invited) = &facts.invited {
-        if occupancy != Occupancy::Free && holder.is_some_and(|holder| invited.is_behind(&holder)) {
+        if occupancy != Occupancy::Free && holder.is_some_and(|holder| invited.was_used_by(&holder)) {
             return Reason::ClusterTaken.because(format!(
                 "this invitation has got another key a certificate, which cannot be taken back; if its agent has lost that key, {accept}"
             ));

@@ -24,7 +24,7 @@ use crate::kinds::core::ServiceAccount;
 use crate::kinds::ocm::{ManagedCluster, TOKEN_INFRASTRUCTURE};
 use crate::kinds::rbac::{Binding, ClusterRoleBinding, RoleBinding};
 use crate::kinds::{Head, Key, Kind};
-use crate::runtime::cache::{Cache, Read, State};
+use crate::runtime::cache::{Cache, CacheState, Read};
 use crate::runtime::clock;
 use crate::runtime::queue::Pass;
 
@@ -54,7 +54,7 @@ impl Sweeper {
 
     pub async fn sweep(&self) -> Pass {
         // Without the CRD every cluster looks deleted.
-        if self.clusters.state() != State::Synced {
+        if self.clusters.state() != CacheState::Synced {
             return Ok(None);
         }
         let mut due = self.clusters.all();

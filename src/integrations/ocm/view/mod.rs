@@ -10,7 +10,7 @@ use super::{certificate, identity};
 use crate::join::decision::verdict::Reason;
 use crate::join::record::annotations::{self, Record, Signature, Stamp};
 use crate::join::record::audit::Audited;
-use crate::join::view::request::{JoinRequest, State};
+use crate::join::view::request::{JoinRequest, RequestState};
 use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{AWS_ARN, ManagedCluster};
@@ -63,14 +63,16 @@ pub fn of_csr(csr: &Csr) -> Option<JoinRequest> {
         ..stored
     };
     let (state, stamp) = match (csr.approval(), csr.rejection()) {
-        _ if stamp.observed => (State::of(&stamp), stamp),
-        (_, Some(rejection)) => (State::Denied, concluded(stamp, Reason::Denied, &rejection.message)),
-        (Some(_), _) if decided.is_none() && State::of(&stamp) == State::Pending => (State::Granted, stamp),
-        (Some(_), _) => (State::Granted, concluded(stamp, Reason::Accepted, "the request was approved")),
-        (None, None) => (State::of(&stamp), stamp),
+        _ if stamp.observed => (RequestState::of(&stamp), stamp),
+        (_, Some(rejection)) => (RequestState::Denied, concluded(stamp, Reason::Denied, &rejection.message)),
+        (Some(_), _) if decided.is_none() && RequestState::of(&stamp) == RequestState::Pending => {
+            (RequestState::Granted, stamp)
+        }
+        (Some(_), _) => (RequestState::Granted, concluded(stamp, Reason::Accepted, "the request was approved")),
+        (None, None) => (RequestState::of(&stamp), stamp),
     };
     let mut view = JoinRequest::new(Protocol::Ocm, CSR_PREFIX, &csr.metadata, state, stamp, decided);
-    if state == State::Granted && certificate::is_unsigned(csr, clock::now()) {
+    if state == RequestState::Granted && certificate::is_unsigned(csr, clock::now()) {
         view.status.message = format!("it is approved and has no certificate; {}", certificate::UNSIGNED_REMEDY);
     }
     if let Some(agent) = vetting::describe(csr) {
@@ -94,7 +96,7 @@ fn of_grpc_csr(csr: &Csr, cluster: &str) -> JoinRequest {
         message: grpc_advice(cluster),
         ..Default::default()
     };
-    JoinRequest::new(Protocol::Ocm, CSR_PREFIX, &csr.metadata, State::Unmanaged, stamp, None)
+    JoinRequest::new(Protocol::Ocm, CSR_PREFIX, &csr.metadata, RequestState::Unmanaged, stamp, None)
 }
 
 /// A cluster that joins with an AWS identity sends no CSR, so its ManagedCluster is the request.
@@ -103,16 +105,16 @@ pub fn of_aws_cluster(cluster: &ManagedCluster) -> Option<JoinRequest> {
     let stamp = Stamp { cluster: cluster.name().into(), ..Stamp::of(&cluster.metadata).unwrap_or_default() };
     let mut decided = Signature::read(&cluster.metadata, annotations::ACCEPTED);
     let (state, stamp) = if stamp.observed {
-        (State::of(&stamp), stamp)
+        (RequestState::of(&stamp), stamp)
     } else if annotations::revoked_at(&cluster.metadata).is_some() {
         decided = Signature::read(&cluster.metadata, annotations::REVOKED_BY);
-        (State::Denied, concluded(stamp, Reason::Revoked, "the cluster was denied or revoked"))
+        (RequestState::Denied, concluded(stamp, Reason::Revoked, "the cluster was denied or revoked"))
     } else if cluster.spec.hub_accepts_client {
-        (State::Granted, concluded(stamp, Reason::Accepted, "the cluster was accepted"))
+        (RequestState::Granted, concluded(stamp, Reason::Accepted, "the cluster was accepted"))
     } else if decision::is_switched_off(cluster) {
-        (State::Held, concluded(stamp, Reason::SwitchedOff, "spec.hubAcceptsClient was switched off"))
+        (RequestState::Held, concluded(stamp, Reason::SwitchedOff, "spec.hubAcceptsClient was switched off"))
     } else {
-        (State::Held, concluded(stamp, Reason::AwsIdentity, "check the AWS identity, then run `hubgate accept`"))
+        (RequestState::Held, concluded(stamp, Reason::AwsIdentity, "check the AWS identity, then run `hubgate accept`"))
     };
     let mut view = JoinRequest::new(Protocol::Ocm, AWS_PREFIX, &cluster.metadata, state, stamp, decided);
     view.spec.subject = arn.into();

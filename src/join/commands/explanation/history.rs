@@ -8,7 +8,7 @@ use crate::join::policy::Policy;
 use crate::join::record::audit::Audited;
 use crate::join::record::refusals::Refused;
 use crate::join::view::membership::{Membership, Standing};
-use crate::join::view::request::{JoinRequest, State};
+use crate::join::view::request::{JoinRequest, RequestState};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 use crate::runtime::clock::Timestamp;
@@ -88,7 +88,7 @@ impl Evidence {
 
     fn history(&self, subject: Subject) -> ClusterHistory<'_> {
         let cluster = self.clusters.iter().find(|cluster| cluster.protocol == subject.0 && cluster.is_at(&subject.1));
-        let is_news = |request: &&JoinRequest| cluster.is_none() || request.status.state != State::Granted;
+        let is_news = |request: &&JoinRequest| cluster.is_none() || request.status.state != RequestState::Granted;
         let mut requests: Vec<_> =
             self.requests.iter().filter(|request| of_request(request) == subject).filter(is_news).collect();
         requests.sort_by_key(|request| request.metadata.created());

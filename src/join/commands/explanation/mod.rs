@@ -16,7 +16,7 @@ use crate::join::record::annotations::{ASSERTED_LABELS, Holder, REVOKED_BY, Reco
 use crate::join::record::refusals::Refused;
 use crate::join::record::revocation_check::RevocationCheck;
 use crate::join::view::membership::{Membership, Standing};
-use crate::join::view::request::{JoinRequest, State};
+use crate::join::view::request::{JoinRequest, RequestState};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, fleet};
 use crate::text::{counted, quoted};
@@ -148,10 +148,10 @@ fn about_invitation(invitation: &Invitation) -> String {
 fn about_request(JoinRequest { metadata, spec, status }: &JoinRequest) -> String {
     let opening = format!("Request {} from {} is {}", metadata.name, spec.sender(), status.state);
     match status.state {
-        State::Denied if !status.decided_by.is_empty() => {
+        RequestState::Denied if !status.decided_by.is_empty() => {
             format!("{opening}: {} denied it{}.", status.decided_by, saying(Some(&status.note)))
         }
-        State::WouldGrant | State::WouldHold | State::WouldRefuse => {
+        RequestState::WouldGrant | RequestState::WouldHold | RequestState::WouldRefuse => {
             format!("{opening}, as {}: hubgate only observed it, so its verdict does not count.", status.reason)
         }
         _ if status.message.is_empty() => format!("{opening}."),

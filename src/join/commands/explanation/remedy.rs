@@ -7,7 +7,7 @@ use crate::join::decision::verdict::Reason;
 use crate::join::invitation::InvitationState;
 use crate::join::policy::Policy;
 use crate::join::view::membership::Standing;
-use crate::join::view::request::{JoinRequest, State};
+use crate::join::view::request::{JoinRequest, RequestState};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Kind, fleet, syntax};
 use crate::text::shell_word;
@@ -30,8 +30,8 @@ fn remedy(purpose: &'static str, command: String) -> Option<Remedy> {
 /// The remedy for one cluster. `None` if only time, or the member's own settings, can mend its situation.
 pub(super) fn for_history(history: &ClusterHistory, policies: &[Policy]) -> Option<Remedy> {
     let is_waiting = |request: &&&JoinRequest| match request.status.state {
-        State::Held => true,
-        State::Denied | State::Refused => {
+        RequestState::Held => true,
+        RequestState::Denied | RequestState::Refused => {
             !history.was_admitted() || Some(request.metadata.created()) > history.admitted
         }
         _ => false,
@@ -76,7 +76,9 @@ fn for_request(history: &ClusterHistory, request: &JoinRequest, policies: &[Poli
                 format!("kubectl label clusters.{} {cluster} {}-", fleet::GROUP, fleet::MANAGEMENT),
             )
         }
-        _ if request.status.state == State::Refused => for_refusal(history, reason, &request.status.policy, policies),
+        _ if request.status.state == RequestState::Refused => {
+            for_refusal(history, reason, &request.status.policy, policies)
+        }
         _ if history.is_in() => remedy("To let that request replace its agent", accept),
         _ => remedy("To admit it", accept),
     }

@@ -14,7 +14,7 @@ const UID: &str = "0b9d41f7-6cb1-4e0a-9d57-3f9a61c07be2";
 enum Fact {
     Cluster(Standing),
     Invitation(InvitationState),
-    Request(State, Reason),
+    Request(RequestState, Reason),
     Refusal(Reason, &'static str),
     SpentTokenCameBack,
 }
@@ -72,7 +72,7 @@ fn each_situation_has_its_one_command() {
     use InvitationState::{Expired, Open, Spent};
     use Protocol::{Fleet, Ocm};
     use Standing::*;
-    let held = |reason| Request(State::Held, reason);
+    let held = |reason| Request(RequestState::Held, reason);
     let again = "hubgate invite store --protocol fleet -n shops --client-id=box --label=region=north";
     let cases: &[(Protocol, &[Fact], bool, &str)] = &[
         (Fleet, &[Cluster(Joined)], true, "hubgate revoke shops/store --protocol fleet"),
@@ -90,8 +90,8 @@ fn each_situation_has_its_one_command() {
         (Fleet, &[held(Reason::PolicyFull)], false, "hubgate accept r.one"),
         (Fleet, &[held(Reason::TokenDeleted)], false, "hubgate invite box --protocol fleet -n shops --client-id=box"),
         (Fleet, &[held(Reason::Abandoned)], false, "kubectl delete pods -n cattle-fleet-system -l app=fleet-agent"),
-        (Fleet, &[Request(State::Denied, Reason::Denied)], false, "hubgate accept r.one"),
-        (Fleet, &[Request(State::WouldHold, Reason::PolicyHold)], false, ""),
+        (Fleet, &[Request(RequestState::Denied, Reason::Denied)], false, "hubgate accept r.one"),
+        (Fleet, &[Request(RequestState::WouldHold, Reason::PolicyHold)], false, ""),
         (Fleet, &[Refusal(Reason::PolicyRefuse, "nobody")], false, "kubectl edit joinpolicy nobody"),
         (
             Fleet,
@@ -110,11 +110,16 @@ fn each_situation_has_its_one_command() {
         (Ocm, &[Cluster(Revoked)], false, "hubgate invite store --protocol ocm --replace"),
         (
             Ocm,
-            &[Request(State::Denied, Reason::Denied)],
+            &[Request(RequestState::Denied, Reason::Denied)],
             false,
             "kubectl delete pods -n open-cluster-management-agent --all",
         ),
-        (Ocm, &[Request(State::Denied, Reason::Denied), Cluster(Joined)], true, "hubgate revoke store --protocol ocm"),
+        (
+            Ocm,
+            &[Request(RequestState::Denied, Reason::Denied), Cluster(Joined)],
+            true,
+            "hubgate revoke store --protocol ocm",
+        ),
         (
             Ocm,
             &[Refusal(Reason::RevokedIdentity, "")],
@@ -140,7 +145,7 @@ fn each_situation_has_its_one_command() {
 
 #[test]
 fn any_name_leads_to_the_same_cluster() {
-    let facts = [Fact::Invitation(InvitationState::Claimed), Fact::Request(State::Held, Reason::PolicyFaulty)];
+    let facts = [Fact::Invitation(InvitationState::Claimed), Fact::Request(RequestState::Held, Reason::PolicyFaulty)];
     let evidence = evidence(Protocol::Fleet, &facts);
     for name in ["store", "shops/store", "box", "one", "r.one"] {
         let found: Vec<_> =

@@ -22,7 +22,7 @@ use crate::kinds::fleet::{self, Cluster, Registration};
 use crate::kinds::rbac::{ClusterRoleBinding, Role, RoleBinding};
 use crate::kinds::{Head, Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME};
-use crate::runtime::cache::{Cache, Read, State};
+use crate::runtime::cache::{Cache, CacheState, Read};
 use crate::runtime::metrics;
 use crate::runtime::queue::{Pass, Queue};
 
@@ -41,7 +41,7 @@ pub struct Sweeper {
 
 impl Sweeper {
     pub fn is_installed(&self) -> bool {
-        self.registrations.state() == State::Synced && self.clusters.state() == State::Synced
+        self.registrations.state() == CacheState::Synced && self.clusters.state() == CacheState::Synced
     }
 
     /// The registration that an object was granted for, if that object is ours to remove.
