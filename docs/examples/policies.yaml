@@ -6,7 +6,7 @@ spec:
   priority: -100
   action: Hold
 ---
-# Stores register themselves with shared tokens. A new box may replace a silent one.
+# Stores register themselves with shared tokens. A new device may replace a silent one.
 apiVersion: hubgate.dev/v1alpha1
 kind: JoinPolicy
 metadata: {name: stores}
