@@ -20,7 +20,7 @@ pub struct Credential {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[cfg_attr(test, derive(serde::Deserialize))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CredentialSpec {
     pub kind: &'static str,
     pub cluster: String,
@@ -28,7 +28,7 @@ pub struct CredentialSpec {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
-#[cfg_attr(test, derive(serde::Deserialize))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct CredentialStatus {
     pub health: Health,
@@ -43,6 +43,7 @@ pub struct CredentialStatus {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Health {
     Healthy,
     #[default]

@@ -18,6 +18,7 @@ const NAMED: usize = 3;
 pub const STATUS_DELAY: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct ExportStatus {
     pub clusters: usize,

@@ -79,6 +79,7 @@ kind!(Lease, "coordination.k8s.io/v1", "Lease", "leases");
 
 /// A status condition, in the shape that every kind here shares.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     #[serde(rename = "type")]

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// A join protocol. Each variant's behaviour is in its folder of `integrations/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
     Fleet,

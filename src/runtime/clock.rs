@@ -62,6 +62,7 @@ pub fn parse_moment(text: &str) -> Result<Timestamp, String> {
 
 /// A duration in one of our own kinds. It keeps its text, so that it is written back as it was given.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
 pub struct Span {
     text: String,
     pub duration: Duration,

@@ -36,6 +36,7 @@ pub enum Login {
 
 /// An export's `spec.rancher`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct RancherSpec {
     pub url: String,
@@ -43,6 +44,7 @@ pub struct RancherSpec {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SecretRef {
     pub namespace: String,
     pub name: String,

@@ -8,9 +8,11 @@ use crate::kinds::{Meta, syntax};
 
 /// `spec.source`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Selection {
     pub kind: SourceKind,
     #[serde(default)]
+    #[cfg_attr(test, schemars(with = "crate::kinds::schema_check::LabelSelector"))]
     pub selector: LabelSelector,
 }
 

@@ -13,6 +13,7 @@ use crate::kinds::{Key, Kind, Meta};
 use crate::names::{ASSERTED_LABELS, REVOKED};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum SourceKind {
     Verrazzano,
     Rancher,

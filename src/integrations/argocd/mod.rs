@@ -1,7 +1,5 @@
 //! Registers clusters in Argo CD. `credentials::rotation` does the work; here are the CRD, flags, rights and checks.
 
 mod checks;
-#[cfg(test)]
-mod crd_tests;
 mod export;
 pub mod integration;

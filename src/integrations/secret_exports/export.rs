@@ -40,6 +40,7 @@ pub struct SecretExport {
 kind!(SecretExport, "hubgate.dev/v1alpha1", "SecretExport", "secretexports");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ExportSpec {
     secret_ref: SecretRef,
@@ -50,9 +51,11 @@ pub struct ExportSpec {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Namespaces {
     #[serde(default)]
     pub names: Vec<String>,
+    #[cfg_attr(test, schemars(with = "crate::kinds::schema_check::LabelSelector"))]
     selector: Option<LabelSelector>,
 }
 

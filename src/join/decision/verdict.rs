@@ -8,6 +8,7 @@ use crate::admission::review::Refusal;
 
 /// The outcome of a decision, ordered by strictness.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Verdict {
     Grant,
     #[default]
@@ -25,6 +26,7 @@ macro_rules! reasons {
     ($($verdict:ident: $($reason:ident),+;)+) => {
         /// Why a verdict fell. The names are public interface; `docs/reference/reasons.md` explains each.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         pub enum Reason {
             $($($reason,)+)+
         }
@@ -75,6 +77,7 @@ impl Reason {
 
 /// A reason as it is stored. Another release may have written it, so it need not be a [`Reason`] of this one.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
 #[serde(from = "String")]
 pub enum ReasonCode {
     Known(Reason),

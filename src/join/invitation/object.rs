@@ -28,6 +28,7 @@ pub struct Invitation {
 kind!(Invitation, "hubgate.dev/v1alpha1", "JoinInvitation", "joininvitations");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct InvitationSpec {
     pub protocol: Protocol,
     #[serde(default, rename = "clientID", skip_serializing_if = "is_default")]
@@ -42,6 +43,7 @@ pub struct InvitationSpec {
 
 /// An invitation's status. Every field is always written, so that a merge patch clears one that is empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct InvitationStatus {
     pub state: Option<InvitationState>,
@@ -57,6 +59,7 @@ pub struct InvitationStatus {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum InvitationState {
     Open,
     Claimed,

@@ -10,6 +10,7 @@ use crate::kinds::protocol::Protocol;
 
 /// Whom a policy is for. A list that is left out restricts nothing. For an empty one, see [`Match::empty_list`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Match {
     #[serde(deserialize_with = "given", skip_serializing_if = "Option::is_none")]

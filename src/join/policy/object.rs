@@ -27,6 +27,7 @@ pub struct Policy {
 kind!(Policy, "hubgate.dev/v1alpha1", "JoinPolicy", "joinpolicies");
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicyStatus {
     /// The time that `Policies::confirm` last wrote. Other writes of the status leave it out.

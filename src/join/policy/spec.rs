@@ -11,6 +11,7 @@ use crate::runtime::clock::{Timestamp, parse_moment};
 use crate::text::quoted;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct PolicySpec {
     #[serde(default, deserialize_with = "nullable")]
@@ -32,6 +33,7 @@ fn time_or_date<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Timestamp>
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Rejoin {
     WhenSilent,
     Hold,
@@ -39,6 +41,7 @@ pub enum Rejoin {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct LabelRules {
     /// The labels that a cluster may give itself. Absent allows every label; empty allows none.

@@ -35,6 +35,7 @@ pub struct JoinReview {
 
 /// The question: an imagined caller and cluster.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Trial {
     pub protocol: Protocol,
@@ -68,6 +69,7 @@ pub struct Trial {
     pub at: Option<Timestamp>,
     /// Drafts, which stand in for all stored policies.
     #[serde(skip_serializing)]
+    #[cfg_attr(test, schemars(with = "Vec<serde_json::Value>"))]
     pub policies: Option<Vec<Arc<Policy>>>,
     /// For a trial that is made from a real cluster: its name, and whether an operator made it.
     #[serde(skip)]
@@ -77,6 +79,7 @@ pub struct Trial {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum ClusterState {
     #[default]
     New,
@@ -87,6 +90,7 @@ pub enum ClusterState {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct ReviewStatus {
     pub verdict: Option<Verdict>,
@@ -98,6 +102,7 @@ pub struct ReviewStatus {
     #[serde(skip_serializing_if = "is_default")]
     pub labels: Option<Map>,
     #[serde(skip_serializing_if = "is_default")]
+    #[cfg_attr(test, schemars(with = "Vec<serde_json::Value>"))]
     pub rules: Vec<GrantedRule>,
 }
 

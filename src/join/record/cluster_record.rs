@@ -16,6 +16,7 @@ pub struct ClusterRecord {
 kind!(ClusterRecord, "hubgate.dev/v1alpha1", "ClusterRecord", "clusterrecords");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RecordSpec {
     pub protocol: Protocol,
     /// The agents that have had the name, oldest first.
@@ -25,6 +26,7 @@ pub struct RecordSpec {
 
 /// An OCM agent that has had a certificate under the name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct RecordedAgent {
     /// The common name of the agent's certificates. Empty if hubgate never saw it.

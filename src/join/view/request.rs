@@ -17,7 +17,7 @@ use crate::runtime::page::Named;
 pub const MIN_KEY_DIGITS: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
-#[cfg_attr(test, derive(serde::Deserialize))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[value(rename_all = "PascalCase")]
 pub enum RequestState {
     /// Granted, and not yet written.
@@ -64,7 +64,7 @@ pub struct JoinRequest {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[cfg_attr(test, derive(serde::Deserialize))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct RequestSpec {
     pub protocol: Protocol,
@@ -98,7 +98,7 @@ impl RequestSpec {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[cfg_attr(test, derive(serde::Deserialize))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct RequestStatus {
     pub state: RequestState,

@@ -24,6 +24,7 @@ pub struct ArgoCdExport {
 kind!(ArgoCdExport, "hubgate.dev/v1alpha1", "ArgoCDExport", "argocdexports");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ExportSpec {
     pub source: Selection,
     #[serde(default, rename = "argoCD")]
@@ -39,6 +40,7 @@ pub struct ExportSpec {
 
 /// `spec.token`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Tokens {
     ttl: Option<Span>,

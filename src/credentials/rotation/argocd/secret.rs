@@ -26,6 +26,7 @@ const OTHER_CREDENTIALS: [&str; 4] = ["username", "password", "awsAuthConfig", "
 
 /// An export's `spec.argoCD`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct Destination {
     pub namespace: String,

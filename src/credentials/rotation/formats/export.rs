@@ -22,6 +22,7 @@ pub struct CredentialExport {
 kind!(CredentialExport, "hubgate.dev/v1alpha1", "CredentialExport", "credentialexports");
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ExportSpec {
     source: Selection,
     target: Target,
@@ -34,9 +35,11 @@ pub struct ExportSpec {
 
 /// `spec.token`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 struct Tokens {
     role: Option<String>,
+    #[cfg_attr(test, schemars(with = "Vec<crate::kinds::schema_check::PolicyRule>"))]
     rules: Option<Vec<PolicyRule>>,
     namespaces: Vec<String>,
     account_namespace: Option<String>,

@@ -17,6 +17,7 @@ const TOKEN: &str = "token";
 pub const ISTIO_CLUSTER: &str = "networking.istio.io/cluster";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Format {
     Kubeconfig,
     Token,
@@ -28,6 +29,7 @@ pub enum Format {
 
 /// An export's `spec.target`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Target {
     pub format: Format,
