@@ -4,7 +4,6 @@ mod agent_calls;
 mod api;
 mod arrivals;
 mod calls;
-mod chart;
 mod cpu;
 mod fleet;
 mod growth;
@@ -161,8 +160,7 @@ async fn main() -> anyhow::Result<ExitCode> {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(if args.bench { "bench" } else { "small-bench" });
     std::fs::create_dir_all(&folder)?;
     std::fs::write(folder.join("results.json"), serde_json::to_string_pretty(&report)?)?;
-    std::fs::write(folder.join("performance.svg"), chart::svg(&report))?;
-    println!("\nresults.json and performance.svg are in {}", folder.display());
+    println!("\nresults.json is in {}", folder.display());
     // Not as an error, whose backtrace would push the causes out of sight.
     for failure in &failures {
         eprintln!("failed: {failure}");

@@ -1,4 +1,4 @@
-//! The results: each is printed as it comes, and all are kept for the JSON and the chart.
+//! The results: each is printed as it comes, and all are kept for the JSON.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -7,7 +7,7 @@ status: {verdict: Grant, policy: stores, labels: {region: north, tier: edge}}
 ---
 apiVersion: ops.hubgate.dev/v1alpha1
 kind: JoinReview
-metadata: {name: a-new-box-replaces-a-silent-one}
+metadata: {name: a-new-agent-replaces-a-silent-one}
 spec: {protocol: fleet, token: stores-2027, cluster: store-17, state: Silent, heldBy: stores-2026}
 status: {verdict: Grant, reason: Rejoin}
 ---

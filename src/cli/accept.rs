@@ -10,7 +10,7 @@ use crate::join::protocol::options::AcceptOptions;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hubgate accept -c edge-1 --wait
-  hubgate accept store-17 --reason 'new box, ticket 4711'
+  hubgate accept store-17 --reason 'new device, ticket 4711'
   hubgate accept 'store-*' --token stores --dry-run
   hubgate accept --all --policy quarantine")]
 pub struct Args {

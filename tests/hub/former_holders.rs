@@ -145,7 +145,9 @@ fn an_invited_replacement_shuts_out_an_agent_that_was_never_revoked() {
     let hub = &*STANDALONE;
     let (old, former) = working(hub, "swapped");
     let mut agent = Agent::new(hub, "swapped", "b");
-    agent.caller = Invited::new(hub, OCM_NAMESPACE, "swapped", "--protocol ocm --replace").client;
+    let invited = hub.hubgate("invite swapped --protocol ocm --replace");
+    assert_has(&invited.err, &["kubectl delete klusterlet"]);
+    agent.caller = Invited::by(hub, OCM_NAMESPACE, "swapped", invited.ok()).client;
     let holder = agent.collect(&agent.ask());
     until_replaced(&former, &holder, "swapped");
     former.post(CSRS, &old.csr()).fails(403, "forbidden");

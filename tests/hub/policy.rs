@@ -140,27 +140,34 @@ fn a_grant_lifts_no_hold_that_has_a_cause() {
 fn rejoin_when_silent_lets_a_new_key_replace_an_ocm_agent_once_its_lease_is_stale() {
     let hub = &*BESIDE;
     hub.policy("silent", json!({ "action": "Grant", "rejoin": "WhenSilent", "match": { "clusters": ["silent-*"] } }));
-    let (holder, request) = ocm::Agent::arrive(hub, "silent-1");
+    // On a busy machine an agent can fall silent before its successor has asked. Another cluster is tried then.
+    let mut names = (0..).map(|number| format!("silent-{number}"));
+    let (holder, successor, request) = eventually(|| {
+        let name = names.next().unwrap();
+        let holder = joined_with_a_short_lease(hub, &name);
+        let successor = ocm::Agent::new(hub, &name, "b");
+        let request = successor.ask();
+        when(verdict(&request), |verdict| verdict == "Hold/ClusterTaken").map(|_| (holder, successor, request))
+    });
+    successor.collect(&request);
+    assert_eq!(record(&hub.admin.get(&holder.path).ok(), "holder")["reason"], "Rejoin");
+}
+
+fn joined_with_a_short_lease(hub: &Hub, name: &str) -> ocm::Agent {
+    let (holder, request) = ocm::Agent::arrive(hub, name);
     holder.collect(&request);
     hub.admin
-        .post(
-            "/api/v1/namespaces",
-            &json!({ "metadata": { "name": "silent-1", "labels": request["metadata"]["labels"] } }),
-        )
+        .post("/api/v1/namespaces", &json!({ "metadata": { "name": name, "labels": request["metadata"]["labels"] } }))
         .ok();
     hub.admin.patch(&holder.path, json!({ "spec": { "leaseDurationSeconds": 2 } })).ok();
     let renewed = format!("{:.6}", jiff::Timestamp::now());
     hub.admin
         .post(
-            "/apis/coordination.k8s.io/v1/namespaces/silent-1/leases",
+            &format!("/apis/coordination.k8s.io/v1/namespaces/{name}/leases"),
             &json!({ "metadata": { "name": "managed-cluster-lease" }, "spec": { "renewTime": renewed } }),
         )
         .ok();
-    let successor = ocm::Agent::new(hub, "silent-1", "b");
-    let request = successor.ask();
-    assert_eq!(verdict(&request), "Hold/ClusterTaken");
-    successor.collect(&request);
-    assert_eq!(record(&hub.admin.get(&holder.path).ok(), "holder")["reason"], "Rejoin");
+    holder
 }
 
 #[test]

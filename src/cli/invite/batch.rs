@@ -109,7 +109,7 @@ impl Batch<'_> {
             let situation = self.situation(&entry.invitation);
             let name = entry.invitation.name();
             // With --replace, the whole list would get tokens that can displace its running clusters.
-            let replace = format!("to replace its box alone: hubgate invite {name} --replace");
+            let replace = format!("to replace its agent alone: hubgate invite {name} --replace");
             match (plan::step(&entry.invitation, &situation), situation.conflict) {
                 (Err(_), Some(Conflict::Joined)) => {
                     roster

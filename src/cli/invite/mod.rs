@@ -18,6 +18,7 @@ use super::output::{note, note_left_out, print};
 use super::verbs::{self, WriteFlags};
 use crate::client::{Client, Scope, kubeconfig};
 use crate::integrations;
+use crate::join::commands::explanation::new_identity_advice;
 use crate::join::invitation::{Conflict, Invitation, InvitationSpec};
 use crate::join::policy::Fault;
 use crate::join::protocol::JoinProtocol;
@@ -191,7 +192,7 @@ async fn invite_one(inviter: &Inviter, wanted: &Invitation) -> anyhow::Result<()
     let key = wanted.key();
     let situation = inviter.situation(wanted);
     let step = match plan::step(wanted, &situation) {
-        Ok(InviteStep::Skip) => bail!("cannot invite {key}: it has joined; --replace lets a new box take its place"),
+        Ok(InviteStep::Skip) => bail!("cannot invite {key}: it has joined; --replace lets a new agent take its place"),
         Ok(step) => step,
         Err(fault) => bail!("cannot invite {key}: {}", fault.problem),
     };
@@ -201,6 +202,9 @@ async fn invite_one(inviter: &Inviter, wanted: &Invitation) -> anyhow::Result<()
     }
     if wanted.spec.replace && !inviter.has_cluster(wanted.name()) {
         note("warning: there is no cluster of this name to replace");
+    }
+    if wanted.spec.replace && wanted.spec.protocol == Protocol::Ocm {
+        note(new_identity_advice());
     }
     let Some(Issued { invitation, command }) = issued else {
         note(inviter.options.done(format!("invited {key}")));

@@ -9,6 +9,6 @@ pub const AGENT_PATIENCE: Duration = Duration::from_secs(30 * 60);
 pub const ABANDONED_AFTER: Duration = Duration::from_secs(29 * 60);
 /// What to do about an agent whose credential is dead. A stock agent deletes its bootstrap Secret once it has joined,
 /// so it cannot ask again by itself.
-pub const TO_REGISTER_AGAIN: &str = "to register again, a self-registered agent needs a new Secret fleet-agent-bootstrap and a restart, and an imported one a higher spec.redeployAgentGeneration on its Cluster";
+pub const TO_REGISTER_AGAIN: &str = "to register again, a self-registered agent needs a new Secret fleet-agent-bootstrap and a restart, and an imported one a higher spec.redeployAgentGeneration on its Cluster; docs/troubleshooting.md has the commands";
 /// What to do about an import token that is gone.
 pub(super) const REDEPLOY: &str = "raise spec.redeployAgentGeneration on the Cluster, and Fleet issues a new one";

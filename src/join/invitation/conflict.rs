@@ -24,12 +24,12 @@ impl fmt::Display for Conflict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::ClientIdTaken(other) => {
-                write!(f, "Cluster {other} has this clientID; to replace its box: hubgate invite {other} --replace")
+                write!(f, "Cluster {other} has this clientID; to replace its agent: hubgate invite {other} --replace")
             }
             Self::NameIsClientId(other) => {
                 write!(
                     f,
-                    "that is the clientID of Cluster {other}; to replace its box: hubgate invite {other} --replace"
+                    "that is the clientID of Cluster {other}; to replace its agent: hubgate invite {other} --replace"
                 )
             }
             Self::OtherClientId(id) if id.is_empty() => {
@@ -38,9 +38,9 @@ impl fmt::Display for Conflict {
             Self::OtherClientId(id) => {
                 write!(f, "a Cluster of this name has clientID {}; leave clientID out to use that", quoted(id))
             }
-            Self::Joined => write!(f, "a cluster of this name has joined; --replace lets a new box take its place"),
-            Self::Revoked => write!(f, "this cluster was revoked, so its box will wait for `hubgate accept --force`"),
-            Self::SwitchedOff => write!(f, "this cluster is switched off, so its box will wait for `hubgate accept`"),
+            Self::Joined => write!(f, "a cluster of this name has joined; --replace lets a new agent take its place"),
+            Self::Revoked => write!(f, "this cluster was revoked, so its agent will wait for `hubgate accept --force`"),
+            Self::SwitchedOff => write!(f, "this cluster is switched off, so its agent will wait for `hubgate accept`"),
         }
     }
 }

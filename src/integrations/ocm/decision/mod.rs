@@ -221,7 +221,7 @@ fn obstacle(name: &str, facts: &Facts) -> Option<Ruling> {
     }
     if facts.has_unbarred_agent {
         return Some(Reason::ClusterTaken.because(format!(
-            "hubgate never saw the identity of the agent that was revoked as {name}; make sure that this is another box, then run `{accept}`"
+            "hubgate never saw the identity of the agent that was revoked as {name}; make sure that this is another member, then run `{accept}`"
         )));
     }
     let namespace = facts.namespace.as_deref()?;

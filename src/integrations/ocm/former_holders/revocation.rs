@@ -71,7 +71,7 @@ pub async fn check(
 
     if known_agents::has_unbarred_agent(&agents, clock::now()) {
         findings.notes.push(
-                "hubgate never saw its agent's identity, so it cannot tell that box from a replacement. Admit only one that you are sure of."
+                "hubgate never saw its agent's identity, so it cannot tell that member from a replacement. Admit only one that you are sure of."
                     .into(),
             );
     }

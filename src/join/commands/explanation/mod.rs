@@ -87,6 +87,9 @@ fn about_cluster(cluster: &Membership) -> Vec<String> {
             None => "It was revoked.".into(),
         },
     });
+    if cluster.standing == Standing::Revoked && cluster.protocol == Protocol::Ocm {
+        findings.push(new_identity_advice());
+    }
     if let Some(problem) = RevocationCheck::of(&cluster.metadata).and_then(|check| check.problem) {
         findings.push(format!("That is not complete: {problem}."));
     }
@@ -94,6 +97,11 @@ fn about_cluster(cluster: &Membership) -> Vec<String> {
     findings.extend(cluster.remarks.iter().cloned());
     findings.extend(about_asserted_labels(cluster));
     findings
+}
+
+/// An OCM agent that has a certificate ignores a new invitation, and says nothing of it.
+pub fn new_identity_advice() -> String {
+    format!("A member that has joined before asks again only after you run `{}` on it.", remedy::DROP_OCM_IDENTITY)
 }
 
 fn about_asserted_labels(Membership { metadata: cluster, protocol, .. }: &Membership) -> Option<String> {

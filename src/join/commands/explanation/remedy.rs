@@ -14,7 +14,7 @@ use crate::text::shell_word;
 
 /// The command that gives an OCM agent a new identity, as it is named after its Klusterlet's UID. `clusteradm unjoin`
 /// would do nothing, and exit 0, while the member has works.
-const DROP_OCM_IDENTITY: &str = "kubectl delete klusterlet klusterlet && kubectl wait namespace/open-cluster-management-agent --for=delete --timeout=5m";
+pub(super) const DROP_OCM_IDENTITY: &str = "kubectl delete klusterlet klusterlet && kubectl wait namespace/open-cluster-management-agent --for=delete --timeout=5m";
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Remedy {
@@ -91,7 +91,7 @@ fn for_refusal(history: &ClusterHistory, reason: Reason, policy: &str, policies:
             remedy("To change the policy", format!("kubectl edit joinpolicy {}", shell_word(policy)))
         }
         Reason::PolicyRefuse | Reason::RejoinRefused | Reason::InvitationEnded | Reason::NotInvited => {
-            let purpose = if history.is_in() { "To let a new box replace its agent" } else { "To invite it" };
+            let purpose = if history.is_in() { "To replace its agent" } else { "To invite it" };
             remedy(purpose, invite(history))
         }
         Reason::RevokedIdentity => {
@@ -126,7 +126,7 @@ fn for_quiet_cluster(history: &ClusterHistory) -> Option<Remedy> {
         }
         Some(Standing::Deleting) => None,
         Some(Standing::Revoked) => {
-            remedy("To invite a box, whose request then waits for `hubgate accept --force`", invite(history))
+            remedy("To invite an agent, whose request then waits for `hubgate accept --force`", invite(history))
         }
         Some(Standing::NotJoined) | None => remedy("To invite it", invite(history)),
     }
