@@ -106,7 +106,7 @@ impl Agent {
         agent
     }
 
-    /// A new box, on which someone has pasted an invitation's command.
+    /// A new device, on which someone has pasted an invitation's command.
     pub fn invited(release: &'static Release, workspace: &Workspace, invited: &Invited) -> Self {
         let agent = Self::new(release, workspace.clone(), INVITED.into());
         agent.paste(invited);
@@ -158,7 +158,7 @@ impl Agent {
         self.process = None;
     }
 
-    /// As on a new box with the same clientID.
+    /// As on a new device with the same clientID.
     pub fn wipe(&mut self) {
         self.lose_credential();
         self.install();

@@ -1,4 +1,4 @@
-//! A stolen box keeps its certificate and its running agents, and gets nothing with them.
+//! A stolen device keeps its certificate and its running agents, and gets nothing with them.
 
 use super::policy_for;
 use super::programs::{Agent, Mode, OcmHub};
@@ -18,7 +18,7 @@ fn give_work(hub: &Hub, cluster: &str, name: &str) -> String {
     format!("/api/v1/namespaces/default/configmaps/{name}")
 }
 
-/// A box that has joined under a policy.
+/// A device that has joined under a policy.
 pub fn joined(ocm: &OcmHub, cluster: &str, id: &'static str, flags: &[&str]) -> Agent {
     policy_for(&ocm.hub, cluster, json!({}));
     let mut agent = ocm.member(cluster, Some(id));

@@ -56,7 +56,7 @@ fn a_start_recovers_from_a_deleted_secret_and_an_expired_certificate() {
 #[test]
 fn mounted_files_are_served_and_reloaded() {
     let folder = tempfile::tempdir().unwrap();
-    let recipe = include_str!("../../certs/README.md").split("```sh\n").nth(1).unwrap().split_once("```").unwrap().0;
+    let recipe = include_str!("../../../certs/README.md").split("```sh\n").nth(1).unwrap().split_once("```").unwrap().0;
     let issue = || {
         let authority = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ca.key -out ca.crt -subj /CN=own";
         Ran::of(Command::new("sh").args(["-ec", &format!("{authority}\n{recipe}")]).current_dir(&folder), "").ok();

@@ -236,7 +236,7 @@ fn sigterm_lets_a_request_in_flight_finish() {
     use std::io::{Read, Write};
     let mut hub = Hub::start(options("", ""));
     hub.admin.until(LEASE, |lease| lease["spec"]["holderIdentity"].is_string());
-    let mut stream = crate::bad_input::connect_to(&hub);
+    let mut stream = crate::failures::bad_input::connect_to(&hub);
     let body = br#"{"request":{"uid":"in-flight","operation":"CREATE","userInfo":{},"object":{}}}"#;
     write!(
         stream,
@@ -279,7 +279,7 @@ fn it_survives_a_restart_expired_watches_throttling_and_a_crd_that_comes_back() 
     deleted.is_cut_off();
     workspace.collect(&token, &persist(&workspace, &token, "after-restart"));
 
-    hub.sandbox.hub.apply(include_str!("../data/throttle.yaml")).unwrap();
+    hub.sandbox.hub.apply(include_str!("../../data/throttle.yaml")).unwrap();
     let mut sent = 0;
     while hub.calls(&["\"429\""]) == 0 {
         assert!(sent < 100, "nothing was throttled");

@@ -2,7 +2,7 @@
 
 use hubgate::sandbox::{Options, Project, Sandbox};
 
-use crate::commands::objects;
+use crate::commands::local_tools::objects;
 use crate::support::delivery::*;
 use crate::support::fleet::Workspace;
 use crate::support::invitation::{self, Invited};

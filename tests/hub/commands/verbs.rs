@@ -51,7 +51,7 @@ fn an_approver_decides_and_the_cluster_remembers_who_and_why() {
     let told =
         lines.iter().map(|line| ["stage", "verdict", "decidedBy"].map(|key| text(&line[key]))).collect::<Vec<_>>();
     assert_eq!(told, [["admission", "Hold", ""], ["operator", "Grant", who], ["writer", "Grant", who]]);
-    let manual = include_str!("../../docs/reference/audit.md");
+    let manual = include_str!("../../../docs/reference/audit.md");
     for line in &lines {
         assert_eq!(text(&line["admissionUID"]).len(), 36);
         assert_eq!(line.as_object().unwrap().len(), 24);

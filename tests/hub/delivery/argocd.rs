@@ -300,7 +300,7 @@ fn the_schema_catches_mistakes_and_takes_the_documented_examples() {
 }
 
 fn documented_examples() -> Vec<&'static str> {
-    let page = include_str!("../../docs/reference/exports.md");
+    let page = include_str!("../../../docs/reference/exports.md");
     page.split("```yaml\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
 }
 

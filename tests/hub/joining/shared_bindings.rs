@@ -85,7 +85,7 @@ fn an_agent_with_a_binding_of_release_0_1_moves_into_a_shared_one_without_a_gap(
     let request = with(fleet::registration("till"), json!({ "metadata": { "name": "request-1" } }));
     let agent = workspace.collect(&token, &workspace.send(&token, request).ok());
     hub.sandbox.stop().unwrap();
-    let stored = include_str!("../data/own-binding.json").replace("UID", text(&agent.request["metadata"]["uid"]));
+    let stored = include_str!("../../data/own-binding.json").replace("UID", text(&agent.request["metadata"]["uid"]));
     admin.post(&format!("{RBAC}/clusterrolebindings"), &serde_json::from_str(&stored).unwrap()).ok();
     admin.delete(&shared_binding(&agent.request)).ok();
     agent.client.has_rights(&[READ_CONTENT], &[]);

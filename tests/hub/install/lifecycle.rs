@@ -141,7 +141,7 @@ fn the_registration_of_an_adopted_cluster_is_known_again_by_its_name() {
 fn installing_on_a_hub_full_of_upstreams_objects_changes_none() {
     for features in ["", "--standalone=fleet,ocm"] {
         let mut hub = Hub::on(Sandbox::without_hubgate(options(features, "--sweep-after=1s --held-ttl=1s")).unwrap());
-        hub.sandbox.hub.apply(include_str!("../data/upstream.yaml")).unwrap();
+        hub.sandbox.hub.apply(include_str!("../../data/upstream.yaml")).unwrap();
         let (admin, at) = (hub.admin.clone(), |rest| format!("{}/namespaces/shops/{rest}/status", fleet::API));
         admin
             .patch(

@@ -174,7 +174,7 @@ fn readers_are_right_after_an_upgrade_an_outage_and_an_uninstall() {
 
     hub.sandbox.stop().unwrap();
     let account = admin.get(&binding).ok()["subjects"][0]["name"].take();
-    let stored = include_str!("../data/own-reader.json");
+    let stored = include_str!("../../data/own-reader.json");
     let stored = stored.replace("CREDENTIAL", &credential_name(&old.request)).replace("ACCOUNT", text(&account));
     hub.kubectl("create -f -", &stored).ok();
     admin.patch(&credential_path(&old.request), annotations(json!({ "hubgate.dev/reader": null }))).ok();

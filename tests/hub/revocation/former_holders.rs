@@ -48,7 +48,7 @@ fn enable_add_on(hub: &Hub, agent: &Agent, client: &Client, add_on: &str) -> Cli
     agent.collect(&request)
 }
 
-/// Has an operator admit another box under the name of a revoked `cluster`.
+/// Has an operator admit another device under the name of a revoked `cluster`.
 fn force_in(hub: &Hub, cluster: &str, id: &str) -> (Agent, Client, String) {
     let agent = Agent::new(hub, cluster, id);
     let request = agent.ask();

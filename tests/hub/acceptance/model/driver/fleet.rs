@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{add_holders, stamped, stored_or_refused};
-use crate::model::picture::{Answer, Picture};
-use crate::model::steps::TOKENS;
-use crate::model::world::{Caller, Origin, RequestId};
+use crate::acceptance::model::picture::{Answer, Picture};
+use crate::acceptance::model::steps::TOKENS;
+use crate::acceptance::model::world::{Caller, Origin, RequestId};
 use crate::support::fleet::{Agent, CREDENTIALS, Workspace, credential_path};
 use crate::support::*;
 

@@ -14,15 +14,15 @@ fn promtool(arguments: &[&str], input: &str) -> Ran {
 }
 
 fn alerts() -> Vec<Value> {
-    let file: Value = serde_saphyr::from_str(include_str!("../../monitoring/alerts.yaml")).unwrap();
+    let file: Value = serde_saphyr::from_str(include_str!("../../../monitoring/alerts.yaml")).unwrap();
     file["groups"][0]["rules"].as_array().unwrap().clone()
 }
 
 #[test]
 fn each_alert_fires_and_keeps_quiet_and_links_to_its_remedy() {
     promtool(&["test", "rules", "monitoring/alerts-test.yaml"], "").ok();
-    let tests = include_str!("../../monitoring/alerts-test.yaml");
-    let headings = include_str!("../../docs/troubleshooting.md").lines().filter_map(|line| line.strip_prefix("## "));
+    let tests = include_str!("../../../monitoring/alerts-test.yaml");
+    let headings = include_str!("../../../docs/troubleshooting.md").lines().filter_map(|line| line.strip_prefix("## "));
     let links: Vec<_> = headings
         .map(|heading| {
             format!("docs/troubleshooting.md#{}", heading.to_lowercase().replace([',', '\''], "").replace(' ', "-"))
@@ -66,7 +66,7 @@ fn a_prometheus_that_scrapes_hubgate_has_data_for_every_query() {
     let query = |query: &str| promtool(&["query", "instant", &format!("http://{address}"), query], "");
     let has_data =
         |wanted: &str| eventually(|| when(query(wanted), |ran| ran.out.contains("=>")).map_err(|ran| (wanted, ran)));
-    let dashboard: Value = serde_json::from_str(include_str!("../../monitoring/dashboard.json")).unwrap();
+    let dashboard: Value = serde_json::from_str(include_str!("../../../monitoring/dashboard.json")).unwrap();
     for panel in dashboard["panels"].as_array().unwrap() {
         has_data(text(&panel["targets"][0]["expr"]));
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{add_holders, backdate, stamped, stored_or_refused};
-use crate::model::picture::{Answer, Picture};
-use crate::model::world::{Caller, RequestId};
+use crate::acceptance::model::picture::{Answer, Picture};
+use crate::acceptance::model::world::{Caller, RequestId};
 use crate::support::ocm::{Agent, CLUSTERS, CSRS, agents_rights, csrs_of, managed_cluster, path_of};
 use crate::support::*;
 

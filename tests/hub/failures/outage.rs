@@ -49,7 +49,7 @@ fn with_hubgate_stopped_joined_clusters_notice_nothing() {
     admin.patch(&plant.path, ocm::accepts(false)).ok();
 
     // What arrives while the webhooks are gone has no seal, and a copied stamp is no better.
-    let page = include_str!("../../docs/how-to/outage.md").replace("\\\n", "");
+    let page = include_str!("../../../docs/how-to/outage.md").replace("\\\n", "");
     let break_glass = page.lines().find_map(|line| line.strip_prefix("$ kubectl "));
     hub.kubectl(break_glass.unwrap(), "").ok();
     let stamped = json!({ "metadata": { "labels": agent.request["metadata"]["labels"], "annotations": agent.request["metadata"]["annotations"] } });
@@ -57,7 +57,7 @@ fn with_hubgate_stopped_joined_clusters_notice_nothing() {
         when(workspace.send(&token, with(fleet::registration("forged"), stamped.clone())), |reply| reply.code == 201)
     })
     .body;
-    let malformed = ocm::csr("c1", include_str!("../data/csr/third-group.csr"));
+    let malformed = ocm::csr("c1", include_str!("../../data/csr/third-group.csr"));
     let malformed = plant.caller.post(CSRS, &malformed).ok();
     plant.caller.post(CLUSTERS, &ocm::managed_cluster("c1")).ok();
     hub.sandbox.install().unwrap();
@@ -179,7 +179,7 @@ fn observing_adds_a_stamp_and_a_warning_and_nothing_else() {
         (&token, &registrations, fleet::registration(""), "Refuse/EmptyClientID"),
         (&bootstrap, CLUSTERS, ocm::managed_cluster("c1"), "Grant/PolicyGrant"),
         (&bootstrap, CSRS, ocm::Agent::new(&hub, "c1", "a").csr(), "Grant/PolicyGrant"),
-        (&bootstrap, CSRS, ocm::csr("c1", include_str!("../data/csr/third-group.csr")), "Refuse/ExtraGroup"),
+        (&bootstrap, CSRS, ocm::csr("c1", include_str!("../../data/csr/third-group.csr")), "Refuse/ExtraGroup"),
     ] {
         let sent = with(object, own.clone());
         let reply = caller.post(path, &sent);

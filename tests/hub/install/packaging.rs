@@ -4,7 +4,7 @@ use std::process::Command;
 
 use hubgate::sandbox::Sandbox;
 
-use crate::commands::{objects, offline};
+use crate::commands::local_tools::{objects, offline};
 use crate::support::fleet::Workspace;
 use crate::support::*;
 
@@ -43,11 +43,11 @@ fn pod_of(yaml: &str) -> Value {
 #[test]
 fn the_chart_renders_what_the_binary_prints() {
     assert!(
-        offline("manifests --chart-parts").ok() == include_str!("../../charts/hubgate/files/crds.yaml"),
+        offline("manifests --chart-parts").ok() == include_str!("../../../charts/hubgate/files/crds.yaml"),
         "run `make manifests`"
     );
     assert!(
-        include_str!("../../monitoring/alerts.yaml") == include_str!("../../charts/hubgate/files/alerts.yaml"),
+        include_str!("../../../monitoring/alerts.yaml") == include_str!("../../../charts/hubgate/files/alerts.yaml"),
         "run `make manifests`"
     );
     let alone = "fleet,ocm,azure,project-secrets";

@@ -1,0 +1,10 @@
+//! The credentials and Secrets that leave the hub.
+
+mod argocd;
+mod argocd_rancher;
+mod azure;
+mod exports;
+mod hostile_members;
+mod ledgers;
+mod project_secrets;
+mod secret_exports;
