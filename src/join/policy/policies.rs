@@ -198,7 +198,7 @@ impl Policies {
         let now = clock::now();
         let status = status(&policy, self.claims(&name), now);
         if status != policy.status {
-            self.cache.wrote(writer.edit(&*policy, &Edit::of(&policy.metadata).status(&status)).await?);
+            self.cache.wrote_whole(writer.edit(&*policy, &Edit::of(&policy.metadata).status(&status)).await?);
         }
         Ok(policy.spec.expires.filter(|&expires| expires > now).map(|expires| clock::between(now, expires)))
     }

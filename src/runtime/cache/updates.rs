@@ -32,6 +32,21 @@ impl<K: Kind> Cache<K> {
         object
     }
 
+    /// Like [`Self::wrote`], but also replaces the watch's copy of the same version. For some seconds after a CRD has
+    /// gained a field, an older watch delivers objects without it, and that field may be what narrows a policy.
+    pub fn wrote_whole(&self, object: K) {
+        let object = self.wrote(object);
+        let key = object.key();
+        let is_watched_copy =
+            |held: &Arc<K>| held.meta().revision() == object.meta().revision() && !Arc::ptr_eq(held, &object);
+        let mut store = self.store.write();
+        if store.get(&key).is_some_and(is_watched_copy) {
+            let old = store.put(key, Some(object.clone()));
+            drop(store);
+            self.notify_change(&Change { old: old.as_deref(), new: Some(&object), listed: false });
+        }
+    }
+
     /// Takes in a new or changed object from the watch.
     pub(super) fn apply(&self, object: K) {
         let key = object.key();

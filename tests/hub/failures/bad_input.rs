@@ -14,6 +14,9 @@ use crate::support::*;
 
 const MUTATE: &str = "/mutate/clusterregistrations";
 
+/// Two floods at once would starve each other's hubgate until its handshakes and reviews time out.
+static ONE_FLOOD_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+
 fn review(object: &str) -> Vec<u8> {
     format!(r#"{{"request":{{"uid":"u","operation":"CREATE","namespace":"shops","userInfo":{{"username":"u"}},"object":{object}}}}}"#).into()
 }
@@ -90,6 +93,7 @@ fn headers_may_take_64_kib_and_no_more() {
 
 #[test]
 fn a_burst_and_its_spare_connections_lose_no_call_and_count_no_rejection() {
+    let _turn = ONE_FLOOD_AT_A_TIME.lock();
     let hub = Hub::start(options("--standalone=fleet", ""));
     let workspace = Workspace::new(&hub, "shops");
     let token = workspace.token("stores");
@@ -130,6 +134,7 @@ async fn stall_streams(port: u16, tls: Arc<rustls::ClientConfig>) -> anyhow::Res
 
 #[test]
 fn stalled_streams_share_one_budget_and_a_join_still_gets_through() {
+    let _turn = ONE_FLOOD_AT_A_TIME.lock();
     let hub = Hub::start(options("--standalone=fleet", ""));
     let workspace = Workspace::new(&hub, "shops");
     let token = workspace.token("stores");
@@ -218,6 +223,7 @@ fn no_secret_reaches_a_log_an_event_a_metric_a_stamp_or_the_api() {
 
 #[test]
 fn under_a_memory_cap_floods_are_refused_while_clusters_join() {
+    let _turn = ONE_FLOOD_AT_A_TIME.lock();
     let mut hub = Hub::on(hubgate::sandbox::Sandbox::without_hubgate(options("--standalone=fleet", "")).unwrap());
     hub.sandbox.install().unwrap();
     let mut capped = std::process::Command::new("sh");

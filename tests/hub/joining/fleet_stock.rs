@@ -110,8 +110,10 @@ fn silence_is_told_by_the_hubs_clock() {
     let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "clock"));
     hub.policy("clock", json!({ "action": "Grant", "rejoin": "WhenSilent", "match": { "workspaces": ["clock"] } }));
     let token = workspace.token("stores");
-    let joined_long_ago = |client_id| {
+    let joined_long_ago = |client_id, clock_lag| {
         let agent = workspace.join(&token, client_id, "NewCluster");
+        agent.check_in(clock_lag);
+        hub.credential_is(&format!("fleet.clock.{}", name(&agent.request)), "Healthy", "");
         let holder =
             with(record(&hub.admin.get(&agent.cluster_path).ok(), "holder"), json!({ "at": "2001-01-01T00:00:00Z" }));
         hub.admin
@@ -120,13 +122,10 @@ fn silence_is_told_by_the_hubs_clock() {
             .ok();
         agent
     };
-    let slow = joined_long_ago("slow");
-    slow.check_in(365 * 86_400);
+    joined_long_ago("slow", 365 * 86_400);
     workspace.held(&token, "slow", "ClusterTaken");
-    hub.credential_is(&format!("fleet.clock.{}", name(&slow.request)), "Healthy", "");
 
-    let fast = joined_long_ago("fast");
-    fast.check_in(-365 * 86_400);
+    let fast = joined_long_ago("fast", -365 * 86_400);
     let replacement = workspace.held(&token, "fast", "ClusterTaken");
     fast.fall_silent(&hub.admin);
     workspace.collect(&token, &replacement);
