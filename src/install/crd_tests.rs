@@ -12,7 +12,7 @@ fn the_crds_agree_with_their_types() {
     assert_eq!(differences::<InvitationSpec, InvitationStatus>(&schema_of_crd(JOIN_INVITATION_CRD)), [""; 0]);
     assert_eq!(differences_in::<RecordSpec>(&schema_of_crd(CLUSTER_RECORD_CRD), "spec"), [""; 0]);
 
-    let crds = Vec::from_iter(crate::integrations::ALL.iter().flat_map(|integration| integration.crds()));
+    let crds = Vec::from_iter(crate::integrations::ALL.iter().flat_map(|integration| integration.crds));
     let schema = |kind| schema_of_crd(crds.iter().find(|crd| crd.resource.kind == kind).expect(kind).yaml);
     // Kubernetes' own LabelSelector keeps its operator as text.
     let operator = [".spec.source.selector.matchExpressions[].operator: only the schema is an enum"];
