@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::names;
 use crate::join::decision::verdict::Verdict;
-use crate::join::record::annotations::{self, Record, Signature, Stamp};
+use crate::join::record::annotations::{self, Holder, Record, Signature, Stamp};
 use crate::join::record::audit::Audited;
 use crate::join::view::request::{JoinRequest, RequestState};
 use crate::kinds::Kind;
@@ -41,6 +41,14 @@ pub fn was_granted(registration: &Registration) -> bool {
 
 pub fn has_lost_its_account(registration: &Registration) -> bool {
     registration.metadata.annotation(annotations::ACCOUNT_LOST).is_some()
+}
+
+/// When its grant was written. A request may have been held for long before that.
+pub fn granted_at(granted: &Registration, cluster: Option<&Cluster>) -> Timestamp {
+    let holder = cluster.and_then(|cluster| Holder::of(&cluster.metadata));
+    holder
+        .filter(|holder| holder.request == granted.metadata.name)
+        .map_or(granted.metadata.created(), |holder| holder.at)
 }
 
 pub fn token_rejected_at(registration: &Registration) -> Option<Timestamp> {

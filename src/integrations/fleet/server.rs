@@ -172,6 +172,7 @@ fn controller(
             writer: context.writer.clone(),
             settings: settings.clone(),
             registrations: registrations.clone(),
+            clusters: clusters.clone(),
             issuances,
         },
         queue,

@@ -82,7 +82,7 @@ fn credentials_are_reported_dead_while_the_hub_rejects_their_issuer() {
     let workspace = Workspace::new(&hub, "issued");
     let token = workspace.token("stores");
     let early = workspace.join(&token, "early", "NewCluster");
-    let first = witnesses(&hub);
+    assert_eq!(witnesses(&hub).len(), 1);
     let change_issuers = |hub: &mut Hub, issuers: &[&str]| {
         hub.sandbox.stop().unwrap();
         hub.sandbox.hub.change_issuers(issuers).unwrap();
@@ -93,11 +93,7 @@ fn credentials_are_reported_dead_while_the_hub_rejects_their_issuer() {
         eventually(|| when(hub.metrics(), |metrics| metrics.contains(&line)));
     };
 
-    // Creation times have whole seconds, and the next agent's must be later than the first witness's.
-    let since: jiff::Timestamp = text(&first[0]["since"]).parse().unwrap();
-    let joined: jiff::Timestamp = text(&early.request["metadata"]["creationTimestamp"]).parse().unwrap();
     change_issuers(&mut hub, &[new, former]);
-    eventually(|| when(jiff::Timestamp::now(), |now| now.as_second() > since.max(joined).as_second()));
     let late = workspace.join(&token, "late", "NewCluster");
     eventually(|| when(witnesses(&hub).len(), |&count| count == 2));
 

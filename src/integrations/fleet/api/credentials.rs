@@ -7,7 +7,7 @@ use crate::integrations::fleet::caches::indexes::{CLUSTER_BY_CLIENT_ID, identity
 use crate::integrations::fleet::grant::issuance::TOKEN_LIFETIME;
 use crate::integrations::fleet::registration::{self, Manager};
 use crate::integrations::fleet::{names, tokens};
-use crate::join::record::annotations::{self, Holder};
+use crate::join::record::annotations;
 use crate::kinds::fleet::{Cluster, Registration, Token};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::page::Page;
@@ -26,8 +26,7 @@ impl FleetApi {
         let meta = &granted.metadata;
         let view = registration::view(granted);
         let cluster = self.clusters.find(&CLUSTER_BY_CLIENT_ID, &identity_of(granted)).pop();
-        let holder = cluster.as_ref().and_then(|cluster| Holder::of(&cluster.metadata));
-        let issued = holder.filter(|holder| holder.request == meta.name).map_or(meta.created(), |holder| holder.at);
+        let issued = registration::granted_at(granted, cluster.as_deref());
         let (health, message) = self.health(granted, cluster.as_deref(), now);
         // Fleet's own grants use token Secrets, which never expire.
         let expires =

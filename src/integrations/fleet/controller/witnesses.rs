@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::client::{Client, Edit, ErrorKind};
 use crate::credentials::member;
+use crate::integrations::fleet::accounts::cluster_key;
 use crate::integrations::fleet::grant::issuance::{Issuance, LatestIssuance, TOKEN_LIFETIME, has_full_lifetime};
 use crate::integrations::fleet::install::WITNESS;
 use crate::integrations::fleet::registration;
 use crate::integrations::fleet::settings::Settings;
 use crate::join::record::annotations::TOKEN_REJECTED;
 use crate::kinds::core::{Secret, ServiceAccount};
-use crate::kinds::fleet::Registration;
+use crate::kinds::fleet::{Cluster, Registration};
 use crate::kinds::{Key, Kind, Meta};
 use crate::names::{MANAGED_BY, NAME, NAMESPACE};
 use crate::runtime::cache::Cache;
@@ -23,9 +24,11 @@ use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::queue::Pass;
 
 const DATA_KEY: &str = "witnesses.json";
+/// API servers that sign with different keys would otherwise add a witness with nearly every grant.
+const MAX_WITNESSES: usize = 8;
 const CHECK_EVERY: Duration = Duration::from_secs(60);
 
-/// A token that stands for those of the agents that asked from `since` on, until the next witness.
+/// A token that stands for those of the agents that were admitted from `since` on, until the next witness.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Witness {
     since: Timestamp,
@@ -41,11 +44,16 @@ struct Finding {
     is_accepted: bool,
 }
 
-/// Since when the token of an agent that asked at `asked` counts as rejected. `findings` are oldest first, and `marked`
+/// Since when the token of an agent that was admitted at `granted_at` counts as rejected. `findings` are oldest first, and `marked`
 /// is the last answer.
-fn rejected_at(findings: &[Finding], asked: Timestamp, marked: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
+fn rejected_at(
+    findings: &[Finding],
+    granted_at: Timestamp,
+    marked: Option<Timestamp>,
+    now: Timestamp,
+) -> Option<Timestamp> {
     // The first witness also stands for the tokens that are older than it.
-    let its_witness = findings.iter().rfind(|finding| finding.since <= asked).or(findings.first());
+    let its_witness = findings.iter().rfind(|finding| finding.since <= granted_at).or(findings.first());
     match its_witness {
         Some(witness) if !witness.is_accepted => marked.or(Some(now)),
         // A witness that is newer than the mark, as after a reinstall, cannot refute it.
@@ -64,6 +72,7 @@ pub struct Witnesses {
     pub writer: Client,
     pub settings: Arc<Settings>,
     pub registrations: Arc<Cache<Registration>>,
+    pub clusters: Arc<Cache<Cluster>>,
     pub issuances: Arc<LatestIssuance>,
 }
 
@@ -83,8 +92,13 @@ impl Witnesses {
             findings = self.try_each(&witnesses).await?;
         }
 
+        if findings.iter().all(|finding| finding.is_accepted) {
+            grants.retain(|granted| registration::token_rejected_at(granted).is_some());
+        }
         let mut result = Ok(());
         for granted in grants {
+            // On a large hub this loop would keep the Lease waiting.
+            tokio::task::coop::consume_budget().await;
             result = result.and(self.mark(&granted, &findings).await);
         }
         result.map(|()| Some(CHECK_EVERY.min(self.settings.sweep_after)))
@@ -109,15 +123,21 @@ impl Witnesses {
         let before = witnesses_in(&secret);
         let mut witnesses = before.clone();
         let since = match witnesses.last() {
-            Some(newest) if self.accepts(newest).await? => {
-                self.issuances.first_unlike(&newest.issuance).map(|asked| asked.max(newest.since))
+            Some(newest) => {
+                let changed =
+                    self.issuances.first_unlike(&newest.issuance).map(|granted_at| granted_at.max(newest.since));
+                if self.accepts(newest).await? {
+                    changed.filter(|_| witnesses.len() < MAX_WITNESSES)
+                } else {
+                    changed.or(Some(clock::now()))
+                }
             }
-            _ => Some(clock::now()),
+            None => Some(clock::now()),
         };
         if let Some(since) = since {
             witnesses.push(self.new_witness(&account, since).await?);
-            self.issuances.forget();
         }
+        self.issuances.forget();
         while witnesses.get(1).is_some_and(|second| oldest_grant.is_none_or(|oldest| second.since <= oldest)) {
             witnesses.remove(0);
         }
@@ -173,7 +193,8 @@ impl Witnesses {
 
     async fn mark(&self, granted: &Registration, findings: &[Finding]) -> anyhow::Result<()> {
         let marked = registration::token_rejected_at(granted);
-        let wanted = rejected_at(findings, granted.metadata.created(), marked, clock::now());
+        let cluster = self.clusters.get(&cluster_key(granted));
+        let wanted = rejected_at(findings, registration::granted_at(granted, cluster.as_deref()), marked, clock::now());
         if wanted != marked {
             let text = wanted.map(|time| time.to_string());
             let edit = Edit::of(&granted.metadata).annotation(TOKEN_REJECTED, text.as_deref());
@@ -192,7 +213,7 @@ mod tests {
         let at = |second| Timestamp::from_second(second).unwrap();
         let now = 99;
         // The witnesses are from seconds 10, 20 and 30.
-        for (accepted, asked, marked, expected) in [
+        for (accepted, granted_at, marked, expected) in [
             (&[][..], 15, Some(18), Some(18)),
             (&[true], 15, None, None),
             (&[false, true], 5, None, Some(now)),
@@ -205,8 +226,8 @@ mod tests {
         ] {
             let finding = |(&is_accepted, second)| Finding { since: at(second), is_accepted };
             let findings: Vec<_> = accepted.iter().zip([10, 20, 30]).map(finding).collect();
-            let found = rejected_at(&findings, at(asked), marked.map(at), at(now));
-            assert_eq!(found, expected.map(at), "{accepted:?} {asked} {marked:?}");
+            let found = rejected_at(&findings, at(granted_at), marked.map(at), at(now));
+            assert_eq!(found, expected.map(at), "{accepted:?} {granted_at} {marked:?}");
         }
     }
 

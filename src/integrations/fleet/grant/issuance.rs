@@ -12,7 +12,7 @@ use crate::runtime::clock::{self, Timestamp};
 
 /// The lifetime that hubgate asks for an agent's token, which the agent never renews.
 pub const TOKEN_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-/// A token that is this much shorter than we asked for was shortened by the server, not by clock skew.
+/// A token that is this much shorter than we granted_at for was shortened by the server, not by clock skew.
 const SKEW: Duration = Duration::from_secs(24 * 3600);
 
 pub fn has_full_lifetime(minted: &Minted) -> bool {
@@ -41,24 +41,24 @@ impl Issuance {
     }
 }
 
-/// The issuance of the latest grants, and when the first of those grants was asked for.
+/// The issuance of the latest grants, and when the first of those grants was written.
 #[derive(Default)]
 pub struct LatestIssuance(Mutex<Option<(Issuance, Timestamp)>>);
 
 impl LatestIssuance {
     /// Records the issuance of a grant's token, and returns whether it differs from the one before.
-    pub fn note(&self, issuance: Issuance, asked: Timestamp) -> bool {
+    pub fn note(&self, issuance: Issuance, granted_at: Timestamp) -> bool {
         let mut latest = self.0.lock();
         let has_changed = latest.as_ref().is_none_or(|(known, _)| *known != issuance);
         if has_changed {
-            *latest = Some((issuance, asked));
+            *latest = Some((issuance, granted_at));
         }
         has_changed
     }
 
     /// Since when grants have had another issuance than `known`, if they have.
     pub fn first_unlike(&self, known: &Issuance) -> Option<Timestamp> {
-        self.0.lock().as_ref().filter(|(latest, _)| latest != known).map(|&(_, asked)| asked)
+        self.0.lock().as_ref().filter(|(latest, _)| latest != known).map(|&(_, granted_at)| granted_at)
     }
 
     pub fn forget(&self) {

@@ -178,7 +178,7 @@ impl Granter {
         let (minted, bound) = tokio::join!(minting, writer.create_or_update(&binding, is_ours));
         bound?;
         let (account, minted) = minted?;
-        if self.issuances.note(Issuance::of(&minted), request.metadata.created()) {
+        if self.issuances.note(Issuance::of(&minted), registration::granted_at(request, Some(cluster))) {
             self.queue.add_background(Job::CheckWitnesses);
         }
         // Asked last, when the first answer is nearly always yes.

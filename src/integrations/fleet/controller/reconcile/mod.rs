@@ -113,8 +113,8 @@ impl Reconciler {
             |facts| async move { self.judge.confirm_facts(request, &facts).await },
         )
         .await?;
-        if judgement.is_grant() && self.has_changed(request) {
-            // Its change has queued another pass.
+        if self.has_changed(request) {
+            // The judgement was of an old version. If the new one still waits, its change has queued another pass.
             return Ok(None);
         }
         if judgement.is_grant() && self.has_outlived_its_cluster(request) {
