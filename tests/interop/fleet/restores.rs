@@ -98,13 +98,14 @@ fn by_hand_onto_a_new_hub_in_the_manuals_order() {
 fn by_the_operator_in_place_with_each_resource_set() {
     let (fleet, agent) = hub_in_use();
     let (hub, operator) = (&fleet.hub, Operator::start(&fleet.hub));
+    hub.policy("lost", json!({ "action": "Refuse", "match": { "clusters": ["nobody"] } }));
     for set in [ResourceSet::Basic, ResourceSet::Full, ResourceSet::Documented] {
         let saved = operator.back_up(set);
         if set == ResourceSet::Documented {
-            hub.admin.delete(&format!("{POLICIES}/{POLICY}")).ok();
+            hub.admin.delete(&format!("{POLICIES}/lost")).ok();
         }
         operator.restore(&saved);
-        hub.admin.get(&format!("{POLICIES}/{POLICY}")).ok();
+        hub.admin.get(&format!("{POLICIES}/lost")).ok();
         remembers_the_revocation_and_grants_nothing(hub);
         assert_eq!(agent.joins(), "NewCluster");
         eventually(|| when(hub.hubgate("doctor"), |ran| ran.code == Some(0)));
