@@ -124,12 +124,14 @@ async fn join_and_enrol(hub: &Hub, count: usize) -> anyhow::Result<Vec<Member>> 
     let joined = RefCell::new(Vec::new());
     let join = async |_| gated.agent().await.map(|agent| joined.borrow_mut().push(agent));
     burst("Joins of the former hub", count, WIDTH, join).await?;
+    // A cluster's record follows its join after a lull.
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    hub.quiet().await?;
     let (joined, members) = (joined.take(), RefCell::new(Vec::new()));
     let enrol = async |index: usize| {
         let (agent, namespace) = &joined[index];
         let key = Ed25519KeyPair::generate()?;
         let enrolment = json!({ "key": URL_SAFE_NO_PAD.encode(key.public_key()), "counter": 0 });
-        // A cluster's record follows its join.
         let send = async || agent.post("/apis/ops.hubgate.dev/v1alpha1/enrolments", &enrolment).await;
         let enrolled = until(Duration::from_secs(1), send).await?;
         members.borrow_mut().push(Member { key, enrolled, namespace: namespace.clone() });
