@@ -321,11 +321,17 @@ impl History {
             self.queue.add(Job::Now(name));
         } else if change.gone().is_some() {
             self.queue.add(Job::Later(name));
-        } else if !change.listed && change.alters(|record| record.spec.member.clone()) {
+        } else if !change.listed && alters_key(change) {
             self.extend_burst();
             self.queue.add(Job::Later(name));
         }
     }
+}
+
+/// A record that comes without a key alters none. Otherwise each first write would make the next wait for a lull.
+fn alters_key(change: &Change<ClusterRecord>) -> bool {
+    let [old, new] = [change.old, change.new].map(|record| record.and_then(|record| record.spec.member.as_deref()));
+    old != new
 }
 
 fn trim(record: &mut ClusterRecord) -> bool {
@@ -337,4 +343,19 @@ fn trim(record: &mut ClusterRecord) -> bool {
     // A clone has no spare capacity, which the allocator would leave in place if asked to shrink it.
     record.spec = record.spec.clone();
     record.cluster_name().is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::credentials::context::tests::{context, stored};
+
+    #[tokio::test]
+    async fn a_new_record_does_not_prolong_the_burst_that_the_others_wait_for() {
+        let (context, mut caches) = context(false);
+        let history = History::new(&mut caches, &context.namespaces, Duration::MAX, Duration::ZERO, false);
+        history.records.wrote(ClusterRecord { metadata: stored(), spec: RecordSpec::new(Protocol::Fleet) });
+        assert_eq!(history.records.size(), 1);
+        assert!(history.burst.lock().is_none());
+    }
 }
