@@ -52,7 +52,7 @@ e2e: ## hubgate, Fleet and OCM as pods, on the clusters in HUBGATE_E2E_HUB and H
 chaos: programs ## The failure tests that take minutes
 	cargo test --locked --test hub -- --ignored --nocapture $(CHAOS)
 	@# The benchmark's other parts at a small size. They fail on a write at rest, and on a credential that does not work.
-	cargo test --locked --bench hub -- records returns scale members secrets huge
+	cargo test --locked --bench hub -- records returns scale members secrets parcels huge
 
 FUZZ_SECONDS ?= 60
 fuzz: ## Each reader of outside input, and each decision, in turn; needs cargo-fuzz

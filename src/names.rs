@@ -21,6 +21,8 @@ pub const GRANT: &str = "hubgate.dev/grant";
 pub const REVOKED: &str = "hubgate.dev/revoked";
 /// The annotation with the labels that a cluster gave itself, by which no export picks it.
 pub const ASSERTED_LABELS: &str = "hubgate.dev/asserted-labels";
+/// The label on the work by which an agent brings a SecretExport's copy to its cluster.
+pub const PARCEL: &str = "hubgate.dev/parcel";
 /// The key in hubgate's own Secret that seals are made with.
 pub const SEAL_KEY: &str = "seal.key";
 /// While that key is rotated, the Secret has first the next one, and then the former.

@@ -64,6 +64,10 @@ pub const INVITATION: Budget = Budget {
     // The two webhook configurations and the policies, which a list shares.
     reads: 3,
 };
+/// A change to a Secret that goes through an agent.
+pub const FLEET_PARCEL: Budget =
+    Budget { writes: &[(&["PATCH bundledeployments"], 1), (&["PUT secrets"], 1)], reads: 0 };
+pub const OCM_PARCEL: Budget = Budget { writes: &[(&["PATCH manifestworks"], 1)], reads: 0 };
 pub const COPY: Budget = Budget { writes: &[(&["POST secrets"], 1)], reads: 0 };
 
 /// How many of these there are depends on time: a grant asks until its rights work, and a policy's count is batched.

@@ -12,7 +12,7 @@ use crate::cpu::mebibytes;
 use crate::fleet::{Agents, Gated, RBAC};
 use crate::hub::{Hub, options};
 use crate::pace::until;
-use crate::report::{Report, Target};
+use crate::report::{Report, Target, median_and_range};
 use crate::stand_in::StandIn;
 
 pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
@@ -67,9 +67,18 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         "current-context": "hub",
     });
     let kubeconfig = plane.workdir.write("stand-in.kubeconfig", &kubeconfig.to_string())?;
-    for command in ["requests", "clusters"] {
-        let (time, memory) = list(&hub, &kubeconfig, command, count)?;
-        figure(&format!("hubgate {command}"), time.as_secs_f64(), " s", Target::None, &format!("with {memory:.0} MiB"));
+    for command in ["requests", "clusters", "requests -o json", "clusters -o json"] {
+        let runs: Vec<_> =
+            (0..size.rounds).map(|_| list(&hub, &kubeconfig, command, count)).collect::<Result<_, _>>()?;
+        let (time, _) = median_and_range(runs.iter().map(|(time, _)| time.as_secs_f64()).collect());
+        let (memory, range) = median_and_range(runs.iter().map(|&(_, memory)| memory).collect());
+        figure(
+            &format!("hubgate {command}"),
+            memory,
+            " MiB",
+            Target::AtMost(150.0),
+            &format!("{range}, in {time:.1} s"),
+        );
     }
     Ok(())
 }

@@ -43,11 +43,11 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         for writer in Writer::in_turn(round) {
             hub.hand_to(writer).await?;
             if writer == Writer::Bare {
-                bare_times.extend(one_by_one(size.single_joins, async || bare.join().await).await?);
+                bare_times.push(one_by_one(size.single_joins, async || bare.join().await).await?);
                 agents.failed_first_uses.take();
             } else {
                 let (gated, before) = (Gated::new(&hub, &agents).await?, hub.calls()?);
-                gated_times.extend(one_by_one(size.single_joins, async || gated.join().await).await?);
+                gated_times.push(one_by_one(size.single_joins, async || gated.join().await).await?);
                 hub.calls_within(&before, &FLEET_JOIN, WARM_UP + size.single_joins).await?;
                 failed_first_uses += agents.failed_first_uses.take();
             }
@@ -73,10 +73,11 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         }
     }
     let both = |part: fn(&Timing) -> Duration| {
-        [&gated_times, &bare_times].map(|times| times.iter().map(part).collect::<Latencies>())
+        let median = |round: &Vec<Timing>| round.iter().map(part).collect::<Latencies>().quantile(0.5);
+        [&gated_times, &bare_times].map(|rounds| rounds.iter().map(median).collect())
     };
-    report.medians("One Fleet join", both(|timing| timing.join), Target::AtMost(1.25));
-    report.medians("A create through both webhooks", both(|timing| timing.create), Target::AtMost(1.75));
+    report.ratios("One Fleet join, time", both(|timing| timing.join), " ms", Target::AtMost(1.15));
+    report.ratios("A create through both webhooks, time", both(|timing| timing.create), " ms", Target::AtMost(1.75));
     report.race(&format!("Burst of {} Fleet joins", race.count), &race, Target::AtLeast(0.9));
     report.figure("Credentials that failed their first use", failed_first_uses as f64, "", Target::AtMost(0.0), "");
     ensure!(failed_first_uses == 0, "a credential failed its first use");

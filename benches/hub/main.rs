@@ -15,6 +15,7 @@ mod latencies;
 mod members;
 mod ocm;
 mod pace;
+mod parcels;
 mod peers;
 mod race;
 mod records;
@@ -50,7 +51,7 @@ struct Args {
     /// How often each writer runs each burst
     #[arg(long)]
     rounds: Option<std::num::NonZeroUsize>,
-    /// How many clusters `scale` joins. `huge` lists ten times as many
+    /// How many clusters `scale` joins. `ocm-scale` joins half as many, and `huge` lists ten times as many
     #[arg(long, value_parser = clap::value_parser!(u32).range(60..))]
     clusters: Option<u32>,
     /// A hubgate that keeps no records of Fleet clusters, such as release 0.2.0, for `records` to compare bursts with
@@ -65,7 +66,7 @@ impl Args {
         }
         let has_peers = std::env::var_os("HUBGATE_TEST_PEERS").is_some();
         let mut all = Part::value_variants().to_vec();
-        all.retain(|part| has_peers || !matches!(part, Part::FleetPeer | Part::OcmPeer));
+        all.retain(|part| has_peers || !matches!(part, Part::FleetPeer | Part::OcmPeer | Part::OcmScale));
         all
     }
 }
@@ -77,6 +78,7 @@ enum Part {
     Invitations,
     FanOut,
     Secrets,
+    Parcels,
     Members,
     Records,
     Returns,
@@ -86,6 +88,8 @@ enum Part {
     FleetPeer,
     /// Needs HUBGATE_TEST_PEERS
     OcmPeer,
+    /// Needs HUBGATE_TEST_PEERS
+    OcmScale,
 }
 
 pub struct Size {
@@ -101,6 +105,8 @@ pub struct Size {
     members: usize,
     /// The members that return to a rebuilt hub.
     returning: usize,
+    /// The clusters of each protocol that get a Secret through their agents.
+    pulling: usize,
     namespaces: usize,
     unrelated_secrets: usize,
     clusters: usize,
@@ -111,7 +117,7 @@ pub struct Size {
 }
 
 const FULL: Size = Size {
-    rounds: 4,
+    rounds: 3,
     width: None,
     single_joins: 50,
     fleet_burst: 1000,
@@ -120,6 +126,7 @@ const FULL: Size = Size {
     invitations: 2000,
     members: 1000,
     returning: 2000,
+    pulling: 2000,
     namespaces: 1000,
     unrelated_secrets: 50_000,
     clusters: 10_000,
@@ -140,6 +147,7 @@ const SMALL: Size = Size {
     invitations: 24,
     members: 10,
     returning: 24,
+    pulling: 24,
     namespaces: 24,
     unrelated_secrets: 24,
     clusters: 60,
@@ -170,6 +178,8 @@ async fn main() -> anyhow::Result<ExitCode> {
             Part::Huge => huge::measure(&size, &mut report).await,
             Part::FleetPeer => peers::fleet(&size, &mut report).await,
             Part::OcmPeer => peers::ocm(&size, &mut report).await,
+            Part::OcmScale => peers::ocm_at_scale(&size, &mut report).await,
+            Part::Parcels => parcels::measure(&size, &mut report).await,
             Part::Records => records::measure(&size, args.baseline.as_deref(), &mut report).await,
             Part::Returns => returns::measure(&size, &mut report).await,
             Part::Scale => scale::measure(&size, &mut report).await,

@@ -60,6 +60,8 @@ pub struct Agents {
     bootstrap: Api,
     certificates: Arrivals,
     clusters: Arrivals,
+    /// Asks whether an agent has its rights, if a join counts only then.
+    reviewer: Option<Api>,
 }
 
 impl Agents {
@@ -68,7 +70,25 @@ impl Agents {
             bootstrap: hub.account("open-cluster-management", "agent-registration-bootstrap")?,
             certificates: Arrivals::watch(&hub.admin, CSRS, |csr| csr["status"]["certificate"].is_string()).await?,
             clusters: Arrivals::watch(&hub.admin, CLUSTERS, is_admitted).await?,
+            reviewer: None,
         })
+    }
+
+    /// Agents that also wait for the condition of acceptance, and for their rights.
+    pub async fn waiting_for_rights(hub: &Hub) -> anyhow::Result<Self> {
+        Ok(Self { reviewer: Some(hub.admin.clone()), ..Self::new(hub, has_its_condition).await? })
+    }
+
+    /// Asks for the right that is written last.
+    async fn await_rights(&self, cluster: &str) -> anyhow::Result<()> {
+        let Some(reviewer) = &self.reviewer else { return Ok(()) };
+        let attributes = json!({ "verb": "list", "group": "work.open-cluster-management.io", "resource": "manifestworks", "namespace": cluster });
+        let review = json!({ "spec": { "groups": [format!("{PREFIX}:{cluster}")], "resourceAttributes": attributes } });
+        pace::backing_off(async || {
+            let answer = reviewer.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?;
+            (answer["status"]["allowed"] == true).then_some(()).context("an agent lacks its rights")
+        })
+        .await
     }
 
     /// `answer` is given each stored CSR, for a writer that has no watch.
@@ -78,16 +98,24 @@ impl Agents {
         width: usize,
         answer: impl AsyncFn(Value) -> anyhow::Result<()>,
     ) -> anyhow::Result<Duration> {
-        let applicants = applicants(count)?;
+        let applicants = &applicants(count)?;
         pace::staged_burst("OCM joins", count, width, async |index| {
             let (name, csr) = &applicants[index];
             let (certificate, admission) = (self.certificates.of(name), self.clusters.of(name));
             self.bootstrap.send(Method::POST, CLUSTERS, managed_cluster(name).to_string()).await?;
             answer(self.bootstrap.post(CSRS, csr).await?).await?;
-            Ok(async { certificate.await.and(admission.await) })
+            Ok(async move {
+                tokio::try_join!(certificate, admission)?;
+                self.await_rights(name).await
+            })
         })
         .await
     }
+}
+
+fn has_its_condition(cluster: &Value) -> bool {
+    let mut conditions = cluster["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|condition| condition["type"] == "HubAcceptedManagedCluster" && condition["status"] == "True")
 }
 
 fn is_accepted(cluster: &Value) -> bool {

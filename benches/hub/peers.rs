@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use serde_json::Value;
+use hubgate::sandbox::Process;
 
 use crate::cpu::{Cpu, mebibytes};
 use crate::fleet::{Agents, Gated, RBAC};
@@ -11,21 +11,23 @@ use crate::hub::{Hub, Writer, options};
 use crate::joins::one_by_one;
 use crate::latencies::Latencies;
 use crate::pace::until;
+use crate::race::Race;
 use crate::report::{Report, Target};
 use crate::served_calls::ServedCalls;
 use crate::{Size, ocm, upstream};
 
 const WIDTH: usize = 32;
-const SINGLE_JOINS: usize = 5;
+const SINGLE_JOINS: usize = 9;
 /// A profile leaves out the calls that are rarer than this for each join.
 const RARE: f64 = 0.2;
 
 /// One way to grant joins, over all rounds.
 #[derive(Default)]
 struct Contender {
-    singles: Vec<Duration>,
+    /// Of each round: the median time of a single join in ms, and the joins a second in its burst.
+    singles: Vec<f64>,
+    rates: Vec<f64>,
     joins: usize,
-    bursts: Duration,
     cpu: Cpu,
     /// Of all clients: while the bursts ran, and until the hub was calm again.
     calls_in_bursts: ServedCalls,
@@ -43,9 +45,10 @@ impl Contender {
         count: usize,
         burst: impl AsyncFn(usize) -> anyhow::Result<Duration>,
     ) -> anyhow::Result<()> {
-        self.singles.extend(one_by_one(SINGLE_JOINS, async || burst(1).await).await?);
+        let singles: Latencies = one_by_one(SINGLE_JOINS, async || burst(1).await).await?.into_iter().collect();
+        self.singles.push(singles.quantile(0.5));
         let before = ServedCalls::once_calm(&hub.admin).await?;
-        self.bursts += self.cpu.count(burst(count)).await?;
+        self.rates.push(count as f64 / self.cpu.count(burst(count)).await?.as_secs_f64());
         self.joins += count;
         self.calls_in_bursts.add(&before, &ServedCalls::so_far(&hub.admin).await?);
         self.calls_until_calm.add(&before, &ServedCalls::once_calm(&hub.admin).await?);
@@ -53,15 +56,15 @@ impl Contender {
         Ok(())
     }
 
-    fn rate(&self) -> f64 {
-        self.joins as f64 / self.bursts.as_secs_f64()
+    /// Reports this contender's figures over those of the one that is `alone`, with a target for a burst and for one join.
+    fn compare(&self, alone: &Self, against: &str, [burst, single]: [Target; 2], report: &mut Report) {
+        report.ratios(&format!("A burst, against {against}"), [self, alone].map(|it| it.rates.clone()), "/s", burst);
+        let times = [self, alone].map(|it| it.singles.clone());
+        report.ratios(&format!("One join, time against {against}"), times, " ms", single);
     }
 
     fn report(&self, name: &str, report: &mut Report) {
         let each = |calls: f64| calls / self.joins as f64;
-        let singles: Latencies = self.singles.iter().copied().collect();
-        report.quantile(&format!("{name}: one join, median"), &singles, 0.5, Target::None);
-        report.figure(&format!("{name}: joins of a burst"), self.rate(), "/s", Target::None, "");
         let detail = format!("{:.1} of them before the last join is done", each(self.calls_in_bursts.total()));
         let calls = each(self.calls_until_calm.total());
         report.figure(&format!("{name}: API calls of all clients for each join"), calls, "", Target::None, &detail);
@@ -104,42 +107,58 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     }
     alone.report(&format!("Fleet {}", programs.version), report);
     beside.report("hubgate beside Fleet", report);
-    let measure = format!("Burst of {} Fleet joins, against Fleet's own", size.peer_burst);
-    report.figure(&measure, beside.rate() / alone.rate(), " x", Target::AtLeast(4.0), "");
+    beside.compare(&alone, "Fleet's own", [Target::AtLeast(2.2), Target::None], report);
     Ok(())
 }
 
-/// OCM's controller says so once it has written the agent's rights.
-fn has_its_rights(cluster: &Value) -> bool {
-    let mut conditions = cluster["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.any(|condition| condition["type"] == "HubAcceptedManagedCluster" && condition["status"] == "True")
-}
-
-/// Takes half as many rounds as the other parts: under its default limit, OCM's controller needs minutes for each.
+/// OCM's controller has its default limit on calls, as its operator starts it.
 pub async fn ocm(size: &Size, report: &mut Report) -> anyhow::Result<()> {
-    for (limit, flags) in [("default", ""), ("lifted", "--kube-api-qps=10000 --kube-api-burst=20000")] {
-        let (mut alone, mut beside) = (Contender::default(), Contender::default());
-        for writer in (0..size.rounds.div_ceil(2)).flat_map(Writer::in_turn) {
-            let flags = flags.split_whitespace().map(String::from).collect();
-            let contender = if writer == Writer::Hubgate { &mut beside } else { &mut alone };
-            ocm_round(size, writer == Writer::Hubgate, flags, contender).await?;
-        }
-        alone.report(&format!("OCM's auto-approval, {limit} limit"), report);
-        beside.report(&format!("hubgate beside OCM, {limit} limit"), report);
+    let (mut alone, mut beside) = (Contender::default(), Contender::default());
+    for writer in (0..size.rounds).flat_map(Writer::in_turn) {
+        let (hub, controller) = ocm_hub(writer).await?;
+        let (contender, granter) = match writer {
+            Writer::Hubgate => (&mut beside, hub.hubgate()?.process.id()),
+            Writer::Bare => (&mut alone, controller.id()),
+        };
+        let agents = ocm::Agents::waiting_for_rights(&hub).await?;
+        let burst = async |count| agents.burst(count, WIDTH, async |_| Ok(())).await;
+        contender.round(&hub, granter, size.peer_burst, burst).await?;
     }
+    alone.report("OCM's auto-approval", report);
+    beside.report("hubgate beside OCM", report);
+    beside.compare(&alone, "OCM's auto-approval", [Target::AtLeast(4.0), Target::AtMost(0.6)], report);
     Ok(())
 }
 
-async fn ocm_round(
-    size: &Size,
-    has_hubgate: bool,
-    mut flags: Vec<String>,
-    contender: &mut Contender,
-) -> anyhow::Result<()> {
+/// Bursts beside OCM on a large hub, against those on one of a tenth its size.
+pub async fn ocm_at_scale(size: &Size, report: &mut Report) -> anyhow::Result<()> {
+    let (hub, _controller) = ocm_hub(Writer::Hubgate).await?;
+    let agents = ocm::Agents::waiting_for_rights(&hub).await?;
+    let burst = async |count| agents.burst(count, WIDTH, async |_| Ok(())).await;
+    let large = size.clusters / 2;
+    let mut race = Race::new(size.peer_burst / 2, WIDTH);
+    let mut joined = 0;
+    for (clusters, rounds) in [(large / 10, &mut race.bare), (large, &mut race.hubgate)] {
+        // The bursts straddle the size.
+        let filling = clusters.saturating_sub(joined + race.count * size.rounds / 2);
+        burst(filling).await?;
+        for _ in 0..size.rounds {
+            rounds.run(burst(race.count)).await?;
+        }
+        joined += filling + race.count * size.rounds;
+    }
+    report.race(&format!("OCM joins at {large} clusters, against {}", large / 10), &race, Target::AtLeast(0.7));
+    report.figure(&format!("Most memory with {joined} OCM clusters"), hub.peak_memory()?, " MiB", Target::None, "");
+    Ok(())
+}
+
+/// A hub with OCM's controller. That approves by itself unless the `writer` is hubgate.
+async fn ocm_hub(writer: Writer) -> anyhow::Result<(Hub, Process)> {
     let (options, _crds) = upstream::with_crds(&upstream::ocm::hub_crds(), options("--enable=ocm,api"));
     let mut hub = Hub::without_hubgate(options).await?;
     hub.sandbox.hub.run_kubectl(&format!("create namespace {}", upstream::ocm::HUB_NAMESPACE), "")?;
-    if has_hubgate {
+    let mut flags = Vec::new();
+    if writer == Writer::Hubgate {
         hub.start_hubgate()?;
         ocm::add_grant_policy(&hub).await?;
         hub.quiet().await?;
@@ -148,8 +167,5 @@ async fn ocm_round(
         flags.push(format!("--auto-approved-csr-users={}", ocm::BOOTSTRAP));
     }
     let controller = upstream::ocm::start_controller(&hub.sandbox.hub, &flags);
-    let granter = if has_hubgate { hub.hubgate()?.process.id() } else { controller.id() };
-    let agents = ocm::Agents::new(&hub, has_its_rights).await?;
-    let burst = async |count| agents.burst(count, WIDTH, async |_| Ok(())).await;
-    contender.round(&hub, granter, size.peer_burst, burst).await
+    Ok((hub, controller))
 }

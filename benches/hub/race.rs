@@ -35,11 +35,8 @@ impl Race {
         Self { count, width, hubgate: Rounds::default(), bare: Rounds::default() }
     }
 
-    /// Over all rounds, and in words with the slowest and the fastest.
-    pub fn rate(&self, Rounds { times, .. }: &Rounds) -> (f64, String) {
-        let rate = |time: Option<&Duration>| self.count as f64 / time.map_or(f64::NAN, Duration::as_secs_f64);
-        let overall = times.len() as f64 * rate(Some(&times.iter().sum()));
-        (overall, format!("{overall:.1} a second ({:.0} to {:.0})", rate(times.iter().max()), rate(times.iter().min())))
+    pub fn rates(&self, rounds: &Rounds) -> Vec<f64> {
+        rounds.times.iter().map(|time| self.count as f64 / time.as_secs_f64()).collect()
     }
 
     pub fn cost(&self, measure: &str) -> Cost {

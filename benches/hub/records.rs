@@ -12,7 +12,7 @@ use crate::Size;
 use crate::fleet::{Agents, Gated};
 use crate::hub::{Hub, options};
 use crate::pace::{burst, fresh};
-use crate::report::{Report, Target};
+use crate::report::{Report, Target, median_and_range};
 
 const WIDTH: usize = 32;
 const RECORDS: &str = "/apis/hubgate.dev/v1alpha1/namespaces/fleet-default/clusterrecords";
@@ -114,10 +114,4 @@ async fn bursts(size: &Size, baseline: &Path, report: &mut Report) -> anyhow::Re
         &detail,
     );
     Ok(())
-}
-
-fn median_and_range(mut values: Vec<f64>) -> (f64, String) {
-    values.sort_by(f64::total_cmp);
-    let middle = (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0;
-    (middle, format!("{:.2} to {:.2}", values[0], values[values.len() - 1]))
 }

@@ -96,9 +96,24 @@ impl Report {
         self.histograms.push(bare.histogram(&format!("{measure}: bare writer")));
     }
 
-    pub fn race(&mut self, measure: &str, race: &Race, target: Target) {
-        let ((ours, said), (theirs, against)) = (race.rate(&race.hubgate), race.rate(&race.bare));
-        self.figure(measure, ours / theirs, " x", target, &format!("{said} against {against}, {} at once", race.width));
-        self.costs.push(race.cost(measure));
+    /// The median of the ratios that the rounds gave, each of a figure of hubgate's to the one that it is compared with.
+    pub fn ratios(&mut self, measure: &str, [ours, theirs]: [Vec<f64>; 2], unit: &str, target: Target) {
+        let (ratio, range) = median_and_range(ours.iter().zip(&theirs).map(|(ours, theirs)| ours / theirs).collect());
+        let [ours, theirs] =
+            [ours, theirs].map(median_and_range).map(|(median, range)| format!("{median:.1}{unit} ({range})"));
+        self.figure(measure, ratio, " x", target, &format!("{range}; {ours} against {theirs}"));
     }
+
+    pub fn race(&mut self, measure: &str, race: &Race, target: Target) {
+        let measure = format!("{measure}, {} at once", race.width);
+        self.ratios(&measure, [&race.hubgate, &race.bare].map(|rounds| race.rates(rounds)), "/s", target);
+        self.costs.push(race.cost(&measure));
+    }
+}
+
+/// The median of some runs, and their range in words.
+pub fn median_and_range(mut values: Vec<f64>) -> (f64, String) {
+    values.sort_by(f64::total_cmp);
+    let middle = (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0;
+    (middle, format!("{:.2} to {:.2}", values[0], values[values.len() - 1]))
 }

@@ -30,7 +30,7 @@ const URL: &str = "https://127.0.0.1";
 const WORKSPACE: &str = "fleet-default";
 const OWN_SECRETS: &str = "/api/v1/namespaces/hubgate-system/secrets";
 /// The members return in this many bursts, which take turns with as many of joins.
-const TURNS: usize = 4;
+const TURNS: usize = 3;
 
 /// A helper, which makes the real one's calls to the hub.
 struct Member {

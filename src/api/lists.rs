@@ -80,7 +80,8 @@ pub async fn list<R: Served>(
         if wants_table(&headers) {
             return as_table(&rows, metadata, &params);
         }
-        Ok(Json(List::of(&rows, metadata)).into_response())
+        let items: Vec<_> = rows.iter().map(R::typed).collect();
+        Ok(Json(List::of::<R>(&items, metadata)).into_response())
     })
     .await
 }

@@ -42,16 +42,16 @@ pub trait Row: Serialize + Sized + 'static {
 /// Rows as a Kubernetes list.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct List<'a, R> {
+pub struct List<'a, Item> {
     api_version: &'static str,
     kind: String,
     metadata: ListMeta,
-    items: Vec<Typed<'a, R>>,
+    items: &'a [Item],
 }
 
-impl<'a, R: Row> List<'a, R> {
-    pub fn of(rows: &'a [R], metadata: ListMeta) -> Self {
-        let items = rows.iter().map(R::typed).collect();
+impl<'a, Item> List<'a, Item> {
+    /// Each of `items` serializes as an `R` with its kind.
+    pub fn of<R: Row>(items: &'a [Item], metadata: ListMeta) -> Self {
         Self { api_version: API_VERSION, kind: format!("{}List", R::KIND), metadata, items }
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
-use super::output::{Layout, ListFormat, note, note_left_out};
+use super::layout::Layout;
+use super::output::{ListFormat, note, note_left_out};
 use super::policy::stored_policies;
 use super::verbs::{self, ScopeFlags, WriteFlags};
 use crate::api::rows::{narrow, wide};
@@ -68,7 +69,7 @@ impl Args {
         let snapshot = HubSnapshot { protocols: &protocols, clusters: &clusters, now: clock::now() };
         let picked = clusters.iter().filter(|cluster| cluster.is_picked_by(&self.names));
         let adoptions: Vec<_> = picked.filter_map(|cluster| self.adoption(cluster, &snapshot, &policies)).collect();
-        LAYOUT.print(self.output, &adoptions, &adoptions)?;
+        LAYOUT.print(self.output, &adoptions)?;
         if adoptions.is_empty() {
             return Ok(());
         }

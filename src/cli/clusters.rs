@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::connection::Connection;
 use super::exported;
-use super::output::{Layout, ListFormat, note_left_out};
+use super::layout::{Layout, Rendered};
+use super::output::{ListFormat, note_left_out};
 use super::verbs::ScopeFlags;
 use crate::api::rows::{narrow, relative, wide};
 use crate::credentials::export_summary::ExportedCluster;
@@ -55,36 +56,41 @@ impl Args {
             Filters { token: self.token.clone(), policy: self.policy.clone(), ..self.scope.filters(&hub).await? };
         let protocols = integrations::protocols().passing(&filters);
         let (mut of_protocols, mut of_exports) = (Lister::new(&hub), Lister::new(&hub));
-        let mut clusters = protocols.list_memberships(&mut of_protocols, &filters).await?;
-        let picked = exported::read(&hub, &mut of_exports, &filters).await?;
+        let (mut joining, mut others) = (HashMap::new(), Vec::new());
+        let mut note_exports = |cluster: ExportedCluster| match cluster.source.id.kind.protocol() {
+            Some(protocol) => drop(joining.insert((protocol, cluster.source.id.key.clone()), cluster.export_names())),
+            None if self.names.is_empty() || self.names.iter().any(|pattern| goes_by(&cluster, pattern)) => {
+                others.extend(self.render(&ClusterRow::from(&cluster)));
+            }
+            None => {}
+        };
+        exported::visit(&hub, &mut of_exports, &filters, &mut note_exports).await?;
+
+        let mut rows = Vec::new();
+        let mut add_row = |cluster: Membership| {
+            let exports = joining.remove(&(cluster.protocol, cluster.key())).unwrap_or_default();
+            if cluster.is_picked_by(&self.names) {
+                rows.extend(self.render(&ClusterRow { exports, ..ClusterRow::from(cluster) }));
+            }
+        };
+        for protocol in protocols.iter() {
+            protocol.visit_memberships(&mut of_protocols, &filters, &mut add_row).await?;
+        }
         let mut forbidden = of_protocols.finish_with(of_exports)?;
         if self.state.contains(&Standing::Retired) {
             let mut lister = Lister::new(&hub);
-            clusters.extend(protocols.retired(&mut lister, &filters).await?);
+            protocols.retired(&mut lister, &filters).await?.into_iter().for_each(add_row);
             forbidden.extend_from_slice(lister.forbidden());
         }
         note_left_out(&forbidden);
-        let rows = self.rows(clusters, &picked);
-        LAYOUT.given(&forbidden).print(self.output, &rows, &rows)
+        // The clusters that only exports know come last.
+        let rows: Vec<_> = rows.into_iter().chain(others).collect::<Result<_, _>>()?;
+        LAYOUT.given(&forbidden).print_rendered(self.output, &rows, &rows)
     }
 
-    /// The clusters that join through hubgate, and then those that only exports know.
-    fn rows(&self, clusters: Vec<Membership>, picked: &[ExportedCluster]) -> Vec<ClusterRow> {
-        let mut joining = HashMap::new();
-        let mut others = Vec::new();
-        for cluster in picked {
-            let id = &cluster.source.id;
-            if let Some(protocol) = id.kind.protocol() {
-                joining.insert((protocol, id.key.clone()), cluster.export_names());
-            } else if self.names.is_empty() || self.names.iter().any(|pattern| goes_by(cluster, pattern)) {
-                others.push(ClusterRow::from(cluster));
-            }
-        }
-        let joined = clusters.into_iter().filter(|cluster| cluster.is_picked_by(&self.names)).map(|cluster| {
-            let exports = joining.remove(&(cluster.protocol, cluster.key())).unwrap_or_default();
-            ClusterRow { exports, ..ClusterRow::from(cluster) }
-        });
-        joined.chain(others).filter(|row| self.keeps(row)).collect()
+    /// `None` if the flags leave the row out.
+    fn render(&self, row: &ClusterRow) -> Option<anyhow::Result<Rendered>> {
+        self.keeps(row).then(|| LAYOUT.render(self.output, row, row))
     }
 
     fn keeps(&self, row: &ClusterRow) -> bool {

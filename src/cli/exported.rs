@@ -11,19 +11,23 @@ use crate::join::protocol::lister::Lister;
 use crate::join::protocol::options::Filters;
 
 /// Lists only the kinds of cluster that an export names. `lister` notes what the user may not list.
-pub async fn read(hub: &Client, lister: &mut Lister, filters: &Filters) -> anyhow::Result<Vec<ExportedCluster>> {
+pub async fn visit(
+    hub: &Client,
+    lister: &mut Lister,
+    filters: &Filters,
+    visit: &mut dyn FnMut(ExportedCluster),
+) -> anyhow::Result<()> {
     let mut exports = Vec::new();
     for integration in integrations::ALL {
         exports.extend((integration.list_exports)(lister).await?.into_iter().map(Arc::new));
     }
     lister.sum_up_forbidden("what exports pick, as you may not list them on the whole hub");
     let kinds: BTreeSet<_> = exports.iter().map(|export| export.selection.kind).collect();
-    let mut clusters = Vec::new();
+    let mut visit_picked = |source| ExportedCluster::of(source, &exports).into_iter().for_each(&mut *visit);
     for kind in kinds.into_iter().filter(|&kind| can_pass(kind, filters)) {
-        let listed = lister.unless_forbidden(sources::list(hub, kind, &filters.workspaces()).await)?;
-        clusters.extend(listed.into_iter().flatten().filter_map(|source| ExportedCluster::of(source, &exports)));
+        lister.unless_forbidden(sources::visit(hub, kind, &filters.workspaces(), &mut visit_picked).await)?;
     }
-    Ok(clusters)
+    Ok(())
 }
 
 /// Whether a cluster of this kind can pass `filters`.

@@ -4,7 +4,8 @@ use anyhow::{Context, ensure};
 use serde::Serialize;
 
 use super::connection::Connection;
-use super::output::{Layout, ListFormat};
+use super::layout::Layout;
+use super::output::ListFormat;
 use super::verbs::{self, ScopeFlags};
 use crate::api::rows::{narrow, wide};
 use crate::integrations;
@@ -63,7 +64,7 @@ impl Args {
             rows.extend(events.map(|event| EventRow::new(&name, event)));
         }
         rows.sort_by_key(|row| row.time);
-        LAYOUT.print(self.output, &rows, &rows)
+        LAYOUT.print(self.output, &rows)
     }
 
     fn keeps(&self, event: &Event) -> bool {

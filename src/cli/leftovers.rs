@@ -5,7 +5,8 @@ use futures::{StreamExt, stream};
 use serde::Serialize;
 
 use super::connection::Connection;
-use super::output::{Layout, ListFormat, note, say};
+use super::layout::Layout;
+use super::output::{ListFormat, note, say};
 use crate::api::rows::{narrow, relative, wide};
 use crate::client::Client;
 use crate::credentials::issuers::Issuers;
@@ -84,7 +85,7 @@ impl Args {
             }
         }
         if !self.remove || rows.is_empty() {
-            LAYOUT.print(self.output, &rows, &rows)?;
+            LAYOUT.print(self.output, &rows)?;
         }
         for integration in integrations::ALL {
             (integration.leftovers)(&hub).await?.iter().for_each(note);

@@ -14,6 +14,7 @@ mod exported;
 mod history;
 mod invite;
 mod join;
+mod layout;
 mod leftovers;
 mod manifests;
 mod member;

@@ -4,15 +4,16 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::connection::Connection;
-use super::output::{Layout, ListFormat, Table, has_reader, note_left_out, print_json, print_yaml};
+use super::layout::{Layout, Rendered, Table};
+use super::output::{ListFormat, has_reader, note_left_out, print_json, print_yaml};
 use super::verbs::FilterFlags;
 use crate::api::rows::{List, Row};
 use crate::integrations;
 use crate::join::commands::inboxes::Inboxes;
-use crate::join::protocol::lister::LiveRequests;
+use crate::join::protocol::lister::{Lister, LiveRequests};
 use crate::join::protocol::options::Filters;
 use crate::join::view::request::{JoinRequest, RequestState};
-use crate::runtime::clock;
+use crate::runtime::clock::{self, Timestamp};
 
 /// The pause after a change, which folds a burst of them into one instalment of the table.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -67,23 +68,35 @@ impl Args {
         anyhow::ensure!(!self.watch || self.output != Some(ListFormat::Csv), "--watch cannot print CSV; use -o json");
         let hub = self.connection.open().await?;
         let filters = self.filters.filters(&hub).await?;
-        let inboxes = Inboxes::read(&hub, &integrations::protocols().passing(&filters), &filters).await?;
-        note_left_out(&inboxes.forbidden);
+        let protocols = integrations::protocols().passing(&filters);
         if self.watch {
+            let inboxes = Inboxes::read(&hub, &protocols, &filters).await?;
+            note_left_out(&inboxes.forbidden);
             let (live, _watches) = inboxes.watch(&hub).await;
             return self.follow(&live, &filters).await;
         }
-        let rows = self.rows(inboxes.requests(), &filters);
-        LAYOUT.given(&inboxes.forbidden).print(self.output, &rows, &List::of(&rows, Default::default()))
+        let (mut lister, mut rows) = (Lister::new(&hub), Vec::new());
+        let mut keep = |request: JoinRequest| {
+            if self.keeps(&request, &filters) {
+                rows.push((age_order(&request), self.render(&request)));
+            }
+        };
+        for protocol in protocols.iter() {
+            protocol.visit_requests(&mut lister, &filters, &mut keep).await?;
+        }
+        let forbidden = lister.finish()?;
+        note_left_out(&forbidden);
+        rows.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        let rows: Vec<_> = rows.into_iter().map(|(_, row)| row).collect::<Result<_, _>>()?;
+        LAYOUT.given(&forbidden).print_rendered(self.output, &rows, &List::of::<JoinRequest>(&rows, Default::default()))
     }
 
-    /// The requests that the flags select, oldest first.
-    fn rows(&self, mut requests: Vec<JoinRequest>, filters: &Filters) -> Vec<JoinRequest> {
-        requests.retain(|request| filters.keeps(request));
-        requests.retain(|request| self.state.is_empty() || self.state.contains(&request.status.state));
-        requests
-            .sort_by(|a, b| (a.metadata.created(), &a.metadata.name).cmp(&(b.metadata.created(), &b.metadata.name)));
-        requests
+    fn keeps(&self, request: &JoinRequest, filters: &Filters) -> bool {
+        filters.keeps(request) && (self.state.is_empty() || self.state.contains(&request.status.state))
+    }
+
+    fn render(&self, request: &JoinRequest) -> anyhow::Result<Rendered> {
+        LAYOUT.render(self.output, request, &request.typed())
     }
 
     /// Prints each request, and prints it again whenever its status changes.
@@ -91,18 +104,28 @@ impl Args {
         let mut table = Table::default();
         let mut shown = HashMap::new();
         while has_reader() {
-            let mut rows = self.rows(live.requests(), filters);
+            let mut rows = live.requests();
+            rows.retain(|request| self.keeps(request, filters));
+            rows.sort_by_cached_key(age_order);
             let current = rows.iter().map(|row| (row.metadata.uid.clone(), row.status.clone())).collect();
             rows.retain(|row| shown.get(&row.metadata.uid) != Some(&row.status));
             shown = current;
             match self.output {
                 Some(ListFormat::Json) => rows.iter().try_for_each(|row| print_json(&row.typed()))?,
                 Some(ListFormat::Yaml) => rows.iter().try_for_each(|row| print_yaml(&row.typed()))?,
-                other => table.print_rows(LAYOUT.columns, &rows, other == Some(ListFormat::Wide)),
+                other => {
+                    let rendered: Vec<_> = rows.iter().map(|row| self.render(row)).collect::<Result<_, _>>()?;
+                    table.print_rows(&LAYOUT, other, &rendered);
+                }
             }
             live.changed().await;
             tokio::time::sleep(PAUSE).await;
         }
         Ok(())
     }
+}
+
+/// Sorts the oldest first.
+fn age_order(request: &JoinRequest) -> (Timestamp, String) {
+    (request.metadata.created(), request.metadata.name.clone())
 }

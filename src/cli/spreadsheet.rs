@@ -2,19 +2,16 @@
 
 use csv::{QuoteStyle, WriterBuilder};
 
-use crate::api::rows::Field;
 use crate::text::printable;
 
 /// What spreadsheets themselves put before a cell that is not to be interpreted.
 const GUARD: char = '\'';
 
-pub fn render<R>(fields: &[Field<R>], rows: &[R]) -> anyhow::Result<String> {
+/// One line of CSV, with its end.
+pub fn line(cells: impl Iterator<Item = String>) -> anyhow::Result<String> {
     // Quotes keep a semicolon from starting a new cell where that is the separator.
     let mut writer = WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(Vec::new());
-    writer.write_record(fields.iter().map(|(name, _)| name))?;
-    for row in rows {
-        writer.write_record(fields.iter().map(|(_, value)| guarded(&printable(&value(row)))))?;
-    }
+    writer.write_record(cells.map(|cell| guarded(&printable(&cell))))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
@@ -22,7 +19,7 @@ fn guarded(text: &str) -> String {
     if would_be_interpreted(text) { format!("{GUARD}{text}") } else { text.into() }
 }
 
-/// The text of a cell that may have come from [`render`].
+/// The text of a cell that may have come from [`line`].
 pub fn unguarded(cell: &str) -> &str {
     cell.strip_prefix(GUARD).filter(|text| would_be_interpreted(text)).unwrap_or(cell)
 }
@@ -69,15 +66,13 @@ mod tests {
             ("TRUE", r#""'TRUE""#),
             ("2027-03-01T14:00:00Z", r#""2027-03-01T14:00:00Z""#),
         ] {
-            let written = render(&[("name", |row: &&str| (*row).into())], &[text]).unwrap();
-            assert_eq!(written, format!("\"name\"\n{cell}\n"));
+            assert_eq!(line([text.into()].into_iter()).unwrap(), format!("{cell}\n"));
             assert_eq!(unguarded(&guarded(text)), text);
         }
     }
 
     #[test]
     fn a_line_break_starts_no_row() {
-        let written = render(&[("name", |row: &&str| (*row).into())], &["a\r\n=1"]).unwrap();
-        assert_eq!(written, "\"name\"\n\"a\\r\\n=1\"\n");
+        assert_eq!(line(["a\r\n=1".into()].into_iter()).unwrap(), "\"a\\r\\n=1\"\n");
     }
 }

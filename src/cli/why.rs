@@ -44,7 +44,8 @@ impl Args {
         let hub = self.connection.open().await?;
         let filters = self.scope.filters(&hub).await?;
         let mut of_exports = Lister::new(&hub);
-        let picked = exported::read(&hub, &mut of_exports, &filters).await?;
+        let mut picked = Vec::new();
+        exported::visit(&hub, &mut of_exports, &filters, &mut |cluster| picked.push(cluster)).await?;
         let (evidence, mut forbidden) = gather(&hub, &filters, of_exports).await?;
         let mut explanations = explain(&self.name, &evidence);
         explanations.retain(|explanation| explanation.passes(&filters));

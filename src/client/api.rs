@@ -112,10 +112,14 @@ impl Client {
         if method != Method::GET && self.fence.as_ref().is_some_and(|may_write| !may_write()) {
             return Err(Error::NotLeader);
         }
+        let started = std::time::Instant::now();
         let round_trip = async { read_whole(self.pool.send(request).await?, &self.share).await };
         let answer = tokio::time::timeout(DEADLINE, round_trip).await.map_err(|_| Error::Timeout(DEADLINE))??;
         if let Some(label) = label {
             metrics::API_CALLS.with_label_values(&[method.as_str(), label, answer.status().as_str()]).inc();
+            // Not the path, as the name of a Fleet credential is a secret.
+            let (code, micros) = (answer.status().as_u16(), started.elapsed().as_micros() as u64);
+            tracing::trace!(%method, resource = label, code, micros, "an API call");
         }
         Ok(answer)
     }

@@ -8,7 +8,8 @@ use super::error::Error;
 use crate::kinds::admission::{AdmissionPolicy, AdmissionPolicyBinding};
 use crate::kinds::consumers::{ClusterProfile, MultiKueueCluster};
 use crate::kinds::core::{Lease, Namespace, Secret, ServiceAccount};
-use crate::kinds::ocm_addons::{ManagedServiceAccount, ManifestWork};
+use crate::kinds::ocm_addons::ManagedServiceAccount;
+use crate::kinds::ocm_works::ManifestWork;
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, Role, RoleBinding, spelled_out};
 use crate::kinds::{Head, Key, Kind, Meta};
 

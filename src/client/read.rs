@@ -116,8 +116,25 @@ impl Client {
 
     /// Like [`Self::list`], but `None` where the server does not have the kind.
     pub async fn list_if_served<K: Kind>(&self, scope: &Scope) -> Result<Option<Vec<K>>, Error> {
+        self.list_served(scope, |_| true).await
+    }
+
+    /// Passes each object to `visit` and keeps none. Returns whether the server has the kind.
+    pub async fn visit_if_served<K: Kind>(&self, scope: &Scope, mut visit: impl FnMut(&K)) -> Result<bool, Error> {
+        let keep_none = |object: &K| {
+            visit(object);
+            false
+        };
+        Ok(self.list_served(scope, keep_none).await?.is_some())
+    }
+
+    async fn list_served<K: Kind>(
+        &self,
+        scope: &Scope,
+        mut keep: impl FnMut(&K) -> bool,
+    ) -> Result<Option<Vec<K>>, Error> {
         for resource in [K::RESOURCE].into_iter().chain(K::OLDER) {
-            if let Some(objects) = found(self.list_version(resource, scope, |_| true).await)? {
+            if let Some(objects) = found(self.list_version(resource, scope, &mut keep).await)? {
                 return Ok(Some(objects));
             }
         }

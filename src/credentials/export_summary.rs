@@ -20,7 +20,7 @@ pub enum Payload {
     /// A token, in a Secret in this namespace of the hub.
     Token { kind: ExportKind, namespace: String },
     /// Copies of a Secret. `problem_names` gives their keys in the problem store, from the export's name.
-    Copies { problem_names: fn(&str, &SourceId) -> Vec<String> },
+    Copies { problem_names: fn(&str, &SourceId) -> Vec<String>, is_via_agent: bool },
 }
 
 impl ExportSummary {

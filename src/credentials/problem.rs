@@ -39,6 +39,7 @@ pub enum Reason {
     // The way to a member.
     NoRoute,
     NoAddress,
+    SelfRegistered,
     NoAddOn,
     NoKubeconfig,
     KubeconfigRefused,

@@ -5,11 +5,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::listing::{Credential, Health};
-use super::sources::{Selection, Sources};
+use super::sources::{Selection, Source, Sources};
 use crate::kinds::Meta;
 use crate::kinds::core::Condition;
 use crate::kinds::rancher::LOCAL;
 use crate::runtime::clock::Timestamp;
+use crate::text::counted;
 
 /// How many clusters a condition names.
 const NAMED: usize = 3;
@@ -19,12 +20,13 @@ pub const STATUS_DELAY: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct ExportStatus {
     pub clusters: usize,
     pub ready: usize,
     pub pending: usize,
     pub failed: usize,
+    pub out_of_reach: usize,
     pub conditions: Vec<Condition>,
 }
 
@@ -45,6 +47,7 @@ pub enum Readiness {
     SourceNotInstalled,
     Failing,
     Overlap,
+    OutOfReach,
     Pending,
     NothingPicked,
     /// These two mean that it is ready.
@@ -68,9 +71,20 @@ pub struct Tally {
     pub overlapping: usize,
     /// Selected, but not counted.
     left_out: usize,
+    /// The clusters for which the hub has no address, and the first of them with the cause.
+    out_of_reach: usize,
+    first_out_of_reach: Option<String>,
 }
 
 impl Tally {
+    /// Counts the cluster if the hub has no address for it, and says whether that is so.
+    pub fn add_if_out_of_reach(&mut self, source: &Source) -> bool {
+        let Some(problem) = source.why_out_of_reach() else { return false };
+        self.out_of_reach += 1;
+        self.first_out_of_reach.get_or_insert_with(|| format!("{}: {problem}", source.display_name));
+        true
+    }
+
     pub fn add(&mut self, row: Credential) {
         match row.status.health {
             Health::Healthy => self.ready += 1,
@@ -93,6 +107,11 @@ impl Tally {
                 Readiness::Overlap,
                 format!("an older export registers {} of its clusters in the same place", self.overlapping),
             )
+        } else if let Some(first) = &self.first_out_of_reach {
+            let clusters = counted(self.out_of_reach, "cluster");
+            let message =
+                format!("the hub cannot reach {clusters}. {first}. Leave such clusters out with spec.source.selector");
+            (Readiness::OutOfReach, message)
         } else if !self.pending.is_empty() {
             (Readiness::Pending, name_some(&self.pending))
         } else if self.ready == 0 {
@@ -123,10 +142,11 @@ impl Tally {
         let pending = self.pending.len();
         let failed = self.failing.len() + self.overlapping;
         ExportStatus {
-            clusters: self.ready + pending + failed,
+            clusters: self.ready + pending + failed + self.out_of_reach,
             ready: self.ready,
             pending,
             failed,
+            out_of_reach: self.out_of_reach,
             conditions: condition.set_in(&former.conditions),
         }
     }

@@ -8,7 +8,7 @@ use super::state::write_data;
 use crate::client::{Client, Error, ErrorKind, Scope};
 use crate::kinds::agents::AgentLayout;
 use crate::kinds::core::Secret;
-use crate::kinds::fleet::BundleDeployment;
+use crate::kinds::fleet_bundles::BundleDeployment;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::workloads::Pod;
 use crate::kinds::{Head, Key, Kind};

@@ -13,7 +13,7 @@ use super::meta::{Map, Meta};
 use super::resource::kind;
 
 pub const GROUP: &str = "fleet.cattle.io";
-const API_VERSION: &str = "fleet.cattle.io/v1alpha1";
+pub(super) const API_VERSION: &str = "fleet.cattle.io/v1alpha1";
 
 pub const MANAGED: &str = "fleet.cattle.io/managed";
 pub const CLUSTER: &str = "fleet.cattle.io/cluster";
@@ -209,13 +209,6 @@ pub struct TokenStatus {
     pub secret_name: String,
     pub expires: Option<Timestamp>,
 }
-
-/// The kind that an agent lists to try its credential.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BundleDeployment {
-    pub metadata: Meta,
-}
-kind!(BundleDeployment, API_VERSION, "BundleDeployment", "bundledeployments");
 
 /// The ConfigMap `fleet-controller`, parsed when it arrives and not for each decision.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -9,12 +9,15 @@ pub mod consumers;
 pub mod core;
 mod defaults;
 pub mod fleet;
+pub mod fleet_bundles;
+pub mod fleet_names;
 mod interned;
 mod key;
 mod managed_fields;
 mod meta;
 pub mod ocm;
 pub mod ocm_addons;
+pub mod ocm_works;
 #[cfg(feature = "sandbox")]
 pub mod projects;
 pub mod protocol;

@@ -26,11 +26,12 @@ pub const GRPC_SIGNER: &str = "open-cluster-management.io/grpc";
 /// The annotation that names the caller for whom the gRPC relay sent a CSR.
 pub const GRPC_CALLER: &str = "open-cluster-management.io/csr-user";
 /// The finalizers that OCM's controller puts on a ManagedCluster and its work binding, and that only it removes.
-pub const FINALIZERS: [&str; 3] = [
-    "cluster.open-cluster-management.io/resource-cleanup",
-    "cluster.open-cluster-management.io/api-resource-cleanup",
-    "cluster.open-cluster-management.io/manifest-work-cleanup",
-];
+pub const FINALIZERS: [&str; 3] =
+    ["cluster.open-cluster-management.io/resource-cleanup", RIGHTS_FINALIZER, WORK_FINALIZER];
+/// On a ManagedCluster, until its rights are removed.
+pub const RIGHTS_FINALIZER: &str = "cluster.open-cluster-management.io/api-resource-cleanup";
+/// On a work binding, until the agent has cleaned up after its works.
+pub const WORK_FINALIZER: &str = "cluster.open-cluster-management.io/manifest-work-cleanup";
 pub const LEASE: &str = "managed-cluster-lease";
 
 pub const HUB_ACCEPTED: &str = "HubAcceptedManagedCluster";

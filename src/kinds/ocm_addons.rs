@@ -1,7 +1,6 @@
 //! The kinds of Open Cluster Management by which a hub gets a credential for a member.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::core::Conditions;
 use super::defaults::{is_default, nullable};
@@ -37,29 +36,6 @@ pub struct AccountSpec {
 pub struct Rotation {
     /// A Go duration.
     pub validity: String,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ManifestWork {
-    pub metadata: Meta,
-    pub spec: WorkSpec,
-    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
-    pub status: Conditions,
-}
-kind!(ManifestWork, "work.open-cluster-management.io/v1", "ManifestWork", "manifestworks");
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct WorkSpec {
-    pub workload: Workload,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Workload {
-    /// Objects of any kind.
-    pub manifests: Vec<Value>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,9 +1,11 @@
 //! The other projects whose CRDs the sandbox can install.
 
 use super::consumers::{ClusterProfile, MultiKueueCluster};
-use super::fleet::{BundleDeployment, Cluster, Registration, Token};
+use super::fleet::{Cluster, Registration, Token};
+use super::fleet_bundles::{BundleDeployment, Content};
 use super::ocm::ManagedCluster;
-use super::ocm_addons::{AddOn, ManagedServiceAccount, ManifestWork};
+use super::ocm_addons::{AddOn, ManagedServiceAccount};
+use super::ocm_works::ManifestWork;
 use super::resource::{Kind, Resource};
 use super::{azure, cluster_api, rancher, verrazzano};
 
@@ -50,14 +52,11 @@ impl Project {
 
     pub(crate) fn crds(self) -> Crds {
         let (folder, namespaced, global) = match self {
-            Self::Fleet => {
-                let content = Resource { kind: "Content", plural: "contents", ..Cluster::RESOURCE };
-                (
-                    Some("fleet"),
-                    vec![Registration::RESOURCE, Cluster::RESOURCE, Token::RESOURCE, BundleDeployment::RESOURCE],
-                    vec![content],
-                )
-            }
+            Self::Fleet => (
+                Some("fleet"),
+                vec![Registration::RESOURCE, Cluster::RESOURCE, Token::RESOURCE, BundleDeployment::RESOURCE],
+                vec![Content::RESOURCE],
+            ),
             Self::Ocm => (
                 Some("ocm"),
                 vec![ManifestWork::RESOURCE, ManagedServiceAccount::RESOURCE],

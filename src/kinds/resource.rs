@@ -107,6 +107,12 @@ pub struct Head<K> {
     of: std::marker::PhantomData<K>,
 }
 
+impl<K: Kind> Head<K> {
+    pub fn of(object: &K) -> Self {
+        Self { metadata: object.meta().clone(), of: std::marker::PhantomData }
+    }
+}
+
 impl<K: Kind> Kind for Head<K> {
     const RESOURCE: Resource = K::RESOURCE;
     const OLDER: Option<Resource> = K::OLDER;

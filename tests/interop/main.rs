@@ -6,6 +6,7 @@ mod consumers;
 mod fleet;
 mod gitops;
 mod ocm;
+mod parcels;
 mod peers;
 #[allow(dead_code, unused_imports, reason = "the other suite uses the rest")]
 #[path = "../hub/support/mod.rs"]

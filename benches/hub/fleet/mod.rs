@@ -1,7 +1,7 @@
 //! Fleet joins, through hubgate or by the bare writer. The agent's three calls are the same in both.
 
 mod bare;
-mod names;
+pub mod names;
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};

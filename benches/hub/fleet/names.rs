@@ -10,6 +10,10 @@ pub fn cluster(client_id: &str) -> String {
     format!("cluster-{}", &sha256(client_id)[..12])
 }
 
+pub fn namespace(workspace: &str, cluster: &str) -> String {
+    format!("cluster-{workspace}-{cluster}-{}", &sha256(&format!("{workspace}::{cluster}"))[..12])
+}
+
 /// The names that differ from one grant to the next.
 pub struct Names {
     pub namespace: String,
@@ -30,7 +34,7 @@ impl Names {
         let cluster = cluster(client_id);
         let set = format!("cluster-registrationfleet.cattle.io/v1alpha1, Kind=ClusterRegistration{name}{workspace}");
         Ok(Self {
-            namespace: format!("cluster-{workspace}-{cluster}-{}", &sha256(&format!("{workspace}::{cluster}"))[..12]),
+            namespace: namespace(workspace, &cluster),
             shard: format!(
                 "hubgate-fleet-content-{:02x}",
                 digest(&SHA256, format!("{workspace}/{name}").as_bytes()).as_ref()[0] % 128

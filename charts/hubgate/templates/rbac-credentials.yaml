@@ -32,8 +32,14 @@ rules:
 - {apiGroups: [hubgate.dev], resources: [secretexports], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
 {{ include "hubgate.sourceRules" . }}
+- {apiGroups: [fleet.cattle.io], resources: [bundledeployments, contents], verbs: [get, list, watch]}
+- {apiGroups: [work.open-cluster-management.io], resources: [manifestworks], verbs: [list, watch]}
 {{- if not .Values.observe }}
 - {apiGroups: [hubgate.dev], resources: [secretexports, secretexports/status], verbs: [patch]}
+- {apiGroups: [fleet.cattle.io], resources: [bundledeployments], verbs: [create, patch, delete]}
+- {apiGroups: [fleet.cattle.io], resources: [contents], verbs: [create]}
+- {apiGroups: [work.open-cluster-management.io], resources: [manifestworks], verbs: [patch]}
+- {apiGroups: [""], resources: [secrets], verbs: [create, update, delete]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterroles, clusterrolebindings], verbs: [list]}
 {{- end }}
 {{- end }}

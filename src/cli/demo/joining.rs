@@ -11,7 +11,7 @@ use crate::integrations::ocm::identity::ALL_AGENTS;
 use crate::join::decision::verdict::Reason;
 use crate::join::record::annotations::Stamp;
 use crate::kinds::core::Secret;
-use crate::kinds::fleet::BundleDeployment;
+use crate::kinds::fleet_bundles::BundleDeployment;
 use crate::kinds::{Key, Map, Meta};
 use crate::sandbox;
 

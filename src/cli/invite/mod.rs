@@ -141,12 +141,12 @@ impl Args {
         {
             let filters = Filters { workspace: Some(self.namespace(protocol).into()), ..Default::default() };
             let mut lister = Lister::new(hub);
-            let mut clusters = protocol.list_memberships(&mut lister, &filters).await?;
+            let its_own = Protocols::from_iter([protocol]);
+            let mut clusters = its_own.list_memberships(&mut lister, &filters).await?;
             if let Some(forbidden) = lister.finish_if_served() {
                 note_left_out(&forbidden);
                 // The webhook warns of a revocation too, so it does no harm if the records may not be listed.
                 let workspace = filters.workspace.filter(|_| protocol.id().has_workspaces());
-                let its_own = Protocols::from_iter([protocol]);
                 clusters.extend(
                     its_own.retired(&mut Lister::new(hub), &Filters { workspace, ..Default::default() }).await?,
                 );

@@ -8,9 +8,8 @@ use super::handshake::{HandshakeFlags, Joined, announce, random_text, until_some
 use crate::client::{Client, Scope, kubeconfig};
 use crate::integrations::fleet::{AGENT_PATIENCE, DEFAULT_SYSTEM_NAMESPACE, names};
 use crate::kinds::core::Secret;
-use crate::kinds::fleet::{
-    AgentValues, BundleDeployment, ClientRandom, REGISTRATION_TOKEN, Registration, RegistrationSpec,
-};
+use crate::kinds::fleet::{AgentValues, ClientRandom, REGISTRATION_TOKEN, Registration, RegistrationSpec};
+use crate::kinds::fleet_bundles::BundleDeployment;
 use crate::kinds::{Key, Map, Meta};
 
 /// Register as a Fleet agent does

@@ -7,7 +7,8 @@ use anyhow::{Context, ensure};
 use super::files::{self, FileFlags};
 use crate::api::rows::{narrow, wide};
 use crate::cli::connection::Connection;
-use crate::cli::output::{Layout, ListFormat, note, note_left_out};
+use crate::cli::layout::Layout;
+use crate::cli::output::{ListFormat, note, note_left_out};
 use crate::cli::verbs::ScopeFlags;
 use crate::client::{Client, Scope};
 use crate::integrations;
@@ -59,7 +60,7 @@ impl Args {
         let mut differences = snapshot.compare(&inboxes.requests(), &stored, &drafts);
         let keeps_its_verdict = |difference: &Difference| difference.stored.verdict == difference.draft.verdict;
         differences.sort_by_key(keeps_its_verdict);
-        LAYOUT.print(self.output, &differences, &differences)?;
+        LAYOUT.print(self.output, &differences)?;
         let lesser = differences.iter().filter(|difference| keeps_its_verdict(difference)).count();
         if !differences.is_empty() {
             note(format!(

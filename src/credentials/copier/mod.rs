@@ -14,7 +14,8 @@ mod outcomes;
 mod state;
 
 pub use connection::{Connection, Watching};
-pub use copy::is_copyable;
+pub use copy::{copy_of, is_copyable};
+pub use grace::Grace;
 pub use job::Job;
 pub use outcomes::{CopyOutcome, Outcomes, problem_at};
 pub use state::{Copier, PROBE_EVERY};

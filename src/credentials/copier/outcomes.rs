@@ -52,8 +52,12 @@ impl<'a> Outcomes<'a> {
     /// The copies in the namespace that nothing has kept, and so may have to be pruned.
     pub fn unwanted_copies(&self, connection: &Connection) -> Vec<Key> {
         let mut copies = connection.copies_in(self.namespace);
-        copies.retain(|copy| !self.kept_copies.contains(&copy.name));
+        copies.retain(|copy| !self.is_kept(&copy.name));
         copies
+    }
+
+    pub fn is_kept(&self, name: &str) -> bool {
+        self.kept_copies.iter().any(|kept| kept == name)
     }
 
     /// Notes how pruning a copy went. A duration says how soon to look at that copy again.

@@ -15,9 +15,8 @@ use crate::credentials::token::{Claims, Consumer, claims_of};
 use crate::hash::fingerprint;
 use crate::kinds::core::Secret;
 use crate::kinds::ocm::ManagedCluster;
-use crate::kinds::ocm_addons::{
-    ACCOUNT_ADD_ON, AccountSpec, AddOn, ManagedServiceAccount, ManifestWork, Rotation, WorkSpec, Workload,
-};
+use crate::kinds::ocm_addons::{ACCOUNT_ADD_ON, AccountSpec, AddOn, ManagedServiceAccount, Rotation};
+use crate::kinds::ocm_works::{APPLIED, ManifestWork, WorkSpec, Workload};
 use crate::kinds::rbac::{self, ClusterRole, ClusterRoleBinding};
 use crate::kinds::{Head, Key, Meta, Typed, syntax};
 use crate::names::{MANAGED_BY, NAME};
@@ -65,7 +64,12 @@ impl Access {
         };
         let work = writer.ensure(&self.work(&self.account_of(token)?), is_ours).await;
         let work = work.context("cannot write the ManifestWork that binds hubgate's account")?;
-        match work.status.get("Applied").filter(|applied| applied.observed_generation == work.metadata.generation) {
+        match work
+            .status
+            .conditions
+            .get(APPLIED)
+            .filter(|applied| applied.observed_generation == work.metadata.generation)
+        {
             Some(applied) if applied.is_true() => Ok(()),
             Some(failed) => Err(Error::other(format!("ManifestWork {} is not applied: {}", self.key, failed.message))),
             None => {
@@ -103,7 +107,8 @@ impl Access {
     fn work(&self, account: &Key) -> ManifestWork {
         let metadata = Meta::named("", &self.key.name).labelled(MANAGED_BY, NAME);
         let binding = ClusterRoleBinding::new::<ClusterRole>(metadata, ROLE, vec![rbac::account(account)]);
-        let spec = WorkSpec { workload: Workload { manifests: vec![json!(Typed::new(&binding))] } };
+        let spec =
+            WorkSpec { workload: Workload { manifests: vec![json!(Typed::new(&binding))] }, ..Default::default() };
         ManifestWork { metadata: self.meta(), spec, ..Default::default() }
     }
 

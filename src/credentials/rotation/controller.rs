@@ -112,10 +112,15 @@ impl Controller {
 
     /// Does what is due after any pass over a cluster, however it went.
     fn follow_up(&self, id: &SourceId) {
-        let inventory = &self.state.inventory;
         self.state.reservations.lock().retain(|_, holder| holder != id);
         self.queue.add_after(Job::LogOut, LOG_OUT_AFTER);
-        let delay = STATUS_DELAY + STATUS_DELAY_FOR_EACH_CLUSTER * inventory.labelled.size() as u32;
+        self.wake_statuses(id);
+    }
+
+    fn wake_statuses(&self, id: &SourceId) {
+        let inventory = &self.state.inventory;
+        let for_secrets = STATUS_DELAY_FOR_EACH_CLUSTER * inventory.labelled.size() as u32;
+        let delay = STATUS_DELAY + for_secrets + inventory.sources.status_delay();
         for export in inventory.exports.all() {
             if export.common_spec().source.kind == id.kind {
                 self.queue.add_after(Job::Status(export.name().into()), delay);
@@ -172,6 +177,10 @@ impl Controller {
         if old == new {
             return;
         }
+        if let Some(source) = old.iter().chain(&new).find(|source| source.is_self_registered()) {
+            self.wake_statuses(&source.id);
+        }
+        let [old, new] = [old, new].map(|source| source.filter(|source| !source.is_self_registered()));
         let is_there = new.as_ref().is_some_and(|source| !source.is_leaving());
         let Some(last) = new.or(old) else { return };
         if is_there {

@@ -131,7 +131,7 @@ impl Inventory {
         sources
     }
 
-    fn selects(&self, export: &Export, source: &Source) -> bool {
+    pub fn selects(&self, export: &Export, source: &Source) -> bool {
         let has_delivered = || self.secrets_for(export, &source.id).iter().any(|stored| self.is_ours(stored));
         export.common_spec().source.selects(source, has_delivered)
     }

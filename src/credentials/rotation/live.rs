@@ -166,8 +166,12 @@ impl Wishes {
         let exports = Export::list(hub, kind).await?;
         let mut clusters = HashMap::new();
         for kind in exports.iter().map(|export| export.common_spec().source.kind).collect::<BTreeSet<_>>() {
-            let listed = sources::list(hub, kind, &Scope::all()).await?;
-            clusters.extend(listed.into_iter().map(|source| (source.id.clone(), source)));
+            let mut keep = |source: Source| {
+                if !source.is_self_registered() {
+                    clusters.insert(source.id.clone(), source);
+                }
+            };
+            sources::visit(hub, kind, &Scope::all(), &mut keep).await?;
         }
         Ok(Self { exports, clusters })
     }

@@ -100,7 +100,11 @@ fn dates(record: &TokenRecord) -> CredentialStatus {
 
 pub fn status_of(inventory: &Inventory, export: &Export, problems: &Problems, now: Timestamp) -> ExportStatus {
     let mut tally = Tally::default();
-    for source in inventory.selected_by(export).iter().filter(|source| !source.is_leaving()) {
+    let sources = inventory.sources.all_with_self_registered(export.common_spec().source.kind);
+    for source in sources.iter().filter(|source| !source.is_leaving() && inventory.selects(export, source)) {
+        if tally.add_if_out_of_reach(source) {
+            continue;
+        }
         if inventory.is_won_by(source, export) {
             tally.add(exported_row(inventory, export, source, problems, now));
         } else {

@@ -22,6 +22,7 @@
               ready: {type: integer, description: How many have all that the export gives them.}
               pending: {type: integer, description: How many are waiting or paused.}
               failed: {type: integer, description: How many have a problem.}
+              outOfReach: {type: integer, description: How many the hub has no address for.}
               conditions:
                 description: Ready names the first few problems.
                 type: array

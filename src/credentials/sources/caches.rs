@@ -1,6 +1,9 @@
 //! The watches of all kinds of cluster.
+//!
+//! Nothing is made for a self-registered Fleet cluster but through its agent, so only the methods that say so give one.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::cluster_api::cluster_using;
 use super::fleet::BY_KUBECONFIG;
@@ -13,6 +16,8 @@ use crate::kinds::{Head, Key, Kind, cluster_api, fleet, ocm, rancher, verrazzano
 use crate::names::{MANAGED_BY, NAME};
 use crate::runtime::cache::{Cache, CacheState, Caches, Read};
 use crate::runtime::queue::Priority;
+
+const STATUS_DELAY_FOR_EACH_CLUSTER: Duration = Duration::from_micros(200);
 
 pub struct Sources {
     pub verrazzano: Arc<Cache<verrazzano::ManagedCluster>>,
@@ -53,7 +58,7 @@ impl Sources {
         }
     }
 
-    /// Calls `listener` with a source as it was and as it is.
+    /// Calls `listener` with a source as it was and as it is, self-registered or not.
     pub fn on_change(
         &self,
         listener: impl Fn(Option<Source>, Option<Source>, Priority) + Clone + Send + Sync + 'static,
@@ -81,38 +86,66 @@ impl Sources {
     }
 
     pub fn all(&self, kind: SourceKind) -> Vec<Source> {
+        let mut sources = self.all_with_self_registered(kind);
+        sources.retain(|source| !source.is_self_registered());
+        sources
+    }
+
+    pub fn all_with_self_registered(&self, kind: SourceKind) -> Vec<Source> {
         with_cache!(self, kind, cache => cache.all().iter().map(|cluster| cluster.source()).collect())
     }
 
-    /// The cluster, once its cache and that of the `exports` that may pick it are known to be right.
-    pub async fn confirmed<E: Kind>(&self, id: &SourceId, exports: &Cache<E>) -> Result<Option<Source>, Error> {
+    /// How much longer to gather changes before a status is worked out, as that goes through all clusters.
+    pub fn status_delay(&self) -> Duration {
+        STATUS_DELAY_FOR_EACH_CLUSTER * (self.fleet.size() + self.ocm.size()) as u32
+    }
+
+    /// Waits until the caches of the cluster and of the `exports` that may pick it are known to be right.
+    pub async fn confirm<E: Kind>(&self, id: &SourceId, exports: &Cache<E>) -> Result<(), Error> {
         with_cache!(self, id.kind, cache => {
             tokio::try_join!(cache.confirm(&id.key), exports.confirm_all())?;
             cache.require_kind()?;
         });
-        exports.require_kind()?;
+        exports.require_kind()
+    }
+
+    /// The cluster, after [`Self::confirm`].
+    pub async fn confirmed<E: Kind>(&self, id: &SourceId, exports: &Cache<E>) -> Result<Option<Source>, Error> {
+        self.confirm(id, exports).await?;
         self.read(id, Read::Cached).await
     }
 
     pub async fn read(&self, id: &SourceId, read: Read) -> Result<Option<Source>, Error> {
-        Ok(with_cache!(self, id.kind, cache => cache.read(&id.key, read).await?.map(|cluster| cluster.source())))
+        let source =
+            with_cache!(self, id.kind, cache => cache.read(&id.key, read).await?.map(|cluster| cluster.source()));
+        Ok(source.filter(|source| !source.is_self_registered()))
+    }
+
+    /// The cached cluster, self-registered or not.
+    pub fn get(&self, id: &SourceId) -> Option<Source> {
+        with_cache!(self, id.kind, cache => cache.get(&id.key).map(|cluster| cluster.source()))
     }
 }
 
-/// Reads the clusters of one kind from the API server, for a command, which has no caches.
-pub async fn list(hub: &Client, kind: SourceKind, scope: &Scope) -> Result<Vec<Source>, Error> {
+/// Reads the clusters of one kind from the API server, self-registered or not, for a command, which has no caches.
+pub async fn visit(hub: &Client, kind: SourceKind, scope: &Scope, visit: &mut dyn FnMut(Source)) -> Result<(), Error> {
     match kind {
-        SourceKind::Verrazzano => list_of::<verrazzano::ManagedCluster>(hub, scope).await,
-        SourceKind::Rancher => list_of::<rancher::Cluster>(hub, scope).await,
-        SourceKind::ClusterApi => list_of::<cluster_api::Cluster>(hub, scope).await,
-        SourceKind::Fleet => list_of::<fleet::Cluster>(hub, scope).await,
-        SourceKind::Ocm => list_of::<ocm::ManagedCluster>(hub, scope).await,
+        SourceKind::Verrazzano => visit_each::<verrazzano::ManagedCluster>(hub, scope, visit).await,
+        SourceKind::Rancher => visit_each::<rancher::Cluster>(hub, scope, visit).await,
+        SourceKind::ClusterApi => visit_each::<cluster_api::Cluster>(hub, scope, visit).await,
+        SourceKind::Fleet => visit_each::<fleet::Cluster>(hub, scope, visit).await,
+        SourceKind::Ocm => visit_each::<ocm::ManagedCluster>(hub, scope, visit).await,
     }
 }
 
-async fn list_of<K: Exportable>(hub: &Client, scope: &Scope) -> Result<Vec<Source>, Error> {
-    let clusters = hub.list_if_served::<K>(scope).await?.unwrap_or_default();
-    Ok(clusters.into_iter().filter_map(|mut cluster| cluster.trim_for_cache().then(|| cluster.source())).collect())
+async fn visit_each<K: Exportable>(hub: &Client, scope: &Scope, visit: &mut dyn FnMut(Source)) -> Result<(), Error> {
+    let visit_cluster = |cluster: &K| {
+        let mut cluster = cluster.clone();
+        if cluster.trim_for_cache() {
+            visit(cluster.source());
+        }
+    };
+    hub.visit_if_served(scope, visit_cluster).await.map(drop)
 }
 
 fn listen<K: Exportable>(

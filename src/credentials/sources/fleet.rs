@@ -1,4 +1,4 @@
-//! Fleet's Cluster, where the hub registered it and so has its kubeconfig.
+//! Fleet's Cluster. The hub has a kubeconfig only for one that it has imported.
 
 use super::source::{Exportable, Route, SourceKind, trim_joined};
 use crate::credentials::problem::{Problem, Reason};
@@ -25,6 +25,12 @@ impl Exportable for Cluster {
     const JOINS_THROUGH_HUBGATE: bool = true;
 
     fn route(&self) -> Result<Route, Problem> {
+        if self.spec.kube_config_secret.is_empty() {
+            return Err(Problem::failing(
+                Reason::SelfRegistered,
+                "it registered itself, so the hub has no kubeconfig for it",
+            ));
+        }
         let own = self.metadata.namespace.as_str();
         let named = self.spec.kube_config_secret_namespace.as_str();
         let namespace = if named.is_empty() { own } else { named };
@@ -37,11 +43,7 @@ impl Exportable for Cluster {
         Ok(Route::Kubeconfig { namespace: namespace.into(), name: self.spec.kube_config_secret.clone() })
     }
 
-    /// A Cluster that registered itself has no kubeconfig, and a hub may have thousands of those.
     fn trim_for_cache(&mut self) -> bool {
-        if self.spec.kube_config_secret.is_empty() {
-            return false;
-        }
         trim_joined(&mut self.metadata);
         trim::text(&mut self.spec.kube_config_secret);
         trim::text(&mut self.spec.kube_config_secret_namespace);

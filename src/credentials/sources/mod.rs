@@ -12,7 +12,7 @@ mod source;
 pub mod verrazzano;
 
 pub use asserted::AssertedLabels;
-pub use caches::{Sources, list};
+pub use caches::{Sources, visit};
 #[cfg(feature = "sandbox")]
 pub use needs::PROJECTS;
 pub use needs::{reading_rules, writing_rules};

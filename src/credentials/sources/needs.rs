@@ -1,6 +1,7 @@
 //! What every consumer needs of the hub, to read the cluster sources.
 
-use crate::kinds::ocm_addons::{ACCOUNT_ADD_ON, AddOn, ManagedServiceAccount, ManifestWork};
+use crate::kinds::ocm_addons::{ACCOUNT_ADD_ON, AddOn, ManagedServiceAccount};
+use crate::kinds::ocm_works::ManifestWork;
 #[cfg(feature = "sandbox")]
 use crate::kinds::projects::Project;
 use crate::kinds::rbac::{PolicyRule, rule, rule_on};

@@ -27,6 +27,10 @@ impl Exportable for ManagedCluster {
         }
     }
 
+    fn is_switched_off(&self) -> bool {
+        !self.spec.hub_accepts_client
+    }
+
     fn trim_for_cache(&mut self) -> bool {
         trim_joined(&mut self.metadata);
         let mut url = self.spec.managed_cluster_client_configs.first().map(|first| first.url.clone());

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::asserted::AssertedLabels;
 use crate::credentials::listing::Health;
-use crate::credentials::problem::Problem;
+use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::trim;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, Meta};
@@ -124,6 +124,8 @@ pub struct Source {
     pub reference: ObjectReference,
     pub display_name: String,
     pub is_revoked: bool,
+    /// Whether the hub does not accept its agent.
+    pub is_switched_off: bool,
     /// How to get a token for the cluster, or why there is no way for now.
     pub route: Result<Route, Problem>,
 }
@@ -136,6 +138,16 @@ impl Source {
 
     pub fn is_paused(&self) -> bool {
         self.route.as_ref().is_err_and(|problem| problem.health == Health::Paused)
+    }
+
+    /// Whether it is a Fleet cluster of which the hub knows only the agent.
+    pub fn is_self_registered(&self) -> bool {
+        self.route.as_ref().is_err_and(|problem| problem.reason == Reason::SelfRegistered)
+    }
+
+    /// Why the hub has no address to dial for it, if it has none.
+    pub fn why_out_of_reach(&self) -> Option<&Problem> {
+        self.route.as_ref().err().filter(|problem| matches!(problem.reason, Reason::SelfRegistered | Reason::NoAddress))
     }
 }
 
@@ -161,6 +173,10 @@ pub trait Exportable: Kind {
         self.name()
     }
 
+    fn is_switched_off(&self) -> bool {
+        false
+    }
+
     fn source(&self) -> Source {
         let meta = Meta {
             labels: self.meta().labels.clone(),
@@ -179,6 +195,7 @@ pub trait Exportable: Kind {
             reference: self.reference(),
             display_name: self.display_name().into(),
             is_revoked: Self::JOINS_THROUGH_HUBGATE && self.meta().annotation(REVOKED).is_some(),
+            is_switched_off: self.is_switched_off(),
             route: self.route(),
         }
     }

@@ -18,6 +18,7 @@ spec:
     - {name: Clusters, type: integer, jsonPath: .status.clusters}
     - {name: Ready, type: integer, jsonPath: .status.ready}
     - {name: Failed, type: integer, jsonPath: .status.failed}
+    - {name: Out-Of-Reach, type: integer, jsonPath: .status.outOfReach}
     - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
     - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}

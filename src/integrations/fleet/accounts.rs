@@ -31,22 +31,47 @@ pub(super) enum Loss {
     TokenRejected,
 }
 
-impl Loss {
-    pub(super) fn of(granted: &Registration, cluster: Option<&Cluster>) -> Option<Self> {
+/// What a granted registration shows of whether its credential still works.
+pub(super) struct Marks {
+    pub created: Timestamp,
+    is_renewal: bool,
+    is_restored: bool,
+    has_lost_its_account: bool,
+    token_rejected_at: Option<Timestamp>,
+}
+
+impl Marks {
+    pub(super) fn of(granted: &Registration) -> Self {
+        Self {
+            created: granted.metadata.created(),
+            is_renewal: renewal::is_renewal(granted),
+            is_restored: registration::is_restored(granted),
+            has_lost_its_account: registration::has_lost_its_account(granted),
+            token_rejected_at: registration::token_rejected_at(granted),
+        }
+    }
+
+    pub(super) fn loss(&self, cluster: Option<&Cluster>) -> Option<Loss> {
         // By the agent's own clock, since a restore that brings the status back looks like a check-in.
         let checked_in = cluster.and_then(|cluster| cluster.status.agent.last_seen.parse::<Timestamp>().ok());
-        let has_worked = checked_in.is_some_and(|at| at > granted.metadata.created());
+        let has_worked = checked_in.is_some_and(|at| at > self.created);
         // A renewal is how a restored Cluster gets a credential that works.
-        let restorable = cluster.filter(|_| !renewal::is_renewal(granted));
-        if !has_worked && decision::was_restored(restorable, registration::is_restored(granted)) {
-            return Some(Self::Restored);
+        let restorable = cluster.filter(|_| !self.is_renewal);
+        if !has_worked && decision::was_restored(restorable, self.is_restored) {
+            return Some(Loss::Restored);
         }
-        if registration::has_lost_its_account(granted) {
-            return Some(Self::AccountDeleted);
+        if self.has_lost_its_account {
+            return Some(Loss::AccountDeleted);
         }
-        let rejected_at = registration::token_rejected_at(granted)?;
+        let rejected_at = self.token_rejected_at?;
         // A token from just before the change was noticed may be of the new kind.
-        cluster.and_then(Cluster::last_seen).is_none_or(|seen| seen <= rejected_at).then_some(Self::TokenRejected)
+        cluster.and_then(Cluster::last_seen).is_none_or(|seen| seen <= rejected_at).then_some(Loss::TokenRejected)
+    }
+}
+
+impl Loss {
+    pub(super) fn of(granted: &Registration, cluster: Option<&Cluster>) -> Option<Self> {
+        Marks::of(granted).loss(cluster)
     }
 
     pub(super) fn cause(self) -> &'static str {

@@ -127,7 +127,7 @@ pub(super) fn describe(judge: &Judge, cluster: &Cluster) -> Agent {
     let redeployed = cluster.metadata.annotation(REDEPLOYED).and_then(|time| time.parse::<Timestamp>().ok());
     let silent_from = cluster.cached_quiet_since.map(|since| clock::after(since, judge.config.silent_after()));
     Agent {
-        cluster: memberships::of(cluster, grants.last().map(Arc::as_ref), &HashSet::new()),
+        cluster: memberships::of(cluster, grants.last().map(|newest| memberships::Grant::of(newest)), &HashSet::new()),
         issued: issued(grants.last()),
         oldest_issued: issued(grants.first()),
         is_imported: !cluster.spec.kube_config_secret.is_empty(),

@@ -7,26 +7,11 @@ use regex::Regex;
 
 use crate::hash::sha256;
 use crate::kinds::fleet::RegistrationSpec;
-use crate::kinds::{Key, Meta, Resource, syntax};
+use crate::kinds::fleet_names::key_hash;
+pub use crate::kinds::fleet_names::{HASHED_BYTES, cluster_namespace, safe};
+use crate::kinds::{Key, Meta, Resource};
 
-/// Fleet hashes no more of a clientID than this, so longer ones would collide.
-pub const HASHED_BYTES: usize = 100;
 pub const IMPORT_TOKEN_PREFIX: &str = "import-token-";
-
-/// Joins `parts` with dashes, and shortens the result to 63 bytes with a hash.
-pub fn safe(parts: &[&str]) -> String {
-    let joined = parts.join("-");
-    let bytes = joined.as_bytes();
-    if bytes.len() <= 63 {
-        return joined;
-    }
-    let kept = if syntax::is_lower_alphanumeric(&bytes[56]) { 57 } else { 56 };
-    format!("{}-{}", String::from_utf8_lossy(&bytes[..kept]), &sha256(bytes)[..62 - kept])
-}
-
-fn key_hash(text: &str) -> String {
-    sha256(&text.as_bytes()[..text.len().min(HASHED_BYTES)])[..12].into()
-}
 
 pub fn credential(spec: &RegistrationSpec) -> String {
     format!("c-{}", &sha256([spec.client_id.as_str(), &spec.client_random.0].concat().as_bytes())[..61])
@@ -42,10 +27,6 @@ pub fn hide_credentials(text: &str) -> String {
 /// The name of a Cluster that a registration creates.
 pub fn cluster(client_id: &str) -> String {
     format!("cluster-{}", key_hash(client_id))
-}
-
-pub fn cluster_namespace(workspace: &str, cluster: &str) -> String {
-    safe(&["cluster", workspace, cluster, &key_hash(&format!("{workspace}::{cluster}"))])
 }
 
 pub fn credential_namespace(system_namespace: &str) -> String {

@@ -1,5 +1,6 @@
 //! What OCM's integration needs of the API server: webhooks and rights.
 
+use super::grant::head_start::shared_role_name;
 use super::identity::{self, ALL_AGENTS, AWS_PREFIX};
 use crate::admission::guarded_keys;
 use crate::admission::hook::{Hook, Phase};
@@ -103,6 +104,7 @@ fn reading_rules() -> Vec<PolicyRule> {
         rule(CERTIFICATES, "certificatesigningrequests", "get list watch"),
         rule(GROUP, "managedclusters", "get list watch"),
         rule_on("coordination.k8s.io", "leases", &[LEASE], "get"),
+        rule_on(rbac::GROUP, "clusterroles", &[&shared_role_name()], "list watch"),
     ]
 }
 
@@ -120,6 +122,12 @@ fn writing_rules() -> Vec<PolicyRule> {
         rule(rbac::GROUP, "rolebindings clusterrolebindings", "get list update"),
         rule(rbac::GROUP, "clusterroles", "bind"),
         rule("", "serviceaccounts", "list"),
+        // A new cluster's namespace, rights and condition.
+        rule("", "namespaces", "create"),
+        rule(rbac::GROUP, "clusterroles clusterrolebindings rolebindings", "create"),
+        rule(GROUP, "managedclusters/status", "patch"),
+        // Holding the agents' rights instead would have the API server read every ClusterRoleBinding for each write.
+        rule(rbac::GROUP, "clusterroles", "escalate"),
         // The hub's address for an invitation's Secret.
         rule_on("", "configmaps", &[CLUSTER_INFO], "get"),
         // Only to pass on to an invitation's account.
@@ -130,11 +138,7 @@ fn writing_rules() -> Vec<PolicyRule> {
 
 fn standalone_rules() -> Vec<PolicyRule> {
     vec![
-        rule("", "namespaces", "create"),
         rule("coordination.k8s.io", "leases", "create"),
-        rule(GROUP, "managedclusters/status", "patch"),
-        rule(rbac::GROUP, "clusterroles clusterrolebindings rolebindings", "get create update patch delete"),
-        // Holding the agents' rights instead would have the API server read every ClusterRoleBinding for each write.
-        rule(rbac::GROUP, "clusterroles", "escalate"),
+        rule(rbac::GROUP, "clusterroles clusterrolebindings rolebindings", "get update patch delete"),
     ]
 }

@@ -9,6 +9,7 @@ use super::caches::OcmCaches;
 use super::commands::{doctor, uninstall};
 use super::controller::OcmController;
 use super::former_holders::reader::AccessReader;
+use super::grant::head_start::HeadStart;
 use super::install;
 use super::invitations::OcmHost;
 use super::members::OcmAgents;
@@ -58,7 +59,8 @@ fn start(config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
     let caches = OcmCaches::watch(&mut group.caches, &context.history);
     context.history.follow(Protocol::Ocm, &caches.clusters);
     context.policies.count_in(&caches.clusters);
-    let controller = OcmController::new(context, &caches, config.standalone, wiring.sweep_after);
+    let head_start = (!config.standalone).then(|| HeadStart::new(context, &caches, &mut group.caches));
+    let controller = OcmController::new(context, &caches, head_start, wiring.sweep_after);
     if !config.observe {
         controller.listen();
     }

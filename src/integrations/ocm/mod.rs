@@ -5,7 +5,7 @@
 //! 1. `webhooks` stamps or refuses the CSR and its ManagedCluster as they are created.
 //! 2. `controller` queues a `job` once the CSR is stored, and the leader judges it again.
 //! 3. `facts` reads the `caches` or the API server and runs the pure `decision`, for webhooks and controller alike.
-//! 4. `grant` records the holder on the ManagedCluster, and approves the CSR.
+//! 4. `grant` records the holder on the ManagedCluster, approves the CSR, and beside OCM gives a new cluster its rights.
 //!
 //! `former_holders` keeps a name's rights from the agents that had it before. `standalone` runs only on a hub without
 //! OCM's controller. `invitations` tells the controller of JoinInvitations what is particular to OCM.

@@ -43,12 +43,13 @@ impl JoinProtocol for OcmProtocol {
         members::list(lister).boxed_local()
     }
 
-    fn list_memberships<'a>(
+    fn visit_memberships<'a>(
         &self,
         lister: &'a mut Lister,
         _filters: &'a Filters,
-    ) -> CommandFuture<'a, Vec<Membership>> {
-        members::list_memberships(lister).boxed_local()
+        visit: &'a mut dyn FnMut(Membership),
+    ) -> CommandFuture<'a> {
+        members::visit_memberships(lister, visit).boxed_local()
     }
 
     fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> CommandFuture<'a> {

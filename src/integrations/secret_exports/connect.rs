@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::export::SecretExport;
+use super::export::{SecretExport, Via};
 use super::state::{Login, SecretExportState};
 use super::{access, copy, status};
 use crate::client::ErrorKind;
@@ -29,7 +29,7 @@ enum Outcome {
 pub async fn keep_connected(state: &SecretExportState, id: &SourceId, tell: impl FnOnce()) -> Result<Option<Duration>> {
     let mut source = state.sources.read(id, Read::Cached).await?;
     let has_anything = state.stored_ledger(id).is_some() || state.issuers.has_access(id, &state.sources);
-    if has_anything && state.exports_of(source.as_ref()).is_empty() {
+    if has_anything && state.exports_of(source.as_ref(), Via::Direct).is_empty() {
         source = state.confirmed_source(id).await?;
     }
     let result = visit(state, id, source.as_ref()).await;
@@ -55,7 +55,7 @@ pub async fn keep_connected(state: &SecretExportState, id: &SourceId, tell: impl
 async fn visit(state: &SecretExportState, id: &SourceId, source: Option<&Source>) -> Result<Outcome> {
     let was_settled = !state.settled.lock().insert(id.clone());
     let is_login_due = state.logins.lock().get(id).is_some_and(Login::is_due);
-    let mut exports = state.exports_of(source);
+    let mut exports = state.exports_of(source, Via::Direct);
     let is_wanted = !exports.is_empty();
     let in_use = state.copier.connection(&id.to_string()).filter(|known| is_wanted || known.has_copies());
     if let Some(known) = in_use.filter(|_| was_settled && !is_login_due) {
@@ -201,6 +201,7 @@ mod tests {
             reference: Default::default(),
             display_name: "b".into(),
             is_revoked: false,
+            is_switched_off: false,
             route,
         };
         let ready = source(Ok(route.clone()));

@@ -7,10 +7,11 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::connect::keep_connected;
-use super::export::{INTEGRATION, OBJECTION, SEAL, SecretExport};
+use super::export::{INTEGRATION, OBJECTION, SEAL, SecretExport, Via};
+use super::parcels::{self, ParcelJob};
 use super::reconcile::NamespacePass;
 use super::state::SecretExportState;
-use super::status;
+use super::{dispatch, status};
 use crate::client::access::Action;
 use crate::client::{Edit, Error, Scope};
 use crate::credentials::Context;
@@ -18,7 +19,7 @@ use crate::credentials::copier::Job;
 use crate::credentials::ledger::Presence;
 use crate::credentials::listing::Credential;
 use crate::credentials::priority::priority_of;
-use crate::credentials::sources::SourceId;
+use crate::credentials::sources::{Source, SourceId};
 use crate::credentials::status::STATUS_DELAY;
 use crate::join::guards::enforcement::Guard;
 use crate::join::guards::first_install::{Arrival, FirstInstall};
@@ -70,8 +71,7 @@ impl SecretExports {
     async fn work(&self, job: Job) -> Pass {
         let state = &self.state;
         let Some(id) = SourceId::parse(job.lane()) else { return Ok(None) };
-        // Without its CRD no export or cluster seems to exist, and that must not delete a thing.
-        if state.exports.state() != cache::CacheState::Synced || !state.sources.is_served(id.kind) {
+        if !self.has_kinds(&id) {
             return Ok(None);
         }
         match &job {
@@ -84,6 +84,20 @@ impl SecretExports {
                 Ok(result?)
             }
         }
+    }
+
+    async fn send_parcels(&self, job: ParcelJob) -> Pass {
+        if !self.has_kinds(&job.0) {
+            return Ok(None);
+        }
+        let result = dispatch::reconcile(&self.state, &job.0).await;
+        self.wake_statuses();
+        Ok(result?)
+    }
+
+    /// Without its CRD no export or cluster seems to exist, and that must not delete a thing.
+    fn has_kinds(&self, id: &SourceId) -> bool {
+        self.state.exports.state() == cache::CacheState::Synced && self.state.sources.is_served(id.kind)
     }
 
     async fn write_status(&self, StatusJob(name): StatusJob) -> Pass {
@@ -143,9 +157,12 @@ impl SecretExports {
         let this = self.clone();
         state.exports.on_change(move |change| this.export_changed(change));
         let this = self.clone();
-        state.sources.on_change(move |old, new, priority| {
-            if let Some(source) = new.as_ref().or(old.as_ref()).filter(|_| old != new) {
-                this.wake_if_concerned(&source.id, priority);
+        state.sources.on_change(move |old, new, priority| this.source_changed(old, new, priority));
+        state.parcels.listen();
+        let this = self.clone();
+        state.context.namespaces.on_change(move |change| {
+            if let Some(id) = change.new.and_then(|namespace| parcels::cluster_at(&namespace.metadata)) {
+                this.wake_parcels_if_concerned(&id, priority_of(change));
             }
         });
         let this = self.clone();
@@ -160,6 +177,16 @@ impl SecretExports {
             Some(key) => this.secret_touched(key),
             None => this.wake_all(),
         });
+    }
+
+    fn source_changed(&self, old: Option<Source>, new: Option<Source>, priority: Priority) {
+        let Some(source) = new.as_ref().or(old.as_ref()).filter(|_| old != new) else { return };
+        self.wake_parcels_if_concerned(&source.id, priority);
+        if old.iter().chain(&new).all(Source::is_self_registered) {
+            self.wake_statuses();
+        } else {
+            self.wake_if_concerned(&source.id, priority);
+        }
     }
 
     fn export_changed(&self, change: &Change<SecretExport>) {
@@ -208,6 +235,7 @@ impl SecretExports {
         for stored in self.state.ledgers.all() {
             self.wake(&stored.cluster, Priority::Background);
         }
+        self.state.parcels.wake_all();
         for id in self.state.issuers.accessed(&self.state.sources) {
             self.wake(&id, Priority::Background);
         }
@@ -215,18 +243,32 @@ impl SecretExports {
 
     fn wake_export(&self, export: &SecretExport, priority: Priority) {
         for source in self.state.selected_by(export) {
-            self.wake(&source.id, priority);
+            match export.spec.via {
+                Via::Direct if source.is_self_registered() => {}
+                Via::Direct => self.wake(&source.id, priority),
+                Via::Agent => self.state.parcels.queue.add_as(ParcelJob(source.id), priority),
+            }
         }
         self.statuses.add_after(StatusJob(export.name().into()), STATUS_DELAY);
     }
 
     /// A hub has many clusters of kinds that no export names.
     fn wake_if_concerned(&self, id: &SourceId, priority: Priority) {
-        let is_named = self.state.exports.snapshot().iter().any(|export| export.spec.source.kind == id.kind);
-        if is_named || self.state.stored_ledger(id).is_some() {
+        if self.is_named(id, Via::Direct) || self.state.stored_ledger(id).is_some() {
             self.wake(id, priority);
             self.wake_statuses();
         }
+    }
+
+    fn wake_parcels_if_concerned(&self, id: &SourceId, priority: Priority) {
+        if self.is_named(id, Via::Agent) || !self.state.parcels.of(id).is_empty() {
+            self.state.parcels.queue.add_as(ParcelJob(id.clone()), priority);
+        }
+    }
+
+    /// Whether an export that goes that way names the cluster's kind.
+    fn is_named(&self, id: &SourceId, via: Via) -> bool {
+        self.state.exports.snapshot().iter().any(|export| export.spec.source.kind == id.kind && export.spec.via == via)
     }
 
     fn wake(&self, id: &SourceId, priority: Priority) {
@@ -235,7 +277,8 @@ impl SecretExports {
     }
 
     fn wake_statuses(&self) {
-        let delay = STATUS_DELAY + STATUS_DELAY_FOR_EACH_CLUSTER * self.state.ledgers.size() as u32;
+        let for_ledgers = STATUS_DELAY_FOR_EACH_CLUSTER * self.state.ledgers.size() as u32;
+        let delay = STATUS_DELAY + for_ledgers + self.state.sources.status_delay();
         for export in self.state.exports.snapshot().iter() {
             self.statuses.add_after(StatusJob(export.name().into()), delay);
         }
@@ -250,7 +293,8 @@ impl Controller for SecretExports {
             self.wake_all();
             let copying = self.state.copier.run(|job| self.work(job));
             let reporting = self.statuses.run(Concurrency { total: 4, per_lane: 1 }, |job| self.write_status(job));
-            tokio::join!(copying, reporting);
+            let sending = self.state.parcels.queue.run(parcels::CONCURRENCY, |job| self.send_parcels(job));
+            tokio::join!(copying, sending, reporting);
         }
         .boxed()
     }
@@ -273,7 +317,11 @@ impl Controller for SecretExports {
 
     fn stand_by(&self) -> BoxFuture<'_, ()> {
         async {
-            tokio::join!(self.state.copier.queue.stand_by(), self.statuses.stand_by());
+            tokio::join!(
+                self.state.copier.queue.stand_by(),
+                self.state.parcels.queue.stand_by(),
+                self.statuses.stand_by()
+            );
         }
         .boxed()
     }

@@ -6,6 +6,8 @@ use super::export::SecretExport;
 use crate::client::Scope;
 use crate::credentials::copier::Watching;
 use crate::credentials::ledger;
+use crate::credentials::listing::Health;
+use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::secret_writer::Wanted;
 use crate::credentials::sources::SourceId;
 use crate::credentials::trim;
@@ -82,6 +84,15 @@ pub struct Claim<'a> {
     pub export: &'a SecretExport,
     /// An older one that wants the same name there.
     pub beaten_by: Option<&'a SecretExport>,
+}
+
+impl Claim<'_> {
+    /// Fails if an older export has the name.
+    pub fn check_won(&self) -> Result<(), Problem> {
+        let Some(older) = self.beaten_by else { return Ok(()) };
+        let message = format!("the older SecretExport {} also wants the name {}", older.name(), older.copy_name());
+        Err(Problem::new(Health::Conflict, Reason::Conflict, message))
+    }
 }
 
 /// `exports` are those that select the namespace's cluster, the oldest first.

@@ -18,7 +18,9 @@ spec:
     - {name: Clusters, type: integer, jsonPath: .status.clusters}
     - {name: Ready, type: integer, jsonPath: .status.ready}
     - {name: Failed, type: integer, jsonPath: .status.failed}
+    - {name: Out-Of-Reach, type: integer, jsonPath: .status.outOfReach}
     - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+    - {name: Via, type: string, jsonPath: .spec.via, priority: 1}
     - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
@@ -39,6 +41,15 @@ spec:
             - rule: has(self.rancher) == (self.source.kind == 'Rancher')
               message: rancher is needed for source kind Rancher, and for no other
               fieldPath: .rancher
+            - rule: "!has(self.via) || self.via != 'Agent' || self.source.kind in ['Fleet', 'OCM']"
+              message: only clusters of source kind Fleet or OCM have an agent
+              fieldPath: .via
+            - rule: "!has(self.via) || self.via != 'Agent' || !has(self.namespaces.selector)"
+              message: the hub cannot see the namespaces behind an agent, so give their names
+              fieldPath: .namespaces.selector
+            - rule: "!has(self.via) || self.via != 'Agent' || !has(self.namespaces.names) || size(self.namespaces.names) <= 20"
+              message: an agent takes at most 20 namespaces for one export
+              fieldPath: .namespaces.names
             properties:
               secretRef:
                 description: The Secret on the hub. Whoever writes this spec must be allowed to read it.
@@ -47,6 +58,10 @@ spec:
                 properties:
                   namespace: {type: string, pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'}
                   name: {type: string, maxLength: 253, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+              via:
+                description: Direct, the default, has hubgate dial each member. Agent sends the Secret with the work that the member's agent fetches.
+                type: string
+                enum: [Direct, Agent]
               name:
                 description: The name of the copies. The default is the Secret's own.
                 type: string

@@ -48,6 +48,17 @@ pub struct ExportSpec {
     pub namespaces: Namespaces,
     name: Option<String>,
     pub rancher: Option<RancherSpec>,
+    #[serde(default)]
+    pub via: Via,
+}
+
+/// How a copy gets to a member.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub enum Via {
+    #[default]
+    Direct,
+    Agent,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,19 +101,21 @@ impl SecretExport {
 
     /// Stored seals depend on this shape, so a new field is added only where it is set.
     fn sealed_parts(&self) -> impl Serialize {
-        let ExportSpec { secret_ref: _, source, namespaces, name: _, rancher } = &self.spec;
+        let ExportSpec { secret_ref: _, source, namespaces, name: _, rancher, via } = &self.spec;
         let rancher = rancher.as_ref().map(|rancher| (&rancher.url, rancher.credentials_secret().to_string()));
         let clusters = json!([source.kind, source.selector]);
         let namespaces = json!([namespaces.names, namespaces.selector]);
-        json!([
-            "secret-export",
-            self.name(),
-            self.secret().to_string(),
-            self.copy_name(),
+        let mut parts = vec![
+            json!("secret-export"),
+            json!(self.name()),
+            json!(self.secret().to_string()),
+            json!(self.copy_name()),
             clusters,
             namespaces,
-            rancher
-        ])
+            json!(rancher),
+        ];
+        parts.extend((*via != Via::Direct).then(|| json!(via)));
+        parts
     }
 
     pub fn provisional_seal(&self, seal: &Seal, at: Timestamp) -> Option<String> {
@@ -191,6 +204,7 @@ pub mod tests {
             SecretExport { metadata: export.metadata.annotated(SEAL, &value), ..export }.is_sealed(&seal)
         };
         assert!(holds(export("e", json!({}))));
+        assert!(holds(export("e", json!({ "via": "Direct" }))));
         assert!(!holds(export("other", json!({}))));
         for change in [
             json!({ "secretRef": { "name": "other" }, "name": "registry" }),
@@ -200,6 +214,7 @@ pub mod tests {
             json!({ "namespaces": { "names": ["other"] } }),
             json!({ "namespaces": { "selector": {} } }),
             json!({ "name": "other" }),
+            json!({ "via": "Agent" }),
             json!({ "rancher": { "url": "https://r", "credentialsSecretRef": { "namespace": "n", "name": "s" } } }),
         ] {
             assert!(!holds(export("e", change.clone())), "{change}");

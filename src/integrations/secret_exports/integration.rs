@@ -4,9 +4,10 @@ use futures::FutureExt;
 
 use super::admission;
 use super::controller::SecretExports;
-use super::export::{self, CRD, SecretExport};
+use super::export::{self, CRD, SecretExport, Via};
+use super::parcels;
 use super::state::CONSUMER;
-use super::status::problem_names;
+use super::status::{parcel_problem_names, problem_names};
 use crate::credentials::export_summary::{ExportSummary, Payload};
 use crate::credentials::{ledger, secret_rule, sources};
 use crate::integrations::check::{Check, exports_are_well};
@@ -40,16 +41,21 @@ pub const INTEGRATION: Integration = Integration {
 };
 
 fn summary(export: &SecretExport) -> ExportSummary {
-    ExportSummary::new(export, &export.spec.source, &export.status, Payload::Copies { problem_names })
+    let payload = match export.spec.via {
+        Via::Direct => Payload::Copies { problem_names, is_via_agent: false },
+        Via::Agent => Payload::Copies { problem_names: parcel_problem_names, is_via_agent: true },
+    };
+    ExportSummary::new(export, &export.spec.source, &export.status, payload)
 }
 
 fn rights() -> Rights {
     let reading = vec![rule("hubgate.dev", "secretexports", "get list watch"), secret_rule("get list watch")];
     Rights {
-        reading: [reading, sources::reading_rules()].concat(),
+        reading: [reading, sources::reading_rules(), parcels::reading_rules()].concat(),
         writing: [
             vec![rule("hubgate.dev", "secretexports secretexports/status", "patch"), first_install::reading_rule()],
             sources::writing_rules(),
+            parcels::writing_rules(),
         ]
         .concat(),
         ..Rights::for_ledgers()
@@ -71,6 +77,7 @@ fn start(_config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
 async fn warn_of_copies(uninstall: &Uninstall) -> anyhow::Result<Option<String>> {
     // An operator who may not read these can still uninstall.
     let clusters = ledger::Stored::list(&uninstall.hub, CONSUMER).await.unwrap_or_default().len();
+    let clusters = clusters + parcels::count_clusters(&uninstall.hub).await;
     Ok((clusters > 0).then(|| {
         format!("The copies of SecretExports stay in {}, and nothing updates them now. Only a running hubgate removes them, when their export is deleted.", counted(clusters, "cluster"))
     }))

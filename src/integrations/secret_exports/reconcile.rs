@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::copy::{self, Claim};
-use super::export::SecretExport;
-use super::state::SecretExportState;
+use super::export::Via;
+use super::state::{LOOK_AGAIN_AFTER, SecretExportState};
 use super::status::credential_name;
-use crate::credentials::copier::{Connection, CopyOutcome, Job, Outcomes, is_copyable, problem_at};
+use crate::credentials::copier::{Connection, CopyOutcome, Job, Outcomes, problem_at};
 use crate::credentials::error::Result;
 use crate::credentials::ledger::{Ledger, Standing, Stored};
 use crate::credentials::listing::Health;
@@ -15,9 +15,6 @@ use crate::credentials::sources::{Source, SourceId};
 use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind, Meta};
 use crate::runtime::cache::Read;
-
-/// Lets the watch tell of the last copy's deletion, before the cluster's job looks whether any is left.
-const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(300);
 
 pub struct NamespacePass<'a> {
     pub state: &'a SecretExportState,
@@ -35,7 +32,7 @@ impl NamespacePass<'_> {
         if source.as_ref().is_some_and(Source::is_paused) {
             return Ok(None);
         }
-        let exports = self.state.exports_of(source.as_ref());
+        let exports = self.state.exports_of(source.as_ref(), Via::Direct);
         let namespace = self.connection.namespaces.get(&Key::global(self.namespace));
         let claims = namespace.map(|found| copy::claims(&exports, &found.metadata)).unwrap_or_default();
 
@@ -60,10 +57,7 @@ impl NamespacePass<'_> {
     async fn supply(&self, claim: &Claim<'_>, ledger: &Ledger, stored: &Meta) -> Result<CopyOutcome> {
         let export = claim.export;
         let key = Key::new(self.namespace, export.copy_name());
-        if let Some(older) = claim.beaten_by {
-            let message = format!("the older SecretExport {} also wants the name {}", older.name(), key.name);
-            return Err(Problem::new(Health::Conflict, Reason::Conflict, message).into());
-        }
+        claim.check_won()?;
         if self.state.check_admitted(export).is_err() {
             return Ok(CopyOutcome::Kept);
         }
@@ -89,15 +83,16 @@ impl NamespacePass<'_> {
         )?;
         // A cluster that has just gone may have been paused first, which its own job will tell.
         let may_have_moved = source.as_ref().map_or(ledger.standing != Standing::Leftover, Source::is_paused);
-        let is_leaving = source.as_ref().is_none_or(Source::is_leaving);
-        if may_have_moved || self.is_held_by_its_export(&stored.metadata, is_leaving) {
+        let export = copy::export_of(&stored.metadata).unwrap_or_default();
+        if may_have_moved || self.state.holds_its_copies(export, source.as_ref()) {
             return Ok(None);
         }
-        let exports = self.state.exports_of(source.as_ref());
+        let exports = self.state.exports_of(source.as_ref(), Via::Direct);
         let Some(namespace) = self.connection.namespaces.get(&namespace) else { return Ok(None) };
         let claims = copy::claims(&exports, &namespace.metadata);
         if let Some(claim) = claims.iter().find(|claim| claim.export.copy_name() == key.name)
-            && let Some(wait) = self.wait_for_secret(claim.export, key).await?
+            && let Some(wait) =
+                self.state.wait_for_secret(claim.export, (&self.connection.grace, key), |_| true).await?
         {
             return Ok(Some(wait));
         }
@@ -108,29 +103,8 @@ impl NamespacePass<'_> {
             return Ok(Some(wait));
         }
         self.connection.member.delete_unchanged(&*stored).await?;
+        // The cluster's job looks whether any copy is left.
         self.state.copier.queue.add_after(Job::Cluster(self.cluster.to_string()), LOOK_AGAIN_AFTER);
         Ok(None)
-    }
-
-    /// An export whose spec cannot be trusted to mean what it says keeps its copies, in a cluster that stays.
-    fn is_held_by_its_export(&self, copy: &Meta, is_leaving: bool) -> bool {
-        let export = copy::export_of(copy).and_then(|name| self.state.exports.get(&Key::global(name)));
-        export.filter(|_| !is_leaving).is_some_and(|export| {
-            let is_valid = export.spec.source.is_valid() && export.spec.namespaces.is_valid();
-            !is_valid || self.state.check_admitted(&export).is_err()
-        })
-    }
-
-    /// When to look again at a copy that `export` wants but had no Secret for. `None` if the copy is to go.
-    async fn wait_for_secret(&self, export: &SecretExport, copy: &Key) -> Result<Option<Duration>> {
-        let secret = self.state.context.hub.get::<Secret>(&export.secret()).await?;
-        Ok(match secret.filter(|secret| !secret.metadata.is_deleting()) {
-            None => self.connection.grace.left(copy),
-            Some(secret) if is_copyable(&secret) => {
-                self.state.secrets_changed();
-                Some(LOOK_AGAIN_AFTER)
-            }
-            Some(_) => None,
-        })
     }
 }

@@ -8,10 +8,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::copy::ledger_key;
-use super::export::{INTEGRATION, OBJECTION, SEAL, SecretExport};
+use super::export::{INTEGRATION, OBJECTION, SEAL, SecretExport, Via};
+use super::parcels::Parcels;
 use crate::client::{self, Scope};
 use crate::credentials::Context;
-use crate::credentials::copier::{Copier, is_copyable};
+use crate::credentials::copier::{Copier, Grace, is_copyable};
 use crate::credentials::error::Result;
 use crate::credentials::issuers::Issuers;
 use crate::credentials::ledger::{Ledger, Ledgers, Stored};
@@ -19,13 +20,15 @@ use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::rancher::RancherSpec;
 use crate::credentials::sources::{Source, SourceId, Sources};
 use crate::credentials::token::Consumer;
-use crate::kinds::Kind;
 use crate::kinds::core::Secret;
+use crate::kinds::{Key, Kind};
 use crate::runtime::cache::{Cache, Caches};
 use crate::runtime::clock::{self, Timestamp};
 use crate::runtime::seal::Seal;
 
 pub const CONSUMER: Consumer = Consumer { id: "secret-export", title: "SecretExport", needs_discovery: false };
+/// Lets a watch tell of a change that a pass has just made or seen.
+pub const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(300);
 
 /// A token from Rancher. It is kept in memory alone. Has no `Debug`.
 #[derive(Clone)]
@@ -51,6 +54,7 @@ pub struct SecretExportState {
     pub issuers: Issuers,
     /// The copier, which knows a cluster by its [`SourceId`] as text.
     pub copier: Copier,
+    pub parcels: Parcels,
     /// The clusters for which nothing has changed on the hub since they were connected, so that a probe will do.
     pub settled: Mutex<HashSet<SourceId>>,
     /// hubgate's own tokens for the clusters behind Rancher.
@@ -69,6 +73,7 @@ impl SecretExportState {
             ledgers: Ledgers::new(context, CONSUMER, caches),
             issuers: Issuers::new(context, CONSUMER),
             copier: Copier::new(INTEGRATION, context),
+            parcels: Parcels::new(context, caches),
             settled: Mutex::default(),
             logins: Mutex::default(),
             seal: seal.clone(),
@@ -76,11 +81,11 @@ impl SecretExportState {
         }
     }
 
-    /// The exports that select `source`, the oldest first.
-    pub fn exports_of(&self, source: Option<&Source>) -> Vec<Arc<SecretExport>> {
+    /// The exports that select `source` and go that way, the oldest first.
+    pub fn exports_of(&self, source: Option<&Source>, via: Via) -> Vec<Arc<SecretExport>> {
         let Some(source) = source.filter(|source| !source.is_leaving()) else { return Vec::new() };
         let mut exports = self.exports.all();
-        exports.retain(|export| self.selects(export, source));
+        exports.retain(|export| export.spec.via == via && self.selects(export, source));
         exports.sort_by_key(|export| export.metadata.created());
         exports
     }
@@ -90,18 +95,16 @@ impl SecretExportState {
         self.sources.confirmed(id, &self.exports).await
     }
 
-    /// The clusters that `export` selects, including those that are leaving.
+    /// The clusters that `export` selects, including those that are leaving or self-registered.
     pub fn selected_by(&self, export: &SecretExport) -> Vec<Source> {
-        let mut sources = self.sources.all(export.spec.source.kind);
+        let mut sources = self.sources.all_with_self_registered(export.spec.source.kind);
         sources.retain(|source| self.selects(export, source));
         sources
     }
 
     fn selects(&self, export: &SecretExport, source: &Source) -> bool {
-        export
-            .spec
-            .source
-            .selects(source, || self.ledger(&source.id).is_some_and(|ledger| ledger.is_for(export.name())))
+        let has_delivered = || self.ledger(&source.id).is_some_and(|ledger| ledger.is_for(export.name()));
+        export.spec.source.selects(source, || export.spec.via == Via::Direct && has_delivered())
     }
 
     pub fn check_admitted(&self, export: &SecretExport) -> Result<(), Problem> {
@@ -139,6 +142,35 @@ impl SecretExportState {
                     format!("there is no Secret {key}; its copies outlive it by {grace:#}"),
                 ))
             }
+        })
+    }
+
+    /// Whether the export of that name has a spec that cannot be trusted to mean what it says. It keeps its copies
+    /// then, in a cluster that stays.
+    pub fn holds_its_copies(&self, export: &str, source: Option<&Source>) -> bool {
+        let is_staying = source.is_some_and(|source| !source.is_leaving());
+        self.exports.get(&Key::global(export)).filter(|_| is_staying).is_some_and(|export| {
+            let is_valid = export.spec.source.is_valid() && export.spec.namespaces.is_valid();
+            !is_valid || self.check_admitted(&export).is_err()
+        })
+    }
+
+    /// When to look again at a copy that `export` wants but had no Secret for. `None` if the copy is to go, as it is
+    /// once its `grace` is over, or if the Secret is there and no longer `fits` it.
+    pub async fn wait_for_secret(
+        &self,
+        export: &SecretExport,
+        (grace, copy): (&Grace, &Key),
+        fits: impl Fn(&Secret) -> bool,
+    ) -> Result<Option<Duration>> {
+        let secret = self.context.hub.get::<Secret>(&export.secret()).await?;
+        Ok(match secret.filter(|secret| !secret.metadata.is_deleting()) {
+            None => grace.left(copy),
+            Some(secret) if is_copyable(&secret) && fits(&secret) => {
+                self.secrets_changed();
+                Some(LOOK_AGAIN_AFTER)
+            }
+            Some(_) => None,
         })
     }
 

@@ -1,7 +1,8 @@
 //! How SecretExports are doing: rows for `kubectl get credentials`, and each export's status.
 
 use super::copy;
-use super::export::SecretExport;
+use super::export::{SecretExport, Via};
+use super::parcels::Shipment;
 use super::state::{CONSUMER, SecretExportState};
 use crate::client::Error;
 use crate::credentials::listing::{Credential, CredentialSpec, CredentialStatus};
@@ -38,6 +39,11 @@ pub fn problem_names(export: &str, cluster: &SourceId) -> Vec<String> {
     vec![export_name(export), member_name(cluster), credential_name(export, cluster)]
 }
 
+/// The same for an export that goes through the cluster's agent, and so does not depend on a connection.
+pub fn parcel_problem_names(export: &str, cluster: &SourceId) -> Vec<String> {
+    vec![export_name(export), credential_name(export, cluster)]
+}
+
 fn staying(state: &SecretExportState, export: &SecretExport) -> Vec<Source> {
     let mut sources = state.selected_by(export);
     sources.retain(|source| !source.is_leaving());
@@ -48,7 +54,11 @@ pub fn credentials(state: &SecretExportState, problems: &Problems) -> Vec<Creden
     let mut rows = Vec::new();
     for export in state.exports.all() {
         for source in staying(state, &export) {
-            let is_served = state.stored_ledger(&source.id).is_some();
+            let is_served = match export.spec.via {
+                Via::Direct if source.is_self_registered() => continue,
+                Via::Direct => state.stored_ledger(&source.id).is_some(),
+                Via::Agent => state.parcels.arrived(&export, &source.id, None).is_some(),
+            };
             rows.push(row(&export, &source, problems, is_served));
         }
     }
@@ -61,9 +71,12 @@ pub fn credentials(state: &SecretExportState, problems: &Problems) -> Vec<Creden
 fn row(export: &SecretExport, source: &Source, problems: &Problems, is_served: bool) -> Credential {
     let name = credential_name(export.name(), &source.id);
     let of_export = problems.get(&export_name(export.name()));
-    let of_cluster = source.route.as_ref().err().or(problems.get(&member_name(&source.id)));
+    let (of_cluster, awaited) = match export.spec.via {
+        Via::Direct => (source.route.as_ref().err().or(problems.get(&member_name(&source.id))), ""),
+        Via::Agent => (None, "its agent has not reported the copy yet"),
+    };
     let status = match of_export.or(of_cluster).or(problems.get(&name)) {
-        None if !is_served => CredentialStatus::default(),
+        None if !is_served => CredentialStatus { message: awaited.into(), ..CredentialStatus::default() },
         problem => status_with(problem),
     };
     let spec = CredentialSpec { kind: KIND, cluster: source.display_name.clone(), holder: export.secret().to_string() };
@@ -92,11 +105,23 @@ pub async fn status_of(state: &SecretExportState, export: &SecretExport) -> Resu
 
     let mut tally = Tally::default();
     let mut copies = 0;
-    let mut nowhere = export.spec.namespaces.names.clone();
+    let is_direct = export.spec.via == Via::Direct;
+    let mut nowhere = if is_direct { export.spec.namespaces.names.clone() } else { Vec::new() };
+    let version = secret
+        .as_ref()
+        .ok()
+        .filter(|_| !is_direct)
+        .map(|secret| Shipment::new(export, secret, &state.context.settings).version);
     for source in staying(state, export) {
-        let right = secret.as_ref().ok().and_then(|secret| copies_in(state, export, secret, &source.id));
-        // Leaves the thread to others, as a cluster may have many namespaces.
+        // Leaves the thread to others, as there may be many clusters, each with many namespaces.
         tokio::task::coop::consume_budget().await;
+        if is_direct && tally.add_if_out_of_reach(&source) {
+            continue;
+        }
+        let right = match &version {
+            Some(version) => state.parcels.arrived(export, &source.id, Some(version)),
+            None => secret.as_ref().ok().and_then(|secret| copies_in(state, export, secret, &source.id)),
+        };
         copies += right.unwrap_or(0);
         if let Some(connection) = state.copier.connection(&source.id.to_string()) {
             nowhere.retain(|name| connection.namespaces.get(&Key::global(name)).is_none());
@@ -116,6 +141,9 @@ pub async fn status_of(state: &SecretExportState, export: &SecretExport) -> Resu
             let missing =
                 nowhere.first().map(|name| format!("; no cluster has a namespace {name}")).unwrap_or_default();
             (Readiness::Delivered, format!("every picked namespace has its copy, {copies} in all{missing}"))
+        }
+        (_, (Readiness::OutOfReach, message)) => {
+            (Readiness::OutOfReach, format!("{message}, or set spec.via to Agent to serve them through their agents"))
         }
         (_, other) => other,
     };

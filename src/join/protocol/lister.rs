@@ -6,7 +6,7 @@ use tokio::sync::Notify;
 
 use crate::client::{Client, Error, ErrorKind, Scope};
 use crate::join::view::request::JoinRequest;
-use crate::kinds::Kind;
+use crate::kinds::{Head, Kind};
 use crate::runtime::cache::Caches;
 
 pub enum Listed<K> {
@@ -47,6 +47,21 @@ impl Lister {
             Some(None) => Listed::Absent,
             None => Listed::Forbidden,
         })
+    }
+
+    /// Passes each object to `visit` and keeps none. Returns whether the kind could be listed.
+    pub async fn visit<K: Kind>(&mut self, scope: &Scope, visit: impl FnMut(&K)) -> Result<bool, Error> {
+        let read = self.hub.visit_if_served(scope, visit).await;
+        let is_listed = self.unless_forbidden(read)? == Some(true);
+        self.has_listed |= is_listed;
+        Ok(is_listed)
+    }
+
+    /// Whether the hub has the kind and the user may list it, for a command that must read other kinds first.
+    pub async fn may_list<K: Kind>(&mut self, scope: &Scope) -> Result<bool, Error> {
+        // No object has this name, so the answer is short.
+        let none = Scope { fields: Some("metadata.name=".into()), ..scope.clone() };
+        self.visit(&none, |_: &Head<K>| {}).await
     }
 
     /// Lists a kind that many hubs lack, and gives each object's `view`.

@@ -52,8 +52,27 @@ pub trait JoinProtocol: Sync {
     /// Lists the protocol's clusters, in the workspace of `filters` if they name one.
     fn list_members<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> CommandFuture<'a, Vec<Member>>;
 
-    /// Like [`Self::list_members`], with all that is known of how each joined and when it was last heard.
-    fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> CommandFuture<'a, Vec<Membership>>;
+    /// Passes each stored request to `visit`. A protocol whose requests stay for good should keep none meanwhile.
+    fn visit_requests<'a>(
+        &'a self,
+        lister: &'a mut Lister,
+        filters: &'a Filters,
+        visit: &'a mut dyn FnMut(JoinRequest),
+    ) -> CommandFuture<'a> {
+        async move {
+            self.read_inbox(lister, filters).await?.requests().into_iter().for_each(visit);
+            Ok(())
+        }
+        .boxed_local()
+    }
+
+    /// Passes each cluster to `visit`, with all that is known of how it joined and when it was last heard.
+    fn visit_memberships<'a>(
+        &self,
+        lister: &'a mut Lister,
+        filters: &'a Filters,
+        visit: &'a mut dyn FnMut(Membership),
+    ) -> CommandFuture<'a>;
 
     /// Changes one of the protocol's clusters.
     fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> CommandFuture<'a>;
@@ -64,7 +83,7 @@ pub trait JoinProtocol: Sync {
     /// Deletes a revoked cluster, with whatever would wait for its agent for ever.
     fn delete_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta) -> CommandFuture<'a>;
 
-    /// Those of `clusters` for which the hub has no work, beyond what runs the agent and its helper.
+    /// Those of `clusters` for which the hub has no work, beyond the agent, its helper and hubgate's own parcels.
     fn without_work<'a>(&self, hub: &'a Client, clusters: &'a [Member]) -> CommandFuture<'a, BTreeSet<Key>>;
 
     /// Waits until the agent has a credential from after `ordered`, and says what has become of the former one.
@@ -197,7 +216,7 @@ impl Protocols {
     pub async fn list_memberships(&self, lister: &mut Lister, filters: &Filters) -> anyhow::Result<Vec<Membership>> {
         let mut clusters = Vec::new();
         for protocol in self.iter() {
-            clusters.extend(protocol.list_memberships(lister, filters).await?);
+            protocol.visit_memberships(lister, filters, &mut |cluster| clusters.push(cluster)).await?;
         }
         Ok(clusters)
     }

@@ -6,6 +6,7 @@ mod azure;
 mod exports;
 mod hostile_members;
 mod ledgers;
+mod parcels;
 mod project_secrets;
 mod questions;
 mod secret_exports;

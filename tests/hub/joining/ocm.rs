@@ -171,3 +171,38 @@ fn an_approval_does_not_accept_an_aws_identity_that_arrives_after_it() {
         false
     );
 }
+
+#[test]
+fn beside_ocm_a_new_cluster_gets_its_rights_unless_something_is_in_their_way() {
+    let hub = Hub::borrow(options("--enable=ocm,api", ""));
+    hub.policy("all", json!({ "action": "Grant", "match": { "protocols": ["ocm"] } }));
+    let role = |name: &str| format!("open-cluster-management:managedcluster:{name}");
+    let make_role = |name: &str, resource: &str| {
+        hub.kubectl(&format!("create clusterrole {} --verb=list --resource={resource}", role(name)), "").ok();
+    };
+    let join = |name: &str| {
+        let (agent, request) = Agent::arrive(&hub, name);
+        (agent.collect(&request), agent.path)
+    };
+    let is_left_to_ocm = |name: &str| {
+        let (_, path) = join(name);
+        hub.admin.get(&format!("{RBAC}/clusterrolebindings/{}", role(name))).fails(404, "not found");
+        assert_eq!(hub.admin.get(&path).ok()["status"], Value::Null);
+    };
+    // With no controller of OCM's, nobody would take the rights back.
+    is_left_to_ocm("unattended");
+    make_role("work", "manifestworks");
+    make_role("registration", "leases");
+    make_role("squatted", "secrets");
+
+    let (agent, path) = join("plain");
+    let cluster = hub.admin.until(&path, |cluster| cluster["status"]["conditions"][0]["status"] == "True");
+    assert_eq!(cluster["status"]["conditions"][0]["type"], "HubAcceptedManagedCluster");
+    let [works, _, status, renewal] = agents_rights("plain");
+    let others = agents_rights("unattended");
+    agent.has_rights(&[&works, &status, &renewal], &[&others[0], &others[2]]);
+    is_left_to_ocm("squatted");
+
+    hub.hubgate("revoke plain").ok();
+    assert_has_nothing(&agent, "plain");
+}

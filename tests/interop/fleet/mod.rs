@@ -2,10 +2,12 @@
 
 mod backup_operator;
 mod invitations;
+mod parcels;
 mod programs;
 mod restores;
 
 use invitations::*;
+use parcels::*;
 use programs::{Agent, FleetHub, Release};
 
 use crate::peers;
@@ -52,6 +54,7 @@ for_each_release! {
     an_expired_invitation_admits_no_agent,
     an_invitation_replaces_a_device_dead_or_alive,
     stand_alone_an_invited_agent_joins,
+    a_secret_reaches_self_registered_clusters,
 }
 
 fn policy_for(hub: &Hub, workspace: &str, action: &str) {

@@ -6,7 +6,7 @@ use crate::support::ocm::{CSRS, assert_has_nothing, until_replaced};
 use crate::support::*;
 use crate::upstream::ocm::start_controller;
 
-fn works_path(cluster: &str) -> String {
+pub fn works_path(cluster: &str) -> String {
     format!("/apis/work.open-cluster-management.io/v1/namespaces/{cluster}/manifestworks")
 }
 

@@ -2,7 +2,9 @@
 
 mod add_ons;
 mod former_holders;
+mod head_start;
 mod invitations;
+mod parcels;
 mod programs;
 mod source;
 

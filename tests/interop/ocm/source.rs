@@ -41,7 +41,7 @@ fn every_kind_of_export_reaches_a_cluster_until_it_is_revoked_and_then_its_repla
     let everyone = || json!({ "source": { "selector": null } });
     let tokens = Export::of_kind(hub, "CredentialExport", "tokens");
     tokens.create("OCM", with(everyone(), json!({ "token": { "role": "cluster-admin" } })));
-    tokens.reports("Failing", "NoAddress");
+    tokens.reports("OutOfReach", "NoAddress");
     let give_address = |agent: &Agent| {
         let plane = &agent.member.plane;
         let address = json!([{ "url": plane.url, "caBundle": encoded(&plane.authority) }]);
@@ -74,7 +74,7 @@ fn every_kind_of_export_reaches_a_cluster_until_it_is_revoked_and_then_its_repla
     drop(agents);
     let mut replacement = ocm.member("edge", None);
     force_in(&ocm, &mut replacement, "edge");
-    tokens.reports("Failing", "NoAddress");
+    tokens.reports("OutOfReach", "NoAddress");
     give_address(&replacement);
     let _agents = [replacement.start_work_agent(), start_accounts_agent(hub, &replacement.member, "edge")];
     let client = tokens.client(&tokens.delivered("tokens-edge"));

@@ -16,7 +16,7 @@ use futures::FutureExt;
 
 use super::agent::TO_REGISTER_AGAIN;
 use super::settings::DEFAULT_WORKSPACE;
-use super::{invitations, trial};
+use super::{invitations, registration, trial};
 use crate::client::{Client, Edit};
 use crate::join::invitation::Invitation;
 use crate::join::policy::{Fault, Rulebook};
@@ -25,6 +25,7 @@ use crate::join::protocol::lister::Lister;
 use crate::join::protocol::options::{Filters, JoinCommand, JoinCommandOptions, Leak, WriteOptions};
 use crate::join::protocol::{CommandFuture, Found, Inbox, JoinProtocol, Member, Messages};
 use crate::join::view::membership::Membership;
+use crate::join::view::request::JoinRequest;
 use crate::kinds::core::Secret;
 use crate::kinds::fleet::Cluster;
 use crate::kinds::protocol::Protocol;
@@ -51,8 +52,26 @@ impl JoinProtocol for FleetProtocol {
         revoke::list(lister, filters).boxed_local()
     }
 
-    fn list_memberships<'a>(&self, lister: &'a mut Lister, filters: &'a Filters) -> CommandFuture<'a, Vec<Membership>> {
-        clusters::list(lister, filters).boxed_local()
+    fn visit_requests<'a>(
+        &'a self,
+        lister: &'a mut Lister,
+        filters: &'a Filters,
+        visit: &'a mut dyn FnMut(JoinRequest),
+    ) -> CommandFuture<'a> {
+        async move {
+            lister.visit(&filters.workspaces(), |stored| visit(registration::view(stored))).await?;
+            Ok(())
+        }
+        .boxed_local()
+    }
+
+    fn visit_memberships<'a>(
+        &self,
+        lister: &'a mut Lister,
+        filters: &'a Filters,
+        visit: &'a mut dyn FnMut(Membership),
+    ) -> CommandFuture<'a> {
+        clusters::visit_each(lister, filters, visit).boxed_local()
     }
 
     fn edit_cluster<'a>(&self, hub: &'a Client, cluster: &'a Meta, edit: &'a Edit) -> CommandFuture<'a> {

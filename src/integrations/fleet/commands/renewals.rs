@@ -6,9 +6,10 @@ use std::time::Duration;
 use crate::client::{Client, Scope};
 use crate::integrations::fleet::{names, registration};
 use crate::join::protocol::Member;
-use crate::kinds::fleet::{BundleDeployment, Cluster, Registration};
+use crate::kinds::fleet::{Cluster, Registration};
+use crate::kinds::fleet_bundles::BundleDeployment;
 use crate::kinds::{Head, Key, Kind};
-use crate::names::{HELPER, REVOKED};
+use crate::names::{HELPER, PARCEL, REVOKED};
 use crate::runtime::clock::Timestamp;
 
 const ASK_EVERY: Duration = Duration::from_secs(1);
@@ -16,7 +17,7 @@ const ASK_EVERY: Duration = Duration::from_secs(1);
 pub async fn without_work(hub: &Client, clusters: &[Member]) -> anyhow::Result<BTreeSet<Key>> {
     let mut with_work = HashSet::new();
     let note = |work: &Head<BundleDeployment>| {
-        if !work.name().starts_with("fleet-agent-") && work.name() != HELPER {
+        if !work.name().starts_with("fleet-agent-") && work.name() != HELPER && work.metadata.label(PARCEL).is_none() {
             with_work.insert(work.metadata.namespace.clone());
         }
         false

@@ -20,7 +20,8 @@ use crate::integrations::fleet::renewal;
 use crate::integrations::fleet::shared_readers::Awaited;
 use crate::integrations::fleet::shared_readers::role::{ReaderRole, marked_credential};
 use crate::join::record::annotations::{self, Holder, Record, Stamp};
-use crate::kinds::fleet::{BundleDeployment, Cluster, ClusterSpec, Registration, RegistrationStatus};
+use crate::kinds::fleet::{Cluster, ClusterSpec, Registration, RegistrationStatus};
+use crate::kinds::fleet_bundles::BundleDeployment;
 use crate::kinds::{Key, Kind, Meta, rbac};
 use crate::runtime::clock;
 
@@ -77,10 +78,6 @@ impl Granter {
         holder: &Holder,
         lifted: Option<&str>,
     ) -> Result<Arc<Cluster>, Error> {
-        // Fleet makes a labelled namespace for any Cluster that it sees without one.
-        if !self.settings.standalone {
-            self.cluster_namespaces.establish(&plan.cluster).await?;
-        }
         let mut metadata =
             Meta::named(&plan.cluster.namespace, &plan.cluster.name).annotated(annotations::HOLDER, &holder.text());
         if let Some(invitation) = &holder.invitation {
@@ -94,8 +91,18 @@ impl Granter {
         }
         metadata = metadata.with_labels(plan.labels.clone());
         let spec = ClusterSpec { client_id: request.spec.client_id.clone(), ..Default::default() };
-        let created = self.writer.create(&Cluster { metadata, spec, ..Default::default() }).await?;
-        Ok(self.clusters.wrote(created))
+        let cluster = Cluster { metadata, spec, ..Default::default() };
+        // The namespace comes early, as the API server sleeps for 50 ms on a create in one that its cache lacks.
+        let (namespace, creating) = (self.cluster_namespaces.establish(&plan.cluster), self.writer.create(&cluster));
+        let created = if self.settings.standalone {
+            // If the namespace fails, the grant tries again and tells why.
+            tokio::join!(namespace, creating).1
+        } else {
+            // Fleet makes a labelled namespace for any Cluster that it sees without one.
+            namespace.await?;
+            creating.await
+        };
+        Ok(self.clusters.wrote(created?))
     }
 
     /// Writes all objects of a grant whose Cluster is claimed, and marks the registration as granted. Fails with
@@ -111,15 +118,17 @@ impl Granter {
         let objects = Objects::new(request, plan);
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
-        let (token, stamped, check_in, reader) = tokio::join!(
+        let (token, stamped, check_in, reader, published) = tokio::join!(
             self.empower(request, &objects, cluster, plan),
             self.own_and_stamp(request, cluster, stamp),
             bind(writer, objects.check_in(), is_ours),
             self.bind_reader(&objects, plan),
+            OptionFuture::from(self.settings.standalone.then(|| self.cluster_namespaces.publish(cluster))),
         );
         let stamped = stamped?;
         let token = token?;
         check_in?;
+        published.transpose()?;
         let awaited = reader?;
         // The claim comes back through the watch after any Cluster that was stored before it.
         self.clusters.reach(cluster.metadata.revision()).await?;
@@ -186,27 +195,22 @@ impl Granter {
         let key = objects.account_key();
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         self.cluster_namespaces.establish(&cluster.key()).await?;
-        if self.settings.standalone {
-            // In between on purpose: the API server sleeps for 50 ms on a create in a namespace that its cache lacks.
-            self.cluster_namespaces.publish(cluster).await?;
-        }
-        let minting = async {
-            let account = writer.create_or_update(&objects.account(), is_ours).await?;
-            let sharing = self.shared_bindings.share_with(objects.shard(), rbac::account(&key));
-            let mint = OptionFuture::from((!plan.is_renewal).then(|| writer.mint(&key, TOKEN_LIFETIME, None)));
-            let (minted, shared) = tokio::join!(mint, sharing);
-            shared?;
-            Ok::<_, Error>((account, minted.transpose()?))
-        };
-        let binding = objects.bundle_binding();
-        let (minted, bound) = tokio::join!(minting, writer.create_or_update(&binding, is_ours));
+        let (account, binding) = (objects.account(), objects.bundle_binding());
+        let (account, bound) =
+            tokio::join!(writer.create_or_update(&account, is_ours), writer.create_or_update(&binding, is_ours));
         bound?;
-        let (account, minted) = minted?;
-        // Asked last, when the first answer is nearly always yes.
+        let account = account?;
         let agent = User::new(&rbac::username_of(&key), &[]);
         let first_call = Action::on::<BundleDeployment>("list", Key::new(&key.namespace, ""));
         let what = "the agent's rights to take effect; does ClusterRole fleet-bundle-deployment exist?";
-        poll(what, || async { Ok(self.hub.allows(&agent, &first_call).await?.then_some(())) }).await?;
+        let (minted, shared, allowed) = tokio::join!(
+            OptionFuture::from((!plan.is_renewal).then(|| writer.mint(&key, TOKEN_LIFETIME, None))),
+            self.shared_bindings.share_with(objects.shard(), rbac::account(&key)),
+            poll(what, || async { Ok(self.hub.allows(&agent, &first_call).await?.then_some(())) }),
+        );
+        shared?;
+        let minted = minted.transpose()?;
+        allowed?;
         let Some(minted) = minted else { return Ok(None) };
         if self.issuances.note(Issuance::of(&minted), registration::granted_at(request, Some(cluster))) {
             self.queue.add_background(Job::CheckWitnesses);

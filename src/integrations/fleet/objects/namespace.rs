@@ -6,6 +6,7 @@
 use crate::client::{Client, Edit, Error};
 use crate::integrations::fleet::names;
 use crate::kinds::core::Namespace;
+pub use crate::kinds::fleet_names::cluster_of;
 use crate::kinds::{Key, Meta, fleet};
 use crate::names::{MANAGED_BY, NAME};
 
@@ -15,12 +16,6 @@ pub fn namespace_of(cluster: &Key) -> Namespace {
         .annotated(fleet::CLUSTER_NAMESPACE, &cluster.namespace)
         .annotated(fleet::CLUSTER, &cluster.name);
     Namespace { metadata }
-}
-
-/// The Cluster that a namespace was made for.
-pub fn cluster_of(namespace: &Meta) -> Option<Key> {
-    let cluster = Key::new(namespace.annotation(fleet::CLUSTER_NAMESPACE)?, namespace.annotation(fleet::CLUSTER)?);
-    (names::cluster_namespace(&cluster.namespace, &cluster.name) == namespace.name).then_some(cluster)
 }
 
 /// Whether hubgate made this namespace for a Cluster, and has not yet given it Fleet's label.

@@ -1,7 +1,6 @@
 //! Lists the ManagedClusters for the commands.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use crate::client::Scope;
 use crate::integrations::ocm::former_holders::access::{Access, Agents};
@@ -36,15 +35,20 @@ pub async fn list(lister: &mut Lister) -> anyhow::Result<Vec<Member>> {
     Ok(clusters.iter().map(|cluster| member(cluster)).collect())
 }
 
-pub async fn list_memberships(lister: &mut Lister) -> anyhow::Result<Vec<Membership>> {
-    let Some(clusters) = lister.list::<ManagedCluster>(&Scope::all()).await?.objects() else { return Ok(Vec::new()) };
-    let leases = lister.list::<Heartbeat>(&Scope::object(&Key::global(LEASE))).await?.objects().unwrap_or_default();
-    let renewals: HashMap<_, _> =
-        leases.iter().map(|lease| (lease.metadata.namespace.as_str(), lease.renewed)).collect();
-    let records = lister.list::<ClusterRecord>(&Scope::namespace(NAMESPACE)).await?.objects().unwrap_or_default();
-    let records: HashMap<_, _> = records.iter().map(|record| (record.name(), &**record)).collect();
-    let with_remarks = |cluster: &Arc<ManagedCluster>| {
-        let access = Access::of(agents_in(records.get(cluster.name()).copied()), Some(cluster), clock::now());
+pub async fn visit_memberships(lister: &mut Lister, visit: &mut dyn FnMut(Membership)) -> anyhow::Result<()> {
+    // Every server has Leases, but only one with ManagedClusters is an OCM hub.
+    if !lister.may_list::<ManagedCluster>(&Scope::all()).await? {
+        return Ok(());
+    }
+    let (mut renewals, mut agents) = (HashMap::new(), HashMap::new());
+    let note_renewal =
+        |lease: &Heartbeat| renewals.extend(lease.renewed.map(|at| (lease.metadata.namespace.clone(), at)));
+    lister.visit(&Scope::object(&Key::global(LEASE)), note_renewal).await?;
+    let note_agents =
+        |record: &ClusterRecord| drop(agents.insert(record.name().to_owned(), agents_in(Some(record)).to_vec()));
+    lister.visit(&Scope::namespace(NAMESPACE), note_agents).await?;
+    let visit_cluster = |cluster: &ManagedCluster| {
+        let access = Access::of(&agents.remove(cluster.name()).unwrap_or_default(), Some(cluster), clock::now());
         let mut remarks = access.add_ons.sentences();
         if access.agents == Agents::Nobody && !access.is_revoked && cluster.metadata.annotation(AWS_ARN).is_none() {
             remarks.push(
@@ -52,7 +56,8 @@ pub async fn list_memberships(lister: &mut Lister) -> anyhow::Result<Vec<Members
                     .into(),
             );
         }
-        Membership { remarks, ..membership::of(cluster, renewals.get(cluster.name()).copied().flatten()) }
+        visit(Membership { remarks, ..membership::of(cluster, renewals.remove(cluster.name())) });
     };
-    Ok(clusters.iter().map(with_remarks).collect())
+    lister.visit(&Scope::all(), visit_cluster).await?;
+    Ok(())
 }

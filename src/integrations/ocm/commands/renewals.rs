@@ -6,9 +6,9 @@ use std::time::Duration;
 use crate::client::{Client, Scope};
 use crate::join::commands::members::record_of;
 use crate::join::protocol::Member;
-use crate::kinds::ocm_addons::ManifestWork;
+use crate::kinds::ocm_works::ManifestWork;
 use crate::kinds::{Head, Key, Kind};
-use crate::names::HELPER;
+use crate::names::{HELPER, PARCEL};
 use crate::runtime::clock::Timestamp;
 
 const ASK_EVERY: Duration = Duration::from_secs(1);
@@ -16,7 +16,7 @@ const ASK_EVERY: Duration = Duration::from_secs(1);
 pub async fn without_work(hub: &Client, clusters: &[Member]) -> anyhow::Result<BTreeSet<Key>> {
     let mut with_work = HashSet::new();
     let note = |work: &Head<ManifestWork>| {
-        if work.name() != HELPER {
+        if work.name() != HELPER && work.metadata.label(PARCEL).is_none() {
             with_work.insert(work.metadata.namespace.clone());
         }
         false

@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use crate::client::{Client, Edit, ErrorKind, Scope};
 use crate::kinds::ocm::ManagedCluster;
-use crate::kinds::ocm_addons::ManifestWork;
+use crate::kinds::ocm_works::ManifestWork;
 use crate::kinds::{Head, Kind, Meta};
 
 /// The finalizer that an agent removes once it has uninstalled a work. A revoked one never will.

@@ -18,6 +18,7 @@ use super::facts::FactReader;
 use super::former_holders::recorder::Recorder;
 use super::former_holders::sweep::Sweeper;
 use super::grant::GrantWriter;
+use super::grant::head_start::HeadStart;
 use super::job::Job;
 use super::standalone::Standalone;
 use crate::client::Edit;
@@ -42,10 +43,13 @@ pub struct OcmController {
     sweeper: Sweeper,
     /// `None` where OCM's own controller renews certificates and gives rights.
     standalone: Option<Standalone>,
+    /// `None` where it does not.
+    head_start: Option<HeadStart>,
 }
 
 impl OcmController {
-    pub fn new(context: &Context, caches: &OcmCaches, is_standalone: bool, sweep_after: Duration) -> Self {
+    pub fn new(context: &Context, caches: &OcmCaches, head_start: Option<HeadStart>, sweep_after: Duration) -> Self {
+        let is_standalone = head_start.is_none();
         let queue = Arc::new(Queue::new("ocm"));
         let recorder = Arc::new(Recorder::new(context, caches, &queue, sweep_after));
         Self {
@@ -56,6 +60,7 @@ impl OcmController {
             listeners: Arc::new(Listeners::new(context, caches, &queue, is_standalone)),
             sweeper: Sweeper::new(context, caches, &recorder, sweep_after),
             standalone: is_standalone.then(|| Standalone::new(context, caches)),
+            head_start,
             recorder,
             queue,
         }

@@ -13,7 +13,7 @@ use crate::join::record::cluster_record::ClusterName;
 use crate::join::record::revocation_check::Findings;
 use crate::kinds::core::{Lease, Secret};
 use crate::kinds::ocm::{GROUP, LEASE, ManagedCluster, REGISTER_GROUP};
-use crate::kinds::ocm_addons::ManifestWork;
+use crate::kinds::ocm_works::ManifestWork;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind};
 use crate::runtime::clock;

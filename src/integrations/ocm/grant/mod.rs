@@ -2,6 +2,8 @@
 
 pub mod claim;
 pub mod edits;
+pub mod head_start;
+pub mod objects;
 pub mod rights;
 
 use std::sync::Arc;

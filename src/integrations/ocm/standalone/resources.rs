@@ -9,8 +9,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use super::Standalone;
 use crate::client::{Edit, Error};
 use crate::integrations::ocm::decision::{self, vetting};
+use crate::integrations::ocm::grant::objects::{self, binding_key, meta};
 use crate::integrations::ocm::grant::rights::{self, role_name};
-use crate::kinds::core::{Condition, Conditions, Lease, Namespace};
+use crate::kinds::core::{Condition, Conditions, Lease};
 use crate::kinds::ocm::{self, CLUSTER_NAME, ManagedCluster};
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, PolicyRule, RoleBinding, Subject};
 use crate::kinds::{Head, Key, Kind, Meta};
@@ -23,16 +24,16 @@ use crate::runtime::queue::Pass;
 /// late.
 const REPAIR_EVERY: Duration = Duration::from_secs(3600);
 
-fn binding_key(cluster: &str, role: &str) -> Key {
-    Key::new(cluster, &role_name(&format!("{cluster}:{role}")))
+/// With no OCM on the hub, hubgate marks the objects as its own, and has them go with their cluster.
+fn ours<K: Kind>(mut object: K, cluster: Option<&ManagedCluster>) -> K {
+    let meta = object.meta_mut();
+    meta.labels.insert(MANAGED_BY.into(), NAME.into());
+    meta.owner_references.extend(cluster.map(Kind::as_owner));
+    object
 }
 
-fn meta(key: &Key, cluster: &str) -> Meta {
-    Meta::named(&key.namespace, &key.name).labelled(CLUSTER_NAME, cluster).labelled(MANAGED_BY, NAME)
-}
-
-fn hub_accepted(status: bool, reason: &str, message: &str) -> Condition {
-    Condition::new(ocm::HUB_ACCEPTED, status, reason, message, clock::now())
+fn not_accepted(reason: &str, message: &str) -> Condition {
+    Condition::new(ocm::HUB_ACCEPTED, false, reason, message, clock::now())
 }
 
 impl Standalone {
@@ -54,7 +55,7 @@ impl Standalone {
             }
             Some(cluster) if decision::was_accepted(&cluster) => {
                 let condition = match self.write_rights(&cluster).await {
-                    Err(foreign @ Error::Foreign { .. }) => hub_accepted(false, "Error", &foreign.to_string()),
+                    Err(foreign @ Error::Foreign { .. }) => not_accepted("Error", &foreign.to_string()),
                     written => written?,
                 };
                 self.set_condition(cluster, condition).await?;
@@ -71,11 +72,11 @@ impl Standalone {
     async fn write_rights(&self, cluster: &ManagedCluster) -> Result<Condition, Error> {
         if cluster.spec.hub_accepts_client {
             self.give_rights(cluster).await?;
-            return Ok(hub_accepted(true, "HubClusterAdminAccepted", "The hub accepts this cluster"));
+            return Ok(objects::accepted(clock::now()));
         }
         self.remove_bindings(cluster.name()).await?;
         self.bind_cluster_role(cluster, rights::switched_off_rules(cluster.name())).await?;
-        Ok(hub_accepted(false, "HubClusterAdminDenied", "The hub no longer accepts this cluster"))
+        Ok(not_accepted("HubClusterAdminDenied", "The hub no longer accepts this cluster"))
     }
 
     async fn set_condition(&self, mut cluster: Arc<ManagedCluster>, condition: Condition) -> Result<(), Error> {
@@ -98,7 +99,7 @@ impl Standalone {
         let writer = &self.context.writer;
         let name = cluster.name();
         if self.context.namespaces.get(&cluster.key()).is_none() {
-            let namespace = Namespace { metadata: meta(&cluster.key(), name) };
+            let namespace = ours(objects::namespace(name), None);
             self.context
                 .namespaces
                 .wrote(writer.create_or_update(&namespace, |stored| stored.label(CLUSTER_NAME) == Some(name)).await?);
@@ -108,10 +109,11 @@ impl Standalone {
             let shared = Key::global(&role_name(role));
             // An existing one stays as it is: another version of OCM may have given its agents other rights.
             if writer.get::<Head<ClusterRole>>(&shared).await?.is_none() {
-                writer.create_or_update(&ClusterRole { metadata: meta(&shared, ""), rules }, |_| true).await?;
+                writer
+                    .create_or_update(&ours(ClusterRole { metadata: meta(&shared, ""), rules }, None), |_| true)
+                    .await?;
             }
-            let metadata = meta(&binding_key(name, role), name).owned_by(cluster.as_owner());
-            let binding = RoleBinding::new::<ClusterRole>(metadata, &shared.name, self.agents_of(name).await?);
+            let binding = ours(objects::binding(name, role, self.agents_of(name).await?), Some(cluster));
             writer.ensure(&binding, |stored| stored.label(CLUSTER_NAME) == Some(name)).await?;
         }
         let spec = LeaseSpec {
@@ -119,7 +121,7 @@ impl Standalone {
             renew_time: Some(MicroTime(clock::now())),
             ..Default::default()
         };
-        writer.ensure(&Lease { metadata: meta(&Key::new(name, ocm::LEASE), name), spec }, |_| true).await?;
+        writer.ensure(&ours(Lease { metadata: meta(&Key::new(name, ocm::LEASE), name), spec }, None), |_| true).await?;
         Ok(())
     }
 
@@ -130,11 +132,9 @@ impl Standalone {
 
     async fn bind_cluster_role(&self, cluster: &ManagedCluster, rules: Vec<PolicyRule>) -> Result<(), Error> {
         let name = cluster.name();
-        let metadata = meta(&Key::global(&role_name(name)), name).owned_by(cluster.as_owner());
         let is_ours = |stored: &Meta| stored.label(CLUSTER_NAME) == Some(name);
-        let binding =
-            ClusterRoleBinding::new::<ClusterRole>(metadata.clone(), &metadata.name, self.agents_of(name).await?);
-        self.context.writer.ensure(&ClusterRole { metadata, rules }, is_ours).await?;
+        let binding = ours(objects::cluster_binding(name, self.agents_of(name).await?), Some(cluster));
+        self.context.writer.ensure(&ours(objects::cluster_role(name, rules), Some(cluster)), is_ours).await?;
         self.context.writer.ensure(&binding, is_ours).await?;
         Ok(())
     }

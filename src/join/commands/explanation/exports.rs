@@ -32,7 +32,7 @@ impl Deliveries {
             Payload::Token { kind, namespace } => {
                 vec![kind.credential_name(&kind.recipient(namespace, &export.name), cluster)]
             }
-            Payload::Copies { problem_names } => problem_names(&export.name, cluster),
+            Payload::Copies { problem_names, .. } => problem_names(&export.name, cluster),
         };
         let problems = self.problems.as_ref()?;
         names.iter().find_map(|name| problems.get(name))
@@ -112,7 +112,9 @@ fn about_export(
         }
         None => (NextStep::Investigate, "picks it".into()),
     };
-    match source.route.as_ref().err().or(deliveries.problem(export, &source.id)) {
+    let is_via_agent = matches!(export.payload, Payload::Copies { is_via_agent: true, .. });
+    let of_route = source.route.as_ref().err().filter(|_| !is_via_agent);
+    match of_route.or(deliveries.problem(export, &source.id)) {
         Some(problem) => (NextStep::Investigate, format!("{finding}, but is held up as {problem}")),
         None if token.is_some() => (step, finding),
         None if deliveries.secrets.contains_key(&export.full_name()) => {
