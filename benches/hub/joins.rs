@@ -40,18 +40,22 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         let mut hub = hub().await?;
         let agents = Agents::new(&hub, "fleet-default").await?;
         let bare = Bare::learn(&hub, &agents).await?;
-        for writer in Writer::in_turn(round) {
+        // Whoever goes first meets a cold server, and makes more of what grants share. So each round has both orders.
+        let (half, mut of_hubgate, mut of_bare) = (size.single_joins / 2, Vec::new(), Vec::new());
+        for writer in [round, round + 1].into_iter().flat_map(Writer::in_turn) {
             hub.hand_to(writer).await?;
             if writer == Writer::Bare {
-                bare_times.push(one_by_one(size.single_joins, async || bare.join().await).await?);
+                of_bare.extend(one_by_one(half, async || bare.join().await).await?);
                 agents.failed_first_uses.take();
             } else {
                 let (gated, before) = (Gated::new(&hub, &agents).await?, hub.calls()?);
-                gated_times.push(one_by_one(size.single_joins, async || gated.join().await).await?);
-                hub.calls_within(&before, &FLEET_JOIN, WARM_UP + size.single_joins).await?;
+                of_hubgate.extend(one_by_one(half, async || gated.join().await).await?);
+                hub.calls_within(&before, &FLEET_JOIN, WARM_UP + half).await?;
                 failed_first_uses += agents.failed_first_uses.take();
             }
         }
+        gated_times.push(of_hubgate);
+        bare_times.push(of_bare);
         for writer in Writer::in_turn(round) {
             hub.hand_to(writer).await?;
             if writer == Writer::Bare {

@@ -100,7 +100,8 @@ impl ControlPlane {
 
     /// A cluster for credentials to be delivered to, or made for.
     pub fn start_member() -> anyhow::Result<Self> {
-        let mut member = Self::start(&[])?;
+        // With WatchList and an etcd before 3.4.31, a watch that names no version never starts. Fleet's agent has such.
+        let mut member = Self::start(&["--feature-gates=WatchList=false".into()])?;
         member.start_controllers()?;
         Ok(member)
     }

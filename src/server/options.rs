@@ -47,7 +47,7 @@ pub struct Options {
     /// More labels and annotations that copies of a Secret do not get, by the start of their keys
     #[arg(long, env = "HUBGATE_UNCOPIED_KEYS", value_delimiter = ',', value_parser = key_prefix, value_name = "LIST")]
     pub uncopied_keys: Vec<String>,
-    /// error, warn, info or debug; audit lines are always written
+    /// error, warn, info, debug, or trace, which times each API call; audit lines are always written
     #[arg(long, env = "HUBGATE_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     pub log_level: tracing::Level,
 }
