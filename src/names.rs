@@ -21,6 +21,10 @@ pub const GRANT: &str = "hubgate.dev/grant";
 pub const REVOKED: &str = "hubgate.dev/revoked";
 /// The annotation with the labels that a cluster gave itself, by which no export picks it.
 pub const ASSERTED_LABELS: &str = "hubgate.dev/asserted-labels";
+/// The annotation that says of a Fleet Cluster that it has no labels from its agent but those in [`ASSERTED_LABELS`].
+pub const LABELS_CHECKED: &str = "hubgate.dev/labels-checked";
+/// The annotation that says who was admitted as a cluster.
+pub const HOLDER: &str = "hubgate.dev/holder";
 /// The label on the work by which an agent brings a SecretExport's copy to its cluster.
 pub const PARCEL: &str = "hubgate.dev/parcel";
 /// The key in hubgate's own Secret that seals are made with.

@@ -33,8 +33,8 @@ pub const FLEET_JOIN: Budget = Budget {
         (&["POST clusterrecords"], 1),
     ],
     // Its token, the mutating webhook configuration, the policies, and Fleet's settings if it
-    // asserts labels, which a burst shares. And the registration itself.
-    reads: 5,
+    // asserts labels. A burst shares them.
+    reads: 4,
 };
 /// An agent's first check-in ends its credential's Secret.
 pub const FLEET_CHECK_IN: Budget = Budget { writes: &[(&["DELETE secrets"], 1)], reads: 0 };

@@ -161,8 +161,7 @@ async fn add_cluster(hub: &Hub, kind: &str, name: &str) -> anyhow::Result<()> {
             json!({ "name": name, "labels": { "open-cluster-management.io/cluster-name": name } }),
         )
     } else {
-        let cluster =
-            json!({ "apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Cluster", "metadata": { "name": name } });
+        let cluster = json!({ "apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Cluster", "metadata": { "name": name, "annotations": { "hubgate.dev/holder": "{}" } } });
         let marks = json!({ "fleet.cattle.io/cluster-namespace": "default", "fleet.cattle.io/cluster": name });
         let namespace = json!({ "name": names::namespace("default", name), "annotations": marks });
         (format!("{API}/namespaces/default/clusters"), cluster, namespace)

@@ -64,7 +64,11 @@ pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
             }
         }
     }
-    report.race(&format!("{} returns to a rebuilt hub, against joins", size.returning), &race, Target::AtLeast(0.8));
+    report.race(
+        &format!("{} returns to a rebuilt hub, against joins", race.count * TURNS),
+        &race,
+        Target::AtLeast(0.8),
+    );
     under_a_flood(&hub, &agents, &members, size, report).await
 }
 

@@ -73,6 +73,7 @@ pub enum Reason {
     // Secrets that are copied.
     AmbiguousProject,
     NotAdmitted,
+    UncheckedLabels,
     NoSecret,
     AccountToken,
     /// Copies that Rancher made of this Secret are kept, but not updated.

@@ -24,6 +24,13 @@ pub fn key_hash(text: &str) -> String {
     sha256(&text.as_bytes()[..text.len().min(HASHED_BYTES)])[..12].into()
 }
 
+/// Whether a Cluster has the kind of name that is derived from a clientID, as it is for one that a registration made.
+pub fn is_derived(cluster: &str) -> bool {
+    cluster
+        .strip_prefix("cluster-")
+        .is_some_and(|hash| hash.len() == 12 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
 pub fn cluster_namespace(workspace: &str, cluster: &str) -> String {
     safe(&["cluster", workspace, cluster, &key_hash(&format!("{workspace}::{cluster}"))])
 }

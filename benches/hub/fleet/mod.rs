@@ -110,9 +110,7 @@ impl Agents {
     async fn check_in(&self, agent: &Api, client_id: &str) -> anyhow::Result<()> {
         let status = self.path(&format!("clusters/{}/status", names::cluster(client_id)));
         let seen = json!({ "lastSeen": jiff::Timestamp::now(), "namespace": "cattle-fleet-system" });
-        let patch = json!([{ "op": "add", "path": "/status/agent", "value": seen }]);
-        // A small run does not wait as the stock agent does, and may be ahead of the Cluster's first status.
-        backing_off(async || agent.patch(&status, &patch).await).await
+        agent.patch(&status, &json!([{ "op": "add", "path": "/status/agent", "value": seen }])).await
     }
 }
 

@@ -1,9 +1,11 @@
 //! Fleet's Cluster. The hub has a kubeconfig only for one that it has imported.
 
-use super::source::{Exportable, Route, SourceKind, trim_joined};
+use super::source::{AdmittedAgent, Exportable, Route, SourceKind, trim_joined};
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::trim;
 use crate::kinds::fleet::Cluster;
+use crate::kinds::fleet_names;
+use crate::names::{HOLDER, LABELS_CHECKED};
 use crate::runtime::cache::Index;
 
 /// Fleet follows `kubeConfigSecretNamespace` into these alone, and into `cluster-*`. Without the limit, whoever can
@@ -43,12 +45,23 @@ impl Exportable for Cluster {
         Ok(Route::Kubeconfig { namespace: namespace.into(), name: self.spec.kube_config_secret.clone() })
     }
 
+    fn agent(&self) -> Option<AdmittedAgent> {
+        let meta = &self.metadata;
+        let is_admitted = meta.annotation(HOLDER).is_some() || !self.status.agent.last_seen.is_empty();
+        // Whoever makes a Cluster for a registration gives it such a name, and the agent's labels.
+        let has_unchecked_labels =
+            fleet_names::is_derived(&meta.name) && meta.annotation(LABELS_CHECKED) != Some("true");
+        is_admitted.then(|| AdmittedAgent { has_unchecked_labels, ..AdmittedAgent::of(meta) })
+    }
+
     fn trim_for_cache(&mut self) -> bool {
         trim_joined(&mut self.metadata);
         trim::text(&mut self.spec.kube_config_secret);
         trim::text(&mut self.spec.kube_config_secret_namespace);
         self.spec.client_id = String::new();
-        self.status = Default::default();
+        self.status.namespace = String::new();
+        // Only whether it has ever checked in.
+        self.status.agent.last_seen = self.status.agent.last_seen.chars().take(1).collect();
         true
     }
 }

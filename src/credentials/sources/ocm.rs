@@ -1,6 +1,6 @@
 //! OCM's ManagedCluster. Its address and its labels are its own agent's claims.
 
-use super::source::{Exportable, Route, SourceKind, trim_joined};
+use super::source::{AdmittedAgent, Exportable, Route, SourceKind, trim_joined};
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::trim;
 use crate::kinds::Kind;
@@ -27,8 +27,8 @@ impl Exportable for ManagedCluster {
         }
     }
 
-    fn is_switched_off(&self) -> bool {
-        !self.spec.hub_accepts_client
+    fn agent(&self) -> Option<AdmittedAgent> {
+        self.spec.hub_accepts_client.then(|| AdmittedAgent::of(&self.metadata))
     }
 
     fn trim_for_cache(&mut self) -> bool {

@@ -9,9 +9,10 @@ use super::asserted::AssertedLabels;
 use crate::credentials::listing::Health;
 use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::trim;
+use crate::hash::fingerprint;
 use crate::kinds::protocol::Protocol;
 use crate::kinds::{Key, Kind, Meta};
-use crate::names::{ASSERTED_LABELS, REVOKED};
+use crate::names::{ASSERTED_LABELS, HOLDER, LABELS_CHECKED, REVOKED};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -124,10 +125,25 @@ pub struct Source {
     pub reference: ObjectReference,
     pub display_name: String,
     pub is_revoked: bool,
-    /// Whether the hub does not accept its agent.
-    pub is_switched_off: bool,
+    /// `None` unless the cluster has an agent that the hub lets in.
+    pub agent: Option<AdmittedAgent>,
     /// How to get a token for the cluster, or why there is no way for now.
     pub route: Result<Route, Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AdmittedAgent {
+    /// A fingerprint of the holder record, which changes when another agent takes the name. It is empty if there is none.
+    pub holder: String,
+    /// Whether it may have given its cluster any of its labels, with no record of which.
+    pub has_unchecked_labels: bool,
+}
+
+impl AdmittedAgent {
+    /// `cluster` has been through [`trim_joined`].
+    pub(super) fn of(cluster: &Meta) -> Self {
+        Self { holder: cluster.annotation(HOLDER).unwrap_or_default().into(), has_unchecked_labels: false }
+    }
 }
 
 impl Source {
@@ -154,7 +170,10 @@ impl Source {
 /// The record of asserted labels stays whole, as the labels themselves do.
 pub(super) fn trim_joined(cluster: &mut Meta) {
     let asserted = cluster.annotations.remove(ASSERTED_LABELS);
-    trim::selectable_meta(cluster, &[REVOKED]);
+    if let Some(holder) = cluster.annotations.get_mut(HOLDER) {
+        *holder = fingerprint(&holder);
+    }
+    trim::selectable_meta(cluster, &[REVOKED, HOLDER, LABELS_CHECKED]);
     cluster.annotations.extend(asserted.map(|record| (ASSERTED_LABELS.into(), record)));
 }
 
@@ -173,8 +192,8 @@ pub trait Exportable: Kind {
         self.name()
     }
 
-    fn is_switched_off(&self) -> bool {
-        false
+    fn agent(&self) -> Option<AdmittedAgent> {
+        None
     }
 
     fn source(&self) -> Source {
@@ -195,7 +214,7 @@ pub trait Exportable: Kind {
             reference: self.reference(),
             display_name: self.display_name().into(),
             is_revoked: Self::JOINS_THROUGH_HUBGATE && self.meta().annotation(REVOKED).is_some(),
-            is_switched_off: self.is_switched_off(),
+            agent: self.agent(),
             route: self.route(),
         }
     }

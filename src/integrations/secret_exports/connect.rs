@@ -201,7 +201,7 @@ mod tests {
             reference: Default::default(),
             display_name: "b".into(),
             is_revoked: false,
-            is_switched_off: false,
+            agent: None,
             route,
         };
         let ready = source(Ok(route.clone()));

@@ -11,10 +11,12 @@ use super::state::SecretExportState;
 use super::status::credential_name;
 use crate::credentials::copier::{CopyOutcome, Outcomes, problem_at};
 use crate::credentials::error::Result;
-use crate::credentials::problem::Problem;
+use crate::credentials::listing::Health;
+use crate::credentials::problem::{Problem, Reason};
 use crate::credentials::sources::{Source, SourceId, SourceKind};
-use crate::kinds::core::{Namespace, Secret};
-use crate::kinds::{Key, Kind, Meta};
+use crate::kinds::core::Secret;
+use crate::kinds::{Key, Kind, Meta, fleet};
+use crate::names::LABELS_CHECKED;
 use crate::runtime::clock;
 
 /// Returns how soon it wants to run again, if at all.
@@ -41,8 +43,8 @@ impl<C: Carrier> ClusterPass<'_, C> {
         let exports = self.state.exports_of(source.as_ref(), Via::Agent);
         let mut outcomes = Outcomes::new(&self.state.context.problems, "parcels", &self.home);
         for export in &exports {
-            let problem = match self.open_home(source.as_ref()) {
-                Ok(home) => self.supply_all(export, &exports, &home.metadata, &mut outcomes).await,
+            let problem = match self.address(export, source.as_ref()) {
+                Ok(address) => self.supply_all(export, &exports, &address, &mut outcomes).await,
                 Err(problem) => Some(problem),
             };
             outcomes.report(credential_name(export.name(), self.cluster), export.reference(), problem);
@@ -56,15 +58,34 @@ impl<C: Carrier> ClusterPass<'_, C> {
         outcomes.finish()
     }
 
-    /// The cluster's namespace on the hub, if a Secret may be put there.
-    fn open_home(&self, source: Option<&Source>) -> Result<Arc<Namespace>, Problem> {
-        if source.is_none_or(|source| source.is_switched_off) {
-            return Err(Problem::waiting("the cluster has not been accepted, or is switched off"));
+    /// What all of the export's waybills for the cluster have in common, or why nothing may be sent.
+    fn address(&self, export: &SecretExport, source: Option<&Source>) -> Result<Waybill, Problem> {
+        // Until then nobody has looked at who else has rights in the cluster's namespace.
+        let Some(agent) = source.and_then(|source| source.agent.as_ref()) else {
+            return Err(Problem::waiting("the cluster has not joined, or is switched off"));
+        };
+        if agent.has_unchecked_labels && export.spec.source.selects_by_label() {
+            let Key { namespace, name } = &self.cluster.key;
+            let message = format!(
+                "it may have chosen its own labels; if they are right, run `kubectl annotate clusters.{} -n {namespace} {name} {LABELS_CHECKED}=true`",
+                fleet::GROUP
+            );
+            return Err(Problem::new(Health::Pending, Reason::UncheckedLabels, message));
         }
         let home = self.state.context.namespaces.get(&Key::global(&self.home));
         // Whoever has rights in a namespace that only has its name could read the Secret.
-        home.filter(|home| !home.metadata.is_deleting() && cluster_at(&home.metadata).as_ref() == Some(self.cluster))
-            .ok_or_else(|| Problem::waiting(format!("the hub has no namespace {} that is this cluster's", self.home)))
+        let home = home
+            .filter(|home| !home.metadata.is_deleting() && cluster_at(&home.metadata).as_ref() == Some(self.cluster))
+            .ok_or_else(|| {
+                Problem::waiting(format!("the hub has no namespace {} that is this cluster's", self.home))
+            })?;
+        Ok(Waybill {
+            export: export.name().into(),
+            name: export.copy_name().into(),
+            holder: agent.holder.clone(),
+            home_uid: home.metadata.uid.clone(),
+            ..Waybill::default()
+        })
     }
 
     /// Sends the export's parcels, and returns the first problem with them.
@@ -72,7 +93,7 @@ impl<C: Carrier> ClusterPass<'_, C> {
         &self,
         export: &SecretExport,
         exports: &[Arc<SecretExport>],
-        home: &Meta,
+        address: &Waybill,
         outcomes: &mut Outcomes<'_>,
     ) -> Option<Problem> {
         // The export's own status tells of these two, and pruning decides what becomes of its parcels.
@@ -93,13 +114,8 @@ impl<C: Carrier> ClusterPass<'_, C> {
                 first_problem.get_or_insert(problem_at(&format!("namespace {namespace}"), &beaten.into()));
                 continue;
             }
-            let waybill = Waybill {
-                export: export.name().into(),
-                namespace: namespace.clone(),
-                name: export.copy_name().into(),
-                version: Some(shipment.version.clone()),
-                home_uid: home.uid.clone(),
-            };
+            let waybill =
+                Waybill { namespace: namespace.clone(), version: Some(shipment.version.clone()), ..address.clone() };
             let key = Key::new(&self.home, &parcel_name(self.cluster, &waybill.copy(), shipment.type_()));
             let result = self.supply(&key, waybill, &shipment).await;
             let problem = result.as_ref().map_or_else(|error| Some(error.to_problem()), Clone::clone);
@@ -114,7 +130,7 @@ impl<C: Carrier> ClusterPass<'_, C> {
         self.state.parcels.grace.end(key);
         let stored = self.carrier.parcels_in(&self.home).into_iter().find(|parcel| parcel.metadata.name == key.name);
         let stored = stored.as_ref();
-        match next_step(stored, &shipment.version, C::MUST_ASK) {
+        match next_step(stored, &waybill, C::MUST_ASK) {
             Step::Keep => {}
             Step::Ask => self.carrier.send(key, &Waybill { version: None, ..waybill }, None, stored).await?,
             Step::Send => self.carrier.send(key, &waybill, Some(shipment), stored).await?,
@@ -135,8 +151,10 @@ impl<C: Carrier> ClusterPass<'_, C> {
         let exports = self.state.exports_of(source.as_ref(), Via::Agent);
         let claims = copy::claims(&exports, &Meta::named("", &waybill.namespace));
         if let Some(claim) = claims.iter().find(|claim| claim.export.copy_name() == waybill.name) {
-            // Nothing can be sent in its place for now, and a change to either wakes us.
-            if self.open_home(source.as_ref()).is_err() || self.state.check_admitted(claim.export).is_err() {
+            let is_held_up =
+                self.address(claim.export, source.as_ref()).is_err() && self.state.content(claim.export).await?.is_ok();
+            // Nothing can be sent in its place for now, and a change to that wakes us.
+            if is_held_up || self.state.check_admitted(claim.export).is_err() {
                 return Ok(None);
             }
             let key = Key::new(&self.home, &metadata.name);

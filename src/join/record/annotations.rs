@@ -9,11 +9,9 @@ use crate::join::decision::verdict::{Decision, Reason, ReasonCode, Verdict};
 pub use crate::kinds::Record;
 use crate::kinds::rbac::{PolicyRule, Subject};
 use crate::kinds::{Meta, Unparsed, is_default};
-pub use crate::names::{ASSERTED_LABELS, GRANT, REVOKED};
+pub use crate::names::{ASSERTED_LABELS, GRANT, HOLDER, LABELS_CHECKED, REVOKED};
 use crate::runtime::clock::{self, Timestamp};
 
-/// The annotation with a cluster's [`Holder`].
-pub const HOLDER: &str = "hubgate.dev/holder";
 /// An operator's `accept` or `deny`, the reason for it, and their [`Signature`].
 pub const DECISION: &str = "hubgate.dev/decision";
 pub const REASON: &str = "hubgate.dev/reason";

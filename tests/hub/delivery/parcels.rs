@@ -23,6 +23,11 @@ fn fleet_cluster(export: &Export, name: &str, spec: Value) -> (String, String) {
     (path, format!("cluster-{workspace}-{name}-{}", &sha256(&format!("{workspace}::{name}"))[..12]))
 }
 
+fn check_in(cluster: &str) {
+    let status = json!({ "status": { "agent": { "lastSeen": "2026-01-01T00:00:00Z" } } });
+    DELIVERY.admin.patch(&format!("{cluster}/status"), status).ok();
+}
+
 #[track_caller]
 fn until_parcel(collection: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
     let list = || DELIVERY.admin.list(&format!("{collection}?{PARCELS}"));
@@ -80,6 +85,8 @@ fn a_fleet_parcel_lies_in_its_clusters_own_namespace_and_is_mended_until_the_clu
     let (admin, export) = (&DELIVERY.admin, via_agent("posted", "Fleet"));
     let (cluster, home) = fleet_cluster(&export, "shop", json!({}));
     let deployments = format!("{API}/namespaces/{home}/bundledeployments");
+    export.reports("Pending", "has not joined");
+    check_in(&cluster);
     // Neither a namespace that only has the name, nor one that the agent names, gets the Secret.
     admin.create_namespace(&home);
     admin.patch(&format!("{cluster}/status"), json!({ "status": { "namespace": "posted" } })).ok();
@@ -119,6 +126,21 @@ fn a_fleet_parcel_lies_in_its_clusters_own_namespace_and_is_mended_until_the_clu
     admin.patch(&cluster, annotations(json!({ "hubgate.dev/revoked": "stolen" }))).ok();
     admin.until_code(&path, 404);
     admin.until_code(&values, 404);
+}
+
+#[test]
+fn a_cluster_that_fleet_made_gets_nothing_by_its_labels_until_they_are_checked() {
+    let (admin, export) = (&DELIVERY.admin, via_agent("own", "Fleet"));
+    let (cluster, home) = fleet_cluster(&export, "cluster-0123456789ab", json!({}));
+    let marks =
+        json!({ "fleet.cattle.io/cluster-namespace": "own", "fleet.cattle.io/cluster": "cluster-0123456789ab" });
+    admin.post("/api/v1/namespaces", &json!({ "metadata": { "name": home, "annotations": marks } })).ok();
+    check_in(&cluster);
+    let deployments = format!("{API}/namespaces/{home}/bundledeployments");
+    export.reports("Pending", "UncheckedLabels: it may have chosen its own labels");
+    assert_eq!(admin.list(&deployments), [Value::Null; 0]);
+    admin.patch(&cluster, annotations(json!({ "hubgate.dev/labels-checked": "true" }))).ok();
+    until_parcel(&deployments, |_| true);
 }
 
 /// An accepted ManagedCluster with its namespace. Returns the paths of the cluster and of its works.
@@ -196,7 +218,7 @@ fn a_parcel_outlives_its_secret_and_a_restore_that_brings_it_first() {
     let mut waybill = record(&parcel, "parcel");
     waybill["homeUID"] = "of another hub".into();
     waybill["name"] = "unexported".into();
-    let renamed = json!({ "metadata": { "name": "restored" } });
+    let renamed = json!({ "metadata": { "name": "hubgate-secret-restored" } });
     let restored = with(
         with(exported(parcel.clone()), renamed),
         annotations(json!({ "hubgate.dev/parcel": waybill.to_string() })),
@@ -208,11 +230,13 @@ fn a_parcel_outlives_its_secret_and_a_restore_that_brings_it_first() {
     let unwanted = with(record(&parcel, "parcel"), json!({ "name": "unwanted" }));
     let stray = with(
         restored,
-        json!({ "metadata": { "name": "stray", "annotations": { "hubgate.dev/parcel": unwanted.to_string() } } }),
+        json!({ "metadata": { "name": "hubgate-secret-stray", "annotations": { "hubgate.dev/parcel": unwanted.to_string() } } }),
     );
+    // An agent can put the label on an operator's work.
+    admin.post(&works, &with(stray.clone(), json!({ "metadata": { "name": "operators" } }))).ok();
     admin.post(&works, &stray).ok();
-    admin.until_code(&format!("{works}/stray"), 404);
-    assert_eq!(admin.list(&works).len(), 2);
+    admin.until_code(&format!("{works}/hubgate-secret-stray"), 404);
+    assert_eq!(admin.list(&works).len(), 3);
     hub.restart_with("--sweep-after=1s");
-    eventually(|| when(admin.list(&works), Vec::is_empty));
+    eventually(|| when(admin.list(&works), |left| left.len() == 1 && name(&left[0]) == "operators"));
 }

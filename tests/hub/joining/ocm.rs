@@ -203,6 +203,11 @@ fn beside_ocm_a_new_cluster_gets_its_rights_unless_something_is_in_their_way() {
     agent.has_rights(&[&works, &status, &renewal], &[&others[0], &others[2]]);
     is_left_to_ocm("squatted");
 
+    // OCM takes rights back only from a cluster that has the condition, which a dying leader may not have written.
+    hub.admin.patch(&format!("{path}/status"), json!({ "status": { "conditions": [] } })).ok();
+    hub.admin.patch(&path, accepts(false)).ok();
+    hub.admin.until(&path, |cluster| cluster["status"]["conditions"][0]["status"] == "True");
+
     hub.hubgate("revoke plain").ok();
     assert_has_nothing(&agent, "plain");
 }

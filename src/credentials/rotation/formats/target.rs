@@ -139,7 +139,7 @@ mod tests {
             reference: Default::default(),
             display_name: "prod".into(),
             is_revoked: false,
-            is_switched_off: false,
+            agent: None,
             route: Ok(Route::Rancher { id: String::new() }),
         };
         let time = Timestamp::UNIX_EPOCH;

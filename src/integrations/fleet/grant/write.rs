@@ -1,4 +1,4 @@
-//! Writes a grant: the claim, the rights in parallel, the credential, and then what its agent need not wait for.
+//! Writes a grant: the claim first, the credential last, and what lies between in parallel.
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use crate::integrations::fleet::shared_readers::role::{ReaderRole, marked_creden
 use crate::join::record::annotations::{self, Holder, Record, Stamp};
 use crate::kinds::fleet::{Cluster, ClusterSpec, Registration, RegistrationStatus};
 use crate::kinds::fleet_bundles::BundleDeployment;
-use crate::kinds::{Head, Key, Kind, Meta, rbac};
+use crate::kinds::{Key, Kind, Meta, rbac};
 use crate::runtime::clock;
 
 impl Granter {
@@ -78,8 +78,9 @@ impl Granter {
         holder: &Holder,
         lifted: Option<&str>,
     ) -> Result<Arc<Cluster>, Error> {
-        let mut metadata =
-            Meta::named(&plan.cluster.namespace, &plan.cluster.name).annotated(annotations::HOLDER, &holder.text());
+        let mut metadata = Meta::named(&plan.cluster.namespace, &plan.cluster.name)
+            .annotated(annotations::HOLDER, &holder.text())
+            .annotated(annotations::LABELS_CHECKED, "true");
         if let Some(invitation) = &holder.invitation {
             metadata = metadata.annotated(annotations::MADE_FOR, invitation);
         }
@@ -118,15 +119,17 @@ impl Granter {
         let objects = Objects::new(request, plan);
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
-        let (token, stamped, check_in, reader) = tokio::join!(
+        let (token, stamped, check_in, reader, published) = tokio::join!(
             self.empower(request, &objects, cluster, plan),
-            self.stamp_if_unchanged(request, cluster, stamp),
+            self.own_and_stamp(request, cluster, stamp),
             bind(writer, objects.check_in(), is_ours),
             self.bind_reader(&objects, plan),
+            OptionFuture::from(self.settings.standalone.then(|| self.cluster_namespaces.publish(cluster))),
         );
         let stamped = stamped?;
         let token = token?;
         check_in?;
+        published.transpose()?;
         let awaited = reader?;
         // The claim comes back through the watch after any Cluster that was stored before it.
         self.clusters.reach(cluster.metadata.revision()).await?;
@@ -134,6 +137,9 @@ impl Granter {
         if self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) > 1 {
             return Err(anyhow::anyhow!("another Cluster has this clientID").into());
         }
+        // By now Fleet has usually done this. Any sooner, its controllers' own writes of the status would conflict.
+        let latest = self.clusters.get(&cluster.key()).filter(|latest| latest.metadata.uid == cluster.metadata.uid);
+        self.cluster_namespaces.publish(latest.as_deref().unwrap_or(cluster)).await?;
         if let Some(token) = token {
             let shared_role = awaited.as_ref().map(|awaited| &awaited.role);
             let mut credential = objects.credential(&self.settings.system_namespace, &token);
@@ -144,48 +150,25 @@ impl Granter {
             self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
             self.supersede(request).await?;
         }
-        // By now Fleet has usually published the namespace. Any sooner, its own writes of the status would conflict.
-        let latest = self.clusters.get(&cluster.key()).filter(|latest| latest.metadata.uid == cluster.metadata.uid);
-        let publishing = self.cluster_namespaces.publish(latest.as_deref().unwrap_or(cluster));
-        let (owned, published) = tokio::join!(self.own(request, stamped, cluster), publishing);
-        let owned = owned?;
-        published?;
         // Each upgrade of Fleet deletes all but the newest registration that names a Cluster here, and a renewal's
         // token may never reach its agent.
         let cluster_name = if plan.is_renewal { String::new() } else { plan.cluster.name.clone() };
         let granted = RegistrationStatus { cluster_name, granted: true };
-        self.registrations.wrote(writer.edit(request, &Edit::if_unchanged(&owned).status(&granted)).await?);
+        self.registrations.wrote(writer.edit(request, &Edit::if_unchanged(&stamped).status(&granted)).await?);
         Ok(())
     }
 
-    /// Gives the registration its final stamp, and returns its metadata as it is afterwards. Fails if it has changed or
-    /// gone since it was judged.
-    async fn stamp_if_unchanged(
-        &self,
-        request: &Registration,
-        cluster: &Cluster,
-        stamp: &Stamp,
-    ) -> Result<Meta, Error> {
+    /// Gives the registration its Cluster as owner and its final stamp, and returns its metadata as it is afterwards.
+    async fn own_and_stamp(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
         let meta = &request.metadata;
-        if Stamp::of(meta).as_ref() != Some(stamp) {
-            let edit = Edit::if_unchanged(meta)
-                .owners(vec![cluster.as_owner()])
-                .annotation(annotations::GRANT, Some(&stamp.text()));
-            return Ok(self.registrations.wrote(self.writer.edit(request, &edit).await?).metadata.clone());
+        let is_stamped = Stamp::of(meta).as_ref() == Some(stamp);
+        if meta.is_owned_by(&cluster.metadata.uid) && is_stamped {
+            return Ok(meta.clone());
         }
-        let stored = self.hub.get::<Head<Registration>>(&request.key()).await?;
-        if stored.is_none_or(|stored| stored.metadata.resource_version != meta.resource_version) {
-            return Err(Error::Api { code: 409, message: format!("registration {} has changed", request.key()) });
+        let mut edit = Edit::if_unchanged(meta).owners(vec![cluster.as_owner()]);
+        if !is_stamped {
+            edit = edit.annotation(annotations::GRANT, Some(&stamp.text()));
         }
-        Ok(meta.clone())
-    }
-
-    /// Gives the registration its Cluster as owner. Takes and returns its latest metadata.
-    async fn own(&self, request: &Registration, latest: Meta, cluster: &Cluster) -> Result<Meta, Error> {
-        if latest.is_owned_by(&cluster.metadata.uid) {
-            return Ok(latest);
-        }
-        let edit = Edit::if_unchanged(&latest).owners(vec![cluster.as_owner()]);
         Ok(self.registrations.wrote(self.writer.edit(request, &edit).await?).metadata.clone())
     }
 

@@ -8,7 +8,9 @@ use crate::client::Client;
 use crate::integrations::fleet::names;
 use crate::join::guards::{adoption, approvers, orders, revocation};
 use crate::join::history::History;
-use crate::join::record::annotations::{LIFTED, RETIRED, REVOKED, REVOKED_BY, Reach, Record, Signature};
+use crate::join::record::annotations::{
+    LABELS_CHECKED, LIFTED, RETIRED, REVOKED, REVOKED_BY, Reach, Record, Signature,
+};
 use crate::join::record::cluster_record::ClusterName;
 use crate::kinds::fleet::Cluster;
 use crate::kinds::protocol::Protocol;
@@ -46,6 +48,7 @@ impl Admit<Cluster> for ClusterWebhook {
                 let mut open = adoption::open_keys(&old.metadata, &metadata);
                 open.extend(approvers::removable_keys_missing_from(&metadata));
                 open.extend(orders::KEYS);
+                open.push(LABELS_CHECKED);
                 if !approvers::predates(&old.metadata, &metadata, REVOKED, REVOKED_BY) {
                     open.extend(revocation::KEYS);
                 }
@@ -70,6 +73,8 @@ impl Admit<Cluster> for ClusterWebhook {
                 let mut open = adoption::validate(&self.hub, review, old).await?;
                 open.extend(approvers::validate_removals(&self.hub, review, old).await?);
                 open.extend(revocation::KEYS.into_iter().chain(orders::KEYS));
+                // Whoever may edit a Cluster may also say that its labels are right.
+                open.push(LABELS_CHECKED);
                 guarded_keys::keep_our_keys(&old.metadata, &new.metadata, &open)?;
                 approvers::keep_approver_to_deciding(&self.hub, review, old).await?;
                 revocation::validate(&self.hub, &self.history, review, old).await?;

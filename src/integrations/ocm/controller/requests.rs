@@ -45,6 +45,9 @@ impl OcmController {
         let cluster = self.caches.clusters.read(&Key::global(name), Read::Cached).await?;
         if let Some(cluster) = cluster.filter(|cluster| !cluster.metadata.is_deleting()) {
             self.follow_operators(&cluster, &known).await?;
+            if let Some(head_start) = &self.head_start {
+                head_start.finish_if_cut_short(&cluster).await?;
+            }
         }
         for csr in first_time.iter().filter(|csr| csr.is_pending()) {
             let result = self.reconcile_request(csr).await;

@@ -51,9 +51,20 @@ impl HeadStart {
 
     /// Whether the cluster is accepted for the first time, on a hub where OCM's controller will take its rights back.
     pub fn applies_to(&self, cluster: &ManagedCluster) -> bool {
-        let has_controller =
-            self.shared_role.snapshot().iter().any(|role| role.metadata.label(MANAGED_BY) != Some(NAME));
-        has_controller && is_ours_to_accept(cluster)
+        self.has_controller() && is_ours_to_accept(cluster)
+    }
+
+    fn has_controller(&self) -> bool {
+        self.shared_role.snapshot().iter().any(|role| role.metadata.label(MANAGED_BY) != Some(NAME))
+    }
+
+    /// Gives the condition to a cluster that got its rights, and was switched off before it had that.
+    pub async fn finish_if_cut_short(&self, cluster: &Arc<ManagedCluster>) -> Result<(), Error> {
+        let has_rights = cluster.metadata.finalizers.iter().any(|name| name == RIGHTS_FINALIZER);
+        if has_rights && !cluster.spec.hub_accepts_client && self.has_controller() {
+            self.edit_latest(cluster, condition).await?;
+        }
+        Ok(())
     }
 
     /// Makes the cluster's namespace, which gives nobody a right. Fails if it is someone else's.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::parcel::{Parcel, Report, Shipment, Waybill};
+use super::parcel::{NAME_PREFIX, Parcel, Report, Shipment, Waybill};
 use crate::client::{Client, Edit, Error, Scope};
 use crate::credentials::trim;
 use crate::integrations::secret_exports::copy::EXPORT;
@@ -98,7 +98,8 @@ pub struct Works<W: Work> {
 
 impl<W: Work> Works<W> {
     pub fn new(writer: &Client, caches: &mut Caches) -> Self {
-        Self { cache: caches.watch(Scope::all().labelled(PARCEL), []), writer: writer.clone() }
+        let is_parcel = |work: &mut Cached<W>| work.name().starts_with(NAME_PREFIX);
+        Self { cache: caches.watch_some(Scope::all().labelled(PARCEL), [], is_parcel), writer: writer.clone() }
     }
 
     /// Creates or changes the work at `key`, and returns its metadata.

@@ -12,7 +12,7 @@ use crate::kinds::ocm_works::{
     APPLIED, AVAILABLE, FeedbackRule, JsonPath, ManifestConfig, ManifestWork, ResourceIdentifier, UpdateStrategy,
     WorkSpec, Workload,
 };
-use crate::kinds::{Key, Kind, Meta, Record, Typed};
+use crate::kinds::{Key, Kind, Meta, Record, Typed, syntax};
 use crate::names::PARCEL;
 
 impl Work for ManifestWork {
@@ -87,10 +87,12 @@ impl Carrier for OcmCarrier {
 
     /// A deleted work stays until its agent lets go of it, which a revoked one never does. So its data goes first.
     async fn withdraw(&self, stored: &Parcel) -> Result<(), Error> {
-        if stored.waybill.version.is_some() {
-            let key = Key::new(&stored.metadata.namespace, &stored.metadata.name);
-            self.send(&key, &Waybill { version: None, ..stored.waybill.clone() }, None, Some(stored)).await?;
-        }
+        let key = Key::new(&stored.metadata.namespace, &stored.metadata.name);
+        // The agent can edit the waybill, and an empty name would fail the write.
+        let or_any = |name: &str| if syntax::is_dns_subdomain(name) { name.into() } else { key.name.clone() };
+        let Waybill { namespace, name, .. } = &stored.waybill;
+        let empty = Waybill { namespace: or_any(namespace), name: or_any(name), ..Waybill::default() };
+        self.send(&key, &empty, None, Some(stored)).await?;
         self.0.delete(stored).await
     }
 }

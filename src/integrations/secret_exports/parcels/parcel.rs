@@ -14,6 +14,9 @@ use crate::kinds::core::Secret;
 use crate::kinds::{Key, Kind, Meta, Record};
 use crate::names::PARCEL;
 
+/// The start of each parcel's name. OCM lets an agent label any of its works, but not rename one.
+pub const NAME_PREFIX: &str = "hubgate-secret-";
+
 /// What hubgate notes on a parcel, in the annotation [`PARCEL`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +27,8 @@ pub struct Waybill {
     pub name: String,
     /// The [`Shipment::version`] in it. `None` if it has no data, and only asks whether the name is free.
     pub version: Option<String>,
+    /// Tells the agent that it was written for from a later one, whose member may have a Secret of its own.
+    pub holder: String,
     /// The UID of the cluster's namespace on the hub. A restored parcel has another.
     #[serde(rename = "homeUID")]
     pub home_uid: String,
@@ -94,7 +99,7 @@ impl Shipment {
 
 /// A Secret's type cannot change, so another type gets another parcel, and the agent deletes the former copy.
 pub fn parcel_name(cluster: &SourceId, copy: &Key, type_: &str) -> String {
-    format!("hubgate-secret-{}", fingerprint(format!("{cluster} {copy} {type_}")))
+    format!("{NAME_PREFIX}{}", fingerprint(format!("{cluster} {copy} {type_}")))
 }
 
 #[derive(Debug, PartialEq)]
@@ -105,19 +110,19 @@ pub enum Step {
     Send,
 }
 
-/// What to do about a copy that is wanted at `version`. `must_ask` is for an agent that would write over anyone's
-/// Secret.
-pub fn next_step(stored: Option<&Parcel>, version: &str, must_ask: bool) -> Step {
+/// What to do about a copy that is `wanted`. `must_ask` is for an agent that would write over anyone's Secret.
+pub fn next_step(stored: Option<&Parcel>, wanted: &Waybill, must_ask: bool) -> Step {
     let Some(Parcel { metadata, waybill, report, is_complete }) = stored else {
         return if must_ask { Step::Ask } else { Step::Send };
     };
     match (waybill.version.as_deref(), report) {
         _ if metadata.is_deleting() => Step::Keep,
+        _ if must_ask && waybill.holder != wanted.holder => Step::Ask,
         (None, Report::Absent | Report::Arrived) => Step::Send,
         (None, _) if must_ask => Step::Keep,
         (Some(_), Report::Foreign) if must_ask => Step::Ask,
         (_, Report::Absent) => Step::Send,
-        (sent, _) if sent == Some(version) && *is_complete => Step::Keep,
+        (sent, _) if sent == wanted.version.as_deref() && *is_complete => Step::Keep,
         _ => Step::Send,
     }
 }
@@ -165,7 +170,8 @@ mod tests {
     fn data_goes_only_where_it_cannot_overwrite_a_foreign_secret() {
         use Report::{Absent, Arrived, Edited, Failed, Foreign, NoNamespace, Nothing};
         use Step::{Ask, Keep, Send};
-        assert_eq!([false, true].map(|must_ask| next_step(None, "new", must_ask)), [Send, Ask]);
+        let wanted = &parcel(Some("new"), Nothing).waybill;
+        assert_eq!([false, true].map(|must_ask| next_step(None, wanted, must_ask)), [Send, Ask]);
         for (version, report, expected) in [
             (None, Nothing, [Send, Keep]),
             (None, Foreign, [Send, Keep]),
@@ -182,11 +188,15 @@ mod tests {
             (Some("new"), NoNamespace, [Keep, Keep]),
             (Some("new"), Failed, [Keep, Keep]),
         ] {
-            let steps = [false, true].map(|must_ask| next_step(Some(&parcel(version, report)), "new", must_ask));
+            let steps = [false, true].map(|must_ask| next_step(Some(&parcel(version, report)), wanted, must_ask));
             assert_eq!(steps, expected, "{version:?} {report:?}");
         }
         let incomplete = Parcel { is_complete: false, ..parcel(Some("new"), Arrived) };
-        assert_eq!(next_step(Some(&incomplete), "new", false), Send);
+        assert_eq!(next_step(Some(&incomplete), wanted, false), Send);
+        let for_successor = Waybill { holder: "another".into(), ..wanted.clone() };
+        for stored in [parcel(Some("new"), Arrived), parcel(None, Absent)] {
+            assert_eq!(next_step(Some(&stored), &for_successor, true), Ask);
+        }
     }
 
     #[test]
@@ -205,7 +215,7 @@ mod tests {
     fn stored_parcels_keep_their_names_and_waybills() {
         let (cluster, copy) = (SourceId::parse("ocm/shop-1").unwrap(), Key::new("shop", "pull"));
         assert_eq!(parcel_name(&cluster, &copy, "Opaque"), "hubgate-secret-cb86eabc143afa05");
-        let stored = r#"{"export":"e","namespace":"shop","name":"pull","version":"v","homeUID":"u"}"#;
+        let stored = r#"{"export":"e","namespace":"shop","name":"pull","version":"v","holder":"h","homeUID":"u"}"#;
         let waybill = Waybill::read(&Meta::default().annotated(PARCEL, stored), PARCEL).unwrap();
         assert_eq!((waybill.copy(), waybill.text().as_str()), (copy, stored));
     }
