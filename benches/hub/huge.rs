@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use serde_json::json;
 
 use crate::Size;
@@ -13,13 +13,16 @@ use crate::fleet::{Agents, Gated, RBAC};
 use crate::hub::{Hub, options};
 use crate::pace::until;
 use crate::report::{Report, Target, median_and_range};
-use crate::stand_in::StandIn;
+use crate::stand_in::{RECORDS_API, StandIn};
 
 pub async fn measure(size: &Size, report: &mut Report) -> anyhow::Result<()> {
     let count = size.clusters * 10;
     let mut hub = Hub::start(options("--standalone=fleet")).await?;
     let agents = Agents::new(&hub, "fleet-default").await?;
     let sample = Gated::new(&hub, &agents).await?.sample(&hub.admin).await?;
+    // The imagined clusters get records like the sample's, which follows its join after a lull.
+    let records = format!("{RECORDS_API}/clusterrecords");
+    until(Duration::from_millis(250), async || hub.admin.list(&records).await?.pop().context("no record")).await?;
     let stand_in = StandIn::start(&hub, &sample, count).await?;
     hub.sandbox.stop()?;
     let mut figure = |what: &str, value: f64, unit, target, detail: &str| {

@@ -77,7 +77,9 @@ async fn race(size: &Size, kind: &str, pieces: &[Piece], budget: &Budget, report
         let stored = &piece.list(&hub).await?;
         ensure!(stored.len() == count, "there are {} {}", stored.len(), piece.resource);
         let create = async |index: usize| {
-            hub.admin.post(&piece.beside(&stored[index])?, &twin_of(&stored[index])).await.map(drop)
+            let twin = hub.admin.post(&piece.beside(&stored[index])?, &twin_of(&stored[index])).await?;
+            // A status makes each later write of the object cost more.
+            if stored[index]["status"].is_object() { report_absence(&hub, &twin).await } else { Ok(()) }
         };
         burst("The bare writer's twins", count, WIDTH, create).await?;
     }

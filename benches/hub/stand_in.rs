@@ -22,6 +22,7 @@ use crate::api::Api;
 use crate::fleet::{API, Names, RBAC, registration};
 use crate::hub::Hub;
 
+pub const RECORDS_API: &str = "/apis/hubgate.dev/v1alpha1";
 const CONTINUE_AT: &str = "stand-in-";
 
 /// An object of the sample grant, as the API server lists it.
@@ -137,6 +138,7 @@ impl Imagined {
         for (api, resource) in [
             (API, "clusterregistrations"),
             (API, "clusters"),
+            (RECORDS_API, "clusterrecords"),
             ("/api/v1", "namespaces"),
             ("/api/v1", "serviceaccounts"),
             (RBAC, "roles"),

@@ -13,8 +13,9 @@ rules:
 - {apiGroups: [register.open-cluster-management.io], resources: [managedclusters/accept], verbs: [update]}
 - {apiGroups: [cluster.open-cluster-management.io], resources: [managedclustersets/join], verbs: [create]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, clusterrolebindings], verbs: [get, list, update]}
-- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [bind, escalate]}
-- {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [create]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [bind]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [escalate]}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings, rolebindings], verbs: [create]}
 - {apiGroups: [""], resources: [namespaces], verbs: [create]}
 - {apiGroups: [cluster.open-cluster-management.io], resources: [managedclusters/status], verbs: [patch]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [list]}

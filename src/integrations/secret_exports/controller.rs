@@ -277,8 +277,8 @@ impl SecretExports {
     }
 
     fn wake_statuses(&self) {
-        let for_ledgers = STATUS_DELAY_FOR_EACH_CLUSTER * self.state.ledgers.size() as u32;
-        let delay = STATUS_DELAY + for_ledgers + self.state.sources.status_delay();
+        let for_copies = STATUS_DELAY_FOR_EACH_CLUSTER * (self.state.ledgers.size() + self.state.parcels.size()) as u32;
+        let delay = STATUS_DELAY + for_copies + self.state.sources.status_delay();
         for export in self.state.exports.snapshot().iter() {
             self.statuses.add_after(StatusJob(export.name().into()), delay);
         }

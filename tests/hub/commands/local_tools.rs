@@ -40,8 +40,10 @@ fn the_manifests_follow_the_flags() {
     let outside = offline("manifests --outside hub.example.com:9443").quietly();
     assert_has(&outside, &["externalName: hub.example.com", "port: 9443"]);
     assert!(!outside.contains("kind: Deployment"));
-    // Both have a webhook for it, and only the stand-alone one a right.
-    assert_eq!([&outside, &ocm].map(|manifests| manifests.matches("managedclusters/status").count()), [1, 2]);
+    // Only the stand-alone one may change the rights that OCM would keep.
+    let lines = |manifests: &str| manifests.lines().map(str::trim).collect::<Vec<_>>().join(" ");
+    let upkeep = "- clusterroles - clusterrolebindings - rolebindings verbs: - get - update - patch - delete";
+    assert_eq!([&outside, &ocm].map(|manifests| lines(manifests).contains(upkeep)), [false, true]);
     assert_has(
         &offline("manifests --host-network --port 9443").quietly(),
         &["enforce: privileged", "--listen=0.0.0.0:9443"],

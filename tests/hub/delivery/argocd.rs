@@ -54,7 +54,7 @@ fn the_real_argocd_reads_the_secret_before_and_after_a_rotation() {
     );
     assert_eq!(
         with(export.reports("Registered", ""), json!({ "conditions": null })),
-        json!({ "clusters": 1, "ready": 1, "pending": 0, "failed": 0 })
+        json!({ "clusters": 1, "ready": 1, "pending": 0, "failed": 0, "outOfReach": 0 })
     );
     let row = hub.credential_is("argocd.real.clusterapi.real.real-prod", "Healthy", "")["status"].clone();
     let hours = |field: &str| {
@@ -275,7 +275,7 @@ fn a_fleet_cluster_cannot_borrow_a_kubeconfig_from_just_anywhere() {
         export.selected(object("fleet.cattle.io/v1alpha1", "Cluster", "fleet", name, json!({ "spec": spec })));
     }
     MEMBER.admin.with_token(&token(&export.secret("imported", |_| true))).get(ANY_RIGHT).ok();
-    assert_eq!(export.reports("Failing", "borrower: NamespaceNotAllowed")["clusters"], 2);
+    assert_eq!(export.reports("Failing", "borrower: NamespaceNotAllowed")["failed"], 1);
 }
 
 #[test]

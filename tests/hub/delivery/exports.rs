@@ -237,7 +237,7 @@ fn an_ocm_cluster_is_told_what_it_lacks_and_loses_its_token_when_revoked() {
         json!({ "spec": { "hubAcceptsClient": true }, "status": { "conditions": [joined] } }),
     );
     let cluster = export.selected(cluster);
-    export.reports("Failing", "kubectl edit managedcluster from-ocm");
+    export.reports("OutOfReach", "kubectl edit managedcluster from-ocm");
     let address = json!([{ "url": MEMBER.plane.url, "caBundle": encoded(&MEMBER.plane.authority) }]);
     admin.patch(&cluster, json!({ "spec": { "managedClusterClientConfigs": address } })).ok();
     export.reports("Failing", "clusteradm addon enable --names managed-serviceaccount --clusters from-ocm");

@@ -99,7 +99,7 @@ fn hubgate_has_no_rights_that_it_does_not_need() {
             "get core secrets hubgate-system/other",
             "list core secrets /",
             "delete core namespaces /x",
-            "escalate rbac.authorization.k8s.io clusterroles /",
+            "update rbac.authorization.k8s.io clusterroles /x",
             "patch admissionregistration.k8s.io mutatingwebhookconfigurations /other",
             "approve certificates.k8s.io signers /example.com",
             "delete fleet.cattle.io clusters /",

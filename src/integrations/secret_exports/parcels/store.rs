@@ -81,6 +81,10 @@ impl Parcels {
         }
     }
 
+    pub fn size(&self) -> usize {
+        self.fleet.works().cache.size() + self.ocm.works().cache.size()
+    }
+
     pub fn of(&self, cluster: &SourceId) -> Vec<Parcel> {
         match cluster.kind {
             SourceKind::Fleet => self.fleet.parcels_in(&home_of(cluster)),
