@@ -7,7 +7,7 @@ use std::time::Instant;
 use futures::StreamExt;
 
 use super::output::say_all;
-use super::verbs;
+use super::{exported, verbs};
 use crate::client::Client;
 use crate::join::commands::choice::Choice;
 use crate::join::commands::revocation::{self, End, Marked};
@@ -33,7 +33,7 @@ pub async fn carry_out(
     // All are marked before any is waited for.
     let mark = async |member| revocation::mark(hub, protocols, member, end, options).await;
     let marked: Vec<_> = futures::stream::iter(choice.members).map(mark).buffered(verbs::AT_ONCE).collect().await;
-    let revoked_in: Vec<_> = marked.iter().flatten().map(|marked| marked.member.protocol).collect();
+    let revoked: Vec<_> = marked.iter().flatten().map(|marked| marked.member.clone()).collect();
     let clusters = marked.into_iter().map(|marked| Ok(Step::Cluster(marked?.into())));
     let invitations = choice.invitations.into_iter().map(|invitation| Ok(Step::Invitation(invitation)));
     let steps = invitations.chain(clusters).chain(choice.errors.into_iter().map(Err)).collect();
@@ -55,9 +55,14 @@ pub async fn carry_out(
         }
         Ok(())
     };
-    verbs::act_on_all(steps, finish).await?;
+    let finished = verbs::act_on_all(steps, finish).await;
+    say_all(&exported::copies_left_on(hub, &revoked).await);
+    finished?;
     let may_come_back = end == End::Revoke && !options.dry_run;
-    for protocol in protocols.iter().filter(|protocol| may_come_back && revoked_in.contains(&protocol.id())) {
+    for protocol in protocols
+        .iter()
+        .filter(|protocol| may_come_back && revoked.iter().any(|member| member.protocol == protocol.id()))
+    {
         say_all(&protocol.rejoin_instructions());
     }
     Ok(())

@@ -1,12 +1,13 @@
-//! Reads the clusters that exports pick, for `why` and `clusters`.
+//! Reads the clusters that exports pick, for `why`, `clusters` and `revoke`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::client::Client;
-use crate::credentials::export_summary::ExportedCluster;
-use crate::credentials::sources::{self, SourceKind};
+use crate::credentials::export_summary::{ExportSummary, ExportedCluster};
+use crate::credentials::sources::{self, Selection, SourceKind};
 use crate::integrations;
+use crate::join::protocol::Member;
 use crate::join::protocol::lister::Lister;
 use crate::join::protocol::options::Filters;
 
@@ -17,10 +18,7 @@ pub async fn visit(
     filters: &Filters,
     visit: &mut dyn FnMut(ExportedCluster),
 ) -> anyhow::Result<()> {
-    let mut exports = Vec::new();
-    for integration in integrations::ALL {
-        exports.extend((integration.list_exports)(lister).await?.into_iter().map(Arc::new));
-    }
+    let exports = list_exports(lister).await?;
     lister.sum_up_forbidden("what exports pick, as you may not list them on the whole hub");
     let kinds: BTreeSet<_> = exports.iter().map(|export| export.selection.kind).collect();
     let mut visit_picked = |source| ExportedCluster::of(source, &exports).into_iter().for_each(&mut *visit);
@@ -28,6 +26,30 @@ pub async fn visit(
         lister.unless_forbidden(sources::visit(hub, kind, &filters.workspaces(), &mut visit_picked).await)?;
     }
     Ok(())
+}
+
+async fn list_exports(lister: &mut Lister) -> anyhow::Result<Vec<Arc<ExportSummary>>> {
+    let mut exports = Vec::new();
+    for integration in integrations::ALL {
+        exports.extend((integration.list_exports)(lister).await?.into_iter().map(Arc::new));
+    }
+    Ok(exports)
+}
+
+/// A sentence on each Secret that has gone through the agent of one of the `revoked` clusters, which cannot remove it.
+pub async fn copies_left_on(hub: &Client, revoked: &[Member]) -> Vec<String> {
+    // The revocation stands, whether or not the exports can be read.
+    let exports = list_exports(&mut Lister::new(hub)).await.unwrap_or_default();
+    let warn = |export: &Arc<ExportSummary>| {
+        let (secret, Selection { kind, selector }) = (export.sent_through_agents()?, &export.selection);
+        let picks =
+            |member: &Member| kind.protocol() == Some(member.protocol) && member.metadata.is_selected_by(selector);
+        let name = &export.name;
+        revoked.iter().any(picks).then(|| {
+            format!("A revoked cluster keeps what SecretExport {name} has sent it, so change Secret {secret}.")
+        })
+    };
+    exports.iter().filter_map(warn).collect()
 }
 
 /// Whether a cluster of this kind can pass `filters`.

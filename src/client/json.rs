@@ -27,9 +27,19 @@ pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
     }
     // Tracking the path is slow, so only a failure pays for it.
     match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json)) {
-        Err(error) => Err(Error::Decode(clipped(&error.path().to_string(), NAME_BYTES))),
+        Err(error) => {
+            let field = clipped(&error.path().to_string(), NAME_BYTES);
+            let choices = choices_in(&error.inner().to_string()).map(|choices| format!(", which takes {choices},"));
+            Err(Error::Decode(field + &choices.unwrap_or_default()))
+        }
         Ok(_) => Err(Error::Decode(".".into())),
     }
+}
+
+/// The values that serde's `message` offers in place of an unknown one. They come after the value that was sent.
+fn choices_in(message: &str) -> Option<&str> {
+    let (_, choices) = message.strip_prefix("unknown variant ")?.rsplit_once("`, expected ")?;
+    choices.split(" at line ").next()
 }
 
 pub(super) fn encode(body: &impl Serialize) -> Result<Vec<u8>, Error> {
@@ -86,6 +96,13 @@ impl ObjectVersion {
 mod tests {
     use super::*;
     use crate::kinds::core::Namespace;
+    use crate::kinds::protocol::Protocol;
+
+    #[test]
+    fn an_unknown_choice_is_refused_with_the_known_ones_and_not_repeated() {
+        let error = decode::<BTreeMap<String, Protocol>>(br#"{"of":"secret`, expected more"}"#).unwrap_err();
+        assert_eq!(error.to_string(), "field of, which takes `fleet` or `ocm`, has an unexpected form");
+    }
 
     #[test]
     fn json_is_read_whole_or_refused_with_the_field() {

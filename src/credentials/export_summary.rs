@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::rotation::ExportKind;
 use super::sources::{Selection, Source, SourceId};
 use super::status::ExportStatus;
-use crate::kinds::Kind;
+use crate::kinds::{Key, Kind};
 
 pub struct ExportSummary {
     pub kind: &'static str,
@@ -20,13 +20,21 @@ pub enum Payload {
     /// A token, in a Secret in this namespace of the hub.
     Token { kind: ExportKind, namespace: String },
     /// Copies of a Secret. `problem_names` gives their keys in the problem store, from the export's name.
-    Copies { problem_names: fn(&str, &SourceId) -> Vec<String>, is_via_agent: bool },
+    Copies { problem_names: fn(&str, &SourceId) -> Vec<String>, secret: Key, is_via_agent: bool },
 }
 
 impl ExportSummary {
     pub fn new<K: Kind>(export: &K, selection: &Selection, status: &ExportStatus, payload: Payload) -> Self {
         let name = export.name().into();
         Self { kind: K::RESOURCE.kind, name, selection: selection.clone(), status: status.clone(), payload }
+    }
+
+    /// The Secret that it sends through agents, if it does that.
+    pub fn sent_through_agents(&self) -> Option<&Key> {
+        match &self.payload {
+            Payload::Copies { secret, is_via_agent: true, .. } => Some(secret),
+            Payload::Copies { .. } | Payload::Token { .. } => None,
+        }
     }
 
     /// The export as `KIND/NAME`, since exports of different kinds may share a name.

@@ -41,10 +41,9 @@ pub const INTEGRATION: Integration = Integration {
 };
 
 fn summary(export: &SecretExport) -> ExportSummary {
-    let payload = match export.spec.via {
-        Via::Direct => Payload::Copies { problem_names, is_via_agent: false },
-        Via::Agent => Payload::Copies { problem_names: parcel_problem_names, is_via_agent: true },
-    };
+    let is_via_agent = export.spec.via == Via::Agent;
+    let problem_names = if is_via_agent { parcel_problem_names } else { problem_names };
+    let payload = Payload::Copies { problem_names, secret: export.secret(), is_via_agent };
     ExportSummary::new(export, &export.spec.source, &export.status, payload)
 }
 

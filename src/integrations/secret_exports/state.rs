@@ -139,7 +139,7 @@ impl SecretExportState {
                 let grace = jiff::SignedDuration::try_from(self.context.settings.sweep_after).unwrap_or_default();
                 Err(Problem::failing(
                     Reason::NoSecret,
-                    format!("there is no Secret {key}; its copies outlive it by {grace:#}"),
+                    format!("there is no Secret {key}; create it, as any copies outlive it by {grace:#} only"),
                 ))
             }
         })

@@ -132,7 +132,7 @@ fn copies_outlive_their_secret_but_neither_their_export_nor_a_revocation() {
 
     let remove_source = |export: &Export| {
         hub.admin.delete(&secret_path(&export.name, "source")).ok();
-        export.reports("Failing", "its copies outlive it by 10m");
+        export.reports("Failing", "any copies outlive it by 10m");
         eventually(|| {
             when(hub.metrics(), |metrics| metrics.contains("hubgate_work_waiting{queue=\"secret-exports\"} 0"))
         });

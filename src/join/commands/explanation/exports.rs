@@ -96,7 +96,10 @@ fn about_export(
     now: Timestamp,
 ) -> (NextStep, String) {
     if source.is_leaving() {
-        return (NextStep::Nothing, "picks it, but serves no cluster that is revoked or being deleted".into());
+        let left = export.sent_through_agents().map(|secret| format!("; a copy of Secret {secret} may be left on it"));
+        let finding =
+            format!("picks it, but serves no cluster that is revoked or being deleted{}", left.unwrap_or_default());
+        return (NextStep::Nothing, finding);
     }
     let secret = deliveries.secret(export, &source.id);
     if let Some(other) = secret.filter(|secret| secret.export != export.name) {
@@ -112,8 +115,7 @@ fn about_export(
         }
         None => (NextStep::Investigate, "picks it".into()),
     };
-    let is_via_agent = matches!(export.payload, Payload::Copies { is_via_agent: true, .. });
-    let of_route = source.route.as_ref().err().filter(|_| !is_via_agent);
+    let of_route = source.route.as_ref().err().filter(|_| export.sent_through_agents().is_none());
     match of_route.or(deliveries.problem(export, &source.id)) {
         Some(problem) => (NextStep::Investigate, format!("{finding}, but is held up as {problem}")),
         None if token.is_some() => (step, finding),
