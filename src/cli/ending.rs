@@ -7,13 +7,13 @@ use std::time::Instant;
 use futures::StreamExt;
 
 use super::output::say_all;
+use super::verbs::View;
 use super::{exported, verbs};
-use crate::client::Client;
 use crate::join::commands::choice::Choice;
 use crate::join::commands::revocation::{self, End, Marked};
 use crate::join::invitation::Invitation;
+use crate::join::protocol::Messages;
 use crate::join::protocol::options::WriteOptions;
-use crate::join::protocol::{Messages, Protocols};
 use crate::kinds::Kind;
 
 enum Step {
@@ -23,8 +23,7 @@ enum Step {
 
 /// Takes each of `choice` to its `end`. One failure stops no other, and fails the command at the end.
 pub async fn carry_out(
-    hub: &Client,
-    protocols: &Protocols,
+    View { hub, protocols, .. }: &View,
     choice: Choice,
     end: End,
     options: &WriteOptions,

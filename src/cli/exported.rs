@@ -38,6 +38,9 @@ async fn list_exports(lister: &mut Lister) -> anyhow::Result<Vec<Arc<ExportSumma
 
 /// A sentence on each Secret that has gone through the agent of one of the `revoked` clusters, which cannot remove it.
 pub async fn copies_left_on(hub: &Client, revoked: &[Member]) -> Vec<String> {
+    if revoked.is_empty() {
+        return Vec::new();
+    }
     // The revocation stands, whether or not the exports can be read.
     let exports = list_exports(&mut Lister::new(hub)).await.unwrap_or_default();
     let warn = |export: &Arc<ExportSummary>| {

@@ -6,12 +6,10 @@ use anyhow::Context;
 
 use super::output::note;
 use super::selection::Selection;
-use super::verbs::{self, ScopeFlags, WriteFlags};
-use crate::client::Client;
-use crate::integrations;
+use super::verbs::{self, ScopeFlags, View, WriteFlags};
 use crate::join::commands::members::{KeyedRecords, order};
 use crate::join::member::agent::awaits_recover;
-use crate::join::protocol::{Member, Messages, Protocols};
+use crate::join::protocol::{Member, Messages};
 use crate::join::record::annotations::RECOVER;
 use crate::join::record::cluster_record::ClusterName;
 use crate::text::counted;
@@ -41,18 +39,16 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let hub = self.write.open().await?;
-        let filters = self.scope.filters(&hub).await?;
-        let protocols = integrations::protocols().passing(&filters);
+        let view = self.scope.view(self.write.open().await?).await?;
         let options = self.write.options();
-        let mut choice = self.selection.joined(&hub, (&protocols, &filters)).await?;
-        let records = KeyedRecords::list(&hub, &filters).await?;
+        let mut choice = self.selection.joined(&view).await?;
+        let records = KeyedRecords::list(&view.hub, &view.filters).await?;
 
         let keyless = choice.members.extract_if(.., |cluster| records.of(cluster).is_none()).count();
         choice
             .members
             .retain(|cluster| records.of(cluster).is_some_and(|(record, _)| awaits_recover(&cluster.metadata, record)));
-        let lacking = lacking_work(&hub, &protocols, &choice.members).await?;
+        let lacking = lacking_work(&view, &choice.members).await?;
         let lacks_work = |cluster: &Member| lacking.contains(&ClusterName::of(cluster.protocol, &cluster.metadata));
         note(format!("{} of {} lack their work.", lacking.len(), counted(choice.members.len(), "restored cluster")));
         self.tell_of(choice.members.iter().filter(|cluster| lacks_work(cluster)).collect());
@@ -69,7 +65,7 @@ impl Args {
 
         let targets = choice.members.into_iter().map(Ok).chain(choice.errors.into_iter().map(Err)).collect();
         let allow = async |cluster: Member, messages: &mut Messages| {
-            order(&hub, &protocols, &cluster, RECOVER, options.reason.as_deref().unwrap_or_default()).await?;
+            order(&view.hub, &view.protocols, &cluster, RECOVER, options.reason.as_deref().unwrap_or_default()).await?;
             messages.push(options.done(format!("{} may recover", cluster.title)));
             Ok(())
         };
@@ -93,8 +89,7 @@ impl Args {
 }
 
 async fn lacking_work(
-    hub: &Client,
-    protocols: &Protocols,
+    View { hub, protocols, .. }: &View,
     clusters: &[Member],
 ) -> anyhow::Result<BTreeSet<ClusterName>> {
     let mut lacking = BTreeSet::new();

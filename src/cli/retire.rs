@@ -5,7 +5,6 @@ use clap::ArgGroup;
 use super::ending;
 use super::selection::Selection;
 use super::verbs::{ScopeFlags, WriteFlags};
-use crate::integrations;
 use crate::join::commands::revocation::End;
 
 /// Revoke a cluster, end its invitations and exports, and delete it; its record stays
@@ -26,11 +25,9 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let hub = self.write.open().await?;
-        let filters = self.scope.filters(&hub).await?;
-        let protocols = integrations::protocols().passing(&filters);
+        let view = self.scope.view(self.write.open().await?).await?;
         let options = self.write.options();
-        let choice = self.selection.choose(&hub, (&protocols, &filters), false, End::Retire, &options).await?;
-        ending::carry_out(&hub, &protocols, choice, End::Retire, &options).await
+        let choice = self.selection.choose(&view, false, End::Retire, &options).await?;
+        ending::carry_out(&view, choice, End::Retire, &options).await
     }
 }

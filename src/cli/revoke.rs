@@ -5,8 +5,7 @@ use clap::ArgGroup;
 use super::ending;
 use super::output::say_all;
 use super::selection::Selection;
-use super::verbs::{self, ScopeFlags, WriteFlags};
-use crate::integrations;
+use super::verbs::{self, ScopeFlags, View, WriteFlags};
 use crate::join::commands::choice::Choice;
 use crate::join::commands::revocation::{self, End};
 use crate::join::protocol::Messages;
@@ -46,15 +45,14 @@ fn past_moment(text: &str) -> Result<Timestamp, &'static str> {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let hub = self.write.open().await?;
-        let filters = self.scope.filters(&hub).await?;
-        let protocols = integrations::protocols().passing(&filters);
+        let view = self.scope.view(self.write.open().await?).await?;
         let options = self.write.options();
         let mut choice = Choice::default();
         if let Some((token, since)) = self.token.zip(self.since) {
             let mut messages = Messages::new();
             let leak = Leak { token, since };
-            let suspects = revocation::withdraw_token(&hub, &protocols, &filters, &leak, &options, &mut messages).await;
+            let View { hub, protocols, filters } = &view;
+            let suspects = revocation::withdraw_token(hub, protocols, filters, &leak, &options, &mut messages).await;
             // The token may be gone even if a later step has failed.
             say_all(&messages);
             for suspect in suspects? {
@@ -64,9 +62,8 @@ impl Args {
                 }
             }
         } else {
-            choice =
-                self.selection.choose(&hub, (&protocols, &filters), self.invitations, End::Revoke, &options).await?;
+            choice = self.selection.choose(&view, self.invitations, End::Revoke, &options).await?;
         }
-        ending::carry_out(&hub, &protocols, choice, End::Revoke, &options).await
+        ending::carry_out(&view, choice, End::Revoke, &options).await
     }
 }

@@ -8,16 +8,16 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 
 use super::output::{note, note_left_out};
+use super::verbs::View;
 use super::{documents, sheet};
 use crate::api::selector::LabelSelector;
-use crate::client::Client;
 use crate::integrations::config::at_least;
 use crate::join::commands::choice::{Candidates, Choice, Wanted, choose, is_a_tenants};
 use crate::join::commands::revocation::{End, is_administrator};
 use crate::join::invitation::Invitation;
+use crate::join::protocol::Member;
 use crate::join::protocol::lister::{Lister, blind_spot};
-use crate::join::protocol::options::{Filters, WriteOptions};
-use crate::join::protocol::{Member, Protocols};
+use crate::join::protocol::options::WriteOptions;
 use crate::join::record::annotations::revoked_at;
 use crate::join::record::cluster_record::ClusterName;
 use crate::kinds::Kind;
@@ -51,12 +51,12 @@ impl Selection {
     /// Finds what is meant. For anything but plain names, it shows that and asks whether to take it to its `end`.
     pub async fn choose(
         &self,
-        hub: &Client,
-        (protocols, filters): (&Protocols, &Filters),
+        view: &View,
         only_invitations: bool,
         end: End,
         options: &WriteOptions,
     ) -> anyhow::Result<Choice> {
+        let View { hub, protocols, filters } = view;
         let (labels, names) = (self.labels()?, self.names()?);
         let mut lister = Lister::new(hub);
         let mut candidates = Candidates::default();
@@ -72,7 +72,7 @@ impl Selection {
         let overrules_tenants = end == End::Revoke
             && candidates.retired.iter().any(is_a_tenants)
             && is_administrator(hub, protocols).await?;
-        let silent = self.silent(hub, (protocols, filters)).await?;
+        let silent = self.silent(view).await?;
         let wanted = Wanted {
             names: names.as_deref(),
             has_labels: &|found| labels.matches(found),
@@ -91,7 +91,8 @@ impl Selection {
     }
 
     /// Finds the clusters that are meant, of those that are neither revoked nor being deleted. It asks nothing.
-    pub async fn joined(&self, hub: &Client, (protocols, filters): (&Protocols, &Filters)) -> anyhow::Result<Choice> {
+    pub async fn joined(&self, view: &View) -> anyhow::Result<Choice> {
+        let View { hub, protocols, filters } = view;
         let (labels, names) = (self.labels()?, self.names()?);
         let mut lister = Lister::new(hub);
         let mut candidates = Candidates::default();
@@ -99,7 +100,7 @@ impl Selection {
             candidates.members.extend(protocol.list_members(&mut lister, filters).await?);
         }
         let forbidden = lister.finish()?;
-        let silent = self.silent(hub, (protocols, filters)).await?;
+        let silent = self.silent(view).await?;
         let wanted = Wanted {
             names: names.as_deref(),
             has_labels: &|found| labels.matches(found),
@@ -120,9 +121,9 @@ impl Selection {
     }
 
     /// The one joined cluster that `name` means.
-    pub async fn one_cluster(name: &str, hub: &Client, scope: (&Protocols, &Filters)) -> anyhow::Result<Member> {
+    pub async fn one_cluster(name: &str, view: &View) -> anyhow::Result<Member> {
         ensure!(!name.contains('*'), "name one cluster, with no glob");
-        let mut choice = Self { clusters: vec![name.into()], ..Self::default() }.joined(hub, scope).await?;
+        let mut choice = Self { clusters: vec![name.into()], ..Self::default() }.joined(view).await?;
         choice.errors.pop().map_or(Ok(()), Err)?;
         choice.members.pop().with_context(|| format!("there is no cluster {name}"))
     }
@@ -133,13 +134,9 @@ impl Selection {
         (!self.is_for_many()).then_some(name)
     }
 
-    async fn silent(
-        &self,
-        hub: &Client,
-        (protocols, filters): (&Protocols, &Filters),
-    ) -> anyhow::Result<Option<BTreeSet<ClusterName>>> {
+    async fn silent(&self, view: &View) -> anyhow::Result<Option<BTreeSet<ClusterName>>> {
         let Some(duration) = self.silent_for else { return Ok(None) };
-        Ok(Some(silent_for(duration, hub, protocols, filters).await?))
+        Ok(Some(silent_for(duration, view).await?))
     }
 
     /// Whether it may mean clusters that were not named one by one.
@@ -200,13 +197,8 @@ impl Selection {
 }
 
 /// The clusters whose agent has not been heard for `duration`. One of which that is not known is left out.
-async fn silent_for(
-    duration: Duration,
-    hub: &Client,
-    protocols: &Protocols,
-    filters: &Filters,
-) -> anyhow::Result<BTreeSet<ClusterName>> {
-    let (clusters, forbidden) = protocols.memberships(hub, filters).await?;
+async fn silent_for(duration: Duration, view: &View) -> anyhow::Result<BTreeSet<ClusterName>> {
+    let (clusters, forbidden) = view.protocols.memberships(&view.hub, &view.filters).await?;
     note_left_out(&forbidden);
     let now = clock::now();
     let silent =

@@ -58,7 +58,26 @@ pub struct ScopeFlags {
     workspace: Option<String>,
 }
 
+/// A hub, and the part of it that a command is about.
+pub struct View {
+    pub hub: Client,
+    pub filters: Filters,
+    /// Those that can pass the filters.
+    pub protocols: Protocols,
+}
+
+impl View {
+    pub fn new(hub: Client, filters: Filters) -> Self {
+        Self { hub, protocols: integrations::protocols().passing(&filters), filters }
+    }
+}
+
 impl ScopeFlags {
+    pub async fn view(&self, hub: Client) -> anyhow::Result<View> {
+        let filters = self.filters(&hub).await?;
+        Ok(View::new(hub, filters))
+    }
+
     pub async fn filters(&self, hub: &Client) -> anyhow::Result<Filters> {
         let workspace = workspace_for(hub, self.protocol, self.workspace.as_deref()).await?;
         Ok(Filters { protocol: self.protocol, workspace, ..Default::default() })

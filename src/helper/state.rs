@@ -97,7 +97,7 @@ pub async fn write_data<'a>(
     stored: &Meta,
     data: impl IntoIterator<Item = (&'a str, ByteString)>,
 ) -> anyhow::Result<Meta> {
-    let name = Key::new(&stored.namespace, &stored.name);
+    let name = stored.key();
     let data = std::collections::BTreeMap::from_iter(data);
     let patch = json!({ "metadata": { "resourceVersion": stored.resource_version }, "data": data });
     let written = member.patch::<Secret>(&name, None, &Patch::Merge(patch)).await;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::defaults::{is_default, nullable};
 use super::interned::interned;
+use super::key::Key;
 
 /// The annotation in which `kubectl apply` keeps the whole object as it was sent.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -60,6 +61,10 @@ const CACHED_OWNER_BYTES: usize = 1024;
 impl Meta {
     pub fn named(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.into(), name: name.into(), ..Self::default() }
+    }
+
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
     }
 
     pub fn labelled(mut self, key: &str, value: &str) -> Self {

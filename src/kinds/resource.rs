@@ -52,7 +52,7 @@ pub trait Kind: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
     }
 
     fn key(&self) -> Key {
-        Key::new(&self.meta().namespace, self.name())
+        self.meta().key()
     }
 
     fn as_owner(&self) -> OwnerReference {

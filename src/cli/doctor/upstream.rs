@@ -4,7 +4,7 @@ use crate::client::Client;
 use crate::integrations::check::{Outcome, problem};
 use crate::integrations::features::Features;
 use crate::integrations::upstream::{self, Upstream};
-use crate::kinds::{Key, Kind};
+use crate::kinds::Kind;
 
 pub async fn mode_fits(hub: &Client, features: &Features) -> Outcome {
     for integration in features.enabled() {
@@ -55,7 +55,7 @@ async fn finalizers_of(hub: &Client, upstream: &Upstream) -> anyhow::Result<Vec<
     let mut found = Vec::new();
     for object in (upstream.finalized.list)(hub).await?.unwrap_or_default() {
         if let Some(finalizer) = object.finalizers.iter().find(|name| (upstream.is_its_finalizer)(name)) {
-            let key = Key::new(&object.namespace, &object.name);
+            let key = object.key();
             found.push(format!("{finalizer} on {} {key}", upstream.finalized.name));
         }
     }

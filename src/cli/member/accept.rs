@@ -5,7 +5,6 @@ use anyhow::{Context, ensure};
 use crate::cli::output::{note, say};
 use crate::cli::selection::Selection;
 use crate::cli::verbs::{ScopeFlags, WriteFlags};
-use crate::integrations;
 use crate::join::commands::members::{order, record_of};
 use crate::join::record::annotations::MEMBER_KEY;
 use crate::join::record::member_key::FINGERPRINT_DIGITS;
@@ -37,12 +36,11 @@ fn fingerprint(text: &str) -> Result<String, String> {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let hub = self.write.open().await?;
-        let filters = self.scope.filters(&hub).await?;
-        let protocols = integrations::protocols().passing(&filters);
+        let view = self.scope.view(self.write.open().await?).await?;
         let options = self.write.options();
-        let cluster = Selection::one_cluster(&self.cluster, &hub, (&protocols, &filters)).await?;
-        let record = record_of(&hub, &cluster).await?.with_context(|| format!("{} has no record", cluster.title))?;
+        let cluster = Selection::one_cluster(&self.cluster, &view).await?;
+        let record =
+            record_of(&view.hub, &cluster).await?.with_context(|| format!("{} has no record", cluster.title))?;
         if let Some(member) = record.spec.member.filter(|member| member.key.fingerprint() == self.key) {
             ensure!(
                 member.conflict.is_none(),
@@ -59,7 +57,7 @@ impl Args {
         }
         let key_and_reason =
             [Some(self.key.clone()), options.reason.clone()].into_iter().flatten().collect::<Vec<_>>().join(" ");
-        order(&hub, &protocols, &cluster, MEMBER_KEY, &key_and_reason).await?;
+        order(&view.hub, &view.protocols, &cluster, MEMBER_KEY, &key_and_reason).await?;
         say(options.done(format!(
             "accepted key {} for {}; it counts once its helper asks again, usually within a minute",
             self.key, cluster.title

@@ -7,16 +7,14 @@ use futures::StreamExt;
 
 use crate::cli::output::note;
 use crate::cli::selection::Selection;
-use crate::cli::verbs;
+use crate::cli::verbs::{self, View};
 use crate::client::{Client, ErrorKind};
 use crate::install::installed_features;
-use crate::integrations;
 use crate::join::commands::choice::Choice;
 use crate::join::commands::members::{KeyedRecords, order};
-use crate::join::protocol::options::{Filters, WriteOptions};
+use crate::join::protocol::options::WriteOptions;
 use crate::join::protocol::{Member, Messages, Protocols};
 use crate::join::record::annotations::{ROTATE, Record, Signature};
-use crate::kinds::Key;
 use crate::text::counted;
 
 /// A helper asks once a minute, and a restarted Fleet agent takes up to one more to check in.
@@ -24,18 +22,17 @@ const WAIT_FOR_ONE: Duration = Duration::from_secs(300);
 const FOLLOW: &str = "`kubectl get credentials -l hubgate.dev/kind=MemberKey -o wide`";
 
 pub struct Chosen {
-    protocols: Protocols,
+    view: View,
     choice: Choice,
 }
 
 /// Finds the agents that are meant. One that nothing could give a new credential is an error.
-pub async fn choose(hub: &Client, selection: &Selection, filters: Filters) -> anyhow::Result<Chosen> {
-    let protocols = integrations::protocols().passing(&filters);
-    let mut choice = selection.joined(hub, (&protocols, &filters)).await?;
+pub async fn choose(view: View, selection: &Selection) -> anyhow::Result<Chosen> {
+    let mut choice = selection.joined(&view).await?;
     if choice.members.is_empty() {
-        return Ok(Chosen { protocols, choice });
+        return Ok(Chosen { view, choice });
     }
-    match installed_features(hub).await {
+    match installed_features(&view.hub).await {
         Ok(features) if !features.serves_members() => bail!(
             "the hub does not have members in --enable. Without that, an OCM agent renews its own certificate before it expires, and a Fleet agent needs `hubgate invite NAME --replace` and someone on the member"
         ),
@@ -43,7 +40,7 @@ pub async fn choose(hub: &Client, selection: &Selection, filters: Filters) -> an
         Err(error) if ErrorKind::of(&error) != ErrorKind::Forbidden => return Err(error),
         _ => {}
     }
-    let records = KeyedRecords::list(hub, &filters).await?;
+    let records = KeyedRecords::list(&view.hub, &view.filters).await?;
     for cluster in std::mem::take(&mut choice.members) {
         match records.of(&cluster).map(|(_, key)| key.conflict) {
             Some(Some(_)) => {
@@ -55,7 +52,7 @@ pub async fn choose(hub: &Client, selection: &Selection, filters: Filters) -> an
             _ => choice.members.push(cluster),
         }
     }
-    Ok(Chosen { protocols, choice })
+    Ok(Chosen { view, choice })
 }
 
 impl Chosen {
@@ -65,12 +62,11 @@ impl Chosen {
 
     pub async fn rotate(
         self,
-        hub: &Client,
         selection: &Selection,
         timeout: Option<Duration>,
         options: &WriteOptions,
     ) -> anyhow::Result<()> {
-        let Self { protocols, choice } = self;
+        let Self { view: View { hub, protocols, .. }, choice } = self;
         if selection.is_for_many() {
             selection.confirm(&choice, "rotate", false, options)?;
         }
@@ -78,7 +74,7 @@ impl Chosen {
         let waits = !timeout.is_zero() && !options.dry_run;
         let reason = options.reason.as_deref().unwrap_or_default();
         // All are ordered before any is waited for.
-        let ask = async |cluster: Member| order(hub, &protocols, &cluster, ROTATE, reason).await.map(|()| cluster);
+        let ask = async |cluster: Member| order(&hub, &protocols, &cluster, ROTATE, reason).await.map(|()| cluster);
         let ordered: Vec<_> = futures::stream::iter(choice.members).map(ask).buffered(verbs::AT_ONCE).collect().await;
         let count = ordered.iter().flatten().count();
         if count > 0 && !options.dry_run {
@@ -91,7 +87,7 @@ impl Chosen {
                 messages.push(options.done(format!("ordered a new credential for the agent of {title}")));
                 return Ok(());
             }
-            let Ok(ended) = tokio::time::timeout_at(deadline, await_rotation(hub, &protocols, &cluster)).await else {
+            let Ok(ended) = tokio::time::timeout_at(deadline, await_rotation(&hub, &protocols, &cluster)).await else {
                 bail!("the rotation of {title} is not finished, but the order stands; {FOLLOW} says why");
             };
             messages
@@ -104,7 +100,7 @@ impl Chosen {
 
 async fn await_rotation(hub: &Client, protocols: &Protocols, cluster: &Member) -> anyhow::Result<String> {
     let protocol = protocols.get(cluster.protocol).context("its protocol is unknown")?;
-    let stored = protocol.read_cluster(hub, &Key::new(&cluster.metadata.namespace, &cluster.metadata.name)).await?;
+    let stored = protocol.read_cluster(hub, &cluster.metadata.key()).await?;
     let order = stored.and_then(|stored| Signature::read(&stored, ROTATE));
     let order = order.context("the order was not signed; check that hubgate's webhooks are installed")?;
     protocol.await_rotation(hub, cluster, order.at).await

@@ -87,7 +87,7 @@ impl Args {
         let rotated = async {
             let workspace = verbs::workspace_for(&hub, self.protocol, self.namespace.as_deref()).await?;
             let filters = Filters { protocol: self.protocol, workspace, ..Default::default() };
-            agents::choose(&hub, &self.selection, filters).await
+            agents::choose(verbs::View::new(hub.clone(), filters), &self.selection).await
         };
         let chosen = match no_export {
             Some(why) => {
@@ -96,6 +96,6 @@ impl Args {
             }
             None => rotated.await?,
         };
-        chosen.rotate(&hub, &self.selection, self.timeout, &options).await
+        chosen.rotate(&self.selection, self.timeout, &options).await
     }
 }

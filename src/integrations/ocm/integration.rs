@@ -7,13 +7,14 @@ use futures::FutureExt;
 use super::api::RunningOcm;
 use super::caches::OcmCaches;
 use super::commands::{doctor, uninstall};
-use super::controller::OcmController;
+use super::controller::{Mode, OcmController};
 use super::former_holders::reader::AccessReader;
 use super::grant::head_start::HeadStart;
 use super::install;
 use super::invitations::OcmHost;
 use super::members::OcmAgents;
 use super::protocol::OcmProtocol;
+use super::standalone::Standalone;
 use super::webhooks::binding::BindingWebhook;
 use super::webhooks::cluster::ClusterWebhook;
 use super::webhooks::csr::CsrWebhook;
@@ -59,8 +60,12 @@ fn start(config: &Config, wiring: &mut Wiring) -> anyhow::Result<()> {
     let caches = OcmCaches::watch(&mut group.caches, &context.history);
     context.history.follow(Protocol::Ocm, &caches.clusters);
     context.policies.count_in(&caches.clusters);
-    let head_start = (!config.standalone).then(|| HeadStart::new(context, &caches, &mut group.caches));
-    let controller = OcmController::new(context, &caches, head_start, wiring.sweep_after);
+    let mode = if config.standalone {
+        Mode::Standalone(Standalone::new(context, &caches))
+    } else {
+        Mode::BesideOcm(HeadStart::new(context, &caches, &mut group.caches))
+    };
+    let controller = OcmController::new(context, &caches, mode, wiring.sweep_after);
     if !config.observe {
         controller.listen();
     }

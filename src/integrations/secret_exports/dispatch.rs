@@ -128,12 +128,12 @@ impl<C: Carrier> ClusterPass<'_, C> {
     /// Takes the next step for one parcel, and returns what its agent has to complain of.
     async fn supply(&self, key: &Key, waybill: Waybill, shipment: &Shipment) -> Result<Option<Problem>> {
         self.state.parcels.grace.end(key);
-        let stored = self.carrier.parcels_in(&self.home).into_iter().find(|parcel| parcel.metadata.name == key.name);
+        let stored = self.carrier.parcel(key);
         let stored = stored.as_ref();
         match next_step(stored, &waybill, C::MUST_ASK) {
             Step::Keep => {}
-            Step::Ask => self.carrier.send(key, &Waybill { version: None, ..waybill }, None, stored).await?,
-            Step::Send => self.carrier.send(key, &waybill, Some(shipment), stored).await?,
+            Step::Ask => self.carrier.ask(key, &Waybill { version: None, ..waybill }, stored).await?,
+            Step::Send => self.carrier.send(key, &waybill, shipment, stored).await?,
         }
         Ok(stored.and_then(|stored| stored.problem(C::Work::RESOURCE.kind)))
     }

@@ -126,7 +126,7 @@ impl Marked {
         let Member { metadata, title, .. } = &self.member;
         let deleted = self.protocol.delete_cluster(hub, metadata).await;
         deleted.with_context(|| format!("{title} is revoked, but cannot be deleted"))?;
-        let key = Key::new(&metadata.namespace, &metadata.name);
+        let key = metadata.key();
         let started = Instant::now();
         while !options.dry_run
             && let Some(left) = self.protocol.read_cluster(hub, &key).await?.filter(|left| left.uid == metadata.uid)
@@ -147,7 +147,7 @@ impl Marked {
     /// for a while.
     pub async fn confirm(&self, hub: &Client, last_heard: &Cell<Instant>) -> anyhow::Result<Vec<String>> {
         let Member { metadata, title, .. } = &self.member;
-        let key = Key::new(&metadata.namespace, &metadata.name);
+        let key = metadata.key();
         let mut failing_since = None;
         loop {
             let stored = self.protocol.read_cluster(hub, &key).await?.filter(|stored| revoked_at(stored).is_some());

@@ -13,7 +13,7 @@ pub struct Invitee {
 
 impl Invitee {
     pub fn of(invitation: &Meta) -> Self {
-        Self { invitation: Key::new(&invitation.namespace, &invitation.name), uid: invitation.uid.clone() }
+        Self { invitation: invitation.key(), uid: invitation.uid.clone() }
     }
 
     /// The invitee that `username` is named as, if any. Anyone can give an account such a name, so it proves nothing.

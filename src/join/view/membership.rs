@@ -83,7 +83,7 @@ impl Membership {
     }
 
     pub fn key(&self) -> Key {
-        Key::new(&self.metadata.namespace, &self.metadata.name)
+        self.metadata.key()
     }
 
     pub fn is_at(&self, key: &Key) -> bool {

@@ -25,7 +25,7 @@ const PROVIDER: &str = "secretreader";
 const PLUGIN_INPUT: &str = "client.authentication.k8s.io/exec";
 
 fn key_of(secret: &Meta) -> Key {
-    Key::new(&secret.namespace, &secret.name)
+    secret.key()
 }
 
 fn belongs_to(secret: &Key) -> impl Fn(&Meta) -> bool + use<> {

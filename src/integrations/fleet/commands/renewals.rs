@@ -23,7 +23,7 @@ pub async fn without_work(hub: &Client, clusters: &[Member]) -> anyhow::Result<B
         false
     };
     hub.list_where(&Scope::all(), note).await?;
-    let keys = clusters.iter().map(|cluster| Key::new(&cluster.metadata.namespace, &cluster.metadata.name));
+    let keys = clusters.iter().map(|cluster| cluster.metadata.key());
     Ok(keys.filter(|key| !with_work.contains(&names::cluster_namespace(&key.namespace, &key.name))).collect())
 }
 

@@ -32,6 +32,14 @@ use crate::runtime::queue::{Concurrency, Pass, Queue};
 /// that no lane waits for another.
 const CONCURRENCY: Concurrency = Concurrency { total: 144, per_lane: 48 };
 
+/// Who keeps the agents' rights, and renews their certificates.
+pub enum Mode {
+    /// hubgate does.
+    Standalone(Standalone),
+    /// OCM's controller does, and hubgate only sets a new cluster up.
+    BesideOcm(HeadStart),
+}
+
 pub struct OcmController {
     context: Context,
     caches: OcmCaches,
@@ -41,15 +49,12 @@ pub struct OcmController {
     listeners: Arc<Listeners>,
     recorder: Arc<Recorder>,
     sweeper: Sweeper,
-    /// `None` where OCM's own controller renews certificates and gives rights.
-    standalone: Option<Standalone>,
-    /// `None` where it does not.
-    head_start: Option<HeadStart>,
+    mode: Mode,
 }
 
 impl OcmController {
-    pub fn new(context: &Context, caches: &OcmCaches, head_start: Option<HeadStart>, sweep_after: Duration) -> Self {
-        let is_standalone = head_start.is_none();
+    pub fn new(context: &Context, caches: &OcmCaches, mode: Mode, sweep_after: Duration) -> Self {
+        let is_standalone = matches!(mode, Mode::Standalone(_));
         let queue = Arc::new(Queue::new("ocm"));
         let recorder = Arc::new(Recorder::new(context, caches, &queue, sweep_after));
         Self {
@@ -59,8 +64,7 @@ impl OcmController {
             grants: GrantWriter::new(context, caches),
             listeners: Arc::new(Listeners::new(context, caches, &queue, is_standalone)),
             sweeper: Sweeper::new(context, caches, &recorder, sweep_after),
-            standalone: is_standalone.then(|| Standalone::new(context, caches)),
-            head_start,
+            mode,
             recorder,
             queue,
         }
@@ -74,9 +78,9 @@ impl OcmController {
     async fn reconcile(&self, job: Job) -> Pass {
         match job {
             Job::Requests(name) => self.reconcile_requests(&name).await,
-            Job::Rights(name) => match &self.standalone {
-                Some(standalone) => standalone.reconcile_rights(&name).await,
-                None => Ok(None),
+            Job::Rights(name) => match &self.mode {
+                Mode::Standalone(standalone) => standalone.reconcile_rights(&name).await,
+                Mode::BesideOcm(_) => Ok(None),
             },
             Job::Certificate(name) => self.record_certificate(&name).await,
             Job::Sweep => self.sweeper.sweep().await,

@@ -4,16 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use futures::future::OptionFuture;
 
-use super::{OcmController, labels};
+use super::{Mode, OcmController, labels};
 use crate::client::Edit;
 use crate::integrations::ocm::caches::BY_CLUSTER;
 use crate::integrations::ocm::decision::restarts::{self, REPLACED};
 use crate::integrations::ocm::decision::{self, Plan, vetting};
 use crate::integrations::ocm::facts::{Judgement, granted_cluster};
 use crate::integrations::ocm::grant::claim::{claim, of_agent, stamp_of};
-use crate::integrations::ocm::grant::head_start::HeadStart;
 use crate::integrations::ocm::identity;
 use crate::integrations::ocm::job::Job;
 use crate::join::decision::verdict::{Decision, Verdict};
@@ -45,7 +43,7 @@ impl OcmController {
         let cluster = self.caches.clusters.read(&Key::global(name), Read::Cached).await?;
         if let Some(cluster) = cluster.filter(|cluster| !cluster.metadata.is_deleting()) {
             self.follow_operators(&cluster, &known).await?;
-            if let Some(head_start) = &self.head_start {
+            if let Mode::BesideOcm(head_start) = &self.mode {
                 head_start.finish_if_cut_short(&cluster).await?;
             }
         }
@@ -56,7 +54,7 @@ impl OcmController {
             }
             waits.extend(result?);
         }
-        if let Some(standalone) = &self.standalone {
+        if let Mode::Standalone(standalone) = &self.mode {
             for csr in renewals.iter().filter(|csr| csr.is_pending()) {
                 standalone.renew(csr).await?;
             }
@@ -107,25 +105,29 @@ impl OcmController {
             return self.withhold(csr, &judgement, &stamp).await;
         };
         let invited = judgement.facts.invited.as_ref();
-        let name = cluster.name();
-        let head_start = self.head_start.as_ref().filter(|head_start| head_start.applies_to(cluster));
-        // The namespace comes early, as the API server sleeps for 50 ms on a create in one that its cache lacks.
-        let namespace = OptionFuture::from(head_start.map(|head_start| head_start.make_namespace(name)));
-        let (claimed, namespace) = tokio::join!(self.claim_for(csr, cluster, plan, &stamp, invited), namespace);
-        let claimed = claimed?;
-        // The claim is what a quota counts, so the rest of the grant need not hold others up.
-        drop(quota_lock);
+        let claim = async {
+            let claimed = self.claim_for(csr, cluster, plan, &stamp, invited).await;
+            // The claim is what a quota counts, so the rest of the grant need not hold others up.
+            drop(quota_lock);
+            claimed
+        };
         let approve = async {
             // Before there is a certificate, as the ManagedCluster can be deleted while no replica runs.
-            self.recorder.update(name).await?;
+            self.recorder.update(cluster.name()).await?;
             self.grants.approve(csr, &stamp, author_of(invited)).await
         };
-        let role = OptionFuture::from(head_start.map(|head_start| head_start.make_role(name)));
-        let (approved, role) = tokio::join!(approve, role);
-        approved?;
-        if let (Some(head_start), Some(Ok(())), Some(Ok(()))) = (head_start, namespace, role) {
-            self.give_rights(head_start, &claimed).await;
-        }
+        let claimed = match &self.mode {
+            Mode::BesideOcm(head_start) if head_start.applies_to(cluster) => {
+                let claimed = head_start.grant(cluster.name(), claim, approve).await?;
+                self.sweep_unless_accepted(&claimed);
+                claimed
+            }
+            _ => {
+                let claimed = claim.await?;
+                approve.await?;
+                claimed
+            }
+        };
         let latest = self.caches.clusters.get(&claimed.key());
         // If the cluster has changed in any other way, that has queued another pass.
         if latest.is_some_and(|latest| latest.metadata.revision() <= claimed.metadata.revision()) {
@@ -134,11 +136,8 @@ impl OcmController {
         Ok(None)
     }
 
-    async fn give_rights(&self, head_start: &HeadStart, claimed: &Arc<ManagedCluster>) {
-        if let Err(error) = head_start.finish(claimed).await {
-            tracing::info!(cluster = claimed.name(), %error, "leaving a new cluster's rights to OCM's controller");
-        }
-        // The sweep for a revocation or a deletion that came meanwhile may have been too early for these bindings.
+    /// The sweep for a revocation or a deletion that came during a head start may have been too early for its bindings.
+    fn sweep_unless_accepted(&self, claimed: &ManagedCluster) {
         if !self.caches.clusters.get(&claimed.key()).is_some_and(|latest| latest.spec.hub_accepts_client) {
             self.queue.add(Job::Sweep);
         }

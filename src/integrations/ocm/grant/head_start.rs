@@ -67,8 +67,30 @@ impl HeadStart {
         Ok(())
     }
 
+    /// Sets the cluster up around the two steps of every grant, `claim` and `approve`. Returns it as it was claimed.
+    pub async fn grant(
+        &self,
+        name: &str,
+        claim: impl Future<Output = anyhow::Result<Arc<ManagedCluster>>>,
+        approve: impl Future<Output = Result<(), Error>>,
+    ) -> anyhow::Result<Arc<ManagedCluster>> {
+        // The namespace comes early, as the API server sleeps for 50 ms on a create in one that its cache lacks.
+        let (claimed, namespace) = tokio::join!(claim, self.make_namespace(name));
+        let claimed = claimed?;
+        let (approved, role) = tokio::join!(approve, self.make_role(name));
+        approved?;
+        let finished = match namespace.and(role) {
+            Ok(()) => self.finish(&claimed).await,
+            failed => failed,
+        };
+        if let Err(error) = finished {
+            tracing::info!(cluster = name, %error, "leaving a new cluster's rights to OCM's controller");
+        }
+        Ok(claimed)
+    }
+
     /// Makes the cluster's namespace, which gives nobody a right. Fails if it is someone else's.
-    pub async fn make_namespace(&self, name: &str) -> Result<(), Error> {
+    async fn make_namespace(&self, name: &str) -> Result<(), Error> {
         let wanted = objects::namespace(name);
         let stored = match self.context.namespaces.get(&wanted.key()) {
             Some(stored) => stored,
@@ -81,12 +103,12 @@ impl HeadStart {
     }
 
     /// Makes the cluster's role, which is bound to nobody yet. Fails if there is one, whose rules may be anything.
-    pub async fn make_role(&self, name: &str) -> Result<(), Error> {
+    async fn make_role(&self, name: &str) -> Result<(), Error> {
         self.context.writer.create(&objects::cluster_role(name, rights::accepted_rules(name))).await.map(drop)
     }
 
     /// Binds the rights, accepts the cluster and says so in its status. `claimed` has its holder, whose CSR is approved.
-    pub async fn finish(&self, claimed: &Arc<ManagedCluster>) -> Result<(), Error> {
+    async fn finish(&self, claimed: &Arc<ManagedCluster>) -> Result<(), Error> {
         // OCM's writes for a name that has had other agents are confined by the webhook.
         if !self.access.of(claimed.name(), Read::Cached).await?.is_open() {
             return Ok(());

@@ -34,12 +34,17 @@ pub trait Carrier {
         true
     }
 
-    /// Writes the parcel at `key`. With no `shipment` it only asks.
+    /// Writes the parcel at `key` with no data, so that the agent says whose the name is. It is for [`Self::MUST_ASK`].
+    async fn ask(&self, _key: &Key, _waybill: &Waybill, _stored: Option<&Parcel>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Writes the parcel at `key`.
     async fn send(
         &self,
         key: &Key,
         waybill: &Waybill,
-        shipment: Option<&Shipment>,
+        shipment: &Shipment,
         stored: Option<&Parcel>,
     ) -> Result<(), Error>;
 
@@ -48,13 +53,18 @@ pub trait Carrier {
         self.works().delete(stored).await
     }
 
+    fn parcel(&self, key: &Key) -> Option<Parcel> {
+        self.works().cache.get(key).map(|cached| self.as_parcel(&cached))
+    }
+
     fn parcels_in(&self, home: &str) -> Vec<Parcel> {
-        let view = |cached: &Arc<Cached<Self::Work>>| {
-            let waybill = Waybill::read(&cached.metadata, PARCEL).unwrap_or_default();
-            let is_complete = self.is_complete(&cached.metadata, &waybill);
-            Parcel { metadata: cached.metadata.clone(), waybill, report: cached.report, is_complete }
-        };
-        self.works().cache.in_namespace(home).iter().map(view).collect()
+        self.works().cache.in_namespace(home).iter().map(|cached| self.as_parcel(cached)).collect()
+    }
+
+    fn as_parcel(&self, cached: &Cached<Self::Work>) -> Parcel {
+        let waybill = Waybill::read(&cached.metadata, PARCEL).unwrap_or_default();
+        let is_complete = self.is_complete(&cached.metadata, &waybill);
+        Parcel { metadata: cached.metadata.clone(), waybill, report: cached.report, is_complete }
     }
 }
 

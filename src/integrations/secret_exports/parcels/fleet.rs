@@ -168,7 +168,7 @@ impl Carrier for FleetCarrier {
     }
 
     fn is_complete(&self, parcel: &Meta, waybill: &Waybill) -> bool {
-        let values = self.secrets.get(&Key::new(&parcel.namespace, &parcel.name));
+        let values = self.secrets.get(&parcel.key());
         let are_right =
             |values: &Meta| values.is_owned_by(&parcel.uid) && values.annotation(PARCEL) == waybill.version.as_deref();
         self.content.size() > 0 && values.is_some_and(|values| are_right(&values.metadata))
@@ -178,10 +178,9 @@ impl Carrier for FleetCarrier {
         &self,
         key: &Key,
         waybill: &Waybill,
-        shipment: Option<&Shipment>,
+        shipment: &Shipment,
         stored: Option<&Parcel>,
     ) -> Result<(), Error> {
-        let Some(shipment) = shipment else { return Ok(()) };
         let copy = shipment.copy_in(&waybill.namespace, &key.name);
         let values = serde_json::to_string(&Values { copy: Typed::new(&copy), salt: &shipment.salt });
         let values = values.map_err(kube::core::request::Error::SerializeBody)?;

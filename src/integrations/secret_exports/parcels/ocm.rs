@@ -68,31 +68,30 @@ impl Carrier for OcmCarrier {
         &self.0
     }
 
+    async fn ask(&self, key: &Key, waybill: &Waybill, stored: Option<&Parcel>) -> Result<(), Error> {
+        let empty = Secret { metadata: Meta::named(&waybill.namespace, &waybill.name), ..Secret::default() };
+        self.0.write(key, waybill, spec(&empty, UpdateStrategy::ReadOnly), stored).await.map(drop)
+    }
+
     async fn send(
         &self,
         key: &Key,
         waybill: &Waybill,
-        shipment: Option<&Shipment>,
+        shipment: &Shipment,
         stored: Option<&Parcel>,
     ) -> Result<(), Error> {
-        let spec = match shipment {
-            Some(shipment) => spec(&shipment.copy_in(&waybill.namespace, &key.name), UpdateStrategy::ServerSideApply),
-            None => {
-                let empty = Secret { metadata: Meta::named(&waybill.namespace, &waybill.name), ..Secret::default() };
-                spec(&empty, UpdateStrategy::ReadOnly)
-            }
-        };
-        self.0.write(key, waybill, spec, stored).await.map(drop)
+        let copy = shipment.copy_in(&waybill.namespace, &key.name);
+        self.0.write(key, waybill, spec(&copy, UpdateStrategy::ServerSideApply), stored).await.map(drop)
     }
 
     /// A deleted work stays until its agent lets go of it, which a revoked one never does. So its data goes first.
     async fn withdraw(&self, stored: &Parcel) -> Result<(), Error> {
-        let key = Key::new(&stored.metadata.namespace, &stored.metadata.name);
+        let key = stored.metadata.key();
         // The agent can edit the waybill, and an empty name would fail the write.
         let or_any = |name: &str| if syntax::is_dns_subdomain(name) { name.into() } else { key.name.clone() };
         let Waybill { namespace, name, .. } = &stored.waybill;
         let empty = Waybill { namespace: or_any(namespace), name: or_any(name), ..Waybill::default() };
-        self.send(&key, &empty, None, Some(stored)).await?;
+        self.ask(&key, &empty, Some(stored)).await?;
         self.0.delete(stored).await
     }
 }
