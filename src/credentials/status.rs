@@ -71,12 +71,19 @@ pub struct Tally {
     pub overlapping: usize,
     /// Selected, but not counted.
     left_out: usize,
+    /// Not selected, as the labels that match are the cluster's own.
+    self_labelled: usize,
     /// The clusters for which the hub has no address, and the first of them with the cause.
     out_of_reach: usize,
     first_out_of_reach: Option<String>,
 }
 
 impl Tally {
+    /// Notes a cluster that `selection` does not select.
+    pub fn pass_over(&mut self, source: &Source, selection: &Selection) {
+        self.self_labelled += usize::from(selection.matches(source));
+    }
+
     /// Counts the cluster if the hub has no address for it, and says whether that is so.
     pub fn add_if_out_of_reach(&mut self, source: &Source) -> bool {
         let Some(problem) = source.why_out_of_reach() else { return false };
@@ -117,7 +124,7 @@ impl Tally {
         } else if self.ready == 0 {
             (
                 Readiness::NothingPicked,
-                "spec.source picks no cluster that can be exported; check its kind and its selector, for which the labels that a cluster gave itself do not count".into(),
+                "spec.source picks no cluster that can be exported; check its kind and its selector".into(),
             )
         } else {
             let but = if self.left_out > 0 { format!(" but {LOCAL}") } else { String::new() };
@@ -129,11 +136,18 @@ impl Tally {
     /// `former` is the stored status of the export with this `metadata`.
     pub fn status(
         &self,
-        (readiness, message): (Readiness, String),
+        (readiness, mut message): (Readiness, String),
         metadata: &Meta,
         former: &ExportStatus,
         now: Timestamp,
     ) -> ExportStatus {
+        // A cluster's own word changes neither a count nor the reason.
+        if self.self_labelled > 0 {
+            let clusters = counted(self.self_labelled, "cluster");
+            message += &format!(
+                ". It skips {clusters} with matching labels that the hub has not vouched for; `hubgate why CLUSTER` says how to"
+            );
+        }
         let is_ready = matches!(readiness, Readiness::Registered | Readiness::Delivered);
         let condition = Condition {
             observed_generation: metadata.generation,

@@ -177,7 +177,7 @@ impl Controller {
         if old == new {
             return;
         }
-        if let Some(source) = old.iter().chain(&new).find(|source| source.is_self_registered()) {
+        if let Some(source) = old.as_ref().or(new.as_ref()) {
             self.wake_statuses(&source.id);
         }
         let [old, new] = [old, new].map(|source| source.filter(|source| !source.is_self_registered()));

@@ -101,7 +101,11 @@ fn dates(record: &TokenRecord) -> CredentialStatus {
 pub fn status_of(inventory: &Inventory, export: &Export, problems: &Problems, now: Timestamp) -> ExportStatus {
     let mut tally = Tally::default();
     let sources = inventory.sources.all_with_self_registered(export.common_spec().source.kind);
-    for source in sources.iter().filter(|source| !source.is_leaving() && inventory.selects(export, source)) {
+    for source in sources.iter().filter(|source| !source.is_leaving()) {
+        if !inventory.selects(export, source) {
+            tally.pass_over(source, export.common_spec().source);
+            continue;
+        }
         if tally.add_if_out_of_reach(source) {
             continue;
         }

@@ -20,7 +20,7 @@ impl Selection {
     /// A label that the cluster asserted can keep it out, but not get it in. `has_delivered` says whether the export
     /// already serves the cluster.
     pub fn selects(&self, source: &Source, has_delivered: impl FnOnce() -> bool) -> bool {
-        if self.kind != source.id.kind || !source.meta.is_selected_by(&self.selector) {
+        if !self.matches(source) {
             return false;
         }
         if source.asserted.labels.is_empty() {
@@ -29,6 +29,11 @@ impl Selection {
         let mut vouched = source.meta.clone();
         vouched.labels.retain(|key, value| !source.asserted.has(key, value));
         vouched.is_selected_by(&self.selector) || (source.asserted.keeps_deliveries && has_delivered())
+    }
+
+    /// Whether the cluster has the labels, whoever gave it them.
+    pub fn matches(&self, source: &Source) -> bool {
+        self.kind == source.id.kind && source.meta.is_selected_by(&self.selector)
     }
 
     /// The CRDs refuse an invalid one. One that is stored all the same must delete nothing.

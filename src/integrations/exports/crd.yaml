@@ -18,6 +18,7 @@ spec:
     - {name: Format, type: string, jsonPath: .spec.target.format}
     - {name: Clusters, type: integer, jsonPath: .status.clusters}
     - {name: Ready, type: integer, jsonPath: .status.ready}
+    - {name: Pending, type: integer, jsonPath: .status.pending}
     - {name: Failed, type: integer, jsonPath: .status.failed}
     - {name: Out-Of-Reach, type: integer, jsonPath: .status.outOfReach}
     - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}

@@ -17,6 +17,7 @@ spec:
     - {name: Source, type: string, jsonPath: .spec.source.kind}
     - {name: Clusters, type: integer, jsonPath: .status.clusters}
     - {name: Ready, type: integer, jsonPath: .status.ready}
+    - {name: Pending, type: integer, jsonPath: .status.pending}
     - {name: Failed, type: integer, jsonPath: .status.failed}
     - {name: Out-Of-Reach, type: integer, jsonPath: .status.outOfReach}
     - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}

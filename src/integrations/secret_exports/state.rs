@@ -102,7 +102,7 @@ impl SecretExportState {
         sources
     }
 
-    fn selects(&self, export: &SecretExport, source: &Source) -> bool {
+    pub fn selects(&self, export: &SecretExport, source: &Source) -> bool {
         let has_delivered = || self.ledger(&source.id).is_some_and(|ledger| ledger.is_for(export.name()));
         export.spec.source.selects(source, || export.spec.via == Via::Direct && has_delivered())
     }

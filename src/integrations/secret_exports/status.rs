@@ -44,16 +44,10 @@ pub fn parcel_problem_names(export: &str, cluster: &SourceId) -> Vec<String> {
     vec![export_name(export), credential_name(export, cluster)]
 }
 
-fn staying(state: &SecretExportState, export: &SecretExport) -> Vec<Source> {
-    let mut sources = state.selected_by(export);
-    sources.retain(|source| !source.is_leaving());
-    sources
-}
-
 pub fn credentials(state: &SecretExportState, problems: &Problems) -> Vec<Credential> {
     let mut rows = Vec::new();
     for export in state.exports.all() {
-        for source in staying(state, &export) {
+        for source in state.selected_by(&export).into_iter().filter(|source| !source.is_leaving()) {
             let is_served = match export.spec.via {
                 Via::Direct if source.is_self_registered() => continue,
                 Via::Direct => state.stored_ledger(&source.id).is_some(),
@@ -112,9 +106,14 @@ pub async fn status_of(state: &SecretExportState, export: &SecretExport) -> Resu
         .ok()
         .filter(|_| !is_direct)
         .map(|secret| Shipment::new(export, secret, &state.context.settings).version);
-    for source in staying(state, export) {
+    let sources = state.sources.all_with_self_registered(export.spec.source.kind);
+    for source in sources.into_iter().filter(|source| !source.is_leaving()) {
         // Leaves the thread to others, as there may be many clusters, each with many namespaces.
         tokio::task::coop::consume_budget().await;
+        if !state.selects(export, &source) {
+            tally.pass_over(&source, &export.spec.source);
+            continue;
+        }
         if is_direct && tally.add_if_out_of_reach(&source) {
             continue;
         }

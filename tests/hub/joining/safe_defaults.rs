@@ -53,8 +53,10 @@ fn no_export_picks_a_cluster_by_its_own_label_until_the_hub_vouches_for_it() {
     cluster("hub-labelled", Value::Null);
     let selects = |count: u64| admin.until(&export.path, |export| export["status"]["clusters"] == count);
     selects(1);
+    let skips = "It skips 1 cluster with matching labels that the hub has not vouched for";
+    admin.until(&export.path, |export| export["status"].to_string().contains(skips));
     hub.kubectl("annotate managedcluster self-labelled hubgate.dev/asserted-labels-", "").ok();
-    selects(2);
+    assert!(!selects(2)["status"].to_string().contains("It skips"));
     admin.delete(&export.path).ok();
 }
 
