@@ -25,7 +25,9 @@ impl Case<'_> {
         let operator = self.facts.operator_decision.as_ref();
         let revocations = self.facts.revocations();
         let obstacle = self.obstacle();
+        let is_denied = operator.is_some_and(|operator| operator.answer == Answer::Deny);
         if obstacle.is_none()
+            && !is_denied
             && revocations.is_empty()
             && let Some(holder) = &holder
             && holder.is_from(&self.request.metadata.uid)
@@ -35,9 +37,7 @@ impl Case<'_> {
         if let Some(refusal) = policy.and_then(|policy| policy.refusal(occupancy)) {
             return refusal;
         }
-        if let Some(operator) = operator
-            && operator.answer == Answer::Deny
-        {
+        if is_denied {
             return denied();
         }
         if let Some(obstacle) = obstacle {
@@ -214,7 +214,7 @@ pub fn denied() -> Ruling {
     Reason::Denied.because("an operator denied this request; `hubgate accept` reverses that")
 }
 
-/// A grant that has claimed its Cluster is finished on the same grounds, whatever has changed since.
+/// A grant that has claimed its Cluster is finished on the same grounds, even if a policy has changed since.
 fn resumed(holder: &Holder) -> Ruling {
     let reason = match holder.reason.known() {
         Some(

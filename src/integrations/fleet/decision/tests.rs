@@ -41,6 +41,7 @@ fn the_table_with_no_policy() {
         (&[Flooding], Reason::TooManyHeld),
         (&[WasRevoked, OwnImport], Reason::Revoked),
         (&[ClaimedByThis, WasRevoked], Reason::Revoked),
+        (&[ClaimedByThis, Deny], Reason::Denied),
         (&[WasRevoked, AcceptedEarlier], Reason::Revoked),
         (&[WasRevoked, Accept], Reason::Accepted),
         (&[HasKubeconfig, HeldByOther, Alive, OwnImport], Reason::ImportToken),
