@@ -79,6 +79,7 @@ rules:
   - mutatingwebhookconfigurations
   - validatingwebhookconfigurations
   verbs:
+  - get
   - list
   - watch
   - patch

@@ -23,6 +23,7 @@ rules:
   resources:
   - configmaps
   verbs:
+  - get
   - list
   - watch
 - apiGroups:

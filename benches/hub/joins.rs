@@ -45,6 +45,7 @@ pub async fn fleet(size: &Size, report: &mut Report) -> anyhow::Result<()> {
         for writer in [round, round + 1].into_iter().flat_map(Writer::in_turn) {
             hub.hand_to(writer).await?;
             if writer == Writer::Bare {
+                bare.catch_up().await?;
                 of_bare.extend(one_by_one(half, async || bare.join().await).await?);
                 agents.failed_first_uses.take();
             } else {

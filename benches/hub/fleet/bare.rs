@@ -187,7 +187,8 @@ impl<'a> Bare<'a> {
         pace::backing_off(async || send(&shared.add).await).await.map(drop)
     }
 
-    pub async fn burst(&self, count: usize, width: usize) -> anyhow::Result<Duration> {
+    /// Learns which shared objects hubgate has made meanwhile, so that no join tries to create one again.
+    pub async fn catch_up(&self) -> anyhow::Result<()> {
         let mut known = HashSet::new();
         for path in [format!("{RBAC}/clusterrolebindings"), format!("{CREDENTIAL_RIGHTS}/roles")] {
             for shared in self.admin.list(&format!("{path}?{SHARED}")).await? {
@@ -195,6 +196,11 @@ impl<'a> Bare<'a> {
             }
         }
         self.known.replace(known);
+        Ok(())
+    }
+
+    pub async fn burst(&self, count: usize, width: usize) -> anyhow::Result<Duration> {
+        self.catch_up().await?;
         pace::burst("Fleet joins by the bare writer", count, width, async |_| self.join().await.map(drop)).await
     }
 }

@@ -110,7 +110,9 @@ impl Agents {
     async fn check_in(&self, agent: &Api, client_id: &str) -> anyhow::Result<()> {
         let status = self.path(&format!("clusters/{}/status", names::cluster(client_id)));
         let seen = json!({ "lastSeen": jiff::Timestamp::now(), "namespace": "cattle-fleet-system" });
-        agent.patch(&status, &json!([{ "op": "add", "path": "/status/agent", "value": seen }])).await
+        let patch = json!([{ "op": "add", "path": "/status/agent", "value": seen }]);
+        // A Cluster may get its status a moment after the credential. The stock agent waits 15 s.
+        backing_off(async || agent.patch(&status, &patch).await).await
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_timeout::TimeoutConnector;
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::ConfigExt;
 use rustls::pki_types::ServerName;
@@ -64,9 +65,13 @@ fn client_with(
         let name = ServerName::try_from(name).map_err(|error| kube::Error::Service(error.into()))?;
         https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    // A request that leaves in two parts would otherwise wait for the first to be acknowledged.
+    tcp.set_nodelay(true);
     let mut connector = TimeoutConnector::new(match connections {
-        Connections::OneForEachCall => https.enable_http1().build(),
-        Connections::Shared => https.enable_all_versions().build(),
+        Connections::OneForEachCall => https.enable_http1().wrap_connector(tcp),
+        Connections::Shared => https.enable_all_versions().wrap_connector(tcp),
     });
     connector.set_connect_timeout(config.connect_timeout);
     connector.set_read_timeout(config.read_timeout);

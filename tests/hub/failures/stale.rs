@@ -1,8 +1,10 @@
 //! No grant rests on a cache that is behind, whatever its watch does.
 
+use std::time::Duration;
+
 use crate::support::fleet::{self, Workspace};
 use crate::support::ocm::{self, outcome};
-use crate::support::watches::Watches;
+use crate::support::watches::{Fault, Watches};
 use crate::support::*;
 
 fn store_policy(hub: &Hub, name: &str, spec: Value) {
@@ -69,6 +71,27 @@ fn no_grant_rests_on_a_stale_token_cluster_setting_or_namespace() {
     let (_, request) = ocm::Agent::arrive(&hub, "payments");
     admin.until(&ocm::path_of(&request), |csr| verdict(csr) == "Hold/NamespaceTaken");
     assert_eq!(outcome(admin, &request), "Pending");
+}
+
+#[test]
+fn a_request_that_was_denied_while_it_waited_gets_no_credential_on_the_word_of_a_cache() {
+    let (hub, watches) = Watches::start("--standalone=fleet");
+    let workspace = Workspace::new(&hub, "shops");
+    let token = workspace.token("stores");
+    let confirmation = ["GET", "/clusterregistrationtokens/stores"];
+    watches.tamper(&confirmation, Fault::Answer(500, "{}".into()));
+    let request = workspace.register(&token, "denied").ok();
+    assert_eq!(verdict(&request), "Grant/NewCluster");
+    eventually(|| {
+        when(watches.arrivals(&confirmation), |tries| tries.iter().any(|at| at.elapsed() > Duration::from_secs(1)))
+    });
+
+    watches.silence_too(&["clusterregistrations"]);
+    hub.admin.patch(&workspace.path_of(&request), annotations(json!({ "hubgate.dev/decision": "deny" }))).ok();
+    watches.silence(&["clusterregistrations"]);
+    workspace.until_verdict(&request, "Refuse/Denied");
+    assert!(!watches.arrivals(&["POST", "/serviceaccounts"]).is_empty(), "the stale grant never began");
+    assert_eq!(watches.arrivals(&["POST", "/cattle-fleet-clusters-system/secrets"]).len(), 0);
 }
 
 #[test]

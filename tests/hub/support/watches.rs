@@ -116,8 +116,12 @@ impl Watches {
 
     /// From now on no watch of these resources delivers anything, and the others do.
     pub fn silence(&self, resources: &[&str]) {
-        let silenced = |resource| (vec![format!("/{resource}?"), "watch=true".into()], Fault::Silence);
         self.tampering.lock().faults = resources.iter().map(silenced).collect();
+    }
+
+    /// The same, on top of the faults that there are.
+    pub fn silence_too(&self, resources: &[&str]) {
+        self.tampering.lock().faults.extend(resources.iter().map(silenced));
     }
 
     /// From now on, the requests whose first line has all of `words` meet `fault`. Open watches end, and are sent again.
@@ -136,6 +140,10 @@ impl Watches {
         let requests = &self.tampering.lock().requests;
         requests.iter().filter(|(_, line)| words.iter().all(|word| line.contains(word))).map(|(at, _)| *at).collect()
     }
+}
+
+fn silenced(resource: &&str) -> (Vec<String>, Fault) {
+    (vec![format!("/{resource}?"), "watch=true".into()], Fault::Silence)
 }
 
 fn kubeconfig(cluster: Value) -> Value {

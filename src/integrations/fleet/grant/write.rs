@@ -1,6 +1,7 @@
-//! Writes a grant: the claim first, the credential last, and what lies between in parallel.
+//! Writes a grant: the claim, then the rights in parallel, then the credential, and last the word that it is granted.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::OptionFuture;
 
@@ -24,6 +25,9 @@ use crate::kinds::fleet::{Cluster, ClusterSpec, Registration, RegistrationStatus
 use crate::kinds::fleet_bundles::BundleDeployment;
 use crate::kinds::{Key, Kind, Meta, rbac};
 use crate::runtime::clock;
+
+/// How long after its admission a request counts as fresh.
+const FRESH_FOR: Duration = Duration::from_millis(250);
 
 impl Granter {
     /// Records the holder on the Cluster, by create or with a precondition, so that only one request wins. A
@@ -119,17 +123,13 @@ impl Granter {
         let objects = Objects::new(request, plan);
         let is_ours = |stored: &Meta| objects.is_ours(stored);
         // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
-        let (token, stamped, check_in, reader, published) = tokio::join!(
+        let (token, check_in, reader) = tokio::join!(
             self.empower(request, &objects, cluster, plan),
-            self.own_and_stamp(request, cluster, stamp),
             bind(writer, objects.check_in(), is_ours),
             self.bind_reader(&objects, plan),
-            OptionFuture::from(self.settings.standalone.then(|| self.cluster_namespaces.publish(cluster))),
         );
-        let stamped = stamped?;
         let token = token?;
         check_in?;
-        published.transpose()?;
         let awaited = reader?;
         // The claim comes back through the watch after any Cluster that was stored before it.
         self.clusters.reach(cluster.metadata.revision()).await?;
@@ -137,29 +137,50 @@ impl Granter {
         if self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) > 1 {
             return Err(anyhow::anyhow!("another Cluster has this clientID").into());
         }
-        // By now Fleet has usually done this. Any sooner, its controllers' own writes of the status would conflict.
-        let latest = self.clusters.get(&cluster.key()).filter(|latest| latest.metadata.uid == cluster.metadata.uid);
-        self.cluster_namespaces.publish(latest.as_deref().unwrap_or(cluster)).await?;
-        if let Some(token) = token {
-            let shared_role = awaited.as_ref().map(|awaited| &awaited.role);
-            let mut credential = objects.credential(&self.settings.system_namespace, &token);
-            credential.metadata = marked_credential(credential.metadata, shared_role);
-            // An earlier request of the same name may have left the Secret, with another reader.
-            let mark = |metadata| marked_credential(metadata, shared_role);
-            writer.create_or_update_marked(&credential, mark, is_ours).await?;
-            self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
-            self.supersede(request).await?;
-        }
+        let shared_role = awaited.as_ref().map(|awaited| &awaited.role);
+        let hand_over =
+            OptionFuture::from(token.as_ref().map(|token| self.hand_over(request, &objects, token, shared_role)));
+        // Linking fails if the request has been denied or deleted since it was cached, so it comes first. A fresh
+        // request has had no time for that, and its agent need not wait.
+        let linked = if is_fresh(request, stamp) {
+            hand_over.await.transpose()?;
+            self.link(request, cluster, stamp).await?
+        } else {
+            let linked = self.link(request, cluster, stamp).await?;
+            hand_over.await.transpose()?;
+            linked
+        };
         // Each upgrade of Fleet deletes all but the newest registration that names a Cluster here, and a renewal's
         // token may never reach its agent.
         let cluster_name = if plan.is_renewal { String::new() } else { plan.cluster.name.clone() };
         let granted = RegistrationStatus { cluster_name, granted: true };
-        self.registrations.wrote(writer.edit(request, &Edit::if_unchanged(&stamped).status(&granted)).await?);
+        self.registrations.wrote(writer.edit(request, &Edit::if_unchanged(&linked).status(&granted)).await?);
         Ok(())
     }
 
-    /// Gives the registration its Cluster as owner and its final stamp, and returns its metadata as it is afterwards.
-    async fn own_and_stamp(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
+    /// Writes the credential, which ends those of the cluster's earlier requests.
+    async fn hand_over(
+        &self,
+        request: &Registration,
+        objects: &Objects<'_>,
+        token: &str,
+        shared_role: Option<&ReaderRole>,
+    ) -> Result<(), WriteError> {
+        let mut credential = objects.credential(&self.settings.system_namespace, token);
+        credential.metadata = marked_credential(credential.metadata, shared_role);
+        // An earlier request of the same name may have left the Secret, with another reader.
+        let mark = |metadata| marked_credential(metadata, shared_role);
+        self.writer.create_or_update_marked(&credential, mark, |stored| objects.is_ours(stored)).await?;
+        self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
+        Ok(self.supersede(request).await?)
+    }
+
+    /// Names the namespace in the Cluster's status, and gives the registration its Cluster as owner and its final stamp.
+    /// Returns the registration's metadata as it is afterwards.
+    async fn link(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
+        // By now Fleet has usually named it. Any sooner, its controllers' own writes of the status would conflict.
+        let latest = self.clusters.get(&cluster.key()).filter(|latest| latest.metadata.uid == cluster.metadata.uid);
+        self.cluster_namespaces.publish(latest.as_deref().unwrap_or(cluster)).await?;
         let meta = &request.metadata;
         let is_stamped = Stamp::of(meta).as_ref() == Some(stamp);
         if meta.is_owned_by(&cluster.metadata.uid) && is_stamped {
@@ -237,4 +258,10 @@ impl Granter {
         }
         Ok(())
     }
+}
+
+/// Whether the request was admitted a moment ago, and with this very `stamp`.
+fn is_fresh(request: &Registration, stamp: &Stamp) -> bool {
+    let has_stamp = Stamp::of(&request.metadata).as_ref() == Some(stamp);
+    has_stamp && (stamp.at..clock::after(stamp.at, FRESH_FOR)).contains(&clock::now())
 }
