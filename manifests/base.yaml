@@ -79,7 +79,6 @@ rules:
   - mutatingwebhookconfigurations
   - validatingwebhookconfigurations
   verbs:
-  - get
   - list
   - watch
   - patch

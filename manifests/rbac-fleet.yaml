@@ -23,7 +23,6 @@ rules:
   resources:
   - configmaps
   verbs:
-  - get
   - list
   - watch
 - apiGroups:

@@ -34,7 +34,7 @@ pub fn decide(input: &[u8]) -> Reason {
             Some(Caller { username: invited.account.username(), invited: Some(invited), ..Default::default() });
     }
     let case = Case { request: &request, facts: &facts };
-    // A grant that has claimed its Cluster is finished regardless.
+    // A grant that has claimed its Cluster is finished whatever the policies say.
     let decision = policies.decide(!case.has_claimed(), |rulebook| decision::decide(&request, &facts, rulebook, NOW));
     if let Some(plan) = decision.plan() {
         case.assert_no_obstacle(plan);
@@ -98,6 +98,8 @@ impl Case<'_> {
     }
 
     fn assert_authorised(&self, decision: &Decision<Plan>, policies: &Policies) {
+        let is_denied = self.facts.operator_decision.as_ref().is_some_and(|operator| operator.answer == Answer::Deny);
+        assert!(!is_denied, "granted against a denial");
         if self.has_claimed() {
             return;
         }
@@ -107,7 +109,7 @@ impl Case<'_> {
         if self.acceptance().is_some() {
             return;
         }
-        assert!(self.facts.operator_decision.is_none(), "granted against a denial");
+        assert!(self.facts.operator_decision.is_none(), "granted on an acceptance that does not count");
         assert!(self.facts.caller.is_some(), "granted to an unknown sender");
         assert!(self.token().is_none_or(|token| token.exposed_by.is_none()), "granted to an exposed token");
         let policy = policies.spec_of(decision);

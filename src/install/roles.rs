@@ -80,7 +80,7 @@ fn server_rules(features: &Features) -> Rules {
             "admissionregistration.k8s.io",
             "mutatingwebhookconfigurations validatingwebhookconfigurations",
             &[NAME],
-            "get list watch patch",
+            "list watch patch",
         ),
     ];
     let mut at_home = vec![rule("", "secrets", "create"), rule_on("", "secrets", &[NAME], "get list watch update")];

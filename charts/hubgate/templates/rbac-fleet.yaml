@@ -2,7 +2,7 @@
 {{ include "hubgate.ownRole" (dict "name" "hubgate:fleet") }}
 rules:
 - {apiGroups: [fleet.cattle.io], resources: [clusterregistrations, clusters, clusterregistrationtokens], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [fleet-controller], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [fleet-controller], verbs: [list, watch]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterrolebindings], verbs: [get]}
 {{- if not .Values.observe }}

@@ -4,7 +4,7 @@ rules:
 - {apiGroups: [hubgate.dev], resources: [joinpolicies, joininvitations], verbs: [get, list, watch]}
 - {apiGroups: [hubgate.dev], resources: [clusterrecords], verbs: [get, list, watch]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations], resourceNames: [hubgate], verbs: [get, list, watch, patch]}
+- {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations], resourceNames: [hubgate], verbs: [list, watch, patch]}
 {{- if not .Values.observe }}
 - {apiGroups: [hubgate.dev], resources: [joinpolicies/status], verbs: [patch]}
 - {apiGroups: [hubgate.dev], resources: [clusterrecords], verbs: [create, update, patch, delete]}

@@ -74,7 +74,7 @@ pub fn rights() -> Rights {
 fn reading_rules() -> Vec<PolicyRule> {
     vec![
         rule(GROUP, "clusterregistrations clusters clusterregistrationtokens", "get list watch"),
-        rule_on("", "configmaps", &[CONFIG_MAP], "get list watch"),
+        rule_on("", "configmaps", &[CONFIG_MAP], "list watch"),
         rule("", "serviceaccounts", "get"),
         rule(rbac::GROUP, "roles rolebindings clusterrolebindings", "get"),
     ]

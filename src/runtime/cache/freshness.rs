@@ -39,33 +39,22 @@ impl<K: Kind> Cache<K> {
 
     /// Waits until the cache has one object, or lacks it, as the API server does. Callers share one read.
     pub async fn confirm(&self, key: &Key) -> Result<(), Error> {
-        let check = async {
-            let held = Vec::from_iter(self.get(key));
-            // A get costs the API server less than a list, but it takes no selector.
-            let live = match &self.scope.labels {
-                None => Vec::from_iter(self.client.get(key).await?),
-                Some(labels) => self.list_heads(&Scope::object(key).labelled(labels)).await?,
-            };
-            self.catch_up_with(live, held).await
-        };
+        let scope = Scope { labels: self.scope.labels.clone(), ..Scope::object(key) };
+        let check = async { self.compare(&scope, self.get(key).into_iter().collect()).await };
         self.confirmations.share(key, check).await
     }
 
     /// Like [`Self::confirm`] for every object that the cache covers, at the cost of a list.
     pub async fn confirm_all(&self) -> Result<(), Error> {
-        let check = async {
-            let held = self.all();
-            self.catch_up_with(self.list_heads(&self.scope).await?, held).await
-        };
+        let check = async { self.compare(&self.scope, self.all()).await };
         self.confirmations.share(&Key::default(), check).await
     }
 
     /// Waits until the cache has each stored object that has the label `key`, and whatever was written before those.
     pub async fn confirm_labelled(&self, key: &str) -> Result<(), Error> {
         let scope = self.scope.clone().labelled(key);
-        let check = async { self.catch_up_with(self.list_heads(&scope).await?, Vec::new()).await };
         // No object can have this key, so the read is shared with no other kind of confirmation.
-        self.confirmations.share(&Key::new(key, ""), check).await
+        self.confirmations.share(&Key::new(key, ""), self.compare(&scope, Vec::new())).await
     }
 
     /// Fails unless the server has the kind. Without it every object seems gone, though nobody has deleted one.
@@ -73,13 +62,9 @@ impl<K: Kind> Cache<K> {
         if self.state() == CacheState::Synced { Ok(()) } else { Err(Error::NotServed(K::RESOURCE.plural)) }
     }
 
-    async fn list_heads(&self, scope: &Scope) -> Result<Vec<Head<K>>, Error> {
-        Ok(self.client.list_if_served(scope).await?.unwrap_or_default())
-    }
-
-    /// Waits until the watch has delivered the newest `live` object, and the deletion of each that the cache `held`
-    /// before they were read and that is gone.
-    async fn catch_up_with(&self, live: Vec<Head<K>>, held: Vec<Arc<K>>) -> Result<(), Error> {
+    /// Waits until the watch has delivered the newest object in `scope`, and the deletion of each `held` one that is gone.
+    async fn compare(&self, scope: &Scope, held: Vec<Arc<K>>) -> Result<(), Error> {
+        let live = self.client.list_if_served::<Head<K>>(scope).await?.unwrap_or_default();
         let newest = live.iter().map(|object| object.metadata.revision()).max().unwrap_or(0);
         let stored: HashSet<_> = live.iter().map(|object| &object.metadata.uid).collect();
         let gone: Vec<_> = held.into_iter().filter(|object| !stored.contains(&object.meta().uid)).collect();

@@ -78,7 +78,7 @@ fn a_request_that_was_denied_while_it_waited_gets_no_credential_on_the_word_of_a
     let (hub, watches) = Watches::start("--standalone=fleet");
     let workspace = Workspace::new(&hub, "shops");
     let token = workspace.token("stores");
-    let confirmation = ["GET", "/clusterregistrationtokens/stores"];
+    let confirmation = ["GET", "/clusterregistrationtokens?", "fieldSelector"];
     watches.tamper(&confirmation, Fault::Answer(500, "{}".into()));
     let request = workspace.register(&token, "denied").ok();
     assert_eq!(verdict(&request), "Grant/NewCluster");
@@ -92,6 +92,33 @@ fn a_request_that_was_denied_while_it_waited_gets_no_credential_on_the_word_of_a
     workspace.until_verdict(&request, "Refuse/Denied");
     assert!(!watches.arrivals(&["POST", "/serviceaccounts"]).is_empty(), "the stale grant never began");
     assert_eq!(watches.arrivals(&["POST", "/cattle-fleet-clusters-system/secrets"]).len(), 0);
+    let accounts = "get serviceaccounts --all-namespaces -l objectset.rio.cattle.io/hash -o name";
+    assert!(!hub.kubectl(accounts, "").ok().contains(name(&request)));
+
+    watches.mend();
+    watches.relay.close_connections();
+    hub.hubgate("accept denied -n shops").ok();
+    assert_eq!(verdict(&workspace.collect(&token, &request).request), "Grant/Accepted");
+}
+
+#[test]
+fn a_replacement_that_is_deleted_during_its_grant_leaves_the_former_agent_its_token() {
+    let (hub, watches) = Watches::start("--standalone=fleet");
+    let workspace = Workspace::new(&hub, "shops");
+    let token = workspace.token("stores");
+    let former = workspace.join(&token, "till", "NewCluster");
+    // The grant keeps asking whether the new agent's rights work.
+    let review = ["POST", "/subjectaccessreviews"];
+    watches.tamper(&review, Fault::Answer(201, json!({ "status": { "allowed": false } }).to_string()));
+    let request = workspace.register(&token, "till").ok();
+    eventually(|| when(watches.arrivals(&review), |asked| !asked.is_empty()));
+    hub.admin.delete(&workspace.path_of(&request)).ok();
+    watches.mend();
+
+    let binding = format!("{RBAC}/namespaces/{}/rolebindings/{}", former.namespace, name(&request));
+    hub.admin.until_code(&binding, 404);
+    assert_eq!(watches.arrivals(&["POST", "/cattle-fleet-clusters-system/secrets"]).len(), 0);
+    former.still_works();
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use super::facts::{Caller, Facts};
 use super::silence::quiet_since;
 use crate::integrations::fleet::names;
+use crate::join::decision::verdict::Verdict;
 use crate::join::invitation::Invited;
 use crate::join::policy::{Applicant, Occupancy, Origin};
-use crate::join::record::annotations::{Holder, MADE_FOR};
+use crate::join::record::annotations::{Holder, MADE_FOR, Stamp};
 use crate::kinds::Kind;
 use crate::kinds::fleet::{self, Cluster, Registration};
 use crate::kinds::protocol::Protocol;
@@ -36,6 +37,17 @@ impl<'a> Case<'a> {
 
     pub(super) fn holder(&self) -> Option<Holder> {
         Holder::of(&self.cluster?.metadata)
+    }
+
+    /// The holder, if that is this very request.
+    pub(super) fn own_claim(&self) -> Option<Holder> {
+        self.holder().filter(|holder| holder.is_from(&self.request.metadata.uid))
+    }
+
+    /// The request's own claim, unless a refusal has taken its grant back since.
+    pub(super) fn claim_to_finish(&self) -> Option<Holder> {
+        let was_refused = Stamp::of(&self.request.metadata).is_some_and(|stamp| stamp.verdict == Verdict::Refuse);
+        self.own_claim().filter(|_| !was_refused)
     }
 
     pub(super) fn is_silent_since(&self, since: Timestamp) -> bool {

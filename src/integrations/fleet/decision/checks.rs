@@ -61,11 +61,11 @@ impl Case<'_> {
     /// An invitation is good for its own Cluster alone, until an agent has checked in by it.
     fn check_invitation(&self, name: &str) -> Result<(), Ruling> {
         let Some(invited) = self.facts.invited() else { return Ok(()) };
-        let holder = self.holder().filter(|holder| invited.was_used_by(holder));
-        // A grant that has claimed its Cluster is finished, as its agent may be at work already.
-        if holder.as_ref().is_some_and(|holder| holder.is_from(&self.request.metadata.uid)) {
+        // A grant that has claimed its Cluster outlasts its invitation, as its agent may be at work already.
+        if self.claim_to_finish().is_some_and(|holder| invited.was_used_by(&holder)) {
             return Ok(());
         }
+        let holder = self.holder().filter(|holder| invited.was_used_by(holder));
         invited
             .check_in_force(self.cluster.zip(holder).is_some_and(|(cluster, holder)| has_arrived(cluster, &holder)))?;
         if invited.account.invitation.namespace != self.workspace()

@@ -20,19 +20,20 @@ impl Case<'_> {
         if let Some(renewed) = renewal::tenure_of(self.request) {
             return self.rule_on_renewal(renewed);
         }
-        let holder = self.holder();
         let occupancy = self.occupancy();
         let operator = self.facts.operator_decision.as_ref();
         let revocations = self.facts.revocations();
         let obstacle = self.obstacle();
         let is_denied = operator.is_some_and(|operator| operator.answer == Answer::Deny);
+        // To a policy, its own claim would look like another agent's.
+        if is_denied && self.own_claim().is_some() {
+            return denied();
+        }
         if obstacle.is_none()
-            && !is_denied
             && revocations.is_empty()
-            && let Some(holder) = &holder
-            && holder.is_from(&self.request.metadata.uid)
+            && let Some(claim) = self.claim_to_finish()
         {
-            return resumed(holder);
+            return resumed(&claim);
         }
         if let Some(refusal) = policy.and_then(|policy| policy.refusal(occupancy)) {
             return refusal;

@@ -69,7 +69,7 @@ impl Judge {
         // Fleet's settings bear on asserted labels and on silence.
         let reads_settings = cluster.is_some() || request.spec.cluster_labels.keys().any(|key| key != fleet::AGENT_POD);
         let settings = reads_settings.then(|| self.settings.config_map());
-        // A first request for a new Cluster has just come through its watch, and the grant's patch of it is conditional.
+        // A first request for a new Cluster is either fresh, or patched with a precondition before it gets a credential.
         let has_waited = Stamp::of(&request.metadata).is_none_or(|stamp| stamp.verdict != Verdict::Grant);
         let itself = (has_waited || cluster.is_some()).then(|| request.key());
         tokio::try_join!(

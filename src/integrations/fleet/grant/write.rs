@@ -24,10 +24,11 @@ use crate::join::record::annotations::{self, Holder, Record, Stamp};
 use crate::kinds::fleet::{Cluster, ClusterSpec, Registration, RegistrationStatus};
 use crate::kinds::fleet_bundles::BundleDeployment;
 use crate::kinds::{Key, Kind, Meta, rbac};
-use crate::runtime::clock;
+use crate::runtime::clock::{self, Timestamp};
 
-/// How long after its admission a request counts as fresh.
-const FRESH_FOR: Duration = Duration::from_millis(250);
+/// How long after its admission a request counts as fresh. A denial in that time races with the grant in any order, and
+/// is followed by taking the grant back.
+const FRESH_FOR: Duration = Duration::from_millis(100);
 
 impl Granter {
     /// Records the holder on the Cluster, by create or with a precondition, so that only one request wins. A
@@ -122,12 +123,17 @@ impl Granter {
         let writer = &self.writer;
         let objects = Objects::new(request, plan);
         let is_ours = |stored: &Meta| objects.is_ours(stored);
+        // The patch of the request fails if that has been denied or deleted since it was cached, so it precedes the
+        // credential. A fresh request's agent waits neither for that nor for the Cluster's status.
+        let is_fresh = is_fresh(request, stamp, clock::now());
         // Not `try_join`: a write that is abandoned halfway could land after the grant is taken back.
-        let (token, check_in, reader) = tokio::join!(
+        let (token, stamped, check_in, reader) = tokio::join!(
             self.empower(request, &objects, cluster, plan),
+            OptionFuture::from((!is_fresh).then(|| self.own_and_stamp(request, cluster, stamp))),
             bind(writer, objects.check_in(), is_ours),
             self.bind_reader(&objects, plan),
         );
+        let stamped = stamped.transpose()?;
         let token = token?;
         check_in?;
         let awaited = reader?;
@@ -137,50 +143,59 @@ impl Granter {
         if self.clusters.count(&CLUSTER_BY_CLIENT_ID, &identity) > 1 {
             return Err(anyhow::anyhow!("another Cluster has this clientID").into());
         }
-        let shared_role = awaited.as_ref().map(|awaited| &awaited.role);
-        let hand_over =
-            OptionFuture::from(token.as_ref().map(|token| self.hand_over(request, &objects, token, shared_role)));
-        // Linking fails if the request has been denied or deleted since it was cached, so it comes first. A fresh
-        // request has had no time for that, and its agent need not wait.
-        let linked = if is_fresh(request, stamp) {
-            hand_over.await.transpose()?;
-            self.link(request, cluster, stamp).await?
-        } else {
-            let linked = self.link(request, cluster, stamp).await?;
-            hand_over.await.transpose()?;
-            linked
+        if !is_fresh {
+            self.publish_namespace(cluster).await?;
+        }
+        if let Some(token) = token {
+            let superseded = self.superseded_by(request);
+            if !superseded.is_empty() {
+                // Their agents must not lose their tokens to a request that has been denied meanwhile.
+                writer.edit(request, &Edit::if_unchanged(stamped.as_ref().unwrap_or(&request.metadata))).await?;
+            }
+            self.write_credential(&objects, &token, awaited.as_ref().map(|awaited| &awaited.role)).await?;
+            for other in superseded {
+                writer.delete(&*other).await?;
+            }
+        }
+        let stamped = match stamped {
+            Some(stamped) => stamped,
+            None => {
+                self.publish_namespace(cluster).await?;
+                self.own_and_stamp(request, cluster, stamp).await?
+            }
         };
         // Each upgrade of Fleet deletes all but the newest registration that names a Cluster here, and a renewal's
         // token may never reach its agent.
         let cluster_name = if plan.is_renewal { String::new() } else { plan.cluster.name.clone() };
         let granted = RegistrationStatus { cluster_name, granted: true };
-        self.registrations.wrote(writer.edit(request, &Edit::if_unchanged(&linked).status(&granted)).await?);
+        self.registrations.wrote(writer.edit(request, &Edit::if_unchanged(&stamped).status(&granted)).await?);
         Ok(())
     }
 
-    /// Writes the credential, which ends those of the cluster's earlier requests.
-    async fn hand_over(
+    async fn write_credential(
         &self,
-        request: &Registration,
         objects: &Objects<'_>,
         token: &str,
         shared_role: Option<&ReaderRole>,
-    ) -> Result<(), WriteError> {
+    ) -> Result<(), Error> {
         let mut credential = objects.credential(&self.settings.system_namespace, token);
         credential.metadata = marked_credential(credential.metadata, shared_role);
         // An earlier request of the same name may have left the Secret, with another reader.
         let mark = |metadata| marked_credential(metadata, shared_role);
         self.writer.create_or_update_marked(&credential, mark, |stored| objects.is_ours(stored)).await?;
         self.queue.add_after(Job::ExpireCredentials, self.settings.credential_ttl);
-        Ok(self.supersede(request).await?)
+        Ok(())
     }
 
-    /// Names the namespace in the Cluster's status, and gives the registration its Cluster as owner and its final stamp.
-    /// Returns the registration's metadata as it is afterwards.
-    async fn link(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
-        // By now Fleet has usually named it. Any sooner, its controllers' own writes of the status would conflict.
+    /// Names the namespace in the Cluster's status. By now Fleet has usually done that. Any sooner, its controllers' own
+    /// writes of the status would conflict.
+    async fn publish_namespace(&self, cluster: &Cluster) -> anyhow::Result<()> {
         let latest = self.clusters.get(&cluster.key()).filter(|latest| latest.metadata.uid == cluster.metadata.uid);
-        self.cluster_namespaces.publish(latest.as_deref().unwrap_or(cluster)).await?;
+        self.cluster_namespaces.publish(latest.as_deref().unwrap_or(cluster)).await
+    }
+
+    /// Gives the registration its Cluster as owner and its final stamp, and returns its metadata as it is afterwards.
+    async fn own_and_stamp(&self, request: &Registration, cluster: &Cluster, stamp: &Stamp) -> anyhow::Result<Meta> {
         let meta = &request.metadata;
         let is_stamped = Stamp::of(meta).as_ref() == Some(stamp);
         if meta.is_owned_by(&cluster.metadata.uid) && is_stamped {
@@ -245,23 +260,46 @@ impl Granter {
         Ok(Some(lasting_token(writer, &account, &as_agent).await?))
     }
 
-    /// Deletes the older registrations of this identity, which ends their tokens. A former holder's renewal goes
-    /// even if it is newer, as `request` may have been held for long.
-    async fn supersede(&self, request: &Registration) -> anyhow::Result<()> {
-        for other in self.registrations.find(&BY_CLIENT_ID, &identity_of(request)) {
-            if other.key() != request.key()
-                && registration::manager(&other) != Manager::Other
-                && (age_order(&other) < age_order(request) || renewal::is_renewal(&other))
-            {
-                self.writer.delete(&*other).await?;
-            }
-        }
-        Ok(())
+    /// The older registrations of this identity, whose tokens end when they are deleted. A former holder's renewal
+    /// counts even if it is newer, as `request` may have been held for long.
+    fn superseded_by(&self, request: &Registration) -> Vec<Arc<Registration>> {
+        let mut others = self.registrations.find(&BY_CLIENT_ID, &identity_of(request));
+        others.retain(|other| {
+            other.key() != request.key()
+                && registration::manager(other) != Manager::Other
+                && (age_order(other) < age_order(request) || renewal::is_renewal(other))
+        });
+        others
     }
 }
 
 /// Whether the request was admitted a moment ago, and with this very `stamp`.
-fn is_fresh(request: &Registration, stamp: &Stamp) -> bool {
+fn is_fresh(request: &Registration, stamp: &Stamp, now: Timestamp) -> bool {
     let has_stamp = Stamp::of(&request.metadata).as_ref() == Some(stamp);
-    has_stamp && (stamp.at..clock::after(stamp.at, FRESH_FOR)).contains(&clock::now())
+    has_stamp && (stamp.at..clock::after(stamp.at, FRESH_FOR)).contains(&now)
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+
+    use super::*;
+    use crate::join::decision::verdict::Verdict;
+
+    #[test]
+    fn only_a_request_that_was_granted_at_its_admission_a_moment_ago_is_fresh() {
+        let granted = Stamp { verdict: Verdict::Grant, at: clock::now(), ..Stamp::default() };
+        let held = Stamp { verdict: Verdict::Hold, ..granted.clone() };
+        for (case, stored, age_in_ms, expected) in [
+            ("just admitted", granted.text(), 5, true),
+            ("has waited", granted.text(), 100, false),
+            ("stamped by a clock that is ahead", granted.text(), -5, false),
+            ("held at first", held.text(), 5, false),
+            ("with an unreadable stamp", "{".into(), 5, false),
+        ] {
+            let metadata = Meta::default().annotated(annotations::GRANT, &stored);
+            let now = granted.at + SignedDuration::from_millis(age_in_ms);
+            assert_eq!(is_fresh(&Registration { metadata, ..Default::default() }, &granted, now), expected, "{case}");
+        }
+    }
 }

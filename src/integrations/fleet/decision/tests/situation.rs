@@ -8,11 +8,11 @@ use crate::integrations::fleet::names;
 use crate::integrations::fleet::objects::namespace::namespace_of;
 use crate::integrations::fleet::registration::{Answer, OperatorDecision};
 use crate::join::decision::invitee::Invitee;
-use crate::join::decision::verdict::Reason;
+use crate::join::decision::verdict::{Reason, Verdict};
 use crate::join::invitation::{Invited, Terms};
 use crate::join::policy::tests::{NOW, minutes_ago};
 use crate::join::protocol::join_review::IMAGINED_UID;
-use crate::join::record::annotations::{self, Holder, Record, Signature};
+use crate::join::record::annotations::{self, Holder, Record, Signature, Stamp};
 use crate::kinds::fleet::{self, ClientRandom, Cluster, ClusterSpec, Registration, RegistrationSpec};
 use crate::kinds::{Key, Kind, Meta};
 use Twist::*;
@@ -60,6 +60,8 @@ pub enum Twist {
     AcceptedEarlier,
     Accept,
     Deny,
+    /// Its stamp shows a denial.
+    WasDenied,
     /// The caller is the account of an invitation for Cluster `till`.
     Invitation,
     MayReplace,
@@ -222,6 +224,10 @@ pub fn situation(twists: &[Twist]) -> (Registration, Facts) {
             AcceptedEarlier => facts.operator_decision = said(Answer::Accept, 6),
             Accept => facts.operator_decision = said(Answer::Accept, 1),
             Deny => facts.operator_decision = said(Answer::Deny, 1),
+            WasDenied => {
+                let stamp = Stamp { verdict: Verdict::Refuse, reason: Reason::Denied.into(), ..Stamp::default() };
+                request.metadata.annotations.insert(annotations::GRANT.into(), stamp.text());
+            }
             Invitation => token = None,
             MayReplace => invited.terms.replace = true,
             ForOtherId => invited.terms.client_id = "other".into(),
