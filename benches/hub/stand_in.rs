@@ -47,6 +47,7 @@ struct Params {
     #[serde(rename = "continue")]
     continue_token: String,
     field_selector: String,
+    label_selector: String,
 }
 
 pub struct StandIn {
@@ -107,7 +108,9 @@ async fn serve(
 async fn answer(imagined: &Imagined, real: &Api, request: Request<Incoming>) -> anyhow::Result<Response<Body>> {
     let (mut head, body) = request.into_parts();
     let Query::<Params>(params) = Query::try_from_uri(&head.uri)?;
-    let is_whole_list = head.method == Method::GET && !params.watch && params.field_selector.is_empty();
+    // No imagined cluster is revoked.
+    let picks_imagined = params.field_selector.is_empty() && params.label_selector != "hubgate.dev/revoked";
+    let is_whole_list = head.method == Method::GET && !params.watch && picks_imagined;
     let position = match params.continue_token.strip_prefix(CONTINUE_AT) {
         Some(position) => Some(position.parse()?),
         None => params.continue_token.is_empty().then_some(0),

@@ -44,7 +44,8 @@ pub async fn carry_out(
                 messages.push(options.done(format!("revoked invitation {}", invitation.key())));
             }
             Step::Cluster(marked) => {
-                let notes = if options.dry_run { Vec::new() } else { marked.confirm(hub, &last_heard).await? };
+                let notes =
+                    if options.dry_run { marked.foreseen_notes() } else { marked.confirm(hub, &last_heard).await? };
                 if end == End::Retire {
                     marked.delete(hub, options).await?;
                 }

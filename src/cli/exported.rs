@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::client::Client;
 use crate::credentials::export_summary::{ExportSummary, ExportedCluster};
-use crate::credentials::sources::{self, Selection, SourceKind};
+use crate::credentials::sources::{self, AssertedLabels, SourceKind};
 use crate::integrations;
 use crate::join::protocol::Member;
 use crate::join::protocol::lister::Lister;
@@ -44,9 +44,11 @@ pub async fn copies_left_on(hub: &Client, revoked: &[Member]) -> Vec<String> {
     // The revocation stands, whether or not the exports can be read.
     let exports = list_exports(&mut Lister::new(hub)).await.unwrap_or_default();
     let warn = |export: &Arc<ExportSummary>| {
-        let (secret, Selection { kind, selector }) = (export.sent_through_agents()?, &export.selection);
-        let picks =
-            |member: &Member| kind.protocol() == Some(member.protocol) && member.metadata.is_selected_by(selector);
+        let (secret, selection) = (export.sent_through_agents()?, &export.selection);
+        let picks = |Member { protocol, metadata, .. }: &Member| {
+            selection.kind.protocol() == Some(*protocol)
+                && selection.selects_labels(metadata, &AssertedLabels::of(metadata), || false)
+        };
         let name = &export.name;
         revoked.iter().any(picks).then(|| {
             format!("A revoked cluster keeps what SecretExport {name} has sent it, so change Secret {secret}.")

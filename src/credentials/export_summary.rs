@@ -20,6 +20,7 @@ pub enum Payload {
     /// A token, in a Secret in this namespace of the hub.
     Token { kind: ExportKind, namespace: String },
     /// Copies of a Secret. `problem_names` gives their keys in the problem store, from the export's name.
+    /// The last is also the name of their row among the credentials.
     Copies { problem_names: fn(&str, &SourceId) -> Vec<String>, secret: Key, is_via_agent: bool },
 }
 

@@ -71,8 +71,8 @@ pub struct Tally {
     pub overlapping: usize,
     /// Selected, but not counted.
     left_out: usize,
-    /// Not selected, as the labels that match are the cluster's own.
-    self_labelled: usize,
+    /// The names of those that are not selected, as the labels that match are their own.
+    self_labelled: Vec<String>,
     /// The clusters for which the hub has no address, and the first of them with the cause.
     out_of_reach: usize,
     first_out_of_reach: Option<String>,
@@ -81,7 +81,9 @@ pub struct Tally {
 impl Tally {
     /// Notes a cluster that `selection` does not select.
     pub fn pass_over(&mut self, source: &Source, selection: &Selection) {
-        self.self_labelled += usize::from(selection.matches(source));
+        if selection.matches(source) {
+            self.self_labelled.push(source.id.key.name.clone());
+        }
     }
 
     /// Counts the cluster if the hub has no address for it, and says whether that is so.
@@ -142,10 +144,10 @@ impl Tally {
         now: Timestamp,
     ) -> ExportStatus {
         // A cluster's own word changes neither a count nor the reason.
-        if self.self_labelled > 0 {
-            let clusters = counted(self.self_labelled, "cluster");
+        if let Some(first) = self.self_labelled.first() {
+            let clusters = counted(self.self_labelled.len(), "cluster");
             message += &format!(
-                ". It skips {clusters} with matching labels that the hub has not vouched for; `hubgate why CLUSTER` says how to"
+                ". It skips {clusters} with matching labels that the hub has not vouched for; see `hubgate why {first}`"
             );
         }
         let is_ready = matches!(readiness, Readiness::Registered | Readiness::Delivered);
@@ -171,7 +173,10 @@ fn name_some(rows: &[Credential]) -> String {
         "" => row.spec.cluster.clone(),
         message => format!("{}: {message}", row.spec.cluster),
     };
-    let named: Vec<_> = rows.iter().take(NAMED).map(describe).collect();
+    let mut named: Vec<_> = rows.iter().take(NAMED).map(describe).collect();
+    if rows.len() > NAMED {
+        named.push(format!("and {} more", rows.len() - NAMED));
+    }
     named.join("; ")
 }
 
@@ -181,12 +186,13 @@ mod tests {
     use crate::credentials::listing::{CredentialSpec, CredentialStatus};
 
     #[test]
-    fn a_cluster_that_has_no_message_yet_is_only_named() {
+    fn a_message_names_the_first_clusters_and_counts_the_rest() {
         let row = |cluster: &str, message: &str| {
             let spec = CredentialSpec { kind: "Plain", cluster: cluster.into(), holder: String::new() };
             let status = CredentialStatus { message: message.into(), ..Default::default() };
             Credential::new(cluster, &Meta::default(), spec, status)
         };
         assert_eq!(name_some(&[row("a", ""), row("b", "it is paused")]), "a; b: it is paused");
+        assert_eq!(name_some(&["a", "b", "c", "d", "e"].map(|cluster| row(cluster, ""))), "a; b; c; and 2 more");
     }
 }

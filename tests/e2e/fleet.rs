@@ -2,6 +2,7 @@
 
 use crate::clusters::{HUB, MEMBER, Release, WORKSPACE, fleet_chart};
 use crate::manual::steps_with_invitation;
+use crate::parcels;
 use crate::support::{Value, assert_has, json};
 
 fn invite(flags: &str) -> String {
@@ -29,12 +30,13 @@ fn deploys_a_bundle(name: &str) {
 
 #[test]
 fn an_invited_agent_deploys_and_is_rotated_revoked_and_replaced() {
-    let release = Release::install();
+    let release = Release::install_with("fleet,secret-exports,api");
     let command = invite("");
     assert_has(&command, &["agentTLSMode: strict"]);
     MEMBER.run(&command).ok();
     HUB.until_shows(&format!("kubectl get invitation shop -n {WORKSPACE}"), "Spent");
     deploys_a_bundle("before");
+    parcels::arrive_change_and_go("Fleet");
 
     // `rotate` can only tell how an agent's token is replaced.
     let credential = "kubectl get secret fleet-agent -n cattle-fleet-system -o jsonpath={.data.kubeconfig}";

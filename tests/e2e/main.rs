@@ -8,6 +8,7 @@ mod install;
 mod manual;
 mod members;
 mod ocm;
+mod parcels;
 #[allow(dead_code, unused_imports, reason = "the other suites use the rest")]
 #[path = "../hub/support/mod.rs"]
 mod support;

@@ -2,6 +2,7 @@
 
 use crate::clusters::{HUB, MEMBER, Release};
 use crate::manual::{steps, steps_with_invitation};
+use crate::parcels;
 use crate::support::{Value, assert_has, json};
 
 const SECTION: &str = "An OCM agent does not ask again";
@@ -9,7 +10,7 @@ const AGENT_NAMESPACE: &str = "open-cluster-management-agent";
 
 fn install() -> Release {
     HUB.install_ocm();
-    Release::install_with("ocm,api")
+    Release::install_with("ocm,secret-exports,api")
 }
 
 pub fn work(cluster: &str, name: &str, object: &Value) -> Value {
@@ -48,6 +49,7 @@ fn an_invited_agent_works_and_is_revoked_and_replaced() {
     MEMBER.run(&HUB.run("hubgate invite plant --protocol ocm").ok()).ok();
     HUB.until_shows("kubectl get invitation plant -n hubgate-system", "Spent");
     applies_a_work("plant", "before");
+    parcels::arrive_change_and_go("OCM");
 
     let folder = tempfile::tempdir().unwrap();
     let stolen = folder.path().display();

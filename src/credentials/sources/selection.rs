@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Serialize};
 
+use super::asserted::AssertedLabels;
 use super::source::{Source, SourceKind};
 use crate::kinds::{Meta, syntax};
 
@@ -20,15 +21,25 @@ impl Selection {
     /// A label that the cluster asserted can keep it out, but not get it in. `has_delivered` says whether the export
     /// already serves the cluster.
     pub fn selects(&self, source: &Source, has_delivered: impl FnOnce() -> bool) -> bool {
-        if !self.matches(source) {
+        self.kind == source.id.kind && self.selects_labels(&source.meta, &source.asserted, has_delivered)
+    }
+
+    /// The same, for a `cluster` that is of the right kind.
+    pub fn selects_labels(
+        &self,
+        cluster: &Meta,
+        asserted: &AssertedLabels,
+        has_delivered: impl FnOnce() -> bool,
+    ) -> bool {
+        if !cluster.is_selected_by(&self.selector) {
             return false;
         }
-        if source.asserted.labels.is_empty() {
+        if asserted.labels.is_empty() {
             return true;
         }
-        let mut vouched = source.meta.clone();
-        vouched.labels.retain(|key, value| !source.asserted.has(key, value));
-        vouched.is_selected_by(&self.selector) || (source.asserted.keeps_deliveries && has_delivered())
+        let mut vouched = cluster.clone();
+        vouched.labels.retain(|key, value| !asserted.has(key, value));
+        vouched.is_selected_by(&self.selector) || (asserted.keeps_deliveries && has_delivered())
     }
 
     /// Whether the cluster has the labels, whoever gave it them.

@@ -182,7 +182,9 @@ impl SecretExports {
     fn source_changed(&self, old: Option<Source>, new: Option<Source>, priority: Priority) {
         let Some(source) = new.as_ref().or(old.as_ref()).filter(|_| old != new) else { return };
         self.wake_parcels_if_concerned(&source.id, priority);
-        self.wake_statuses();
+        if [Via::Direct, Via::Agent].into_iter().any(|via| self.is_named(&source.id, via)) {
+            self.wake_statuses();
+        }
         if !old.iter().chain(&new).all(Source::is_self_registered) {
             self.wake_if_concerned(&source.id, priority);
         }

@@ -11,7 +11,7 @@ use crate::join::invitation::Invitation;
 use crate::join::protocol::options::{Filters, Leak, WriteOptions};
 use crate::join::protocol::{Found, JoinProtocol, Member, Messages, Protocols};
 use crate::join::record::annotations::{
-    RETIRED, REVOCATION_CHECK, REVOKED, REVOKED_BY, Reach, Record, Signature, revoked_at,
+    Holder, RETIRED, REVOCATION_CHECK, REVOKED, REVOKED_BY, Reach, Record, Signature, revoked_at,
 };
 use crate::join::record::revocation_check::RevocationCheck;
 use crate::kinds::{Key, Kind};
@@ -119,6 +119,15 @@ impl Marked {
             }
             None => format!("revoked {}", self.member.title),
         }
+    }
+
+    /// What a dry run can tell of the revocation's effect on other clusters.
+    pub fn foreseen_notes(&self) -> Vec<String> {
+        let token = Holder::of(&self.member.metadata).and_then(|holder| holder.token);
+        let shared = token.filter(|_| !self.member.is_imported && self.earlier.is_none());
+        Vec::from_iter(
+            shared.map(|name| format!("It may still have token {name}, so new requests with that would be held.")),
+        )
     }
 
     /// Deletes the cluster, whose revocation must have been confirmed, and waits until it is gone.

@@ -102,6 +102,10 @@ fn a_fleet_parcel_lies_in_its_clusters_own_namespace_and_is_mended_until_the_clu
     assert_eq!(first["spec"]["valuesHash"], sha256(text(&data(&until_values("first"))["values"])));
     assert!(!has_data(&first, "first"));
     export.reports("Pending", "shop: its agent has not reported the copy yet");
+    assert_has(
+        &DELIVERY.hubgate("why shop -n posted").out,
+        &["kubectl get credential secret-export.posted.fleet.posted.shop"],
+    );
     let report = |mut status: Value| {
         status["appliedDeploymentID"] = admin.get(&path).ok()["spec"]["deploymentID"].take();
         admin.patch(&format!("{path}/status"), json!({ "status": status })).ok();
@@ -126,6 +130,23 @@ fn a_fleet_parcel_lies_in_its_clusters_own_namespace_and_is_mended_until_the_clu
     admin.patch(&cluster, annotations(json!({ "hubgate.dev/revoked": "stolen" }))).ok();
     admin.until_code(&path, 404);
     admin.until_code(&values, 404);
+}
+
+#[test]
+fn a_revocation_names_the_secret_to_change_only_if_the_export_picks_the_cluster() {
+    let export = via_agent("told", "Fleet");
+    let asserted = json!({ "labels": { "export": "told" } }).to_string();
+    for (cluster, annotation, is_picked) in [("picked", Value::Null, true), ("self-labelled", asserted.into(), false)] {
+        let (path, _) = fleet_cluster(&export, cluster, json!({}));
+        let asserted = annotations(json!({ "hubgate.dev/asserted-labels": annotation }));
+        DELIVERY.admin.patch(&path, asserted).ok();
+        let said = DELIVERY.hubgate(&format!("revoke {cluster} -n told --dry-run")).ok();
+        assert_eq!(said.contains("so change Secret told/source"), is_picked, "{said}");
+    }
+    export.reports(
+        "Pending",
+        "It skips 1 cluster with matching labels that the hub has not vouched for; see `hubgate why self-labelled`",
+    );
 }
 
 #[test]

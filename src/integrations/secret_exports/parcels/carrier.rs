@@ -34,10 +34,8 @@ pub trait Carrier {
         true
     }
 
-    /// Writes the parcel at `key` with no data, so that the agent says whose the name is. It is for [`Self::MUST_ASK`].
-    async fn ask(&self, _key: &Key, _waybill: &Waybill, _stored: Option<&Parcel>) -> Result<(), Error> {
-        Ok(())
-    }
+    /// Writes the parcel at `key` with no data, so that the agent says whose the name is.
+    async fn ask(&self, key: &Key, waybill: &Waybill, stored: Option<&Parcel>) -> Result<(), Error>;
 
     /// Writes the parcel at `key`.
     async fn send(

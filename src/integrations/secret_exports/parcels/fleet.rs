@@ -160,7 +160,6 @@ fn spec(deployment_id: String, copy: Key, values: &str) -> DeploymentSpec {
 
 impl Carrier for FleetCarrier {
     type Work = BundleDeployment;
-    /// The chart looks for itself.
     const MUST_ASK: bool = false;
 
     fn works(&self) -> &Works<BundleDeployment> {
@@ -172,6 +171,11 @@ impl Carrier for FleetCarrier {
         let are_right =
             |values: &Meta| values.is_owned_by(&parcel.uid) && values.annotation(PARCEL) == waybill.version.as_deref();
         self.content.size() > 0 && values.is_some_and(|values| are_right(&values.metadata))
+    }
+
+    /// There is nothing to ask, as the chart looks for itself.
+    async fn ask(&self, _: &Key, _: &Waybill, _: Option<&Parcel>) -> Result<(), Error> {
+        Ok(())
     }
 
     async fn send(

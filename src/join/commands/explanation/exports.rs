@@ -122,15 +122,27 @@ fn about_export(
         None if deliveries.secrets.contains_key(&export.full_name()) => {
             (NextStep::Investigate, "picks it, and has not delivered a token yet".into())
         }
-        None => about_status(export, deliveries),
+        None => about_status(export, &source.id, deliveries),
     }
 }
 
 /// What the export's status says, which is all there is of copies and of Secrets that the user may not list.
-fn about_status(export: &ExportSummary, deliveries: &Deliveries) -> (NextStep, String) {
+fn about_status(export: &ExportSummary, cluster: &SourceId, deliveries: &Deliveries) -> (NextStep, String) {
     let Some(ready) = export.status.conditions.iter().find(|condition| condition.type_ == "Ready") else {
         return (NextStep::Investigate, "picks it, and has no status yet".into());
     };
+    // The status of an export that is not ready may be about other clusters alone.
+    if let Payload::Copies { problem_names, .. } = &export.payload
+        && let Some(row) = problem_names(&export.name, cluster).last()
+        && deliveries.problems.is_some()
+        && !ready.is_true()
+    {
+        let finding = format!(
+            "picks it, with no problem on record. The export is {}, and `kubectl get credential {row}` says whether this cluster has its copy",
+            ready.reason
+        );
+        return (NextStep::Nothing, finding);
+    }
     let status = format!("Its status, for all its clusters, is {}: {}", ready.reason, ready.message);
     match deliveries.problems {
         Some(_) => (NextStep::Nothing, format!("picks it, with no problem on record. {status}")),
