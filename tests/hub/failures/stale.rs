@@ -79,7 +79,7 @@ fn a_request_that_was_denied_while_it_waited_gets_no_credential_on_the_word_of_a
     let workspace = Workspace::new(&hub, "shops");
     let token = workspace.token("stores");
     let confirmation = ["GET", "/clusterregistrationtokens?", "fieldSelector"];
-    watches.tamper(&confirmation, Fault::Answer(500, "{}".into()));
+    watches.intercept(&confirmation, Fault::Answer(500, "{}".into()));
     let request = workspace.register(&token, "denied").ok();
     assert_eq!(verdict(&request), "Grant/NewCluster");
     eventually(|| {
@@ -87,7 +87,8 @@ fn a_request_that_was_denied_while_it_waited_gets_no_credential_on_the_word_of_a
     });
 
     watches.silence_too(&["clusterregistrations"]);
-    hub.admin.patch(&workspace.path_of(&request), annotations(json!({ "hubgate.dev/decision": "deny" }))).ok();
+    hub.hubgate("deny * -n shops").fails("no request matches");
+    hub.hubgate("deny denied -n shops").ok();
     watches.silence(&["clusterregistrations"]);
     workspace.until_verdict(&request, "Refuse/Denied");
     assert!(!watches.arrivals(&["POST", "/serviceaccounts"]).is_empty(), "the stale grant never began");
@@ -109,7 +110,7 @@ fn a_replacement_that_is_deleted_during_its_grant_leaves_the_former_agent_its_to
     let former = workspace.join(&token, "till", "NewCluster");
     // The grant keeps asking whether the new agent's rights work.
     let review = ["POST", "/subjectaccessreviews"];
-    watches.tamper(&review, Fault::Answer(201, json!({ "status": { "allowed": false } }).to_string()));
+    watches.intercept(&review, Fault::Answer(201, json!({ "status": { "allowed": false } }).to_string()));
     let request = workspace.register(&token, "till").ok();
     eventually(|| when(watches.arrivals(&review), |asked| !asked.is_empty()));
     hub.admin.delete(&workspace.path_of(&request)).ok();

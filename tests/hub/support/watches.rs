@@ -124,10 +124,15 @@ impl Watches {
         self.tampering.lock().faults.extend(resources.iter().map(silenced));
     }
 
-    /// From now on, the requests whose first line has all of `words` meet `fault`. Open watches end, and are sent again.
-    pub fn tamper(&self, words: &[&str], fault: Fault) {
+    /// From now on, new requests whose first line has all of `words` meet `fault`.
+    pub fn intercept(&self, words: &[&str], fault: Fault) {
         self.tampering.lock().faults = vec![(words.iter().map(|&word| word.into()).collect(), fault)];
         self.tampering.lock().requests.clear();
+    }
+
+    /// The same, and open watches end and are sent again. Any other call that is made just then may fail.
+    pub fn tamper(&self, words: &[&str], fault: Fault) {
+        self.intercept(words, fault);
         self.relay.close_connections();
     }
 
@@ -135,7 +140,7 @@ impl Watches {
         self.tampering.lock().faults.clear();
     }
 
-    /// When the requests whose first line has all of `words` arrived, since the last call of [`Self::tamper`].
+    /// When the requests whose first line has all of `words` arrived, since the last call of [`Self::intercept`].
     pub fn arrivals(&self, words: &[&str]) -> Vec<Instant> {
         let requests = &self.tampering.lock().requests;
         requests.iter().filter(|(_, line)| words.iter().all(|word| line.contains(word))).map(|(at, _)| *at).collect()

@@ -9,6 +9,7 @@ use futures::FutureExt;
 use crate::client::{Client, Edit, Scope};
 use crate::integrations::fleet::agent::ABANDONED_AFTER;
 use crate::integrations::fleet::registration::{self, Answer};
+use crate::integrations::fleet::renewal;
 use crate::join::decision::verdict::Reason;
 use crate::join::history::reading;
 use crate::join::protocol::lister::Lister;
@@ -197,22 +198,36 @@ impl FleetTarget {
     }
 
     async fn deny_all(&self, hub: &Client, options: &DenyOptions, messages: &mut Messages) -> anyhow::Result<()> {
-        let mut is_any_denied = false;
-        for request in &self.requests {
-            match request.state() {
-                RequestState::Held | RequestState::Refused => {
-                    request.answer(hub, Answer::Deny, &options.write).await?;
-                    messages.push(options.write.done(format!("{request} denied")));
-                }
-                RequestState::Denied => messages.push(format!("{request} is already denied")),
-                _ => continue,
-            }
-            is_any_denied = true;
-        }
-        if !is_any_denied && let Some(newest) = self.requests.last() {
+        let to_deny = self.to_deny();
+        if to_deny.is_empty()
+            && let Some(newest) = self.requests.last()
+        {
             bail!("{newest} is {}, not held; {}", newest.state(), newest.why_not_waiting());
         }
+        for request in to_deny {
+            if request.state() == RequestState::Denied {
+                messages.push(format!("{request} is already denied"));
+            } else {
+                request.answer(hub, Answer::Deny, &options.write).await?;
+                messages.push(options.write.done(format!("{request} denied")));
+            }
+        }
         Ok(())
+    }
+
+    /// The requests that a denial is meant for. A grant that is under way is stopped only where nothing else can be meant.
+    fn to_deny(&self) -> Vec<&FleetRequest> {
+        let is_withheld = |request: &&FleetRequest| {
+            matches!(request.state(), RequestState::Held | RequestState::Refused | RequestState::Denied)
+        };
+        let withheld: Vec<_> = self.requests.iter().filter(is_withheld).collect();
+        if !withheld.is_empty() {
+            return withheld;
+        }
+        // A renewal is no operator's to decide.
+        let is_being_granted =
+            |request: &&FleetRequest| request.state() == RequestState::Pending && !renewal::is_renewal(&request.stored);
+        self.requests.iter().filter(is_being_granted).collect()
     }
 }
 

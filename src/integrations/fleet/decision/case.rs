@@ -85,7 +85,9 @@ impl<'a> Case<'a> {
         if self.facts.invited().zip(self.holder()).is_some_and(|(invited, holder)| invited.was_used_by(&holder)) {
             return Occupancy::Free;
         }
-        let has_joined = self.holder().is_some() || cluster.last_seen().is_some() || self.facts.has_grant;
+        // A request that was denied after its claim is not its own former agent.
+        let has_other_holder = self.holder().is_some() && self.own_claim().is_none();
+        let has_joined = has_other_holder || cluster.last_seen().is_some() || self.facts.has_grant;
         if !has_joined {
             Occupancy::Free
         } else if self.is_silent_since(quiet_since(cluster)) {

@@ -25,7 +25,7 @@ impl Case<'_> {
         let revocations = self.facts.revocations();
         let obstacle = self.obstacle();
         let is_denied = operator.is_some_and(|operator| operator.answer == Answer::Deny);
-        // To a policy, its own claim would look like another agent's.
+        // A denial stops even a grant that has claimed its Cluster.
         if is_denied && self.own_claim().is_some() {
             return denied();
         }

@@ -117,6 +117,8 @@ fn the_table_under_a_policy() {
         ("action: Grant, rejoin: Refuse", &[ClaimedByThis, Deny], Reason::Denied),
         ("action: Refuse", &[ClaimedByThis, WasDenied, Accept], Reason::PolicyRefuse),
         ("action: Hold", &[ClaimedByThis, WasDenied, Accept], Reason::Accepted),
+        ("action: Grant, rejoin: Refuse", &[ClaimedByThis, WasDenied, Accept], Reason::Accepted),
+        ("action: Grant, rejoin: Refuse", &[ClaimedByThis, Alive, WasDenied, Accept], Reason::RejoinRefused),
         ("action: Grant", &[HeldByOther, Silent], Reason::ClusterTaken),
         ("action: Grant", &[HeldByCaller, Silent], Reason::ClusterTaken),
         ("action: Grant, rejoin: WhenSilent", &[HeldByCaller, Silent], Reason::Rejoin),
