@@ -17,6 +17,7 @@ struct FieldTerm<R> {
     is_negated: bool,
 }
 
+#[derive(Clone)]
 enum LabelTerm {
     Plain(Expression),
     /// `key>number` or `key<number`.
@@ -40,7 +41,7 @@ impl LabelTerm {
 }
 
 /// A label selector, as kubectl's `-l` takes it. The default matches everything.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct LabelSelector(Vec<LabelTerm>);
 
 impl LabelSelector {

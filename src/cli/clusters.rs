@@ -10,6 +10,7 @@ use super::layout::{Layout, Rendered};
 use super::output::{ListFormat, note_left_out};
 use super::verbs::ScopeFlags;
 use crate::api::rows::{narrow, relative, wide};
+use crate::api::selector::LabelSelector;
 use crate::credentials::export_summary::ExportedCluster;
 use crate::integrations;
 use crate::join::decision::invitee::sender_in_short;
@@ -27,6 +28,7 @@ use crate::runtime::clock::{self, Timestamp};
 #[command(after_help = "Examples:
   hubgate clusters 'store-*' -o wide
   hubgate clusters --token stores
+  hubgate clusters -l region=west
   hubgate clusters -o csv > clusters.csv")]
 pub struct Args {
     /// Only clusters with one of these names or Fleet clientIDs; takes * globs
@@ -37,6 +39,9 @@ pub struct Args {
     /// Only clusters in one of these states
     #[arg(long, value_delimiter = ',', ignore_case = true, value_name = "STATE,...")]
     state: Vec<Standing>,
+    /// Only those with these labels, as in kubectl
+    #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = LabelSelector::parse)]
+    selector: Option<LabelSelector>,
     #[command(flatten)]
     scope: ScopeFlags,
     /// Only those that joined with this Fleet token; takes * globs
@@ -96,6 +101,7 @@ impl Args {
     fn keeps(&self, row: &ClusterRow) -> bool {
         self.token.as_ref().is_none_or(|token| !row.token.is_empty() && glob(token, &row.token))
             && self.policy.as_ref().is_none_or(|policy| *policy == row.policy)
+            && self.selector.as_ref().is_none_or(|selector| selector.matches(&row.labels))
             && (self.state.is_empty() || self.state.contains(&row.state))
     }
 }

@@ -65,11 +65,13 @@ fn credential(invitation: &Invitation) -> Option<Credential> {
         cluster: invitation.name().into(),
         holder: status.invited_by.clone().unwrap_or_default(),
     };
+    // One that was ended early has a message, and did not last until the end of its ttl.
+    let was_ended_early = health == Health::Expired && status.message.is_some();
     let status = CredentialStatus {
         health,
         message: status.message.clone().unwrap_or(message.into()),
         issued: metadata.creation_timestamp,
-        expires: Some(invitation.expires()),
+        expires: (!was_ended_early).then(|| invitation.expires()),
         next_rotation: None,
     };
     Some(Credential::new(&format!("invitation.{}.{}", metadata.namespace, metadata.name), metadata, spec, status))
@@ -99,6 +101,18 @@ mod tests {
             invitation.status.state = state;
             let now = clock::after(invitation.metadata.created(), clock::parse_duration(age).unwrap());
             assert_eq!(is_expiring(&invitation, now), expected, "{ttl} {age} {state:?}");
+        }
+    }
+
+    #[test]
+    fn an_invitation_that_was_ended_early_shows_no_time_of_expiry() {
+        use InvitationState::*;
+        for (state, message, has_time) in [(Open, None, true), (Expired, None, true), (Expired, Some("revoked"), false)]
+        {
+            let mut invitation = Invitation::new("shops", "till", InvitationSpec::new(Protocol::Fleet));
+            invitation.status.state = Some(state);
+            invitation.status.message = message.map(Into::into);
+            assert_eq!(credential(&invitation).unwrap().status.expires.is_some(), has_time, "{state} {message:?}");
         }
     }
 }

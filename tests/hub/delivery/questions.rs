@@ -33,6 +33,8 @@ fn clusters_lists_those_that_exports_pick() {
     assert_has(&hub.hubgate("clusters -n roll-call -o csv").quietly(), &["\"exports\"", "CredentialExport/roll-call"]);
     for (flags, count) in [
         ("roll-call/start*", 1),
+        ("-l export=roll-call", 2),
+        ("roll-call/* -l export!=roll-call", 0),
         ("roll-call/* --state exported", 2),
         ("roll-call/* --state joined", 0),
         ("roll-call/* --protocol fleet", 0),

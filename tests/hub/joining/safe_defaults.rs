@@ -80,7 +80,7 @@ fn the_labels_that_a_cluster_brings_are_noted_unless_a_policy_names_them() {
     assert_eq!(noted(&join("label-listed").0), Value::Null);
     let (path, client) = join("noted");
     assert_eq!(noted(&path), json!({ "labels": own }));
-    assert_has(&hub.hubgate("why noted").out, &["labels that it gave itself (env, region)"]);
+    assert_has(&hub.hubgate("why noted").out, &["labels that it gave itself (env=prod, region=north)"]);
     let unnoted = annotations(json!({ "hubgate.dev/asserted-labels": null }));
     let attempt = || client.put(&path, &with(client.get(&path).ok(), unnoted.clone()));
     eventually(|| when(attempt(), |reply| reply.code != 409)).refused("NotAnApprover");

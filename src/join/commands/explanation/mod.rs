@@ -98,7 +98,7 @@ fn about_cluster(cluster: &Membership) -> Vec<String> {
     });
     if cluster.standing == Standing::Retired {
         findings.push(format!(
-            "It is deleted, and its name stays closed; `hubgate history {}` has its past.",
+            "It is deleted, so it counts as retired. Its name stays closed, and `hubgate history {}` has its past.",
             cluster.key()
         ));
     }
@@ -110,7 +110,10 @@ fn about_cluster(cluster: &Membership) -> Vec<String> {
     }
     findings.extend(cluster.lost_credential.iter().map(|why| format!("But {why}.")));
     findings.extend(cluster.remarks.iter().cloned());
-    findings.extend(about_asserted_labels(cluster));
+    // No export serves a cluster that has left, whatever its labels.
+    if matches!(cluster.standing, Standing::NotJoined | Standing::Admitted | Standing::Joined) {
+        findings.extend(about_asserted_labels(cluster));
+    }
     findings
 }
 
@@ -126,11 +129,11 @@ fn about_asserted_labels(Membership { metadata: cluster, protocol, .. }: &Member
     };
     let asserted = AssertedLabels::of(cluster);
     let own = cluster.labels.iter().filter(|(key, value)| asserted.has(key, value));
-    let keys: Vec<_> = own.map(|(key, _)| key.as_ref()).collect();
-    (!keys.is_empty()).then(|| {
+    let labels: Vec<_> = own.map(|(key, value)| format!("{key}={value}")).collect();
+    (!labels.is_empty()).then(|| {
         format!(
             "No export picks it by the labels that it gave itself ({}). If they are right, run `kubectl annotate {object} {ASSERTED_LABELS}-`.",
-            keys.join(", ")
+            labels.join(", ")
         )
     })
 }
