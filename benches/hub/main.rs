@@ -51,6 +51,9 @@ struct Args {
     /// How often each writer runs each burst
     #[arg(long)]
     rounds: Option<std::num::NonZeroUsize>,
+    /// How many joins each writer makes one by one in a round of `fleet`
+    #[arg(long, value_parser = clap::value_parser!(u32).range(2..))]
+    single_joins: Option<u32>,
     /// How many clusters `scale` joins. `ocm-scale` joins half as many, and `huge` lists ten times as many
     #[arg(long, value_parser = clap::value_parser!(u32).range(60..))]
     clusters: Option<u32>,
@@ -164,6 +167,7 @@ async fn main() -> anyhow::Result<ExitCode> {
     }
     let mut size = if args.bench { FULL } else { SMALL };
     size.rounds = args.rounds.map_or(size.rounds, Into::into);
+    size.single_joins = args.single_joins.map_or(size.single_joins, |joins| joins as usize);
     size.clusters = args.clusters.map_or(size.clusters, |clusters| clusters as usize);
     let (mut report, mut failures) = (Report::on(machine()?), Vec::new());
     println!("{}\n\n| Measure | Result | Target | Detail |\n|---|---|---|---|", report.machine);
