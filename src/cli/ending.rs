@@ -44,8 +44,11 @@ pub async fn carry_out(
                 messages.push(options.done(format!("revoked invitation {}", invitation.key())));
             }
             Step::Cluster(marked) => {
-                let notes =
-                    if options.dry_run { marked.foreseen_notes() } else { marked.confirm(hub, &last_heard).await? };
+                let notes = if options.dry_run {
+                    Vec::from_iter(marked.foreseen_hold().filter(|_| !choice.withdraws_token))
+                } else {
+                    marked.confirm(hub, &last_heard).await?
+                };
                 if end == End::Retire {
                     marked.delete(hub, options).await?;
                 }

@@ -49,6 +49,7 @@ impl Args {
         let options = self.write.options();
         let mut choice = Choice::default();
         if let Some((token, since)) = self.token.zip(self.since) {
+            choice.withdraws_token = true;
             let mut messages = Messages::new();
             let leak = Leak { token, since };
             let View { hub, protocols, filters } = &view;

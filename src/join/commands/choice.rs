@@ -43,6 +43,8 @@ pub struct Choice {
     pub members: Vec<Member>,
     /// The live invitations to end. Those of a chosen cluster end with it, and are not listed.
     pub invitations: Vec<Arc<Invitation>>,
+    /// Whether the command also deletes the token that the members joined with.
+    pub withdraws_token: bool,
     /// A sentence for each name that needs nothing more.
     pub done: Vec<String>,
     /// An error for each name that means nothing, or too much.
@@ -284,7 +286,7 @@ mod tests {
                 overrules_tenants: false,
                 advice: "",
             };
-            let Choice { members, invitations, done, errors } = choose(&wanted, &candidates(), " here");
+            let Choice { members, invitations, done, errors, .. } = choose(&wanted, &candidates(), " here");
             let mut found: Vec<_> = members.into_iter().map(|member| member.title).collect();
             found.extend(invitations.iter().map(|invitation| format!("invitation {}", invitation.name())));
             found.extend(done);

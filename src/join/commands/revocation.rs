@@ -122,12 +122,10 @@ impl Marked {
     }
 
     /// What a dry run can tell of the revocation's effect on other clusters.
-    pub fn foreseen_notes(&self) -> Vec<String> {
+    pub fn foreseen_hold(&self) -> Option<String> {
         let token = Holder::of(&self.member.metadata).and_then(|holder| holder.token);
         let shared = token.filter(|_| !self.member.is_imported && self.earlier.is_none());
-        Vec::from_iter(
-            shared.map(|name| format!("It may still have token {name}, so new requests with that would be held.")),
-        )
+        shared.map(|name| format!("It may still have token {name}, so new requests with that would be held."))
     }
 
     /// Deletes the cluster, whose revocation must have been confirmed, and waits until it is gone.

@@ -111,7 +111,7 @@ fn about_cluster(cluster: &Membership) -> Vec<String> {
     findings.extend(cluster.lost_credential.iter().map(|why| format!("But {why}.")));
     findings.extend(cluster.remarks.iter().cloned());
     // No export serves a cluster that has left, whatever its labels.
-    if matches!(cluster.standing, Standing::NotJoined | Standing::Admitted | Standing::Joined) {
+    if !matches!(cluster.standing, Standing::Revoked | Standing::Retired | Standing::Deleting) {
         findings.extend(about_asserted_labels(cluster));
     }
     findings
