@@ -76,6 +76,12 @@ pub fn is_pending(registration: &Registration) -> bool {
     !was_granted(registration) && !registration.metadata.is_deleting()
 }
 
+/// Whether this very request is on record as the Cluster's holder.
+pub fn has_claimed(request: &Registration, cluster: Option<&Cluster>) -> bool {
+    let holder = cluster.and_then(|cluster| Holder::of(&cluster.metadata));
+    holder.is_some_and(|holder| holder.is_from(&request.metadata.uid))
+}
+
 /// The Cluster that the registration is for, even if that Cluster's clientID has been edited since.
 pub fn cluster_of(registration: &Registration) -> String {
     if !registration.status.cluster_name.is_empty() {
@@ -92,13 +98,15 @@ pub fn cluster_of(registration: &Registration) -> String {
     if recorded.is_empty() { names::cluster(&registration.spec.client_id) } else { recorded }
 }
 
-/// Who sent the registration, if it is waiting with a verdict other than Grant.
+/// Who sent the registration, if it is waiting with a verdict other than Grant, or with a denial that its stamp does not
+/// show yet.
 pub fn held_caller(registration: &Registration) -> Option<String> {
     if !is_pending(registration) {
         return None;
     }
     let stamp = Stamp::of(&registration.metadata)?;
-    (stamp.verdict != Verdict::Grant && !stamp.observed).then_some(stamp.requester)
+    let is_withheld = stamp.verdict != Verdict::Grant || Answer::of(registration) == Some(Answer::Deny);
+    (is_withheld && !stamp.observed).then_some(stamp.requester)
 }
 
 pub fn is_held_for(request: &Registration, username: &str) -> bool {
@@ -290,6 +298,22 @@ pub(super) mod tests {
             tamper(&mut request);
             let found = (proven_stamp(&seal, &request).is_some(), OperatorDecision::proven(&seal, &request).is_some());
             assert_eq!(found, (stamp_holds, decision_holds), "{case}");
+        }
+    }
+
+    #[test]
+    fn a_denied_request_counts_as_held_before_the_leader_has_stamped_it() {
+        for (verdict, answer, is_held) in [
+            (Verdict::Hold, "", true),
+            (Verdict::Grant, "", false),
+            (Verdict::Grant, "accept", false),
+            (Verdict::Grant, "deny", true),
+        ] {
+            let stamp = Stamp { verdict, requester: "till".into(), ..Default::default() };
+            let metadata = Meta::default().annotated(annotations::GRANT, &stamp.text());
+            let request =
+                Registration { metadata: metadata.annotated(annotations::DECISION, answer), ..Default::default() };
+            assert_eq!(is_held_for(&request, "till"), is_held, "{verdict:?} {answer}");
         }
     }
 

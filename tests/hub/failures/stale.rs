@@ -103,18 +103,26 @@ fn a_request_that_was_denied_while_it_waited_gets_no_credential_on_the_word_of_a
 }
 
 #[test]
-fn a_replacement_that_is_deleted_during_its_grant_leaves_the_former_agent_its_token() {
+fn a_stuck_replacement_cannot_be_denied_and_its_deletion_leaves_the_former_agent_its_token() {
     let (hub, watches) = Watches::start("--standalone=fleet");
     let workspace = Workspace::new(&hub, "shops");
     let token = workspace.token("stores");
     let former = workspace.join(&token, "till", "NewCluster");
+    let minting = ["POST", "/serviceaccounts/", "/token"];
+    watches.intercept(&minting, Fault::Answer(500, "{}".into()));
+    let request = workspace.register(&token, "till").ok();
+    eventually(|| when(watches.arrivals(&minting), |tries| !tries.is_empty()));
+    hub.hubgate("deny till -n shops").fails("the denial comes too late");
+
     // The grant keeps asking whether the new agent's rights work.
     let review = ["POST", "/subjectaccessreviews"];
     watches.intercept(&review, Fault::Answer(201, json!({ "status": { "allowed": false } }).to_string()));
-    let request = workspace.register(&token, "till").ok();
     eventually(|| when(watches.arrivals(&review), |asked| !asked.is_empty()));
+
+    // The grant goes on, as hubgate does not hear of the deletion.
+    watches.silence_too(&["clusterregistrations"]);
     hub.admin.delete(&workspace.path_of(&request)).ok();
-    watches.mend();
+    watches.silence(&["clusterregistrations"]);
 
     let binding = format!("{RBAC}/namespaces/{}/rolebindings/{}", former.namespace, name(&request));
     hub.admin.until_code(&binding, 404);

@@ -215,19 +215,16 @@ impl FleetTarget {
         Ok(())
     }
 
-    /// The requests that a denial is meant for. A grant that is under way is stopped only where nothing else can be meant.
+    /// The requests that a denial is meant for.
     fn to_deny(&self) -> Vec<&FleetRequest> {
-        let is_withheld = |request: &&FleetRequest| {
-            matches!(request.state(), RequestState::Held | RequestState::Refused | RequestState::Denied)
+        let is_any_held = self.requests.iter().any(|request| request.state() == RequestState::Held);
+        let is_meant = |request: &&FleetRequest| match request.state() {
+            RequestState::Held | RequestState::Refused | RequestState::Denied => true,
+            // Beside a held rival, this is the agent that the operator wants. A renewal is no operator's to decide.
+            RequestState::Pending => !is_any_held && !renewal::is_renewal(&request.stored),
+            _ => false,
         };
-        let withheld: Vec<_> = self.requests.iter().filter(is_withheld).collect();
-        if !withheld.is_empty() {
-            return withheld;
-        }
-        // A renewal is no operator's to decide.
-        let is_being_granted =
-            |request: &&FleetRequest| request.state() == RequestState::Pending && !renewal::is_renewal(&request.stored);
-        self.requests.iter().filter(is_being_granted).collect()
+        self.requests.iter().filter(is_meant).collect()
     }
 }
 

@@ -25,7 +25,7 @@ impl Case<'_> {
         let revocations = self.facts.revocations();
         let obstacle = self.obstacle();
         let is_denied = operator.is_some_and(|operator| operator.answer == Answer::Deny);
-        // A denial stops even a grant that has claimed its Cluster.
+        // The webhook refuses a denial after the claim, so this one came first, and the claim rested on a cache.
         if is_denied && self.own_claim().is_some() {
             return denied();
         }

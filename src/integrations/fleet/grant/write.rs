@@ -149,7 +149,7 @@ impl Granter {
         if let Some(token) = token {
             let superseded = self.superseded_by(request);
             if !superseded.is_empty() {
-                // Their agents must not lose their tokens to a request that has been denied meanwhile.
+                // Their agents must not lose their tokens to a request that has been deleted or denied meanwhile.
                 writer.edit(request, &Edit::if_unchanged(stamped.as_ref().unwrap_or(&request.metadata))).await?;
             }
             self.write_credential(&objects, &token, awaited.as_ref().map(|awaited| &awaited.role)).await?;

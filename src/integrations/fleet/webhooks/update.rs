@@ -4,8 +4,9 @@ use super::RegistrationWebhook;
 use crate::admission::review::{AdmitError, Admitted, Refusal, Review};
 use crate::admission::{guarded_keys, mutation};
 use crate::integrations::fleet::registration::{self, Answer, Manager, OperatorDecision};
+use crate::join::decision::verdict::Verdict;
 use crate::join::guards::{approvers, revocation};
-use crate::join::record::annotations::{DECIDED, DECISION, REASON, Reach, Record, Signature};
+use crate::join::record::annotations::{DECIDED, DECISION, REASON, Reach, Record, Signature, Stamp};
 use crate::join::record::audit::{self, OperatorAction};
 use crate::join::record::cluster_record::ClusterName;
 use crate::kinds::fleet::{MANAGEMENT, Registration};
@@ -62,12 +63,32 @@ impl RegistrationWebhook {
                     self.check_may_lift(new).await?;
                     OperatorAction::Accepted
                 }
-                Some(Answer::Deny) => OperatorAction::Denied,
+                Some(Answer::Deny) => {
+                    self.check_unclaimed(old).await?;
+                    OperatorAction::Denied
+                }
                 None => return Ok(Admitted::default()),
             };
             audit::log_operator_action(review, &registration::cluster_of(new), action, DECIDED);
         }
         Ok(Admitted::default())
+    }
+
+    /// Refuses to deny a grant that has claimed its Cluster. The claim has replaced the former holder and lifted any
+    /// revocation, and a denial would restore neither.
+    async fn check_unclaimed(&self, request: &Registration) -> Result<(), AdmitError> {
+        let Some(stamp) = Stamp::of(&request.metadata).filter(|stamp| stamp.verdict == Verdict::Grant) else {
+            return Ok(());
+        };
+        let cluster = self.clusters.read(&Key::new(&request.metadata.namespace, &stamp.cluster), Read::Live).await?;
+        if registration::has_claimed(request, cluster.as_deref()) {
+            let message = format!(
+                "the denial comes too late, as the request has claimed its Cluster; `hubgate revoke {}` stops its grant",
+                stamp.cluster
+            );
+            return Err(Refusal::new("NotPending", message).into());
+        }
+        Ok(())
     }
 
     /// Refuses an accept that the decision would ignore, as its author may not lift the cluster's revocation.

@@ -14,12 +14,12 @@ use crate::integrations::fleet::grant::error::WriteError;
 use crate::integrations::fleet::grant_keys::GrantKeys;
 use crate::integrations::fleet::job::Job;
 use crate::integrations::fleet::objects::shard::Shard;
-use crate::integrations::fleet::registration::{self, Manager, age_order, is_pending};
+use crate::integrations::fleet::registration::{self, Manager, age_order, has_claimed, is_pending};
 use crate::integrations::fleet::settings::Settings;
 use crate::integrations::fleet::shared_readers::role::ReaderRole;
 use crate::integrations::fleet::{names, renewal};
 use crate::join::decision::verdict::{Decision, Reason};
-use crate::join::record::annotations::{self, Holder, Record, Signature, Stamp};
+use crate::join::record::annotations::{self, Record, Signature, Stamp};
 use crate::join::record::audit::Entry;
 use crate::join::record::cluster_record::ClusterName;
 use crate::join::record::delay;
@@ -254,10 +254,4 @@ impl Reconciler {
     fn report(&self, request: &Registration, stamp: &Stamp, signature: Option<&Signature>) {
         self.context.report(request, &Entry::of_controller(request, stamp, signature));
     }
-}
-
-/// Whether this very request is on record as the Cluster's holder.
-fn has_claimed(request: &Registration, cluster: Option<&Cluster>) -> bool {
-    let holder = cluster.and_then(|cluster| Holder::of(&cluster.metadata));
-    holder.is_some_and(|holder| holder.is_from(&request.metadata.uid))
 }

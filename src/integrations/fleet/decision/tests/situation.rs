@@ -73,7 +73,7 @@ pub enum Twist {
     ClaimedByInvitation,
 }
 
-pub const TWISTS: [Twist; 40] = [
+pub const TWISTS: [Twist; 41] = [
     LongName,
     EmptyId,
     LongId,
@@ -114,6 +114,7 @@ pub const TWISTS: [Twist; 40] = [
     AcceptedEarlier,
     Accept,
     Deny,
+    WasDenied,
 ];
 
 fn cluster(facts: &mut Facts) -> &mut Cluster {
