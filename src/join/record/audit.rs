@@ -1,6 +1,6 @@
 //! The audit line. Its fields are public interface; `docs/reference/audit.md` lists them.
 
-use super::annotations::{Record, Signature, Stamp};
+use super::annotations::{ASSERTED_LABELS, LABELS_CHECKED, Record, Signature, Stamp};
 use super::cluster_record::ClusterRecord;
 use super::member_key::PublicKey;
 use crate::admission::review::Review;
@@ -118,6 +118,7 @@ pub enum OperatorAction {
     Rotated,
     RecoveryAllowed,
     KeyAccepted,
+    LabelsVouchedFor,
 }
 
 impl OperatorAction {
@@ -129,7 +130,8 @@ impl OperatorAction {
             | Self::Adopted
             | Self::Rotated
             | Self::RecoveryAllowed
-            | Self::KeyAccepted => Verdict::Grant,
+            | Self::KeyAccepted
+            | Self::LabelsVouchedFor => Verdict::Grant,
             Self::Denied | Self::Revoked | Self::Retired | Self::InvitationRevoked | Self::TokenRevoked => {
                 Verdict::Refuse
             }
@@ -154,6 +156,17 @@ pub fn log_operator_saying<K: Audited>(review: &Review<K>, cluster: &str, action
     }
     let signature = signature_of(review, note);
     Entry { stage: "operator", signature: Some(&signature), ..Entry::of_admission(review, &stamp) }.log();
+}
+
+/// Logs that `review` vouches for a cluster's labels, if it does. That can earn the cluster an export's Secret.
+pub fn log_vouching<K: Audited>(review: &Review<K>, old: &Meta) {
+    let new = review.object.meta();
+    let clears_asserted = old.annotation(ASSERTED_LABELS).is_some() && new.annotation(ASSERTED_LABELS).is_none();
+    let is_checked = |cluster: &Meta| cluster.annotation(LABELS_CHECKED) == Some("true");
+    if clears_asserted || (is_checked(new) && !is_checked(old)) {
+        let labels: Vec<_> = new.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        log_operator_saying(review, &new.name, OperatorAction::LabelsVouchedFor, Some(&labels.join(",")));
+    }
 }
 
 /// Logs that `review` asks for a new exported token. `source` is the kind of object that stands for the cluster.

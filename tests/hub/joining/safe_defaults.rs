@@ -89,13 +89,25 @@ fn the_labels_that_a_cluster_brings_are_noted_unless_a_policy_names_them() {
     let stamp = with(record(&admin.get(&path).ok(), "grant"), json!({ "labelsNoted": null })).to_string();
     admin.as_hubgate().patch(&path, with(unnoted.clone(), annotations(json!({ "hubgate.dev/grant": stamp })))).ok();
     eventually(|| when(noted(&path), |noted| *noted == json!({ "labels": own, "keepsDeliveries": true })));
+    let vouchings = || hub.audit(json!({ "cluster": "noted", "reason": "LabelsVouchedFor" }));
+    assert_eq!(vouchings(), Vec::<Value>::new());
     assert_eq!(record(&admin.patch(&path, unnoted).ok(), "asserted-labels"), Value::Null);
+    let vouching = eventually(|| vouchings().pop().ok_or("no line"));
+    assert_eq!(vouching["decidedBy"], "admin");
+    assert_has(text(&vouching["note"]), &["env=prod", "region=north"]);
 
     let workspace = Workspace::new(hub, "noted-shops");
     let token = workspace.token("stores");
     let request =
         workspace.send(&token, with(fleet::registration("till"), json!({ "spec": { "clusterLabels": own } })));
-    assert_eq!(noted(&workspace.collect(&token, &request.ok()).cluster_path), json!({ "labels": own }));
+    let cluster = workspace.collect(&token, &request.ok()).cluster_path;
+    assert_eq!(noted(&cluster), json!({ "labels": own }));
+
+    let vouchings = || hub.audit(json!({ "namespace": "noted-shops", "reason": "LabelsVouchedFor" }));
+    admin.patch(&cluster, annotations(json!({ "hubgate.dev/labels-checked": null }))).ok();
+    assert_eq!(vouchings(), Vec::<Value>::new());
+    admin.patch(&cluster, annotations(json!({ "hubgate.dev/labels-checked": "true" }))).ok();
+    eventually(|| vouchings().pop().ok_or("no line"));
 }
 
 #[test]

@@ -11,6 +11,7 @@ use crate::join::history::History;
 use crate::join::record::annotations::{
     LABELS_CHECKED, LIFTED, RETIRED, REVOKED, REVOKED_BY, Reach, Record, Signature,
 };
+use crate::join::record::audit;
 use crate::join::record::cluster_record::ClusterName;
 use crate::kinds::fleet::Cluster;
 use crate::kinds::protocol::Protocol;
@@ -79,6 +80,7 @@ impl Admit<Cluster> for ClusterWebhook {
                 approvers::keep_approver_to_deciding(&self.hub, review, old).await?;
                 revocation::validate(&self.hub, &self.history, review, old).await?;
                 orders::validate(&self.hub, review, &old.metadata).await?;
+                audit::log_vouching(review, &old.metadata);
             }
             None if self.may_restore(review).await? => {}
             None => guarded_keys::keep_our_keys(&Default::default(), &new.metadata, &[])?,

@@ -252,6 +252,7 @@ impl ClusterWebhook {
         if identity::is_member(&review.user_info, old.name()) {
             member_update::check(&self.context, review, &old.metadata).await?;
         }
+        audit::log_vouching(review, &old.metadata);
         Ok(())
     }
 }
