@@ -159,7 +159,10 @@ fn expression(term: &str) -> Result<Expression, String> {
         (Some((left, right, false)), _) => Expression::Equal(key(left)?, value(right)?),
         (Some((left, right, true)), _) => Expression::NotEqual(key(left)?, value(right)?),
         (None, Some(name)) => Expression::DoesNotExist(key(name)?),
-        (None, None) => Expression::Exists(key(term)?),
+        (None, None) if term.trim().is_empty() => return Err("a comma has nothing on one side".into()),
+        (None, None) => Expression::Exists(
+            key(term).map_err(|_| format!("{} is not like KEY, KEY=VALUE or KEY in (A,B)", quoted(term)))?,
+        ),
     })
 }
 
@@ -223,9 +226,10 @@ mod tests {
     #[test]
     fn a_bad_selector_names_its_parameter_and_fault() {
         for (labels, fields, expected) in [
-            ("a b", "", "labelSelector: \"a b\" in \"a b\" is not a label key"),
-            ("a,,b", "", "is not a label key"),
-            ("a in (b", "", "is not a label key"),
+            ("a b", "", "labelSelector: \"a b\" is not like KEY, KEY=VALUE or KEY in (A,B)"),
+            ("a,,b", "", "a comma has nothing on one side"),
+            ("a in (b", "", "KEY in (A,B)"),
+            ("a b=c", "", "is not a label key"),
             ("a within (b)", "", "in or notin"),
             ("a>b", "", "a whole number"),
             ("a=b=c", "", "is not a label value"),

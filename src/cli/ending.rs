@@ -45,7 +45,8 @@ pub async fn carry_out(
             }
             Step::Cluster(marked) => {
                 let notes = if options.dry_run {
-                    Vec::from_iter(marked.foreseen_hold().filter(|_| !choice.withdraws_token))
+                    let hold = marked.foreseen_hold().filter(|_| !choice.withdraws_token);
+                    hold.into_iter().chain(marked.foreseen_ends(&choice.ending_with_members)).collect()
                 } else {
                     marked.confirm(hub, &last_heard).await?
                 };

@@ -43,6 +43,8 @@ pub struct Choice {
     pub members: Vec<Member>,
     /// The live invitations to end. Those of a chosen cluster end with it, and are not listed.
     pub invitations: Vec<Arc<Invitation>>,
+    /// The open and claimed invitations of the chosen clusters.
+    pub ending_with_members: Vec<Arc<Invitation>>,
     /// Whether the command also deletes the token that the members joined with.
     pub withdraws_token: bool,
     /// A sentence for each name that needs nothing more.
@@ -110,6 +112,9 @@ pub fn choose(wanted: &Wanted, candidates: &Candidates, blind_spot: &str) -> Cho
             Candidate::Invitation(_) | Candidate::Retired(_) => {}
         }
     }
+    let unended = candidates.invitations.iter().filter(|invitation| !invitation.has_ended());
+    choice.ending_with_members =
+        unended.filter(|invitation| chosen_clusters.contains(&invitation.cluster_name())).cloned().collect();
     choice
 }
 

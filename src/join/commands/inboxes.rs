@@ -60,8 +60,9 @@ impl Inboxes {
             let clusters = self.count_clusters(&matches);
             if clusters == 0 && is_named {
                 let blind_spot = blind_spot(&self.forbidden);
+                let what = if name.contains('*') { "held request" } else { "request" };
                 found.push(Err(anyhow!(
-                    "no request matches {}{blind_spot}; `hubgate requests` lists them",
+                    "no {what} matches {}{blind_spot}; `hubgate requests` lists them",
                     quoted(name)
                 )));
             } else if clusters > 1 && !name.contains('*') {
@@ -235,7 +236,7 @@ mod tests {
             ("old", false, Err("several clusters")),
             ("*", false, Ok(4)),
             ("in", false, Ok(1)),
-            ("in*", false, Err("no request matches")),
+            ("in*", false, Err("no held request matches")),
         ] {
             let found = inboxes.resolve(Some([name].into()), may_arrive);
             match (found.into_iter().collect::<Result<Vec<_>, _>>(), expected) {

@@ -1,6 +1,7 @@
 //! The steps of `revoke` and `retire` that are the same in every protocol.
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
@@ -126,6 +127,13 @@ impl Marked {
         let token = Holder::of(&self.member.metadata).and_then(|holder| holder.token);
         let shared = token.filter(|_| !self.member.is_imported && self.earlier.is_none());
         shared.map(|name| format!("It may still have token {name}, so new requests with that would be held."))
+    }
+
+    /// What a dry run can tell of those `invitations` that are the cluster's.
+    pub fn foreseen_ends(&self, invitations: &[Arc<Invitation>]) -> Vec<String> {
+        let key = self.member.metadata.key();
+        let own = invitations.iter().filter(|invitation| invitation.is_for(self.member.protocol, &key));
+        own.map(|invitation| format!("Its invitation {} would end.", invitation.key())).collect()
     }
 
     /// Deletes the cluster, whose revocation must have been confirmed, and waits until it is gone.

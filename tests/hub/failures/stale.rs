@@ -87,7 +87,7 @@ fn a_request_that_was_denied_while_it_waited_gets_no_credential_on_the_word_of_a
     });
 
     watches.silence_too(&["clusterregistrations"]);
-    hub.hubgate("deny * -n shops").fails("no request matches");
+    hub.hubgate("deny * -n shops").fails("no held request matches");
     hub.hubgate("deny denied -n shops").ok();
     watches.silence(&["clusterregistrations"]);
     workspace.until_verdict(&request, "Refuse/Denied");
