@@ -24,17 +24,13 @@ const PROVIDER: &str = "secretreader";
 /// The extension that a plugin gets as its input.
 const PLUGIN_INPUT: &str = "client.authentication.k8s.io/exec";
 
-fn key_of(secret: &Meta) -> Key {
-    secret.key()
-}
-
 fn belongs_to(secret: &Key) -> impl Fn(&Meta) -> bool + use<> {
     let secret = secret.to_string();
     move |stored| stored.annotation(COMPANION_OF) == Some(&secret)
 }
 
 fn meta(namespace: &str, secret: &Meta) -> Meta {
-    Meta::named(namespace, &secret.name).labelled(MANAGED_BY, NAME).annotated(COMPANION_OF, &key_of(secret).to_string())
+    Meta::named(namespace, &secret.name).labelled(MANAGED_BY, NAME).annotated(COMPANION_OF, &secret.key().to_string())
 }
 
 /// Writes the companion of a stored `secret`, if its format has one.
@@ -52,7 +48,7 @@ async fn write_kueue_cluster(writer: &Client, secret: &Meta) -> Result<()> {
         metadata: meta("", secret),
         spec: KueueSpec { cluster_source: KueueSource { kube_config } },
     };
-    writer.ensure(&wanted, belongs_to(&key_of(secret))).await.map_err(explained::<MultiKueueCluster>)?;
+    writer.ensure(&wanted, belongs_to(&secret.key())).await.map_err(explained::<MultiKueueCluster>)?;
     Ok(())
 }
 
@@ -66,7 +62,7 @@ async fn write_profile(writer: &Client, secret: &Meta, delivery: &Delivery<'_>, 
         cluster_manager: Manager { name: NAME.into() },
     };
     let wanted = ClusterProfile { metadata, spec, ..Default::default() };
-    let stored = writer.ensure(&wanted, belongs_to(&key_of(secret))).await.map_err(explained::<ClusterProfile>)?;
+    let stored = writer.ensure(&wanted, belongs_to(&secret.key())).await.map_err(explained::<ClusterProfile>)?;
 
     let copied = delivery.with_labels(labels);
     let is_outdated =

@@ -52,8 +52,7 @@ impl Granter {
         let Some(cluster) = facts.clusters.first() else {
             return self.create_cluster(request, plan, &holder, lifted.as_deref()).await;
         };
-        let has_claimed = Holder::of(&cluster.metadata).is_some_and(|stored| stored.is_from(&request.metadata.uid));
-        if has_claimed && annotations::revoked_at(&cluster.metadata).is_none() {
+        if registration::has_claimed(request, Some(cluster)) && annotations::revoked_at(&cluster.metadata).is_none() {
             return Ok(cluster.clone());
         }
         let last_seen = &cluster.status.agent.last_seen;
