@@ -97,6 +97,10 @@ impl Client {
         Self { dry_run, ..self.clone() }
     }
 
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run
+    }
+
     /// Sends any request, counted under `label`, and returns the answer whatever its status.
     pub async fn exchange(&self, label: &'static str, request: Request<Vec<u8>>) -> Result<Response<Bytes>, Error> {
         self.send(Some(label), request).await

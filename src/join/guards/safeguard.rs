@@ -2,8 +2,9 @@
 //!
 //! `uninstall` writes it. The leader of a later install removes it, as it would keep replacements out too.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use anyhow::{Context, ensure};
 use k8s_openapi::api::admissionregistration::v1::{
     MatchResources, NamedRuleWithOperations, ValidatingAdmissionPolicyBindingSpec, ValidatingAdmissionPolicySpec,
     Validation, Variable,
@@ -11,17 +12,23 @@ use k8s_openapi::api::admissionregistration::v1::{
 use serde_json::json;
 
 use super::namespace_marks::NamespaceMarks;
-use crate::client::{Client, Error};
+use crate::client::{Client, Error, ErrorKind};
+use crate::hash::fingerprint;
 use crate::join::record::revocation_check::RevocationCheck;
 use crate::kinds::admission::{AdmissionPolicy, AdmissionPolicyBinding};
 use crate::kinds::protocol::Protocol;
-use crate::kinds::rbac::{PolicyRule, rule_on};
+use crate::kinds::rbac::{ClusterRole, PolicyRule, rule_on};
 use crate::kinds::{Key, Kind, Meta};
 
 /// The most list items in one CEL variable, as an expression may have only 100,000 characters.
 const ITEMS_IN_A_VARIABLE: usize = 100;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_secs(30);
+/// How often an API server loads changed admission policies. It stops calling a deleted webhook at once.
+const POLICIES_LOAD_EVERY: Duration = Duration::from_secs(1);
+const PROBE_REFUSAL: &str = "this name is kept for checking that the policy is in force";
+const PROBE_EVERY: Duration = Duration::from_millis(200);
+const IN_FORCE_WITHIN: Duration = Duration::from_secs(15);
 
 pub fn key(protocol: Protocol) -> Key {
     Key::global(&format!("{}.revocations.hubgate.dev", protocol.name()))
@@ -84,8 +91,32 @@ impl Safeguard {
         self.validations.push(Validation { expression, message: Some(why.into()), ..Default::default() });
     }
 
-    /// Writes the admission policy and its binding. Returns the sentence that tells the operator how to remove them.
-    pub async fn write(self, hub: &Client) -> Result<String, Error> {
+    /// Adds a probe, whose name changes with the policy, so that an earlier version lets it pass.
+    fn add_probe(&mut self) -> ClusterRole {
+        let version = fingerprint(json!([self.variables, self.validations]).to_string());
+        let name = format!("{version}.{}", key(self.protocol).name);
+        self.refuse::<ClusterRole>(&["CREATE"], "", &format!("object.metadata.name == '{name}'"), PROBE_REFUSAL);
+        ClusterRole { metadata: Meta::named("", &name), ..Default::default() }
+    }
+
+    /// Writes the admission policy and its binding, and waits until the API server enforces them. Returns the sentence
+    /// that tells the operator how to remove them.
+    pub async fn enforce(mut self, hub: &Client) -> anyhow::Result<String> {
+        let name = key(self.protocol).name;
+        let probe = self.add_probe();
+        self.write(hub).await?;
+        if hub.is_dry_run() {
+            // There is no policy to wait for, but the operator's right to send the probe is checked.
+            is_refused(hub, &probe).await?;
+        } else {
+            until_in_force(hub, &name, &probe).await?;
+        }
+        Ok(format!(
+            "An admission policy keeps that in force until hubgate is back, or until you run `kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy {name}`."
+        ))
+    }
+
+    async fn write(self, hub: &Client) -> Result<(), Error> {
         let name = key(self.protocol).name;
         let spec = ValidatingAdmissionPolicySpec {
             match_constraints: Some(MatchResources { resource_rules: Some(self.rules), ..Default::default() }),
@@ -100,9 +131,30 @@ impl Safeguard {
             ..Default::default()
         };
         hub.create_or_update(&AdmissionPolicyBinding { metadata: Meta::named("", &name), spec }, |_| true).await?;
-        Ok(format!(
-            "An admission policy keeps that in force until hubgate is back, or until you run `kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy {name}`."
-        ))
+        Ok(())
+    }
+}
+
+async fn until_in_force(hub: &Client, policy: &str, probe: &ClusterRole) -> anyhow::Result<()> {
+    let started = Instant::now();
+    while !is_refused(hub, probe).await? {
+        ensure!(
+            started.elapsed() < IN_FORCE_WITHIN,
+            "the API server does not enforce {policy} after {IN_FORCE_WITHIN:?}; see that its admission plugin ValidatingAdmissionPolicy is on, and run this again"
+        );
+        tokio::time::sleep(PROBE_EVERY).await;
+    }
+    // The probe has reached one API server, and a hub may have several.
+    tokio::time::sleep(POLICIES_LOAD_EVERY).await;
+    Ok(())
+}
+
+/// Whether the admission policy refuses its probe, which is sent as a dry run.
+async fn is_refused(hub: &Client, probe: &ClusterRole) -> anyhow::Result<bool> {
+    match hub.dry_run(true).create(probe).await {
+        Ok(_) => Ok(false),
+        Err(error) if error.kind() == ErrorKind::Invalid && error.to_string().contains(PROBE_REFUSAL) => Ok(true),
+        Err(error) => Err(error).context("cannot try the admission policy with a dry run of a ClusterRole"),
     }
 }
 

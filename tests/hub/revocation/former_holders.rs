@@ -280,7 +280,7 @@ fn a_replacement_holds_while_hubgate_is_down_and_after_it_is_uninstalled() {
 
     let said = hub.hubgate("uninstall").quietly();
     assert_has(&said, &["ManagedCluster stolen stays revoked.\n", "replaced stays with its present agent alone"]);
-    eventually(|| when(write_back("stolen", &format!("{PREFIX}:stolen")), |reply| reply.code == 422));
+    write_back("stolen", &format!("{PREFIX}:stolen")).fails(422, "former agent");
     for (cluster, group) in [("replaced", format!("{PREFIX}:replaced")), ("stolen", add_on_group("stolen", "search"))] {
         let failure = write_back(cluster, &group).fails(422, "former agent");
         condition("False", &failure).fails(422, "keeps its bindings");

@@ -138,8 +138,5 @@ fn records_are_made_on_upgrade_catch_up_after_a_stop_and_forget_all_but_a_revoca
     workspace.held(&token, "stolen", "Revoked");
 
     assert_has(&hub.hubgate("uninstall --held delete").ok(), &["The deleted Cluster shops/stolen stays revoked."]);
-    let path = format!("{}?dryRun=All", workspace.path("clusterregistrations"));
-    eventually(|| {
-        when(token.post(&path, &fleet::registration("stolen")), |reply| reply.body.to_string().contains("was revoked"))
-    });
+    workspace.register(&token, "stolen").fails(422, "this cluster was revoked");
 }

@@ -1,5 +1,7 @@
 //! What a revocation ends besides a cluster's rights, how it fails, and what stands of it without hubgate.
 
+use hubgate::sandbox::Options;
+
 use crate::support::fleet::{self, Workspace};
 use crate::support::invitation::{Invited, OCM_NAMESPACE};
 use crate::support::ocm::{self, CLUSTERS, CSRS};
@@ -86,6 +88,7 @@ fn uninstall_ends_invitations_first_and_leaves_fleets_revocations_to_the_api_ser
     // The run is cut short just after the webhooks are gone.
     let policy = hub.forbid("DELETE", &format!("{RBAC}/clusterrolebindings/hubgate:fleet"));
     hub.hubgate("uninstall --held release").fails("ValidatingAdmissionPolicy");
+    workspace.register(&other, "stolen \"till\"").fails(422, "this cluster was revoked");
     hub.kubectl("get validatingwebhookconfiguration hubgate", "").fails("not found");
     invited.until_withdrawn(&hub);
     drop(policy);
@@ -102,4 +105,16 @@ fn uninstall_ends_invitations_first_and_leaves_fleets_revocations_to_the_api_ser
     let (_, command) = said.split_once("you run `kubectl ").unwrap();
     hub.kubectl(command.split('`').next().unwrap(), "").ok();
     eventually(|| when(workspace.register(&token, "disguise").code, |&code| code == 201));
+}
+
+#[test]
+fn uninstall_keeps_the_webhooks_while_the_api_server_does_not_enforce_the_revocations() {
+    let api_server_flags = vec!["--disable-admission-plugins=ValidatingAdmissionPolicy".into()];
+    let hub = Hub::start(Options { api_server_flags, ..options("--enable=fleet --standalone=fleet", "") });
+    let workspace = Workspace::new(&hub, "shops");
+    workspace.join(&workspace.token("stores"), "stolen", "NewCluster");
+    hub.hubgate("revoke stolen").ok();
+
+    hub.hubgate("uninstall").fails("does not enforce fleet.revocations.hubgate.dev");
+    workspace.held(&workspace.token("other"), "stolen", "Revoked");
 }

@@ -149,7 +149,7 @@ pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<Strin
     for token in tokens.values() {
         lines.push(format!("Token {} admits nobody, as a revoked cluster may still have it.", token.key()));
     }
-    lines.push(safeguard.write(hub).await?);
+    lines.push(safeguard.enforce(hub).await?);
 
     // Once the webhooks are gone, a running hubgate no longer says who sent a request. A dry run lists them later.
     for request in Waiting::read(hub, &revocations).await?.denied {

@@ -52,7 +52,7 @@ pub async fn keep_revocations(hub: &Client) -> anyhow::Result<Vec<String>> {
         closed.insert(name, access);
     }
     if !closed.is_empty() {
-        lines.push(safeguard_for(&closed).write(hub).await?);
+        lines.push(safeguard_for(&closed).enforce(hub).await?);
     }
     Ok(lines)
 }
