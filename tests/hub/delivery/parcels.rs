@@ -102,10 +102,9 @@ fn a_fleet_parcel_lies_in_its_clusters_own_namespace_and_is_mended_until_the_clu
     assert_eq!(first["spec"]["valuesHash"], sha256(text(&data(&until_values("first"))["values"])));
     assert!(!has_data(&first, "first"));
     export.reports("Pending", "shop: its agent has not reported the copy yet");
-    assert_has(
-        &DELIVERY.hubgate("why shop -n posted").out,
-        &["kubectl get credential secret-export.posted.fleet.posted.shop"],
-    );
+    // `why` reads the published problems, which follow the export's status by a moment.
+    let hint = "kubectl get credential secret-export.posted.fleet.posted.shop";
+    eventually(|| when(DELIVERY.hubgate("why shop -n posted").out, |said| said.contains(hint)));
     let report = |mut status: Value| {
         status["appliedDeploymentID"] = admin.get(&path).ok()["spec"]["deploymentID"].take();
         admin.patch(&format!("{path}/status"), json!({ "status": status })).ok();
