@@ -1,7 +1,7 @@
 //! An invitation's account, rights and Secret: makes them, and takes them back.
 //!
-//! The invitation owns the account, and the account owns the rest of what is in its namespace. So deleting the account
-//! ends the token at once, and the garbage collector does the remainder.
+//! The invitation owns the account, and the account owns the rest of what is in its namespace. So once the account
+//! and its binding are deleted, the garbage collector does the remainder.
 
 use std::time::Duration;
 
@@ -194,8 +194,11 @@ impl AccountWriter<'_> {
 /// Ends an invitation's token and rights.
 pub async fn withdraw(writer: &Client, invitee: &Invitee, protocol: Protocol) -> Result<(), Error> {
     let account = writer.remove::<ServiceAccount>(&invitee.account(), |_| true).await;
-    if !protocol.has_workspaces() {
-        // If the account cannot go, this leaves it no rights. The role goes last, as it is what a sweep looks for.
+    // An API server remembers a good token for some seconds, and the account may fail to go. So its rights go too.
+    if protocol.has_workspaces() {
+        writer.remove::<RoleBinding>(&invitee.account(), |_| true).await?;
+    } else {
+        // The role goes last, as it is what a sweep looks for.
         writer.remove::<ClusterRoleBinding>(&cluster_role(invitee), |_| true).await?;
         writer.remove::<ClusterRole>(&cluster_role(invitee), |_| true).await?;
     }

@@ -1,6 +1,7 @@
 //! One write that the API server refuses stops nothing else, and `why` names one that a join needs.
 
 use crate::support::fleet::{self, Workspace};
+use crate::support::invitation::Invited;
 use crate::support::*;
 
 #[test]
@@ -38,4 +39,43 @@ fn a_locked_policy_stops_no_join_and_why_names_the_write_that_does() {
     drop(prohibition);
     workspace.collect(&token, &request);
     assert!(!hub.hubgate("why kiosk").out.contains("cannot grant"));
+}
+
+#[test]
+fn a_grant_that_could_not_be_finished_is_taken_back_when_another_request_gets_its_cluster() {
+    let hub = Hub::borrow(options("--standalone=fleet", ""));
+    let workspace = Workspace::new(&hub, "shops");
+    let (spare, stores) = (workspace.token("spare"), workspace.token("stores"));
+    for token in ["spare", "stores"] {
+        hub.policy(token, json!({ "action": "Hold", "match": { "tokens": [token] } }));
+    }
+    let older = workspace.held(&spare, "till", "PolicyHold");
+    let newer = workspace.held(&stores, "till", "PolicyHold");
+
+    // The newer request gets its credential, and its grant stops at deleting the older one.
+    let _prohibition = hub.forbid("DELETE", &workspace.path_of(&older));
+    hub.admin.delete(&format!("{POLICIES}/stores")).ok();
+    let credential = stores.until_code(&fleet::credential_path(&newer), 200);
+    let displaced = hub.admin.with_token(&decoded(&credential["data"]["token"]));
+
+    hub.hubgate(&format!("accept fleet.shops.{} --force", name(&older))).ok();
+    let holder = workspace.collect(&spare, &older);
+    workspace.until_verdict(&newer, "Hold/ClusterTaken");
+    eventually(|| when(displaced.get(&holder.bundles()).code, |code| [401, 403].contains(code)));
+    hub.admin.get(&fleet::credential_path(&newer)).fails(404, "not found");
+    holder.still_works();
+}
+
+#[test]
+fn an_ended_invitation_whose_account_cannot_be_deleted_has_no_rights() {
+    let (hub, _workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "lingering"));
+    let invited = Invited::new(hub, "lingering", "lingering-till", "");
+    let right = "create fleet.cattle.io clusterregistrations lingering/";
+    invited.client.has_rights(&[right], &[]);
+    let accounts = "/api/v1/namespaces/lingering/serviceaccounts";
+    let account = hub.admin.list(&format!("{accounts}?labelSelector=hubgate.dev/invitation")).remove(0);
+    let _prohibition = hub.forbid("DELETE", &format!("{accounts}/{}", name(&account)));
+
+    hub.admin.delete(&invited.path).ok();
+    invited.client.has_rights(&[], &[right]);
 }

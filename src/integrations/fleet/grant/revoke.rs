@@ -9,9 +9,10 @@ use crate::integrations::fleet::grant_keys::GrantKeys;
 use crate::integrations::fleet::job::Job;
 use crate::integrations::fleet::names;
 use crate::integrations::fleet::objects::shard::Shard;
-use crate::kinds::Key;
 use crate::kinds::core::{Secret, ServiceAccount};
+use crate::kinds::fleet::Registration;
 use crate::kinds::rbac::{ClusterRoleBinding, Role, RoleBinding};
+use crate::kinds::{Head, Key};
 use crate::runtime::cache::Read;
 
 impl Granter {
@@ -31,6 +32,16 @@ impl Granter {
             writer.delete_all::<Secret>(&keys.within(Scope::object(&credential))).await?;
         }
         Ok(self.review_reader(keys).await?)
+    }
+
+    /// Takes back a grant that had begun before another request claimed its Cluster. The account's name has the request's
+    /// UID, so a restored request is not taken for one, and its agent keeps working.
+    pub async fn revoke_displaced(&self, request: &Registration) -> Result<(), Error> {
+        let Some(keys) = GrantKeys::of(request) else { return Ok(()) };
+        if self.hub.get::<Head<ServiceAccount>>(&keys.account).await?.is_some() {
+            self.revoke(&keys).await?;
+        }
+        Ok(())
     }
 
     /// Deletes all that a registration was granted. Every deletion is by hash label, so an object of someone else's

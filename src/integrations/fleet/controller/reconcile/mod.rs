@@ -242,6 +242,8 @@ impl Reconciler {
         }
         if has_claimed(request, cluster) || renewal::is_renewal(request) {
             self.granter.revoke(&GrantKeys::new(request, &decision.cluster)).await?;
+        } else {
+            self.granter.revoke_displaced(request).await?;
         }
         let stamp = stamp.showing(decision);
         let edit = Edit::if_unchanged(&request.metadata).annotation(annotations::GRANT, Some(&stamp.text()));
