@@ -16,6 +16,7 @@ use crate::integrations::features::flags_of_all;
 use crate::integrations::uninstall::Uninstall;
 use crate::join::decision::invitee::Invitee;
 use crate::join::invitation::{self, Invitation};
+use crate::join::record::cluster_record::ClusterRecord;
 use crate::kinds::admission::{AdmissionPolicy, AdmissionPolicyBinding, ApiService, Mutating, Validating};
 use crate::kinds::core::{Lease, Namespace, ServiceAccount};
 use crate::kinds::rbac::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
@@ -44,7 +45,8 @@ impl Args {
     /// Uninstalls every integration, as one that is off now may have been on.
     pub async fn run(self) -> anyhow::Result<()> {
         let hub = self.connection.open().await?.dry_run(self.dry_run);
-        let uninstall = &Uninstall { hub, dry_run: self.dry_run, flags: self.flags, say };
+        let is_purged = is_purged(&hub).await?;
+        let uninstall = &Uninstall { hub, dry_run: self.dry_run, flags: self.flags, is_purged, say };
         let mut warnings = Vec::new();
         for integration in integrations::ALL {
             warnings.extend((integration.prepare_uninstall)(uninstall).await?);
@@ -66,8 +68,11 @@ impl Args {
         remove_the_rest(uninstall).await?;
         if self.purge {
             remove::<Crd>(uninstall, installed()).await?;
+            // The policy that keeps tenants from changing the records stays as long as those do.
+            remove::<AdmissionPolicyBinding>(uninstall, installed()).await?;
+            remove::<AdmissionPolicy>(uninstall, installed()).await?;
             remove::<Namespace>(uninstall, Scope::object(&Key::global(NAMESPACE))).await?;
-        } else {
+        } else if !is_purged {
             say(format!(
                 "Policies, exports, cluster records and namespace {NAMESPACE} stay for a later install; --purge removes them."
             ));
@@ -77,6 +82,14 @@ impl Args {
         }
         Ok(())
     }
+}
+
+/// A hub of release 0.2.0 has no records either, but it has the webhooks.
+async fn is_purged(hub: &Client) -> anyhow::Result<bool> {
+    let records = ClusterRecord::RESOURCE;
+    let crd = hub.get::<Head<Crd>>(&Key::global(&format!("{}.{}", records.plural, records.group()))).await?;
+    let webhooks = hub.get::<Head<Validating>>(&Key::global(NAME)).await?;
+    Ok(crd.is_none_or(|crd| crd.metadata.is_deleting()) && webhooks.is_none())
 }
 
 /// Says when exported tokens run out. A failed read is only a warning, as the operator may not read Secrets.
@@ -139,8 +152,6 @@ async fn remove_the_rest(uninstall: &Uninstall) -> anyhow::Result<()> {
     remove::<ClusterRole>(uninstall, installed()).await?;
     remove::<Service>(uninstall, installed_in(NAMESPACE)).await?;
     remove::<EndpointSlice>(uninstall, installed_in(NAMESPACE)).await?;
-    remove::<AdmissionPolicyBinding>(uninstall, installed()).await?;
-    remove::<AdmissionPolicy>(uninstall, installed()).await?;
     remove::<FlowSchema>(uninstall, installed()).await?;
     remove::<DisruptionBudget>(uninstall, installed_in(NAMESPACE)).await?;
     remove::<NetworkPolicy>(uninstall, installed_in(NAMESPACE)).await?;

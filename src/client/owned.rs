@@ -30,7 +30,12 @@ impl Content for Namespace {}
 impl Content for ServiceAccount {}
 impl Content for Lease {}
 impl Content for ManagedServiceAccount {}
-impl Content for AdmissionPolicyBinding {}
+
+impl Content for AdmissionPolicyBinding {
+    fn same_mutable_fields(&self, stored: &Self) -> bool {
+        self.spec == stored.spec
+    }
+}
 
 impl Content for AdmissionPolicy {
     fn same_mutable_fields(&self, stored: &Self) -> bool {

@@ -146,9 +146,8 @@ impl Parts {
             delivering.watches.loaded().await;
             tokio::join!(delivering.context.problems.run(&context.writer), delivering.run());
         };
-        let protocols = context.invitations.hosted_protocols();
         tokio::join!(
-            safeguard::remove_when_replaced(&context.writer, &context.namespace_marks, &protocols),
+            self.remove_safeguards(),
             context.enforcement.run(&context.writer),
             context.policies.run(&context.writer),
             context.history.run(&context.writer),
@@ -156,6 +155,22 @@ impl Parts {
             self.joining.run(),
             deliver
         );
+    }
+
+    /// Removes what an uninstall has left in place of the running protocols' webhooks.
+    async fn remove_safeguards(&self) {
+        let context = &self.joining.context;
+        let running = context.invitations.hosted_protocols();
+        let removals = integrations::ALL.iter().filter_map(|integration| {
+            let protocol = integration.protocol.map(|protocol| protocol.id()).filter(|id| running.contains(id))?;
+            Some(safeguard::remove_when_replaced(
+                &context.writer,
+                &context.enforcement,
+                protocol,
+                (integration.hooks)(),
+            ))
+        });
+        join_all(removals).await;
     }
 
     async fn stand_by(&self) {

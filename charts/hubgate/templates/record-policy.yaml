@@ -1,9 +1,11 @@
-{{- /* Keeps a tenant who may do anything in a workspace from changing its records. */}}
+{{- /* Keeps a tenant who may do anything in a workspace from changing its records. It stays as long as they do. */}}
 {{- if not .Values.observe }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: clusterrecords.hubgate.dev
+  annotations:
+    helm.sh/resource-policy: keep
   labels:
     {{- include "hubgate.labels" . | nindent 4 }}
 spec:
@@ -24,6 +26,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: clusterrecords.hubgate.dev
+  annotations:
+    helm.sh/resource-policy: keep
   labels:
     {{- include "hubgate.labels" . | nindent 4 }}
 spec:

@@ -98,6 +98,12 @@ fn key() -> Key {
     Key::global(NAME)
 }
 
+/// Whether `configuration` has all of `hook`, and has had time to take effect.
+fn calls(configuration: &impl Configuration, hook: &Hook, phase: Phase) -> bool {
+    let changed = configuration.last_changed().unwrap_or(configuration.meta().created());
+    hook.gap_in(configuration.webhooks(), phase).is_none() && clock::after(changed, TAKES_EFFECT_WITHIN) <= clock::now()
+}
+
 impl Enforcement {
     pub fn new(caches: &mut Caches) -> Arc<Self> {
         let enforcement = Self {
@@ -119,6 +125,14 @@ impl Enforcement {
         self.validating.on_change(move |change| of_validating.note(change, Phase::Validate));
         self.watched.write().push(watched.clone());
         Guard { enforcement: self.clone(), watched }
+    }
+
+    /// Whether API servers call `hook` now, however long they have done so.
+    pub fn is_in_force(&self, hook: &Hook) -> bool {
+        hook.phases.iter().all(|&phase| match phase {
+            Phase::Mutate => self.mutating.get(&key()).is_some_and(|stored| calls(&*stored, hook, phase)),
+            Phase::Validate => self.validating.get(&key()).is_some_and(|stored| calls(&*stored, hook, phase)),
+        })
     }
 
     pub fn on_change(&self, listener: impl Fn() + Clone + Send + Sync + 'static) {

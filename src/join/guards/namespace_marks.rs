@@ -13,7 +13,6 @@ use crate::client::access::Action;
 use crate::kinds::core::Namespace;
 use crate::kinds::rbac::{self, RoleBinding};
 use crate::kinds::{Key, Meta, fleet, ocm};
-use crate::runtime::clock;
 
 /// The keys that mark a cluster's namespace, each with the map in the metadata that has it.
 const MARKS: [(&str, &str); 3] =
@@ -45,10 +44,6 @@ pub struct NamespaceMarks {
 impl NamespaceMarks {
     pub fn new(hub: &Client, enforcement: &Arc<Enforcement>) -> Self {
         Self { hub: hub.clone(), guard: enforcement.guard(hook(), "hubgate.dev/namespaces-enforced") }
-    }
-
-    pub fn are_guarded(&self) -> bool {
-        self.guard.was_in_force_at(clock::now())
     }
 
     /// Whether the webhook has seen all that was ever done to the marks of `namespace`.

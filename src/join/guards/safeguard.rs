@@ -4,15 +4,17 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{anyhow, ensure};
 use k8s_openapi::api::admissionregistration::v1::{
     MatchResources, NamedRuleWithOperations, ValidatingAdmissionPolicyBindingSpec, ValidatingAdmissionPolicySpec,
     Validation, Variable,
 };
 use serde_json::json;
 
-use super::namespace_marks::NamespaceMarks;
-use crate::client::{Client, Error, ErrorKind};
+use super::enforcement::Enforcement;
+use crate::admission::hook::Hook;
+use crate::client::access::Action;
+use crate::client::{Client, Error};
 use crate::hash::fingerprint;
 use crate::join::record::revocation_check::RevocationCheck;
 use crate::kinds::admission::{AdmissionPolicy, AdmissionPolicyBinding};
@@ -27,7 +29,6 @@ const RETRY_AFTER: Duration = Duration::from_secs(30);
 /// How often an API server loads changed admission policies. It stops calling a deleted webhook at once.
 const POLICIES_LOAD_EVERY: Duration = Duration::from_secs(1);
 const PROBE_REFUSAL: &str = "this name is kept for checking that the policy is in force";
-const PROBE_EVERY: Duration = Duration::from_millis(200);
 const IN_FORCE_WITHIN: Duration = Duration::from_secs(15);
 
 pub fn key(protocol: Protocol) -> Key {
@@ -45,6 +46,14 @@ pub fn sentence_on(title: &str, cluster: &Meta) -> String {
     let doubt =
         if RevocationCheck::is_due(cluster) { " hubgate had not confirmed that its rights are gone." } else { "" };
     format!("{title} stays revoked.{doubt}")
+}
+
+/// Tells the operator how to remove the admission policy.
+pub fn sentence_on_policy(protocol: Protocol) -> String {
+    format!(
+        "An admission policy keeps former agents out until hubgate is back, or until you run `kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy {}`.",
+        key(protocol)
+    )
 }
 
 pub struct Safeguard {
@@ -102,18 +111,16 @@ impl Safeguard {
     /// Writes the admission policy and its binding, and waits until the API server enforces them. Returns the sentence
     /// that tells the operator how to remove them.
     pub async fn enforce(mut self, hub: &Client) -> anyhow::Result<String> {
-        let name = key(self.protocol).name;
+        let protocol = self.protocol;
+        let name = key(protocol).name;
         let probe = self.add_probe();
+        let may_probe = hub.may(&Action::on::<ClusterRole>("create", Key::default())).await?;
+        ensure!(may_probe, "you need the right to create ClusterRoles, as {name} is tried with a dry run of one");
         self.write(hub).await?;
-        if hub.is_dry_run() {
-            // There is no policy to wait for, but the operator's right to send the probe is checked.
-            is_refused(hub, &probe).await?;
-        } else {
+        if !hub.is_dry_run() {
             until_in_force(hub, &name, &probe).await?;
         }
-        Ok(format!(
-            "An admission policy keeps that in force until hubgate is back, or until you run `kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy {name}`."
-        ))
+        Ok(sentence_on_policy(protocol))
     }
 
     async fn write(self, hub: &Client) -> Result<(), Error> {
@@ -135,39 +142,39 @@ impl Safeguard {
     }
 }
 
+/// Waits until `policy` has refused its probe twice in a row. A hub may have several API servers, and the others have
+/// loaded it by the second time.
 async fn until_in_force(hub: &Client, policy: &str, probe: &ClusterRole) -> anyhow::Result<()> {
     let started = Instant::now();
-    while !is_refused(hub, probe).await? {
-        ensure!(
-            started.elapsed() < IN_FORCE_WITHIN,
-            "the API server does not enforce {policy} after {IN_FORCE_WITHIN:?}; see that its admission plugin ValidatingAdmissionPolicy is on, and run this again"
-        );
-        tokio::time::sleep(PROBE_EVERY).await;
+    let mut was_refused = false;
+    loop {
+        let answer = hub.dry_run(true).create(probe).await.err();
+        let is_refused = answer.as_ref().is_some_and(|error| error.to_string().contains(PROBE_REFUSAL));
+        if is_refused && was_refused {
+            return Ok(());
+        }
+        if !is_refused && started.elapsed() >= IN_FORCE_WITHIN {
+            // Before the policy is loaded, someone else's webhook may answer. So only the last answer is a failure.
+            return Err(match answer {
+                Some(error) => anyhow!(error).context(format!("cannot try {policy} with a dry run of a ClusterRole")),
+                None => anyhow!(
+                    "the API server does not enforce {policy} after {IN_FORCE_WITHIN:?}; see that its admission plugin ValidatingAdmissionPolicy is on, and run this again"
+                ),
+            });
+        }
+        was_refused = is_refused;
+        tokio::time::sleep(POLICIES_LOAD_EVERY).await;
     }
-    // The probe has reached one API server, and a hub may have several.
-    tokio::time::sleep(POLICIES_LOAD_EVERY).await;
-    Ok(())
 }
 
-/// Whether the admission policy refuses its probe, which is sent as a dry run.
-async fn is_refused(hub: &Client, probe: &ClusterRole) -> anyhow::Result<bool> {
-    match hub.dry_run(true).create(probe).await {
-        Ok(_) => Ok(false),
-        Err(error) if error.kind() == ErrorKind::Invalid && error.to_string().contains(PROBE_REFUSAL) => Ok(true),
-        Err(error) => Err(error).context("cannot try the admission policy with a dry run of a ClusterRole"),
-    }
-}
-
-/// Removes the admission policies once the webhooks are in force, so that revocations are always enforced.
-pub async fn remove_when_replaced(writer: &Client, marks: &NamespaceMarks, protocols: &[Protocol]) {
-    while !protocols.is_empty() && !marks.are_guarded() {
+/// Removes a protocol's admission policy once its `hooks` are in force, so that revocations are always enforced.
+pub async fn remove_when_replaced(writer: &Client, enforcement: &Enforcement, protocol: Protocol, hooks: Vec<Hook>) {
+    while !hooks.iter().all(|hook| enforcement.is_in_force(hook)) {
         tokio::time::sleep(LOOK_EVERY).await;
     }
-    for &protocol in protocols {
-        while let Err(error) = remove(writer, protocol).await {
-            tracing::warn!(policy = %key(protocol), %error, "cannot remove what an uninstall has left");
-            tokio::time::sleep(RETRY_AFTER).await;
-        }
+    while let Err(error) = remove(writer, protocol).await {
+        tracing::warn!(policy = %key(protocol), %error, "cannot remove what an uninstall has left");
+        tokio::time::sleep(RETRY_AFTER).await;
     }
 }
 

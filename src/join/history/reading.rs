@@ -13,8 +13,12 @@ pub fn revoked_in(workspaces: Scope) -> Scope {
 
 /// The cluster that `record` is of, if that was revoked and no cluster has its name any more.
 pub fn retired(record: &ClusterRecord) -> Option<Membership> {
-    let revocation = record.spec.revocation.as_deref().filter(|_| record.spec.cluster_uid.is_empty())?;
-    Some(as_retired(&record.cluster_name()?, revocation))
+    revoked(record).filter(|_| record.spec.cluster_uid.is_empty())
+}
+
+/// Like [`retired`], for a caller who has seen for itself that the cluster is gone.
+pub fn revoked(record: &ClusterRecord) -> Option<Membership> {
+    Some(as_retired(&record.cluster_name()?, record.spec.revocation.as_deref()?))
 }
 
 pub fn as_retired(name: &ClusterName, revocation: &Revocation) -> Membership {

@@ -270,6 +270,7 @@ fn a_replacement_holds_while_hubgate_is_down_and_after_it_is_uninstalled() {
         admin.post(&format!("{}?dryRun=All", bindings_path(cluster)), &binding("written-back", &[group]))
     };
     admin.until(&agent.path, |cluster| cluster["status"]["conditions"][0]["status"] == "True");
+    let waiting = Agent::new(&hub, "stolen", "c").ask();
 
     hub.sandbox.stop().unwrap();
     let failure = write_back("replaced", &format!("{PREFIX}:replaced")).fails(500, "failed calling webhook");
@@ -291,6 +292,10 @@ fn a_replacement_holds_while_hubgate_is_down_and_after_it_is_uninstalled() {
     admin.put(&format!("{}/shared", bindings_path("replaced")), &shared).fails(422, "former agent");
     admin.patch(&stolen.path, accepts(true)).fails(422, "this cluster was revoked");
     stolen.caller.post(CSRS, &stolen.csr()).fails(422, "this cluster was revoked");
+    hub.kubectl(&format!("certificate approve {}", name(&waiting)), "").fails("this cluster was revoked");
+    hub.kubectl(&format!("certificate deny {}", name(&waiting)), "").ok();
+    let switched_on = with(managed_cluster("stolen"), accepts(true));
+    admin.post(&format!("{CLUSTERS}?dryRun=All"), &switched_on).fails(422, "this cluster was revoked");
     holder.post(CSRS, &agent.csr()).ok();
     assert_has_nothing(&revoked, "stolen");
     until_replaced(&former, &holder, "replaced");

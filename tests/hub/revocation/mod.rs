@@ -5,3 +5,4 @@ mod former_holders;
 mod history;
 mod retirement;
 mod revocations;
+mod uninstall;

@@ -1,6 +1,4 @@
-//! What a revocation ends besides a cluster's rights, how it fails, and what stands of it without hubgate.
-
-use hubgate::sandbox::Options;
+//! What a revocation ends besides a cluster's rights, and how it fails.
 
 use crate::support::fleet::{self, Workspace};
 use crate::support::invitation::{Invited, OCM_NAMESPACE};
@@ -72,49 +70,4 @@ fn a_revocation_ends_the_invitation_that_the_cluster_joined_by() {
     for reply in [workspace.register(&till.client, &till.client_id), plant.client.post(CSRS, &newcomer)] {
         assert!([401, 403].contains(&reply.code), "{reply:?}");
     }
-}
-
-#[test]
-fn uninstall_ends_invitations_first_and_leaves_fleets_revocations_to_the_api_server() {
-    let hub = Hub::borrow(options("--enable=fleet --standalone=fleet", ""));
-    let workspace = Workspace::new(&hub, "shops");
-    let (token, other) = (workspace.token("stores"), workspace.token("other"));
-    let stolen = workspace.join(&token, "stolen \"till\"", "NewCluster");
-    hub.hubgate(&format!("revoke {}", stolen.cluster)).ok();
-    hub.policy("lab", json!({ "action": "Hold", "match": { "clusters": ["lab"] } }));
-    let waiting = [workspace.held(&other, "stolen \"till\"", "Revoked"), workspace.held(&token, "lab", "PolicyHold")];
-    let invited = Invited::new(&hub, "shops", "till-2", "");
-
-    // The run is cut short just after the webhooks are gone.
-    let policy = hub.forbid("DELETE", &format!("{RBAC}/clusterrolebindings/hubgate:fleet"));
-    hub.hubgate("uninstall --held release").fails("ValidatingAdmissionPolicy");
-    workspace.register(&other, "stolen \"till\"").fails(422, "this cluster was revoked");
-    hub.kubectl("get validatingwebhookconfiguration hubgate", "").fails("not found");
-    invited.until_withdrawn(&hub);
-    drop(policy);
-
-    let said = hub.hubgate("uninstall --held release").quietly();
-    assert_has(&said, &[&stolen.cluster, "stays revoked", "Token shops/stores admits nobody"]);
-    for request in &waiting {
-        hub.admin.get(&workspace.path_of(request)).fails(404, "not found");
-    }
-    workspace.register(&other, "stolen \"till\"").fails(422, "this cluster was revoked");
-    workspace.register(&token, "disguise").fails(422, "may still have this token");
-    workspace.register(&other, "newcomer").ok();
-
-    let (_, command) = said.split_once("you run `kubectl ").unwrap();
-    hub.kubectl(command.split('`').next().unwrap(), "").ok();
-    eventually(|| when(workspace.register(&token, "disguise").code, |&code| code == 201));
-}
-
-#[test]
-fn uninstall_keeps_the_webhooks_while_the_api_server_does_not_enforce_the_revocations() {
-    let api_server_flags = vec!["--disable-admission-plugins=ValidatingAdmissionPolicy".into()];
-    let hub = Hub::start(Options { api_server_flags, ..options("--enable=fleet --standalone=fleet", "") });
-    let workspace = Workspace::new(&hub, "shops");
-    workspace.join(&workspace.token("stores"), "stolen", "NewCluster");
-    hub.hubgate("revoke stolen").ok();
-
-    hub.hubgate("uninstall").fails("does not enforce fleet.revocations.hubgate.dev");
-    workspace.held(&workspace.token("other"), "stolen", "Revoked");
 }

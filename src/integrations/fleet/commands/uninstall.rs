@@ -1,6 +1,6 @@
 //! Hands Fleet the registrations and namespaces that were waiting for hubgate, apart from those of revoked clusters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
@@ -20,12 +20,11 @@ use crate::join::record::annotations::{GRANT, Stamp, revoked_at};
 use crate::join::record::cluster_record::ClusterRecord;
 use crate::join::view::membership::Membership;
 use crate::join::view::request::RequestState;
-use crate::kinds::admission::AdmissionPolicy;
 use crate::kinds::fleet::{Cluster, MANAGEMENT, Registration, Token};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{self, RoleBinding};
-use crate::kinds::{Head, Key, Kind};
-use crate::names::{NAME, NAMESPACE, USERNAME};
+use crate::kinds::{Key, Kind};
+use crate::names::{NAME, USERNAME};
 use crate::text::counted;
 
 /// How long an API server may take to notice that the webhook which guards Fleet's label is gone.
@@ -57,12 +56,15 @@ struct Revocations {
 
 impl Revocations {
     async fn read(hub: &Client) -> anyhow::Result<Self> {
-        let clusters = hub.list_if_served::<Cluster>(&Scope::all()).await?.into_iter().flatten();
-        let revoked = clusters.filter(|cluster| revoked_at(&cluster.metadata).is_some());
+        let clusters = hub.list_if_served::<Cluster>(&Scope::all()).await?.unwrap_or_default();
+        let uids: BTreeSet<_> = clusters.iter().map(|cluster| cluster.metadata.uid.clone()).collect();
+        let revoked = clusters.into_iter().filter(|cluster| revoked_at(&cluster.metadata).is_some());
         let all_tokens = hub.list_if_served::<Token>(&Scope::all()).await?.into_iter().flatten();
         let exposed = all_tokens.filter(|token| tokens::exposed_by(token).is_some());
         let records = hub.list_if_served::<ClusterRecord>(&reading::revoked_in(Scope::all())).await?;
-        let retired = records.iter().flatten().filter_map(reading::retired).filter(|it| it.protocol == Protocol::Fleet);
+        // A record still names a Cluster that was deleted while no hubgate ran.
+        let of_deleted = records.iter().flatten().filter(|record| !uids.contains(&record.spec.cluster_uid));
+        let retired = of_deleted.filter_map(reading::revoked).filter(|it| it.protocol == Protocol::Fleet);
         Ok(Self {
             retired: retired.map(|it| (within(&it.metadata.namespace, &it.client_id), it)).collect(),
             clusters: revoked.map(|it| (within(&it.metadata.namespace, &it.spec.client_id), it)).collect(),
@@ -127,13 +129,13 @@ pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
 /// Leaves a safeguard that refuses revoked clusters once hubgate is gone. Fleet would otherwise grant a revoked agent's
 /// next request, and any that it sends with the token that it has kept.
 pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
+    if uninstall.has_final_safeguard(Protocol::Fleet).await? {
+        return Ok(vec![safeguard::sentence_on_policy(Protocol::Fleet)]);
+    }
     let hub = &uninstall.hub;
     let revocations = Revocations::read(hub).await?;
     let Revocations { clusters, retired, tokens } = &revocations;
-    // An earlier run has purged the records, and its policy knows more than is left.
-    let is_purged = hub.list_if_served::<Head<ClusterRecord>>(&Scope::namespace(NAMESPACE)).await?.is_none()
-        && hub.get::<Head<AdmissionPolicy>>(&safeguard::key(Protocol::Fleet)).await?.is_some();
-    if is_purged || (clusters.is_empty() && retired.is_empty() && tokens.is_empty()) {
+    if clusters.is_empty() && retired.is_empty() && tokens.is_empty() {
         return Ok(Vec::new());
     }
 

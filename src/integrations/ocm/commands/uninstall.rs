@@ -3,30 +3,30 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::members::title;
-use crate::client::{Client, Scope};
+use crate::client::Scope;
 use crate::integrations::ocm::former_holders::access::{Access, Agents};
 use crate::integrations::ocm::former_holders::known_agents::agents_in;
 use crate::integrations::ocm::former_holders::subjects::WITHHELD;
 use crate::integrations::ocm::identity::{self, PREFIX};
 use crate::integrations::ocm::install::{CEL_SWITCHES_ON, cel_drops_acceptance_over_hubgate};
+use crate::integrations::uninstall::Uninstall;
 use crate::join::guards::safeguard::{self, Safeguard};
 use crate::join::record::cluster_record::ClusterRecord;
-use crate::kinds::admission::AdmissionPolicy;
+use crate::kinds::Kind;
 use crate::kinds::certificates::Csr;
 use crate::kinds::ocm::{CLUSTER_NAME, ManagedCluster};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{ClusterRoleBinding, RoleBinding};
-use crate::kinds::{Head, Kind};
 use crate::names::NAMESPACE;
 use crate::runtime::clock;
 
-pub async fn keep_revocations(hub: &Client) -> anyhow::Result<Vec<String>> {
+pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
+    if uninstall.has_final_safeguard(Protocol::Ocm).await? {
+        return Ok(vec![safeguard::sentence_on_policy(Protocol::Ocm)]);
+    }
+    let hub = &uninstall.hub;
     let Some(clusters) = hub.list_if_served::<ManagedCluster>(&Scope::all()).await? else { return Ok(Vec::new()) };
     let records = hub.list_if_served::<ClusterRecord>(&Scope::namespace(NAMESPACE)).await?;
-    // An earlier run has purged the records, and its policy knows more than is left.
-    if records.is_none() && hub.get::<Head<AdmissionPolicy>>(&safeguard::key(Protocol::Ocm)).await?.is_some() {
-        return Ok(Vec::new());
-    }
     let clusters: BTreeMap<_, _> = clusters.iter().map(|cluster| (cluster.name(), cluster)).collect();
     let records: BTreeMap<_, _> = records.iter().flatten().map(|record| (record.name(), record)).collect();
 
@@ -84,9 +84,14 @@ fn safeguard_for(closed: &BTreeMap<&str, Access>) -> Safeguard {
         closed.iter().filter(|(_, access)| access.agents == Agents::Nobody).map(|(&name, _)| name.to_owned()).collect();
     let why = "this cluster was revoked";
     let is_revoked = safeguard.is_among("object.metadata.name", &revoked);
-    safeguard.refuse::<ManagedCluster>(&["UPDATE"], "", &format!("{is_revoked} && {CEL_SWITCHES_ON}"), why);
+    let switches_on =
+        format!("(oldObject == null ? object.?spec.?hubAcceptsClient.orValue(false) : {CEL_SWITCHES_ON})");
+    safeguard.refuse::<ManagedCluster>(&["CREATE", "UPDATE"], "", &format!("{is_revoked} && {switches_on}"), why);
     let is_revoked = safeguard.is_among(&format!("object.metadata.?labels[?'{CLUSTER_NAME}'].orValue('')"), &revoked);
     safeguard.refuse::<Csr>(&["CREATE"], "", &is_revoked, why);
+    // A CSR that hubgate was holding stays, and OCM may approve it by itself.
+    let is_approved = "object.?status.?conditions.orValue([]).exists(c, c.type == 'Approved')";
+    safeguard.refuse::<Csr>(&["UPDATE"], "approval", &format!("{is_revoked} && {is_approved}"), why);
     safeguard
 }
 
