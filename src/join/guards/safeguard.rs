@@ -20,7 +20,7 @@ use crate::join::record::revocation_check::RevocationCheck;
 use crate::kinds::admission::{AdmissionPolicy, AdmissionPolicyBinding};
 use crate::kinds::protocol::Protocol;
 use crate::kinds::rbac::{ClusterRole, PolicyRule, rule_on};
-use crate::kinds::{Key, Kind, Meta};
+use crate::kinds::{Head, Key, Kind, Meta};
 
 /// The most list items in one CEL variable, as an expression may have only 100,000 characters.
 const ITEMS_IN_A_VARIABLE: usize = 100;
@@ -167,18 +167,30 @@ async fn until_in_force(hub: &Client, policy: &str, probe: &ClusterRole) -> anyh
     }
 }
 
-/// Removes a protocol's admission policy once its `hooks` are in force, so that revocations are always enforced.
+/// Removes the admission policy that the leader finds, once the protocol's `hooks` are in force in its place.
 pub async fn remove_when_replaced(writer: &Client, enforcement: &Enforcement, protocol: Protocol, hooks: Vec<Hook>) {
-    while !hooks.iter().all(|hook| enforcement.is_in_force(hook)) {
-        tokio::time::sleep(LOOK_EVERY).await;
-    }
-    while let Err(error) = remove(writer, protocol).await {
+    while let Err(error) = remove(writer, enforcement, &key(protocol), &hooks).await {
         tracing::warn!(policy = %key(protocol), %error, "cannot remove what an uninstall has left");
         tokio::time::sleep(RETRY_AFTER).await;
     }
 }
 
-async fn remove(writer: &Client, protocol: Protocol) -> Result<(), Error> {
-    writer.remove::<AdmissionPolicyBinding>(&key(protocol), |_| true).await?;
-    writer.remove::<AdmissionPolicy>(&key(protocol), |_| true).await
+async fn remove(writer: &Client, enforcement: &Enforcement, key: &Key, hooks: &[Hook]) -> anyhow::Result<()> {
+    let version = async || {
+        let stored = writer.get::<Head<AdmissionPolicy>>(key).await?;
+        anyhow::Ok(stored.map(|stored| (stored.metadata.uid, stored.metadata.generation)))
+    };
+    let Some(found) = version().await? else { return Ok(()) };
+    let started = Instant::now();
+    while let Some(hook) = hooks.iter().find(|hook| !enforcement.is_in_force(hook)) {
+        let resource = hook.resource.plural;
+        ensure!(started.elapsed() < RETRY_AFTER, "the webhook on {resource} is not in force; run `hubgate doctor`");
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+    // A newer version is that of an uninstall which is under way.
+    if version().await? == Some(found) {
+        writer.remove::<AdmissionPolicyBinding>(key, |_| true).await?;
+        writer.remove::<AdmissionPolicy>(key, |_| true).await?;
+    }
+    Ok(())
 }

@@ -21,7 +21,7 @@ fn uninstall_ends_invitations_first_and_leaves_fleets_revocations_to_the_api_ser
 
     // The run is cut short just after the webhooks are gone.
     let policy = hub.forbid("DELETE", &format!("{RBAC}/clusterrolebindings/hubgate:fleet"));
-    hub.hubgate("uninstall --held release").fails("ValidatingAdmissionPolicy");
+    hub.hubgate("uninstall --held release").fails("ValidatingAdmissionPolicy 'forbid-");
     workspace.register(&other, "stolen \"till\"").fails(422, "this cluster was revoked");
     hub.kubectl("get validatingwebhookconfiguration hubgate", "").fails("not found");
     invited.until_withdrawn(&hub);
@@ -59,7 +59,7 @@ fn uninstall_keeps_the_webhooks_while_the_api_server_does_not_enforce_the_revoca
 
 #[test]
 fn a_revocation_outlasts_its_cluster_and_a_tenant_while_hubgate_is_away() {
-    let mut hub = Hub::borrow(options("--enable=fleet --standalone=fleet", ""));
+    let mut hub = Hub::start(options("--enable=fleet --standalone=fleet", ""));
     let workspace = Workspace::new(&hub, "shops");
     let other = workspace.token("other");
     let lost = workspace.join(&workspace.token("stores"), "lost", "NewCluster");
