@@ -71,3 +71,16 @@ fn a_revocation_ends_the_invitation_that_the_cluster_joined_by() {
         assert!([401, 403].contains(&reply.code), "{reply:?}");
     }
 }
+
+#[test]
+fn a_grant_that_shows_up_after_its_cluster_was_revoked_is_taken_back() {
+    let (hub, workspace) = (&*STANDALONE, Workspace::new(&STANDALONE, "belated"));
+    let agent = workspace.join(&workspace.token("stores"), "belated", "NewCluster");
+    hub.hubgate(&format!("revoke belated/{}", agent.cluster)).ok();
+    let path = workspace.path_of(&workspace.held(&workspace.token("other"), "belated", "Revoked"));
+
+    // As after a restore of etcd, when hubgate lists the registrations later than the Clusters.
+    let granted = json!({ "status": { "granted": true, "clusterName": agent.cluster } });
+    hub.admin.as_hubgate().patch(&format!("{path}/status"), granted).ok();
+    hub.admin.until_code(&path, 404);
+}

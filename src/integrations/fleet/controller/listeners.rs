@@ -11,7 +11,7 @@ use crate::integrations::fleet::grant_keys::GrantKeys;
 use crate::integrations::fleet::job::Job;
 use crate::integrations::fleet::objects::namespace;
 use crate::integrations::fleet::objects::shard::{Shard, SharedBinding};
-use crate::integrations::fleet::registration::{is_pending, is_restored};
+use crate::integrations::fleet::registration::{self, is_pending, is_restored};
 use crate::integrations::fleet::settings::Settings;
 use crate::integrations::fleet::shared_readers::SharedReaders;
 use crate::integrations::fleet::{decision, renewal, tokens};
@@ -102,6 +102,14 @@ impl Listeners {
             && self.settings.manages(new)
         {
             self.queue.add_awaited(Job::of(new));
+        }
+        // After a restore of etcd, a revoked Cluster may be listed before its grant, which its own job then misses.
+        if let Some(grant) = change.new.filter(|new| registration::is_in_use(new))
+            && let Some(cluster) =
+                self.clusters.get(&Key::new(&grant.metadata.namespace, &registration::cluster_of(grant)))
+            && annotations::revoked_at(&cluster.metadata).is_some()
+        {
+            self.queue.add(Job::identity(&cluster.metadata.namespace, &cluster.spec.client_id));
         }
         match change.new {
             // Going through a shard costs less than looking each of its accounts up in turn.
