@@ -13,8 +13,10 @@ use crate::credentials::rotation::{ExportKind, live};
 use crate::integrations;
 use crate::integrations::config::Flags;
 use crate::integrations::features::flags_of_all;
+use crate::integrations::integration::Integration;
 use crate::integrations::uninstall::Uninstall;
 use crate::join::decision::invitee::Invitee;
+use crate::join::guards::safeguard;
 use crate::join::invitation::{self, Invitation};
 use crate::join::record::cluster_record::ClusterRecord;
 use crate::kinds::admission::{AdmissionPolicy, AdmissionPolicyBinding, ApiService, Mutating, Validating};
@@ -46,7 +48,7 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let hub = self.connection.open().await?.dry_run(self.dry_run);
         let is_purged = is_purged(&hub).await?;
-        let uninstall = &Uninstall { hub, dry_run: self.dry_run, flags: self.flags, is_purged, say };
+        let uninstall = &Uninstall { hub, flags: self.flags, say };
         let mut warnings = Vec::new();
         for integration in integrations::ALL {
             warnings.extend((integration.prepare_uninstall)(uninstall).await?);
@@ -56,11 +58,11 @@ impl Args {
         }
         warnings.extend(issuers::access_warning(&uninstall.hub).await);
         // This comes before the webhooks go, so that a run which is cut short leaves nothing open.
-        let mut revocations = close_doors(uninstall).await?;
+        let mut revocations = close_doors(uninstall, is_purged).await?;
         stop_hubgate(uninstall).await?;
         if !self.dry_run {
             // More may have come in the meantime.
-            revocations = close_doors(uninstall).await?;
+            revocations = close_doors(uninstall, is_purged).await?;
         }
         for integration in integrations::ALL {
             (integration.hand_back)(uninstall).await?;
@@ -84,7 +86,8 @@ impl Args {
     }
 }
 
-/// A hub of release 0.2.0 has no records either, but it has the webhooks.
+/// Whether an earlier run has removed the webhooks and purged the records. A hub of release 0.2.0 has no records
+/// either, but it has the webhooks.
 async fn is_purged(hub: &Client) -> anyhow::Result<bool> {
     let records = ClusterRecord::RESOURCE;
     let crd = hub.get::<Head<Crd>>(&Key::global(&format!("{}.{}", records.plural, records.group()))).await?;
@@ -111,15 +114,30 @@ async fn expiry_warning(hub: &Client, export_kind: ExportKind) -> Option<String>
 }
 
 /// Ends the invitations, and has the API server enforce the revocations. Returns what to tell the operator of those.
-async fn close_doors(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
+async fn close_doors(uninstall: &Uninstall, is_purged: bool) -> anyhow::Result<Vec<String>> {
     end_invitations(uninstall).await?;
     let mut revocations = Vec::new();
     for integration in integrations::ALL {
-        let kept = (integration.keep_revocations)(uninstall).await;
+        let kept = keep_revocations(uninstall, integration, is_purged).await;
         revocations
             .extend(kept.with_context(|| format!("cannot keep the revocations of {} in force", integration.name))?);
     }
     Ok(revocations)
+}
+
+async fn keep_revocations(
+    uninstall: &Uninstall,
+    integration: &Integration,
+    is_purged: bool,
+) -> anyhow::Result<Vec<String>> {
+    // After a purge, the admission policy knows more than is left on the hub, so it is not written again.
+    if is_purged
+        && let Some(protocol) = integration.protocol.map(|protocol| protocol.id())
+        && uninstall.hub.get::<Head<AdmissionPolicy>>(&safeguard::key(protocol)).await?.is_some()
+    {
+        return Ok(vec![safeguard::sentence_on_policy(protocol)]);
+    }
+    (integration.keep_revocations)(uninstall).await
 }
 
 /// Removes what would block the hub while hubgate is gone, and then what lets hubgate write.

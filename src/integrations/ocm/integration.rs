@@ -44,7 +44,7 @@ pub const INTEGRATION: Integration = Integration {
     // Probes with a ManagedCluster named `work`, which the webhook refuses as a reserved name.
     probe: |hub| Some(Probe::new(hub, ManagedCluster { metadata: Meta::named("", "work"), ..Default::default() })),
     checks,
-    keep_revocations: |uninstall| uninstall::keep_revocations(uninstall).boxed_local(),
+    keep_revocations: |uninstall| uninstall::keep_revocations(&uninstall.hub).boxed_local(),
     #[cfg(feature = "sandbox")]
     projects: || vec![Project::Ocm],
     #[cfg(feature = "sandbox")]

@@ -129,9 +129,6 @@ pub async fn demand_a_choice(uninstall: &Uninstall) -> anyhow::Result<()> {
 /// Leaves a safeguard that refuses revoked clusters once hubgate is gone. Fleet would otherwise grant a revoked agent's
 /// next request, and any that it sends with the token that it has kept.
 pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
-    if uninstall.has_final_safeguard(Protocol::Fleet).await? {
-        return Ok(vec![safeguard::sentence_on_policy(Protocol::Fleet)]);
-    }
     let hub = &uninstall.hub;
     let revocations = Revocations::read(hub).await?;
     let Revocations { clusters, retired, tokens } = &revocations;
@@ -155,7 +152,7 @@ pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<Strin
 
     // Once the webhooks are gone, a running hubgate no longer says who sent a request. A dry run lists them later.
     for request in Waiting::read(hub, &revocations).await?.denied {
-        if !uninstall.dry_run && !carries_a_grant(hub, &request).await? {
+        if !hub.is_dry_run() && !carries_a_grant(hub, &request).await? {
             uninstall.delete(&request).await?;
         }
     }
@@ -202,7 +199,7 @@ async fn hand_back_registrations(uninstall: &Uninstall) -> anyhow::Result<()> {
     }
     for request in released {
         // In a dry run the webhook is still there, and would refuse.
-        if !uninstall.dry_run {
+        if !hub.is_dry_run() {
             release(hub, &request).await?;
         }
         uninstall.done(format!("handed ClusterRegistration {} back to Fleet", request.key()));

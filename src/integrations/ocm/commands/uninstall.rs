@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::members::title;
-use crate::client::Scope;
+use crate::client::{Client, Scope};
 use crate::integrations::ocm::former_holders::access::{Access, Agents};
 use crate::integrations::ocm::former_holders::known_agents::agents_in;
 use crate::integrations::ocm::former_holders::subjects::WITHHELD;
 use crate::integrations::ocm::identity::{self, PREFIX};
 use crate::integrations::ocm::install::{CEL_SWITCHES_ON, cel_drops_acceptance_over_hubgate};
-use crate::integrations::uninstall::Uninstall;
 use crate::join::guards::safeguard::{self, Safeguard};
 use crate::join::record::cluster_record::ClusterRecord;
 use crate::kinds::Kind;
@@ -20,11 +19,7 @@ use crate::kinds::rbac::{ClusterRoleBinding, RoleBinding};
 use crate::names::NAMESPACE;
 use crate::runtime::clock;
 
-pub async fn keep_revocations(uninstall: &Uninstall) -> anyhow::Result<Vec<String>> {
-    if uninstall.has_final_safeguard(Protocol::Ocm).await? {
-        return Ok(vec![safeguard::sentence_on_policy(Protocol::Ocm)]);
-    }
-    let hub = &uninstall.hub;
+pub async fn keep_revocations(hub: &Client) -> anyhow::Result<Vec<String>> {
     let Some(clusters) = hub.list_if_served::<ManagedCluster>(&Scope::all()).await? else { return Ok(Vec::new()) };
     let records = hub.list_if_served::<ClusterRecord>(&Scope::namespace(NAMESPACE)).await?;
     let clusters: BTreeMap<_, _> = clusters.iter().map(|cluster| (cluster.name(), cluster)).collect();
