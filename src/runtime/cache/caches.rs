@@ -80,7 +80,7 @@ impl Watches {
     /// Waits until each cache has been listed: for the first time, or since it was invalidated.
     pub async fn loaded(&self) {
         for status in &self.statuses {
-            let _ = status.progress.subscribe().wait_for(|()| !status.is_invalidated()).await;
+            status.until_valid().await;
         }
     }
 
@@ -88,8 +88,7 @@ impl Watches {
     pub fn invalidate(&self) {
         for status in &self.statuses {
             status.invalidate();
-            status.relist.notify_waiters();
-            status.look_for_kind.notify_one();
+            status.hurry.notify_one();
         }
     }
 }

@@ -20,13 +20,13 @@ impl<K: Kind> Cache<K> {
     async fn catch_up(&self, is_current: impl Fn(&Store<K>) -> bool) -> Result<(), Error> {
         let mut progress = self.status.progress.subscribe();
         let started = Instant::now();
-        while self.status.is_invalidated() || !is_current(&self.store.read()) {
+        while !self.status.is_valid() || !is_current(&self.store.read()) {
             if started.elapsed() > CATCH_UP_WITHIN {
                 return Err(Error::Behind(K::RESOURCE.plural));
             }
             if timeout(OVERDUE_AFTER, progress.changed()).await.is_err() {
-                self.status.relist.notify_waiters();
-                self.status.look_for_kind.notify_one();
+                self.status.give_up_watch();
+                self.status.hurry.notify_one();
             }
         }
         Ok(())

@@ -12,6 +12,8 @@ mod informer;
 mod reflector;
 mod status;
 mod store;
+#[cfg(test)]
+mod tests;
 mod updates;
 
 pub use caches::{Caches, STALE_AFTER, Silence, Watches};

@@ -55,7 +55,7 @@ impl<K: Kind> Reflector<'_, K> {
                 Ok(Some((resource, position))) => (self.watch_until_failure(resource, position).await, LAST_PAUSE),
                 Ok(None) => {
                     self.cache.mark_absent();
-                    let _ = timeout(LOOK_FOR_KIND_EVERY, self.cache.status.look_for_kind.notified()).await;
+                    let _ = timeout(LOOK_FOR_KIND_EVERY, self.cache.status.hurry.notified()).await;
                     continue;
                 }
                 Err(error) if error.kind() == ErrorKind::Unreachable => (error, LAST_PAUSE_WHILE_UNREACHABLE),
@@ -78,11 +78,12 @@ impl<K: Kind> Reflector<'_, K> {
         }
         sleep(FIRST_PAUSE).await;
         // A caller that is waiting to confirm the cache cuts a long pause short.
-        let _ = timeout(pause - FIRST_PAUSE, status.relist.notified()).await;
+        let _ = timeout(pause - FIRST_PAUSE, status.hurry.notified()).await;
     }
 
     /// Returns the version of the kind that the server has, if any, and the position to watch it from.
     async fn list(&self) -> Result<Option<(Resource, String)>, Error> {
+        self.cache.status.begin_list();
         for resource in [K::RESOURCE].into_iter().chain(K::OLDER) {
             match self.list_version(resource).await {
                 Err(error) if error.is_not_found() => {}
@@ -123,7 +124,7 @@ impl<K: Kind> Reflector<'_, K> {
             let ended = tokio::select! {
                 ended = self.watch(resource, &mut position) => ended,
                 () = reconnected => Ok(()),
-                () = cache.status.relist.notified() => Err(Error::Behind(K::RESOURCE.plural)),
+                () = cache.status.until_invalidated() => Err(Error::Behind(K::RESOURCE.plural)),
             };
             if let Err(error) = ended {
                 break error;

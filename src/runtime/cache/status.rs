@@ -1,6 +1,5 @@
 //! How one cache is doing, whatever its kind.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -15,16 +14,25 @@ pub enum CacheState {
     Absent,
 }
 
+/// Whether a cache's revisions are known to belong to the server's present history.
+///
+/// It is a state, as a signal is lost on a reflector that is busy with something else.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Validity {
+    Invalidated,
+    /// A list has begun since the last invalidation.
+    Listing,
+    Valid,
+}
+
 pub(super) struct Status {
     pub resource: &'static str,
     pub state: watch::Sender<CacheState>,
     /// Changes whenever the watch moves on, or a list ends.
     pub progress: watch::Sender<()>,
-    /// Tells the reflector to give its watch up, and to list again.
-    pub relist: Notify,
-    /// Asks the reflector to look for an absent kind at once.
-    pub look_for_kind: Notify,
-    is_invalidated: AtomicBool,
+    /// Cuts short the reflector's pause before its next list.
+    pub hurry: Notify,
+    validity: watch::Sender<Validity>,
     last_heard: Mutex<Instant>,
 }
 
@@ -34,25 +42,57 @@ impl Status {
             resource,
             state: watch::Sender::new(CacheState::Loading),
             progress: watch::Sender::new(()),
-            relist: Notify::new(),
-            look_for_kind: Notify::new(),
-            is_invalidated: true.into(),
+            hurry: Notify::new(),
+            validity: watch::Sender::new(Validity::Invalidated),
             last_heard: Instant::now().into(),
         }
     }
 
-    /// Distrusts the cache's revisions until the next list ends, as the server's history may have been replaced.
+    /// Distrusts the cache, and any list that is under way, as the server's history may have been replaced.
     pub fn invalidate(&self) {
-        self.is_invalidated.store(true, Ordering::Relaxed);
+        self.validity.send_replace(Validity::Invalidated);
     }
 
-    pub fn is_invalidated(&self) -> bool {
-        self.is_invalidated.load(Ordering::Relaxed)
+    /// Like [`Self::invalidate`], but a list that is under way still counts.
+    pub fn give_up_watch(&self) {
+        self.advance(Validity::Valid, Validity::Invalidated);
+    }
+
+    pub fn is_valid(&self) -> bool {
+        *self.validity.borrow() == Validity::Valid
+    }
+
+    pub async fn until_valid(&self) {
+        self.until(Validity::Valid).await;
+    }
+
+    pub async fn until_invalidated(&self) {
+        self.until(Validity::Invalidated).await;
+    }
+
+    async fn until(&self, wanted: Validity) {
+        // The sender lives as long as `self`.
+        let _ = self.validity.subscribe().wait_for(|validity| *validity == wanted).await;
+    }
+
+    /// Changes the validity only if it is `from`.
+    fn advance(&self, from: Validity, to: Validity) {
+        self.validity.send_if_modified(|validity| {
+            let is_due = *validity == from;
+            if is_due {
+                *validity = to;
+            }
+            is_due
+        });
+    }
+
+    pub fn begin_list(&self) {
+        self.validity.send_replace(Validity::Listing);
     }
 
     /// Records that a list has ended, and found the kind in this `state`.
     pub fn listed(&self, state: CacheState) {
-        self.is_invalidated.store(false, Ordering::Relaxed);
+        self.advance(Validity::Listing, Validity::Valid);
         let previous = self.state.send_replace(state);
         // Later lists do not count, or a watch that only ever fails would look healthy.
         if previous != CacheState::Synced || state == CacheState::Absent {
