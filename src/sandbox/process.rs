@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -106,11 +106,17 @@ impl Process {
         Ok(status?)
     }
 
+    pub fn end_of_log(&self) -> String {
+        let text = std::fs::read_to_string(&self.log).unwrap_or_default();
+        let lines: Vec<_> = text.lines().collect();
+        lines[lines.len().saturating_sub(10)..].join("\n")
+    }
+
     /// Fails, with the end of the log, if the process has ended.
     pub fn check(&mut self) -> anyhow::Result<()> {
         let Some(status) = self.child.try_wait()? else { return Ok(()) };
         self.workdir.track(self.id(), false);
-        anyhow::bail!("{} ended with {status}:\n{}", self.name, tail(&self.log))
+        anyhow::bail!("{} ended with {status}:\n{}", self.name, self.end_of_log())
     }
 
     pub fn wait_until(&mut self, mut is_ready: impl FnMut() -> anyhow::Result<()>) -> anyhow::Result<()> {
@@ -121,7 +127,7 @@ impl Process {
                 started.elapsed() < START_WITHIN,
                 "{} is not ready: {error:#}\n{}",
                 self.name,
-                tail(&self.log)
+                self.end_of_log()
             );
             // On a busy machine, asking often would slow the start further.
             std::thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(100), Duration::from_secs(1)));
@@ -135,12 +141,6 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.wait();
     }
-}
-
-fn tail(log: &Path) -> String {
-    let text = std::fs::read_to_string(log).unwrap_or_default();
-    let lines: Vec<_> = text.lines().collect();
-    lines[lines.len().saturating_sub(10)..].join("\n")
 }
 
 /// Runs `command` to its end with `input`, and returns its output.

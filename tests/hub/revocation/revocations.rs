@@ -79,7 +79,7 @@ fn a_grant_that_shows_up_after_its_cluster_was_revoked_is_taken_back() {
     hub.hubgate(&format!("revoke belated/{}", agent.cluster)).ok();
     let path = workspace.path_of(&workspace.held(&workspace.token("other"), "belated", "Revoked"));
 
-    // As after a restore of etcd, when hubgate lists the registrations later than the Clusters.
+    // As when the watch of registrations is behind that of Clusters.
     let granted = json!({ "status": { "granted": true, "clusterName": agent.cluster } });
     hub.admin.as_hubgate().patch(&format!("{path}/status"), granted).ok();
     hub.admin.until_code(&path, 404);

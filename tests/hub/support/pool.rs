@@ -60,6 +60,12 @@ impl DerefMut for Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
+        // The log goes with the sandbox, and a failure that depends on timing may not come again.
+        if std::thread::panicking()
+            && let Some(server) = self.sandbox.as_ref().and_then(|sandbox| sandbox.server.as_ref())
+        {
+            eprintln!("the end of hubgate's log:\n{}", server.process.end_of_log());
+        }
         let Some((mut sandbox, pristine)) = self.sandbox.take().zip(self.pristine.take()) else { return };
         sandbox.server = None;
         if !std::thread::panicking() && IDLE.lock().len() < MOST_IDLE && pristine.restore(&sandbox) {

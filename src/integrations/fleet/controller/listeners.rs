@@ -103,7 +103,7 @@ impl Listeners {
         {
             self.queue.add_awaited(Job::of(new));
         }
-        // After a restore of etcd, a revoked Cluster may be listed before its grant, which its own job then misses.
+        // The two watches keep no common order, and a revoked Cluster's own job misses a grant that arrives after it.
         if let Some(grant) = change.new.filter(|new| registration::is_in_use(new))
             && let Some(cluster) =
                 self.clusters.get(&Key::new(&grant.metadata.namespace, &registration::cluster_of(grant)))
