@@ -88,7 +88,7 @@ impl Watches {
     pub fn invalidate(&self) {
         for status in &self.statuses {
             status.invalidate();
-            status.hurry.notify_one();
+            status.hurry();
         }
     }
 }

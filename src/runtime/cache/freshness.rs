@@ -26,7 +26,7 @@ impl<K: Kind> Cache<K> {
             }
             if timeout(OVERDUE_AFTER, progress.changed()).await.is_err() {
                 self.status.give_up_watch();
-                self.status.hurry.notify_one();
+                self.status.hurry();
             }
         }
         Ok(())

@@ -83,7 +83,7 @@ impl<K: Kind> Cache<K> {
         let mut state = self.status.state.subscribe();
         let current = *state.borrow_and_update();
         if current == CacheState::Absent {
-            self.status.hurry.notify_one();
+            self.status.look_for_kind.notify_one();
         }
         if current != CacheState::Synced {
             // The sender lives as long as `self`.

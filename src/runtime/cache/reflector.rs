@@ -55,7 +55,7 @@ impl<K: Kind> Reflector<'_, K> {
                 Ok(Some((resource, position))) => (self.watch_until_failure(resource, position).await, LAST_PAUSE),
                 Ok(None) => {
                     self.cache.mark_absent();
-                    let _ = timeout(LOOK_FOR_KIND_EVERY, self.cache.status.hurry.notified()).await;
+                    let _ = timeout(LOOK_FOR_KIND_EVERY, self.cache.status.look_for_kind.notified()).await;
                     continue;
                 }
                 Err(error) if error.kind() == ErrorKind::Unreachable => (error, LAST_PAUSE_WHILE_UNREACHABLE),
@@ -78,7 +78,7 @@ impl<K: Kind> Reflector<'_, K> {
         }
         sleep(FIRST_PAUSE).await;
         // A caller that is waiting to confirm the cache cuts a long pause short.
-        let _ = timeout(pause - FIRST_PAUSE, status.hurry.notified()).await;
+        let _ = timeout(pause - FIRST_PAUSE, status.retry.notified()).await;
     }
 
     /// Returns the version of the kind that the server has, if any, and the position to watch it from.

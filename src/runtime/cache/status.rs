@@ -30,8 +30,10 @@ pub(super) struct Status {
     pub state: watch::Sender<CacheState>,
     /// Changes whenever the watch moves on, or a list ends.
     pub progress: watch::Sender<()>,
-    /// Cuts short the reflector's pause before its next list.
-    pub hurry: Notify,
+    /// Cuts short the reflector's pause after a failure.
+    pub retry: Notify,
+    /// Asks the reflector to look for an absent kind at once.
+    pub look_for_kind: Notify,
     validity: watch::Sender<Validity>,
     last_heard: Mutex<Instant>,
 }
@@ -42,7 +44,8 @@ impl Status {
             resource,
             state: watch::Sender::new(CacheState::Loading),
             progress: watch::Sender::new(()),
-            hurry: Notify::new(),
+            retry: Notify::new(),
+            look_for_kind: Notify::new(),
             validity: watch::Sender::new(Validity::Invalidated),
             last_heard: Instant::now().into(),
         }
@@ -56,6 +59,12 @@ impl Status {
     /// Like [`Self::invalidate`], but a list that is under way still counts.
     pub fn give_up_watch(&self) {
         self.advance(Validity::Valid, Validity::Invalidated);
+    }
+
+    /// Ends the reflector's wait for its next list, if it is waiting.
+    pub fn hurry(&self) {
+        self.retry.notify_waiters();
+        self.look_for_kind.notify_one();
     }
 
     pub fn is_valid(&self) -> bool {
@@ -86,8 +95,9 @@ impl Status {
         });
     }
 
+    /// Records that a list begins. A cache that only looks for its absent kind again stays valid.
     pub fn begin_list(&self) {
-        self.validity.send_replace(Validity::Listing);
+        self.advance(Validity::Invalidated, Validity::Listing);
     }
 
     /// Records that a list has ended, and found the kind in this `state`.

@@ -1,4 +1,4 @@
-//! An invalidation must lead to a new list, whatever the reflector is doing at that moment.
+//! When a cache counts as valid, whatever its reflector is doing at that moment.
 //!
 //! A real server cannot be made to answer at a chosen moment, so these tests have one of their own.
 
@@ -7,17 +7,19 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::RawQuery;
+use axum::response::IntoResponse;
 use axum::routing::get;
+use axum::{Json, Router};
 use futures::FutureExt;
+use http::StatusCode;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::{Cache, Caches, Watches};
+use super::{Cache, CacheState, Caches, Watches};
 use crate::client::{Client, Scope};
 use crate::kinds::core::Namespace;
 use crate::kinds::{Key, Kind};
@@ -36,12 +38,14 @@ impl Server {
         let (asked, lists) = mpsc::unbounded_channel();
         let list_or_watch = async move |RawQuery(query): RawQuery| {
             if query.unwrap_or_default().contains("watch=true") {
-                return Body::from_stream(futures::stream::pending::<Result<Bytes, Infallible>>());
+                return Body::from_stream(futures::stream::pending::<Result<Bytes, Infallible>>()).into_response();
             }
             let (answer, name) = oneshot::channel();
             asked.send(answer).unwrap();
-            let namespace = json!({ "metadata": { "name": name.await.unwrap(), "resourceVersion": "1" } });
-            json!({ "metadata": { "resourceVersion": "1" }, "items": [namespace] }).to_string().into()
+            // The header tells an API server's 404 from a proxy's.
+            let Ok(name) = name.await else { return (StatusCode::NOT_FOUND, [("audit-id", "1")]).into_response() };
+            let namespace = json!({ "metadata": { "name": name, "resourceVersion": "1" } });
+            Json(json!({ "metadata": { "resourceVersion": "1" }, "items": [namespace] })).into_response()
         };
         let router = Router::new().route("/api/v1/namespaces", get(list_or_watch)).fallback(pending::<()>);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -55,7 +59,7 @@ impl Server {
         ((0..count).map(|_| caches.watch(Scope::all(), [])).collect(), caches.start())
     }
 
-    /// Waits for a list. It is answered with the one namespace whose name is sent.
+    /// Waits for a list. It is answered with the one namespace whose name is sent, or with 404 if none is.
     async fn next_list(&mut self) -> oneshot::Sender<&'static str> {
         timeout(PATIENCE, self.lists.recv()).await.expect("a cache does not list again").unwrap()
     }
@@ -101,9 +105,7 @@ async fn a_list_that_began_before_an_invalidation_is_not_trusted() {
     watches.invalidate();
     early.send("before").unwrap();
 
-    let late = server.next_list().await;
-    assert!(watches.loaded().now_or_never().is_none());
-    late.send("after").unwrap();
+    server.answer_lists(1, "after").await;
     assert_loads(&watches, &caches, "after").await;
 }
 
@@ -118,4 +120,14 @@ async fn a_caller_that_waits_for_a_slow_list_does_not_spoil_it() {
         slow.send("slow").unwrap();
     };
     tokio::join!(caches[0].reach(1), answer_late).0.unwrap();
+}
+
+#[tokio::test]
+async fn a_cache_stays_valid_while_it_looks_for_its_absent_kind() {
+    let mut server = Server::start().await;
+    let (caches, watches) = server.watch(1);
+    drop(server.next_list().await);
+    let _look = server.next_list().await;
+    assert_eq!(caches[0].state(), CacheState::Absent);
+    assert!(watches.loaded().now_or_never().is_some());
 }
