@@ -11,7 +11,8 @@ use rcgen::{DnType, ExtendedKeyUsagePurpose};
 use serde_json::json;
 
 use super::http::Admin;
-use super::process::{Process, Workdir, free_port, run};
+use super::ports::free_port;
+use super::process::{Process, Workdir, run};
 use crate::client::kubeconfig;
 use crate::runtime::clock;
 use crate::server::certificates::{Pair, new_key, params};

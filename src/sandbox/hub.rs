@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::control_plane::ControlPlane;
 use super::crds::projects_of;
-use super::process::{free_port, run};
+use super::ports::free_port;
+use super::process::run;
 use super::replica::Replica;
 use crate::client::kubeconfig::PrivateFile;
 use crate::integrations;

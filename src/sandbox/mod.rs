@@ -5,6 +5,7 @@ mod control_plane;
 mod crds;
 mod http;
 mod hub;
+mod ports;
 mod process;
 mod replica;
 
@@ -12,5 +13,6 @@ pub use crate::kinds::projects::Project;
 pub use control_plane::ControlPlane;
 pub use crds::all_projects;
 pub use hub::{Options, Sandbox};
-pub use process::{Process, free_port, run};
+pub use ports::free_port;
+pub use process::{Process, run};
 pub use replica::Replica;

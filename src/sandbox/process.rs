@@ -3,12 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Write;
-use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -159,15 +157,4 @@ pub fn run(command: &mut Command, input: &str) -> anyhow::Result<String> {
     })?;
     anyhow::ensure!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8(output.stdout)?)
-}
-
-/// Below the range for outgoing connections, one of which could otherwise take the port before it is bound.
-pub fn free_port() -> anyhow::Result<u16> {
-    static TRIED: AtomicU32 = AtomicU32::new(0);
-    let candidates = (0..1000)
-        .map(|_| 20_000 + ((std::process::id() % 120 * 100 + TRIED.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16);
-    candidates
-        .into_iter()
-        .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
-        .context("no free port on loopback")
 }
