@@ -207,17 +207,22 @@ fn chaos_on_a_slow_link_no_write_lands_after_the_successor_has_started() {
 #[test]
 #[ignore = "takes minutes: make chaos"]
 fn chaos_on_a_slow_link_a_replica_leads_or_makes_way() {
+    const LONG_LEASE: Duration = Duration::from_secs(20);
     let pair = Pair::start(options("--standalone=fleet", ""));
     let workspace = Workspace::new(&pair.hub, "shops");
     let token = workspace.token("stores");
     let leader = pair.leader();
 
-    // The standby is cut off, so only the slow replica can lead. The wait outlasts the trust from its fast renewals.
-    let changes = || pair.hub.log(&format!("replica-{leader}")).matches("leadership changed").count();
-    let before = changes();
+    // The standby is cut off, so only the slow replica can lead. So sudden a change may cost it its short Lease.
     pair.links[1 - leader].cut();
     pair.links[leader].delay(Duration::from_millis(1500), Duration::from_millis(1500));
-    std::thread::sleep(Duration::from_secs(15));
+    pair.hub.admin.until(LEASE, |lease| lease["spec"]["leaseDurationSeconds"] == LONG_LEASE.as_secs());
+    eventually(|| when(pair.leads(leader), |&leads| leads));
+
+    // It keeps the long one.
+    let changes = || pair.hub.log(&format!("replica-{leader}")).matches("leadership changed").count();
+    let before = changes();
+    std::thread::sleep(LONG_LEASE * 2);
     assert!(pair.leads(leader));
     assert_eq!(changes(), before, "the leader flapped");
 
